@@ -31,6 +31,7 @@ class NodeCode(StrEnum):
     MESSAGE_WITHDRAWN = auto()
     ATTACHMENT_INCOMPLETE = auto()
     VERIFY_FAILED = auto()
+    NOT_CONFORMING = auto()
     NODE_UNRESPONSIVE = auto()
 
     PASSPHRASE_NEEDED = auto()

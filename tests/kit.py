@@ -43,7 +43,9 @@ class Authority:
             "handovers": [],
             "directory": f"https://{self.domain}",
             "relay": f"https://{self.domain}",
-            "keys": [DomainKey(key=key.public, not_before=0) for key in (self.attestation, self.receipt)],
+            "keys": [
+                DomainKey(key=key.public, not_before=0, revoked=False) for key in (self.attestation, self.receipt)
+            ],
             "generation": 1,
             "limits": Limits(envelope_bytes=2**20, request_bytes=2**22),
         }

@@ -8,15 +8,14 @@ from federation.client.domains import Domains, answer_of
 from federation.client.logs import Alarm, Logs
 from federation.client.memo import Recent, off_the_loop
 from federation.core import cose, limits
+from federation.core.answers import check_logged
 from federation.core.attestation import Attestation, TrustedIdentity, TrustedPointer, judge_attestation, judge_pointer
-from federation.core.checkpoints import Checkpoint
 from federation.core.descriptor import TrustedDescriptor
 from federation.core.entries import Link
 from federation.core.errors import Code, TidingsError
 from federation.core.history import TrustedHistory, judge_history
 from federation.core.ids import cid
 from federation.core.invite import Invite
-from federation.core.log import Leaf
 from federation.core.misconduct import accuse
 from federation.core.requests import AboutPrincipal, Append, Attested, Lookup, Register, Reinstate, Vet
 from federation.core.wire import Wire
@@ -107,7 +106,7 @@ class Directories:
             claimed, kid = Attestation.peek(answer.attestation), cose.parse("attestation", answer.attestation).kid
             if not anyone and claimed.principal != principal:
                 raise TidingsError(Code.ATTESTATION_MISMATCH, "The attestation is about another principal.")
-            _check_logged(claimed, answer, checkpoint)
+            check_logged(claimed, answer, checkpoint)
             home = Link.parse(answer.entries[-1]).entry.home if answer.entries else None
         authority = {home.authority} if home and home.domain == domain else set()
         descriptor = await self._domains.descriptor(domain, lambda d: d.lists(kid) and authority <= set(d.lineage))
@@ -157,16 +156,3 @@ def _read(descriptor: TrustedDescriptor, pinned: TrustedHistory | None, answer: 
     if history.home in (descriptor.domain, None):
         return judge_attestation(answer.attestation, descriptor, history, now)
     return judge_pointer(answer.attestation, descriptor, history, pinned, now)
-
-
-def _check_logged(attestation: Attestation, answer: Attested, checkpoint: Checkpoint) -> None:
-    """The head and the name are in the log, where their owner will see them."""
-    if (attestation.generation, attestation.time) != (checkpoint.generation, checkpoint.time):
-        raise TidingsError(Code.ATTESTATION_MISMATCH, "The attestation was not made with this checkpoint.")
-    head = Leaf(kind="entry", principal=attestation.principal, subject=attestation.head)
-    answer.head.check(head.encode(), checkpoint.size, checkpoint.root)
-    if attestation.name:
-        if answer.name is None or answer.name.index != attestation.binding:
-            raise TidingsError(Code.LOG_PROOF_INVALID, "There is no proof that the name's binding is in the log.")
-        binding = Leaf.of_name("bind", checkpoint.domain, attestation.name, attestation.principal)
-        answer.name.check(binding.encode(), checkpoint.size, checkpoint.root)

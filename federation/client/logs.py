@@ -10,12 +10,12 @@ from weakref import WeakValueDictionary
 from federation import clock
 from federation.client.domains import Domains, answer_of
 from federation.core import limits
+from federation.core.answers import check_growth, judge_shown, read_shown
 from federation.core.checkpoints import Checkpoint, judge_checkpoint
 from federation.core.descriptor import TrustedDescriptor
-from federation.core.errors import Code, TidingsError, clock_skew
+from federation.core.errors import Code, TidingsError
 from federation.core.log import Inclusion, Leaf, Prefix
 from federation.core.merkle import Frontier, Span, Tree
-from federation.core.misconduct import check_growth
 from federation.core.requests import Logged, LogPage, ReadLog
 
 log = logging.getLogger(__name__)
@@ -137,17 +137,10 @@ class Logs:
 
     async def _judge(self, domain: str, answer: Logged, seen: list[Checkpoint]) -> tuple[TrustedDescriptor, Checkpoint]:
         with answer_of(domain):
-            claimed = Checkpoint.parse(answer.checkpoint)
-            if claimed.domain != domain:
-                raise TidingsError(Code.CHECKPOINT_INVALID, "The checkpoint is of another domain's log.")
-            # It was made a moment ago, so if it looks old then a clock is wrong.
-            if abs(claimed.time - (now := clock.now())) > limits.CLOCK_SKEW:
-                raise clock_skew("The checkpoint", claimed.time, now)
+            claimed = read_shown(answer.checkpoint, domain, clock.now())
         descriptor = await self._descriptor_for(claimed)
         with self.judging(domain):
-            shown = judge_checkpoint(claimed, descriptor)
-            if shown.generation != descriptor.fields.generation:
-                raise TidingsError(Code.LOG_GENERATION, "The log is not of the generation that the descriptor gives.")
+            shown = judge_shown(claimed, descriptor)
             for each in seen:
                 if _binds(each, descriptor):
                     check_growth(descriptor, each, shown, answer.prefixes)

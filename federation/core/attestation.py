@@ -10,9 +10,7 @@ from federation.core import cose, limits
 from federation.core.descriptor import TrustedDescriptor
 from federation.core.errors import Code, TidingsError, clock_skew
 from federation.core.history import TrustedHistory
-from federation.core.wire import Count, Domain, Hash, Name, Time, Wire, check_size
-
-_ATTESTATION_BYTES = 4 * limits.KIB
+from federation.core.wire import Count, Defaulted, Domain, Hash, Name, Time, Wire, check_size
 
 
 class Attestation(Wire):
@@ -24,7 +22,7 @@ class Attestation(Wire):
     name: Name | None = None
     binding: Count | None = None
     """The leaf of the log that bound the name."""
-    suspended: bool = False
+    suspended: Defaulted[bool] = False
     time: Time
     expires: Time
 
@@ -37,7 +35,7 @@ class Attestation(Wire):
     @classmethod
     def peek(cls, data: bytes) -> Self:
         """What a signed attestation claims, unchecked."""
-        check_size(data, _ATTESTATION_BYTES, "The attestation")
+        check_size(data, limits.ATTESTATION_BYTES, "The attestation")
         return cls.decode(cose.parse("attestation", data).payload)
 
     @property

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Final, Literal
 
 from federation.core import cbor
-from federation.core.errors import Code, TidingsError
+from federation.core.errors import Code, TidingsError, any_fault
 from federation.core.ids import digest
 from federation.core.keys import SIGNATURE_BYTES, PrivateKey, PublicKey, Purpose
 
@@ -98,12 +98,13 @@ def parse(kind: Kind, data: bytes) -> Signed:
 
 @lru_cache(maxsize=1024)
 def _signer(kind: Kind, header: bytes) -> bytes:
-    labels = cbor.decode(header, key_type=int)
+    with any_fault(Code.SIGNATURE_MALFORMED, "The protected header does not decode"):
+        labels = cbor.decode(header, key_type=int)
     if not isinstance(labels, dict) or labels.keys() != {_ALG, _KID, _TYP} or labels[_ALG] != _ED25519:
         raise TidingsError(Code.SIGNATURE_MALFORMED, "The protected header is not exactly Ed25519, kid and typ.")
-    kid = labels[_KID]
-    if not isinstance(kid, bytes) or len(kid) != 32:
-        raise TidingsError(Code.SIGNATURE_MALFORMED, "The key id is not 32 bytes.")
-    if labels[_TYP] != media_type(kind):
+    kid, typ = labels[_KID], labels[_TYP]
+    if not isinstance(kid, bytes) or len(kid) != 32 or not isinstance(typ, str):
+        raise TidingsError(Code.SIGNATURE_MALFORMED, "The key id is not 32 bytes, or the type is not text.")
+    if typ != media_type(kind):
         raise TidingsError(Code.SIGNATURE_WRONG_TYPE, f"The object was not signed as {media_type(kind)}.")
     return kid

@@ -1,12 +1,13 @@
 """What a domain says about itself under its authority key: where its daemons are, and which keys they use."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from federation.core import cose, limits
-from federation.core.errors import Code, TidingsError
+from federation.core.errors import Code, TidingsError, any_fault
 from federation.core.keys import PublicKey, Purpose
 from federation.core.wire import Count, Domain, Part, Time, Url, Versions, Wire, check_size
 
@@ -22,7 +23,7 @@ class DomainKey(Part):
     key: PublicKey
     not_before: Time
     not_after: Time | None = None
-    revoked: bool = False
+    revoked: bool
 
     def is_good(self, time: int) -> bool:
         return not self.revoked and self.not_before <= time and (self.not_after is None or time <= self.not_after)
@@ -86,7 +87,7 @@ class TrustedDescriptor:
 
     def verify(self, signed: cose.Signed, time: int) -> None:
         """Check that one of the domain's keys, good at `time`, signed the object."""
-        listed = next((listed for listed in self.fields.keys if listed.key.kid == signed.kid), None)
+        listed = self._listings.get(signed.kid)
         if listed is None:
             raise TidingsError(Code.KEY_UNKNOWN, f"{self.domain} lists no key that signed this {signed.kind}.")
         signed.verify(listed.key)
@@ -94,10 +95,17 @@ class TrustedDescriptor:
             raise TidingsError(Code.KEY_INACTIVE, f"The key of {self.domain} was revoked, or not valid at that time.")
 
     def keys_for(self, purpose: Purpose, time: int) -> list[PublicKey]:
-        return [listed.key for listed in self.fields.keys if listed.key.purpose == purpose and listed.is_good(time)]
+        return [each.key for each in self._listings.values() if each.key.purpose == purpose and each.is_good(time)]
 
     def lists(self, kid: bytes) -> bool:
-        return any(listed.key.kid == kid for listed in self.fields.keys)
+        return kid in self._listings
+
+    @cached_property
+    def _listings(self) -> dict[bytes, DomainKey]:
+        listings: dict[bytes, DomainKey] = {}
+        for listed in self.fields.keys:
+            listings.setdefault(listed.key.kid, listed)
+        return listings
 
 
 def judge_descriptor(
@@ -139,9 +147,10 @@ def judge_descriptor(
 def _lineage(fields: Descriptor) -> tuple[bytes, ...]:
     lineage = [fields.authority.kid]
     for data in reversed(fields.handovers):
-        signed = cose.parse("handover", data)
-        handover = Handover.decode(signed.payload)
-        signed.verify(handover.previous)
+        with any_fault(Code.HANDOVER_INVALID, f"A handover of {fields.domain} is faulty"):
+            signed = cose.parse("handover", data)
+            handover = Handover.decode(signed.payload)
+            signed.verify(handover.previous)
         if handover.domain != fields.domain or handover.next.kid != lineage[0] or handover.previous.kid in lineage:
             raise TidingsError(Code.HANDOVER_INVALID, f"The handovers of {fields.domain} do not lead to its key.")
         lineage.insert(0, handover.previous.kid)

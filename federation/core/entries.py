@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from federation.core import cose, limits
 from federation.core.descriptor import judge_descriptor
-from federation.core.errors import Code, TidingsError, clock_skew
+from federation.core.errors import Code, TidingsError, any_fault, clock_skew
 from federation.core.keys import PrivateKey, PublicKey, Purpose
 from federation.core.wire import Count, Domain, Hash, Part, Time, Versions, Wire, check_size
 
@@ -35,7 +35,7 @@ class Entry(Wire):
     home: Home | None = None
     relay: Domain | None = None
     versions: Versions
-    keys: Annotated[list[PublicKey], Field(max_length=len(_SINGLE) + limits.INSTALLATIONS)]
+    keys: Annotated[list[PublicKey], Field(min_length=len(_SINGLE), max_length=len(_SINGLE) + limits.INSTALLATIONS)]
 
     @model_validator(mode="after")
     def _fits_its_action(self) -> Self:
@@ -133,13 +133,15 @@ def check_link(link: Link, parent: Link | None, used: Container[bytes], now: int
         raise TidingsError(Code.ENTRY_KEY_REUSED, f"Entry {entry.position} lists a key that cannot be used again.")
     # 7. A new root agrees to it.
     if entry.key("root").kid != parent.entry.key("root").kid:
-        _check_consent(link)
+        with any_fault(Code.ENTRY_CONSENT, f"The new root key has not signed entry {entry.position}"):
+            _check_consent(link)
     # 8. A principal with a home keeps one, and leaves it only with its acceptance, or by recovery.
     home = parent.entry.home
     if home and entry.home is None:
         raise TidingsError(Code.MOVE_UNACCEPTED, "A principal that has a home cannot give it up for none.")
     if home and entry.home != home and entry.action != "recover":
-        _check_acceptance(link, home)
+        with any_fault(Code.MOVE_UNACCEPTED, f"{home.domain} has not accepted the move in entry {entry.position}"):
+            _check_acceptance(link, home)
 
 
 def _check_consent(link: Link) -> None:
@@ -148,7 +150,7 @@ def _check_consent(link: Link) -> None:
         signed.verify(link.entry.key("root"))
         if Consent.decode(signed.payload).entry == link.name:
             return
-    raise TidingsError(Code.ENTRY_CONSENT, f"The new root key has not signed entry {link.entry.position}.")
+    raise TidingsError(Code.ENTRY_CONSENT, "The bundle has no consent to it.")
 
 
 def _check_acceptance(link: Link, home: Home) -> None:
@@ -160,4 +162,4 @@ def _check_acceptance(link: Link, home: Home) -> None:
         )
         if acceptance.entry == link.name:
             return
-    raise TidingsError(Code.MOVE_UNACCEPTED, f"{home.domain} has not accepted the move in entry {link.entry.position}.")
+    raise TidingsError(Code.MOVE_UNACCEPTED, "The bundle has no acceptance of it.")

@@ -17,7 +17,7 @@ from federation.core.errors import Code, TidingsError, clock_skew
 from federation.core.ids import digest
 from federation.core.keys import PrivateKey, PublicKey
 from federation.core.principal import Principal
-from federation.core.wire import Count, Domain, Hash, Random, Time, Wire, check_size
+from federation.core.wire import Count, Defaulted, Domain, Hash, Random, Time, Wire, check_size
 
 UNIT_OVERHEAD = 200
 """No unit's signature and framing add more than this to its payload."""
@@ -49,7 +49,7 @@ class Sealed(Wire):
 
 class Contents(Wire):
     units: Annotated[list[bytes], Field(min_length=1, max_length=limits.ENVELOPE_UNITS)]
-    checkpoints: Annotated[list[Annotated[bytes, Field(max_length=limits.KIB)]], Field(max_length=2)] = []
+    checkpoints: Defaulted[Annotated[list[Annotated[bytes, Field(max_length=limits.KIB)]], Field(max_length=2)]] = []
     """The sender's latest of its own domain's log and of the recipient's, for the recipient to compare with its own."""
 
 
@@ -112,7 +112,8 @@ def parse_envelope(data: bytes) -> Envelope:
     sealed = Sealed.decode(signed.payload)
     # 2. It is of our version. Another version's header may have other fields.
     fields = cbor.decode(sealed.header)
-    if isinstance(fields, dict) and fields.get("version", limits.VERSION) != limits.VERSION:
+    version = fields.get("version") if isinstance(fields, dict) else None
+    if type(version) is int and version != limits.VERSION:
         raise TidingsError(Code.VERSION_UNSUPPORTED, f"The envelope is not of protocol version {limits.VERSION}.")
     header = Header.read(fields)
     # 3. Its lifetime is within the limit.

@@ -1,5 +1,7 @@
 """Stable error codes, and the one exception that carries them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from typing import Self
 
@@ -137,6 +139,15 @@ class TidingsError(Exception):
         error = TidingsError(self.code, f"{context}: {self.message}", retryable=retryable, server_time=self.server_time)
         error.proof = self.proof
         return error
+
+
+@contextmanager
+def any_fault(code: Code, context: str) -> Iterator[None]:
+    """For a check that has one code, whatever is wrong."""
+    try:
+        yield
+    except TidingsError as error:
+        raise TidingsError(code, f"{context}: {error.message}") from None
 
 
 def clock_skew(what: str, claimed: int, now: int) -> TidingsError:

@@ -95,7 +95,9 @@ class TrustedHistory:
         return {key.kid: key for link in (*self.overridden, *self.links) for key in link.entry.keys}
 
 
-def judge_history(pinned: TrustedHistory | None, offered: Sequence[bytes], now: int) -> TrustedHistory:
+def judge_history(
+    pinned: TrustedHistory | None, offered: Sequence[bytes], now: int, *, limit: int = limits.HISTORY_ENTRIES
+) -> TrustedHistory:
     """The history that a reader holds after being offered a run of entries, which may start at any position."""
     if not offered:
         if pinned is None:
@@ -117,8 +119,8 @@ def judge_history(pinned: TrustedHistory | None, offered: Sequence[bytes], now: 
             shared += 1
         else:
             # 3. Each other entry follows the one before it.
-            if len(chain) >= limits.HISTORY_ENTRIES and link.entry.action != "recover":
-                raise TidingsError(Code.HISTORY_TOO_LONG, f"A history has at most {limits.HISTORY_ENTRIES:,} entries.")
+            if len(chain) >= limit and link.entry.action != "recover":
+                raise TidingsError(Code.HISTORY_TOO_LONG, f"A history has at most {limit:,} entries.")
             check_link(link, chain[-1] if chain else None, used, now)
         chain.append(link)
         used.update(key.key for key in link.entry.keys)

@@ -1,6 +1,5 @@
 """Proof that a directory contradicted itself. It is made of the directory's own signatures, so anyone can check it."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -15,7 +14,7 @@ from federation.core.errors import Code, TidingsError
 from federation.core.history import judge_history, reread_history
 from federation.core.ids import cid
 from federation.core.log import Inclusion, Leaf, Prefix, name_hash
-from federation.core.wire import Domain, Wire
+from federation.core.wire import Defaulted, Domain, Wire
 
 _Pair = Field(max_length=2)
 
@@ -24,10 +23,10 @@ class Misconduct(Wire):
     kind: Literal["split", "rollback", "history", "rebinding"]
     domain: Domain
     descriptor: bytes
-    checkpoints: Annotated[list[bytes], _Pair] = []
+    checkpoints: Defaulted[Annotated[list[bytes], _Pair]] = []
     prefix: Prefix | None = None
-    attestations: Annotated[list[bytes], _Pair] = []
-    histories: Annotated[list[list[bytes]], _Pair] = []
+    attestations: Defaulted[Annotated[list[bytes], _Pair]] = []
+    histories: Defaulted[Annotated[list[list[bytes]], _Pair]] = []
     leaf: bytes | None = None
     inclusion: Inclusion | None = None
 
@@ -68,29 +67,6 @@ def accuse(error: TidingsError, descriptor: TrustedDescriptor, **fields: object)
         judge_misconduct(proof)
         error.proof = proof.encode()
     return error
-
-
-def check_growth(descriptor: TrustedDescriptor, seen: Checkpoint, shown: Checkpoint, proofs: Sequence[Prefix]) -> None:
-    """Check that `shown`, which was asked for after `seen` was made, is the same log or a longer one."""
-    pair = [seen.encode(), shown.encode()]
-    # 1. It is no shorter.
-    if shown.size < seen.size:
-        error = TidingsError(Code.LOG_ROLLBACK, f"The log had {seen.size} leaves, and now has {shown.size}.")
-        raise accuse(error, descriptor, kind="rollback", checkpoints=pair)
-    if seen.size == 0:
-        return
-    # 2. It proves which root its first leaves have.
-    whole = Prefix(size=shown.size, root=shown.root, path=[])
-    prefix = next((each for each in (whole, *proofs) if each.size == seen.size), None)
-    if prefix is None:
-        raise TidingsError(Code.LOG_PROOF_INVALID, f"There is no proof that the log grew from {seen.size} leaves.")
-    prefix.check(shown.size, shown.root)
-    # 3. That is the root that was seen.
-    if prefix.root != seen.root:
-        error = TidingsError(
-            Code.LOG_SPLIT, f"The directory has signed two logs, which differ within {seen.size} leaves."
-        )
-        raise accuse(error, descriptor, kind="split", checkpoints=pair, prefix=prefix)
 
 
 def _split(one: Checkpoint, other: Checkpoint, prefix: Prefix | None) -> str | None:

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from federation.core import cbor, limits
 from federation.core.ids import digest
-from federation.core.wire import Count, Hash, Part, Random, Time
+from federation.core.wire import Count, Defaulted, Hash, Part, Random, Time
 
 Word = Annotated[str, Field(pattern=r"^\w{1,64}$")]
 Boundary = Literal["shareable", "private"]
@@ -46,11 +46,11 @@ class Standing(Part):
     version: Hash
     basis: Hash
     """The last version that was not a minor edit."""
-    state: State = "current"
-    successors: Annotated[list[Hash], Field(max_length=limits.SUCCESSORS)] = []
-    causes: Annotated[list[Hash], Field(max_length=limits.CAUSES)] = []
+    state: Defaulted[State] = "current"
+    successors: Defaulted[Annotated[list[Hash], Field(max_length=limits.SUCCESSORS)]] = []
+    causes: Defaulted[Annotated[list[Hash], Field(max_length=limits.CAUSES)]] = []
     """It is at risk if there are any."""
-    cleared: Annotated[list[Hash], Field(max_length=limits.CLEARED)] = []
+    cleared: Defaulted[Annotated[list[Hash], Field(max_length=limits.CLEARED)]] = []
 
 
 class Attachment(Part):

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from federation.core import limits
 from federation.core.errors import TidingsError
 from federation.core.log import Inclusion, Prefix
-from federation.core.wire import Count, Domain, ErrorCode, Hash, Name, Part, Time, Wire
+from federation.core.wire import Count, Defaulted, Domain, ErrorCode, Hash, Name, Part, Time, Wire
 
 _DETAIL_CHARACTERS = 1000
 Entries = Annotated[list[bytes], Field(min_length=1)]
@@ -33,7 +33,7 @@ class Problem(Part):
 
 
 class AboutLog(Wire):
-    seen: Annotated[list[Count], Field(max_length=2)] = []
+    seen: Defaulted[Annotated[list[Count], Field(max_length=2)]] = []
     """The sizes of checkpoints that the caller has. The answer proves that the log grew from each."""
 
 
@@ -132,7 +132,7 @@ class Leased(Part):
 class Collected(Wire):
     envelopes: Annotated[list[Leased], Field(max_length=limits.REQUEST_ENVELOPES)]
     lease: Count
-    empty: bool = False
+    empty: Defaulted[bool] = False
     """Nothing at all waits in the mailbox: not leased to anyone, and not skipped."""
 
 
@@ -160,8 +160,8 @@ class Probe(Wire):
     """For finding what the path to a relay lets through."""
 
     port: Count
-    wait: Annotated[int, Field(ge=0, le=limits.COLLECT_WAIT)] = 0
-    padding: bytes = b""
+    wait: Defaulted[Annotated[int, Field(ge=0, le=limits.COLLECT_WAIT)]] = 0
+    padding: Defaulted[bytes] = b""
 
 
 class Probed(Wire):

@@ -12,7 +12,7 @@ from federation.core.history import TrustedHistory
 from federation.core.ids import record_id
 from federation.core.keys import PublicKey
 from federation.core.parts import Attachment, Boundary, Claim, Enclosure, Facet, Reference, Standing, Word
-from federation.core.wire import Address, Count, ErrorCode, Hash, Name, Part, Random, Time, Wire
+from federation.core.wire import Address, Count, Defaulted, ErrorCode, Hash, Name, Part, Random, Time, Wire
 
 Expectation = Literal["none", "ack", "reply", "action", "decision"]
 Admission = Literal["held", "refused", "ingested"]
@@ -128,9 +128,11 @@ class Revision(Statement):
     editor: Name | None = None
     """The agent that wrote this revision's words."""
     chain: Count | None = None
-    links: Annotated[list[Claim], Field(max_length=limits.LINKS)] = []
-    relies_on: References = []
-    sources: Annotated[list[Annotated[str, Field(max_length=4096)]], Field(max_length=limits.REFERENCES)] = []
+    links: Defaulted[Annotated[list[Claim], Field(max_length=limits.LINKS)]] = []
+    relies_on: Defaulted[References] = []
+    sources: Defaulted[
+        Annotated[list[Annotated[str, Field(max_length=4096)]], Field(max_length=limits.REFERENCES)]
+    ] = []
     enclosed_in: Hash | None = None
     """The name of a message's unit, whose fate it shares."""
 

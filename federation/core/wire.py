@@ -1,8 +1,9 @@
 """The base of every wire object, and the field types that they share."""
 
-from typing import Annotated, Any, Final, Self
+from typing import Annotated, Any, Final, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic_core import PydanticUseDefault
 
 from federation.core import cbor, limits, names
 from federation.core.errors import Code, TidingsError
@@ -18,6 +19,17 @@ Url = Annotated[str, Field(max_length=names.URL_LENGTH, pattern=f"^{names.URL}$"
 ErrorCode = Annotated[str, Field(pattern="^[a-z0-9_]{1,64}$")]
 Versions = Annotated[list[Count], Field(min_length=1, max_length=16)]
 
+
+def _null_is_absent(value: object) -> object:
+    if value is None:
+        raise PydanticUseDefault
+    return value
+
+
+T = TypeVar("T")
+Defaulted = Annotated[T, BeforeValidator(_null_is_absent)]
+"""An optional field whose default is not None."""
+
 CAPABILITIES: Final[frozenset[str]] = frozenset()
 """The extensions that this implementation knows. Version 1 defines none."""
 
@@ -28,6 +40,13 @@ class Part(BaseModel):
     """A map inside a wire object. Nothing is coerced, and unknown fields are ignored."""
 
     model_config = ConfigDict(strict=True, frozen=True, extra="ignore", defer_build=True)
+
+    @classmethod
+    def read(cls, value: Any) -> Self:
+        try:
+            return cls.model_validate(value)
+        except ValidationError as error:
+            raise TidingsError(Code.OBJECT_INVALID, f"{cls.__name__} is not valid: {first_fault(error)}.") from None
 
 
 class Wire(Part):
@@ -51,10 +70,7 @@ class Wire(Part):
                     Code.CAPABILITY_UNSUPPORTED,
                     f"{cls.__name__} requires {capability[:64]!r}, which this version of Tidings lacks.",
                 )
-        try:
-            return cls.model_validate(value)
-        except ValidationError as error:
-            raise TidingsError(Code.OBJECT_INVALID, f"{cls.__name__} is not valid: {first_fault(error)}.") from None
+        return super().read(value)
 
 
 def first_fault(error: ValidationError) -> str:

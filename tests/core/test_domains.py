@@ -42,7 +42,7 @@ def test_a_new_authority_key_needs_the_old_ones_signature_and_then_shuts_it_out(
         (A.describe(A.receipt, serial=6, authority=A.receipt.public), "key_wrong_purpose"),
         (flip(A.describe(serial=6), -1), "signature_invalid"),
         (succeeded(), "authority_changed"),
-        (succeeded(handover(NEXT)), "key_unknown"),
+        (succeeded(handover(NEXT)), "handover_invalid"),
         (succeeded(handover(domain="b.test")), "handover_invalid"),
         (succeeded(handover(next=A.key.public)), "handover_invalid"),
         (A.attest(ALICE.history), "signature_wrong_type"),
@@ -82,7 +82,7 @@ def test_a_domain_speaks_only_for_those_who_name_it_and_its_key_as_home(other):
 
 @pytest.mark.parametrize("validity", [{"revoked": True}, {"not_after": NOW - 1}, {"not_before": NOW + 1}])
 def test_a_domains_key_is_good_only_while_it_is_valid(validity):
-    keys = [DomainKey(**{"key": A.attestation.public, "not_before": 0} | validity)]
+    keys = [DomainKey(**{"key": A.attestation.public, "not_before": 0, "revoked": False} | validity)]
     with refused("key_inactive"):
         judge_attestation(
             A.attest(ALICE.history), judge_descriptor(A.describe(keys=keys), "a.test"), ALICE.history, NOW

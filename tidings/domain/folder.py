@@ -150,7 +150,7 @@ class DomainFolder:
             handovers=[],
             **config.published,
             # The clock may be ahead now, and put right later.
-            keys=[DomainKey(key=key.public, not_before=now - limits.DAY) for key in others],
+            keys=[DomainKey(key=key.public, not_before=now - limits.DAY, revoked=False) for key in others],
             generation=serial,
             limits=Limits(envelope_bytes=limits.ENVELOPE_BYTES, request_bytes=limits.REQUEST_BYTES),
         )

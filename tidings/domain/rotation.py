@@ -65,7 +65,7 @@ def _replace(listed: list[DomainKey], new: PrivateKey, now: int, *, revoke: bool
     # It is good for as far back as a receipt can be asked for, so that it can sign in a lost or revoked key's place.
     start = now - (_RECEIPTS_ASKED_FOR if new.purpose == "receipt" else limits.DAY)
     earlier = [ended(each) if each.key.purpose == new.purpose else each for each in listed]
-    return [*earlier, DomainKey(key=new.public, not_before=start)]
+    return [*earlier, DomainKey(key=new.public, not_before=start, revoked=False)]
 
 
 def _destroy_spent(folder: DomainFolder, now: int) -> None:

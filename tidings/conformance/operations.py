@@ -1,0 +1,227 @@
+"""The operations of `specs/conformance.md`, done by this library. As a program, it is the library's adapter."""
+
+import json
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from federation.core import answers, cbor, cose, envelope, limits, names, parts
+from federation.core.attestation import Attestation, TrustedIdentity, judge_attestation, judge_pointer
+from federation.core.checkpoints import Checkpoint, judge_checkpoint
+from federation.core.descriptor import TrustedDescriptor, judge_descriptor
+from federation.core.entries import Home
+from federation.core.errors import Code, TidingsError
+from federation.core.history import TrustedHistory, judge_history, reread_history
+from federation.core.ids import cid, digest
+from federation.core.invite import Invite
+from federation.core.keys import PrivateKey, PublicKey
+from federation.core.log import Inclusion, Prefix
+from federation.core.misconduct import Misconduct, judge_misconduct
+from federation.core.principal import Principal
+from federation.core.proofs import judge_proof, parse_proof
+from federation.core.receipts import judge_receipt
+from federation.core.requests import Attested
+from federation.core.units import Message, Revision, judge_unit
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Given:
+    """An operation's input, or a part of it."""
+
+    fields: Json
+
+    def __getitem__(self, name: str) -> Any:
+        return self.fields[name]
+
+    def data(self, name: str = "data") -> bytes:
+        return bytes.fromhex(self[name])
+
+    def each(self, name: str) -> list[bytes]:
+        return [bytes.fromhex(text) for text in self[name]]
+
+    def descriptor(self, name: str = "descriptor") -> TrustedDescriptor:
+        return judge_descriptor(self.data(name), self["domain"])
+
+    def history(self, name: str = "history") -> TrustedHistory:
+        return reread_history(self.each(name))
+
+    def identity(self, name: str) -> TrustedIdentity:
+        part = Given(self[name])
+        return judge_attestation(part.data("attestation"), part.descriptor(), part.history(), self["now"])
+
+
+OPERATIONS: dict[str, Callable[[Given], Json]] = {}
+
+
+def answer(operation: str, given: Json) -> Json:
+    """The `result` or the `error`, as an adapter writes it."""
+    try:
+        return {"result": json.loads(json.dumps(OPERATIONS[operation](Given(given)), default=bytes.hex))}
+    except TidingsError as error:
+        return {"error": str(error.code)}
+
+
+def _operation(function: Callable[[Given], Json]) -> None:
+    OPERATIONS[function.__name__.lstrip("_")] = function
+
+
+@_operation
+def _cbor(given: Given) -> Json:
+    def items(value: object) -> int:
+        inner = [*value, *value.values()] if isinstance(value, dict) else value if isinstance(value, list) else []
+        return 1 + sum(map(items, inner))
+
+    return {"items": items(cbor.decode(given.data()))}
+
+
+@_operation
+def _signature(given: Given) -> Json:
+    signed = cose.parse(given["kind"], given.data())
+    signed.verify(PublicKey.read({"purpose": given["key"]["purpose"], "key": Given(given["key"]).data("key")}))
+    return {"name": signed.name, "cid": cid(signed.name), "kid": signed.kid}
+
+
+@_operation
+def _address(given: Given) -> Json:
+    return {"address": names.parse_address(given["text"])}
+
+
+@_operation
+def _invite(given: Given) -> Json:
+    return Invite.parse(given["text"]).model_dump(exclude={"requires"})
+
+
+@_operation
+def _descriptor(given: Given) -> Json:
+    fingerprint = given.data("fingerprint") if given["fingerprint"] else None
+    pinned = given.descriptor("pinned") if given["pinned"] else None
+    descriptor = judge_descriptor(given.data(), given["domain"], fingerprint=fingerprint, pinned=pinned)
+    return {"serial": descriptor.fields.serial, "lineage": descriptor.lineage}
+
+
+@_operation
+def _history(given: Given) -> Json:
+    pinned = given.history("pinned") if given["pinned"] else None
+    history = judge_history(pinned, given.each("offered"), given["now"], limit=given["limit"])
+    return {"principal": history.principal, "head": history.head, "position": history.current.position}
+
+
+@_operation
+def _attestation(given: Given) -> Json:
+    identity = given.identity("identity")
+    suspended = identity.attestation.suspended
+    return {
+        "principal": identity.principal,
+        "address": identity.address,
+        "relay": identity.relay,
+        "suspended": suspended,
+    }
+
+
+@_operation
+def _pointer(given: Given) -> Json:
+    part = Given(given["identity"])
+    pointer = judge_pointer(part.data("attestation"), part.descriptor(), part.history(), None, given["now"])
+    return {"head": pointer.history.head}
+
+
+@_operation
+def _checkpoint(given: Given) -> Json:
+    descriptor = given.descriptor()
+    checkpoint = judge_checkpoint(Checkpoint.parse(given.data()), descriptor)
+    return {name: getattr(checkpoint, name) for name in ("generation", "size", "root", "time")}
+
+
+@_operation
+def _inclusion(given: Given) -> Json:
+    proof = Inclusion.read(cbor.decode(given.data("proof")))
+    proof.check(given.data("leaf"), given["size"], given.data("root"))
+    return {"index": proof.index}
+
+
+@_operation
+def _growth(given: Given) -> Json:
+    descriptor = given.descriptor()
+    seen, shown = (judge_checkpoint(Checkpoint.parse(given.data(name)), descriptor) for name in ("seen", "shown"))
+    answers.check_growth(descriptor, seen, shown, [Prefix.read(cbor.decode(each)) for each in given.each("prefixes")])
+    return {"size": shown.size}
+
+
+@_operation
+def _answer(given: Given) -> Json:
+    descriptor, attested = given.descriptor(), Attested.decode(given.data())
+    shown = answers.judge_shown(answers.read_shown(attested.checkpoint, given["domain"], given["now"]), descriptor)
+    answers.check_logged(attestation := Attestation.peek(attested.attestation), attested, shown)
+    return {"size": shown.size, "principal": attestation.principal}
+
+
+@_operation
+def _misconduct(given: Given) -> Json:
+    proof = Misconduct.decode(given.data())
+    return {"kind": proof.kind, "domain": proof.domain, "authority": judge_misconduct(proof).descriptor.authority}
+
+
+@_operation
+def _seal(given: Given) -> Json:
+    sealed = envelope.seal([b""], _anyone(), given.identity("recipient"), given["now"], given["now"] + limits.DAY)
+    return {"recipient_key": sealed.header.recipient_key}
+
+
+@_operation
+def _envelope(given: Given) -> Json:
+    sender, parsed = given.identity("sender"), envelope.parse_envelope(given.data())
+    trusted = envelope.authenticate(parsed, sender, given["now"])
+    contents = envelope.unseal(trusted, given.data("recipient"), [PrivateKey("encryption", given.data("seed"))])
+    return {"name": parsed.name, "units": [digest(unit) for unit in contents.units]}
+
+
+@_operation
+def _unit(given: Given) -> Json:
+    history, signed = given.history(), cose.parse("unit", given.data())
+    content = judge_unit(
+        signed, history.current.key("signing"), history, given.data("receiver"), given["addresses"]
+    ).content
+    id_ = content.id if isinstance(content, Message | Revision) else None
+    return {"name": signed.name, "kind": content.kind, "id": id_}
+
+
+@_operation
+def _chunk(given: Given) -> Json:
+    attachment = parts.Attachment.read(cbor.decode(given.data("attachment")))
+    if not attachment.has(given["index"], given.data()):
+        raise TidingsError(Code.CHUNK_MISMATCH, "The chunk is not one that the attachment lists.")
+    return {"id": attachment.id(given.data("author"))}
+
+
+@_operation
+def _cause(given: Given) -> Json:
+    return {"cause": parts.cause(given.data("version"), given["what"], given.data("basis"))}
+
+
+@_operation
+def _receipt(given: Given) -> Json:
+    receipt = judge_receipt(given.data(), given.descriptor(), given.data("envelope")).fields
+    return {"state": receipt.state, "time": receipt.time}
+
+
+@_operation
+def _proof(given: Given) -> Json:
+    prover = given.identity("prover")
+    signed, proof = parse_proof(given.data(), given["operation"], given["relay"], given["now"])
+    judge_proof(signed, proof, prover, given["now"])
+    return {"principal": proof.principal, "nonce": proof.nonce}
+
+
+@cache
+def _anyone() -> Principal:
+    created = Principal.create(PrivateKey.generate("recovery").public, PrivateKey.generate("installation").public, 0)
+    return created.after(created.propose_home(Home(domain="sender.example", authority=bytes(32)), 0), 0)
+
+
+if __name__ == "__main__":
+    for request in map(json.loads, sys.stdin):
+        print(json.dumps({"id": request["id"], **answer(request["operation"], request["input"])}), flush=True)
