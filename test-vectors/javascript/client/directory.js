@@ -1,0 +1,146 @@
+// Asking directories, with every check of specs/directory.md#lookups-and-attestations.
+
+import { checkFresh, judgeAttestation, takenFromPointer, verifyAttestation } from '../lib/attestations.js';
+import { hex, unhex } from '../lib/bytes.js';
+import { encode } from '../lib/cbor.js';
+import { judgeCheckpoint, readCheckpoint } from '../lib/checkpoints.js';
+import { readEntry } from '../lib/entries.js';
+import { checkContainsPin, compare, followRun, headOf, isMove, isRecovery, principalOf } from '../lib/histories.js';
+import { FORWARDS } from '../lib/limits.js';
+import { checkLogged, INCLUSION, judgeAnswer, PREFIX } from '../lib/log.js';
+import { check, codeOf, refuse } from '../lib/refusal.js';
+import { bytes, list, map, optional } from '../lib/schema.js';
+import { call, discover, now } from './domains.js';
+
+const FORMER_HOMES = 4;
+const FORMER_HOME_SECONDS = 3;
+const ATTESTED = map({
+  entries: list(bytes),
+  attestation: bytes,
+  checkpoint: bytes,
+  prefixes: list(PREFIX, 0, 3),
+  head: INCLUSION,
+  name: optional(INCLUSION),
+});
+
+const pinnedHistory = (state, principal) => (state.histories[hex(principal)] ?? []).map(unhex).map(readEntry);
+
+function pinHistory(state, history) {
+  state.histories[hex(principalOf(history))] = history.map(({ data }) => hex(data));
+}
+
+/** The pinned checkpoint, unless a new generation or a revoked key has ended it: specs/transparency.md#generations. */
+function pinnedCheckpoint(state, descriptor) {
+  const pinned = state.checkpoints[descriptor.domain];
+  if (!pinned) return undefined;
+  const checkpoint = readCheckpoint(unhex(pinned));
+  const keys = descriptor.keys.map((listed) => ({ ...listed, not_before: 0, not_after: undefined }));
+  try {
+    check(checkpoint.generation === descriptor.generation, 'log_generation');
+    return judgeCheckpoint(checkpoint.data, { ...descriptor, keys });
+  } catch (error) {
+    console.error(`The log of ${descriptor.domain} can no longer be compared with its past (${codeOf(error)}).`);
+    delete state.checkpoints[descriptor.domain];
+    return undefined;
+  }
+}
+
+/** Asks one directory, and checks its answer against the log. Gives the history that it offers, and the pinned one. */
+export async function ask(state, descriptor, operation, fields, expected) {
+  const seen = pinnedCheckpoint(state, descriptor);
+  const head = expected && headOf(pinnedHistory(state, expected))?.name;
+  const body = encode({ ...fields, head, seen: seen && [seen.size] });
+  const answer = await call(state, descriptor, 'directory', operation, body, ATTESTED);
+
+  const checkpoint = judgeAnswer(answer, descriptor, seen, now());
+  const attestation = verifyAttestation(answer.attestation, descriptor);
+  checkLogged(attestation, answer, checkpoint);
+  state.checkpoints[descriptor.domain] = hex(checkpoint.data);
+
+  check(!fields.principal || fields.principal.equals(attestation.principal), 'attestation_mismatch');
+  check(!fields.name || fields.name === attestation.name, 'attestation_mismatch');
+  const pinned = pinnedHistory(state, attestation.principal);
+  const offered = followRun(pinned, answer.entries, now());
+  checkFresh(attestation, offered, now());
+  return { descriptor, attestation, pinned, offered };
+}
+
+/** Takes an answer from the principal's home, and gives the identity. */
+export function takeFromHome(state, { descriptor, attestation, pinned, offered }) {
+  checkContainsPin(pinned, offered);
+  const identity = judgeAttestation(attestation, descriptor, offered, now());
+  pinHistory(state, offered);
+  return identity;
+}
+
+/** Takes an answer from a former home, and gives the history that is pinned afterwards. */
+function takeFromPointer(state, { pinned, offered }) {
+  const relation = compare(offered, pinned);
+  check(relation !== 'fork', 'history_fork');
+  if (relation === 'shorter' || relation === 'overridden') return pinned;
+  const taken = takenFromPointer(offered);
+  if (compare(taken, pinned) === 'shorter') return pinned;
+  pinHistory(state, taken);
+  return taken;
+}
+
+/** Asks a domain, and follows its pointers. */
+async function follow(state, domain, query, expected) {
+  for (let pointers = 0; pointers <= FORWARDS; pointers++) {
+    const answer = await ask(state, await discover(state, domain), 'lookup', query, expected);
+    const behind = ['shorter', 'overridden'].includes(compare(answer.offered, answer.pinned));
+    if (headOf(behind ? answer.pinned : answer.offered).home?.domain === domain) return takeFromHome(state, answer);
+    const history = takeFromPointer(state, answer);
+    check(headOf(history).home, 'attestation_not_home');
+    [domain, expected] = [headOf(history).home.domain, principalOf(history)];
+    query = { principal: expected };
+  }
+  return refuse('attestation_not_home');
+}
+
+function formerHomes(history) {
+  const recovery = history.findLastIndex(isRecovery);
+  const moves = history.filter(({ position }) => position > recovery && isMove(history, position));
+  const left = new Set(moves.map(({ position }) => history[position - 1].home.domain));
+  left.delete(headOf(history).home.domain);
+  return [...left].slice(0, FORMER_HOMES);
+}
+
+/** A former home may know of a recovery that a thief's home withholds. One that fails or is slow is passed over. */
+async function askFormerHomes(state, { principal, history }) {
+  const answers = [];
+  const asking = formerHomes(history).map(async (domain) => {
+    try {
+      answers.push(await ask(state, await discover(state, domain), 'lookup', { principal }, principal));
+    } catch (error) {
+      console.error(`The former home ${domain} gave no answer (${codeOf(error)}).`);
+    }
+  });
+  const patience = new Promise((resolve) => setTimeout(resolve, FORMER_HOME_SECONDS * 1000).unref());
+  await Promise.race([Promise.all(asking), patience]);
+  for (const { offered } of answers) takeFromPointer(state, { pinned: pinnedHistory(state, principal), offered });
+}
+
+async function lookUp(state, domain, query, expected) {
+  const identity = await follow(state, domain, query, expected);
+  await askFormerHomes(state, identity);
+  const { principal } = identity;
+  const head = headOf(pinnedHistory(state, principal));
+  if (head.name.equals(headOf(identity.history).name)) return identity;
+  return follow(state, head.home.domain, { principal }, principal);
+}
+
+/** Gives a principal's identity, on a fresh attestation. `home` is where to start if nothing is pinned. */
+export function lookUpPrincipal(state, principal, home) {
+  return lookUp(state, headOf(pinnedHistory(state, principal))?.home?.domain ?? home, { principal }, principal);
+}
+
+/** Gives the identity of the principal that held an address at first use: specs/directory.md#names. */
+export async function lookUpAddress(state, address) {
+  const [name, domain] = address.split('@');
+  const holder = state.holders[address] && unhex(state.holders[address]);
+  const identity = await (holder ? lookUpPrincipal(state, holder, domain) : lookUp(state, domain, { name }));
+  check(identity.address && (identity.home !== domain || identity.address === address), 'name_unknown');
+  state.holders[address] = hex(identity.principal);
+  return identity;
+}

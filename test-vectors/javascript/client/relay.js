@@ -1,0 +1,46 @@
+// Calls to relays: specs/relay.md.
+
+import { unhex } from '../lib/bytes.js';
+import { encode } from '../lib/cbor.js';
+import { sealEnvelope } from '../lib/envelopes.js';
+import { ENCLOSED_CHECKPOINT_BYTES } from '../lib/limits.js';
+import { writeProof } from '../lib/proofs.js';
+import { judgeReceipt } from '../lib/receipts.js';
+import { check, refuse } from '../lib/refusal.js';
+import { bool, bytes, code, domain, hash, list, map, optional, text, time, uint } from '../lib/schema.js';
+import { call, discover, now } from './domains.js';
+
+const PROBLEM = map({ code, detail: text, retryable: bool, server_time: optional(time) });
+const RESULTS = map({ results: list(map({ receipt: optional(bytes), problem: optional(PROBLEM) }), 1, 256) });
+const COLLECTED = map({
+  envelopes: list(map({ envelope: hash, home: domain, data: bytes }), 0, 256),
+  lease: uint,
+  empty: optional(bool),
+});
+const SPARE_SECONDS = 20;
+
+/** Seals one unit for an identity, submits it to their relay, and gives the verified receipt. */
+export async function submit(state, self, recipient, payload) {
+  const descriptor = await discover(state, recipient.relay);
+  const checkpoints = [...new Set([self.home, recipient.home])]
+    .map((home) => unhex(state.checkpoints[home] ?? ''))
+    .filter(({ length }) => length > 0 && length <= ENCLOSED_CHECKPOINT_BYTES);
+  const envelope = await sealEnvelope({ sender: self, recipient, payloads: [payload], checkpoints, now: now() });
+  check(envelope.data.length <= descriptor.limits.envelope_bytes, 'envelope_too_large');
+  const { results } = await call(state, descriptor, 'relay', 'submit', encode({ envelopes: [envelope.data] }), RESULTS);
+  const [{ receipt, problem }] = results;
+  if (problem) refuse(problem.code, problem.detail);
+  check(receipt && results.length === 1, 'response_invalid');
+  return judgeReceipt(receipt, descriptor, envelope.name);
+}
+
+/** Every run of the client is a restart, so it always reclaims its leases. */
+export function collect(state, self, descriptor, wait) {
+  const proof = writeProof('collect', { limit: 256, wait, reclaim: true, skip: [] }, self, now());
+  return call(state, descriptor, 'relay', 'collect', proof, COLLECTED, wait + SPARE_SECONDS);
+}
+
+export function acknowledge(state, self, descriptor, envelopes) {
+  const proof = writeProof('acknowledge', { envelopes }, self, now());
+  return call(state, descriptor, 'relay', 'acknowledge', proof, RESULTS);
+}

@@ -1,0 +1,114 @@
+// One entry of a key history, and whether it may follow its parent: specs/principals.md#entries.
+
+import { hex, same, sha256 } from './bytes.js';
+import { encode } from './cbor.js';
+import { judgeDescriptor, verifyByDomain } from './descriptors.js';
+import { KEY, kidOf, sameKey } from './keys.js';
+import { CLOCK_SKEW, ENTRY_BYTES } from './limits.js';
+import { check, refusingAs } from './refusal.js';
+import { bytes, domain, hash, list, map, oneOf, optional, read, time, together, uint, where } from './schema.js';
+import { parseSigned, sign, verify } from './signatures.js';
+
+const RESETS = ['revoke', 'restore', 'recover'];
+const SINGLE_KEYS = ['recovery', 'root', 'signing', 'encryption'];
+
+const ENTRY = where(
+  map({
+    action: oneOf('create', 'update', ...RESETS),
+    position: uint,
+    previous: optional(hash),
+    time,
+    since: optional(time),
+    home: optional(map({ domain, authority: hash })),
+    relay: optional(domain),
+    versions: list(uint, 1, 16),
+    keys: list(KEY, 4, 20),
+  }),
+  (entry) =>
+    (entry.action === 'create'
+      ? entry.position === 0 && !entry.previous && !entry.home
+      : entry.position > 0 && entry.previous) &&
+    together(entry.home, entry.relay) &&
+    (RESETS.includes(entry.action) ? entry.since <= entry.time : entry.since === undefined),
+);
+const BUNDLE = map({
+  entry: bytes,
+  consent: optional(bytes),
+  acceptance: optional(bytes),
+  descriptor: optional(bytes),
+});
+const CONSENT = map({ entry: hash });
+const ACCEPTANCE = map({ entry: hash, time });
+
+/** Reads a bundle, without judging it. The result adds `name`, `signed`, `bundle` and `data` to the entry's fields. */
+export function readEntry(data) {
+  check(data.length <= ENTRY_BYTES, 'object_too_large');
+  const bundle = read(BUNDLE, data);
+  const signed = parseSigned('entry', bundle.entry);
+  return { ...read(ENTRY, signed.payload), name: signed.name, signed, bundle, data };
+}
+
+/** Writes a bundle. `newRoot` consents, if the entry brings one. */
+export function writeEntry(fields, signer, newRoot) {
+  const payload = encode(fields);
+  const consent = newRoot && sign('consent', encode({ entry: sha256(payload) }), newRoot);
+  return encode({ entry: sign('entry', payload, signer), consent });
+}
+
+export const keyOf = (entry, purpose) => entry.keys.find((key) => key.purpose === purpose);
+export const lists = (entry, key) => entry.keys.some((listed) => sameKey(listed, key));
+
+/** Checks that a key for `purpose` which `entry` lists signed an object. `everListed` tells old keys from others. */
+export function verifyByEntry(signed, entry, purpose, everListed) {
+  const isSigner = (listed) => kidOf(listed).equals(signed.kid);
+  const key = entry.keys.find(isSigner) ?? [...everListed].find(isSigner);
+  check(key, 'key_unknown');
+  check(lists(entry, key), 'key_inactive');
+  check(key.purpose === purpose, 'key_wrong_purpose');
+  verify(signed, key);
+}
+
+/** `parent` is undefined for the first entry. `earlierKeys` maps the hex of each earlier entry's keys to the key. */
+export function checkFollows(entry, parent, earlierKeys, now) {
+  const follows = parent && entry.position === parent.position + 1 && same(entry.previous, parent.name);
+  check(parent ? follows : entry.position === 0, 'history_broken'); // 1
+  check(entry.time <= now + CLOCK_SKEW, 'clock_skew'); // 2
+  check(hasProperKeys(entry), 'entry_keys'); // 3
+  if (!parent) return verifyByEntry(entry.signed, entry, 'root', entry.keys); // 4, and the rest need a parent
+
+  const recovers = entry.action === 'recover';
+  verifyByEntry(entry.signed, parent, recovers ? 'recovery' : 'root', earlierKeys.values()); // 4
+  check(recovers || lists(parent, keyOf(entry, 'recovery')), 'entry_recovery_key'); // 5
+  for (const key of entry.keys) { // 6
+    const mayStay = lists(parent, key) && (key.purpose === 'recovery' || !RESETS.includes(entry.action));
+    check(mayStay || !earlierKeys.has(hex(key.key)), 'entry_key_reused');
+  }
+  if (!lists(parent, keyOf(entry, 'root'))) refusingAs('entry_consent', () => checkConsent(entry)); // 7
+  if (parent.home) { // 8
+    check(entry.home, 'move_unaccepted');
+    const stays = entry.home.domain === parent.home.domain && entry.home.authority.equals(parent.home.authority);
+    if (!stays && !recovers) refusingAs('move_unaccepted', () => checkAcceptance(entry, parent.home));
+  }
+}
+
+function hasProperKeys({ keys }) {
+  const others = keys.map(({ purpose }) => purpose).filter((purpose) => purpose !== 'installation');
+  const distinct = new Set(keys.map(({ key }) => hex(key))).size === keys.length;
+  return distinct && others.length === SINGLE_KEYS.length && SINGLE_KEYS.every((purpose) => others.includes(purpose));
+}
+
+function checkConsent(entry) {
+  check(entry.bundle.consent, 'entry_consent');
+  const signed = parseSigned('consent', entry.bundle.consent);
+  verify(signed, keyOf(entry, 'root'));
+  check(read(CONSENT, signed.payload).entry.equals(entry.name), 'entry_consent');
+}
+
+function checkAcceptance({ bundle, name }, oldHome) {
+  check(bundle.acceptance && bundle.descriptor, 'move_unaccepted');
+  const descriptor = judgeDescriptor(bundle.descriptor, oldHome.domain, { fingerprint: oldHome.authority });
+  const signed = parseSigned('acceptance', bundle.acceptance);
+  const acceptance = read(ACCEPTANCE, signed.payload);
+  verifyByDomain(signed, descriptor, acceptance.time);
+  check(acceptance.entry.equals(name), 'move_unaccepted');
+}

@@ -1,0 +1,111 @@
+// The fields of each kind of unit: specs/envelopes.md#units and specs/records.md.
+
+import { ATTACHMENT_BYTES, BODY_BYTES, CHUNK_BYTES, SUBJECT_CHARACTERS } from './limits.js';
+import {
+  address, bool, bytesUpTo, code, hash, int, list, map, name, oneOf, optional, random, range, table, text, time, uint,
+  where,
+} from './schema.js';
+
+const subject = where(text, (value) => value !== '' && [...value].length <= SUBJECT_CHARACTERS);
+const body = where(text, (value) => Buffer.byteLength(value) <= BODY_BYTES);
+const word = where(text, (value) => /^[\p{L}\p{N}_]{1,64}$/u.test(value));
+const boundary = oneOf('shareable', 'private');
+const facet = (value) => (typeof value === 'boolean' || typeof value === 'string' ? value : int(value));
+const facets = table(word, (value) => (Array.isArray(value) ? list(facet)(value) : facet(value)), 64);
+
+const party = where(
+  map({ address: optional(address), principal: optional(hash) }),
+  (value) => value.address || value.principal,
+);
+const reference = map({ record: hash, version: hash, authority: hash, observed: time, role: word, boundary });
+const attachment = where(
+  map({ name: text, size: range(0, ATTACHMENT_BYTES), digest: hash, salt: random, chunks: list(hash) }),
+  ({ size, chunks }) => chunks.length === Math.ceil(size / CHUNK_BYTES),
+);
+const standing = map({
+  version: hash,
+  basis: hash,
+  state: optional(oneOf('current', 'superseded', 'retracted')),
+  successors: optional(list(hash, 0, 8)),
+  causes: optional(list(hash, 0, 64)),
+  cleared: optional(list(hash, 0, 512)),
+});
+
+const common = { kind: text, author: hash, audience: list(party, 1, 128), salt: random, time };
+const statement = { ...common, order: list(uint, 3, 3) };
+
+const message = map({
+  ...common,
+  subject,
+  body,
+  expect: oneOf('none', 'ack', 'reply', 'action', 'decision'),
+  reply_to: optional(hash),
+  supersedes: optional(hash),
+  agent: optional(name),
+  chain: optional(uint),
+  shares: optional(list(map({ salt: random, version: hash }), 0, 100)),
+  relies_on: optional(list(reference, 0, 100)),
+  attachments: optional(list(attachment, 0, 32)),
+});
+
+const disposition = map({
+  ...common,
+  outcomes: list(map({ unit: hash, admission: oneOf('held', 'refused', 'ingested'), code: optional(code) }), 0, 1_024),
+  resend: list(map({ envelope: hash, code }), 0, 1_024),
+});
+
+const notice = map(common);
+
+const record = map({
+  ...statement,
+  record_salt: random,
+  standing,
+  type: oneOf(
+    'Document', 'Program', 'WorkItem', 'Outcome', 'Entity', 'Collection', 'Resolution', 'Conversation', 'Message',
+    'Annotation',
+  ),
+  record_kind: word,
+  title: text,
+  body,
+  facets,
+  lifecycle: optional(oneOf('open', 'in_progress', 'blocked', 'completed', 'closed')),
+  boundary,
+  written: time,
+  revised: time,
+  creator: optional(party),
+  agent: optional(name),
+  editor: optional(name),
+  chain: optional(uint),
+  links: optional(list(map({ relation: word, target: hash }), 0, 256)),
+  relies_on: optional(list(reference, 0, 100)),
+  sources: optional(list(text, 0, 100)),
+  enclosed_in: optional(hash),
+});
+
+const correction = map({ ...statement, record: hash, standing });
+
+const evidence = where(
+  map({
+    ...statement,
+    request: hash,
+    state: oneOf('open', 'satisfied', 'declined', 'failed'),
+    reference: optional(reference),
+    reason: optional(text),
+  }),
+  (unit) => (unit.reference ? unit.reference.authority.equals(unit.author) : unit.state !== 'satisfied'),
+);
+
+const closure = map({
+  ...statement,
+  request: hash,
+  needed: bool,
+  verdict: oneOf('unverified', 'verified', 'not_met'),
+  evidence: optional(hash),
+  reason: optional(text),
+});
+
+const chunk = map({ ...common, message: hash, attachment: hash, index: uint, data: bytesUpTo(CHUNK_BYTES) });
+
+export const KINDS = new Map(
+  Object.entries({ message, disposition, notice, record, correction, evidence, closure, chunk }),
+);
