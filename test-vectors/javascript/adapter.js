@@ -12,10 +12,12 @@ import { authenticateEnvelope, openEnvelope, readEnvelope, sealEnvelope } from '
 import { headOf, judgeHistory, principalOf, readHistory } from './lib/histories.js';
 import { parseInvite } from './lib/invites.js';
 import { KEY, secretKey } from './lib/keys.js';
-import { checkGrowth, checkIncluded, INCLUSION, PREFIX } from './lib/log.js';
+import { ATTACHMENT } from './lib/kinds.js';
+import { ATTESTED, checkGrowth, checkIncluded, INCLUSION, judgeAnswer, PREFIX } from './lib/log.js';
 import { judgeMisconduct } from './lib/misconduct.js';
 import { judgeProof } from './lib/proofs.js';
 import { judgeReceipt } from './lib/receipts.js';
+import { attachmentId, causeOf, checkChunk } from './lib/records.js';
 import { codeOf } from './lib/refusal.js';
 import { read } from './lib/schema.js';
 import { cidOf, parseSigned, verify } from './lib/signatures.js';
@@ -91,6 +93,12 @@ const OPERATIONS = {
     return { size: shown.size };
   },
 
+  answer(input) {
+    const descriptor = descriptorOf(input);
+    const { checkpoint, principal } = judgeAnswer(read(ATTESTED, unhex(input.data)), descriptor, undefined, input.now);
+    return { size: checkpoint.size, principal };
+  },
+
   misconduct: ({ data }) => judgeMisconduct(unhex(data)),
 
   async seal({ now, recipient }) {
@@ -113,6 +121,14 @@ const OPERATIONS = {
     const { name, kind, id } = judgeUnit(unhex(data), historyOf(history), unhex(receiver), addresses);
     return { name, kind, id };
   },
+
+  chunk(input) {
+    const attachment = read(ATTACHMENT, unhex(input.attachment));
+    checkChunk(attachment, input.index, unhex(input.data));
+    return { id: attachmentId(unhex(input.author), attachment) };
+  },
+
+  cause: ({ version, what, basis }) => ({ cause: causeOf(unhex(version), what, basis && unhex(basis)) }),
 
   receipt(input) {
     const { state, time } = judgeReceipt(unhex(input.data), descriptorOf(input), unhex(input.envelope));

@@ -3,25 +3,16 @@
 import { checkFresh, judgeAttestation, takenFromPointer, verifyAttestation } from '../lib/attestations.js';
 import { hex, unhex } from '../lib/bytes.js';
 import { encode } from '../lib/cbor.js';
-import { judgeCheckpoint, readCheckpoint } from '../lib/checkpoints.js';
-import { readEntry } from '../lib/entries.js';
-import { checkContainsPin, compare, followRun, headOf, isMove, isRecovery, principalOf } from '../lib/histories.js';
+import { readCheckpoint, verifyCheckpoint } from '../lib/checkpoints.js';
+import { isMove, readEntry } from '../lib/entries.js';
+import { checkContainsPin, compare, followRun, headOf, isRecovery, principalOf } from '../lib/histories.js';
 import { FORWARDS } from '../lib/limits.js';
-import { checkLogged, INCLUSION, judgeAnswer, PREFIX } from '../lib/log.js';
+import { ATTESTED, judgeAnswer } from '../lib/log.js';
 import { check, codeOf, refuse } from '../lib/refusal.js';
-import { bytes, list, map, optional } from '../lib/schema.js';
 import { call, discover, now } from './domains.js';
 
 const FORMER_HOMES = 4;
 const FORMER_HOME_SECONDS = 3;
-const ATTESTED = map({
-  entries: list(bytes),
-  attestation: bytes,
-  checkpoint: bytes,
-  prefixes: list(PREFIX, 0, 3),
-  head: INCLUSION,
-  name: optional(INCLUSION),
-});
 
 const pinnedHistory = (state, principal) => (state.histories[hex(principal)] ?? []).map(unhex).map(readEntry);
 
@@ -37,7 +28,7 @@ function pinnedCheckpoint(state, descriptor) {
   const keys = descriptor.keys.map((listed) => ({ ...listed, not_before: 0, not_after: undefined }));
   try {
     check(checkpoint.generation === descriptor.generation, 'log_generation');
-    return judgeCheckpoint(checkpoint.data, { ...descriptor, keys });
+    return verifyCheckpoint(checkpoint, { ...descriptor, keys });
   } catch (error) {
     console.error(`The log of ${descriptor.domain} can no longer be compared with its past (${codeOf(error)}).`);
     delete state.checkpoints[descriptor.domain];
@@ -52,15 +43,14 @@ export async function ask(state, descriptor, operation, fields, expected) {
   const body = encode({ ...fields, head, seen: seen && [seen.size] });
   const answer = await call(state, descriptor, 'directory', operation, body, ATTESTED);
 
-  const checkpoint = judgeAnswer(answer, descriptor, seen, now());
-  const attestation = verifyAttestation(answer.attestation, descriptor);
-  checkLogged(attestation, answer, checkpoint);
+  const { checkpoint, principal } = judgeAnswer(answer, descriptor, seen, now());
   state.checkpoints[descriptor.domain] = hex(checkpoint.data);
 
-  check(!fields.principal || fields.principal.equals(attestation.principal), 'attestation_mismatch');
-  check(!fields.name || fields.name === attestation.name, 'attestation_mismatch');
-  const pinned = pinnedHistory(state, attestation.principal);
+  const pinned = pinnedHistory(state, principal);
   const offered = followRun(pinned, answer.entries, now());
+  const attestation = verifyAttestation(answer.attestation, descriptor);
+  check(!fields.principal || fields.principal.equals(principal), 'attestation_mismatch');
+  check(!fields.name || fields.name === attestation.name, 'attestation_mismatch');
   checkFresh(attestation, offered, now());
   return { descriptor, attestation, pinned, offered };
 }
@@ -100,7 +90,7 @@ async function follow(state, domain, query, expected) {
 
 function formerHomes(history) {
   const recovery = history.findLastIndex(isRecovery);
-  const moves = history.filter(({ position }) => position > recovery && isMove(history, position));
+  const moves = history.filter((entry, position) => position > recovery && isMove(entry, history[position - 1]));
   const left = new Set(moves.map(({ position }) => history[position - 1].home.domain));
   left.delete(headOf(history).home.domain);
   return [...left].slice(0, FORMER_HOMES);

@@ -1,8 +1,9 @@
 // Attestations and pointers: specs/directory.md#lookups-and-attestations.
 
 import { inLineage, verifyByDomain } from './descriptors.js';
-import { hasEntry, headOf, isMove, isRecovery, principalOf } from './histories.js';
-import { CLOCK_SKEW, FRESHNESS } from './limits.js';
+import { isMove } from './entries.js';
+import { hasEntry, headOf, isRecovery, principalOf } from './histories.js';
+import { ATTESTATION_BYTES, CLOCK_SKEW, FRESHNESS } from './limits.js';
 import { check } from './refusal.js';
 import { bool, domain, hash, map, name, optional, read, time, together, uint, where } from './schema.js';
 import { parseSigned } from './signatures.js';
@@ -23,11 +24,17 @@ const ATTESTATION = where(
   (attestation) => together(attestation.name, attestation.binding),
 );
 
-/** Check 1. Gives the attestation's fields, for the other checks. */
-export function verifyAttestation(data, descriptor) {
+/** Reads an attestation, without judging it. The result adds `signed` to its fields. */
+export function readAttestation(data) {
+  check(data.length <= ATTESTATION_BYTES, 'object_too_large');
   const signed = parseSigned('attestation', data);
-  const attestation = read(ATTESTATION, signed.payload);
-  verifyByDomain(signed, descriptor, attestation.time);
+  return { ...read(ATTESTATION, signed.payload), signed };
+}
+
+/** Check 1. Gives the attestation, for the other checks. */
+export function verifyAttestation(data, descriptor) {
+  const attestation = readAttestation(data);
+  verifyByDomain(attestation.signed, descriptor, attestation.time);
   check(attestation.domain === descriptor.domain, 'attestation_mismatch');
   return attestation;
 }
@@ -35,7 +42,8 @@ export function verifyAttestation(data, descriptor) {
 /** Checks 2 and 3. */
 export function checkFresh(attestation, history, now) {
   check(attestation.principal.equals(principalOf(history)), 'attestation_mismatch'); // 2
-  check(attestation.expires - attestation.time <= FRESHNESS, 'attestation_too_long'); // 3
+  const lifetime = attestation.expires - attestation.time;
+  check(lifetime >= 0 && lifetime <= FRESHNESS, 'attestation_too_long'); // 3
   check(attestation.time <= now + CLOCK_SKEW, 'clock_skew');
   check(now <= attestation.expires, 'attestation_stale');
 }
@@ -64,7 +72,7 @@ export function judgeAttestation(attestation, descriptor, history, now) {
 
 /** What a reader takes of a history that a former home offers: nothing past the last move or recovery. */
 export function takenFromPointer(history) {
-  const last = history.findLastIndex((entry, position) => isRecovery(entry) || isMove(history, position));
+  const last = history.findLastIndex((entry, position) => isRecovery(entry) || isMove(entry, history[position - 1]));
   check(last !== -1, 'attestation_not_home');
   return history.slice(0, last + 1);
 }

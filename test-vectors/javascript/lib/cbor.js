@@ -43,7 +43,7 @@ export function decode(data, { integerKeys = false } = {}) {
   }
 
   function item(depth) {
-    check(++items <= CBOR_ITEMS, 'cbor_too_complex');
+    check(++items <= CBOR_ITEMS && depth <= CBOR_DEPTH, 'cbor_too_complex');
     const [major, argument] = head();
     switch (major) {
       case UNSIGNED:
@@ -60,9 +60,9 @@ export function decode(data, { integerKeys = false } = {}) {
         return text.toString();
       }
       case ARRAY:
+        return array(argument, depth + 1);
       case MAP:
-        check(depth < CBOR_DEPTH, 'cbor_too_complex');
-        return (major === ARRAY ? array : map)(argument, depth + 1);
+        return map(argument, depth + 1);
       default:
         check(major === SIMPLE && SIMPLE_VALUES.has(argument), 'cbor_unsupported');
         return SIMPLE_VALUES.get(argument);

@@ -6,28 +6,28 @@ import { isGoodAt } from './descriptors.js';
 import * as ed25519 from './ed25519.js';
 import { CHECKPOINT_BYTES } from './limits.js';
 import { check, refusingAs } from './refusal.js';
-import { hash, time, uint } from './schema.js';
+import { domain, hash } from './schema.js';
 
-const NUMBER = '(0|[1-9][0-9]*)';
+const NUMBER = '(0|[1-9][0-9]{0,14})';
 const TEXT = new RegExp(`^(([^/\n]+)/tidings/${NUMBER})\n${NUMBER}\n([^\n]+)\ntime ${NUMBER}\n(?=\n)`);
 const SIGNATURE_LINE = /^— ([^\s+\0-\x1f]+) (\S+)$/;
 const ED25519_TYPE = 0x01;
 
 const noteKeyId = (origin, { key }) => sha256(Buffer.from(`${origin}\n`), Buffer.of(ED25519_TYPE), key).subarray(0, 4);
 
-/** Reads a checkpoint, without judging it. */
+/** Reads a checkpoint, without verifying it. */
 export function readCheckpoint(data) {
   check(data.length <= CHECKPOINT_BYTES, 'object_too_large');
   const note = data.toString();
-  const [text, origin, domain, generation, size, root, signedAt] = TEXT.exec(note) ?? [];
+  const [text, origin, originDomain, generation, size, root, signedAt] = TEXT.exec(note) ?? [];
   check(isUtf8(data) && text && note.endsWith('\n'), 'checkpoint_invalid');
   return refusingAs('checkpoint_invalid', () => ({
     origin,
-    domain,
-    generation: uint(Number(generation)),
-    size: uint(Number(size)),
+    domain: domain(originDomain),
+    generation: Number(generation),
+    size: Number(size),
     root: hash(unbase64(root)),
-    time: time(Number(signedAt)),
+    time: Number(signedAt),
     text: Buffer.from(text),
     signatures: note.slice(text.length + 1, -1).split('\n').map(readSignatureLine),
     data,
@@ -41,10 +41,10 @@ function readSignatureLine(line) {
   return { name, id: bytes.subarray(0, 4), signature: bytes.subarray(4) };
 }
 
-export function judgeCheckpoint(data, descriptor) {
-  const checkpoint = readCheckpoint(data);
-  check(checkpoint.domain === descriptor.domain, 'checkpoint_invalid');
-  const keys = descriptor.keys
+export const judgeCheckpoint = (data, descriptor) => verifyCheckpoint(readCheckpoint(data), descriptor);
+
+export function verifyCheckpoint(checkpoint, descriptor) {
+  const keys = (checkpoint.domain === descriptor.domain ? descriptor.keys : [])
     .filter((listed) => listed.key.purpose === 'attestation' && isGoodAt(listed, checkpoint.time))
     .map(({ key }) => ({ key: key.key, id: noteKeyId(checkpoint.origin, key) }));
   const signerOf = (line) => line.name === checkpoint.origin && keys.find(({ id }) => id.equals(line.id));

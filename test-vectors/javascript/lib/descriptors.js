@@ -36,7 +36,8 @@ export function judgeDescriptor(data, expectedDomain, { fingerprint, pinned } = 
   check(fields.domain === expectedDomain, 'descriptor_wrong_domain');
   verify(signed, fields.authority); // 2
   const lineage = refusingAs('handover_invalid', () => lineageOf(fields)); // 3
-  const descriptor = { ...fields, name: signed.name, lineage, data };
+  const keys = fields.keys.filter((listed) => fields.keys.find(({ key }) => sameKey(key, listed.key)) === listed);
+  const descriptor = { ...fields, keys, name: signed.name, lineage, data };
   check(!fingerprint || inLineage(descriptor, fingerprint), 'authority_changed'); // 4
   check(!pinned || inLineage(descriptor, kidOf(pinned.authority)), 'authority_changed');
   check(!pinned || pinned.name.equals(signed.name) || fields.serial > pinned.serial, 'descriptor_rollback'); // 5
@@ -65,10 +66,10 @@ export function isGoodAt(listed, when) {
   return !listed.revoked && when >= listed.not_before && when <= (listed.not_after ?? Infinity);
 }
 
-/** Checks that a key of the domain, good at the object's own time, signed it. */
+/** Checks that a key of the domain, good at the object's own time, signed it: specs/encoding.md#signatures. */
 export function verifyByDomain(signed, descriptor, when) {
   const listed = descriptor.keys.find(({ key }) => kidOf(key).equals(signed.kid));
-  check(listed, 'key_unknown');
-  check(isGoodAt(listed, when), 'key_inactive');
-  verify(signed, listed.key);
+  check(listed, 'key_unknown'); // 3
+  verify(signed, listed.key); // 4 and 5
+  check(isGoodAt(listed, when), 'key_inactive'); // 6
 }

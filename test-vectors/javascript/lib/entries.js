@@ -58,14 +58,19 @@ export function writeEntry(fields, signer, newRoot) {
 export const keyOf = (entry, purpose) => entry.keys.find((key) => key.purpose === purpose);
 export const lists = (entry, key) => entry.keys.some((listed) => sameKey(listed, key));
 
+/** Whether an entry changes `home`, other than from none. A new fingerprint of the same domain counts. */
+export function isMove({ home }, parent) {
+  const before = parent?.home;
+  return before !== undefined && !(home.domain === before.domain && home.authority.equals(before.authority));
+}
+
 /** Checks that a key for `purpose` which `entry` lists signed an object. `everListed` tells old keys from others. */
 export function verifyByEntry(signed, entry, purpose, everListed) {
   const isSigner = (listed) => kidOf(listed).equals(signed.kid);
   const key = entry.keys.find(isSigner) ?? [...everListed].find(isSigner);
   check(key, 'key_unknown');
+  verify(signed, key, [purpose]);
   check(lists(entry, key), 'key_inactive');
-  check(key.purpose === purpose, 'key_wrong_purpose');
-  verify(signed, key);
 }
 
 /** `parent` is undefined for the first entry. `earlierKeys` maps the hex of each earlier entry's keys to the key. */
@@ -86,8 +91,7 @@ export function checkFollows(entry, parent, earlierKeys, now) {
   if (!lists(parent, keyOf(entry, 'root'))) refusingAs('entry_consent', () => checkConsent(entry)); // 7
   if (parent.home) { // 8
     check(entry.home, 'move_unaccepted');
-    const stays = entry.home.domain === parent.home.domain && entry.home.authority.equals(parent.home.authority);
-    if (!stays && !recovers) refusingAs('move_unaccepted', () => checkAcceptance(entry, parent.home));
+    if (isMove(entry, parent) && !recovers) refusingAs('move_unaccepted', () => checkAcceptance(entry, parent.home));
   }
 }
 

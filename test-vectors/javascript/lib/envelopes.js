@@ -2,19 +2,19 @@
 
 import { randomBytes } from 'node:crypto';
 import { sha256 } from './bytes.js';
-import { encode } from './cbor.js';
+import { decode, encode } from './cbor.js';
 import { keyOf } from './entries.js';
 import { hasEntry, headOf, keysEverListed, principalOf, verifyByPrincipal } from './histories.js';
 import { kidOf } from './keys.js';
 import { CLOCK_SKEW, ENCLOSED_CHECKPOINT_BYTES, ENVELOPE_BYTES, ENVELOPE_LIFETIME, VERSION } from './limits.js';
 import { check } from './refusal.js';
-import { bytes, bytesUpTo, domain, hash, list, map, optional, random, read, time, uint } from './schema.js';
+import { bytes, bytesUpTo, domain, hash, list, map, oneOf, optional, random, read, time } from './schema.js';
 import { parseSigned, sign } from './signatures.js';
 import * as xwing from './xwing.js';
 
 const ENVELOPE = map({ header: bytes, ciphertext: bytes });
 const HEADER = map({
-  version: uint, // 1, but another number has its own code
+  version: oneOf(VERSION),
   id: random,
   sender: hash,
   sender_home: domain,
@@ -83,8 +83,10 @@ export function readEnvelope(data) {
   check(data.length <= ENVELOPE_BYTES, 'envelope_too_large'); // 1
   const signed = parseSigned('envelope', data);
   const { header: encodedHeader, ciphertext } = read(ENVELOPE, signed.payload);
+  const fields = decode(encodedHeader); // 2
+  const version = fields instanceof Map ? fields.get('version') : undefined;
+  check(!Number.isInteger(version) || version === VERSION, 'version_unsupported');
   const header = read(HEADER, encodedHeader);
-  check(header.version === VERSION, 'version_unsupported'); // 2
   const lifetime = header.expires - header.created;
   check(lifetime > 0 && lifetime <= ENVELOPE_LIFETIME, 'envelope_lifetime'); // 3
   return { name: signed.name, signed, header, encodedHeader, ciphertext, data };
@@ -93,7 +95,7 @@ export function readEnvelope(data) {
 /** Checks 4 to 6. `identify` gives the sender's identity, on a fresh attestation; so does this. */
 export async function authenticateEnvelope({ signed, header }, identify, now) {
   check(header.created <= now + CLOCK_SKEW, 'clock_skew'); // 4
-  check(now <= header.expires, 'envelope_expired');
+  check(now < header.expires, 'envelope_expired');
   const sender = await identify(header); // 5
   check(principalOf(sender.history).equals(header.sender), 'attestation_mismatch');
   check(!sender.suspended, 'name_suspended');

@@ -11,12 +11,6 @@ export const hasEntry = (history, name) => history.some((entry) => entry.name.eq
 export const isRecovery = (entry) => entry.action === 'recover';
 export const keysEverListed = (history) => history.flatMap((entry) => entry.keys);
 
-/** Whether the entry at a position left one domain for another. A first home is no move. */
-export function isMove(history, position) {
-  const before = history[position - 1]?.home;
-  return before !== undefined && before.domain !== history[position].home.domain;
-}
-
 /** Judges a run of bundles against a pin, which may be empty, and gives the new pin. */
 export function judgeHistory(pinned, run, now, limit = HISTORY_ENTRIES) {
   const history = followRun(pinned, run, now, limit);

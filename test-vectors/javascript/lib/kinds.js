@@ -6,9 +6,10 @@ import {
   where,
 } from './schema.js';
 
-const subject = where(text, (value) => value !== '' && [...value].length <= SUBJECT_CHARACTERS);
+const codePoints = (least, most) => where(text, (value) => value.length >= least && [...value].length <= most);
+const line = codePoints(1, SUBJECT_CHARACTERS);
 const body = where(text, (value) => Buffer.byteLength(value) <= BODY_BYTES);
-const word = where(text, (value) => /^[\p{L}\p{N}_]{1,64}$/u.test(value));
+const word = where(text, (value) => /^[\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control}]{1,64}$/u.test(value));
 const boundary = oneOf('shareable', 'private');
 const facet = (value) => (typeof value === 'boolean' || typeof value === 'string' ? value : int(value));
 const facets = table(word, (value) => (Array.isArray(value) ? list(facet)(value) : facet(value)), 64);
@@ -18,8 +19,8 @@ const party = where(
   (value) => value.address || value.principal,
 );
 const reference = map({ record: hash, version: hash, authority: hash, observed: time, role: word, boundary });
-const attachment = where(
-  map({ name: text, size: range(0, ATTACHMENT_BYTES), digest: hash, salt: random, chunks: list(hash) }),
+export const ATTACHMENT = where(
+  map({ name: codePoints(1, 255), size: range(0, ATTACHMENT_BYTES), digest: hash, salt: random, chunks: list(hash) }),
   ({ size, chunks }) => chunks.length === Math.ceil(size / CHUNK_BYTES),
 );
 const standing = map({
@@ -36,7 +37,7 @@ const statement = { ...common, order: list(uint, 3, 3) };
 
 const message = map({
   ...common,
-  subject,
+  subject: line,
   body,
   expect: oneOf('none', 'ack', 'reply', 'action', 'decision'),
   reply_to: optional(hash),
@@ -45,7 +46,7 @@ const message = map({
   chain: optional(uint),
   shares: optional(list(map({ salt: random, version: hash }), 0, 100)),
   relies_on: optional(list(reference, 0, 100)),
-  attachments: optional(list(attachment, 0, 32)),
+  attachments: optional(list(ATTACHMENT, 0, 32)),
 });
 
 const disposition = map({
@@ -65,7 +66,7 @@ const record = map({
     'Annotation',
   ),
   record_kind: word,
-  title: text,
+  title: line,
   body,
   facets,
   lifecycle: optional(oneOf('open', 'in_progress', 'blocked', 'completed', 'closed')),
@@ -78,7 +79,7 @@ const record = map({
   chain: optional(uint),
   links: optional(list(map({ relation: word, target: hash }), 0, 256)),
   relies_on: optional(list(reference, 0, 100)),
-  sources: optional(list(text, 0, 100)),
+  sources: optional(list(codePoints(0, 4_096), 0, 100)),
   enclosed_in: optional(hash),
 });
 
@@ -90,7 +91,7 @@ const evidence = where(
     request: hash,
     state: oneOf('open', 'satisfied', 'declined', 'failed'),
     reference: optional(reference),
-    reason: optional(text),
+    reason: optional(line),
   }),
   (unit) => (unit.reference ? unit.reference.authority.equals(unit.author) : unit.state !== 'satisfied'),
 );
@@ -101,7 +102,7 @@ const closure = map({
   needed: bool,
   verdict: oneOf('unverified', 'verified', 'not_met'),
   evidence: optional(hash),
-  reason: optional(text),
+  reason: optional(line),
 });
 
 const chunk = map({ ...common, message: hash, attachment: hash, index: uint, data: bytesUpTo(CHUNK_BYTES) });

@@ -9,6 +9,7 @@ export const DESCRIPTOR_BYTES = 65_536;
 export const ENTRY_BYTES = 98_304;
 export const HISTORY_ENTRIES = 10_000;
 export const HISTORY_BYTES = 33_554_432;
+export const ATTESTATION_BYTES = 4_096;
 export const FORWARDS = 8;
 export const CHECKPOINT_BYTES = 131_072;
 export const ENCLOSED_CHECKPOINT_BYTES = 1_024;

@@ -5,14 +5,18 @@ import { judgeCheckpoint } from './checkpoints.js';
 import { judgeDescriptor } from './descriptors.js';
 import { compare, principalOf, readHistory } from './histories.js';
 import { kidOf } from './keys.js';
-import { INCLUSION, LEAF, PREFIX, subjectOfName } from './log.js';
-import { isIncluded, isPrefix } from './merkle.js';
+import { checkIncluded, checkPrefix, INCLUSION, LEAF, PREFIX, subjectOfName } from './log.js';
 import { check } from './refusal.js';
 import { bytes, domain, list, map, oneOf, optional, read } from './schema.js';
 
-const HOLDS = { split, rollback, history, rebinding };
+const KINDS = {
+  split: { checkpoints: 2, attestations: 0, holds: split },
+  rollback: { checkpoints: 2, attestations: 0, holds: rollback },
+  history: { checkpoints: 0, attestations: 2, holds: history },
+  rebinding: { checkpoints: 1, attestations: 1, holds: rebinding },
+};
 const MISCONDUCT = map({
-  kind: oneOf(...Object.keys(HOLDS)),
+  kind: oneOf(...Object.keys(KINDS)),
   domain,
   descriptor: bytes,
   checkpoints: optional(list(bytes, 0, 2)),
@@ -30,20 +34,24 @@ export function judgeMisconduct(data) {
   const checkpoints = (proof.checkpoints ?? []).map((checkpoint) => judgeCheckpoint(checkpoint, descriptor));
   const attestations = (proof.attestations ?? []).map((attestation) => verifyAttestation(attestation, descriptor));
   const generations = new Set([...checkpoints, ...attestations].map(({ generation }) => generation));
-  check(generations.size === 1 && HOLDS[proof.kind]({ ...proof, checkpoints, attestations }), 'misconduct_unproven');
+  const kind = KINDS[proof.kind];
+  check(checkpoints.length === kind.checkpoints && attestations.length === kind.attestations, 'misconduct_unproven');
+  check(generations.size === 1 && kind.holds({ ...proof, checkpoints, attestations }), 'misconduct_unproven');
   return { kind: proof.kind, domain: proof.domain, authority: kidOf(descriptor.authority) };
 }
 
 function split({ checkpoints: [first, second], prefix }) {
-  return second && prefix?.size === first.size && !prefix.root.equals(first.root) && isPrefix(prefix, second);
+  if (prefix?.size !== first.size || prefix.root.equals(first.root)) return false;
+  checkPrefix(prefix, second);
+  return true;
 }
 
 function rollback({ checkpoints: [first, second] }) {
-  return second && second.time > first.time && second.size < first.size;
+  return second.time > first.time && second.size < first.size;
 }
 
 function history({ attestations, histories: bundles }) {
-  if (attestations.length !== 2 || bundles?.length !== 2) return false;
+  if (bundles?.length !== 2) return false;
   const histories = bundles.map(readHistory);
   const [first, second] = attestations;
   const isAttested = (entries, index) =>
@@ -56,12 +64,13 @@ function history({ attestations, histories: bundles }) {
   );
 }
 
-function rebinding({ checkpoints, attestations, leaf, prefix, inclusion }) {
-  if (checkpoints.length !== 1 || attestations.length !== 1 || !leaf || !prefix || !inclusion) return false;
-  const [attestation] = attestations;
-  if (!attestation.name || !isIncluded(leaf, inclusion, prefix) || !isPrefix(prefix, checkpoints[0])) return false;
+function rebinding({ checkpoints: [checkpoint], attestations: [attestation], leaf, prefix, inclusion }) {
+  if (!leaf || !prefix || !inclusion) return false;
+  checkIncluded(leaf, inclusion, prefix);
+  checkPrefix(prefix, checkpoint);
   const { kind, principal, subject } = read(LEAF, leaf);
   return (
+    attestation.name !== undefined &&
     inclusion.index > attestation.binding &&
     kind === 'bind' &&
     subject.equals(subjectOfName(attestation.domain, attestation.name)) &&
