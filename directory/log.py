@@ -17,11 +17,21 @@ class Log:
     def __init__(self, db: Sql) -> None:
         found = db.execute("SELECT domain, generation, (SELECT max(position) + 1 FROM leaves) FROM log").fetchone()
         if found is None:
-            raise not_started()
+            raise _empty()
         self._db = db
         self.domain: str = found[0]
         self.generation: int = found[1]
         self._tree = Tree(found[2] or 0, cache(self._node))
+
+    def require(self, generation: int) -> None:
+        """The descriptor's."""
+        if self.generation > generation:
+            advice = "newer than this host's descriptor. Its operator must copy the latest descriptor.cose here"
+        elif self.generation < generation:
+            advice = "older than the descriptor. If it was put back from a copy, run `tidings domain rotate log`"
+        else:
+            return
+        raise TidingsError(Code.LOG_GENERATION, f"The directory's log is {advice}.")
 
     def append(self, leaves: Iterable[Leaf]) -> int:
         """It returns the position of the last leaf."""
@@ -71,9 +81,9 @@ def begin(db: Sql, domain: str, generation: int) -> None:
         db.execute("UPDATE names SET leaf = ? WHERE name = ?", (leaf, name))
 
 
-def not_started() -> TidingsError:
+def _empty() -> TidingsError:
     return TidingsError(
         Code.LOG_GENERATION,
-        "The directory's database is not of the descriptor's log generation: it was lost, or restored from a backup. "
-        "Its operator must run `tidings domain rotate log`.",
+        "The directory's database is empty. Its operator must correct `database` in domain.toml, or run "
+        "`tidings domain restore`. With no backup, `tidings domain rotate log` starts afresh.",
     )

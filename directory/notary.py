@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from directory import names, registry
-from directory.log import Log, not_started
+from directory.log import Log
 from federation import clock
 from federation.core import cose
 from federation.core.attestation import Attestation
@@ -69,6 +69,5 @@ class Notary:
 
     def log(self, db: Sql) -> Log:
         log = Log(db)
-        if log.generation != self.descriptor().fields.generation:
-            raise not_started()
+        log.require(self.descriptor().fields.generation)
         return log

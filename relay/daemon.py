@@ -73,7 +73,7 @@ class Relay:
         self._database = Database(store)
         self._signer = signer
         self._settings = settings
-        served = frozenset([domain, *settings.serves])
+        self._served = served = frozenset([domain, *settings.serves])
         self._resolver = Resolver(Domains(Http(network), RelayPins(self._database, served)))
         self._blocks = Blocks(self._database)
         self._gate = Gate(domain, served, self._resolver, self._blocks)
@@ -165,6 +165,8 @@ class Relay:
 
     async def probe(self, body: bytes) -> Probed:
         request = Probe.decode(body)
+        if request.home and request.home not in self._served:
+            raise TidingsError(Code.MAILBOX_UNKNOWN, f"This relay keeps no mailboxes for {request.home}.")
         if request.wait and (self._probes >= _PROBES or request.padding):
             raise TidingsError(Code.BUSY, f"At most {_PROBES} probes may wait, and none with padding.")
         self._probes += 1

@@ -33,20 +33,33 @@ _BY_STEP = {
     "long_poll": "Raise the proxy's timeout to 70 seconds. In nginx: proxy_read_timeout 70s.",
 }
 _BY_CODE: dict[str, str] = {
-    Code.TLS_FAILED: "Renew or replace the certificate. If a private authority signed it, name that as ca_file in "
-    "network.toml here. A wrong date on this machine can also make a certificate seem expired.",
     Code.REDIRECT_REFUSED: "Serve it at that very URL, with no redirect.",
     Code.AUTHORITY_CHANGED: "Ask its operator for the new fingerprint, by another channel. Then run "
     "`tidings {prefix}peer repin {domain} --authority FINGERPRINT`.",
     Code.DOMAIN_UNLISTED: "List it, with `tidings {prefix}peer add {domain} URL`.",
-    Code.ADDRESS_REFUSED: "If it is meant to be private, list it, with `tidings {prefix}peer add {domain} URL`.",
+    Code.ADDRESS_REFUSED: (
+        "If it is meant to be private, list it, with `tidings {prefix}peer add {domain} URL`. "
+        "If that URL is not the domain's at all, its proxy may lead to another domain's daemon."
+    ),
     Code.STORAGE_FAILED: "Its disk may be full, or its database down. Its operator should run `tidings domain doctor`.",
+    Code.LOG_GENERATION: "Its operator should run `tidings domain doctor` on every host.",
     Code.NAME_UNKNOWN: "Check the address. If it is right, ask them for their new one.",
     Code.QUOTA_EXCEEDED: "The recipient must collect their mail (`tidings sync`), or the operator raise that quota.",
     Code.SENDER_BLOCKED: "Ask its operator to run `tidings domain unblock`.",
     Code.LOOKUP_FAILED: "That relay cannot reach a directory. Its operator should run `tidings domain doctor DOMAIN`.",
+    Code.MAILBOX_UNKNOWN: "Its operator must add your domain to relay.serves, and restart the relay.",
     Code.ENVELOPE_MISADDRESSED: "Its operator must add the recipient's domain to relay.serves, and restart the relay.",
 }
+_RENEW = "Renew or replace the certificate. A wrong date on this machine can also make one seem expired."
+_BY_TLS_FAULT = {
+    "The ca_file": (HERE, "Correct ca_file in network.toml."),
+    "handshake": (None, "Serve TLS on that port, or correct the URL."),
+    "issuer": (
+        None,
+        "If a private authority signed it, name that as ca_file in network.toml here. If not, serve the whole chain.",
+    ),
+}
+_NO_DAEMON = (502, 503, 504)
 _OURS = (Code.DOMAIN_UNLISTED, Code.ADDRESS_REFUSED, Code.NAME_UNKNOWN)
 
 
@@ -78,24 +91,12 @@ class Diagnosis:
         try:
             found = await work
         except TidingsError as error:
-            remedy = (
-                _BY_CODE.get(error.code) or _BY_STEP.get(step) or "Its operator should run `tidings domain doctor`."
+            side, remedy = _advice(step, error)
+            name, remedy = (
+                "tls" if error.code == Code.TLS_FAILED else step,
+                remedy.format(domain=domain, prefix=self._prefix),
             )
-            if step == "well_known" and error.code in (Code.UNREACHABLE, Code.TIMEOUT):
-                remedy = "Start the server that has that URL, or correct the URL with `tidings {prefix}peer add`."
-            side = HERE if error.code in _OURS else domain
-            name = "tls" if error.code == Code.TLS_FAILED else step
-            self.note(
-                Step(
-                    domain,
-                    name,
-                    error.message,
-                    False,
-                    error.code,
-                    side,
-                    remedy.format(domain=domain, prefix=self._prefix),
-                )
-            )
+            self.note(Step(domain, name, error.message, False, error.code, side or domain, remedy))
             return None
         if success:
             self.note(Step(domain, step, success))
@@ -129,6 +130,10 @@ class Diagnosis:
         if to.relay and await self.relay(to.relay, long_poll=long_poll) and not self._is_off(to.relay):
             asking = Relays(self._domains).require_room(to.relay, sender, Room(recipient=to.principal, home=to.home))
             await self.attempt(to.relay, "mailbox", asking, f"It would take mail from you for {to.address or 'them'}.")
+
+    async def serves(self, relay: str, home: str) -> None:
+        asking = self._domains.call(relay, "relay", "probe", Probe(port=0, home=home).encode(), Probed)
+        await self.attempt(relay, "mailbox", asking, f"It keeps the mailboxes of {home}.")
 
     def finish(self) -> list[Step]:
         """Clocks are judged last, since it takes several to say whose is wrong."""
@@ -204,6 +209,18 @@ class Diagnosis:
                 name, "long_poll", probe(limits.COLLECT_WAIT), f"A request can wait {limits.COLLECT_WAIT} seconds."
             )
         return True
+
+
+def _advice(step: str, error: TidingsError) -> tuple[str | None, str]:
+    """Whose side it is, if not the domain's, and the remedy."""
+    if error.code == Code.TLS_FAILED:
+        return next((advice for sign, advice in _BY_TLS_FAULT.items() if sign in error.message), (None, _RENEW))
+    if step == "well_known" and error.code in (Code.UNREACHABLE, Code.TIMEOUT):
+        return None, "Start the server that has that URL, or correct the URL with `tidings {prefix}peer add`."
+    if step in ("well_known", "directory", "relay") and error.http_status in _NO_DAEMON:
+        return None, "The proxy answers, and the daemon behind it does not. Start it (`tidings domain serve`)."
+    remedy = _BY_CODE.get(error.code) or _BY_STEP.get(step) or "Its operator should run `tidings domain doctor`."
+    return HERE if error.code in _OURS else None, remedy
 
 
 def summary(steps: list[Step]) -> str | None:

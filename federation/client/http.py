@@ -50,7 +50,7 @@ class Http:
             raise TidingsError(Code.TIMEOUT, f"{url} did not answer within {deadline:g} seconds.") from None
         except aiohttp.ClientConnectorCertificateError as error:
             reason = getattr(error.certificate_error, "verify_message", "it is not trusted")
-            raise TidingsError(Code.TLS_FAILED, f"The certificate of {url} is refused: {reason}.") from None
+            raise TidingsError(Code.TLS_FAILED, f"The certificate of {url} is refused: {reason.rstrip('.')}.") from None
         except aiohttp.ClientSSLError:
             raise TidingsError(Code.TLS_FAILED, f"The TLS handshake with {url} failed.") from None
         except aiohttp.ClientConnectorDNSError:

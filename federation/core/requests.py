@@ -162,6 +162,8 @@ class Probe(Wire):
     port: Count
     wait: Defaulted[Annotated[int, Field(ge=0, le=limits.COLLECT_WAIT)]] = 0
     padding: Defaulted[bytes] = b""
+    home: Domain | None = None
+    """A domain whose mailboxes the relay should keep."""
 
 
 class Probed(Wire):

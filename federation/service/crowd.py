@@ -1,12 +1,11 @@
-"""Keeps any one client from taking a daemon's memory, connections or time from the others.
+"""Keeps any one client from taking a daemon's memory or time from the others.
 
-Many honest clients can share an address, so under pressure it is the slowest or the idlest that goes, and not the next
+Many honest clients can share an address, so under pressure it is the slowest that goes, and not the next
 to come.
 """
 
 import asyncio
 import ipaddress
-import resource
 import time
 from collections import Counter, deque
 from collections.abc import AsyncIterator, Hashable, Iterator, Sequence
@@ -22,9 +21,7 @@ from federation.service.rates import Rate
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
-IDLE_SECONDS = 75  # longer than a proxy keeps an idle connection, so that it is the proxy that closes it
 _SMALL = 64 * limits.KIB
-_SPARE_FILES = 256
 
 
 def client_address(request: web.BaseRequest, proxies: Sequence[Network]) -> str:
@@ -82,10 +79,6 @@ class Bodies:
             yield body
         finally:
             self._forget(body)
-
-    @property
-    def transports(self) -> set[asyncio.Transport | None]:
-        return {each.transport for each in self._arriving}
 
     def add(self, body: Body, chunk: bytes) -> None:
         if body not in self._arriving:
@@ -160,37 +153,6 @@ class Turns:
             self._waiting.pop(key, None)
         if not self._used[key]:
             self._used.pop(key, None)
-
-
-class Connections:
-    """Closes those that ask for nothing for too long and, if there are too many, those that have waited longest."""
-
-    def __init__(self, most: int) -> None:
-        _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (min(2 * most + _SPARE_FILES, hard % 2**63), hard))
-        self._most = min(most, (resource.getrlimit(resource.RLIMIT_NOFILE)[0] - _SPARE_FILES) * 3 // 4)
-        self._idle_since: dict[web.RequestHandler, float] = {}
-        self._working: set[web.RequestHandler] = set()
-
-    @contextmanager
-    def working(self, connection: web.RequestHandler) -> Iterator[None]:
-        """Its request has arrived whole."""
-        self._working.add(connection)
-        try:
-            yield
-        finally:
-            self._working.discard(connection)
-            self._idle_since[connection] = time.monotonic()
-
-    def sweep(self, open_: Sequence[web.RequestHandler], arriving: set[asyncio.Transport | None]) -> None:
-        now = time.monotonic()
-        self._idle_since = {each: self._idle_since.get(each, now) for each in open_ if each not in self._working}
-        excess = len(open_) - self._most
-        for number, (connection, since) in enumerate(sorted(self._idle_since.items(), key=lambda pair: pair[1])):
-            is_idle = now - since > IDLE_SECONDS and connection.transport not in arriving
-            if (number < excess or is_idle) and connection.transport:
-                connection.transport.abort()
 
 
 def _busy() -> TidingsError:

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from federation.client.memo import Flights
 from federation.core import limits
 from federation.core.errors import Code, TidingsError
-from federation.service.sql import Session, Sql, Store
+from federation.service.sql import Session, Sql, Store, require_unretired
 
 T = TypeVar("T")
 Job = Callable[[Sql], T]
@@ -21,6 +21,7 @@ Job = Callable[[Sql], T]
 _POOL = 4096
 _GROUP = 256  # so that one replica does not keep the others waiting long
 _READERS = 4
+_COMMIT_SECONDS = 15
 _PROBE_BYTES = 64 * limits.KIB
 _PROBE_SECONDS = 1
 _FAILURE_SECONDS = 3
@@ -36,12 +37,14 @@ class _Write:
 class Database:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self._writer, self._thread = store.open(), ThreadPoolExecutor(1)
+        self._writer, self._thread = store.open(serving=True), ThreadPoolExecutor(1)
         # A file is read faster than a thread is woken. A server is not.
         self._reading = None if store.engine == "sqlite" else ThreadPoolExecutor(_READERS)
         self._readers: SimpleQueue[Session] = SimpleQueue()
         for _ in range(_READERS if self._reading else 1):
-            self._readers.put(store.open())
+            self._readers.put(store.open(serving=True))
+        with self._writer.reading() as db:
+            require_unretired(db)
         self._pool: list[_Write] = []
         self._committing: asyncio.Task[None] | None = None
         self._probes: Flights[None, None] = Flights()
@@ -113,16 +116,19 @@ class Database:
 
     async def _probe(self) -> None:
         sql = "INSERT INTO health VALUES (1, ?) ON CONFLICT (id) DO UPDATE SET data = excluded.data"
+        await self.read(require_unretired)
         await self.write(lambda db: db.execute(sql, (os.urandom(_PROBE_BYTES),)).get)
         self._probed = time.monotonic()
 
     async def _drain(self) -> None:
         while self._pool:
             group, self._pool = self._pool[:_GROUP], self._pool[_GROUP:]
+            overdue = asyncio.get_running_loop().call_later(_COMMIT_SECONDS, self._give_up)
             try:
                 outcomes = await asyncio.get_running_loop().run_in_executor(self._thread, self._commit, group)
             except Exception as error:  # noqa: BLE001 - every caller in the group raises it
                 outcomes, self._failed = [error] * len(group), time.monotonic()
+            overdue.cancel()
             # A crash here leaves the group on disk and nobody answered. Callers repeat, and get the same answers.
             for write, outcome in zip(group, outcomes, strict=True):
                 if write.answer.cancelled():
@@ -132,6 +138,14 @@ class Database:
                 else:
                     write.answer.set_result(outcome)
         self._committing = None
+
+    def _give_up(self) -> None:
+        """The server has stalled, as when its synchronous standby is away. Nobody is left waiting for it."""
+        self._writer.hang_up()
+        waiting, self._pool = self._pool, []
+        for write in waiting:
+            if not write.answer.cancelled():
+                write.answer.set_exception(TidingsError(Code.STORAGE_FAILED, "The database has stalled."))
 
     def _commit(self, group: list[_Write]) -> list[Any]:
         with self._writer.writing() as db:

@@ -1,9 +1,11 @@
 """PostgreSQL as a `Store`. Each role of each domain has a schema of its own, made from the same files as for SQLite."""
 
 import asyncio
+import os
 import re
+import socket
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -14,7 +16,7 @@ import psycopg
 from federation.core.errors import Code, TidingsError
 from federation.core.ids import digest
 from federation.files import FileCode, refuse_newer
-from federation.service.running import backoff
+from federation.service.running import RunCode, backoff
 from federation.service.sql import Schema, Sql
 
 _TYPES = {
@@ -51,11 +53,22 @@ class Postgres:
     def name(self) -> str:
         return f"{re.sub('[^a-z0-9]', '_', self.owner)[:50]}_{digest(self.owner.encode()).hex()[:8]}"
 
-    def open(self) -> "_Session":
-        session = _Session(self)
+    @property
+    def lock(self) -> int:
+        """The writer's. Daemons share the next for as long as they are connected."""
+        return int.from_bytes(digest(self.name.encode())[:7])
+
+    def open(self, *, serving: bool = False) -> "_Session":
+        session = _Session(self, serving=serving)
         with session.writing() as db:
             session.migrate(db)
         return session
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        with closing(_Session(self, serving=False)) as session:
+            session.keep_daemons_out()
+            yield
 
     async def listen(self, heard: Callable[[bytes | None], None]) -> None:
         failures = 0
@@ -82,9 +95,9 @@ class _Cursor:
 
 
 class _Session:
-    def __init__(self, store: Postgres) -> None:
+    def __init__(self, store: Postgres, *, serving: bool) -> None:
         self._store, self._changes, self._now = store, 0, 0.0
-        self._lock = int.from_bytes(digest(store.name.encode())[:7])
+        self._lock, self._serving = store.lock, serving
         with self._errors():
             self._connection = self._connect()
 
@@ -155,6 +168,22 @@ class _Session:
     def scrub(self) -> None:
         """That is autovacuum's work."""
 
+    def hang_up(self) -> None:
+        # To cancel a commit that waits for a standby would make it report success.
+        with suppress(psycopg.Error, OSError), socket.socket(fileno=os.dup(self._connection.fileno())) as line:
+            line.shutdown(socket.SHUT_RDWR)
+
+    def keep_daemons_out(self) -> None:
+        with self._errors():
+            try:
+                self._connection.execute(f"SET lock_timeout = '2s'; SELECT pg_advisory_lock({self._lock + 1})")
+            except psycopg.errors.LockNotAvailable:
+                raise TidingsError(
+                    RunCode.DOMAIN_IN_USE,
+                    f"The database {self._connection.info.dbname} is in use. Stop the domain's daemons on every host. "
+                    "To reach the same database by another URL, only edit domain.toml.",
+                ) from None
+
     def close(self) -> None:
         self._connection.close()
 
@@ -174,6 +203,8 @@ class _Session:
     def _connect(self) -> psycopg.Connection[Any]:
         connection = psycopg.connect(self._store.url, **_CONNECTING)
         connection.execute(f"SET search_path = {self._store.name}; {_SETTINGS}; {_DURABLE}")
+        if self._serving:
+            connection.execute(f"SELECT pg_advisory_lock_shared({self._lock + 1})")
         return connection
 
     @contextmanager

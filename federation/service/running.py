@@ -22,6 +22,7 @@ class RunCode(StrEnum):
     LISTEN_INVALID = auto()
     LISTEN_FAILED = auto()
     DOMAIN_IN_USE = auto()
+    DATABASE_RETIRED = auto()
     UNHEALTHY = auto()
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import ssl
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
@@ -16,18 +15,18 @@ import prometheus_client
 from aiohttp import web
 
 from federation.client.memo import Recent
-from federation.core import limits
 from federation.core.errors import Code, TidingsError
 from federation.core.requests import Problem
 from federation.core.wire import Wire
-from federation.service import crowd, observing
+from federation.service import connections, crowd, observing
 from federation.service.config import HttpSettings
-from federation.service.running import Listen, RunCode, in_background
+from federation.service.running import Listen
 
 log = logging.getLogger(__name__)
 
 _BODY_SECONDS = 300
-_FINISH_SECONDS = 5
+_CHECK_SECONDS = 5
+_SCRAPERS = 64
 _LOGGED_EVERY = 60
 
 
@@ -85,7 +84,8 @@ async def serving(
         ]:
             app.router.add_route(route.method, prefix + route.path, partial(site.answer, route))
     app.router.add_route("*", "/{rest:.*}", partial(site.answer, None))
-    async with _listening(app, listen, tls) as runner, in_background(site.sweep_forever(runner)):
+    async with connections.listening(app, listen, settings.connections, tls) as open_:
+        observing.CONNECTIONS.set_function(lambda: len(open_))
         try:
             yield
         finally:
@@ -99,69 +99,57 @@ async def serving(
 async def serving_metrics(daemons: Sequence[Daemon], listen: Listen) -> AsyncIterator[None]:
     """On a port of their own, so that no proxy passes them on by mistake."""
 
-    async def metrics(_: web.Request) -> web.Response:
+    async def metrics(request: web.Request) -> web.Response:
         try:
-            for daemon in daemons:
-                await daemon.check()
-                await daemon.measure()
+            with connections.asking(request):
+                await _check(daemons)
+                for daemon in daemons:
+                    await daemon.measure()
             observing.HEALTHY.set(1)
         except TidingsError:
             observing.HEALTHY.set(0)
+            for gauge in (observing.WAITING, observing.WAITING_BYTES, observing.FULLNESS, observing.LEAVES):
+                gauge.set(float("nan"))
         headers = {"Content-Type": prometheus_client.CONTENT_TYPE_PLAIN_0_0_4}
         return web.Response(body=prometheus_client.generate_latest(), headers=headers)
 
     app = web.Application()
     app.router.add_get("/metrics", metrics)
-    async with _listening(app, listen, None):
+    async with connections.listening(app, listen, _SCRAPERS):
         yield
 
 
-@asynccontextmanager
-async def _listening(app: web.Application, listen: Listen, tls: ssl.SSLContext | None) -> AsyncIterator[web.AppRunner]:
-    # A collector that hangs up must stop waiting, or it would take a lease that nobody holds.
-    runner = web.AppRunner(
-        app,
-        access_log=None,
-        handler_cancellation=True,
-        shutdown_timeout=_FINISH_SECONDS,
-        auto_decompress=False,
-        read_bufsize=16 * limits.KIB,
-    )
-    await runner.setup()
+async def _check(daemons: Sequence[Daemon]) -> None:
     try:
-        try:
-            await web.TCPSite(runner, listen.host, listen.port, backlog=1024, ssl_context=tls).start()
-        except OSError as error:
-            reason = os.strerror(error.errno).lower() if error.errno and error.errno > 0 else "no such host"
-            raise TidingsError(RunCode.LISTEN_FAILED, f"Cannot listen on {listen}: {reason}.") from None
-        yield runner
-    finally:
-        await runner.cleanup()
+        async with asyncio.timeout(_CHECK_SECONDS):
+            for daemon in daemons:
+                await daemon.check()
+    except TimeoutError:
+        raise TidingsError(Code.STORAGE_FAILED, f"The database took no write in {_CHECK_SECONDS} seconds.") from None
 
 
 class _Site:
     def __init__(self, daemons: Sequence[Daemon], settings: HttpSettings) -> None:
         self._daemons, self._proxies = daemons, settings.trusted_proxies
         self._pace, self._bodies = crowd.Pace(settings.requests_per_second), crowd.Bodies(settings.body_bytes)
-        self._connections = crowd.Connections(settings.connections)
         self._logged: Recent[tuple[str, str], float] = Recent(10_000)
         self.is_draining = False
 
     async def healthz(self, _: bytes) -> web.Response:
         if self.is_draining:
             raise TidingsError(Code.BUSY, "This replica is stopping.")
-        for daemon in self._daemons:
-            await daemon.check()
+        await _check(self._daemons)
         return web.json_response({"ok": True})
 
     async def answer(self, route: Route | None, request: web.Request) -> web.Response:
         name, started = route.path.removeprefix("/v1/").lstrip("/") if route else "unknown", time.monotonic()
         client = crowd.client_address(request, self._proxies)
         try:
-            self._pace.take(client)
-            if route is None:
-                raise TidingsError(Code.REQUEST_UNKNOWN, "No such operation is served here.")
-            response, code = await self._handle(route, request, client), "ok"
+            with connections.asking(request):
+                self._pace.take(client)
+                if route is None:
+                    raise TidingsError(Code.REQUEST_UNKNOWN, "No such operation is served here.")
+                response, code = await self._handle(route, request, client), "ok"
         except TidingsError as error:
             response, code = self._refuse(error, name, client), error.code
         except Exception:
@@ -173,12 +161,6 @@ class _Site:
         observing.REQUESTS.labels(name, code).inc()
         observing.SECONDS.labels(name).observe(time.monotonic() - started)
         return response
-
-    async def sweep_forever(self, runner: web.AppRunner) -> None:
-        while runner.server:
-            self._connections.sweep(open_ := runner.server.connections, self._bodies.transports)
-            observing.CONNECTIONS.set(len(open_))
-            await asyncio.sleep(1)
 
     async def _handle(self, route: Route, request: web.Request, client: str) -> web.Response:
         too_large = TidingsError(Code.REQUEST_TOO_LARGE, f"This request may have at most {route.cap:,} bytes.")
@@ -195,7 +177,7 @@ class _Site:
             except (TimeoutError, ConnectionError, web.RequestPayloadError):
                 raise TidingsError(Code.TIMEOUT, "The request's body did not arrive whole.") from None
             CLIENT.set(Client(client, request.get_extra_info("sockname", ("", 0))[1]))
-            with self._connections.working(request.protocol):
+            with connections.served(request):
                 return await route.handle(self._bodies.whole(body))
 
     def _refuse(self, error: TidingsError, name: str, client: str) -> web.Response:

@@ -11,6 +11,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol
 
+from federation.core.errors import TidingsError
+from federation.service.running import RunCode
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -70,6 +73,9 @@ class Session(Protocol):
 
     def scrub(self) -> None: ...
 
+    def hang_up(self) -> None:
+        """From any thread: make what waits for a server fail. A commit may then have happened, or not."""
+
     def close(self) -> None: ...
 
 
@@ -77,8 +83,11 @@ class Store(Protocol):
     @property
     def engine(self) -> str: ...
 
-    def open(self) -> Session:
-        """It makes the tables if need be."""
+    def open(self, *, serving: bool = False) -> Session:
+        """It makes the tables if need be. A daemon's sessions are `serving`."""
+
+    def alone(self) -> AbstractContextManager[None]:
+        """Keeps out the daemons of every host, or raises `domain_in_use`."""
 
     async def listen(self, heard: Callable[[bytes | None], None]) -> None:
         """For what other replicas announce. None means that something may have been missed."""
@@ -96,7 +105,16 @@ def marks(values: Sized, each: str = "?", between: str = ", ") -> str:
 def once(store: Store, *, writing: bool = True) -> Iterator[Sql]:
     """One transaction, for a command, whether or not daemons are running."""
     with closing(store.open()) as session, session.writing() if writing else session.reading() as db:
+        require_unretired(db)
         yield db
+
+
+def require_unretired(db: Sql) -> None:
+    if db.execute("SELECT 1 FROM retired").get:
+        raise TidingsError(
+            RunCode.DATABASE_RETIRED,
+            "The domain has moved to another database. Copy domain.toml here from the host where that was done.",
+        )
 
 
 def copy(source: Store, target: Store) -> int:

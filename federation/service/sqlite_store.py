@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import apsw
 
+from federation.files import sync_folder
 from federation.service import sqlite
 from federation.service.sql import Schema, Sql, rows
 
@@ -17,10 +18,29 @@ from federation.service.sql import Schema, Sql, rows
 class Sqlite:
     path: Path
     schema: Schema
+    staged: bool = False
+    """A copy that nobody else opens. It has no write-ahead log, so the one file is whole after each commit."""
     engine = "sqlite"
 
-    def open(self) -> "_Session":
-        return _Session(sqlite.connect(self.path, self.schema))
+    def open(self, *, serving: bool = False) -> "_Session":
+        db = sqlite.connect(self.path, self.schema)
+        if self.staged:
+            with sqlite.storage_errors():
+                db.pragma("journal_mode", "DELETE")
+        return _Session(db)
+
+    def alone(self) -> AbstractContextManager[None]:
+        """A file's daemons are on this host, and hold its folder."""
+        return nullcontext()
+
+    def replace(self, target: "Sqlite") -> None:
+        """Put a staged copy in the target's place, by renaming it."""
+        with sqlite.storage_errors(), closing(sqlite.connect(self.path, self.schema)) as db:
+            db.pragma("journal_mode", "WAL")
+        for suffix in ("-wal", "-shm"):
+            Path(f"{target.path}{suffix}").unlink(missing_ok=True)
+        self.path.replace(target.path)
+        sync_folder(target.path.parent)
 
     async def listen(self, heard: Callable[[bytes | None], None]) -> None:
         """A file has no replicas."""
@@ -71,6 +91,9 @@ class _Session:
 
     def scrub(self) -> None:
         sqlite.scrub(self.db)
+
+    def hang_up(self) -> None:
+        """A file has no server."""
 
     def close(self) -> None:
         self.db.close()

@@ -17,7 +17,7 @@ from tests.world import run_json
 
 @pytest.fixture
 def schema(tmp_path):
-    (tmp_path / "1.sql").write_text("CREATE TABLE notes (text TEXT)")
+    (tmp_path / "1.sql").write_text("CREATE TABLE notes (text TEXT); CREATE TABLE retired (id INTEGER)")
     return Schema("notebook", b"Test", ((tmp_path / "1.sql",),))
 
 

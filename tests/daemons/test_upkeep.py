@@ -50,7 +50,9 @@ def test_yesterdays_backup_converges_and_reuses_nothing(setting, tmp_path):
     assert b.cli("restore", file, "--replace", env=SECRET, status=1)["error"]["code"] == "domain_in_use"
     b.directory.kill()
     shutil.rmtree(b.folder.path)
-    after = b.cli("restore", file, "--replace", env=SECRET)
+    if database := b.world.database:
+        assert b.cli("restore", file, "--replace", env=SECRET, status=1)["error"]["code"] == "config_invalid"
+    after = b.cli("restore", file, "--replace", "--database", database or "sqlite", env=SECRET)
     assert (after["generation"] > before["generation"], after["serial"] > before["serial"]) == (True, True)
     b.directory.start()
 
@@ -102,7 +104,7 @@ def test_one_command_changes_the_database_and_nobody_notices(setting, engine, po
     before = b.relay_state()
     assert b.cli("migrate", "--database", target)["database"] != engine
     assert b.relay_state() == before
-    assert settings.stat().st_mode & 0o777 == (0o600 if engine == "sqlite" else 0o644)
+    assert settings.stat().st_mode & 0o777 == 0o600
     b.directory.start()
     alice.send(bob, "second")
     settle(bob, alice)
@@ -110,7 +112,52 @@ def test_one_command_changes_the_database_and_nobody_notices(setting, engine, po
     assert alice.alarms() == bob.alarms() == set()
     b.directory.stop()
     settings.write_text(old)
-    assert b.cli("serve", status=1)["error"]["code"] == "log_generation", "the old log would be a rollback"
+    for command in (
+        ["relay", "serve"],
+        ["directory", "serve"],
+        ["domain", "rotate", "log"],
+        ["domain", "block", "a.test"],
+        ["domain", "migrate", "--database", target, "--replace"],
+    ):
+        assert run_json(*command, "--dir", b.folder.path, status=1)["error"]["code"] == "database_retired"
+
+
+def test_a_lost_database_does_not_replace_a_good_backup(world, tmp_path):
+    b = world.domain("b.test")
+    b.cli("backup", file := tmp_path / "backup", env=SECRET)
+    good = file.read_bytes()
+    with b.folder.directory() as db:
+        db.execute("DELETE FROM log")
+    assert b.cli("backup", file, "--replace", env=SECRET, status=1)["error"]["code"] == "log_generation"
+    assert file.read_bytes() == good
+
+
+def test_without_room_a_backup_and_a_restore_fail_and_change_nothing(world, tmp_path):
+    b = world.domain("b.test")
+    b.invite("kept")
+    with b.folder.directory() as db:
+        db.executemany("INSERT INTO health VALUES (?, ?)", [(number, bytes(2**16)) for number in range(10, 50)])
+    b.cli("backup", file := tmp_path / "backup", env=SECRET)
+    good, before = file.read_bytes(), b.cli("status")
+    tight = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2**21, 2**21))"
+    (left := b.folder.path / "directory/.draft-stage-of-a-killed-run").mkdir(parents=True)
+    for command in ("backup", "restore"):
+        b.cli(command, file, "--replace", env=SECRET, prelude=tight, status=1)
+    assert (file.read_bytes(), b.cli("status"), list(left.parent.glob(".*"))) == (good, before, [])
+
+
+def test_a_restore_keeps_the_relay_on_a_new_authority_key(setting, tmp_path):
+    _, b, _, bob = setting
+    bob.sync()
+    b.cli("backup", file := tmp_path / "backup", env=SECRET)
+    b.directory.stop()
+    b.cli("rotate", "authority", "--lost")
+    elsewhere = ["--only", "relay", "--database", "sqlite" if b.world.database else "postgresql://127.0.0.1:1/none"]
+    assert b.cli("restore", file, "--replace", *elsewhere, env=SECRET, status=1)["error"]["code"] == "config_invalid"
+    b.cli("restore", file, "--replace", env=SECRET)
+    b.directory.start()
+    carol, dave = b.person(), b.person()
+    assert carol.problem(carol.send(dave)) is None
 
 
 def test_a_small_domain_runs_only_a_directory(world):
@@ -130,6 +177,7 @@ def test_a_small_domain_runs_only_a_directory(world):
     assert small.cli("doctor")["ok"]
     assert get(f"{small.url}/v1/relay/submit", b"")[0] == 404
     assert bob.problem(bob.send(olga)) == "envelope_misaddressed"
+    assert [step["code"] for step in other.cli("doctor", status=1)["steps"] if not step["ok"]] == ["mailbox_unknown"]
     assert "relay.serves" in next(step["remedy"] for step in olga.call("doctor")["steps"] if not step["ok"])
 
 

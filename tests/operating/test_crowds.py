@@ -2,6 +2,7 @@
 
 import asyncio
 import resource
+import ssl
 import time
 from contextlib import suppress
 
@@ -9,7 +10,9 @@ import pytest
 
 from federation.core import limits
 from federation.core.requests import Submit
+from federation.service.crowd import Turns
 from tests.daemons.test_relay import Post
+from tests.servers import Authority
 from tests.world import get
 
 HEAD = b"POST /v1/relay/submit HTTP/1.1\r\nHost: b.test\r\nContent-Length: %d\r\n\r\n"
@@ -26,7 +29,7 @@ async def test_a_message_arrives_through_a_flood_and_a_thousand_idle_connections
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 4096), hard))
     async with await a.client() as flooder, await a.client() as alice, await b.client() as bob:
         post = Post(flooder, bob, to := await flooder.resolve(bob.account.address))
-        flood = [[post.seal() for _ in range(100)] for _ in range(16)]
+        flood = [[post.seal() for _ in range(200)] for _ in range(16)]
         writers = [(await asyncio.open_connection("127.0.0.1", b.port))[1] for _ in range(1000)]
         for writer in writers[:250]:
             writer.write(HEAD % limits.MIB)
@@ -40,13 +43,13 @@ async def test_a_message_arrives_through_a_flood_and_a_thousand_idle_connections
 
         async def pour(envelopes):
             nonlocal submitted
-            body = Submit(envelopes=[each.data for each in envelopes]).encode()
+            body = Submit(envelopes=[each.data for each in envelopes]).encode()  # after the first time, all repeats
             while True:
                 await post.call("submit", body)
                 submitted += len(envelopes)
 
         noise = [asyncio.create_task(each) for each in (trickle(), *map(pour, flood))]
-        await asyncio.sleep(1)
+        await asyncio.sleep(0.3)
         delays = []
         for _ in range(5):
             envelope, started = post.seal(alice), time.monotonic()
@@ -61,7 +64,23 @@ async def test_a_message_arrives_through_a_flood_and_a_thousand_idle_connections
         for writer in writers:
             writer.close()
     print(f"Delays: {[round(each, 2) for each in delays]}; the flood had {submitted} envelopes.")
-    assert sorted(delays)[2] < 2
+    assert (sorted(delays)[2] < 2, max(delays) < 4) == (True, True), delays
+
+
+async def test_work_past_a_senders_share_waits_and_others_go_ahead_of_it():
+    turns, started, finish = Turns(100), [], asyncio.Event()
+
+    async def work(who):
+        async with turns.take(who, 60):
+            started.append(who)
+            await finish.wait()
+
+    tasks = [asyncio.create_task(work(who)) for who in ["flooder"] * 4 + ["alice"]]
+    await asyncio.sleep(0.01)
+    assert started == ["flooder", "flooder", "alice"]
+    finish.set()
+    await asyncio.gather(*tasks)
+    assert len(started) == 5
 
 
 async def test_oversized_and_nested_bodies_are_refused_quickly_under_a_memory_cap(world):
@@ -97,3 +116,38 @@ async def test_oversized_and_nested_bodies_are_refused_quickly_under_a_memory_ca
         writer.close()
     print(f"It grew by {grown:.0f} MiB.")
     assert grown < 160
+
+
+@pytest.mark.parametrize("secure", [False, True])
+async def test_the_idlest_connections_make_way_for_a_newcomer(world, secure):
+    Authority(world.folder)
+    tls = {"certificate": world.folder / "fullchain.pem", "key": world.folder / "key.pem"} if secure else {}
+    [b] = world.start(world.domain("b.test", http={"connections": 40, **tls}))
+    resource.prlimit(b.relay.process.pid, resource.RLIMIT_NOFILE, (200, 200))
+    idle = [await asyncio.open_connection("127.0.0.1", b.port) for _ in range(400)]
+    context = ssl.create_default_context(cafile=world.folder / "ca.pem")
+    url = f"https://localhost:{b.port}" if secure else b.url
+    assert (await asyncio.to_thread(get, f"{url}/healthz", context=context))[0] == 200
+    with suppress(ConnectionError):
+        assert await asyncio.wait_for(idle[0][0].read(), 1) == b""
+    assert not idle[-1][0].at_eof()
+    for _, writer in idle:
+        writer.close()
+
+
+async def test_headers_that_never_end_take_no_memory(world):
+    [b] = world.start(world.domain("b.test"))
+    before, head = (
+        b.relay.memory(),
+        b"GET /healthz HTTP/1.1\r\n" + b"".join(b"X-%d: %s\r\n" % (n, b"a" * 4000) for n in range(45)),
+    )
+    writers = []
+    for _ in range(300):
+        writers.append((await asyncio.open_connection("127.0.0.1", b.port))[1])
+        writers[-1].write(head)
+        await asyncio.sleep(0.002)
+    assert (await asyncio.to_thread(get, f"{b.url}/healthz"))[0] == 200
+    grown = b.relay.memory("VmHWM") - before
+    for writer in writers:
+        writer.close()
+    assert grown < 30

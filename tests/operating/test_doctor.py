@@ -82,3 +82,12 @@ def test_a_full_mailbox_and_a_relay_that_is_down(site):
     assert faults(site.cli("doctor", "--quick", status=1)) == [("mailbox", "quota_exceeded", site.bob.address)]
     site.relay.stop()
     assert from_alice(site) == [("relay", "response_invalid", "b.test")]
+    site.directory.stop()
+    [failed] = (step for step in site.alice.call("doctor", address=site.bob.address)["steps"] if not step["ok"])
+    assert "the daemon behind it does not" in failed["remedy"]
+
+
+def test_a_full_relay(world):
+    [b] = world.start(world.domain("b.test", relay={"total": {"envelopes": 1}}))
+    b.person().send(b.person())
+    assert faults(b.cli("doctor", status=1)) == [("mailbox", "quota_exceeded", "this machine")]

@@ -86,6 +86,14 @@ def test_a_mistake_in_the_settings_is_reported_with_its_key(tmp_path, line, key)
     assert (error["code"], key in error["message"], "xqpassword" in error["message"]) == ("config_invalid", True, False)
 
 
+def test_a_password_that_is_not_escaped_is_refused_and_not_shown(tmp_path):
+    for password in ("xq@xq", "xq/xq"):
+        url = f"postgresql://tidings:{password}@127.0.0.1:1/tidings"
+        line = ["domain", "init", "a.test", "--url", "http://127.0.0.1:1", "--dir", tmp_path, "--database", url]
+        message = run_json(*line, status=1)["error"]["message"]
+        assert ("%40" in message, "xq" in message) == (True, False)
+
+
 def test_init_prints_the_next_steps(tmp_path):
     text = run("domain", "init", "acme.example", "--url", "https://t.acme.example", "--dir", tmp_path).stdout.decode()
     for step in (

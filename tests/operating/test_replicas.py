@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 
+import psycopg
 import pytest
 from aiohttp import ClientSession
 
@@ -16,7 +17,7 @@ from federation.core.requests import Collect, Collected, LogPage, ReadLog, Submi
 from tests.daemons.test_relay import Post
 from tests.kit import append, rotated
 from tests.servers import Authority, Nginx, Postgres
-from tests.world import World, get, until
+from tests.world import PASSPHRASE, World, get, run_json, until
 
 
 @pytest.fixture(scope="module")
@@ -155,3 +156,25 @@ def test_mail_crosses_once_while_replicas_are_killed_and_postgresql_restarts(sit
     alice.send(bob, "after")
     until(lambda: bob.call("inbox", limit=1)["items"][0]["subject"] == "after", 10)
     assert "xqpassword" not in "".join(each.log.read_text() for each in b.daemons)
+
+
+def test_a_restore_is_refused_while_another_host_serves(site, tmp_path):
+    b, secret = site[1], {"TIDINGS_PASSPHRASE": PASSPHRASE}
+    b.cli("backup", file := tmp_path / "backup", env=secret)
+    line = ["domain", "restore", file, "--replace", "--dir", tmp_path / "drill", "--database"]
+    assert run_json(*line, b.folder.config().database, env=secret, status=1)["error"]["code"] == "domain_in_use"
+    assert run_json(*line, "sqlite", env=secret)["database"] == "sqlite"
+    assert get(f"http://127.0.0.1:{b.port}/healthz")[0] == 200
+
+
+@pytest.mark.slow
+def test_without_its_synchronous_standby_a_relay_refuses_and_still_stops(tmp_path):
+    with Postgres() as server, World(tmp_path, url := server.database()) as world:
+        [b] = world.start(world.domain("b.test"))
+        alice, bob = b.person(), b.person()
+        with psycopg.connect(url, autocommit=True) as connection:
+            connection.execute("ALTER SYSTEM SET synchronous_standby_names = 'absent'")
+            connection.execute("SELECT pg_reload_conf()")
+        until(lambda: get(f"{b.url}/healthz")[0] == 503)
+        assert alice.stands(alice.send(bob))[0] == "outbox"
+        assert b.relay.stop() == 0

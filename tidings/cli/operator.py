@@ -157,7 +157,9 @@ def _next_steps(made: Result) -> list[str]:
         (True, f"Run it: tidings domain serve {here}{listen}"),
         (
             is_public,
-            f"Have a proxy pass {made['url']} to that port, or set http.certificate and http.key in domain.toml.",
+            f"Have a proxy pass {made['url']} to that port, and list it in http.trusted_proxies "
+            "of domain.toml (deploy/nginx.conf is one). "
+            "Or set http.certificate and http.key there.",
         ),
         (
             is_public and made["url"] != f"https://{name}",

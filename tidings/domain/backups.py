@@ -4,8 +4,10 @@ A backup is a package: a manifest with the folder's small files, and then each r
 """
 
 import io
+import itertools
+import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any, Literal
@@ -17,14 +19,17 @@ from federation import clock
 from federation.core.errors import TidingsError
 from federation.core.keys import PrivateKey
 from federation.files import DRAFT, FileCode, Stored, drafting, refuse_newer, require_absent, write_file
-from federation.service.sql import Store, copy, once
+from federation.service.pins import Passing, SqlPins
+from federation.service.running import run
+from federation.service.sql import copy, once
 from federation.service.sqlite_store import Sqlite
 from node.custody import package
 from tidings.domain.config import ROLES, DomainConfig, Role
-from tidings.domain.folder import SCHEMAS, DomainFolder
+from tidings.domain.folder import SCHEMAS, DomainFolder, locked
 
 FORMAT = 1
 
+_STAGE = f"{DRAFT}stage-"
 _SETTINGS = "domain.toml"
 _PUBLIC = ("network.toml", "descriptor.cose", "well-known.json")
 _FILES = (
@@ -49,12 +54,15 @@ class _Manifest(_Kind):
 
 def back_up(folder: DomainFolder, file: Path, passphrase: Callable[[], str], *, replace: bool) -> dict[str, Any]:
     config = folder.config()
+    if not file.parent.is_dir():
+        raise TidingsError(FileCode.FILE_MISSING, f"The folder {file.parent} does not exist.")
     if not replace:
         require_absent(file)
     elif file.exists():
         package.require_package(file)
     secret = passphrase()
-    with _scratch(folder.path) as copies, ExitStack() as stack:
+    _require_sound(folder, config)
+    with _scratch(folder) as copies, ExitStack() as stack:
         rows = sum(copy(folder.store(role), copies[role]) for role in ROLES)
         files = {
             str(path.relative_to(folder.path)): path.read_bytes() for each in _FILES for path in folder.path.glob(each)
@@ -78,25 +86,42 @@ def restore(
     """A folder that has the domain keeps its own keys and settings, which are the newer."""
     manifest = _manifest(backup)
     folder.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with folder.held(alone=True), _scratch(folder.path) as copies, ExitStack() as stack:
-        unpacked = DomainFolder(copies["relay"].path.parent / "folder")
+    with folder.held(alone=True), _scratch(folder) as copies, ExitStack() as stack:
+        unpacked = DomainFolder(copies["directory"].path.parent / "folder")
         for name, data in manifest.files.items():
             write_file(unpacked.path / name, data)
         current = folder if folder.exists else unpacked
-        config = current.config().but(database=database) if database else current.config()
+        before = current.config()
+        config = before.but(database=database) if database else before
+        if not folder.exists and before.database and not database:
+            raise TidingsError(
+                FileCode.CONFIG_INVALID,
+                "The backup was made from PostgreSQL, which may still be in service. "
+                "Say where to restore it, with --database URL or --database sqlite.",
+            )
+        if folder.exists and config != before and len(roles) < len(ROLES):
+            raise TidingsError(
+                FileCode.CONFIG_INVALID,
+                "With --only, the other role would be left behind. "
+                "Restore first, and then run `tidings domain migrate`.",
+            )
         _require_place(folder, unpacked, config, roles, replace=replace)
         key = _authority(current, authority or unpacked.keys["authority"].path) if "directory" in roles else None
-        backup.extract([stack.enter_context(copies[role].path.open("wb")) for role in ROLES])
-        stack.close()
+        stores = {role: folder.store(role, config) for role in roles}
+        for store in stores.values():
+            stack.enter_context(store.alone())
+        with ExitStack() as files:
+            backup.extract([files.enter_context(drafting(copies[role].path)) for role in ROLES])
         descriptor = current.successor()
         # The log is shorter than the one that was signed, so it must never be served under that one's generation.
         with once(copies["directory"]) as db:
             log.begin(db, config.domain, descriptor.serial)
-        for role in roles:
-            store = folder.store(role, config)
-            for damaged in store.path.parent.glob(f"{store.path.name}*") if isinstance(store, Sqlite) else ():
-                damaged.unlink()
-            copy(copies[role], store)
+        run(SqlPins(Passing(copies["relay"])).pin_descriptor(current.descriptor()))  # the authority key may be newer
+        for role, store in stores.items():
+            if isinstance(store, Sqlite):
+                copies[role].replace(store)
+            else:
+                copy(copies[role], store)
         for name, data in manifest.files.items() if current is unpacked else ():
             if name != _SETTINGS:
                 write_file(folder.path / name, data, mode=0o644 if name in _PUBLIC else 0o600)
@@ -104,7 +129,11 @@ def restore(
             folder.sign(descriptor.model_copy(update={"generation": descriptor.serial}), key)
         current.save(config)
         if current is unpacked:  # last, since this file is what says that the domain exists
-            (unpacked.path / _SETTINGS).replace(folder.path / _SETTINGS)
+            write_file(folder.path / _SETTINGS, (unpacked.path / _SETTINGS).read_bytes())
+        elif config != before:
+            # It may be gone, or be the new one under another URL, which is held already.
+            with suppress(TidingsError), folder.store("relay", before).alone():
+                _retire(folder, before)
     return folder.summary() | {"restored": list(roles), "backed_up": manifest.time}
 
 
@@ -112,27 +141,31 @@ def migrate(folder: DomainFolder, database: str, *, replace: bool) -> dict[str, 
     before = folder.config()
     if (after := before.but(database=database)) == before:
         raise TidingsError(FileCode.CONFIG_INVALID, "The domain is in that database already.")
-    with folder.held(alone=True):
+    with folder.held(alone=True), ExitStack() as stack:
+        _require_sound(folder, before)
+        for config, role in itertools.product((before, after), ROLES):
+            stack.enter_context(folder.store(role, config).alone())
         if not replace and any(folder.is_in_use(role, after) for role in ROLES):
             raise TidingsError(
                 FileCode.FILE_EXISTS, f"That database has rows of {after.domain}. To write over them, add --replace."
             )
-        with _scratch(folder.path) as copies:  # by way of a file, since two URLs may name one server
-            rows = sum(copy(folder.store(role, before), copies[role]) for role in ROLES)
-            for role in ROLES:
-                copy(copies[role], folder.store(role, after))
-            folder.save(after)
-        _retire(folder.store("directory", before), folder.store("directory", after))
+        rows = sum(copy(folder.store(role, before), folder.store(role, after)) for role in ROLES)
+        folder.save(after)
+        _retire(folder, before)
     return folder.summary() | {"rows": rows}
 
 
-def _retire(old: Store, new: Store) -> None:
-    """Serving the old log again would be a rollback, so no daemon will. It is undone if the two are one database."""
-    with once(old) as db:
-        generation = db.execute("SELECT generation FROM log").get
-        db.execute("UPDATE log SET generation = 0")
-    with once(new) as db:
-        db.execute("UPDATE log SET generation = ?", (generation,))
+def _retire(folder: DomainFolder, old: DomainConfig) -> None:
+    """Its log would be a rollback and its relay would lose mail, so no daemon will serve from it."""
+    for role in ROLES:
+        with once(folder.store(role, old)) as db:
+            db.execute("INSERT INTO retired VALUES (1) ON CONFLICT DO NOTHING")
+
+
+def _require_sound(folder: DomainFolder, config: DomainConfig) -> None:
+    """A database that was lost opens as an empty one, which must not take the place of a good copy."""
+    with once(folder.store("directory", config), writing=False) as db:
+        log.Log(db).require(folder.descriptor().fields.generation)
 
 
 def _authority(folder: DomainFolder, elsewhere: Path) -> PrivateKey:
@@ -142,7 +175,10 @@ def _authority(folder: DomainFolder, elsewhere: Path) -> PrivateKey:
         if error.code != FileCode.FILE_MISSING:
             raise
         raise TidingsError(
-            error.code, "A restore signs a descriptor. Name the domain's authority key with --authority-key FILE."
+            error.code,
+            f"A restore signs a descriptor with the authority key {folder.descriptor().authority.hex()}, "
+            "and no file that was given has it. "
+            "Name that key's file with --authority-key FILE.",
         ) from None
 
 
@@ -173,6 +209,16 @@ def _require_place(
 
 
 @contextmanager
-def _scratch(within: Path) -> Iterator[dict[Role, Sqlite]]:
-    with TemporaryDirectory(dir=within, prefix=DRAFT) as folder:
-        yield {role: Sqlite(Path(folder, f"{role}.db"), SCHEMAS[role]) for role in ROLES}
+def _scratch(folder: DomainFolder) -> Iterator[dict[Role, Sqlite]]:
+    """Each beside the role's own database, so that it can be renamed into place."""
+    with ExitStack() as stack:
+        copies = {}
+        for role in ROLES:
+            (within := folder.path / role).mkdir(mode=0o700, exist_ok=True)
+            for left in within.glob(f"{_STAGE}*"):  # by a run that was killed
+                with suppress(OSError), locked(left, alone=True):
+                    shutil.rmtree(left)
+            stage = Path(stack.enter_context(TemporaryDirectory(dir=within, prefix=_STAGE)))
+            stack.enter_context(locked(stage, alone=True))
+            copies[role] = Sqlite(stage / f"{role}.db", SCHEMAS[role], staged=True)
+        yield copies

@@ -1,5 +1,6 @@
 """`domain.toml`."""
 
+import re
 from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
@@ -34,6 +35,8 @@ class DomainConfig(ConfigFile):
             return None
         if scheme.lower() not in ("postgres", "postgresql"):
             raise ValueError("give sqlite, or a URL such as postgresql://user@host/name")
+        if "@" in re.sub("^[^/@]*@", "", rest):  # or part of the password would be taken for a host, and be shown
+            raise ValueError("in a password, write @ as %40 and / as %2F")
         return f"{scheme.lower()}://{rest}"
 
     @model_validator(mode="after")

@@ -4,7 +4,7 @@ import fcntl
 import os
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
@@ -46,7 +46,7 @@ class DomainFolder:
         self.former = path / "directory/former"
         self._config = path / "domain.toml"
         self._descriptor = path / "descriptor.cose"
-        self._well_known = path / "well-known.json"
+        self.well_known = path / "well-known.json"
         self.descriptor = Watched(self._descriptor, lambda: self._read_descriptor(self._descriptor))
         """As published now, so that running daemons follow a new one at once."""
 
@@ -93,25 +93,22 @@ class DomainFolder:
         """Whether the database that `config` names has anything of this role that could be lost."""
         if isinstance(store := self.store(role, config), Sqlite) and not store.path.exists():
             return False
-        with once(store, writing=False) as db:
+        with closing(store.open()) as session, session.reading() as db:
             return bool(db.execute(f"SELECT 1 FROM {'envelopes' if role == 'relay' else 'principals'} LIMIT 1").get)
 
     @contextmanager
     def held(self, *, alone: bool) -> Iterator[None]:
         """Daemons hold the folder together, and whatever replaces their databases holds it alone."""
-        folder = os.open(self.path, os.O_RDONLY)
-        try:
+        with ExitStack() as stack:
             try:
-                fcntl.flock(folder, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+                stack.enter_context(locked(self.path, alone=alone))
             except BlockingIOError:
                 advice = "Stop its daemons first, on every host" if alone else "It is being restored or migrated"
                 raise TidingsError(RunCode.DOMAIN_IN_USE, f"{self.path} is in use. {advice}.") from None
             yield
-        finally:
-            os.close(folder)
 
     def save(self, config: DomainConfig) -> None:
-        config.save(self._config, 0o600 if config.database else 0o644)  # its URL may have a password
+        config.save(self._config, 0o600)  # a database's URL may have a password
 
     @property
     def exists(self) -> bool:
@@ -169,7 +166,7 @@ class DomainFolder:
         well_known = judge_descriptor(data, descriptor.domain).well_known()
         self.network.add_peer(descriptor.domain, descriptor.directory)  # the relay looks its own people up there
         write_file(self._descriptor, data, mode=0o644)
-        write_file(self._well_known, well_known.model_dump_json().encode() + b"\n", mode=0o644)
+        write_file(self.well_known, well_known.model_dump_json().encode() + b"\n", mode=0o644)
 
     def publish(self, url: str | None, relay_url: str | None, relay_domain: str | None) -> None:
         before = self.config()
@@ -201,12 +198,23 @@ class DomainFolder:
             "serial": descriptor.fields.serial,
             "generation": descriptor.fields.generation,
             "dir": str(self.path),
-            "well_known_file": str(self._well_known),
+            "well_known_file": str(self.well_known),
         }
 
     def _read_descriptor(self, path: Path) -> TrustedDescriptor:
         domain = self.config().domain
         return judge_descriptor(path.read_bytes(), domain)
+
+
+@contextmanager
+def locked(path: Path, *, alone: bool) -> Iterator[None]:
+    """It does not wait."""
+    folder = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(folder)
 
 
 def _milliseconds() -> int:

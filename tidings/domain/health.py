@@ -2,8 +2,9 @@
 
 import ipaddress
 import os
-from collections.abc import Callable
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -21,14 +22,16 @@ from federation.client.resolver import Resolver
 from federation.core import limits
 from federation.core.errors import Code, TidingsError
 from federation.core.ids import cid
+from federation.files import FileCode
 from federation.service.pins import Passing, SqlPins
 from federation.service.running import RunCode, run
-from federation.service.sql import once
+from federation.service.sql import once, require_unretired
 from relay import blocks, quotas
 from tidings.domain.config import Role
 from tidings.domain.folder import DomainFolder
 
 _LISTED = 5
+_FULL = 0.99
 
 
 def status(folder: DomainFolder) -> dict[str, Any]:
@@ -68,42 +71,59 @@ def examine(folder: DomainFolder, other: str | None, *, quick: bool) -> dict[str
 def _at_home(folder: DomainFolder) -> list[Step]:
     config, steps = folder.config(), []
 
-    def check(name: str, work: Callable[[], object], success: str, remedy: str | None = None) -> bool:
+    def check(name: str, work: Callable[[], object], success: str) -> bool:
         try:
             work()
         except TidingsError as error:
+            remedy = "Start the server and any synchronous standby, or free some space."
+            remedy = remedy if error.code == Code.STORAGE_FAILED else "Do as the message says."
             steps.append(Step(config.domain, name, error.message, False, error.code, HERE, remedy))
         else:
             steps.append(Step(config.domain, name, success))
         return steps[-1].ok
 
-    def write(role: Role) -> None:
-        with once(folder.store(role)) as db:
-            sql = "INSERT INTO health VALUES (2, ?) ON CONFLICT (id) DO UPDATE SET data = excluded.data"
-            db.execute(sql, (os.urandom(limits.ENVELOPE_BYTES),))
-            if role == "directory":
-                Notary(folder.keys["attestation"], folder.descriptor, folder.former_descriptors, 0).log(db)
-
-    check("settings", folder.require_published, "domain.toml agrees with the descriptor.")
+    check("settings", partial(_require_published, folder), "domain.toml and well-known.json agree with the descriptor.")
     can_write = [
-        check("database", partial(write, role), f"The {role}'s takes writes.", "Free some space, or start the server.")
-        for role in config.urls
+        check("database", partial(_write, folder, role), f"The {role}'s takes writes.") for role in config.urls
     ]
-    for mailbox in status(folder)["mailboxes"] if all(can_write) else ():
-        if mailbox["fullness"] >= 0.99:
-            remedy = "Its owner must collect. To give them more room, raise relay.mailbox in domain.toml."
-            steps.append(
-                Step(
-                    config.domain,
-                    "mailbox",
-                    f"That of {mailbox['who']} is full.",
-                    False,
-                    Code.QUOTA_EXCEEDED,
-                    mailbox["who"],
-                    remedy,
-                )
-            )
-    return steps
+    return list(dict.fromkeys(steps)) + list(_full_quotas(folder) if all(can_write) else ())
+
+
+def _require_published(folder: DomainFolder) -> None:
+    folder.require_published()
+    with suppress(TidingsError, FileNotFoundError):
+        if read_well_known("", folder.well_known.read_bytes()) == folder.descriptor().well_known():
+            return
+    raise TidingsError(
+        FileCode.FILE_INVALID, f"{folder.well_known} is not the descriptor's. Run `tidings domain publish`."
+    )
+
+
+def _write(folder: DomainFolder, role: Role) -> None:
+    with closing(folder.store(role).open()) as session:
+        (overdue := threading.Timer(DEADLINE, session.hang_up)).start()
+        try:
+            with session.writing() as db:
+                require_unretired(db)
+                sql = "INSERT INTO health VALUES (2, ?) ON CONFLICT (id) DO UPDATE SET data = excluded.data"
+                db.execute(sql, (os.urandom(limits.ENVELOPE_BYTES),))
+                if role == "directory":
+                    Notary(folder.keys["attestation"], folder.descriptor, folder.former_descriptors, 0).log(db)
+        finally:
+            overdue.cancel()
+
+
+def _full_quotas(folder: DomainFolder) -> Iterator[Step]:
+    used = status(folder)
+    for quota, what, rows in (
+        ("total", "The relay is full.", [used["waiting"]]),
+        ("mailbox", "That of {who} is full.", used["mailboxes"]),
+        ("domain", "The share of mail from {who} is full.", used["senders"]),
+    ):
+        for row in (row for row in rows if row["fullness"] >= _FULL):
+            remedy = f"The recipients must collect. To make more room, raise relay.{quota} in domain.toml."
+            side = row["who"] if quota == "mailbox" else HERE
+            yield Step(used["domain"], "mailbox", what.format(**row), False, Code.QUOTA_EXCEEDED, side, remedy)
 
 
 async def _from_outside(folder: DomainFolder, other: str | None, *, quick: bool) -> list[Step]:
@@ -133,7 +153,8 @@ async def _from_outside(folder: DomainFolder, other: str | None, *, quick: bool)
                         remedy,
                     )
                 )
-            await diagnosis.relay(own.relay_domain, long_poll=not quick)
+            if await diagnosis.relay(own.relay_domain, long_poll=not quick) and config.relay_domain:
+                await diagnosis.serves(config.relay_domain, config.domain)
             with suppress(TidingsError):
                 with once(folder.store("directory"), writing=False) as db:
                     listed = [each.name for each in names.listing(db, "", 100, clock.now()) if each.state == "active"]

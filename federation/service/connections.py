@@ -1,0 +1,166 @@
+"""Takes connections, and counts each from that moment: before its TLS handshake, and before its headers are whole."""
+
+import asyncio
+import errno
+import os
+import resource
+import socket
+import ssl
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from typing import cast
+
+from aiohttp import web
+
+from federation.core import limits
+from federation.core.errors import TidingsError
+from federation.service.running import Listen, RunCode, in_background, stop
+
+IDLE_SECONDS = 75  # longer than a proxy keeps an idle connection, so that it is the proxy that closes it
+_HEAD_BYTES = 16 * limits.KIB
+_TURNS = 16  # of the event loop, in which a head that is whole has started its request
+_HANDSHAKES = 1024
+_HANDSHAKE_SECONDS = 10
+_FINISH_SECONDS = 5
+_SPARE_FILES = 256
+
+
+class _Connection(web.RequestHandler):
+    def __init__(self, server: web.Server) -> None:
+        super().__init__(
+            server,
+            loop=asyncio.get_running_loop(),
+            access_log=None,  # type: ignore[arg-type]
+            auto_decompress=False,
+            read_bufsize=_HEAD_BYTES,
+            max_headers=48,
+            max_field_size=4096,
+        )
+        self.is_asking = self.is_served = False
+        self.idle_since = time.monotonic()
+        self.unasked = 0
+        """Bytes that have come and have started no request."""
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        if not self.is_asking:
+            self.unasked += len(data)
+            if self.unasked > _HEAD_BYTES:
+                self._drop_if_unasked(_TURNS)
+
+    def rest(self) -> None:
+        self.is_asking = False
+
+    def drop(self) -> None:
+        if self.transport:
+            self.transport.abort()
+
+    def _drop_if_unasked(self, turns: int) -> None:
+        if turns:
+            asyncio.get_running_loop().call_soon(self._drop_if_unasked, turns - 1)
+        elif self.unasked > _HEAD_BYTES:
+            self.drop()
+
+
+@contextmanager
+def asking(request: web.Request) -> Iterator[None]:
+    """From its head to its answer."""
+    connection = cast(_Connection, request.protocol)
+    connection.is_asking, connection.unasked = True, 0
+    try:
+        yield
+    finally:
+        request.content.on_eof(connection.rest)  # what is left of a refused body is read, and thrown away
+
+
+@contextmanager
+def served(request: web.Request) -> Iterator[None]:
+    """Its request has arrived whole, so it is not to be closed."""
+    connection = cast(_Connection, request.protocol)
+    connection.is_served = True
+    try:
+        yield
+    finally:
+        connection.is_served, connection.idle_since = False, time.monotonic()
+
+
+class Connections:
+    """Closes those that ask for nothing for too long and, if there are too many, those that have waited longest."""
+
+    def __init__(self, server: web.Server, most: int, tls: ssl.SSLContext | None) -> None:
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(2 * most + _SPARE_FILES, hard % 2**63)), hard))
+        self._most = min(most, (resource.getrlimit(resource.RLIMIT_NOFILE)[0] - _SPARE_FILES) * 3 // 4)
+        self._server, self._tls = server, tls
+        self._greeting: dict[asyncio.Task[None], None] = {}
+        self._since_sweep = 0
+
+    def __len__(self) -> int:
+        return len(self._server.connections)
+
+    async def accept_forever(self, listener: socket.socket) -> None:
+        try:
+            while True:
+                try:
+                    accepted, _ = await asyncio.get_running_loop().sock_accept(listener)
+                except OSError as error:
+                    self.sweep()
+                    await asyncio.sleep(0.1 if error.errno in (errno.EMFILE, errno.ENFILE) else 0.01)
+                    continue
+                self._greeting[task := asyncio.create_task(self._greet(accepted))] = None
+                task.add_done_callback(lambda done: self._greeting.pop(done, None))
+                if self._tls and len(self._greeting) > min(_HANDSHAKES, self._most // 4):
+                    del self._greeting[slowest := next(iter(self._greeting))]
+                    slowest.cancel()
+                self._since_sweep += 1
+                if self._since_sweep > self._most // 8:
+                    self.sweep()
+        finally:
+            await stop(*self._greeting)
+
+    async def sweep_forever(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            self.sweep()
+
+    def sweep(self) -> None:
+        open_ = [each for each in self._server.connections if isinstance(each, _Connection) and each.transport]
+        excess, long_ago, self._since_sweep = len(open_) - self._most, time.monotonic() - IDLE_SECONDS, 0
+        waiting = sorted((each for each in open_ if not each.is_served), key=lambda each: each.idle_since)
+        for number, connection in enumerate(waiting):
+            if number < excess or (connection.idle_since < long_ago and not connection.is_asking):
+                connection.drop()
+
+    async def _greet(self, accepted: socket.socket) -> None:
+        with suppress(OSError):
+            await asyncio.get_running_loop().connect_accepted_socket(
+                lambda: _Connection(self._server),
+                accepted,
+                ssl=self._tls,
+                ssl_handshake_timeout=_HANDSHAKE_SECONDS if self._tls else None,
+            )
+
+
+@asynccontextmanager
+async def listening(
+    app: web.Application, listen: Listen, most: int, tls: ssl.SSLContext | None = None
+) -> AsyncIterator[Connections]:
+    # A collector that hangs up must stop waiting, or it would take a lease that nobody holds.
+    runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=_FINISH_SECONDS)
+    await runner.setup()
+    assert runner.server
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(runner.cleanup)
+        connections = Connections(runner.server, most, tls)
+        try:
+            for family, *_, address in socket.getaddrinfo(*listen, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE):
+                listener = stack.enter_context(socket.create_server(address, family=family, backlog=1024))
+                listener.setblocking(False)
+                await stack.enter_async_context(in_background(connections.accept_forever(listener)))
+        except OSError as error:
+            reason = os.strerror(error.errno).lower() if error.errno and error.errno > 0 else "no such host"
+            raise TidingsError(RunCode.LISTEN_FAILED, f"Cannot listen on {listen}: {reason}.") from None
+        await stack.enter_async_context(in_background(connections.sweep_forever()))
+        yield connections
