@@ -23,6 +23,7 @@ for _subject in (
     "operator",
     "registrar",
     "upkeep",
+    "implementer",
 ):  # in the order of the help
     import_module(f"tidings.cli.{_subject}")
 

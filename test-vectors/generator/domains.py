@@ -31,6 +31,7 @@ def descriptors() -> Vectors:
     yield _vector("unknown field", A.descriptor(motto="Ask."), _taken())
     yield _vector("requires nothing", A.descriptor(requires=[]), _taken())
     yield _vector("several versions", A.descriptor(versions=[2, 1]), _taken())
+    yield _vector("lists a key of another purpose", A.descriptor(keys=A.keys(key=_SECOND.listed)), _taken())
     yield _vector("pinned again", sound, _taken(), pinned=sound)
     yield _vector("later serial", A.descriptor(serial=6), _taken(serial=6), pinned=sound)
     yield _vector("too large", A.descriptor(padding=bytes(65_536)), "object_too_large")

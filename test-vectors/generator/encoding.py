@@ -179,6 +179,7 @@ def invites() -> Vectors:
     cases: dict[str, tuple[str, Outcome]] = {
         "sound": (text(), fields),
         "upper case on two lines": (f" {text()[:50].upper()}\r\n{text()[50:]}\n", fields),
+        "spare bits": (text()[:-1] + chr(ord(text()[-1]) + 1), fields),
         "no prefix": (text()[8:], "invite_invalid"),
         "cut short": (text()[:-8], "invite_invalid"),
         "not base32": (text()[:20] + "1" + text()[21:], "invite_invalid"),

@@ -4,9 +4,12 @@ import json
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from importlib import resources
 from typing import Any
 
+from federation.core.errors import TidingsError
+from node.errors import NodeCode
 from tidings.conformance.report import Report
 
 Json = dict[str, Any]
@@ -45,6 +48,18 @@ def run(vectors: list[Vector], ask: Ask, expected_failures: Collection[str] = ()
         else:
             report.excused.append(vector.name)
     return report
+
+
+def matching(vectors: list[Vector], patterns: list[str]) -> list[Vector]:
+    """A pattern is a name, in which `*` stands for anything, or an operation."""
+    names = set()
+    for pattern in (each.strip().lower() for each in patterns):
+        if not (
+            found := {each.name for each in vectors if fnmatchcase(each.name, pattern) or each.operation == pattern}
+        ):
+            raise TidingsError(NodeCode.INPUT_INVALID, f"No vector is named {pattern!r}.")
+        names |= found
+    return [each for each in vectors if each.name in names]
 
 
 def _spelled(answer: Json) -> str:

@@ -17,12 +17,12 @@ export function base32(bytes) {
   return (bits.match(/.{1,5}/g) ?? []).map((group) => BASE32[parseInt(group.padEnd(5, '0'), 2)]).join('');
 }
 
-/** Gives undefined unless the text is what `base32` writes. */
+/** Gives undefined unless the text is what `base32` writes, but for its spare bits. */
 export function unbase32(text) {
   if (!/^[a-z2-7]*$/.test(text)) return undefined;
   const bits = [...text].map((letter) => BASE32.indexOf(letter).toString(2).padStart(5, '0')).join('');
   const bytes = Buffer.from((bits.match(/.{8}/g) ?? []).map((group) => parseInt(group, 2)));
-  return base32(bytes) === text ? bytes : undefined;
+  return base32(bytes).length === text.length ? bytes : undefined;
 }
 
 /** Gives undefined unless the text is canonical base64. */

@@ -4,11 +4,11 @@ import { hex } from './bytes.js';
 import { KEY, kidOf, sameKey } from './keys.js';
 import { DESCRIPTOR_BYTES, VERSION } from './limits.js';
 import { check, refusingAs } from './refusal.js';
-import { bool, bytes, domain, list, map, optional, read, time, uint, url, where } from './schema.js';
+import { bool, bytes, domain, list, map, optional, read, time, uint, url } from './schema.js';
 import { parseSigned, verify } from './signatures.js';
 
 const LISTED_KEY = map({
-  key: where(KEY, ({ purpose }) => purpose === 'attestation' || purpose === 'receipt'),
+  key: KEY,
   not_before: time,
   not_after: optional(time),
   revoked: bool,

@@ -79,10 +79,10 @@ export function checkFollows(entry, parent, earlierKeys, now) {
   check(parent ? follows : entry.position === 0, 'history_broken'); // 1
   check(entry.time <= now + CLOCK_SKEW, 'clock_skew'); // 2
   check(hasProperKeys(entry), 'entry_keys'); // 3
-  if (!parent) return verifyByEntry(entry.signed, entry, 'root', entry.keys); // 4, and the rest need a parent
+  if (!parent) return verify(entry.signed, keyOf(entry, 'root')); // 4, and the rest need a parent
 
   const recovers = entry.action === 'recover';
-  verifyByEntry(entry.signed, parent, recovers ? 'recovery' : 'root', earlierKeys.values()); // 4
+  verify(entry.signed, keyOf(parent, recovers ? 'recovery' : 'root')); // 4
   check(recovers || lists(parent, keyOf(entry, 'recovery')), 'entry_recovery_key'); // 5
   for (const key of entry.keys) { // 6
     const mayStay = lists(parent, key) && (key.purpose === 'recovery' || !RESETS.includes(entry.action));

@@ -2,7 +2,7 @@
 
 import { hex, same } from './bytes.js';
 import { checkFollows, readEntry, verifyByEntry } from './entries.js';
-import { HISTORY_BYTES, HISTORY_ENTRIES } from './limits.js';
+import { HISTORY_ENTRIES } from './limits.js';
 import { check } from './refusal.js';
 
 export const principalOf = (history) => history[0].name;
@@ -28,11 +28,9 @@ export function followRun(pinned, run, now, limit = HISTORY_ENTRIES) {
 
   const history = [];
   const earlierKeys = new Map();
-  let size = 0;
   const append = (entry) => {
     history.push(entry);
     for (const key of entry.keys) earlierKeys.set(hex(key.key), key);
-    size += entry.data.length;
   };
   pinned.slice(0, start).forEach(append);
   for (const data of run) {
@@ -41,7 +39,7 @@ export function followRun(pinned, run, now, limit = HISTORY_ENTRIES) {
     if (same(known?.name, entry.name) && history.at(-1) === pinned[history.length - 1]) {
       append(known); // 2
     } else {
-      check(isRecovery(entry) || (history.length < limit && size + data.length <= HISTORY_BYTES), 'history_too_long');
+      check(isRecovery(entry) || history.length < limit, 'history_too_long');
       checkFollows(entry, history.at(-1), earlierKeys, now); // 3
       append(entry);
     }

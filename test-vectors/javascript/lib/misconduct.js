@@ -65,12 +65,11 @@ function history({ attestations, histories: bundles }) {
 }
 
 function rebinding({ checkpoints: [checkpoint], attestations: [attestation], leaf, prefix, inclusion }) {
-  if (!leaf || !prefix || !inclusion) return false;
-  checkIncluded(leaf, inclusion, prefix);
+  if (!leaf || !prefix || !inclusion || attestation.name === undefined) return false;
   checkPrefix(prefix, checkpoint);
+  checkIncluded(leaf, inclusion, prefix);
   const { kind, principal, subject } = read(LEAF, leaf);
   return (
-    attestation.name !== undefined &&
     inclusion.index > attestation.binding &&
     kind === 'bind' &&
     subject.equals(subjectOfName(attestation.domain, attestation.name)) &&

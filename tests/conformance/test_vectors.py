@@ -1,0 +1,128 @@
+import json
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from federation.core import cose
+from federation.core.errors import Code
+from federation.core.units import _KINDS
+from tests.conformance.layers import ROOT, layers, lines, sign1
+from tests.world import run_json
+from tidings.conformance.explaining import explain, faults
+from tidings.conformance.operations import OPERATIONS
+
+VECTORS = lines()
+OURS = f"{shlex.quote(sys.executable)} -m tidings.conformance.operations"
+
+
+def test_the_library_passes_every_vector_by_itself_and_as_an_adapter():
+    for adapter in ([], ["--adapter", OURS]):
+        result = run_json("conformance", "vectors", *adapter)
+        assert (result["passed"], result["failed"]) == (len({each["name"] for each in VECTORS}), 0)
+
+
+def test_the_file_is_what_the_generator_makes_with_no_tidings_code():
+    program = "import runpy, sys; sys.modules['federation'] = None; runpy.run_module('generator', run_name='__main__')"
+    made = subprocess.run([sys.executable, "-c", program], cwd=ROOT / "test-vectors", capture_output=True, check=True)
+    assert made.stdout == (ROOT / "test-vectors/vectors.jsonl").read_bytes(), "run scripts/vectors"
+
+
+def test_the_vectors_have_every_code_of_the_core_every_operation_and_every_unit():
+    readers = (path for path in ROOT.glob("federation/core/*.py") if path.stem != "principal")  # it reads no wire
+    raised = {Code[name] for path in readers for name in re.findall(r"\bCode\.([A-Z_]+)", path.read_text())}
+    assert {each["error"] for each in VECTORS if "error" in each} == raised | {Code.CHUNK_MISMATCH}
+    specified = re.findall(r"(?m)^\| `(\w+)` \|.*\|.*\|.*\|$", (ROOT / "specs/conformance.md").read_text())
+    assert {each["operation"] for each in VECTORS} == set(specified) == OPERATIONS.keys()
+    assert {
+        each["result"]["kind"] for each in VECTORS if each["operation"] == "unit" and "result" in each
+    } == _KINDS.keys()
+    assert f"{len(VECTORS)} " in (ROOT / "docs/implementing.md").read_text()
+
+
+def test_every_code_that_a_spec_names_exists():
+    text = "".join(page.read_text() for page in ROOT.glob("specs/*.md"))
+    families = "|".join({code.partition("_")[0] for code in Code})
+    fields = {"envelope_bytes", "request_bytes", "sender_head", "sender_home"}
+    assert set(re.findall(rf"`((?:{families})_[a-z_]+)`", text)) - fields <= set(Code)
+
+
+def adapter(line):
+    """It knows only that the byte 00 is one item, and does `line` with anything else."""
+    program = (
+        "import json, sys, time\n"
+        "for request in map(json.loads, sys.stdin):\n"
+        "    say = lambda **answer: print(json.dumps({'id': request['id'], **answer}), flush=True)\n"
+        "    if request['input']['data'] == '00': say(result={'items': 1})\n"
+        f"    else: {line}\n"
+    )
+    return shlex.join([sys.executable, "-c", program])
+
+
+def judged(line, *more, status=1):
+    only = ["--only", "cbor/deepest", "--only", "cbor/tag", "--only", "cbor/zero"]
+    quickly = "import tidings.conformance.adapter as a; a.SILENCE_SECONDS = 1.5"
+    return run_json("conformance", "vectors", "--adapter", adapter(line), *only, *more, prelude=quickly, status=status)
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("sys.exit(0)", "ended, with status 0"),
+        ("time.sleep(60)", "silent"),
+        ("print('cbor_unsupported', flush=True)", "wrote 'cbor_unsupported'"),
+        ("say(id=0, error='cbor_unsupported')", "and not the id"),
+        ("say(error='cbor_unsupported', result={'items': 17})", "and not the id"),
+        ("say(error='cbor_malformed')", "Got"),
+        ("say(result={'items': 17.0})", "Got"),
+    ],
+)
+def test_a_crash_silence_or_any_other_answer_is_no_pass(line, reason):
+    result = judged(line)
+    assert (result["passed"], result["failed"], result["error"]["code"]) == (1, 2, "not_conforming")
+    assert all(reason in failure["reason"] for failure in result["failures"])
+
+
+def test_expected_failures_are_strict(tmp_path):
+    (file := tmp_path / "known.txt").write_bytes(b"\xef\xbb\xbfCBOR/Tag  # soon\r\n\r\ncbor/deep*\r\n")
+    assert judged("sys.exit(1)", "--expected-failures", file, status=0)["expected_failures"] == 2
+    [failure] = judged("say(error='cbor_unsupported')", "--expected-failures", file)["failures"]
+    assert (failure["name"], "take it off" in failure["reason"]) == ("cbor/tag", True)
+    file.write_text("cbor/no-such\n")
+    assert judged("pass", "--expected-failures", file)["error"]["code"] == "input_invalid"
+
+
+def test_an_adapter_that_cannot_start_is_named():
+    assert "no-such" in run_json("conformance", "vectors", "--adapter", "no-such x", status=1)["error"]["message"]
+
+
+def explained(tmp_path, data, status=0):
+    (file := tmp_path / "object").write_bytes(data)
+    return run_json("inspect", file, status=status)
+
+
+def test_inspect_explains_bytes_or_hex_and_names_a_fault(tmp_path):
+    given = {each["name"]: each["input"] for each in VECTORS}
+    envelope = explained(tmp_path, bytes.fromhex(text := given["envelope/sound"]["data"]))
+    assert envelope == explained(tmp_path, f"\ufeff{text[:64].upper()}\r\n{text[64:]}\r\n".encode())
+    assert (envelope["kind"], envelope["fields"]["header"]["fields"]["sender_home"]) == ("envelope", "a.example")
+    assert envelope["signature"].startswith("not checked")
+    assert explained(tmp_path, given["descriptor/forged"]["data"].encode(), 1)["error"]["code"] == "signature_invalid"
+    faulty = explained(tmp_path, given["unit/empty-subject"]["data"].encode(), 1)
+    assert (faulty["fields"]["expect"], "subject" in faulty["error"]["message"]) == ("decision", True)
+    invite = explained(tmp_path, given["invite/sound"]["text"].encode())
+    assert invite["fields"]["name"] == "alice"
+    assert next(each for each in VECTORS if each["name"] == "invite/sound")["result"]["secret"] not in json.dumps(
+        invite
+    )
+
+
+def test_inspect_knows_every_layer_of_the_accepted_vectors():
+    for rule, data in {
+        layer for each in VECTORS if "result" in each and each["operation"] != "signature" for layer in layers(each)
+    }:
+        if rule not in (*cose.SIGNERS, "sealed", "protected"):
+            found = explain(data)
+            assert (found["kind"], faults(found)) == (sign1(data)[0] if rule == "sign1" else rule, [])

@@ -1,0 +1,105 @@
+"""Commands for those who implement the protocol."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from federation.core import limits
+from federation.core.errors import Code, TidingsError
+from federation.files import read_text
+from tidings.cli.inputs import STDIN
+from tidings.cli.shell import Result, app, command, group, working
+
+if TYPE_CHECKING:
+    from federation.core.invite import Invite
+
+_PANEL = "Implementers"
+_LARGEST = 2 * (limits.HISTORY_BYTES + limits.MIB)  # the largest request, in hex
+
+Invites = Annotated[
+    list[str],
+    typer.Option("--invite", metavar="INVITE", help="It is spent, on a principal whose keys are thrown away."),
+]
+More = Annotated[list[str] | None, typer.Argument(metavar="[INVITE]...", hidden=True)]
+CaFile = Annotated[Path | None, typer.Option(metavar="FILE", help="A private certificate authority to trust.")]
+
+conformance = group(app, "conformance", "Test an implementation against the specification.", _PANEL)
+
+
+@command(app, "inspect", "explained", _PANEL)
+def inspect(file: Annotated[Path, typer.Argument(help="Its bytes, or their hex. - is the standard input.")]) -> Result:
+    """Explain any object of the protocol, and say whether it is well-formed. Nobody is contacted."""
+    from tidings.conformance import explaining
+
+    with sys.stdin.buffer if file == STDIN else file.expanduser().open("rb") as source:
+        if len(data := source.read(_LARGEST + 1)) > _LARGEST:
+            raise TidingsError(Code.OBJECT_TOO_LARGE, f"No object has more than {_LARGEST:,} bytes, even in hex.")
+    found = explaining.explain(data)
+    return found | ({"error": faults[0]} if (faults := explaining.faults(found)) else {})
+
+
+@command(conformance, "vectors", "conformance")
+def run_vectors(
+    adapter: Annotated[
+        str | None, typer.Option(metavar="COMMAND", help="Another implementation's. Default: this one.")
+    ] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="An operation, or a name in which `*` is anything.")
+    ] = None,
+    expected_failures: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Such names, one a line. Each must fail.")
+    ] = None,
+) -> Result:
+    """Run the test vectors."""
+    from tidings.conformance import operations, vectors
+    from tidings.conformance.adapter import Adapter
+
+    every = list(vectors.published())
+    lines = read_text(expected_failures.expanduser()).splitlines() if expected_failures else []
+    patterns = [pattern for line in lines if (pattern := line.partition("#")[0].strip())]
+    excused = {each.name for each in vectors.matching(every, patterns)}
+    chosen = vectors.matching(every, only) if only else every
+    if adapter is None:
+        return vectors.run(chosen, operations.answer, excused).result()
+    with Adapter(_words(adapter)) as other, working("Asking the adapter"):
+        return vectors.run(chosen, other.ask, excused).result()
+
+
+@command(conformance, "directory", "conformance")
+def test_directory(invite: Invites, more: More = None, ca_file: CaFile = None) -> Result:
+    """Test a live directory, through the protocol alone. It needs one invite."""
+    from federation.service.running import run
+    from tidings.conformance import directory
+
+    with working("Testing the directory"):
+        return run(directory.examine(_parsed(invite, more)[0], ca_file)).result()
+
+
+@command(conformance, "relay", "conformance")
+def test_relay(invite: Invites, more: More = None, ca_file: CaFile = None) -> Result:
+    """Test a live relay, through the protocol alone. It needs two invites: a recipient's there, and a sender's."""
+    from federation.service.running import run
+    from tidings.conformance import relay
+
+    if len(invites := _parsed(invite, more)) < 2:
+        raise typer.BadParameter("give two different invites: --invite RECIPIENT --invite SENDER.")
+    with working("Testing the relay"):
+        return run(relay.examine(invites[0], invites[1], ca_file)).result()
+
+
+def _parsed(texts: list[str], more: list[str] | None) -> list["Invite"]:
+    from federation.core.invite import Invite
+
+    return list({invite.secret: invite for invite in map(Invite.parse, [*texts, *(more or [])])}.values())
+
+
+def _words(line: str) -> list[str]:
+    try:
+        if words := shlex.split(line):
+            return words
+    except ValueError as error:
+        raise typer.BadParameter(f"--adapter: {error}.") from None
+    raise typer.BadParameter("--adapter needs a command.")

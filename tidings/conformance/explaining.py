@@ -1,0 +1,185 @@
+"""Says what a wire object is, and what is in it. It believes nothing, and contacts nobody."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any, get_args
+
+from federation.client.domains import read_well_known
+from federation.core import cbor, cose, requests
+from federation.core.attestation import Attestation
+from federation.core.checkpoints import Checkpoint
+from federation.core.descriptor import Descriptor, Handover, judge_descriptor
+from federation.core.entries import Acceptance, Consent, Entry, EntryBundle
+from federation.core.envelope import Contents, Header, parse_envelope
+from federation.core.errors import Code, TidingsError
+from federation.core.ids import cid
+from federation.core.invite import Invite
+from federation.core.keys import PublicKey
+from federation.core.log import Inclusion, Leaf, Prefix
+from federation.core.misconduct import Misconduct
+from federation.core.parts import Attachment
+from federation.core.proofs import Proof
+from federation.core.receipts import Receipt
+from federation.core.units import decode_unit
+from federation.core.wire import Part
+
+Json = dict[str, Any]
+
+_PAYLOADS: dict[str, Callable[[bytes], object]] = {
+    "descriptor": Descriptor.decode,
+    "handover": Handover.decode,
+    "entry": Entry.decode,
+    "consent": Consent.decode,
+    "claim": requests.Claim.decode,
+    "acceptance": Acceptance.decode,
+    "attestation": Attestation.decode,
+    "unit": decode_unit,
+    "receipt": Receipt.decode,
+    "proof": Proof.decode,
+}
+_UNSIGNED: dict[str, type[Part]] = {
+    "bundle": EntryBundle,
+    "header": Header,
+    "contents": Contents,
+    "leaf": Leaf,
+    "inclusion": Inclusion,
+    "prefix": Prefix,
+    "misconduct": Misconduct,
+    "attachment": Attachment,
+    "log": requests.ReadLog,
+    "log-page": requests.LogPage,
+    **{
+        model.__name__.lower(): model
+        for model in (
+            *(requests.Lookup, requests.Vet, requests.Register, requests.Append, requests.Reinstate, requests.Attested),
+            *(requests.Status, requests.Submit, requests.Collect, requests.Collected, requests.Acknowledge),
+            *(requests.Room, requests.Probe, requests.Probed, requests.Results),
+        )
+    },
+}
+_HOLDS_OBJECTS = re.compile(
+    "header|arguments|entry|entries|history|histories|consent|acceptance|descriptor|handovers|attestations?|claim"
+    "|envelopes|receipt|units|checkpoints?|leaf|leaves|data"
+)
+_TIMES = re.compile("time|since|created|expires|not_before|not_after|observed|written|revised|server_time")
+_PRINCIPALS = re.compile("principal|sender|recipient|author")
+_NESTING = 8
+_SHOWN_BYTES = 64
+
+
+def explain(data: bytes) -> Json:
+    """`data` is the object itself, or text: its hex, an invite, a checkpoint or a well-known file."""
+    with suppress(UnicodeDecodeError):
+        text = data.decode("utf-8-sig").strip()
+        if text.lower().startswith("tidings1"):
+            return {"kind": "invite", "fields": _shown(Invite.parse(text).model_dump(exclude_none=True), "", 0)}
+        if text.startswith("{"):
+            return {"kind": "well-known", "fields": read_well_known("That JSON", data).model_dump()}
+        if re.fullmatch(r"[0-9a-fA-F\s]+", text):
+            if len(digits := "".join(text.split())) % 2:
+                raise TidingsError(Code.CBOR_MALFORMED, "That is an odd number of hex digits.")
+            data = bytes.fromhex(digits)
+    return _explain(data, 0)
+
+
+def faults(value: object) -> list[Json]:
+    """Of an explained object, and of all inside it."""
+    if isinstance(value, _Explained) and "fault" in value:
+        return [value["fault"]]
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return [fault for each in inner for fault in faults(each)]
+
+
+class _Explained(Json):
+    """Not to be confused with a map that an object has made to look like one."""
+
+
+def _explain(data: bytes, depth: int) -> Json:
+    found = _Explained(kind="unknown", bytes=len(data))
+    try:
+        if re.match(rb"\S+/tidings/", data[:300]) and data[:1].isalnum():
+            found["kind"] = "checkpoint"
+            note = Checkpoint.parse(data)
+            found |= {
+                "signature": "not checked: that needs the domain's descriptor",
+                "fields": _shown(vars(note), "", depth),
+            }
+        elif isinstance(value := cbor.decode(data), list) and value and isinstance(value[0], bytes):
+            _signed(found, data, value[0], depth)
+        else:
+            found["fields"] = _shown(value, "", depth)
+            _unsigned(found, value, data)
+    except TidingsError as error:
+        found["fault"] = {"code": error.code, "message": error.message}
+    return found
+
+
+def _signed(found: Json, data: bytes, header: bytes, depth: int) -> None:
+    kinds: tuple[cose.Kind, ...] = get_args(cose.Kind)
+    kind = next((each for each in kinds if header.endswith(cose.media_type(each).encode())), None)
+    if kind is None:
+        raise TidingsError(Code.SIGNATURE_WRONG_TYPE, "It looks signed, and its header has no Tidings type.")
+    found["kind"] = kind
+    signed = cose.parse(kind, data)
+    needed = f"not checked: that needs the signer's {' or '.join(cose.SIGNERS[kind])} key"
+    found |= {"id": cid(signed.name), "name": signed.name.hex(), "kid": signed.kid.hex(), "signature": needed}
+    found["fields"] = _shown(cbor.decode(signed.payload), "", depth)
+    if kind == "envelope":
+        parse_envelope(data)
+    match _PAYLOADS[kind](signed.payload) if kind in _PAYLOADS else None:
+        case Descriptor(domain=domain):
+            judge_descriptor(data, domain)
+        case Handover(previous=key):
+            signed.verify(key)
+        case Entry(action="create", keys=keys) if roots := [key for key in keys if key.purpose == "root"]:
+            signed.verify(roots[0])
+        case _:
+            return
+    found["signature"] = "made by the key that it names itself, which says nothing of whose that is"
+
+
+def _unsigned(found: Json, value: object, data: bytes) -> None:
+    """Nothing in a plain map names its type, so it is taken for the one that has most of its fields."""
+    if not isinstance(value, dict):
+        raise TidingsError(Code.OBJECT_INVALID, "It is sound CBOR, and neither signed nor a map.")
+    if {"kind", "author", "audience"} <= value.keys():
+        found["kind"] = "unit payload"
+        decode_unit(data)
+        return
+    shared = {kind: len(model.model_fields.keys() & value.keys() - {"requires"}) for kind, model in _UNSIGNED.items()}
+    likely = [kind for kind, count in shared.items() if count == max(shared.values()) and 2 * count > len(value)]
+    if not likely:
+        raise TidingsError(Code.OBJECT_INVALID, "It is a sound CBOR map, and no object of the protocol has its fields.")
+    for kind in likely:
+        with suppress(TidingsError):
+            _UNSIGNED[kind].read(value)
+            found["kind"] = kind
+            return
+    found["kind"] = likely[0]
+    _UNSIGNED[likely[0]].read(value)
+
+
+def _shown(value: Any, field: str, depth: int) -> Any:
+    match value:
+        case dict():
+            opaque = "data" if value.get("kind") == "chunk" else None
+            shown = {name: _shown(each, "" if name == opaque else name, depth) for name, each in value.items()}
+            with suppress(TidingsError):
+                shown |= {"kid": PublicKey.read(value).kid.hex()} if "purpose" in value else {}
+            return shown
+        case list() | tuple():
+            return [_shown(each, field, depth) for each in value]
+        case bytes() if field == "secret":
+            return "not shown"
+        case bytes() if len(value) == 32:
+            return cid(value) if _PRINCIPALS.fullmatch(field) else value.hex()
+        case bytes() if _HOLDS_OBJECTS.fullmatch(field) and depth < _NESTING:
+            return _explain(value, depth + 1)
+        case bytes():
+            return value.hex() if len(value) <= _SHOWN_BYTES else f"{value[:16].hex()}… ({len(value):,} bytes)"
+        case int() if _TIMES.fullmatch(field):
+            with suppress(ValueError, OverflowError, OSError):
+                return f"{value} ({datetime.fromtimestamp(value, UTC):%Y-%m-%d %H:%M:%S} UTC)"
+    return value

@@ -1,0 +1,85 @@
+"""What the tests of a live server share. They speak only the protocol, as any stranger's client would."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Literal, TypeVar
+
+from federation import Client
+from federation.core import cbor
+from federation.core.errors import Code, TidingsError
+from federation.core.requests import Result
+from federation.core.wire import Wire
+from tidings.conformance.report import Report
+
+A = TypeVar("A", bound=Wire)
+Role = Literal["directory", "relay"]
+Check = Callable[[], Awaitable[None]]
+
+_PATIENCE = 10
+
+
+class Nonconforming(Exception):
+    pass
+
+
+def expect(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise Nonconforming(otherwise)
+
+
+async def refused(code: Code, work: Awaitable[object], what: str) -> None:
+    try:
+        await work
+    except TidingsError as error:
+        expect(error.code == code, f"{what} must get {code}, and got {error.code}: {error.message}")
+        expect(error.retryable == code.retryable, f"{code} must {'' if code.retryable else 'not '}be retryable.")
+    else:
+        raise Nonconforming(f"{what} must get {code}, and was taken.")
+
+
+def code_of(result: Result) -> str | None:
+    return result.problem.code if result.problem else None
+
+
+class Server:
+    def __init__(self, client: Client, domain: str, role: Role) -> None:
+        self._domains, self.domain, self._role = client.resolver.domains, domain, role
+
+    async def call(self, operation: str, body: Wire | bytes, answer: type[A]) -> A:
+        """A server may be busy, or limit our rate, and still conform."""
+        data, waited = body if isinstance(body, bytes) else body.encode(), 0
+        while True:
+            try:
+                return await self._domains.call(self.domain, self._role, operation, data, answer, deadline=30)
+            except TidingsError as error:
+                if error.code not in (Code.BUSY, Code.RATE_LIMITED) or (waited := waited + 1) > _PATIENCE:
+                    raise
+            await asyncio.sleep(1)
+
+    async def reads_strictly(self, operation: str, sound: dict[str, object]) -> None:
+        data = cbor.encode(sound)
+        for code, body, what in (
+            (Code.CBOR_MALFORMED, data[:-1], "A body that is cut short"),
+            (Code.CBOR_NONCANONICAL, data + b"\0", "A body with a trailing byte"),
+            (Code.OBJECT_INVALID, cbor.encode([]), "A body that is no map"),
+            (Code.CAPABILITY_UNSUPPORTED, cbor.encode(sound | {"requires": ["no_such"]}), "An unknown capability"),
+        ):
+            await refused(code, self.call(operation, body, Wire), what)
+        await self.call(operation, cbor.encode(sound | {"no_such": 1}), Wire)
+        await refused(Code.REQUEST_UNKNOWN, self.call("no_such", data, Wire), "An unknown operation")
+
+
+async def run_checks(checks: Sequence[Check], before_each: Check | None = None) -> Report:
+    report = Report()
+    for check in checks:
+        name, failure = check.__name__.replace("_", "-"), None
+        try:
+            if before_each:
+                await before_each()
+            await check()
+        except Nonconforming as error:
+            failure = str(error)
+        except TidingsError as error:
+            failure = f"{error.message} [{error.code}]"
+        report.add(name, failure)
+    return report

@@ -1,0 +1,263 @@
+"""Tests a live relay with two invites: the recipient's, whose relay it is, and the sender's."""
+
+import asyncio
+import os
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from federation import Account, Client, TrustedIdentity, clock
+from federation.core import cose, limits
+from federation.core.envelope import Envelope, Sealed, parse_envelope, seal
+from federation.core.errors import Code
+from federation.core.invite import Invite
+from federation.core.keys import PrivateKey
+from federation.core.proofs import Operation, Prover
+from federation.core.receipts import Receipt, State, judge_receipt
+from federation.core.requests import Acknowledge, Collect, Collected, Result, Results, Room, Settlement, Status, Submit
+from federation.core.wire import Wire
+from tidings.conformance.live import Server, code_of, expect, refused, run_checks
+from tidings.conformance.report import Report
+
+_MANY = 24
+_LONGEST_LEASE_AWAITED = 10
+
+
+async def examine(to: Invite, by: Invite, ca_file: Path | None) -> Report:
+    peers = {each.domain: each.url for each in (to, by)}
+    async with (
+        Client(Account.create(), peers=peers, ca_file=ca_file) as recipient,
+        Client(Account.create(), peers=peers, ca_file=ca_file) as sender,
+    ):
+        await sender.resolver.directories.vet(by, sender.account.principal.id)  # before the first is spent
+        identity = await recipient.join(to.text())
+        suite = _Suite(recipient, sender, identity, (await sender.join(by.text())).relay)
+        lease = (await suite.collect()).lease
+        return await run_checks(
+            [
+                suite.reads_strictly,
+                suite.hands_over_all_that_it_accepts_in_order,
+                suite.leases_each_envelope_once,
+                suite.gives_a_receipt_for_each_state,
+                suite.answers_a_repeat_alike_and_delivers_once,
+                suite.judges_each_envelope_alone,
+                suite.takes_only_sound_proofs,
+                suite.keeps_mail_and_status_from_others,
+                suite.skips_the_domains_named,
+                suite.wakes_a_waiting_collector,
+                suite.expires_what_waits_too_long,
+                *([suite.hands_over_a_lapsed_lease] if lease <= _LONGEST_LEASE_AWAITED else []),
+                suite.stops_a_revoked_installation,
+            ],
+            suite.empty_the_mailbox,
+        )
+
+
+class _Suite:
+    def __init__(self, recipient: Client, sender: Client, to: TrustedIdentity, senders_relay: str) -> None:
+        self._server, self._recipient, self._to = Server(recipient, to.relay, "relay"), recipient, to
+        self._sender, self._shares_the_relay = sender.account, senders_relay == to.relay
+        self._collector = Prover(to.principal, to.home, recipient.account.installation)
+        self._asker = Prover(
+            self._sender.principal.id, self._sender.principal.home, self._sender.principal.key("signing")
+        )
+
+    async def reads_strictly(self) -> None:
+        await self._server.reads_strictly("probe", {"port": 0})
+
+    async def hands_over_all_that_it_accepts_in_order(self) -> None:
+        sent = [*await self._queue(_MANY - 1), *await self._queue(1)]
+        first, rest = await self.collect(limit=5), await self.collect()
+        expect(len(first.envelopes) == 5, f"A limit of 5 gave {len(first.envelopes)} envelopes.")
+        got = [(each.envelope, each.home, each.data) for each in (*first.envelopes, *rest.envelopes)]
+        wanted = [(each.name, self._asker.home, each.data) for each in sent]
+        expect(
+            got == wanted,
+            f"It accepted {len(sent)} envelopes, and handed over {len(got)}, or others, or in another order.",
+        )
+
+    async def leases_each_envelope_once(self) -> None:
+        sent = await self._queue(_MANY)
+        answers = [
+            *await asyncio.gather(*(self.collect(limit=4) for _ in range(4))),
+            await self.collect(),
+            await self.collect(),
+        ]
+        got = [each.envelope for answer in answers for each in answer.envelopes]
+        expect(len(got) == len(set(got)), "An envelope was leased again while its lease held.")
+        expect(not answers[-1].empty, "A mailbox with leased envelopes is not `empty`.")
+        expect(
+            _names(await self.collect(reclaim=True)) == [each.name for each in sent],
+            "`reclaim` must give the key's own leases.",
+        )
+
+    async def gives_a_receipt_for_each_state(self) -> None:
+        kept, bad = await self._queue(2)
+        await self._stands(kept, "queued")
+        await self.collect()
+        await self._stands(kept, "collected")
+        await self._settle(Settlement(envelope=kept.name), Settlement(envelope=bad.name, reject="cbor_malformed"))
+        await self._stands(kept, "acknowledged")
+        await self._stands(bad, "rejected", "cbor_malformed")
+        last = await self.collect(reclaim=True)
+        expect(last.empty and not last.envelopes, "What is acknowledged or rejected must leave the mailbox.")
+
+    async def answers_a_repeat_alike_and_delivers_once(self) -> None:
+        first = await self._submit(envelope := self._seal())
+        expect(await self._submit(envelope) == first, "The same envelope again must get the same receipt.")
+        expect(_names(await self.collect()) == [envelope.name], "An envelope submitted twice must be handed over once.")
+        await self._settle(Settlement(envelope=envelope.name))
+        await self._submit(envelope)
+        expect(not _names(await self.collect(reclaim=True)), "An acknowledged envelope must not be queued again.")
+
+    async def judges_each_envelope_alone(self) -> None:
+        [queued], now = await self._queue(1), clock.now()
+        faulty = {
+            Code.ENVELOPE_CONFLICT: self._altered(queued, created=now - 60),
+            Code.SIGNATURE_INVALID: replace(self._seal().signed, signature=queued.signed.signature).encode(),
+            Code.KEY_UNKNOWN: self._altered(self._seal(), PrivateKey.generate("signing")),
+            Code.KEY_WRONG_PURPOSE: self._altered(self._seal(), self._sender.installation),
+            Code.ENVELOPE_EXPIRED: self._altered(self._seal(), created=now - 900, expires=now - 600),
+            Code.CLOCK_SKEW: self._altered(self._seal(), created=now + 600),
+            Code.ENVELOPE_LIFETIME: self._altered(self._seal(), expires=now + 2 * limits.ENVELOPE_LIFETIME),
+            Code.VERSION_UNSUPPORTED: self._altered(self._seal(), version=2),
+            Code.ENVELOPE_MISADDRESSED: self._altered(self._seal(), recipient=os.urandom(32)),
+            Code.CBOR_MALFORMED: queued.data[:-1],
+        }
+        request = Submit(envelopes=[*faulty.values(), (sound := self._seal()).data])
+        codes = list(map(code_of, (await self._server.call("submit", request, Results)).results))
+        expect(codes == [*faulty, None], f"The answers must be {', '.join(faulty)} and a receipt. They were {codes}.")
+        expect(_names(await self.collect()) == [queued.name, sound.name], "Only the sound envelopes may be queued.")
+
+    async def takes_only_sound_proofs(self) -> None:
+        request, relay, now = Collect(limit=1, wait=0, reclaim=False, skip=[]), self._server.domain, clock.now()
+        await self._server.call("collect", spent := self._collector.prove("collect", relay, request, now), Collected)
+        signing = self._recipient.account.principal.key("signing")
+        for code, proof, what in (
+            (Code.PROOF_REPLAYED, spent, "A proof used again"),
+            (
+                Code.PROOF_SCOPE,
+                self._collector.prove("acknowledge", relay, request, now),
+                "A proof of another operation",
+            ),
+            (
+                Code.PROOF_SCOPE,
+                self._collector.prove("collect", "elsewhere.invalid", request, now),
+                "A proof for another relay",
+            ),
+            (Code.CLOCK_SKEW, self._collector.prove("collect", relay, request, now - 600), "An old proof"),
+        ):
+            await refused(code, self._server.call("collect", proof, Collected), what)
+        for code, key in ((Code.KEY_WRONG_PURPOSE, signing), (Code.KEY_UNKNOWN, self._sender.installation)):
+            await refused(code, self.collect(replace(self._collector, key=key)), "A proof by another key")
+
+    async def keeps_mail_and_status_from_others(self) -> None:
+        [envelope] = await self._queue(1)
+        outsider = replace(self._collector, key=self._recipient.account.principal.key("signing"))
+        results = await self._ask(outsider, "status", Status(envelopes=[envelope.name, os.urandom(32)]))
+        expect(list(map(code_of, results)) == [Code.ENVELOPE_UNKNOWN] * 2, "Only its sender may learn of an envelope.")
+        room = await self._ask(self._asker, "room", Room(recipient=self._to.principal, home=self._to.home))
+        expect(room == [Result()], "`room` must give one empty result where mail would be taken.")
+        if self._shares_the_relay:
+            other = replace(self._asker, key=self._sender.installation)
+            expect(not _names(await self.collect(other)), "Another principal was handed the recipient's mail.")
+            await self.collect()
+            await self._ask(other, "acknowledge", Acknowledge(envelopes=[Settlement(envelope=envelope.name)]))
+            await self._stands(envelope, "collected")
+
+    async def skips_the_domains_named(self) -> None:
+        await self._queue(1)
+        answer = await self.collect(skip=[self._asker.home])
+        expect(not answer.envelopes and not answer.empty, "Skipped mail is not handed over, and still waits.")
+
+    async def wakes_a_waiting_collector(self) -> None:
+        async def late() -> list[Envelope]:
+            await asyncio.sleep(0.5)
+            return await self._queue(1)
+
+        started = time.monotonic()
+        answer, [envelope] = await asyncio.gather(self.collect(wait=10), late())
+        expect(_names(answer) == [envelope.name], "A waiting collector must be handed what arrives.")
+        expect(time.monotonic() - started < 8, "A waiting collector must be answered when mail arrives.")
+
+    async def expires_what_waits_too_long(self) -> None:
+        relays_now = (await self._receipt(await self._submit(marker := self._seal()), marker)).time
+        await self._submit(
+            envelope := parse_envelope(self._altered(self._seal(), created=relays_now - 1, expires=relays_now + 3))
+        )
+        await asyncio.sleep(3.1)
+        expect(_names(await self.collect()) == [marker.name], "An expired envelope must not be handed over.")
+        await self._stands(envelope, "expired")
+
+    async def hands_over_a_lapsed_lease(self) -> None:
+        [envelope] = await self._queue(1)
+        again = await self.collect(wait=(await self.collect()).lease + 5)
+        expect(_names(again) == [envelope.name], "An envelope whose lease has lapsed must be handed over again.")
+
+    async def stops_a_revoked_installation(self) -> None:
+        me, key = self._recipient.account.principal, PrivateKey.generate("installation")
+        entry = me.propose(clock.now(), installations=[key.public]).entry
+        head = (await self._recipient.resolver.directories.append(me.home, me.id, [entry])).history.head
+        await self.collect(replace(self._collector, key=key, head=head))
+        await refused(Code.KEY_INACTIVE, self.collect(), "A revoked installation")
+
+    async def empty_the_mailbox(self) -> None:
+        if names := _names(await self.collect(reclaim=True)):
+            await self._settle(*(Settlement(envelope=name) for name in names))
+
+    async def collect(self, by: Prover | None = None, **how: object) -> Collected:
+        request = Collect.read({"limit": limits.REQUEST_ENVELOPES, "wait": 0, "reclaim": False, "skip": []} | how)
+        proof = (by or self._collector).prove("collect", self._server.domain, request, clock.now())
+        return await self._server.call("collect", proof, Collected)
+
+    def _seal(self) -> Envelope:
+        """A relay cannot see that the unit is empty."""
+        return seal([b""], self._sender.principal, self._to, clock.now(), clock.now() + 3600)
+
+    def _altered(self, envelope: Envelope, key: PrivateKey | None = None, **changes: object) -> bytes:
+        sealed = Sealed(
+            header=envelope.header.model_copy(update=changes).encode(), ciphertext=envelope.sealed.ciphertext
+        )
+        return cose.sign("envelope", sealed.encode(), key or self._asker.key)
+
+    async def _submit(self, *envelopes: Envelope) -> list[Result]:
+        results = (
+            await self._server.call("submit", Submit(envelopes=[each.data for each in envelopes]), Results)
+        ).results
+        expect(len(results) == len(envelopes), "There must be one result for each envelope.")
+        for envelope, result in zip(envelopes, results, strict=True):
+            await self._receipt([result], envelope)
+        return results
+
+    async def _queue(self, count: int) -> list[Envelope]:
+        await self._submit(*(envelopes := [self._seal() for _ in range(count)]))
+        return envelopes
+
+    async def _ask(self, by: Prover, operation: Operation, request: Wire) -> list[Result]:
+        proof = by.prove(operation, self._server.domain, request, clock.now())
+        return (await self._server.call(operation, proof, Results)).results
+
+    async def _settle(self, *settlements: Settlement) -> None:
+        results = await self._ask(self._collector, "acknowledge", Acknowledge(envelopes=list(settlements)))
+        expect(results == [Result()] * len(settlements), "Each acknowledgement must get an empty result.")
+
+    async def _receipt(self, results: list[Result], envelope: Envelope) -> Receipt:
+        if problem := results[0].problem:
+            raise problem.error("The relay")
+        descriptor = await self._recipient.resolver.domains.descriptor(self._server.domain)
+        receipt = judge_receipt(results[0].receipt or b"", descriptor, envelope.name).fields
+        expect(
+            (receipt.sender, receipt.recipient) == (self._asker.principal, self._to.principal),
+            "A receipt must name both parties.",
+        )
+        return receipt
+
+    async def _stands(self, envelope: Envelope, state: State, code: str | None = None) -> None:
+        first, again = [await self._ask(self._asker, "status", Status(envelopes=[envelope.name])) for _ in range(2)]
+        receipt = await self._receipt(first, envelope)
+        expect((receipt.state, receipt.code) == (state, code), f"The envelope must be {state}, and is {receipt.state}.")
+        expect(first == again, "A state's receipt must be the same bytes each time.")
+
+
+def _names(collected: Collected) -> list[bytes]:
+    return [each.envelope for each in collected.envelopes]
