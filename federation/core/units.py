@@ -12,7 +12,19 @@ from federation.core.history import TrustedHistory
 from federation.core.ids import record_id
 from federation.core.keys import PublicKey
 from federation.core.parts import Attachment, Boundary, Claim, Enclosure, Facet, Reference, Standing, Word
-from federation.core.wire import Address, Count, Defaulted, ErrorCode, Hash, Name, Part, Random, Time, Wire
+from federation.core.wire import (
+    Address,
+    Count,
+    Defaulted,
+    ErrorCode,
+    Hash,
+    Name,
+    Part,
+    Random,
+    Time,
+    Wire,
+    check_capabilities,
+)
 
 Expectation = Literal["none", "ack", "reply", "action", "decision"]
 Admission = Literal["held", "refused", "ingested"]
@@ -213,6 +225,7 @@ class TrustedUnit:
 
 def decode_unit(payload: bytes) -> Content:
     fields = cbor.decode(payload)
+    check_capabilities(fields, "The unit")
     kind = fields.get("kind") if isinstance(fields, dict) else None
     if not isinstance(kind, str):
         raise TidingsError(Code.OBJECT_INVALID, "The unit has no kind.")

@@ -63,14 +63,22 @@ class Wire(Part):
 
     @classmethod
     def read(cls, value: Any) -> Self:
-        required = value.get("requires") if isinstance(value, dict) else None
-        for capability in required if isinstance(required, list) else ():
-            if isinstance(capability, str) and capability not in CAPABILITIES:
+        check_capabilities(value, cls.__name__)
+        return super().read(value)
+
+
+class _Requiring(Part):
+    requires: list[str]
+
+
+def check_capabilities(value: object, what: str) -> None:
+    if isinstance(value, dict) and value.get("requires") is not None:
+        for capability in _Requiring.read(value).requires:
+            if capability not in CAPABILITIES:
                 raise TidingsError(
                     Code.CAPABILITY_UNSUPPORTED,
-                    f"{cls.__name__} requires {capability[:64]!r}, which this version of Tidings lacks.",
+                    f"{what} requires {capability[:64]!r}, which this version of Tidings lacks.",
                 )
-        return super().read(value)
 
 
 def first_fault(error: ValidationError) -> str:

@@ -58,6 +58,9 @@ class Domain:
         attestation = self.attestation(of, signer, **changes)
         return {"domain": self.name, "descriptor": self.descriptor(), "history": of.bundles, "attestation": attestation}
 
+    def kept_too_long(self, of: "History") -> Map:
+        return self.identity(of, time=NOW - 301, expires=NOW - 1) | {"judged": NOW - 301}
+
 
 @dataclass(frozen=True)
 class History:

@@ -52,6 +52,7 @@ def seals() -> Vectors:
         return B.identity(BOB.then(keys=[*BOB.listed()[:3], {"purpose": "encryption", "key": key}]))
 
     yield vector("sound", B.identity(BOB))
+    yield vector("kept too long", B.kept_too_long(BOB), "attestation_stale")
     yield vector("suspended", B.identity(BOB, suspended=True), "name_suspended")
     yield vector("no common version", B.identity(BOB.then(versions=[2])), "version_unsupported")
     yield vector("coefficient not reduced", with_key(b"\xff\xff" + _ENCRYPTION.public[2:]), "key_invalid")
@@ -62,6 +63,7 @@ def headers() -> Vectors:
     yield _vector("sound")
     yield _vector("unknown field in the header", header={"priority": 1})
     yield _vector("longest life, in its last second", header={"created": NOW + 1 - 30 * DAY, "expires": NOW + 1})
+    yield _vector("sender kept too long", "attestation_stale", sender=A.kept_too_long(ALICE))
     yield _vector("ahead by the skew", header={"created": NOW + 120})
     yield _vector("too large", "envelope_too_large", sealed=lambda parts: parts | {"padding": bytes(2**20)})
     yield _vector("no ciphertext", "object_invalid", sealed=lambda parts: {"header": parts["header"]})

@@ -71,6 +71,7 @@ def proofs() -> Vectors:
     yield vector(
         "another's mailbox", proof(key=MALLORY.keys["installation"]), "attestation_mismatch", prover=A.identity(MALLORY)
     )
+    yield vector("prover kept too long", proof(), "attestation_stale", prover=A.kept_too_long(ALICE))
     yield vector("a stranger's key", proof(key=MALLORY.keys["installation"]), "key_unknown")
     yield vector("collect by the signing key", proof(key=signing), "key_wrong_purpose")
     yield vector("status by the installation", proof("status"), "key_wrong_purpose", operation="status")

@@ -146,6 +146,8 @@ def forms() -> Vectors:
     }.items():
         yield _vector(what, fields, "object_invalid")
     yield _vector("unknown kind", message(kind="poll"), "unit_unsupported")
+    yield _vector("requires before kind", message(requires=["polls"], kind="poll"), "capability_unsupported")
+    yield _vector("requires a number", message(requires=["payments", 1]), "object_invalid")
     yield _vector("requires a capability", message(requires=["payments"]), "capability_unsupported")
 
 

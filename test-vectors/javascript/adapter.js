@@ -24,6 +24,7 @@ import { cidOf, parseSigned, verify } from './lib/signatures.js';
 import { judgeUnit } from './lib/units.js';
 
 const descriptorOf = ({ descriptor, domain }) => judgeDescriptor(unhex(descriptor), domain);
+const partOf = (type, data) => type(decode(unhex(data)));
 const historyOf = (bundles) => readHistory(bundles.map(unhex));
 
 function partsOf(identity) {
@@ -34,7 +35,7 @@ function partsOf(identity) {
 
 function identityOf(identity, now) {
   const { descriptor, history, attestation } = partsOf(identity);
-  return judgeAttestation(attestation, descriptor, history, now);
+  return judgeAttestation(attestation, descriptor, history, identity.judged ?? now);
 }
 
 const OPERATIONS = {
@@ -81,7 +82,7 @@ const OPERATIONS = {
   },
 
   inclusion({ leaf, size, root, proof }) {
-    const inclusion = read(INCLUSION, unhex(proof));
+    const inclusion = partOf(INCLUSION, proof);
     checkIncluded(unhex(leaf), inclusion, { size, root: unhex(root) });
     return { index: inclusion.index };
   },
@@ -89,7 +90,7 @@ const OPERATIONS = {
   growth(input) {
     const descriptor = descriptorOf(input);
     const [seen, shown] = [input.seen, input.shown].map((data) => judgeCheckpoint(unhex(data), descriptor));
-    checkGrowth(seen, shown, input.prefixes.map((data) => read(PREFIX, unhex(data))));
+    checkGrowth(seen, shown, input.prefixes.map((data) => partOf(PREFIX, data)));
     return { size: shown.size };
   },
 
@@ -123,7 +124,7 @@ const OPERATIONS = {
   },
 
   chunk(input) {
-    const attachment = read(ATTACHMENT, unhex(input.attachment));
+    const attachment = partOf(ATTACHMENT, input.attachment);
     checkChunk(attachment, input.index, unhex(input.data));
     return { id: attachmentId(unhex(input.author), attachment) };
   },

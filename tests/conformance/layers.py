@@ -17,7 +17,6 @@ _RULES = {
     "leaf": "leaf",
     "proof": "inclusion",
     "prefixes": "prefix",
-    "attachment": "attachment",
 }
 _DATA = {"answer": "attested", "misconduct": "misconduct"}
 
@@ -66,6 +65,7 @@ def layers(vector):
         return bytes.fromhex(value) if isinstance(value, str) and re.fullmatch("([0-9a-f]{2})+", value) else value
 
     rules = _RULES | {name: name for name in ("collect", "acknowledge", "status", "room")}
+    rules |= {"attachment": "attachment"} if vector["operation"] == "chunk" else {}
     rules |= {"data": _DATA[vector["operation"]]} if vector["operation"] in _DATA else {}
     yield from inside(unhexed(vector["input"]), None)
     if plaintext := bytes.fromhex(vector["intermediate"].get("plaintext", "")):

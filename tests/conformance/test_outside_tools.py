@@ -25,8 +25,10 @@ SCHEMA = "".join(
 
 @cache
 def validator(rule):
-    """This tool mishandles `.cbor` in arrays, so each layer of bytes is given to it alone."""
+    """This tool mishandles `.cbor` in arrays, so each layer of bytes is given to it alone. It takes a bare key for
+    the type of that name, so keys are quoted, which RFC 8610 §3.5.1 says is the same."""
     flat = re.sub(r"(?m)^signed<T>.*", "", SCHEMA).replace("sign1<T>", "sign1")
+    flat = re.sub(r"(?<=[\s{(])([a-z_]+): ", r'"\1": ', re.sub(";.*", "", flat))
     return pycddl.Schema(f"start = {rule}\n" + re.sub(r"signed<\w+>|bytes \.cbor \w+", "bytes", flat))
 
 
@@ -114,7 +116,7 @@ def test_a_cose_library_verifies_the_vectors_under_their_published_seeds():
         keys = [
             PrivateKey(purpose, bytes.fromhex(seed))
             for label, seed in vector["keys"].items()
-            for purpose in re.findall(r" (?!encryption)([a-z]+)", label)[:1]
+            for purpose in {*label.split()} & {each for purposes in cose.SIGNERS.values() for each in purposes}
         ]
         for data in {data for rule, data in layers(vector) if rule == "sign1"} - checked:
             signer = [key for key in keys if key.kid in data[:50]]

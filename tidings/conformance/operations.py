@@ -51,7 +51,8 @@ class Given:
 
     def identity(self, name: str) -> TrustedIdentity:
         part = Given(self[name])
-        return judge_attestation(part.data("attestation"), part.descriptor(), part.history(), self["now"])
+        judged = part.fields.get("judged", self["now"])
+        return judge_attestation(part.data("attestation"), part.descriptor(), part.history(), judged)
 
 
 OPERATIONS: dict[str, Callable[[Given], Json]] = {}

@@ -67,6 +67,7 @@ export function judgeAttestation(attestation, descriptor, history, now) {
     relay,
     suspended: attestation.suspended ?? false,
     history,
+    attestation,
   };
 }
 

@@ -1,6 +1,7 @@
 // Sealing and opening: specs/envelopes.md. Opening is in three steps: an installation's, a relay's and a node's.
 
 import { randomBytes } from 'node:crypto';
+import { checkFresh } from './attestations.js';
 import { sha256 } from './bytes.js';
 import { decode, encode } from './cbor.js';
 import { keyOf } from './entries.js';
@@ -58,6 +59,7 @@ function unpad(plaintext) {
 /** Seals encoded units for an identity. `sender` is `{principal, home, head, signing}`; `signing` is a private key. */
 export async function sealEnvelope({ sender, recipient, payloads, checkpoints, now }) {
   const head = headOf(recipient.history);
+  checkFresh(recipient.attestation, recipient.history, now);
   check(!recipient.suspended, 'name_suspended');
   check(head.versions.includes(VERSION), 'version_unsupported');
   const key = keyOf(head, 'encryption');
@@ -98,6 +100,7 @@ export async function authenticateEnvelope({ signed, header }, identify, now) {
   check(now < header.expires, 'envelope_expired');
   const sender = await identify(header); // 5
   check(principalOf(sender.history).equals(header.sender), 'attestation_mismatch');
+  checkFresh(sender.attestation, sender.history, now);
   check(!sender.suspended, 'name_suspended');
   const keyIsKnown = keysEverListed(sender.history).some((key) => kidOf(key).equals(signed.kid)); // 6
   check(keyIsKnown || hasEntry(sender.history, header.sender_head), 'head_unknown');

@@ -1,6 +1,7 @@
 // Signed requests to a relay: specs/relay.md#proofs.
 
 import { randomBytes } from 'node:crypto';
+import { checkFresh } from './attestations.js';
 import { encode } from './cbor.js';
 import { verifyByPrincipal } from './histories.js';
 import { CLOCK_SKEW, PROOF_BYTES } from './limits.js';
@@ -35,6 +36,7 @@ export function judgeProof(data, operation, relay, prover, now) {
   check(proof.operation === operation && proof.relay === relay, 'proof_scope'); // 2
   check(Math.abs(proof.time - now) <= CLOCK_SKEW, 'clock_skew'); // 3
   check(proof.principal.equals(prover.principal), 'attestation_mismatch'); // 4
+  checkFresh(prover.attestation, prover.history, now);
   verifyByPrincipal(signed, prover.history, SIGNERS[operation]);
   return proof;
 }
