@@ -102,8 +102,8 @@ def answers() -> Vectors:
     log, taken = LOG[:5], {"size": 5, "principal": ALICE.principal}
 
     def vector(what: str, outcome: Outcome, now: int = NOW, **changes: Any) -> Vector:
-        fields = {"entries": [], "attestation": A.attestation(ALICE), "checkpoint": checkpoint(log), "prefixes": []}
-        fields |= {"head": inclusion(1, log), "name": inclusion(2, log)}
+        fields: Map = {"entries": [], "attestation": A.attestation(ALICE), "checkpoint": checkpoint(log)}
+        fields |= {"prefixes": [], "head": inclusion(1, log), "name": inclusion(2, log)}
         return Vector("answer", what, {"now": now, "data": encode(changed(fields, changes))} | _OF_A, outcome)
 
     yield vector("sound", taken, entries=ALICE.bundles, prefixes=[prefix(3, log)])

@@ -44,7 +44,7 @@ def proofs() -> Vectors:
     taken = {"principal": ALICE.principal, "nonce": nonce}
 
     def proof(operation: str = "collect", key: Key = installation, **changes: Any) -> bytes:
-        fields = {"operation": operation, "relay": A.name, "principal": ALICE.principal, "home": A.name}
+        fields: Map = {"operation": operation, "relay": A.name, "principal": ALICE.principal, "home": A.name}
         fields |= {"head": ALICE.head, "arguments": encode(_ARGUMENTS[operation]), "time": NOW, "nonce": nonce}
         return sign("proof", changed(fields, changes), key)
 
