@@ -3,7 +3,8 @@
 import asyncio
 import os
 import ssl
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from functools import cache
 from pathlib import Path
 
@@ -29,6 +30,15 @@ class Http:
 
     async def request(self, domain: str, url: str, body: bytes | None, *, cap: int, deadline: float) -> bytes:
         """GET, or POST `body`, to a URL that belongs to `domain`."""
+        async with self.response(domain, url, body, deadline) as response:
+            if response.status != 200:
+                raise await _refusal(domain, url, response)
+            return await _read(url, response, cap)
+
+    @asynccontextmanager
+    async def response(
+        self, domain: str, url: str, body: bytes | None, deadline: float
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
         network = self.network()
         session = self._session(reach_for(network, domain, url))
         try:
@@ -43,9 +53,7 @@ class Http:
                     ssl=_tls(network.ca_file, network.certificates),
                 ) as response,
             ):
-                if response.status != 200:
-                    raise await _refusal(domain, url, response)
-                return await _read(url, response, cap)
+                yield response
         except TimeoutError:
             raise TidingsError(Code.TIMEOUT, f"{url} did not answer within {deadline:g} seconds.") from None
         except aiohttp.ClientConnectorCertificateError as error:

@@ -60,6 +60,9 @@ def _screen(data: bytes) -> None:
                 raise TidingsError(Code.CBOR_NONCANONICAL, "CBOR has an item of indefinite length.")
             raise TidingsError(Code.CBOR_MALFORMED, "The bytes are not well-formed CBOR.")
         if major == _TAG or (major == _SIMPLE and argument not in _FALSE_TRUE_NULL):
+            is_cut = argument >= 24 and at + (1 << (argument - 24)) > end
+            if is_cut or ((major, argument) == (_SIMPLE, 24) and data[at] < 32):
+                raise TidingsError(Code.CBOR_MALFORMED, "The bytes are not well-formed CBOR.")
             raise TidingsError(Code.CBOR_UNSUPPORTED, "CBOR has a tag, a float or an unassigned simple value.")
         if argument >= 24:
             width = 1 << (argument - 24)

@@ -14,8 +14,9 @@ from federation.core.wire import check_size
 
 _NUMBER = "0|[1-9][0-9]{0,14}"
 _BASE64 = "(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}[AEIMQUYcgkosw048]=|[A-Za-z0-9+/][AQgw]==)?"
-_TEXT = re.compile(rf"({names.DOMAIN})/tidings/({_NUMBER})\n({_NUMBER})\n(?=.{{43}}=\n)({_BASE64})\ntime ({_NUMBER})\n")
-_SIGNATURE = re.compile(rf"— ([^\s+\x00-\x1f]+) (?=.{{8}})({_BASE64})")
+_ORIGIN = rf"(?=[^/]{{1,{names.DOMAIN_LENGTH}}}/)({names.DOMAIN})/tidings/({_NUMBER})"
+_TEXT = re.compile(rf"{_ORIGIN}\n({_NUMBER})\n(?=.{{43}}=\n)({_BASE64})\ntime ({_NUMBER})\n")
+_SIGNATURE = re.compile(rf"— ([^\s+\x00-\x1f\udc80-\udcff]+) (?=.{{8}})({_BASE64})")
 _ED25519 = b"\x01"
 _KEY_ID_BYTES = 4
 
@@ -35,9 +36,9 @@ class Checkpoint:
     @classmethod
     def parse(cls, data: bytes) -> Self:
         check_size(data, limits.CHECKPOINT_BYTES, "The checkpoint")
-        text, _, rest = data.decode(errors="replace").partition("\n\n")
+        text, _, rest = data.decode(errors="surrogateescape").partition("\n\n")
         fields, lines = _TEXT.fullmatch(text + "\n"), [_SIGNATURE.fullmatch(line) for line in rest[:-1].split("\n")]
-        if fields is None or not rest.endswith("\n") or "\ufffd" in rest or not all(lines):
+        if fields is None or not rest.endswith("\n") or not all(lines):
             raise TidingsError(Code.CHECKPOINT_INVALID, "The checkpoint is not a signed note of a Tidings log.")
         domain, generation, size, root, time = fields.groups()
         checkpoint = cls(domain, int(generation), int(size), base64.b64decode(root), int(time))

@@ -132,7 +132,7 @@ def judge_descriptor(
                 f"another way, for the fingerprint. A node accepts it with `peer repin {domain} --authority KEY`.",
             )
     # 5. It is the pinned descriptor, or a later one.
-    if pinned and data != pinned.data and fields.serial <= pinned.fields.serial:
+    if pinned and fields.serial <= pinned.fields.serial and signed.name != cose.parse("descriptor", pinned.data).name:
         raise TidingsError(
             Code.DESCRIPTOR_ROLLBACK,
             f"{domain} serves descriptor {fields.serial}, which does not follow descriptor {pinned.fields.serial} "

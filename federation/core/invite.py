@@ -24,10 +24,10 @@ class Invite(Wire):
     @classmethod
     def parse(cls, text: str) -> Self:
         """Letter case and line breaks make no difference."""
-        word = "".join(text.split()).lower()
-        body = word.removeprefix(_PREFIX)
+        word = "".join(text.removeprefix("\ufeff").split())
+        body = word.lower().removeprefix(_PREFIX)
         try:
-            if body != word:
+            if word.isascii() and word.isalnum() and len(body) < len(word):
                 return cls.decode(base64.b32decode(body + "=" * (-len(body) % 8), casefold=True))
         except (ValueError, TidingsError):
             pass

@@ -78,8 +78,9 @@ def _split(one: Checkpoint, other: Checkpoint, prefix: Prefix | None) -> str | N
 
 def _history(first: Attestation, second: Attestation, histories: list[list[bytes]]) -> str | None:
     before, after = map(reread_history, histories)
-    attested = [(each.principal, each.head) for each in (first, second)]
-    if second.time <= first.time or attested != [(before.principal, before.head), (before.principal, after.head)]:
+    attested = [(each.principal, each.head, each.position) for each in (first, second)]
+    shown = [(before.principal, each.head, each.current.position) for each in (before, after)]
+    if second.time <= first.time or attested != shown:
         return None
     try:
         judge_history(before, after.entries, limits.INTEGER)

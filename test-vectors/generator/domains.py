@@ -4,7 +4,7 @@ from typing import Any
 
 from generator.cast import A, B
 from generator.vector import Outcome, Vector, Vectors
-from generator.wire import ABSENT, Key, Map, encode, flipped, noise, sign
+from generator.wire import ABSENT, Key, Map, encode, flipped, noise, sign, signed_again
 
 _FIRST, _SECOND, _THIRD = (
     A.authority,
@@ -33,6 +33,7 @@ def descriptors() -> Vectors:
     yield _vector("several versions", A.descriptor(versions=[2, 1]), _taken())
     yield _vector("lists a key of another purpose", A.descriptor(keys=A.keys(key=_SECOND.listed)), _taken())
     yield _vector("pinned again", sound, _taken(), pinned=sound)
+    yield _vector("pinned under another signature", signed_again(sound, _FIRST), _taken(), pinned=sound)
     yield _vector("later serial", A.descriptor(serial=6), _taken(serial=6), pinned=sound)
     yield _vector("too large", A.descriptor(padding=bytes(65_536)), "object_too_large")
     yield _vector("requires a capability", A.descriptor(requires=["witnesses"]), "capability_unsupported")

@@ -7,9 +7,21 @@ from nacl import bindings as sodium
 
 from generator.cast import ALICE, A
 from generator.vector import Outcome, Vector, Vectors
-from generator.wire import Map, base32, changed, encode, flipped, kid_of, noise, protected, sha256, sign, to_be_signed
+from generator.wire import (
+    ORDER,
+    Map,
+    base32,
+    changed,
+    encode,
+    flipped,
+    kid_of,
+    noise,
+    protected,
+    sha256,
+    sign,
+    to_be_signed,
+)
 
-_ORDER = 2**252 + 27742317777372353535851937790883648493
 _FIELD = 2**255 - 19
 _NEUTRAL, _OF_ORDER_2 = (1).to_bytes(32, "little"), (_FIELD - 1).to_bytes(32, "little")
 
@@ -38,6 +50,8 @@ def cbor() -> Vectors:
         "reserved head": ("1c", "cbor_malformed"),
         "reserved head of bytes": ("5c", "cbor_malformed"),
         "integer of indefinite length": ("1f", "cbor_malformed"),
+        "simple value in two bytes": ("f800", "cbor_malformed"),
+        "cut float": ("f93c", "cbor_malformed"),
         "lone break": ("ff", "cbor_malformed"),
         "not utf-8": ("62c328", "cbor_malformed"),
         "surrogate": ("63eda080", "cbor_malformed"),
@@ -109,7 +123,7 @@ def signatures() -> Vectors:
     yield _signature("altered signature", flipped(sound, -40), "signature_invalid")
     yield _signature("altered payload", flipped(sound, -70), "signature_invalid")
     yield _signature("payload alone signed", encode([header, {}, _CLAIM, root.sign(_CLAIM)]), "signature_invalid")
-    larger = (int.from_bytes(signature[32:], "little") + _ORDER).to_bytes(32, "little")
+    larger = (int.from_bytes(signature[32:], "little") + ORDER).to_bytes(32, "little")
     yield _signature("s plus the order", encode([header, {}, _CLAIM, signature[:32] + larger]), "signature_invalid")
 
 
@@ -122,8 +136,8 @@ def curve_edges() -> Vectors:
     def made(what: str, secret: int, public: bytes, nonce: int, point: bytes, error: str | None) -> tuple[int, Vector]:
         key = {"purpose": "root", "key": public}
         header = encode(protected("claim", kid_of(key)))
-        k = int.from_bytes(hashlib.sha512(point + public + to_be_signed(header, _CLAIM)).digest(), "little") % _ORDER
-        signature = point + ((nonce + k * secret) % _ORDER).to_bytes(32, "little")
+        k = int.from_bytes(hashlib.sha512(point + public + to_be_signed(header, _CLAIM)).digest(), "little") % ORDER
+        signature = point + ((nonce + k * secret) % ORDER).to_bytes(32, "little")
         return k, _signature(what, encode([header, {}, _CLAIM, signature]), error, key)
 
     a, r, invalid = 1001, 2002, "signature_invalid"
@@ -145,6 +159,7 @@ def addresses() -> Vectors:
         "plain": ("bob@b.example", "bob@b.example"),
         "letter case and spaces": ("  Bob.Smith@B.Example\r\n", "bob.smith@b.example"),
         "in brackets": ("Bob <bob@b.example>", "bob@b.example"),
+        "bracket in a quoted name": ('"a<b" <bob@b.example>', "bob@b.example"),
         "final dot": ("bob@b.example.", "bob@b.example"),
         "international": ("bob@BÜCHER.example", "bob@xn--bcher-kva.example"),
         "combining mark": ("bob@bu\u0308cher.example", "bob@xn--bcher-kva.example"),
@@ -180,6 +195,9 @@ def invites() -> Vectors:
         "sound": (text(), fields),
         "upper case on two lines": (f" {text()[:50].upper()}\r\n{text()[50:]}\n", fields),
         "spare bits": (text()[:-1] + chr(ord(text()[-1]) + 1), fields),
+        "byte-order mark": ("\ufeff" + text(), fields),
+        "padded": (text() + "=" * (-len(text()) % 8), "invite_invalid"),
+        "kelvin sign": (text().replace("k", "\u212a"), "invite_invalid"),
         "no prefix": (text()[8:], "invite_invalid"),
         "cut short": (text()[:-8], "invite_invalid"),
         "not base32": (text()[:20] + "1" + text()[21:], "invite_invalid"),

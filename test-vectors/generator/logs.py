@@ -35,12 +35,15 @@ def checkpoints() -> Vectors:
     yield vector("sound", note(text), taken)
     yield vector("empty log", checkpoint([]), taken | {"size": 0, "root": root([])})
     yield vector("with a witness", note(text, witness, own), taken)
+    yield vector("unusual witness", note(text, own, witness.replace("witness", "\ufffd\ufeff")), taken)
     yield vector("too large", note(text, own, f"— w {'A' * 131_072}\n"), "object_too_large")
     for what, data in {
         "no signature line": text.encode() + b"\n",
         "no final line feed": note(text, own, witness)[:-1] + b" ",
         "line without its dash": note(text, own, witness[2:]),
         "name is not utf-8": note(text, own, witness).replace(b"witness", b"witn\xffss"),
+        "name has white space": note(text, own, witness.replace("witness", "wit\x85ness")),
+        "domain too long": checkpoint(LOG, origin=f"{'.'.join(['a' * 63] * 4)}/tidings/{GENERATION}"),
         "carriage returns": note(text.replace("\n", "\r\n")),
         "no time": note(text.replace(f"time {NOW}\n", "")),
         "second extension line": note(text + "more\n"),

@@ -50,6 +50,8 @@ def of_histories() -> Vectors:
     yield _vector("histories in the same second", shown(one, ALICE, NOW), _UNPROVEN)
     yield _vector("two principals", shown(ALICE, MALLORY), _UNPROVEN)
     yield _vector("history not attested", shown(one, one), _UNPROVEN, histories=[one.bundles, other.bundles])
+    misplaced = [A.attestation(one), A.attestation(other, time=NOW + 1, position=other.position + 7)]
+    yield _vector("head at another position", fork, _UNPROVEN, attestations=misplaced)
     yield _vector("one history", fork, _UNPROVEN, histories=[one.bundles])
     yield _vector(
         "another domain's attestation", fork, "key_unknown", attestations=[A.attestation(one), B.attestation(other)]

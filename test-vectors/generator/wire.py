@@ -8,11 +8,13 @@ from typing import Any
 
 import cbor2
 from cryptography.hazmat.primitives.asymmetric import ed25519, mlkem, x25519
+from nacl import bindings as sodium
 
 Map = dict[str, Any]
 
 NOW = 1_800_000_000
 DAY = 86_400
+ORDER = 2**252 + 27742317777372353535851937790883648493
 ABSENT = object()
 """As a change to a field: leave it out."""
 
@@ -104,6 +106,17 @@ def sign(kind: str, fields: object, key: Key, header: bytes | None = None) -> by
     data = encode([header, {}, payload, key.sign(covered)])
     WORKINGS[data] = {"protected": header, "payload": payload, "name": sha256(payload), "to_be_signed": covered}
     return data
+
+
+def signed_again(signed: bytes, key: Key) -> bytes:
+    """With another nonce than RFC 8032's, as a hedged signer makes."""
+    header, _, payload, _ = cbor2.loads(signed)
+    secret = int.from_bytes(hashlib.sha512(key.seed).digest()[:32], "little") & (2**254 - 8) | 2**254
+    nonce = sodium.crypto_core_ed25519_scalar_reduce(noise("nonce", 64))
+    point = sodium.crypto_scalarmult_ed25519_base_noclamp(nonce)
+    k = int.from_bytes(hashlib.sha512(point + key.public + to_be_signed(header, payload)).digest(), "little")
+    s = (int.from_bytes(nonce, "little") + k * secret) % ORDER
+    return encode([header, {}, payload, point + s.to_bytes(32, "little")])
 
 
 def name_of(signed: bytes) -> bytes:

@@ -13,7 +13,7 @@ from pathlib import Path
 CORE = Path(__file__).parents[2] / "federation/core"
 _CHECK = re.compile(r"_?(check|require|verify|judge)")
 _BOUNDS = ("min_length", "max_length", "ge", "le", "pattern")
-# These write objects, or define requests, which the live suites test.
+# These write objects, or define the bodies of requests and answers, of which no vector has one.
 _OTHER = ("__init__", "errors", "principal", "requests", "limits")
 
 

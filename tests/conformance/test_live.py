@@ -18,6 +18,22 @@ from relay import mailboxes
 lease = mailboxes.lease
 mailboxes.lease = lambda db, proof, request, now, seconds: lease(db, proof, request, now, 0)
 """
+LEASES_TO_TWO = """
+from relay import mailboxes
+lease = mailboxes.lease
+def forgetful(db, proof, *rest):
+    db.execute("UPDATE envelopes SET lease_ends = 0 WHERE lease_key != ?", (proof.kid,))
+    return lease(db, proof, *rest)
+mailboxes.lease = forgetful
+"""
+ONE_STATUS = """
+from federation.service.serving import _Site
+refuse = _Site._refuse
+def teapot(*arguments):
+    (response := refuse(*arguments)).set_status(418)
+    return response
+_Site._refuse = teapot
+"""
 FORKS = """
 from directory.daemon import Directory
 from federation.core.entries import Link
@@ -35,10 +51,18 @@ def examine(domain, role, *invites, status=0):
 
 def test_our_daemons_conform(world):
     a, b = world.start(world.domain("a.test"), world.domain("b.test", relay={"lease_seconds": 5}))
-    assert examine(b, "directory", invite := b.invite())["passed"] == 13
+    assert examine(b, "directory", invite := b.invite())["passed"] == 14
     assert examine(b, "directory", invite, status=1)["error"]["code"] == "invite_used"
-    assert examine(b, "relay")["passed"] == 13
-    assert run_json("conformance", "relay", "--invite", a.invite(), b.invite())["passed"] == 12
+    assert examine(b, "relay")["passed"] == 17
+    assert run_json("conformance", "relay", "--invite", a.invite(), b.invite())["passed"] == 16
+
+
+@pytest.mark.slow
+def test_low_rates_are_no_fault(world):
+    [b] = world.start(
+        world.domain("b.test", relay={"sender": {"per_second": 2}}, directory={"appends_per_second": 0.2})
+    )
+    assert [examine(b, role)["failed"] for role in ("relay", "directory")] == [0, 0]
 
 
 @pytest.mark.parametrize(
@@ -46,9 +70,11 @@ def test_our_daemons_conform(world):
     [
         ("relay", LOSES, "hands-over-all-that-it-accepts-in-order"),
         ("relay", LEASES_TWICE, "leases-each-envelope-once"),
+        ("relay", LEASES_TO_TWO, "keeps-a-lease-from-another-installation"),
+        ("directory", ONE_STATUS, "keeps-the-http-binding"),
         ("directory", FORKS, "refuses-a-fork"),
     ],
-    ids=["loses", "leases-twice", "forks"],
+    ids=["loses", "leases-twice", "leases-to-two", "one-status", "forks"],
 )
 def test_a_faulty_daemon_does_not(world, role, fault, check):
     [b] = world.start(world.domain("b.test"), prelude=fault)

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from federation.core import cose
+from federation.core import cbor, cose
 from federation.core.errors import Code
 from federation.core.units import _KINDS
 from tests.conformance.layers import ROOT, layers, lines, sign1
@@ -126,3 +126,16 @@ def test_inspect_knows_every_layer_of_the_accepted_vectors():
         if rule not in (*cose.SIGNERS, "sealed", "protected"):
             found = explain(data)
             assert (found["kind"], faults(found)) == (sign1(data)[0] if rule == "sign1" else rule, [])
+
+
+def test_inspect_reads_only_the_fields_that_hold_objects_and_knows_the_size_limits():
+    given = {each["name"]: bytes.fromhex(each["input"].get("data", "")) for each in VECTORS}
+    with_more = cbor.decode(cose.parse("unit", given["unit/message"]).payload) | {"data": b"hello", "entries": [b"1"]}
+    assert faults(explain(cbor.encode(with_more))) == []
+    assert [fault["code"] for fault in faults(explain(given["proof/too-large"]))] == ["object_too_large"]
+    assert explain(b'{"status": 404, "code": "name_unknown", "detail": "", "retryable": false}')["kind"] == "problem"
+
+
+def test_inspect_stops_in_a_crowd_of_objects():
+    found = explain(cbor.encode({"entries": [cbor.encode({"entries": [b""] * 65_000})] * 100}))
+    assert ("cut" in found, len(json.dumps(found)) < 4_000_000) == (True, True)

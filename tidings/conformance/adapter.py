@@ -47,9 +47,10 @@ class Adapter:
             async with asyncio.timeout(SILENCE_SECONDS):
                 process.stdin.write(json.dumps(request).encode() + b"\n")
                 line = await process.stdout.readline()
-                self._silences = 0
-                if not line:
-                    return {"fault": f"the adapter ended, with status {await process.wait()}"}
+                status = None if line else await process.wait()
+            self._silences = 0
+            if not line:
+                return {"fault": f"the adapter ended, with status {status}"}
         except TimeoutError:
             self._silences += 1
             return {"fault": f"the adapter was silent for {SILENCE_SECONDS} seconds; does it flush each line?"}

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from federation import Account, Client, clock
+from federation.core import cose
 from federation.core.attestation import TrustedPointer
 from federation.core.checkpoints import Checkpoint
 from federation.core.entries import Home
@@ -15,7 +16,7 @@ from federation.core.log import Leaf
 from federation.core.principal import CUSTODY, Principal, Proposal
 from federation.core.requests import Append, Attested, LogPage, Lookup, ReadLog, Register, Reinstate, Vet
 from federation.core.wire import Wire
-from tidings.conformance.live import Server, expect, refused, run_checks
+from tidings.conformance.live import Server, expect, patiently, refused, run_checks
 from tidings.conformance.report import Report
 
 _RACERS = 4
@@ -29,6 +30,7 @@ async def examine(invite: Invite, ca_file: Path | None) -> Report:
         return await run_checks(
             [
                 suite.reads_strictly,
+                suite.keeps_the_http_binding,
                 suite.refuses_a_wrong_invite,
                 suite.registers_only_on_the_roots_claim,
                 suite.registers_once,
@@ -55,6 +57,9 @@ class _Suite:
     async def reads_strictly(self) -> None:
         await self._server.reads_strictly("log", {"seen": []})
 
+    async def keeps_the_http_binding(self) -> None:
+        await self._server.keeps_the_binding("log", {"seen": []})
+
     async def refuses_a_wrong_invite(self) -> None:
         sound = Vet(name=self._invite.name, secret=self._invite.secret, principal=self._me.id)
         for change, what in (
@@ -64,20 +69,25 @@ class _Suite:
             await refused(Code.INVITE_INVALID, self._server.call("vet", sound.model_copy(update=change), Wire), what)
 
     async def registers_only_on_the_roots_claim(self) -> None:
-        me, stranger = self._me, self._at_home(Account.create().principal)
+        me = self._me
+        forged = cose.sign(
+            "claim", cose.parse("claim", me.claim(self._invite.name)).payload, PrivateKey.generate("root")
+        )
         await refused(Code.CLAIM_INVALID, self._register(me, me.claim("another.name")), "A claim of another name")
-        await refused(Code.KEY_UNKNOWN, self._register(me, stranger.claim(self._invite.name)), "Another root's claim")
+        await refused(Code.KEY_UNKNOWN, self._register(me, forged), "Another root's claim")
         away = self._homeless.after(self._homeless.propose_home(_NOWHERE, clock.now()), clock.now())
         await refused(Code.ATTESTATION_NOT_HOME, self._register(away), "A history with another home")
 
     async def registers_once(self) -> None:
         for _ in range(2):
-            word = await self._judged.register(self._invite, self._me.history, self._me.claim(self._invite.name))
+            word = await patiently(
+                lambda: self._judged.register(self._invite, self._me.history, self._me.claim(self._invite.name))
+            )
             expect(word.attestation.name == self._invite.name, "The attestation must have the invite's name.")
         await refused(Code.INVITE_USED, self._register(self._at_home(Account.create().principal)), "A second principal")
 
     async def looks_up(self) -> None:
-        word = await self._judged.lookup_name(self._home.domain, self._invite.name, None)
+        word = await patiently(lambda: self._judged.lookup_name(self._home.domain, self._invite.name, None))
         expect(word.history.head == self._me.history.head, "The name must lead to the registered history.")
         entries = self._me.history.entries
         for head, wanted in ((None, entries), (self._me.id, entries[1:]), (os.urandom(32), entries)):
@@ -135,7 +145,7 @@ class _Suite:
 
     async def accepts_a_move_and_points_on(self) -> None:
         await self._append(self._me.propose(clock.now(), home=_NOWHERE))
-        word = await self._judged.lookup(self._home.domain, self._me.id)
+        word = await patiently(lambda: self._judged.lookup(self._home.domain, self._me.id))
         expect(isinstance(word, TrustedPointer), "After a move, the answer must be a pointer.")
         later = self._me.following(word.history).propose(clock.now(), replace=["signing"])
         await refused(Code.MOVED, self._append(later), "An append after a move")
@@ -161,7 +171,7 @@ class _Suite:
 
     async def _stands_at(self, me: Principal) -> None:
         self._me = me
-        attested = (await self._judged.lookup(self._home.domain, me.id)).attestation
+        attested = (await patiently(lambda: self._judged.lookup(self._home.domain, me.id))).attestation
         expect(
             attested.head == me.history.head,
             f"The head must be the entry that was taken at {me.history.current.position}.",

@@ -1,13 +1,16 @@
 """Says what a wire object is, and what is in it. It believes nothing, and contacts nobody."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import takewhile
 from typing import Any, get_args
 
+from pydantic import ValidationError
+
 from federation.client.domains import read_well_known
-from federation.core import cbor, cose, requests
+from federation.core import cbor, cose, limits, requests
 from federation.core.attestation import Attestation
 from federation.core.checkpoints import Checkpoint
 from federation.core.descriptor import Descriptor, Handover, judge_descriptor
@@ -23,7 +26,7 @@ from federation.core.parts import Attachment
 from federation.core.proofs import Proof
 from federation.core.receipts import Receipt
 from federation.core.units import decode_unit
-from federation.core.wire import Part
+from federation.core.wire import Part, check_size
 
 Json = dict[str, Any]
 
@@ -59,29 +62,48 @@ _UNSIGNED: dict[str, type[Part]] = {
         )
     },
 }
-_HOLDS_OBJECTS = re.compile(
-    "header|arguments|entry|entries|history|histories|consent|acceptance|descriptor|handovers|attestations?|claim"
-    "|envelopes|receipt|units|checkpoints?|leaf|leaves|data"
-)
+_HOLDS_OBJECTS = {
+    "envelope": "header",
+    "proof": "arguments",
+    "descriptor": "handovers",
+    "bundle": "entry consent acceptance descriptor",
+    "contents": "units checkpoints",
+    "misconduct": "descriptor checkpoints attestations histories leaf",
+    "log-page": "checkpoint leaves",
+    "register": "entries claim",
+    "append": "entries",
+    "reinstate": "entries attestation",
+    "attested": "entries attestation checkpoint",
+    "submit": "envelopes",
+    "collected": "envelopes.data",
+    "results": "results.receipt",
+}
+_LARGEST = {"proof": limits.PROOF_BYTES, "attestation": limits.ATTESTATION_BYTES, "bundle": limits.ENTRY_BYTES}
 _TIMES = re.compile("time|since|created|expires|not_before|not_after|observed|written|revised|server_time")
 _PRINCIPALS = re.compile("principal|sender|recipient|author")
 _NESTING = 8
+_VALUES = 100_000
 _SHOWN_BYTES = 64
 
 
 def explain(data: bytes) -> Json:
-    """`data` is the object itself, or text: its hex, an invite, a checkpoint or a well-known file."""
+    """`data` is the object itself, or text: its hex, an invite, a checkpoint, a problem or a well-known file."""
     with suppress(UnicodeDecodeError):
         text = data.decode("utf-8-sig").strip()
         if text.lower().startswith("tidings1"):
-            return {"kind": "invite", "fields": _shown(Invite.parse(text).model_dump(exclude_none=True), "", 0)}
+            return {"kind": "invite", "fields": _Explainer().shown(Invite.parse(text).model_dump(exclude_none=True))}
         if text.startswith("{"):
+            with suppress(ValidationError):
+                return {"kind": "problem", "fields": requests.Problem.model_validate_json(text).model_dump()}
             return {"kind": "well-known", "fields": read_well_known("That JSON", data).model_dump()}
         if re.fullmatch(r"[0-9a-fA-F\s]+", text):
             if len(digits := "".join(text.split())) % 2:
                 raise TidingsError(Code.CBOR_MALFORMED, "That is an odd number of hex digits.")
             data = bytes.fromhex(digits)
-    return _explain(data, 0)
+    found = (explainer := _Explainer()).explain(data)
+    if explainer.room <= 0:
+        found["cut"] = f"Only the first {_VALUES:,} values are shown, and objects after those are not checked."
+    return found
 
 
 def faults(value: object) -> list[Json]:
@@ -96,27 +118,62 @@ class _Explained(Json):
     """Not to be confused with a map that an object has made to look like one."""
 
 
-def _explain(data: bytes, depth: int) -> Json:
-    found = _Explained(kind="unknown", bytes=len(data))
-    try:
-        if re.match(rb"\S+/tidings/", data[:300]) and data[:1].isalnum():
-            found["kind"] = "checkpoint"
-            note = Checkpoint.parse(data)
-            found |= {
-                "signature": "not checked: that needs the domain's descriptor",
-                "fields": _shown(vars(note), "", depth),
-            }
-        elif isinstance(value := cbor.decode(data), list) and value and isinstance(value[0], bytes):
-            _signed(found, data, value[0], depth)
-        else:
-            found["fields"] = _shown(value, "", depth)
-            _unsigned(found, value, data)
-    except TidingsError as error:
-        found["fault"] = {"code": error.code, "message": error.message}
-    return found
+class _Explainer:
+    """It stops when it has shown `_VALUES`, however many objects lie inside one another."""
+
+    def __init__(self) -> None:
+        self.room = _VALUES
+
+    def explain(self, data: bytes, depth: int = 0) -> Json:
+        found, fields = _Explained(kind="unknown", bytes=len(data)), None
+        try:
+            if re.match(rb"\S+/tidings/", data[:300]) and data[:1].isalnum():
+                found |= {"kind": "checkpoint", "signature": "not checked: that needs the domain's descriptor"}
+                fields = vars(Checkpoint.parse(data))
+            elif isinstance(value := cbor.decode(data), list) and value and isinstance(value[0], bytes):
+                fields = cbor.decode((signed := _parsed(found, data, value[0])).payload)
+                _judge(found, data, signed)
+            else:
+                _unsigned(found, fields := value, data)
+            check_size(data, _LARGEST.get(found["kind"], len(data)), f"The {found['kind']}")
+        except TidingsError as error:
+            found["fault"] = {"code": error.code, "message": error.message}
+        if fields is not None:
+            found["fields"] = self.shown(
+                fields, _HOLDS_OBJECTS.get(found["kind"], "").split() * (depth < _NESTING), depth
+            )
+        return found
+
+    def shown(self, value: Any, objects: Sequence[str] = (), depth: int = 0, path: str = "") -> Any:
+        """`objects` are the paths of the byte strings that hold other objects."""
+        self.room, field = self.room - 1, path.rpartition(".")[2]
+        match value:
+            case dict():
+                inner = takewhile(lambda _: self.room > 0, value.items())
+                shown = {
+                    name: self.shown(each, objects, depth, f"{path}.{name}" if path else name) for name, each in inner
+                }
+                with suppress(TidingsError):
+                    shown |= {"kid": PublicKey.read(value).kid.hex()} if "purpose" in value else {}
+                return shown
+            case list() | tuple():
+                return [self.shown(each, objects, depth, path) for each in takewhile(lambda _: self.room > 0, value)]
+            case bytes() if field == "secret":
+                return "not shown"
+            case bytes() if path in objects:
+                self.room -= 4 + len(value) // 64
+                return self.explain(value, depth + 1)
+            case bytes() if len(value) == 32:
+                return cid(value) if _PRINCIPALS.fullmatch(field) else value.hex()
+            case bytes():
+                return value.hex() if len(value) <= _SHOWN_BYTES else f"{value[:16].hex()}… ({len(value):,} bytes)"
+            case int() if _TIMES.fullmatch(field):
+                with suppress(ValueError, OverflowError, OSError):
+                    return f"{value} ({datetime.fromtimestamp(value, UTC):%Y-%m-%d %H:%M:%S} UTC)"
+        return value
 
 
-def _signed(found: Json, data: bytes, header: bytes, depth: int) -> None:
+def _parsed(found: Json, data: bytes, header: bytes) -> cose.Signed:
     kinds: tuple[cose.Kind, ...] = get_args(cose.Kind)
     kind = next((each for each in kinds if header.endswith(cose.media_type(each).encode())), None)
     if kind is None:
@@ -125,8 +182,12 @@ def _signed(found: Json, data: bytes, header: bytes, depth: int) -> None:
     signed = cose.parse(kind, data)
     needed = f"not checked: that needs the signer's {' or '.join(cose.SIGNERS[kind])} key"
     found |= {"id": cid(signed.name), "name": signed.name.hex(), "kid": signed.kid.hex(), "signature": needed}
-    found["fields"] = _shown(cbor.decode(signed.payload), "", depth)
-    if kind == "envelope":
+    return signed
+
+
+def _judge(found: Json, data: bytes, signed: cose.Signed) -> None:
+    """Only what names its own signer can be verified."""
+    if (kind := signed.kind) == "envelope":
         parse_envelope(data)
     match _PAYLOADS[kind](signed.payload) if kind in _PAYLOADS else None:
         case Descriptor(domain=domain):
@@ -144,6 +205,9 @@ def _unsigned(found: Json, value: object, data: bytes) -> None:
     """Nothing in a plain map names its type, so it is taken for the one that has most of its fields."""
     if not isinstance(value, dict):
         raise TidingsError(Code.OBJECT_INVALID, "It is sound CBOR, and neither signed nor a map.")
+    if not value:
+        found["kind"] = "the answer to vet"
+        return
     if {"kind", "author", "audience"} <= value.keys():
         found["kind"] = "unit payload"
         decode_unit(data)
@@ -159,27 +223,3 @@ def _unsigned(found: Json, value: object, data: bytes) -> None:
             return
     found["kind"] = likely[0]
     _UNSIGNED[likely[0]].read(value)
-
-
-def _shown(value: Any, field: str, depth: int) -> Any:
-    match value:
-        case dict():
-            opaque = "data" if value.get("kind") == "chunk" else None
-            shown = {name: _shown(each, "" if name == opaque else name, depth) for name, each in value.items()}
-            with suppress(TidingsError):
-                shown |= {"kid": PublicKey.read(value).kid.hex()} if "purpose" in value else {}
-            return shown
-        case list() | tuple():
-            return [_shown(each, field, depth) for each in value]
-        case bytes() if field == "secret":
-            return "not shown"
-        case bytes() if len(value) == 32:
-            return cid(value) if _PRINCIPALS.fullmatch(field) else value.hex()
-        case bytes() if _HOLDS_OBJECTS.fullmatch(field) and depth < _NESTING:
-            return _explain(value, depth + 1)
-        case bytes():
-            return value.hex() if len(value) <= _SHOWN_BYTES else f"{value[:16].hex()}… ({len(value):,} bytes)"
-        case int() if _TIMES.fullmatch(field):
-            with suppress(ValueError, OverflowError, OSError):
-                return f"{value} ({datetime.fromtimestamp(value, UTC):%Y-%m-%d %H:%M:%S} UTC)"
-    return value

@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 from federation import Client
 from federation.core import cbor
 from federation.core.errors import Code, TidingsError
-from federation.core.requests import Result
+from federation.core.requests import Result, Results
 from federation.core.wire import Wire
 from tidings.conformance.report import Report
 
@@ -15,7 +15,11 @@ A = TypeVar("A", bound=Wire)
 Role = Literal["directory", "relay"]
 Check = Callable[[], Awaitable[None]]
 
-_PATIENCE = 10
+T = TypeVar("T")
+
+_DEADLINE = 30
+_PATIENCE = 60
+_LIMITS = (Code.BUSY, Code.RATE_LIMITED)
 
 
 class Nonconforming(Exception):
@@ -33,8 +37,21 @@ async def refused(code: Code, work: Awaitable[object], what: str) -> None:
     except TidingsError as error:
         expect(error.code == code, f"{what} must get {code}, and got {error.code}: {error.message}")
         expect(error.retryable == code.retryable, f"{code} must {'' if code.retryable else 'not '}be retryable.")
+        expect(code != Code.CLOCK_SKEW or error.server_time, f"{code} must come with server_time.")
     else:
         raise Nonconforming(f"{what} must get {code}, and was taken.")
+
+
+async def patiently(work: Callable[[], Awaitable[T]]) -> T:
+    """A server may be busy, or limit our rate, and still conform."""
+    for _ in range(_PATIENCE):
+        try:
+            return await work()
+        except TidingsError as error:
+            if error.code not in _LIMITS:
+                raise
+        await asyncio.sleep(1)
+    raise Nonconforming(f"It could not be tested: the server was busy, or limited our rate, for {_PATIENCE} seconds.")
 
 
 def code_of(result: Result) -> str | None:
@@ -46,15 +63,27 @@ class Server:
         self._domains, self.domain, self._role = client.resolver.domains, domain, role
 
     async def call(self, operation: str, body: Wire | bytes, answer: type[A]) -> A:
-        """A server may be busy, or limit our rate, and still conform."""
-        data, waited = body if isinstance(body, bytes) else body.encode(), 0
-        while True:
-            try:
-                return await self._domains.call(self.domain, self._role, operation, data, answer, deadline=30)
-            except TidingsError as error:
-                if error.code not in (Code.BUSY, Code.RATE_LIMITED) or (waited := waited + 1) > _PATIENCE:
-                    raise
-            await asyncio.sleep(1)
+        data = body if isinstance(body, bytes) else body.encode()
+
+        async def once() -> A:
+            answered = await self._domains.call(self.domain, self._role, operation, data, answer, deadline=_DEADLINE)
+            for result in answered.results if isinstance(answered, Results) else ():
+                if result.problem and result.problem.code in _LIMITS:
+                    raise result.problem.error(f"The {self._role}")
+            return answered
+
+        return await patiently(once)
+
+    async def keeps_the_binding(self, operation: str, sound: dict[str, object]) -> None:
+        url = f"{(await self._domains.descriptor(self.domain)).url(self._role)}/v1/{self._role}"
+        for name, body, status, type_ in (
+            (operation, cbor.encode(sound), 200, "application/cbor"),
+            (operation, b"\x82", Code.CBOR_MALFORMED.status, "application/problem+json"),
+            ("no_such", cbor.encode(sound), Code.REQUEST_UNKNOWN.status, "application/problem+json"),
+        ):
+            async with self._domains.http.response(self.domain, f"{url}/{name}", body, _DEADLINE) as response:
+                got = f"{response.status} {response.content_type}"
+                expect(got == f"{status} {type_}", f"An answer must be {status} {type_}, and was {got}.")
 
     async def reads_strictly(self, operation: str, sound: dict[str, object]) -> None:
         data = cbor.encode(sound)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from federation import Account, Client, TrustedIdentity, clock
-from federation.core import cose, limits
+from federation.core import cbor, cose, limits
 from federation.core.envelope import Envelope, Sealed, parse_envelope, seal
 from federation.core.errors import Code
 from federation.core.invite import Invite
@@ -16,7 +16,7 @@ from federation.core.proofs import Operation, Prover
 from federation.core.receipts import Receipt, State, judge_receipt
 from federation.core.requests import Acknowledge, Collect, Collected, Result, Results, Room, Settlement, Status, Submit
 from federation.core.wire import Wire
-from tidings.conformance.live import Server, code_of, expect, refused, run_checks
+from tidings.conformance.live import Server, code_of, expect, patiently, refused, run_checks
 from tidings.conformance.report import Report
 
 _MANY = 24
@@ -32,12 +32,17 @@ async def examine(to: Invite, by: Invite, ca_file: Path | None) -> Report:
         await sender.resolver.directories.vet(by, sender.account.principal.id)  # before the first is spent
         identity = await recipient.join(to.text())
         suite = _Suite(recipient, sender, identity, (await sender.join(by.text())).relay)
+        await suite.add_an_installation()
         lease = (await suite.collect()).lease
         return await run_checks(
             [
                 suite.reads_strictly,
+                suite.keeps_the_http_binding,
+                suite.bounds_requests,
                 suite.hands_over_all_that_it_accepts_in_order,
                 suite.leases_each_envelope_once,
+                suite.keeps_a_lease_from_another_installation,
+                suite.takes_an_acknowledgement_only_after_a_lease,
                 suite.gives_a_receipt_for_each_state,
                 suite.answers_a_repeat_alike_and_delivers_once,
                 suite.judges_each_envelope_alone,
@@ -58,12 +63,27 @@ class _Suite:
         self._server, self._recipient, self._to = Server(recipient, to.relay, "relay"), recipient, to
         self._sender, self._shares_the_relay = sender.account, senders_relay == to.relay
         self._collector = Prover(to.principal, to.home, recipient.account.installation)
+        self._second = replace(self._collector, key=PrivateKey.generate("installation"))
         self._asker = Prover(
             self._sender.principal.id, self._sender.principal.home, self._sender.principal.key("signing")
         )
 
     async def reads_strictly(self) -> None:
         await self._server.reads_strictly("probe", {"port": 0})
+
+    async def keeps_the_http_binding(self) -> None:
+        await self._server.keeps_the_binding("probe", {"port": 0})
+
+    async def bounds_requests(self) -> None:
+        for count in (0, limits.REQUEST_ENVELOPES + 1):
+            request = cbor.encode({"envelopes": [b""] * count})
+            await refused(Code.OBJECT_INVALID, self._server.call("submit", request, Results), f"{count} envelopes")
+        sound = Collect(limit=1, wait=0, reclaim=False, skip=[])
+        for name, value in (("limit", 0), ("limit", limits.REQUEST_ENVELOPES + 1), ("wait", limits.COLLECT_WAIT + 1)):
+            proof = self._collector.prove(
+                "collect", self._server.domain, sound.model_copy(update={name: value}), clock.now()
+            )
+            await refused(Code.OBJECT_INVALID, self._server.call("collect", proof, Collected), f"A {name} of {value}")
 
     async def hands_over_all_that_it_accepts_in_order(self) -> None:
         sent = [*await self._queue(_MANY - 1), *await self._queue(1)]
@@ -91,6 +111,26 @@ class _Suite:
             "`reclaim` must give the key's own leases.",
         )
 
+    async def keeps_a_lease_from_another_installation(self) -> None:
+        sent, keys = await self._queue(8), (self._collector, self._second)
+        raced = [_names(each) for each in await asyncio.gather(*(self.collect(key, limit=4) for key in keys))]
+        expect(
+            sorted(raced[0] + raced[1]) == sorted(each.name for each in sent),
+            "Two installations that collect at once must be leased different envelopes.",
+        )
+        for key, own in zip(keys, raced, strict=True):
+            expect(_names(await self.collect(key, reclaim=True)) == own, "`reclaim` must leave another key's leases.")
+
+    async def takes_an_acknowledgement_only_after_a_lease(self) -> None:
+        [envelope] = await self._queue(1)
+        early = Acknowledge(envelopes=[Settlement(envelope=name) for name in (envelope.name, os.urandom(32))])
+        codes = list(map(code_of, await self._ask(self._collector, "acknowledge", early)))
+        expect(codes == [Code.ENVELOPE_UNKNOWN] * 2, "What was never handed over cannot be acknowledged.")
+        await self.collect()
+        await self._settle(Settlement(envelope=envelope.name))
+        await self._settle(Settlement(envelope=envelope.name, reject="cbor_malformed"))
+        await self._stands(envelope, "acknowledged")
+
     async def gives_a_receipt_for_each_state(self) -> None:
         kept, bad = await self._queue(2)
         await self._stands(kept, "queued")
@@ -100,7 +140,8 @@ class _Suite:
         await self._stands(kept, "acknowledged")
         await self._stands(bad, "rejected", "cbor_malformed")
         last = await self.collect(reclaim=True)
-        expect(last.empty and not last.envelopes, "What is acknowledged or rejected must leave the mailbox.")
+        expect(not last.envelopes, "What is acknowledged or rejected must leave the mailbox.")
+        expect(last.empty, "A mailbox in which nothing waits must be `empty`.")
 
     async def answers_a_repeat_alike_and_delivers_once(self) -> None:
         first = await self._submit(envelope := self._seal())
@@ -195,15 +236,27 @@ class _Suite:
         expect(_names(again) == [envelope.name], "An envelope whose lease has lapsed must be handed over again.")
 
     async def stops_a_revoked_installation(self) -> None:
-        me, key = self._recipient.account.principal, PrivateKey.generate("installation")
-        entry = me.propose(clock.now(), installations=[key.public]).entry
-        head = (await self._recipient.resolver.directories.append(me.home, me.id, [entry])).history.head
-        await self.collect(replace(self._collector, key=key, head=head))
+        await self.collect(replace(self._second, head=await self._install(self._second)))
         await refused(Code.KEY_INACTIVE, self.collect(), "A revoked installation")
 
     async def empty_the_mailbox(self) -> None:
-        if names := _names(await self.collect(reclaim=True)):
-            await self._settle(*(Settlement(envelope=name) for name in names))
+        for key in (self._collector, self._second):
+            if names := _names(await self.collect(key, reclaim=True)):
+                await self._ask(
+                    key, "acknowledge", Acknowledge(envelopes=[Settlement(envelope=name) for name in names])
+                )
+
+    async def add_an_installation(self) -> None:
+        self._second = replace(self._second, head=await self._install(self._collector, self._second))
+
+    async def _install(self, *provers: Prover) -> bytes:
+        """It returns the new head."""
+        account, directories = self._recipient.account, self._recipient.resolver.directories
+        me = account.principal
+        proposal = me.propose(clock.now(), installations=[each.key.public for each in provers])
+        await patiently(lambda: directories.append(me.home, me.id, [proposal.entry]))
+        account.principal = me.after(proposal, clock.now())
+        return account.principal.history.head
 
     async def collect(self, by: Prover | None = None, **how: object) -> Collected:
         request = Collect.read({"limit": limits.REQUEST_ENVELOPES, "wait": 0, "reclaim": False, "skip": []} | how)

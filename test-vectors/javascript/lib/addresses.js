@@ -17,7 +17,7 @@ const isAscii = (text) => /^[\0-\x7f]*$/.test(text);
 
 export function parseAddress(typed) {
   const trimmed = typed.trim(); // 1
-  const parts = (/^[^<>]*<([^<>]*)>$/.exec(trimmed)?.[1] ?? trimmed).split('@');
+  const parts = (/^(?:"[^"]*"|[^<>"])*<([^<>]*)>$/.exec(trimmed)?.[1] ?? trimmed).split('@');
   check(parts.length === 2 && isAscii(parts[0]) && isName(parts[0].toLowerCase()), 'name_invalid'); // 2
   return `${parts[0].toLowerCase()}@${parseDomain(parts[1])}`; // 3
 }

@@ -10,7 +10,7 @@ import { domain, hash } from './schema.js';
 
 const NUMBER = '(0|[1-9][0-9]{0,14})';
 const TEXT = new RegExp(`^(([^/\n]+)/tidings/${NUMBER})\n${NUMBER}\n([^\n]+)\ntime ${NUMBER}\n(?=\n)`);
-const SIGNATURE_LINE = /^— ([^\s+\0-\x1f]+) (\S+)$/;
+const SIGNATURE_LINE = /^— ([^\p{White_Space}+\0-\x1f]+) (\S+)$/u;
 const ED25519_TYPE = 0x01;
 
 const noteKeyId = (origin, { key }) => sha256(Buffer.from(`${origin}\n`), Buffer.of(ED25519_TYPE), key).subarray(0, 4);
