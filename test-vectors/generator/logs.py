@@ -79,6 +79,14 @@ def inclusions() -> Vectors:
     yield vector("altered path", 2, 7, _INVALID, path=[flipped(path[0]), *path[1:]])
     yield vector("short path", 2, 7, _INVALID, path=path[:-1])
     yield vector("long path", 2, 7, _INVALID, path=[*path, root(LOG)])
+    yield vector("short hash", 2, 7, "object_invalid", path=[path[0][:31], *path[1:]])
+    yield vector("negative index", 0, 1, "object_invalid", index=-1)
+    # Each path leads to the root given, and only its length tells that the size is false.
+    for what, true, claimed in (("path ends at a subtree", 4, 7), ("path climbs past the root", 2, 1)):
+        given = {"leaf": LOG[0], "size": claimed, "root": root(LOG[:true]), "proof": encode(inclusion(0, LOG[:true]))}
+        yield Vector("inclusion", what, given, _INVALID)
+    above = {"leaf": LOG[1], "size": 1, "root": root(LOG[:2]), "proof": encode({"index": 0, "path": [root(LOG[:1])]})}
+    yield Vector("inclusion", "path climbs past the root from the right", above, _INVALID)
     yield vector("path past the limit", 2, 7, "object_invalid", path=[bytes(32)] * 65)
 
 
@@ -96,6 +104,9 @@ def growth() -> Vectors:
     yield vector("no prefix of that size", LOG[:3], LOG, [prefix(4, LOG)], _INVALID)
     yield vector("altered path", LOG[:3], LOG, [sound | {"path": [*sound["path"][:-1], noise("node")]}], _INVALID)
     yield vector("short path", LOG[:3], LOG, [sound | {"path": sound["path"][:-1]}], _INVALID)
+    stunted = note(body(LOG[:4]).replace("\n4\n", "\n7\n"))
+    given = {"seen": checkpoint(LOG[:3], NOW - 60), "shown": stunted, "prefixes": [encode(prefix(3, LOG[:4]))]}
+    yield Vector("growth", "path ends at a subtree", _OF_A | given, _INVALID)
     yield vector("root claimed falsely", OTHER_LOG[:3], LOG, [sound | {"root": root(OTHER_LOG[:3])}], _INVALID)
     yield vector("split", OTHER_LOG[:3], LOG, [sound], "log_split")
     yield vector("split at one size", OTHER_LOG, LOG, [], "log_split")

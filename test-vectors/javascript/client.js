@@ -9,8 +9,9 @@ import { check, codeOf } from './lib/refusal.js';
 
 const COMMANDS = 'peer DOMAIN URL | join INVITE | send ADDRESS SUBJECT BODY | receive [SECONDS]';
 
-function peer(state, typed, url) {
+function peer(state, typed, typedUrl) {
   const domain = parseDomain(typed);
+  const url = typedUrl.replace(/\/$/, '');
   check(isUrl(url) && URL.canParse(url), 'name_invalid');
   state.peers[domain] = url;
   return { domain, url };
@@ -32,7 +33,14 @@ async function run([path, name, ...words]) {
     console.error(`Usage: node client.js STATEFILE (${COMMANDS})`);
     return [2, { error: 'usage' }];
   }
-  const state = new State(path);
+  let state;
+  try {
+    state = new State(path);
+    state.save();
+  } catch (error) {
+    console.error(`${path} cannot be used as a state file: ${error.message}`);
+    return [1, { error: 'state_unusable' }];
+  }
   let outcome;
   try {
     outcome = [0, await command(state, ...words)];

@@ -45,7 +45,11 @@ Directory._appended = forking
 
 
 def examine(domain, role, *invites, status=0):
-    options = [word for invite in invites or (domain.invite(), domain.invite()) for word in ("--invite", invite)]
+    options = [
+        word
+        for invite in invites or [domain.invite() for _ in range(1 + (role == "relay"))]
+        for word in ("--invite", invite)
+    ]
     return run_json("conformance", role, *options, status=status)
 
 
@@ -53,8 +57,9 @@ def test_our_daemons_conform(world):
     a, b = world.start(world.domain("a.test"), world.domain("b.test", relay={"lease_seconds": 5}))
     assert examine(b, "directory", invite := b.invite())["passed"] == 14
     assert examine(b, "directory", invite, status=1)["error"]["code"] == "invite_used"
-    assert examine(b, "relay")["passed"] == 17
-    assert run_json("conformance", "relay", "--invite", a.invite(), b.invite())["passed"] == 16
+    assert examine(b, "relay")["passed"] == 18
+    across = run_json("conformance", "relay", "--invite", a.invite(), b.invite())
+    assert (across["passed"], len(across["skipped"])) == (16, 2)
 
 
 @pytest.mark.slow

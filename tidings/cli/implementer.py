@@ -74,8 +74,10 @@ def test_directory(invite: Invites, more: More = None, ca_file: CaFile = None) -
     from federation.service.running import run
     from tidings.conformance import directory
 
+    if len(invites := _parsed(invite, more)) > 1:
+        raise typer.BadParameter("give one invite.")
     with working("Testing the directory"):
-        return run(directory.examine(_parsed(invite, more)[0], ca_file)).result()
+        return run(directory.examine(invites[0], ca_file)).result()
 
 
 @command(conformance, "relay", "conformance")
@@ -84,7 +86,7 @@ def test_relay(invite: Invites, more: More = None, ca_file: CaFile = None) -> Re
     from federation.service.running import run
     from tidings.conformance import relay
 
-    if len(invites := _parsed(invite, more)) < 2:
+    if len(invites := _parsed(invite, more)) != 2:
         raise typer.BadParameter("give two different invites: --invite RECIPIENT --invite SENDER.")
     with working("Testing the relay"):
         return run(relay.examine(invites[0], invites[1], ca_file)).result()

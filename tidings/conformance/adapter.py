@@ -23,6 +23,7 @@ class Adapter:
         self._command, self._runner = command, asyncio.Runner()
         self._process: asyncio.subprocess.Process | None = None
         self._asked = self._silences = 0
+        self._has_written = False
 
     def __enter__(self) -> Self:
         return self
@@ -32,6 +33,8 @@ class Adapter:
             self._runner.run(self._stop())
 
     def ask(self, operation: str, given: Json) -> Json:
+        if self._asked >= _SILENCES and not self._has_written:
+            return {"fault": f"it was not asked, having written nothing in {_SILENCES} starts"}
         if self._silences >= _SILENCES:
             return {"fault": f"it was not asked, after {_SILENCES} silences in a row"}
         self._asked += 1
@@ -48,12 +51,12 @@ class Adapter:
                 process.stdin.write(json.dumps(request).encode() + b"\n")
                 line = await process.stdout.readline()
                 status = None if line else await process.wait()
-            self._silences = 0
+            self._silences, self._has_written = 0, self._has_written or bool(line)
             if not line:
                 return {"fault": f"the adapter ended, with status {status}"}
         except TimeoutError:
             self._silences += 1
-            return {"fault": f"the adapter was silent for {SILENCE_SECONDS} seconds; does it flush each line?"}
+            return {"fault": f"the adapter was silent for {SILENCE_SECONDS} seconds (it must flush each line)"}
         except ValueError:
             return {"fault": "the adapter wrote a line of more than a mebibyte"}
         with suppress(ValueError, RecursionError):
@@ -61,7 +64,9 @@ class Adapter:
                 case {"id": int(id_), **answer} if id_ == request["id"] and answer.keys() in ({"result"}, {"error"}):
                     return {str(name): value for name, value in answer.items()}
         wrote = line[:200].decode(errors="replace").strip()
-        return {"fault": f"the adapter wrote {wrote!r}, and not the id {request['id']} with a result or an error"}
+        return {
+            "fault": f"the adapter wrote {wrote!r}, and not the id {request['id']} with one other key, result or error"
+        }
 
     async def _start(self) -> asyncio.subprocess.Process:
         pipe = asyncio.subprocess.PIPE

@@ -4,16 +4,16 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from itertools import takewhile
 from typing import Any, get_args
 
 from pydantic import ValidationError
 
-from federation.client.domains import read_well_known
 from federation.core import cbor, cose, limits, requests
 from federation.core.attestation import Attestation
 from federation.core.checkpoints import Checkpoint
-from federation.core.descriptor import Descriptor, Handover, judge_descriptor
+from federation.core.descriptor import Descriptor, Handover, WellKnown, judge_descriptor
 from federation.core.entries import Acceptance, Consent, Entry, EntryBundle
 from federation.core.envelope import Contents, Header, parse_envelope
 from federation.core.errors import Code, TidingsError
@@ -27,6 +27,8 @@ from federation.core.proofs import Proof
 from federation.core.receipts import Receipt
 from federation.core.units import decode_unit
 from federation.core.wire import Part, check_size
+from node.errors import NodeCode
+from tidings.conformance.vectors import RUN, expand
 
 Json = dict[str, Any]
 
@@ -95,15 +97,30 @@ def explain(data: bytes) -> Json:
         if text.startswith("{"):
             with suppress(ValidationError):
                 return {"kind": "problem", "fields": requests.Problem.model_validate_json(text).model_dump()}
-            return {"kind": "well-known", "fields": read_well_known("That JSON", data).model_dump()}
-        if re.fullmatch(r"[0-9a-fA-F\s]+", text):
-            if len(digits := "".join(text.split())) % 2:
-                raise TidingsError(Code.CBOR_MALFORMED, "That is an odd number of hex digits.")
-            data = bytes.fromhex(digits)
+            with suppress(ValidationError):
+                return {"kind": "well-known", "fields": WellKnown.model_validate_json(text).model_dump()}
+            raise TidingsError(NodeCode.INPUT_INVALID, "The protocol's only JSON is a problem or a well-known file.")
+        if text[:1].isprintable() and text and not _is_note(data):
+            data = _unhex(text)
     found = (explainer := _Explainer()).explain(data)
     if explainer.room <= 0:
         found["cut"] = f"Only the first {_VALUES:,} values are shown, and objects after those are not checked."
     return found
+
+
+def _is_note(data: bytes) -> bool:
+    return bool(re.match(rb"[A-Za-z0-9]\S*/\S+\r?\n[0-9]+\r?\n", data[:400]))
+
+
+def _unhex(text: str) -> bytes:
+    """No object starts as printable text does. A run is written as the vectors write it."""
+    digits = "".join(text.split()).strip('"').lower().removeprefix("0x")
+    if sum(int(count) for _, count in RUN.findall(digits)) > limits.HISTORY_BYTES:
+        raise TidingsError(Code.OBJECT_TOO_LARGE, "No object has such long runs.")
+    try:
+        return bytes.fromhex(expand(digits))
+    except ValueError:
+        raise TidingsError(NodeCode.INPUT_INVALID, "That is text, and not an even number of hex digits.") from None
 
 
 def faults(value: object) -> list[Json]:
@@ -127,7 +144,7 @@ class _Explainer:
     def explain(self, data: bytes, depth: int = 0) -> Json:
         found, fields = _Explained(kind="unknown", bytes=len(data)), None
         try:
-            if re.match(rb"\S+/tidings/", data[:300]) and data[:1].isalnum():
+            if _is_note(data):
                 found |= {"kind": "checkpoint", "signature": "not checked: that needs the domain's descriptor"}
                 fields = vars(Checkpoint.parse(data))
             elif isinstance(value := cbor.decode(data), list) and value and isinstance(value[0], bytes):
@@ -164,7 +181,7 @@ class _Explainer:
                 self.room -= 4 + len(value) // 64
                 return self.explain(value, depth + 1)
             case bytes() if len(value) == 32:
-                return cid(value) if _PRINCIPALS.fullmatch(field) else value.hex()
+                return f"{value.hex()} ({cid(value)})" if _PRINCIPALS.fullmatch(field) else value.hex()
             case bytes():
                 return value.hex() if len(value) <= _SHOWN_BYTES else f"{value[:16].hex()}… ({len(value):,} bytes)"
             case int() if _TIMES.fullmatch(field):
@@ -177,6 +194,11 @@ def _parsed(found: Json, data: bytes, header: bytes) -> cose.Signed:
     kinds: tuple[cose.Kind, ...] = get_args(cose.Kind)
     kind = next((each for each in kinds if header.endswith(cose.media_type(each).encode())), None)
     if kind is None:
+        try:
+            cose.parse("unit", data)
+        except TidingsError as error:
+            if error.code != Code.SIGNATURE_WRONG_TYPE:
+                raise
         raise TidingsError(Code.SIGNATURE_WRONG_TYPE, "It looks signed, and its header has no Tidings type.")
     found["kind"] = kind
     signed = cose.parse(kind, data)
@@ -191,14 +213,15 @@ def _judge(found: Json, data: bytes, signed: cose.Signed) -> None:
         parse_envelope(data)
     match _PAYLOADS[kind](signed.payload) if kind in _PAYLOADS else None:
         case Descriptor(domain=domain):
-            judge_descriptor(data, domain)
+            verify: Callable[[], object] = partial(judge_descriptor, data, domain)
         case Handover(previous=key):
-            signed.verify(key)
+            verify = partial(signed.verify, key)
         case Entry(action="create", keys=keys) if roots := [key for key in keys if key.purpose == "root"]:
-            signed.verify(roots[0])
+            verify = partial(signed.verify, roots[0])
         case _:
             return
-    found["signature"] = "made by the key that it names itself, which says nothing of whose that is"
+    found["signature"] = "checked against the key that it names itself, which says nothing of whose that is"
+    verify()
 
 
 def _unsigned(found: Json, value: object, data: bytes) -> None:

@@ -26,6 +26,10 @@ class Nonconforming(Exception):
     pass
 
 
+class Skipped(Exception):
+    pass
+
+
 def expect(holds: object, otherwise: str) -> None:
     if not holds:
         raise Nonconforming(otherwise)
@@ -106,6 +110,9 @@ async def run_checks(checks: Sequence[Check], before_each: Check | None = None) 
             if before_each:
                 await before_each()
             await check()
+        except Skipped as reason:
+            report.skipped[name] = str(reason)
+            continue
         except Nonconforming as error:
             failure = str(error)
         except TidingsError as error:

@@ -9,14 +9,14 @@ from pathlib import Path
 from federation import Account, Client, TrustedIdentity, clock
 from federation.core import cbor, cose, limits
 from federation.core.envelope import Envelope, Sealed, parse_envelope, seal
-from federation.core.errors import Code
+from federation.core.errors import Code, TidingsError
 from federation.core.invite import Invite
 from federation.core.keys import PrivateKey
 from federation.core.proofs import Operation, Prover
 from federation.core.receipts import Receipt, State, judge_receipt
 from federation.core.requests import Acknowledge, Collect, Collected, Result, Results, Room, Settlement, Status, Submit
 from federation.core.wire import Wire
-from tidings.conformance.live import Server, code_of, expect, patiently, refused, run_checks
+from tidings.conformance.live import Server, Skipped, code_of, expect, patiently, refused, run_checks
 from tidings.conformance.report import Report
 
 _MANY = 24
@@ -29,11 +29,14 @@ async def examine(to: Invite, by: Invite, ca_file: Path | None) -> Report:
         Client(Account.create(), peers=peers, ca_file=ca_file) as recipient,
         Client(Account.create(), peers=peers, ca_file=ca_file) as sender,
     ):
-        await sender.resolver.directories.vet(by, sender.account.principal.id)  # before the first is spent
+        for client, invite in ((recipient, to), (sender, by)):  # before either is spent
+            try:
+                await client.resolver.directories.vet(invite, client.account.principal.id)
+            except TidingsError as error:
+                raise error.within(f"The invite for {invite.name}@{invite.domain}") from None
         identity = await recipient.join(to.text())
         suite = _Suite(recipient, sender, identity, (await sender.join(by.text())).relay)
-        await suite.add_an_installation()
-        lease = (await suite.collect()).lease
+        await suite.set_up()
         return await run_checks(
             [
                 suite.reads_strictly,
@@ -47,11 +50,12 @@ async def examine(to: Invite, by: Invite, ca_file: Path | None) -> Report:
                 suite.answers_a_repeat_alike_and_delivers_once,
                 suite.judges_each_envelope_alone,
                 suite.takes_only_sound_proofs,
-                suite.keeps_mail_and_status_from_others,
+                suite.keeps_status_from_others,
+                suite.keeps_mailboxes_apart,
                 suite.skips_the_domains_named,
                 suite.wakes_a_waiting_collector,
                 suite.expires_what_waits_too_long,
-                *([suite.hands_over_a_lapsed_lease] if lease <= _LONGEST_LEASE_AWAITED else []),
+                suite.hands_over_a_lapsed_lease,
                 suite.stops_a_revoked_installation,
             ],
             suite.empty_the_mailbox,
@@ -192,19 +196,22 @@ class _Suite:
         for code, key in ((Code.KEY_WRONG_PURPOSE, signing), (Code.KEY_UNKNOWN, self._sender.installation)):
             await refused(code, self.collect(replace(self._collector, key=key)), "A proof by another key")
 
-    async def keeps_mail_and_status_from_others(self) -> None:
+    async def keeps_status_from_others(self) -> None:
         [envelope] = await self._queue(1)
         outsider = replace(self._collector, key=self._recipient.account.principal.key("signing"))
         results = await self._ask(outsider, "status", Status(envelopes=[envelope.name, os.urandom(32)]))
         expect(list(map(code_of, results)) == [Code.ENVELOPE_UNKNOWN] * 2, "Only its sender may learn of an envelope.")
         room = await self._ask(self._asker, "room", Room(recipient=self._to.principal, home=self._to.home))
         expect(room == [Result()], "`room` must give one empty result where mail would be taken.")
-        if self._shares_the_relay:
-            other = replace(self._asker, key=self._sender.installation)
-            expect(not _names(await self.collect(other)), "Another principal was handed the recipient's mail.")
-            await self.collect()
-            await self._ask(other, "acknowledge", Acknowledge(envelopes=[Settlement(envelope=envelope.name)]))
-            await self._stands(envelope, "collected")
+
+    async def keeps_mailboxes_apart(self) -> None:
+        if not self._shares_the_relay:
+            raise Skipped("It needs a sender who has a mailbox at the same relay.")
+        [envelope], other = await self._queue(1), replace(self._asker, key=self._sender.installation)
+        expect(not _names(await self.collect(other)), "Another principal was handed the recipient's mail.")
+        await self.collect()
+        await self._ask(other, "acknowledge", Acknowledge(envelopes=[Settlement(envelope=envelope.name)]))
+        await self._stands(envelope, "collected")
 
     async def skips_the_domains_named(self) -> None:
         await self._queue(1)
@@ -232,7 +239,9 @@ class _Suite:
 
     async def hands_over_a_lapsed_lease(self) -> None:
         [envelope] = await self._queue(1)
-        again = await self.collect(wait=(await self.collect()).lease + 5)
+        if (lease := (await self.collect()).lease) > _LONGEST_LEASE_AWAITED:
+            raise Skipped(f"It needs a lease of at most {_LONGEST_LEASE_AWAITED} seconds, and the relay's is {lease}.")
+        again = await self.collect(wait=lease + 5)
         expect(_names(again) == [envelope.name], "An envelope whose lease has lapsed must be handed over again.")
 
     async def stops_a_revoked_installation(self) -> None:
@@ -246,7 +255,12 @@ class _Suite:
                     key, "acknowledge", Acknowledge(envelopes=[Settlement(envelope=name) for name in names])
                 )
 
-    async def add_an_installation(self) -> None:
+    async def set_up(self) -> None:
+        try:
+            await self._ask(self._asker, "room", Room(recipient=self._to.principal, home=self._to.home))
+        except TidingsError as error:
+            if error.code == Code.LOOKUP_FAILED:
+                raise error.within("Nothing was tested, since the relay must know the sender's domain") from None
         self._second = replace(self._second, head=await self._install(self._collector, self._second))
 
     async def _install(self, *provers: Prover) -> bytes:

@@ -11,6 +11,7 @@ class Report:
     passed: list[str] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)
     excused: list[str] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
 
     def add(self, name: str, failure: str | None) -> None:
         if failure is None:
@@ -24,6 +25,7 @@ class Report:
             "failed": len(self.failures),
             "expected_failures": len(self.excused),
             "failures": [{"name": name, "reason": reason} for name, reason in self.failures.items()],
+            "skipped": [{"name": name, "reason": reason} for name, reason in self.skipped.items()],
         }
         if self.failures:
             total = len(self.passed) + len(self.failures) + len(self.excused)

@@ -16,7 +16,7 @@ Json = dict[str, Any]
 Ask = Callable[[str, Json], Json]
 """From an operation and its input to a `result`, an `error`, or the `fault` of an adapter that gave neither."""
 
-_RUN = re.compile(r"\(([0-9a-f]{2})\*([0-9]+)\)")
+RUN = re.compile(r"\(([0-9a-f]{2})\*([0-9]{1,9})\)")
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,14 @@ class Vector:
     keys: dict[str, str]
 
 
+def expand(text: str) -> str:
+    return RUN.sub(lambda run: run[1] * int(run[2]), text)
+
+
 def published() -> Iterator[Vector]:
     with resources.files(__package__).joinpath("vectors.jsonl").open(encoding="ascii") as file:
         for line in file:
-            fields = json.loads(_RUN.sub(lambda run: run[1] * int(run[2]), line))
+            fields = json.loads(expand(line))
             expected = {name: fields[name] for name in ("result", "error") if name in fields}
             yield Vector(fields["name"], fields["operation"], fields["input"], expected, fields["keys"])
 
@@ -42,7 +46,8 @@ def run(vectors: list[Vector], ask: Ask, expected_failures: Collection[str] = ()
         answer = ask(vector.operation, vector.input)
         wanted, given = _spelled(vector.expected), _spelled(answer)
         if vector.name not in expected_failures:
-            report.add(vector.name, None if wanted == given else f"Wanted {wanted}. Got {given[:1000]}.")
+            reason = f"No answer: {answer['fault']}." if "fault" in answer else f"Wanted {wanted}. Got {given[:1000]}."
+            report.add(vector.name, None if wanted == given else reason)
         elif wanted == given:
             report.add(vector.name, "It passes, so take it off the list of expected failures.")
         else:
@@ -64,4 +69,4 @@ def matching(vectors: list[Vector], patterns: list[str]) -> list[Vector]:
 
 def _spelled(answer: Json) -> str:
     """As text, since in Python 1 equals true."""
-    return f"no answer: {answer['fault']}" if answer.keys() == {"fault"} else json.dumps(answer, sort_keys=True)
+    return json.dumps(answer, sort_keys=True)

@@ -1,15 +1,19 @@
 """What the implementers' commands print."""
 
 import json
+from itertools import groupby
 
 from tidings.cli.shell import Result
 from tidings.cli.views.print import say
 
 
 def conformance(result: Result) -> None:
-    for failure in result["failures"]:
-        say(f"FAILED {failure['name']}", "red")
-        say(f"  {failure['reason']}")
+    for reason, alike in groupby(result["failures"], lambda failure: failure["reason"]):
+        first, *rest = alike
+        say(f"FAILED {first['name']}" + f" and the next {len(rest):,}" * bool(rest), "red")
+        say(f"  {reason}")
+    for check in result["skipped"]:
+        say(f"Skipped {check['name']}: {check['reason']}")
     excused = f", {result['expected_failures']:,} failed as expected" * bool(result["expected_failures"])
     say(f"{result['passed']:,} passed, {result['failed']:,} failed{excused}.", "" if result["failed"] else "green")
 

@@ -1,0 +1,163 @@
+"""Runs each workload in turn with what it is compared with, and prints the ratios. See docs/performance.md."""
+
+import argparse
+import shutil
+import signal
+import sys
+import time
+from collections import defaultdict
+from pathlib import Path
+
+from benchmarks import growth, report
+from benchmarks.delivery import Tidings
+from benchmarks.floor import floor
+from benchmarks.queues import JetStream, Relay
+from benchmarks.report import Row
+from benchmarks.rig import TIDINGS, Rig, median_ms
+from benchmarks.synapse import Synapse
+from node import Workspace
+from tests.servers import Postgres
+
+PAIRS = 16
+
+
+class Run:
+    def __init__(self, options):
+        self._options = options
+
+    def bulk(self):
+        rate = Row("Bulk", "messages/s", "Synapse to-device", at_least=10)
+        rooms = Row("Bulk", "messages/s", "Synapse rooms")
+        cpu = Row("Bulk CPU", "µs a message", "the floor", at_most=2.5)
+        for _ in self._rounds():
+            with Rig() as rig:
+                ours, spent = Tidings(rig).bulk(self._size(20_000))
+            print("   µs a message:", ", ".join(f"{name} {each:.0f}" for name, each in spent.items()), file=sys.stderr)
+            with Rig() as rig:
+                cpu.add(sum(spent.values()), floor(rig, self._size(20_000)))
+            with Rig() as rig:
+                peer = self._synapse(rig, 1)
+                rate.add(ours, peer and peer.bulk(self._size(3000)))
+                rooms.add(ours, peer and peer.bulk(self._size(400), rooms=True))
+        return [rate, *[rooms] * bool(peer), cpu]
+
+    def chatty(self):
+        row, seconds = Row(f"{PAIRS} chatty pairs", "messages/s", "Synapse", at_least=2), max(1, self._size(10))
+        with Rig() as rig, Rig() as other:
+            ours, peer = Tidings(rig, PAIRS), self._synapse(other, PAIRS)
+            for _ in self._rounds():
+                row.add(ours.chatty(seconds), peer and peer.chatty(seconds))
+        return [row]
+
+    def idle(self):
+        committed = Row("Idle latency from the send's return", "ms", "Synapse", at_most=1 / 3)
+        whole = Row("Idle latency from the send's start", "ms", "Synapse")
+        roles = ("directory", "relay", "installation", "node")
+        memory = {role: Row(f"Idle {role}", "MiB", "Synapse", at_most=0.65) for role in roles}
+        with Rig() as rig, Rig() as other:
+            ours, peer = Tidings(rig), self._synapse(other, 1)
+            for _ in self._rounds():
+                first = ours.latency(self._size(40), 0.2)
+                second = peer.latency(self._size(40), 0.2) if peer else (None, None)
+                committed.add(first[0], second[0])
+                whole.add(first[1], second[1])
+                for role, row in memory.items():
+                    largest = max(size for name, size in rig.memory().items() if name.endswith(role))
+                    row.add(largest, min(other.memory().values(), default=None))
+        return [committed, whole, *memory.values()]
+
+    def relay(self):
+        alone = Row("Relay alone", "envelopes/s", "JetStream", at_least=0.6)
+        shared = Row("Relay alone on PostgreSQL", "envelopes/s", "JetStream")
+        with Rig() as rig, Rig() as other:
+            relays = [(alone, Relay(rig))]
+            if any(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl")) or _found("pg_ctl"):
+                relays.append((shared, Relay(other, other.enter_context(Postgres(durable=True)).database())))
+            peer = JetStream(rig, program) if (program := _found("nats-server")) else None
+            for _ in self._rounds():
+                for row, relay in relays:
+                    envelopes = relay.envelopes(self._size(10_000))
+                    row.add(relay.carry(envelopes), peer and peer.carry(envelopes))
+        return [row for row, _ in relays]
+
+    def collectors(self):
+        what = f"{(count := self._size(1000)):,} idle collectors"
+        rows = [Row(what, unit) for unit in ("the relay's MiB", "% of a core", "ms from submit to waking one")]
+        with Rig() as rig:
+            for row, value in zip(rows, Relay(rig).idle_collectors(count, max(1, self._size(30))), strict=True):
+                row.add(value)
+        return rows
+
+    def command(self):
+        row = Row("`tidings show`", "ms", "the bare imports", at_most=2)
+        with Rig() as rig, Workspace(rig.folder / "ann") as workspace:
+            workspace.call("init", name="ann", recovery_file=rig.folder / "ann.json")
+            show = (*TIDINGS, "show", workspace.call("new", kind="note", title="Note")["id"], "--home", "ann")
+            bare = (sys.executable, "-c", "import typer, apsw; from pydantic import BaseModel")
+            for _ in self._rounds():
+                times = defaultdict(list)
+                for line in (show, bare) * self._size(10):
+                    start = time.monotonic()
+                    rig.run(*line)
+                    times[line].append(time.monotonic() - start)
+                row.add(median_ms(times[show]), median_ms(times[bare]))
+        return [row]
+
+    def workspace(self):
+        with Rig() as rig:
+            large, small = (growth.Records(rig, self._size(records)) for records in (300_000, 30_000))
+            print(f"   {large.events:,} and {small.events:,} events", file=sys.stderr)
+            return self._grown("workspace: ", large, small)
+
+    def domain(self):
+        with Rig() as rig:
+            return self._grown("", *(growth.Crowd(rig, self._size(principals)) for principals in (100_000, 10_000)))
+
+    def _grown(self, prefix, large, small):
+        rows = {}
+        for _ in self._rounds():
+            ours, theirs = large.measure(), small.measure()
+            for name in sorted(ours):
+                row = rows.setdefault(name, Row(f"Large {prefix}{name}", "ms", "a tenth", at_most=2))
+                row.add(ours[name], theirs[name])
+        return list(rows.values())
+
+    def _synapse(self, rig, pairs):
+        return Synapse(rig, self._options.synapse.absolute(), pairs) if self._options.synapse else None
+
+    def _size(self, full):
+        return max(1, round(full * self._options.scale))
+
+    def _rounds(self):
+        return range(self._options.rounds)
+
+
+WORKLOADS = ("bulk", "chatty", "idle", "relay", "collectors", "command", "workspace", "domain")
+
+
+def _found(program):
+    if not (path := shutil.which(program) or shutil.which(program, path="/usr/sbin")):
+        print(f"   {program} is not installed, so what needs it is left out.", file=sys.stderr)
+    return path
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("--only", action="append", choices=WORKLOADS, help="it may be repeated")
+    parser.add_argument("--rounds", type=int, default=5, choices=range(1, 100), metavar="N")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies every size and duration")
+    parser.add_argument("--synapse", type=Path, metavar="PYTHON", help="of an environment that has matrix-synapse")
+    parser.add_argument("--chart", type=Path, metavar="FILE.png")
+    options, rows = parser.parse_args(), []
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for name in options.only or WORKLOADS:
+        print(f"{time.strftime('%H:%M:%S')} {name}", file=sys.stderr)
+        rows += (found := getattr(Run(options), name)())
+        print("\n".join(f"   {'; '.join(filter(None, row.cells()))}" for row in found), file=sys.stderr)
+    print(report.table(rows))
+    if options.chart:
+        report.chart(rows, options.chart)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,89 @@
+"""Fills a workspace, a directory and a relay through their own code, in large transactions and with no HTTP."""
+
+import os
+import random
+from contextlib import closing
+from dataclasses import replace
+
+from benchmarks.rig import body
+from directory import names, registry
+from federation import clock
+from federation.client.pins import Pin
+from federation.core import limits
+from federation.core.entries import Home
+from federation.core.envelope import TrustedEnvelope
+from federation.core.keys import PrivateKey
+from federation.core.principal import Principal
+from federation.service.sql import once, rows
+from node import Workspace
+from node.custody.passphrase import Passphrases
+from node.home import Home as NodeHome
+from node.operations.context import Context
+from node.operations.registry import dispatch
+from node.store.content import Content
+from node.store.events import Shape
+from node.store.writes import Writer
+from relay import mailboxes
+from relay.quotas import Quotas
+
+RARE_WORD = "zyzzyva"
+_GROUP = 2000
+
+
+def fill_workspace(folder, records):
+    """A third are messages to the owner. The rest are tasks in 50 folders, with 7.25 further events each on average."""
+    with Workspace(folder) as workspace:
+        workspace.call("init", name="ann", recovery_file=folder.with_suffix(".json"))
+        token = workspace.call("member_add", name="ben", recovery_file=folder.with_suffix(".ben"))["token"]
+        folders = [workspace.call("new", kind="folder", title=f"Folder {number}")["id"] for number in range(50)]
+    ann, ben = (Context(NodeHome(folder), "python", Passphrases(None), each) for each in (None, token))
+    with closing(ann), closing(ben):
+        places, chance = [ann.reader().find(each).id for each in folders], random.Random(1)
+        for first in range(0, records // 3, _GROUP):
+            count = min(_GROUP, records // 3 - first)
+            dispatch(ben, "send_batch", {"messages": [{"to": "ann", "subject": "Mail", "body": body()}] * count})
+            with ann.changing():
+                writer = Writer(ann.reader(), ann.cause())
+                for number in range(2 * first, 2 * (first + count)):
+                    rare = f" {RARE_WORD}" * (number % (records // 15) == 0)
+                    _task(writer, number, body() + rare, chance.choice(places))
+
+
+def _task(writer, number, words, folder):
+    shape = Shape(type="WorkItem", kind="task", lifecycle="open", owner="ann", folder=folder)
+    record = writer.reader.by_id(writer.create(Content(title=f"Task {number}", body=words), shape, []).id)
+    writer.revise(record, "edited", Content(title=f"Task {number}", body=body()[:200] + words[-20:]))
+    for lifecycle in ("in_progress", "blocked", "in_progress", "completed"):
+        writer.revise(record, "edited", lifecycle=lifecycle)
+    for until in (clock.now(), None, None)[: 3 if number % 4 == 0 else 2]:
+        writer.claim(record, until)
+
+
+def fill_directory(folder, principals):
+    """The relay has pinned each of them too. Their names are `p0`, `p1` and so on."""
+    home = Home(domain=folder.descriptor().domain, authority=folder.descriptor().authority)
+    recovery, installation = (PrivateKey.generate(purpose).public for purpose in ("recovery", "installation"))
+    for first in range(0, principals, _GROUP):
+        with folder.directory() as db, once(folder.store("relay")) as relay:
+            for name in (f"p{number}" for number in range(first, min(first + _GROUP, principals))):
+                made = Principal.create(recovery, installation, now := clock.now())
+                history = made.after(made.propose_home(home, now), now).history
+                registry.swap(db, None, history)
+                names.redeem(db, name, names.invite(db, name, now + 60), history.principal, now)
+                pin = (history.principal, history.head, Pin.of(history, b"").encode())
+                relay.execute("INSERT INTO pinned_histories VALUES (?, ?, ?)", pin)
+
+
+def fill_relay(folder, envelopes, sample: TrustedEnvelope):
+    """Each has the sample's bytes, under a name, a sender and a recipient of its own."""
+    with folder.directory() as db:
+        principals = [each for (each,) in rows(db, "SELECT principal FROM names WHERE name GLOB 'p[0-9]*'")]
+    quotas, domain, chance = Quotas(folder.config().relay), folder.descriptor().domain, random.Random(1)
+    for first in range(0, envelopes, _GROUP):
+        with once(folder.store("relay")) as db:
+            for _ in range(min(_GROUP, envelopes - first)):
+                sender, recipient = chance.sample(principals, 2)
+                changes = {"sender": sender, "recipient": recipient, "id": os.urandom(16)}
+                header = sample.envelope.header.model_copy(update=changes | {"expires": clock.now() + 30 * limits.DAY})
+                envelope = replace(sample.envelope, name=os.urandom(32), header=header)
+                mailboxes.enqueue(db, quotas, domain, replace(sample, envelope=envelope), clock.now())

@@ -1,0 +1,112 @@
+"""Single operations on a large store and on a tenth of it, in turn. Each gives median milliseconds by operation."""
+
+import itertools
+import random
+import time
+from collections import defaultdict
+from contextlib import closing, contextmanager
+
+import apsw
+import uvloop
+
+from benchmarks import ballast
+from benchmarks.domains import Domain
+from benchmarks.queues import one_message
+from benchmarks.rig import body, median_ms, require_once
+from federation import Account, Client, cid, clock
+from federation.core import limits
+from federation.core.envelope import authenticate
+from federation.core.proofs import Prover
+from node import Workspace
+
+_REPEATS = 40
+
+
+class Times(defaultdict):
+    def __init__(self):
+        super().__init__(list)
+
+    @contextmanager
+    def of(self, name):
+        start = time.perf_counter()
+        yield
+        self[name].append(time.perf_counter() - start)
+
+    def medians(self):
+        return {name: median_ms(seconds) for name, seconds in self.items()}
+
+
+class Records:
+    def __init__(self, rig, records):
+        ballast.fill_workspace(folder := rig.folder / f"workspace-{records}", records)
+        self._workspace, self._chance = rig.enter_context(Workspace(folder)), random.Random(1)
+        with closing(apsw.Connection(str(folder / "workspace.db"))) as db:
+            self._records = db.execute("SELECT num, id FROM records").fetchall()
+            self.events = db.execute("SELECT max(seq) FROM events").get
+
+    def measure(self):
+        times = Times()
+        for _ in range(_REPEATS):
+            (_, one), (num, other) = self._chance.sample(self._records, 2)
+            for name, operation, arguments in (
+                ("write", "new", {"kind": "note", "title": "Note", "body": body()}),
+                ("show", "show", {"id": cid(one)}),
+                ("show as of", "show", {"id": cid(other), "as_of": str(min(num + 2, self.events))}),
+                ("inbox page", "inbox", {"limit": 50}),
+                ("changes page", "changes", {"since": self._chance.randrange(self.events - 50), "limit": 50}),
+                ("search for a rare word", "search", {"text": ballast.RARE_WORD}),
+            ):
+                with times.of(name):
+                    result = self._workspace.call(operation, **arguments)
+                if not result.get("items", True):
+                    raise AssertionError(f"{name} found nothing.")
+        return times.medians()
+
+
+class Crowd:
+    def __init__(self, rig, principals):
+        """It has ten queued envelopes for each principal."""
+        self._domain = domain = Domain(rig, "a.test", label=f"domain-{principals}")
+        room = {"envelopes": 20 * principals + 10_000, "bytes": 16 * limits.GIB}
+        domain.configure(domain=room, total=room)
+        ballast.fill_directory(domain.folder, principals)
+        domain.start()
+        ballast.fill_relay(domain.folder, 10 * principals, uvloop.run(self._sample()))
+        self._principals, self._numbers, self._chance = principals, itertools.count(), random.Random(1)
+
+    def measure(self):
+        async def run():
+            for _ in range(_REPEATS):
+                async with Client(Account.create()) as client:
+                    await self._visit(client, times)
+
+        times = Times()
+        uvloop.run(run())
+        return times.medians()
+
+    async def _visit(self, client, times):
+        invite = self._domain.invite(f"visitor{next(self._numbers)}")
+        with times.of("directory: join"):
+            myself = await client.join(invite)
+        me = client.account.principal
+        with times.of("directory: look up"):
+            other = await client.resolve(f"p{self._chance.randrange(self._principals)}@a.test")
+        await client.submit(own := one_message(client, myself), myself)
+        envelope = one_message(client, other)
+        with times.of("relay: submit"):
+            await client.submit(envelope, other)
+        with times.of("relay: collect"):
+            leased = await client.collect()
+        require_once([own.data], (each.data for each in leased))
+        with times.of("relay: acknowledge"):
+            await client.acknowledge(leased[0])
+        with times.of("relay: status"):
+            await client.relays.status(me.home, Prover(me.id, me.home, me.key("signing")), [envelope.name])
+        entry = me.propose(clock.now(), replace=["signing"]).entry
+        with times.of("directory: append"):
+            await client.resolver.directories.append(me.home, me.id, [entry])
+
+    async def _sample(self):
+        async with Client(Account.create()) as client:
+            myself = await client.join(self._domain.invite("sample"))
+            return authenticate(one_message(client, myself), myself, clock.now())

@@ -1,0 +1,76 @@
+"""Each round gives one ratio. The report has their median and range."""
+
+import statistics
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Row:
+    what: str
+    unit: str
+    against: str = ""
+    at_least: float | None = None
+    at_most: float | None = None
+    ours: list[float] = field(default_factory=list)
+    theirs: list[float] = field(default_factory=list)
+
+    def add(self, ours, theirs=None):
+        self.ours.append(ours)
+        self.theirs += [] if theirs is None else [theirs]
+
+    @property
+    def ratios(self):
+        return [ours / theirs for ours, theirs in zip(self.ours, self.theirs, strict=False)]
+
+    @property
+    def margin(self):
+        """Of each round, how many times better than the target."""
+        return [each / self.at_least if self.at_least else self.at_most / each for each in self.ratios]
+
+    @property
+    def has_target(self):
+        return bool(self.theirs and (self.at_least or self.at_most))
+
+    def cells(self):
+        target = ""
+        if self.has_target:
+            target = f"≥ {self.at_least:g}" if self.at_least else f"≤ {self.at_most:.2g}"
+            target += "" if statistics.median(self.margin) >= 1 else ", **missed**"
+        theirs = f"{self.against}: {_spread(self.theirs)}" if self.theirs else ""
+        return f"{self.what}, {self.unit}", _spread(self.ours), theirs, _spread(self.ratios), target
+
+
+def table(rows):
+    lines = [("Workload", "Tidings", "Against", "Ratio", "Target"), ("---",) * 5, *(row.cells() for row in rows)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def chart(rows, path):
+    from matplotlib.figure import Figure
+
+    rows = [row for row in rows if row.has_target]
+    axes = (figure := Figure((9, 1 + 0.3 * len(rows)), layout="constrained")).subplots()
+    for place, row in enumerate(rows):
+        middle = statistics.median(row.margin)
+        spread = [[middle - min(row.margin)], [max(row.margin) - middle]]
+        axes.errorbar(middle, place, xerr=spread, fmt="o", capsize=3, color="#1b6ca8" if middle >= 1 else "#c0392b")
+    axes.axvline(1, color="black", linewidth=1)
+    axes.set_yticks(range(len(rows)), [row.what.replace("`", "") for row in rows])
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.set_xlabel("Times better than its target (median and range; 1 is the target)")
+    axes.invert_yaxis()
+    axes.grid(alpha=0.3)
+    figure.savefig(path, dpi=110)
+
+
+def _spread(values):
+    if not values:
+        return ""
+    return _figure(statistics.median(values)) + f" ({_figure(min(values))} to {_figure(max(values))})" * (
+        len(values) > 1
+    )
+
+
+def _figure(value):
+    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 10 else f"{value:.2f}"
