@@ -2,6 +2,7 @@
 
 import os
 import random
+import time
 from contextlib import closing
 from dataclasses import replace
 
@@ -24,7 +25,7 @@ from node.store.content import Content
 from node.store.events import Shape
 from node.store.writes import Writer
 from relay import mailboxes
-from relay.quotas import Quotas
+from relay.quotas import Ledger
 
 RARE_WORD = "zyzzyva"
 _GROUP = 2000
@@ -78,12 +79,18 @@ def fill_relay(folder, envelopes, sample: TrustedEnvelope):
     """Each has the sample's bytes, under a name, a sender and a recipient of its own."""
     with folder.directory() as db:
         principals = [each for (each,) in rows(db, "SELECT principal FROM names WHERE name GLOB 'p[0-9]*'")]
-    quotas, domain, chance = Quotas(folder.config().relay), folder.descriptor().domain, random.Random(1)
+    settings, domain, chance = folder.config().relay, folder.descriptor().domain, random.Random(1)
     for first in range(0, envelopes, _GROUP):
+        some = []
+        for _ in range(min(_GROUP, envelopes - first)):
+            sender, recipient = chance.sample(principals, 2)
+            changes = {"sender": sender, "recipient": recipient, "id": os.urandom(16)}
+            header = sample.envelope.header.model_copy(update=changes | {"expires": clock.now() + 30 * limits.DAY})
+            envelope = replace(sample.envelope, name=os.urandom(32), header=header)
+            some.append(replace(sample, envelope=envelope))
         with once(folder.store("relay")) as db:
-            for _ in range(min(_GROUP, envelopes - first)):
-                sender, recipient = chance.sample(principals, 2)
-                changes = {"sender": sender, "recipient": recipient, "id": os.urandom(16)}
-                header = sample.envelope.header.model_copy(update=changes | {"expires": clock.now() + 30 * limits.DAY})
-                envelope = replace(sample.envelope, name=os.urandom(32), header=header)
-                mailboxes.enqueue(db, quotas, domain, replace(sample, envelope=envelope), clock.now())
+            if any(
+                isinstance(each, Exception)
+                for each in mailboxes.enqueue(db, Ledger(db, settings, time.time()), domain, some, clock.now())
+            ):
+                raise RuntimeError("The relay's quota is too small.")

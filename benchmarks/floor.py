@@ -55,7 +55,8 @@ class Store:
 def floor(rig, count):
     """CPU microseconds a message."""
     (public, secret), seed = sodium.crypto_sign_keypair(), os.urandom(32)
-    key, drafts = xwing.public_key(seed), [(f"Message {number}", body()) for number in range(count)]
+    key, opener = xwing.public_key(seed), xwing.private_key(seed)
+    drafts = [(f"Message {number}", body()) for number in range(count)]
     sender, recipient = (rig.enter_context(closing(Store(rig.folder / name))) for name in ("sender", "recipient"))
     start = time.process_time()
     for first in range(0, count, _UNITS):
@@ -66,7 +67,7 @@ def floor(rig, count):
         sender.commit(sent)
         units = cbor2.dumps([sodium.crypto_sign(payload, secret) for *_, payload in sent])
         envelope = sodium.crypto_sign(xwing.seal(units, key, b""), secret)
-        for unit in cbor2.loads(xwing.unseal(sodium.crypto_sign_open(envelope, public), seed, b"")):
+        for unit in cbor2.loads(xwing.unseal(sodium.crypto_sign_open(envelope, public), opener, b"")):
             message = Message.model_validate(cbor2.loads(payload := sodium.crypto_sign_open(unit, public)))
             received.append((message.subject, message.body, payload))
         recipient.commit(received)

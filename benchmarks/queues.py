@@ -1,4 +1,4 @@
-"""A relay alone, and NATS JetStream: ready-made envelopes go in 64 at a time, and come out and are acknowledged so."""
+"""A relay alone, and NATS JetStream: ready-made envelopes go in with 64 in flight, and come out 64 at a time."""
 
 import asyncio
 import resource
@@ -145,13 +145,14 @@ def one_message(client, recipient):
 
 
 async def _pump(envelopes, put, take, arrived):
-    progress = asyncio.Condition()
+    """Two halves are in flight, so that the client and the server work at the same time."""
+    progress, starts = asyncio.Condition(), iter(range(0, len(envelopes), _AT_ONCE // 2))
 
     async def produce():
-        for first in range(0, len(envelopes), _AT_ONCE):
+        for first in starts:
             async with progress:
                 await progress.wait_for(lambda first=first: first - len(arrived) < _AHEAD)
-            await put(envelopes[first : first + _AT_ONCE])
+            await put(envelopes[first : first + _AT_ONCE // 2])
 
     async def consume():
         while len(arrived) < len(envelopes):
@@ -160,5 +161,5 @@ async def _pump(envelopes, put, take, arrived):
                 progress.notify()
 
     start = time.monotonic()
-    await asyncio.gather(produce(), consume())
+    await asyncio.gather(produce(), produce(), consume())
     return len(envelopes) / (time.monotonic() - start)

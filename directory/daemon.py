@@ -99,7 +99,7 @@ class Directory:
 
         def count(db: Sql, is_new: bool) -> None:
             if is_new and Link.parse(request.entries[-1]).entry.action != "recover":
-                rates.take(db, [rate], self._database.now())
+                rates.take(db, rate, self._database.now())
 
         await self._change(request.principal, lambda standing: self._appended(standing, request.entries), count)
         return await self._attest(request.principal, request)

@@ -4,7 +4,7 @@ import json
 import os
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from enum import StrEnum, auto
 from pathlib import Path
 from typing import BinaryIO, ClassVar, Generic, Self, TypeVar
@@ -76,8 +76,10 @@ class Watched(Generic[T]):
         self._last: tuple[object, T] | None = None
 
     def __call__(self) -> T:
-        status = self._path.stat() if self._path.exists() else None
-        stamp = status and (status.st_ino, status.st_mtime_ns, status.st_size)
+        stamp = None
+        with suppress(FileNotFoundError, NotADirectoryError):
+            status = self._path.stat()
+            stamp = status.st_ino, status.st_mtime_ns, status.st_size
         if self._last is None or self._last[0] != stamp:
             self._last = stamp, self._load()
         return self._last[1]

@@ -10,8 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-import platformdirs
-
 from federation.core.errors import TidingsError
 from federation.files import FileCode
 
@@ -95,7 +93,10 @@ class Home:
 
     @classmethod
     def find(cls, path: str | Path | None = None) -> Self:
-        chosen = path or os.environ.get("TIDINGS_HOME") or platformdirs.user_data_path("tidings")
+        if not (chosen := path or os.environ.get("TIDINGS_HOME")):
+            import platformdirs
+
+            chosen = platformdirs.user_data_path("tidings")
         return cls(Path(chosen).expanduser().resolve())
 
     def is_served(self) -> bool:

@@ -3,9 +3,10 @@
 import asyncio
 import logging
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import ParamSpec, TypeVar
+from typing import TypeVar
 
 from federation import clock
 from federation.client.domains import Domains
@@ -14,7 +15,7 @@ from federation.client.network import Network
 from federation.client.resolver import Resolver
 from federation.core import cose, limits
 from federation.core.envelope import Envelope, TrustedEnvelope, check_times, parse_envelope
-from federation.core.errors import Code, TidingsError
+from federation.core.errors import Code, TidingsError, attempt
 from federation.core.keys import PrivateKey
 from federation.core.proofs import TrustedProof
 from federation.core.receipts import Receipt
@@ -42,10 +43,9 @@ from relay import mailboxes, quotas
 from relay.blocks import Blocks
 from relay.gate import Gate
 from relay.pins import RelayPins
-from relay.quotas import Quotas, Share
+from relay.quotas import Ledger, Way
 from relay.settings import RelaySettings
 
-P = ParamSpec("P")
 T = TypeVar("T")
 Outcome = Receipt | TidingsError | None
 
@@ -77,7 +77,6 @@ class Relay:
         self._resolver = Resolver(Domains(Http(network), RelayPins(self._database, served)))
         self._blocks = Blocks(self._database)
         self._gate = Gate(domain, served, self._resolver, self._blocks)
-        self._quotas = Quotas(settings)
         self._senders, self._addresses = Turns(_ENVELOPES_OF_A_SENDER), Turns(_ENVELOPES_OF_AN_ADDRESS)
         self._probes, self._quiet_until = 0, 0.0
         self._collectors: dict[bytes, set[asyncio.Event]] = {}
@@ -95,28 +94,30 @@ class Relay:
 
     async def submit(self, body: bytes) -> Results:
         envelopes, address = Submit.decode(body).envelopes, CLIENT.get().address
-        first = _attempt(parse_envelope, envelopes[0])
+        first = attempt(_parse, envelopes[0])
         # The address is part of the key, so that nobody can use up another's turns by claiming to be them.
         claimed = (address, first.header.sender if isinstance(first, Envelope) else None)
         async with self._senders.take(claimed, len(envelopes)), self._addresses.take(address, len(envelopes)):
             await self._blocks.refresh()
-            return await self._submit(envelopes)
+            return await self._submit([first, *(attempt(_parse, data) for data in envelopes[1:])])
 
-    async def _submit(self, envelopes: list[bytes]) -> Results:
-        parsed = [_attempt(self._parse, data) for data in envelopes]
-        homes = {envelope.header.sender_home for envelope in parsed if isinstance(envelope, Envelope)}
-        if len(homes) > limits.REQUEST_DOMAINS:
+    async def _submit(self, parsed: list[Envelope | TidingsError]) -> Results:
+        sound = [envelope for envelope in parsed if isinstance(envelope, Envelope)]
+        if len({envelope.header.sender_home for envelope in sound}) > limits.REQUEST_DOMAINS:
             raise TidingsError(
                 Code.REQUEST_TOO_LARGE, f"One request may carry mail from at most {limits.REQUEST_DOMAINS} domains."
             )
-        # A sender who hangs up must not leave mail queued and its collector asleep, or get its turn back early.
-        accepting = asyncio.create_task(self._accept(parsed))
+        # A sender who hangs up must not get its turn back early.
+        accepting = asyncio.create_task(self._accept(sound))
         try:
-            outcomes = await asyncio.shield(accepting)
+            outcomes = _among(parsed, await asyncio.shield(accepting))
         finally:
-            await asyncio.wait([accepting])
-        for outcome in outcomes:
-            observing.ENVELOPES.labels(outcome.code if isinstance(outcome, TidingsError) else "queued").inc()
+            if not accepting.done():
+                await asyncio.wait([accepting])
+        for code, count in Counter(
+            each.code if isinstance(each, TidingsError) else "queued" for each in outcomes
+        ).items():
+            observing.ENVELOPES.labels(code).inc(count)
         return self._results(outcomes)
 
     async def collect(self, body: bytes) -> Collected:
@@ -139,20 +140,16 @@ class Relay:
     async def acknowledge(self, body: bytes) -> Results:
         proof = await self._gate.prove(body, "acknowledge")
         request, recipient, now = Acknowledge.decode(proof.fields.arguments), proof.fields.principal, clock.now()
-
-        def settle(db: Sql) -> list[Outcome]:
-            return [_attempt(mailboxes.settle, db, recipient, each, now) for each in request.envelopes]
-
-        return self._results(await self._write_once(proof, settle))
+        return self._results(
+            await self._write_once(proof, lambda db: mailboxes.settle(db, recipient, request.envelopes, now))
+        )
 
     async def status(self, body: bytes) -> Results:
         proof = await self._gate.prove(body, "status")
         request, sender, now = Status.decode(proof.fields.arguments), proof.fields.principal, clock.now()
-
-        def look(db: Sql) -> list[Outcome]:
-            return [_attempt(mailboxes.status, db, self._domain, sender, each, now) for each in request.envelopes]
-
-        return self._results(await self._write_once(proof, look))
+        return self._results(
+            await self._write_once(proof, lambda db: mailboxes.status(db, self._domain, sender, request.envelopes, now))
+        )
 
     async def room(self, body: bytes) -> Results:
         """It tells a sender only what a submission would."""
@@ -160,8 +157,10 @@ class Relay:
         request, sender = Room.decode(proof.fields.arguments), proof.prover
         await self._blocks.refresh()
         await self._gate.require_way(sender, request.recipient, request.home)
-        share = Share(sender.principal, sender.home, request.recipient, _SMALLEST_ENVELOPE)
-        return self._results([await self._write_once(proof, lambda db: _attempt(self._quotas.require_room, db, share))])
+        way = Way(sender.principal, sender.home, request.recipient)
+        return self._results(
+            [await self._write_once(proof, lambda db: attempt(self._ledger(db).require_room, way, _SMALLEST_ENVELOPE))]
+        )
 
     async def probe(self, body: bytes) -> Probed:
         request = Probe.decode(body)
@@ -210,46 +209,35 @@ class Relay:
         await self._resolver.close()
         await self._database.close()
 
-    def _parse(self, data: bytes) -> Envelope:
-        envelope = parse_envelope(data)
-        check_times(envelope, clock.now())
-        return envelope
+    async def _accept(self, envelopes: list[Envelope]) -> Sequence[Outcome]:
+        verdicts = await self._gate.admit(envelopes)
+        admitted = [each for each in verdicts if isinstance(each, TrustedEnvelope)]
+        return _among(verdicts, await self._enqueue(admitted) if admitted else [])
 
-    async def _accept(self, parsed: list[Envelope | TidingsError]) -> list[Outcome]:
-        """Lookups end in any order, so none is queued until all have, and a mailbox keeps the sender's order."""
-        admitted = await asyncio.gather(*map(self._admit, parsed))
-        return await asyncio.gather(*map(self._enqueue, admitted))
-
-    async def _admit(self, envelope: Envelope | TidingsError) -> TrustedEnvelope | TidingsError:
+    async def _enqueue(self, admitted: list[TrustedEnvelope]) -> Sequence[Outcome]:
+        recipients = {each.envelope.header.recipient for each in admitted}
+        # Woken now, a collector's lease follows this write in the pool, and shares its commit.
+        for recipient in recipients:
+            self._wake(recipient)
         try:
-            return envelope if isinstance(envelope, TidingsError) else await self._gate.admit(envelope)
-        except TidingsError as error:
-            return for_outsiders(error)
-
-    async def _enqueue(self, trusted: TrustedEnvelope | TidingsError) -> Outcome:
-        if isinstance(trusted, TidingsError):
-            return trusted
-        envelope = trusted.envelope
-        try:
-            receipt = await self._database.write(
-                lambda db: mailboxes.enqueue(db, self._quotas, self._domain, trusted, self._database.now()),
-                news=envelope.header.recipient,
+            return await self._database.write(
+                lambda db: mailboxes.enqueue(db, self._ledger(db), self._domain, admitted, int(self._database.now())),
+                news=recipients,
             )
         except TidingsError as error:
             if error.code == Code.STORAGE_FAILED:
                 self._log_failure(error)
-            return for_outsiders(error)
-        self._wake(envelope.header.recipient)
-        return receipt
+            return [error] * len(admitted)
+
+    def _ledger(self, db: Sql) -> Ledger:
+        return Ledger(db, self._settings, self._database.now())
 
     async def _write_once(self, proof: TrustedProof, job: Callable[[Sql], T]) -> T:
         """Spend the proof and do its work, in one transaction."""
 
         def spend_and_work(db: Sql) -> T:
             mailboxes.spend(db, proof)
-            rates.take(
-                db, [Rate("proofs by one key", proof.kid, self._settings.proofs_per_second)], self._database.now()
-            )
+            rates.take(db, Rate("proofs by one key", proof.kid, self._settings.proofs_per_second), self._database.now())
             return job(db)
 
         return await self._database.write(spend_and_work)
@@ -279,17 +267,23 @@ class Relay:
             log.error("%s", error, extra={"fields": {"operation": "relay/submit", "code": error.code}})
 
     def _results(self, outcomes: Sequence[Outcome]) -> Results:
-        return Results(results=[self._result(outcome) for outcome in outcomes])
+        signers = {time: self._signer(time) for time in {each.time for each in outcomes if isinstance(each, Receipt)}}
 
-    def _result(self, outcome: Outcome) -> Result:
-        if isinstance(outcome, TidingsError):
-            return Result(problem=Problem.of(outcome))
-        return Result(receipt=cose.sign("receipt", outcome.encode(), self._signer(outcome.time)) if outcome else None)
+        def result(outcome: Outcome) -> Result:
+            if isinstance(outcome, TidingsError):
+                return Result(problem=Problem.of(for_outsiders(outcome)))
+            return Result(receipt=cose.sign("receipt", outcome.encode(), signers[outcome.time]) if outcome else None)
+
+        return Results(results=list(map(result, outcomes)))
 
 
-def _attempt(step: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | TidingsError:
-    """Each item of a request succeeds or fails alone."""
-    try:
-        return step(*args, **kwargs)
-    except TidingsError as error:
-        return error
+def _parse(data: bytes) -> Envelope:
+    envelope = parse_envelope(data)
+    check_times(envelope, clock.now())
+    return envelope
+
+
+def _among(items: Sequence[object], outcomes: Iterable[Outcome]) -> list[Outcome]:
+    """The items that had failed already keep their errors, and the others get the outcomes in turn."""
+    rest = iter(outcomes)
+    return [each if isinstance(each, TidingsError) else next(rest) for each in items]

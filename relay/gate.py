@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable
+from collections import defaultdict
+from collections.abc import Awaitable, Hashable, Sequence
 from dataclasses import replace
 
 from federation import clock
@@ -11,7 +12,7 @@ from federation.client.memo import Recent
 from federation.client.resolver import Resolver
 from federation.core.attestation import TrustedIdentity
 from federation.core.envelope import Envelope, TrustedEnvelope, authenticate
-from federation.core.errors import Code, TidingsError
+from federation.core.errors import Code, TidingsError, attempt
 from federation.core.proofs import SIGNER, Operation, TrustedProof, judge_proof, parse_proof
 from relay.blocks import Blocks
 
@@ -34,15 +35,34 @@ class Gate:
         self._blocks = blocks
         self._quiet: Recent[str, float] = Recent(1000)
 
-    async def admit(self, envelope: Envelope) -> TrustedEnvelope:
-        header = envelope.header
-        self._blocks.require_unblocked(header.sender, header.sender_home)  # before it can cost a lookup
-        if header.recipient_home not in self._served:
-            raise _misaddressed()
-        sender = await self._identity(header.sender_home, self._resolver.sender_of(envelope))
-        trusted = authenticate(envelope, sender, clock.now())
-        await self.require_way(sender, header.recipient, header.recipient_home)
-        return trusted
+    async def admit(self, envelopes: Sequence[Envelope]) -> list[TrustedEnvelope | TidingsError]:
+        """In their order. Those that claim the same of their sender and recipient share the lookups."""
+        alike: dict[Hashable, list[Envelope]] = defaultdict(list)
+        for envelope in envelopes:
+            header = envelope.header
+            sender = (header.sender, header.sender_home, header.sender_head, envelope.signed.kid)
+            alike[sender, header.recipient, header.recipient_home].append(envelope)
+        verdicts: dict[int, TrustedEnvelope | TidingsError] = {}
+        for group, found in zip(alike.values(), await asyncio.gather(*map(self._admit, alike.values())), strict=True):
+            verdicts |= zip(map(id, group), found, strict=True)
+        return [verdicts[id(envelope)] for envelope in envelopes]
+
+    async def _admit(self, alike: list[Envelope]) -> Sequence[TrustedEnvelope | TidingsError]:
+        header = alike[0].header
+        try:
+            self._blocks.require_unblocked(header.sender, header.sender_home)  # before it can cost a lookup
+            if header.recipient_home not in self._served:
+                raise _misaddressed()
+            sender = await self._identity(header.sender_home, self._resolver.sender_of(alike[0]))
+        except TidingsError as error:
+            return [error] * len(alike)
+        verdicts = [attempt(authenticate, envelope, sender, clock.now()) for envelope in alike]
+        try:
+            if any(isinstance(each, TrustedEnvelope) for each in verdicts):
+                await self.require_way(sender, header.recipient, header.recipient_home)
+        except TidingsError as error:
+            return [each if isinstance(each, TidingsError) else error for each in verdicts]
+        return verdicts
 
     async def require_way(self, sender: TrustedIdentity, principal: bytes, home: str) -> None:
         """That this sender may write, and that the principal has a mailbox here which takes mail."""

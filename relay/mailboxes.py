@@ -7,11 +7,15 @@ Invariants:
 - A receipt is a function of the row, so it is the same bytes whenever it is asked for.
 """
 
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
 from federation.core import limits
-from federation.core.envelope import TrustedEnvelope
+from federation.core.envelope import Header, TrustedEnvelope
 from federation.core.errors import Code, TidingsError
 from federation.core.proofs import TrustedProof
 from federation.core.receipts import TRANSITIONS, Receipt, State
@@ -19,7 +23,7 @@ from federation.core.requests import Collect, Leased, Settlement
 from federation.service import rates
 from federation.service.sql import Schema, Sql, marks, rows
 from federation.service.sqlite import PINS
-from relay.quotas import Quotas, Share, give_back
+from relay.quotas import Ledger, Way, give_back
 
 SCHEMA = Schema("relay's database", b"TdRe", ((Path(__file__).parent / "schema/1.sql", PINS, rates.TABLES),))
 
@@ -36,30 +40,76 @@ class Lease:
     empty: bool
 
 
-def enqueue(db: Sql, quotas: Quotas, relay: str, trusted: TrustedEnvelope, time: float) -> Receipt:
-    envelope, header = trusted.envelope, trusted.envelope.header
-    same_id, now = (header.sender, header.id), int(time)
-    earlier = db.execute("SELECT name, queued FROM envelopes WHERE sender = ? AND id = ?", same_id).fetchone()
-    name, queued = earlier or (None, now)
-    if name is None:
-        share = Share(header.sender, trusted.sender.home, header.recipient, len(envelope.data))
-        quotas.take(db, share, time)
-        seq = db.execute(
-            "INSERT INTO envelopes (name, sender, id, home, recipient, bytes, expires, state, queued, changed) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?, 'queued', ?, ?) RETURNING seq",
-            (envelope.name, *same_id, share.home, share.recipient, share.size, header.expires, now, now),
-        ).get
-        db.execute("INSERT INTO ciphertexts VALUES (?, ?)", (seq, envelope.data))
-    elif name != envelope.name:
-        raise TidingsError(Code.ENVELOPE_CONFLICT, "This sender has submitted other bytes under this id.")
-    return Receipt(
-        relay=relay,
-        envelope=envelope.name,
-        sender=header.sender,
-        recipient=header.recipient,
-        state="queued",
-        time=queued,
-    )
+class Row(NamedTuple):
+    seq: int
+    name: bytes
+    sender: bytes
+    home: str
+    recipient: bytes
+    size: int
+    expires: int
+    state: State
+    changed: int
+    code: str | None
+
+    def receipt(self, relay: str) -> Receipt:
+        return Receipt(
+            relay=relay,
+            envelope=self.name,
+            sender=self.sender,
+            recipient=self.recipient,
+            state=self.state,
+            time=self.changed,
+            code=self.code,
+        )
+
+
+class End(NamedTuple):
+    state: State
+    time: int
+    code: str | None
+    row: Row
+
+
+def enqueue(
+    db: Sql, ledger: Ledger, relay: str, admitted: Sequence[TrustedEnvelope], now: int
+) -> list[Receipt | TidingsError]:
+    """In their order. Each succeeds or fails alone."""
+    outcomes: list[Receipt | TidingsError] = []
+    known, new = _known(db, [each.envelope.header for each in admitted]), []
+    for trusted in admitted:
+        envelope, header = trusted.envelope, trusted.envelope.header
+        try:
+            if (header.sender, header.id) not in known:
+                ledger.take(way := Way(header.sender, trusted.sender.home, header.recipient), len(envelope.data))
+                known[header.sender, header.id] = envelope.name, now
+                new.append((envelope, way))
+            name, queued = known[header.sender, header.id]
+            if name != envelope.name:
+                raise TidingsError(Code.ENVELOPE_CONFLICT, "This sender has submitted other bytes under this id.")
+        except TidingsError as error:
+            outcomes.append(error)
+        else:
+            outcomes.append(
+                Receipt(
+                    relay=relay,
+                    envelope=name,
+                    sender=header.sender,
+                    recipient=header.recipient,
+                    state="queued",
+                    time=queued,
+                )
+            )
+    if new:
+        db.executemany(
+            "INSERT INTO envelopes (name, sender, home, recipient, id, bytes, expires, state, queued, changed) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, 'queued', ?, ?)",
+            [(each.name, *way, each.header.id, len(each.data), each.header.expires, now, now) for each, way in new],
+        )
+        sql = "INSERT INTO ciphertexts VALUES ((SELECT seq FROM envelopes WHERE name = ?), ?)"
+        db.executemany(sql, [(each.name, each.data) for each, _ in new])
+        ledger.save()
+    return outcomes
 
 
 def spend(db: Sql, proof: TrustedProof) -> None:
@@ -82,56 +132,56 @@ def lease(db: Sql, proof: TrustedProof, request: Collect, now: float, seconds: i
     unheld = f"(lease_ends <= ? OR lease_key NOT IN ({marks(holders)}))"
     sql = f"SELECT seq, name, home, bytes {mailbox} AND {unheld} ORDER BY seq LIMIT ?"
     free = rows(db, sql, [*values, now, *holders, request.limit])
-    leased, room = [], limits.REQUEST_BYTES
-    for seq, name, home, size in free:
-        if (room := room - size) < 0:
-            break
+    sizes = accumulate(size for *_, size in free)
+    fitting = {row[0]: row[1:3] for row, size in zip(free, sizes, strict=True) if size <= limits.REQUEST_BYTES}
+    leased = []
+    if fitting:
         db.execute(
             "UPDATE envelopes SET changed = CASE state WHEN 'queued' THEN ? ELSE changed END, state = 'collected', "
-            "lease_key = ?, lease_ends = ? WHERE seq = ?",
-            (int(now), proof.kid, now + seconds, seq),
+            f"lease_key = ?, lease_ends = ? WHERE seq IN ({marks(fitting)})",
+            (int(now), proof.kid, now + seconds, *fitting),
         )
-        data = db.execute("SELECT data FROM ciphertexts WHERE seq = ?", (seq,)).get
-        leased.append(Leased(envelope=name, home=home, data=data))
+        data = dict(rows(db, f"SELECT seq, data FROM ciphertexts WHERE seq IN ({marks(fitting)})", list(fitting)))
+        leased = [Leased(envelope=name, home=home, data=data[seq]) for seq, (name, home) in fitting.items()]
     next_lapse = None if leased else db.execute(f"SELECT min(lease_ends) {mailbox}", values).get
     return Lease(leased, next_lapse and next_lapse - now, empty=not leased and next_lapse is None and not request.skip)
 
 
-def settle(db: Sql, recipient: bytes, settlement: Settlement, now: int) -> None:
+def settle(db: Sql, recipient: bytes, settlements: Sequence[Settlement], now: int) -> list[TidingsError | None]:
     """Acknowledge or reject. Saying it again, or after the end, changes nothing."""
-    row = db.execute(
-        "SELECT seq, state FROM envelopes WHERE name = ? AND recipient = ?", (settlement.envelope, recipient)
-    ).fetchone()
-    if row is None or row[1] == "queued":
-        raise TidingsError(Code.ENVELOPE_UNKNOWN, "This mailbox has handed over no such envelope.")
-    end: State = "rejected" if settlement.reject else "acknowledged"
-    if end in TRANSITIONS[row[1]]:
-        _finish(db, row[0], end, now, settlement.reject)
+    found = _named(db, [each.envelope for each in settlements])
+    outcomes: list[TidingsError | None] = []
+    ends: dict[int, End] = {}
+    for settlement in settlements:
+        row = found.get(settlement.envelope)
+        if row is None or row.recipient != recipient or row.state == "queued":
+            outcomes.append(TidingsError(Code.ENVELOPE_UNKNOWN, "This mailbox has handed over no such envelope."))
+            continue
+        outcomes.append(None)
+        state: State = "rejected" if settlement.reject else "acknowledged"
+        if state in TRANSITIONS[row.state]:
+            ends.setdefault(row.seq, End(state, now, settlement.reject, row))
+    _finish(db, ends.values())
+    return outcomes
 
 
-def status(db: Sql, relay: str, sender: bytes, envelope: bytes, now: int) -> Receipt:
-    row = db.execute(
-        "SELECT seq, recipient, expires, state, changed, code FROM envelopes WHERE name = ? AND sender = ?",
-        (envelope, sender),
-    ).fetchone()
-    if row is None:
-        raise TidingsError(Code.ENVELOPE_UNKNOWN, "This relay knows no such envelope from this sender.")
-    seq, recipient, expires, state, changed, code = row
-    if now >= expires and "expired" in TRANSITIONS[state]:
-        _finish(db, seq, "expired", expires)
-        state, changed = "expired", expires
-    return Receipt(
-        relay=relay, envelope=envelope, sender=sender, recipient=recipient, state=state, time=changed, code=code
-    )
+def status(db: Sql, relay: str, sender: bytes, envelopes: Sequence[bytes], now: int) -> list[Receipt | TidingsError]:
+    found = {name: row for name, row in _named(db, envelopes).items() if row.sender == sender}
+    if lapsed := [row for row in found.values() if now >= row.expires and "expired" in TRANSITIONS[row.state]]:
+        _finish(db, [End("expired", row.expires, None, row) for row in lapsed])
+        found |= _named(db, [row.name for row in lapsed])
+    return [
+        row.receipt(relay)
+        if (row := found.get(name))
+        else TidingsError(Code.ENVELOPE_UNKNOWN, "This relay knows no such envelope from this sender.")
+        for name in envelopes
+    ]
 
 
 def sweep(db: Sql, now: int) -> bool:
     """Expire and prune a bounded number of rows. True if there may be more."""
-    expired = rows(
-        db, f"SELECT seq, expires FROM envelopes WHERE {_WAITING} AND expires <= ? LIMIT ?", (now, _SWEEP_ROWS)
-    )
-    for seq, expires in expired:
-        _finish(db, seq, "expired", expires)
+    expired = _select(db, f"{_WAITING} AND expires <= ? LIMIT ?", (now, _SWEEP_ROWS))
+    _finish(db, [End("expired", row.expires, None, row) for row in expired])
     rates.prune(db, now)
     # A proof this old fails on its time alone, with room to spare if our clock is put back a little.
     db.execute("DELETE FROM nonces WHERE time < ?", (now - 10 * limits.CLOCK_SKEW,))
@@ -143,11 +193,35 @@ def sweep(db: Sql, now: int) -> bool:
     return _SWEEP_ROWS in (len(expired), db.changes())
 
 
-def _finish(db: Sql, seq: int, state: State, time: int, code: str | None = None) -> None:
-    share = db.execute(
-        "UPDATE envelopes SET state = ?, changed = ?, code = ?, lease_key = NULL WHERE seq = ? "
-        "RETURNING sender, home, recipient, bytes",
-        (state, time, code, seq),
-    ).get
-    db.execute("DELETE FROM ciphertexts WHERE seq = ?", (seq,))
-    give_back(db, Share(*share))
+def _known(db: Sql, headers: Sequence[Header]) -> dict[tuple[bytes, bytes], tuple[bytes, int]]:
+    """By sender and id: the name of each that has been submitted before, and when."""
+    known: dict[tuple[bytes, bytes], tuple[bytes, int]] = {}
+    for sender in {header.sender for header in headers}:
+        ids = [header.id for header in headers if header.sender == sender]
+        sql = f"SELECT id, name, queued FROM envelopes WHERE sender = ? AND id IN ({marks(ids)})"
+        known |= {(sender, id_): (name, queued) for id_, name, queued in rows(db, sql, (sender, *ids))}
+    return known
+
+
+def _named(db: Sql, names: Sequence[bytes]) -> dict[bytes, Row]:
+    return {row.name: row for row in _select(db, f"name IN ({marks(names)})", names)}
+
+
+def _select(db: Sql, where: str, values: Sequence[object]) -> list[Row]:
+    sql = (
+        f"SELECT seq, name, sender, home, recipient, bytes, expires, state, changed, code FROM envelopes WHERE {where}"
+    )
+    return [Row(*row) for row in rows(db, sql, values)]
+
+
+def _finish(db: Sql, ends: Collection[End]) -> None:
+    alike: dict[tuple[State, int, str | None], list[int]] = defaultdict(list)
+    for end in ends:
+        alike[end.state, end.time, end.code].append(end.row.seq)
+    for how, seqs in alike.items():
+        those = f"seq IN ({marks(seqs)})"
+        db.execute(
+            f"UPDATE envelopes SET state = ?, changed = ?, code = ?, lease_key = NULL WHERE {those}", (*how, *seqs)
+        )
+        db.execute(f"DELETE FROM ciphertexts WHERE {those}", seqs)
+    give_back(db, ((Way(row.sender, row.home, row.recipient), row.size) for *_, row in ends))

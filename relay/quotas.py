@@ -1,12 +1,15 @@
 """Quotas and rates: what one envelope counts against."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from federation.core.errors import Code, TidingsError
-from federation.service import rates
-from federation.service.rates import Rate
+from federation.service.rates import Buckets, Rate
 from federation.service.sql import Sql, marks, rows
 from relay.settings import Quota, RelaySettings
+
+Key = tuple[str, bytes]
 
 _WHAT = {
     "sender": "this sender to this mailbox",
@@ -18,62 +21,84 @@ _WHAT = {
 _THOSE = f"({marks(_WHAT, 'quota = ? AND key = ?', ' OR ')})"
 
 
-@dataclass(frozen=True)
-class Share:
+class Way(NamedTuple):
+    """From a sender to a mailbox."""
+
     sender: bytes
     home: str
     recipient: bytes
-    size: int
 
-    def keys(self) -> dict[str, bytes]:
+    @property
+    def keys(self) -> list[Key]:
         home = self.home.encode()
-        return {
-            "sender": self.recipient + self.sender,
-            "domain_in_mailbox": self.recipient + home,
-            "mailbox": self.recipient,
-            "domain": home,
-            "total": b"",
-        }
-
-    def values(self) -> list[str | bytes]:
-        return [each for pair in self.keys().items() for each in pair]
-
-
-class Quotas:
-    def __init__(self, settings: RelaySettings) -> None:
-        self._quotas: dict[str, Quota] = {name: getattr(settings, name) for name in _WHAT}
-
-    def require_room(self, db: Sql, share: Share) -> None:
-        used = {
-            name: rest
-            for name, *rest in rows(db, f"SELECT quota, envelopes, bytes FROM usage WHERE {_THOSE}", share.values())
-        }
-        for name, quota in self._quotas.items():
-            envelopes, size = used.get(name, (0, 0))
-            if envelopes >= quota.envelopes or size + share.size > quota.bytes:
-                raise TidingsError(
-                    Code.QUOTA_EXCEEDED,
-                    f"The quota of {_WHAT[name]} is full (envelopes: {quota.envelopes:,}; bytes: {quota.bytes:,}). "
-                    "There will be room when waiting mail is collected.",
-                )
-
-    def take(self, db: Sql, share: Share, now: float) -> None:
-        """Count the envelope, or raise having written nothing."""
-        self.require_room(db, share)
-        keys = share.keys()
-        rates.take(db, [Rate(_WHAT[name], keys[name], quota.per_second) for name, quota in self._quotas.items()], now)
-        db.execute(
-            f"INSERT INTO usage VALUES {marks(keys, '(?, ?, 1, ?)')} ON CONFLICT (quota, key) "
-            "DO UPDATE SET envelopes = usage.envelopes + 1, bytes = usage.bytes + excluded.bytes",
-            [each for pair in keys.items() for each in (*pair, share.size)],
+        return list(
+            zip(_WHAT, (self.recipient + self.sender, self.recipient + home, self.recipient, home, b""), strict=True)
         )
 
 
-def give_back(db: Sql, share: Share) -> None:
-    db.execute(f"DELETE FROM usage WHERE {_THOSE} AND envelopes = 1", share.values())
-    db.execute(
-        f"UPDATE usage SET envelopes = envelopes - 1, bytes = bytes - ? WHERE {_THOSE}", [share.size, *share.values()]
-    )
+class Ledger:
+    """What one transaction's envelopes count against. Each count is read once, and written by `save`."""
+
+    def __init__(self, db: Sql, settings: RelaySettings, now: float) -> None:
+        self._db, self._buckets = db, Buckets(db, now)
+        self._quotas: list[Quota] = [getattr(settings, name) for name in _WHAT]
+        self._used: dict[Key, list[int]] = {}
+        self._ways: dict[Way, tuple[list[list[int]], list[Rate]]] = {}
+
+    def require_room(self, way: Way, size: int) -> None:
+        for what, quota, (envelopes, used) in zip(_WHAT.values(), self._quotas, self._of(way)[0], strict=True):
+            if envelopes >= quota.envelopes or used + size > quota.bytes:
+                raise TidingsError(
+                    Code.QUOTA_EXCEEDED,
+                    f"The quota of {what} is full (envelopes: {quota.envelopes:,}; bytes: {quota.bytes:,}). "
+                    "There will be room when waiting mail is collected.",
+                )
+
+    def take(self, way: Way, size: int) -> None:
+        """Count the envelope, or raise having counted nothing."""
+        self.require_room(way, size)
+        counts, rates = self._of(way)
+        self._buckets.take(rates)
+        for count in counts:
+            count[0] += 1
+            count[1] += size
+
+    def save(self) -> None:
+        self._buckets.save()
+        self._db.executemany(
+            "INSERT INTO usage VALUES (?, ?, ?, ?) ON CONFLICT (quota, key) "
+            "DO UPDATE SET envelopes = excluded.envelopes, bytes = excluded.bytes",
+            [(*key, *count) for key, count in self._used.items() if count[0]],
+        )
+
+    def _of(self, way: Way) -> tuple[list[list[int]], list[Rate]]:
+        if way not in self._ways:
+            keys = way.keys
+            sql = f"SELECT quota, key, envelopes, bytes FROM usage WHERE {_THOSE}"
+            for name, key, *count in rows(self._db, sql, [part for pair in keys for part in pair]):
+                self._used.setdefault((name, key), count)
+            self._ways[way] = (
+                [self._used.setdefault(key, [0, 0]) for key in keys],
+                [
+                    Rate(_WHAT[name], key, quota.per_second)
+                    for (name, key), quota in zip(keys, self._quotas, strict=True)
+                ],
+            )
+        return self._ways[way]
+
+
+def give_back(db: Sql, ended: Iterable[tuple[Way, int]]) -> None:
+    """Each is an envelope's way and size."""
+    counts, sizes = Counter[Way](), Counter[Way]()
+    for way, size in ended:
+        counts[way] += 1
+        sizes[way] += size
+    for way, count in counts.items():
+        keys = [part for key in way.keys for part in key]
+        db.execute(f"DELETE FROM usage WHERE {_THOSE} AND envelopes = ?", [*keys, count])
+        db.execute(
+            f"UPDATE usage SET envelopes = envelopes - ?, bytes = bytes - ? WHERE {_THOSE}", [count, sizes[way], *keys]
+        )
 
 
 def fullest(db: Sql, name: str, quota: Quota, limit: int) -> list[tuple[bytes, int, int, float]]:

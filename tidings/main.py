@@ -1,18 +1,22 @@
 """The `tidings` command: its exit codes, and the last stop of every error."""
 
+import atexit
+import gc
 import io
 import logging
 import os
 import sys
+from copy import copy
 from importlib import import_module
 from typing import NoReturn
 
 import typer
+from typer.models import CommandInfo, TyperInfo
 
 from federation.core.errors import TidingsError
 from tidings.cli.shell import app, report_error
 
-for _subject in (
+_SUBJECTS = (  # in the order of the help
     "workspace",
     "mail",
     "requests",
@@ -24,18 +28,35 @@ for _subject in (
     "registrar",
     "upkeep",
     "implementer",
-):  # in the order of the help
-    import_module(f"tidings.cli.{_subject}")
-
+)
 _USAGE, _INTERRUPTED = 2, 130
+_YOUNG_OBJECTS = 300_000  # a command makes little garbage, and is soon over; a daemon sets this back
+
+
+def commands(wanted: str | None = None) -> typer.Typer:
+    """All of them or, if one has that name, only it: building them all takes longer than most take to run."""
+    for subject in _SUBJECTS:
+        import_module(f"tidings.cli.{subject}")
+        if found := [each for each in app.registered_commands if each.name == wanted]:
+            return _only(found, [])
+    return _only([], groups) if (groups := [each for each in app.registered_groups if each.name == wanted]) else app
+
+
+def _only(commands: list[CommandInfo], groups: list[TyperInfo]) -> typer.Typer:
+    narrowed = copy(app)
+    narrowed.registered_commands, narrowed.registered_groups = commands, groups
+    return narrowed
 
 
 def main() -> NoReturn:
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # none is looked for, and none sees a key
+    gc.set_threshold(_YOUNG_OBJECTS)
+    atexit.register(gc.freeze)
     logging.getLogger().addHandler(logging.NullHandler())  # only daemons log; a command reports
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status = app(standalone_mode=False, prog_name="tidings")
+        status = commands(next(iter(sys.argv[1:]), None))(standalone_mode=False, prog_name="tidings")
         sys.stdout.flush()
         sys.exit(status or 0)
     except TidingsError as error:

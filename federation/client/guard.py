@@ -4,6 +4,7 @@ import ipaddress
 import re
 import socket
 from enum import Enum, auto
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from aiohttp.abc import AbstractResolver, ResolveResult
@@ -46,11 +47,16 @@ def reach_for(network: Network, domain: str, url: str) -> Reach:
         raise TidingsError(
             Code.DOMAIN_UNLISTED, f'{domain} is not listed, and federation is "listed". List it with `peer add`.'
         )
+    return _reach(domain, url, network.peers.get(domain))
+
+
+@lru_cache(maxsize=1024)
+def _reach(domain: str, url: str, peer: str | None) -> Reach:
     try:
         parts = urlsplit(names.parse_url(url))
     except TidingsError:
         raise TidingsError(Code.ADDRESS_REFUSED, f"{domain} gives a URL that is not valid.") from None
-    host, peer = parts.hostname or "", network.peers.get(domain)
+    host = parts.hostname or ""
     if peer and urlsplit(peer).hostname == host:
         reach = Reach.ANY if parts.scheme == "https" else Reach.PRIVATE
     elif parts.scheme == "https":

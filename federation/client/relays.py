@@ -61,8 +61,12 @@ class Relays:
         return answers
 
     async def _receipt(self, relay: str, data: bytes, envelope: bytes) -> TrustedReceipt:
-        with answer_of(relay):
-            kid = cose.parse("receipt", data).kid
-        descriptor = await self._domains.descriptor(relay, lambda known: known.lists(kid))
+        descriptor = await self._domains.descriptor(relay)
+        try:
+            return judge_receipt(data, descriptor, envelope)
+        except TidingsError as error:
+            if error.code == Code.KEY_UNKNOWN:  # the relay may have a new one
+                kid = cose.parse("receipt", data).kid
+                descriptor = await self._domains.descriptor(relay, lambda known: known.lists(kid))
         with answer_of(relay):
             return judge_receipt(data, descriptor, envelope)

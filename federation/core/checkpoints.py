@@ -3,6 +3,7 @@
 import base64
 import re
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Self
 
 from federation.core import limits, names
@@ -34,6 +35,7 @@ class Checkpoint:
     """Those made under the log's own name. Each is a key id, and then the signature."""
 
     @classmethod
+    @lru_cache(maxsize=16)  # every envelope brings the same two
     def parse(cls, data: bytes) -> Self:
         check_size(data, limits.CHECKPOINT_BYTES, "The checkpoint")
         text, _, rest = data.decode(errors="surrogateescape").partition("\n\n")

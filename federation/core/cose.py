@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Final, Literal
+from typing import Final, Literal, Self
 
 from federation.core import cbor
 from federation.core.errors import Code, TidingsError, any_fault
@@ -53,6 +53,10 @@ class Signed:
     payload: bytes
     signature: bytes
 
+    @classmethod
+    def by(cls, key: PrivateKey, kind: Kind, payload: bytes) -> Self:
+        return cls(kind, key.kid, payload, key.sign(to_be_signed(protected(kind, key.kid), payload)))
+
     @property
     def name(self) -> bytes:
         return digest(self.payload)
@@ -84,7 +88,7 @@ def to_be_signed(protected_header: bytes, payload: bytes) -> bytes:
 
 
 def sign(kind: Kind, payload: bytes, key: PrivateKey) -> bytes:
-    return Signed(kind, key.kid, payload, key.sign(to_be_signed(protected(kind, key.kid), payload))).encode()
+    return Signed.by(key, kind, payload).encode()
 
 
 def parse(kind: Kind, data: bytes) -> Signed:

@@ -98,11 +98,14 @@ def seal(
         recipient_key=recipient_key.kid,
         created=now,
         expires=expires,
-    ).encode()
+    )
+    _check_lifetime(header)
     units = [cose.sign("unit", payload, signer) for payload in payloads]
     contents = Contents.read({"units": units, "checkpoints": list(checkpoints)})
-    ciphertext = xwing.seal(pad(contents.encode()), recipient_key.key, info(header))
-    return parse_envelope(cose.sign("envelope", Sealed(header=header, ciphertext=ciphertext).encode(), signer))
+    ciphertext = xwing.seal(pad(contents.encode()), recipient_key.key, info(encoded := header.encode()))
+    signed = cose.Signed.by(signer, "envelope", (sealed := Sealed(header=encoded, ciphertext=ciphertext)).encode())
+    check_size(data := signed.encode(), limits.ENVELOPE_BYTES, "The envelope", Code.ENVELOPE_TOO_LARGE)
+    return Envelope(data, signed.name, header, sealed, signed)
 
 
 def parse_envelope(data: bytes) -> Envelope:
@@ -115,11 +118,14 @@ def parse_envelope(data: bytes) -> Envelope:
     version = fields.get("version") if isinstance(fields, dict) else None
     if type(version) is int and version != limits.VERSION:
         raise TidingsError(Code.VERSION_UNSUPPORTED, f"The envelope is not of protocol version {limits.VERSION}.")
-    header = Header.read(fields)
+    _check_lifetime(header := Header.read(fields))
+    return Envelope(data, signed.name, header, sealed, signed)
+
+
+def _check_lifetime(header: Header) -> None:
     # 3. Its lifetime is within the limit.
     if not 0 < header.expires - header.created <= limits.ENVELOPE_LIFETIME:
         raise TidingsError(Code.ENVELOPE_LIFETIME, "An envelope must expire after it is made, and within 30 days.")
-    return Envelope(data, signed.name, header, sealed, signed)
 
 
 def check_times(envelope: Envelope, now: int) -> None:
@@ -155,7 +161,7 @@ def unseal(trusted: TrustedEnvelope, recipient: bytes, keys: Iterable[PrivateKey
     key = next((key for key in keys if key.purpose == "encryption" and key.kid == header.recipient_key), None)
     if key is None:
         raise TidingsError(Code.ENVELOPE_UNOPENABLE, "The envelope was sealed for a key that the recipient lacks.")
-    plaintext = xwing.unseal(sealed.ciphertext, key.seed, info(sealed.header))
+    plaintext = xwing.unseal(sealed.ciphertext, key.opener, info(sealed.header))
     # 9. The padding is exact, and the contents are well-formed.
     return Contents.decode(unpad(plaintext))
 

@@ -1,9 +1,12 @@
 """Stable error codes, and the one exception that carries them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
-from typing import Self
+from typing import ParamSpec, Self, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class Code(StrEnum):
@@ -148,6 +151,14 @@ def any_fault(code: Code, context: str) -> Iterator[None]:
         yield
     except TidingsError as error:
         raise TidingsError(code, f"{context}: {error.message}") from None
+
+
+def attempt(step: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | TidingsError:
+    """For the items of a request, each of which succeeds or fails alone."""
+    try:
+        return step(*args, **kwargs)
+    except TidingsError as error:
+        return error
 
 
 def clock_skew(what: str, claimed: int, now: int) -> TidingsError:

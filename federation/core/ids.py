@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+from functools import lru_cache
 
 from federation.core import cbor
 
@@ -15,6 +16,7 @@ def digest(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()
 
 
+@lru_cache(maxsize=16)  # each step of one message's way asks again
 def record_id(creator: bytes, salt: bytes) -> bytes:
     """Readers recompute this from the sender, so that nobody can occupy the id of another's record."""
     return digest(cbor.encode(["tidings/1 record", creator, salt]))

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from nacl import bindings as sodium
 from nacl.exceptions import BadSignatureError
@@ -12,6 +12,9 @@ from pydantic import model_validator
 from federation.core import cbor
 from federation.core.ids import digest
 from federation.core.wire import Part
+
+if TYPE_CHECKING:
+    from federation.core import xwing
 
 Purpose = Literal["recovery", "root", "signing", "encryption", "installation", "authority", "attestation", "receipt"]
 
@@ -69,6 +72,12 @@ class PrivateKey:
 
     def sign(self, message: bytes) -> bytes:
         return sodium.crypto_sign(message, self._pair[1])[:SIGNATURE_BYTES]
+
+    @cached_property
+    def opener(self) -> "xwing.PrivateKey":
+        from federation.core import xwing
+
+        return xwing.private_key(self.seed)
 
     @cached_property
     def _pair(self) -> tuple[bytes, bytes]:

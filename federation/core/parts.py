@@ -8,7 +8,7 @@ from federation.core import cbor, limits
 from federation.core.ids import digest
 from federation.core.wire import Count, Defaulted, Hash, Part, Random, Time
 
-Word = Annotated[str, Field(pattern=r"^\w{1,64}$")]
+Word = Annotated[str, Field(max_length=64, pattern=r"^\w+$")]  # `\w{1,64}` takes 30 ms to compile
 Boundary = Literal["shareable", "private"]
 State = Literal["current", "superseded", "retracted"]
 Facet = bool | int | str | list[bool | int | str]

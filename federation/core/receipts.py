@@ -1,12 +1,14 @@
 """A relay's signed word on where an envelope stands. It is never the recipient's word."""
 
 from dataclasses import dataclass
-from typing import Final, Literal
+from typing import TYPE_CHECKING, Final, Literal
 
 from federation.core import cose
-from federation.core.descriptor import TrustedDescriptor
 from federation.core.errors import Code, TidingsError
 from federation.core.wire import Domain, ErrorCode, Hash, Time, Wire
+
+if TYPE_CHECKING:
+    from federation.core.descriptor import TrustedDescriptor
 
 State = Literal["queued", "collected", "acknowledged", "rejected", "expired"]
 
@@ -42,7 +44,7 @@ class TrustedReceipt:
         return self.fields.state
 
 
-def judge_receipt(data: bytes, relay: TrustedDescriptor, envelope: bytes) -> TrustedReceipt:
+def judge_receipt(data: bytes, relay: "TrustedDescriptor", envelope: bytes) -> TrustedReceipt:
     # 1. One of the relay's receipt keys signed it.
     signed = cose.parse("receipt", data)
     receipt = Receipt.decode(signed.payload)

@@ -2,13 +2,12 @@
 
 from collections.abc import Container
 from dataclasses import dataclass
-from typing import Annotated, Final, Literal, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Final, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, model_validator
 
 from federation.core import cbor, cose, limits
 from federation.core.errors import Code, TidingsError
-from federation.core.history import TrustedHistory
 from federation.core.ids import record_id
 from federation.core.keys import PublicKey
 from federation.core.parts import Attachment, Boundary, Claim, Enclosure, Facet, Reference, Standing, Word
@@ -25,6 +24,9 @@ from federation.core.wire import (
     Wire,
     check_capabilities,
 )
+
+if TYPE_CHECKING:
+    from federation.core.history import TrustedHistory
 
 Expectation = Literal["none", "ack", "reply", "action", "decision"]
 Admission = Literal["held", "refused", "ingested"]
@@ -235,7 +237,7 @@ def decode_unit(payload: bytes) -> Content:
 
 
 def judge_unit(
-    signed: cose.Signed, key: PublicKey, sender: TrustedHistory, receiver: bytes, addresses: Container[str | None]
+    signed: cose.Signed, key: PublicKey, sender: "TrustedHistory", receiver: bytes, addresses: Container[str | None]
 ) -> TrustedUnit:
     """`key` and `sender` are those of the envelope that carried it. `addresses` are all that the receiver has had."""
     # 1. The key that signed the envelope signed the unit.

@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import mlkem, x25519
 from federation.core.errors import Code, TidingsError
 
 SUITE = hpke.Suite(hpke.KEM.MLKEM768_X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.CHACHA20_POLY1305)
+PrivateKey = hpke.MLKEM768X25519PrivateKey
 _MLKEM_PUBLIC_BYTES = 1184
 
 
@@ -35,9 +36,13 @@ def seal(plaintext: bytes, key: bytes, info: bytes) -> bytes:
         raise TidingsError(Code.KEY_INVALID, "The recipient's encryption key is not a valid X-Wing key.") from None
 
 
-def unseal(ciphertext: bytes, seed: bytes, info: bytes) -> bytes:
+def private_key(seed: bytes) -> PrivateKey:
+    return PrivateKey(*expand(seed))
+
+
+def unseal(ciphertext: bytes, key: PrivateKey, info: bytes) -> bytes:
     try:
-        return SUITE.decrypt(ciphertext, hpke.MLKEM768X25519PrivateKey(*expand(seed)), info=info)
+        return SUITE.decrypt(ciphertext, key, info=info)
     except InvalidTag:
         raise TidingsError(
             Code.ENVELOPE_UNOPENABLE, "The ciphertext was not sealed for this key under this header."

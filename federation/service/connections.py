@@ -15,7 +15,8 @@ from aiohttp import web
 
 from federation.core import limits
 from federation.core.errors import TidingsError
-from federation.service.running import Listen, RunCode, in_background, stop
+from federation.service.errors import RunCode
+from federation.service.running import Listen, in_background, stop
 
 IDLE_SECONDS = 75  # longer than a proxy keeps an idle connection, so that it is the proxy that closes it
 _HEAD_BYTES = 16 * limits.KIB

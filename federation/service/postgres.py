@@ -16,7 +16,8 @@ import psycopg
 from federation.core.errors import Code, TidingsError
 from federation.core.ids import digest
 from federation.files import FileCode, refuse_newer
-from federation.service.running import RunCode, backoff
+from federation.service.errors import RunCode
+from federation.service.running import backoff
 from federation.service.sql import Schema, Sql
 
 _TYPES = {

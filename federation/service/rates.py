@@ -28,17 +28,31 @@ class Rate:
         return now + owed + cost
 
 
-def take(db: Sql, rates: Sequence[Rate], now: float) -> None:
-    """One from each bucket, or none from any: a sender over its own rate uses up nobody else's. Replicas share them."""
-    keys = [rate.what.encode() + b"\0" + rate.key for rate in rates]
-    before = dict(rows(db, f"SELECT key, full_at FROM rates WHERE key IN ({marks(keys)})", keys))
-    after = [
-        each for key, rate in zip(keys, rates, strict=True) for each in (key, rate.after_one(before.get(key, 0), now))
-    ]
-    db.execute(
-        f"INSERT INTO rates VALUES {marks(keys, '(?, ?)')} ON CONFLICT (key) DO UPDATE SET full_at = excluded.full_at",
-        after,
-    )
+class Buckets:
+    """Those that one transaction draws on. Each is read once, and written by `save`. Replicas share them."""
+
+    def __init__(self, db: Sql, now: float) -> None:
+        self._db, self._now = db, now
+        self._full_at: dict[bytes, float] = {}
+
+    def take(self, rates: Sequence[Rate]) -> None:
+        """One from each bucket, or none from any: a sender over its own rate uses up nobody else's."""
+        keys = [rate.what.encode() + b"\0" + rate.key for rate in rates]
+        if new := [key for key in keys if key not in self._full_at]:
+            self._full_at |= dict.fromkeys(new, 0)
+            self._full_at |= rows(self._db, f"SELECT key, full_at FROM rates WHERE key IN ({marks(new)})", new)
+        self._full_at |= [
+            (key, rate.after_one(self._full_at[key], self._now)) for key, rate in zip(keys, rates, strict=True)
+        ]
+
+    def save(self) -> None:
+        sql = "INSERT INTO rates VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET full_at = excluded.full_at"
+        self._db.executemany(sql, [bucket for bucket in self._full_at.items() if bucket[1]])
+
+
+def take(db: Sql, rate: Rate, now: float) -> None:
+    (buckets := Buckets(db, now)).take([rate])
+    buckets.save()
 
 
 def prune(db: Sql, now: float) -> None:

@@ -1,29 +1,24 @@
 """What every long-running role needs: an event loop, a clean stop, backoff, and where to listen."""
 
 import asyncio
+import gc
 import ipaddress
 import random
 import signal
 from collections.abc import AsyncIterator, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
-from enum import StrEnum, auto
 from typing import Any, NamedTuple, Self, TypeVar
 from urllib.parse import urlsplit
 
 import uvloop
 
 from federation.core.errors import TidingsError
+from federation.service.errors import RunCode
 
 T = TypeVar("T")
 
-
-class RunCode(StrEnum):
-    LISTEN_INVALID = auto()
-    LISTEN_FAILED = auto()
-    DOMAIN_IN_USE = auto()
-    DATABASE_RETIRED = auto()
-    UNHEALTHY = auto()
+_YOUNG_OBJECTS = 2000
 
 
 class Listen(NamedTuple):
@@ -72,6 +67,9 @@ def serve(main: Coroutine[Any, Any, None]) -> None:
         with suppress(asyncio.CancelledError):
             await task
 
+    gc.collect()
+    gc.freeze()  # what is loaded by now stays, so no collection need look at it again
+    gc.set_threshold(_YOUNG_OBJECTS)
     run(until_signalled())
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from federation.core.errors import TidingsError
-from federation.service.running import RunCode
+from federation.service.errors import RunCode
 
 
 @dataclass(frozen=True)

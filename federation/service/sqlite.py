@@ -1,9 +1,11 @@
 """Opens SQLite files: each says whose it is and which schema it has, and is durable at every commit."""
 
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import apsw
 
@@ -11,10 +13,13 @@ from federation.core.errors import Code, TidingsError
 from federation.files import FileCode, refuse_newer
 from federation.service.sql import Schema
 
+T = TypeVar("T")
+
 PINS = Path(__file__).with_name("pins.sql")
 
-_BUSY_MILLISECONDS = 120_000
-_SCRUB_MILLISECONDS = 200
+_CACHE_KIB = 8192
+_BUSY_SECONDS = 120
+_SCRUB_SECONDS = 0.2
 _UNAVAILABLE = (apsw.FullError, apsw.IOError, apsw.ReadOnlyError, apsw.BusyError, apsw.CantOpenError, apsw.CorruptError)
 
 
@@ -26,10 +31,12 @@ def connect(path: Path, schema: Schema) -> apsw.Connection:
     with storage_errors():
         db = apsw.Connection(str(path), statementcachesize=256)
         try:
-            db.set_busy_timeout(_BUSY_MILLISECONDS)
+            _wait_when_busy(db, _BUSY_SECONDS)
             found = _format(db, path, schema)
             db.pragma("synchronous", "FULL")
             db.pragma("secure_delete", "ON")
+            db.pragma("cache_size", -_CACHE_KIB)
+            db.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)  # or a statement with `LIMIT ?` is planned anew each time
             if found < len(schema.steps):
                 db.pragma("journal_mode", "WAL")
                 with transaction(db):
@@ -86,6 +93,17 @@ def savepoint(db: apsw.Connection) -> Iterator[None]:
     db.execute("RELEASE step")
 
 
+def attempt(db: apsw.Connection, job: Callable[[], T]) -> T | Exception:
+    """One of a group that shares a transaction: its result; or its error, with its writes alone undone."""
+    try:
+        with savepoint(db):
+            return job()
+    except Exception as error:
+        if isinstance(error, apsw.Error) or not db.in_transaction:
+            raise  # SQLite may have rolled everything back, so nothing in this group can be promised
+        return error
+
+
 @contextmanager
 def snapshot(db: apsw.Connection) -> Iterator[None]:
     """Reads inside it see one moment, and block no writer."""
@@ -95,12 +113,12 @@ def snapshot(db: apsw.Connection) -> Iterator[None]:
 
 def scrub(db: apsw.Connection, *, patient: bool = False) -> bool:
     """Empty the write-ahead log, which still holds what has been deleted. False if readers kept it from that."""
-    db.set_busy_timeout(_BUSY_MILLISECONDS if patient else _SCRUB_MILLISECONDS)
+    _wait_when_busy(db, _BUSY_SECONDS if patient else _SCRUB_SECONDS)
     try:
         with storage_errors():
             return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").get[0]
     finally:
-        db.set_busy_timeout(_BUSY_MILLISECONDS)
+        _wait_when_busy(db, _BUSY_SECONDS)
 
 
 @contextmanager
@@ -109,6 +127,19 @@ def storage_errors() -> Iterator[None]:
         yield
     except _UNAVAILABLE as error:
         raise TidingsError(Code.STORAGE_FAILED, f"The database cannot be used: {error}.") from error
+
+
+def _wait_when_busy(db: apsw.Connection, seconds: float) -> None:
+    """SQLite's own pauses grow to a tenth of a second, and so miss the gaps between a busy writer's transactions."""
+    deadline = 0.0
+
+    def pause(tries: int) -> bool:
+        nonlocal deadline
+        deadline = deadline if tries else time.monotonic() + seconds
+        time.sleep(min(0.0002 * (tries + 1), 0.002))
+        return time.monotonic() < deadline
+
+    db.set_busy_handler(pause)
 
 
 def _format(db: apsw.Connection, path: Path, schema: Schema) -> int:

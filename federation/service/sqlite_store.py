@@ -65,13 +65,7 @@ class _Session:
         return self.reading()
 
     def attempt(self, job: Callable[[], Any]) -> Any:
-        try:
-            with sqlite.savepoint(self.db):
-                return job()
-        except Exception as error:
-            if isinstance(error, apsw.Error) or not self.db.in_transaction:
-                raise  # SQLite may have rolled everything back, so nothing in this group can be promised
-            return error
+        return sqlite.attempt(self.db, job)
 
     def now(self) -> float:
         return time.time()

@@ -25,27 +25,33 @@ def note(db: apsw.Connection, member: bytes, identity: TrustedIdentity, now: int
     """A message, or the answer to one, has passed between them. Resets from before the first concern nothing here."""
     db.execute(
         "INSERT INTO correspondents VALUES (?, ?, ?, ?, ?, ?, ?, ?) "
-        "ON CONFLICT DO UPDATE SET exchanged = excluded.exchanged, due = excluded.due",
+        "ON CONFLICT DO UPDATE SET exchanged = excluded.exchanged, due = excluded.due "
+        "WHERE exchanged != excluded.exchanged",
         (member, identity.principal, *_state(identity), now, now + RECHECK),
     )
 
 
+def has_changed(db: apsw.Connection, member: bytes, identity: TrustedIdentity) -> bool:
+    row = db.execute(f"SELECT home, address, head FROM correspondents WHERE {_ONE}", (member, identity.principal)).get
+    return row not in (None, (identity.home, identity.address, identity.history.head))
+
+
 def heed(db: apsw.Connection, cause: Cause, identity: TrustedIdentity) -> None:
     """Call it before any mail is exchanged under `identity`, so that all that is here came under an earlier one."""
-    who = (cause.actor, identity.principal)
-    row = db.execute(f"SELECT home, address, head, resets FROM correspondents WHERE {_ONE}", who).fetchone()
-    if row is None or row[:3] == (identity.home, identity.address, identity.history.head):
+    if not has_changed(db, cause.actor, identity):
         return
-    route, heeded = Route(cause.actor, identity.principal.hex(), identity.home), set(cbor.decode(row[3]))
+    who = (cause.actor, identity.principal)
+    home, address, resets = db.execute(f"SELECT home, address, resets FROM correspondents WHERE {_ONE}", who).get
+    route, heeded = Route(cause.actor, identity.principal.hex(), identity.home), set(cbor.decode(resets))
     new = [link for link in _resets(identity) if link.name not in heeded]
     if new:
         since = min(link.entry.since or 0 for link in new) - limits.CLOCK_SKEW
         outbox.offer_again(db, route, max(since, cause.time - RECENT), cause.time)
     if thefts := [link for link in new if link.entry.action != "restore"]:
         _suspect(db, cause, identity.principal, min(thefts, key=lambda link: link.entry.since or 0))
-    if identity.home != row[0]:
+    if identity.home != home:
         outbox.reroute(db, route)
-    if identity.address and row[1] and policy.pinned(db, row[1]) == identity.principal:
+    if identity.address and address and policy.pinned(db, address) == identity.principal:
         policy.pin(db, cause, identity.address, identity.principal)
     sql = f"UPDATE correspondents SET home = ?, address = ?, head = ?, resets = ? WHERE {_ONE}"
     db.execute(sql, (*_state(identity), *who))

@@ -19,6 +19,7 @@ from federation.core.errors import Code, TidingsError
 from federation.core.names import domain_of
 from federation.core.principal import Principal
 from federation.core.proofs import Prover
+from federation.service.commits import Commits
 from federation.service.running import backoff
 from federation.service.sqlite import transaction
 from node.custody.vault import Vault
@@ -30,7 +31,7 @@ from node.store.events import Cause
 
 log = logging.getLogger(__name__)
 
-_ENVELOPES_PER_REQUEST = 4
+_ENVELOPES_PER_REQUEST = 16
 _TOO_LARGE_PAUSE = 3600
 
 # Everything else is tried again, whoever calls it permanent. A relay's verdict is on one envelope, and a fresh
@@ -53,8 +54,8 @@ class Parcel:
 
 
 class Courier:
-    def __init__(self, db: apsw.Connection, vault: Vault, resolver: Resolver, relays: Relays) -> None:
-        self._db = db
+    def __init__(self, db: apsw.Connection, commits: Commits, vault: Vault, resolver: Resolver, relays: Relays) -> None:
+        self._db, self._commits = db, commits
         self._vault = vault
         self._resolver = resolver
         self._relays = relays
@@ -63,23 +64,25 @@ class Courier:
 
     async def work(self, route: Route) -> Route | None:
         """One pass over a route. It returns the route that has more to do at once, if one has."""
+        is_scheduled = False
         try:
-            with transaction(self._db):
-                outbox.expire(self._db, route, time.time())
+            if outbox.may_expire(self._db, route, time.time()):
+                with transaction(self._db):
+                    outbox.expire(self._db, route, time.time())
             if outbox.has_work(self._db, route):
                 if route.principal is None:
                     return await self._look_up(route)
                 recipient = await self._resolver.by_principal(route.principal, route.home)
-                with transaction(self._db):
-                    correspondents.heed(self._db, _cause(route), recipient)
-                await self._send(route, recipient)
-                await self._follow_up(route, recipient)
+                if correspondents.has_changed(self._db, route.author, recipient):
+                    with transaction(self._db):
+                        correspondents.heed(self._db, _cause(route), recipient)
+                is_scheduled = await self._send(route, recipient) | await self._follow_up(route, recipient)
         except TidingsError as error:
             self._failed(route, error)
             return None
-        with transaction(self._db):
-            due = outbox.reschedule(self._db, route)
-        return route if due is not None and due <= time.time() else None
+        if not is_scheduled:
+            await self._commits.write(lambda: outbox.reschedule(self._db, route))
+        return route if outbox.is_due(self._db, route, time.time()) else None
 
     async def _look_up(self, route: Route) -> Route:
         principal = policy.pinned(self._db, route.target) or (await self._resolver.holder(route.target)).principal
@@ -96,36 +99,42 @@ class Courier:
         standing.require_active(self._db, route.author)
         return self._vault.load(route.author).principal
 
-    async def _send(self, route: Route, recipient: TrustedIdentity) -> None:
+    async def _send(self, route: Route, recipient: TrustedIdentity) -> bool:
+        """True if it has rescheduled the route, in the commit that notes what the relay took."""
         parcels = await self._parcels(route, recipient)
         if not parcels:
-            return
+            return False
         try:
             answers = await self._relays.submit(recipient.relay, [parcel.envelope for parcel in parcels])
         except TidingsError as error:
             if error.code != Code.REQUEST_TOO_LARGE:
                 raise
             self._send_less(route, recipient.relay, parcels, error)
-            return
-        # A crash here leaves the units waiting. They are sealed afresh, and the recipient drops the duplicates.
-        refusal = None
-        with transaction(self._db):
+            return False
+
+        refusals = [each for each in answers if isinstance(each, TidingsError) and not _is_permanent(each)]
+
+        def note() -> None:
             for parcel, answer in zip(parcels, answers, strict=True):
                 if not isinstance(answer, TidingsError):
                     outbox.submitted(self._db, route, parcel.envelope, parcel.units, answer, time.time())
                 elif _is_permanent(answer):
                     outbox.give_up(self._db, parcel.units, answer)
-                else:
-                    refusal = answer
             if any(unit.address for parcel in parcels for unit in parcel.units):
                 correspondents.note(self._db, route.author, recipient, clock.now())
+            if not refusals:
+                outbox.reschedule(self._db, route)
+
+        # A crash here leaves the units waiting. They are sealed afresh, and the recipient drops the duplicates.
+        await self._commits.write(note)
         self._unanswered.pop(route)
-        if refusal:
-            raise refusal
+        if refusals:
+            raise refusals[-1]
+        return True
 
     async def _parcels(self, route: Route, recipient: TrustedIdentity) -> list[Parcel]:
         accepts = (await self._resolver.domains.descriptor(recipient.relay)).fields.limits
-        room = min(_ENVELOPES_PER_REQUEST * CAPACITY, _payload_of(accepts.request_bytes))
+        room = _payload_of(min(limits.REQUEST_BYTES, accepts.request_bytes))
         if (found := self._room.get(recipient.relay)) and time.monotonic() < found[1]:
             room = min(room, found[0])
         most = _ENVELOPES_PER_REQUEST * limits.ENVELOPE_UNITS
@@ -179,22 +188,28 @@ class Courier:
             units = [unit for unit in units if unit.address != address or not _is_new_mail(unit)]
         return units
 
-    async def _follow_up(self, route: Route, recipient: TrustedIdentity) -> None:
+    async def _follow_up(self, route: Route, recipient: TrustedIdentity) -> bool:
+        """It returns what `_send` does."""
         due = outbox.to_ask_about(self._db, route, time.time())
         if not due:
-            return
+            return False
         names = [name for name, relay in due if relay == recipient.relay]
         author = self._author(route)
         prover = Prover(author.id, author.home, author.key("signing"))
         answers = await self._relays.status(recipient.relay, prover, names) if names else []
         moved = TidingsError(Code.ENVELOPE_MISADDRESSED, "The recipient has changed relay.")
-        with transaction(self._db):
+
+        def note() -> None:
             now = time.time()
             for name, answer in (dict.fromkeys(dict(due), moved) | dict(zip(names, answers, strict=True))).items():
                 if isinstance(answer, TidingsError):
                     outbox.seal_afresh(self._db, name, answer, now)
                 else:
                     outbox.note_receipt(self._db, answer, now)
+            outbox.reschedule(self._db, route)
+
+        await self._commits.write(note)
+        return True
 
     def _failed(self, route: Route, error: TidingsError) -> None:
         if route.principal and error.code not in _PASSING:

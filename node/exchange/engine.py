@@ -27,6 +27,7 @@ from federation.client.http import Http
 from federation.client.relays import Relays
 from federation.client.resolver import Resolver
 from federation.core.errors import TidingsError
+from federation.service.commits import Commits
 from federation.service.config import NetworkFile
 from federation.service.pins import Direct, SqlPins
 from federation.service.running import stop, wait_for
@@ -81,14 +82,15 @@ class Exchange:
     def __init__(self, home: Home, db: apsw.Connection, vault: Vault, spool: Spool, resolver: Resolver) -> None:
         self._home, self._db, self._spool = home, db, spool
         self._relays = Relays(resolver.domains)
-        self._courier = Courier(db, vault, resolver, self._relays)
-        self._receiver = Receiver(db, vault, spool, resolver)
+        self._courier = Courier(db, commits := Commits(db), vault, resolver, self._relays)
+        self._receiver = Receiver(db, commits, vault, spool, resolver)
         self.rounds = rounds.Rounds(home, db, vault, spool, resolver)
 
     async def run(self) -> None:
         woken = asyncio.Event()
         senders = Workers(self._courier.work, woken.set, lambda route: route[:2])  # a move changes a route's home
-        receivers, watchers = Workers(self._receiver.work, woken.set), Workers(self.rounds.work, woken.set)
+        receivers = Workers(partial(self._receiver.work, pacing=True), woken.set)
+        watchers = Workers(self.rounds.work, woken.set)
         collecting: asyncio.Task[None] | None = None
         loop = asyncio.get_running_loop()
         with self._home.bell.listen() as bell:
@@ -100,11 +102,11 @@ class Exchange:
             loop.add_reader(bell, rung)
             try:
                 while True:
-                    collecting = await self._tend_collector(collecting, woken)
                     now = time.time()
                     watchers.start(rounds.due(self._db, now))
                     receivers.start(self._sources(now))
                     senders.start(outbox.due_routes(self._db, now))
+                    collecting = await self._tend_collector(collecting, woken)
                     later = (outbox.next_due(self._db, now), self._spool.next_due(now), now + _LONGEST_SLEEP)
                     await wait_for(woken, min(due for due in later if due is not None) - now)
             finally:

@@ -16,7 +16,7 @@ from federation.core import limits
 from federation.core.errors import Code
 from federation.core.units import Admission, Chunk, Message, Outcome, Resend, Revision
 from federation.service.sql import rows
-from node.exchange import hold, outbox
+from node.exchange import answers, hold, outbox
 from node.exchange.admitting import Door
 from node.exchange.hold import Held, Opened
 from node.store import arrivals, log, policy, receiving
@@ -114,9 +114,9 @@ class Intake:
     def ask_again(self, envelope: bytes, code: str) -> None:
         self._resend[envelope] = Resend(envelope=envelope, code=str(code))
 
-    def answer(self) -> None:
+    def answer(self, due: float = 0) -> None:
         resend, now = list(self._resend.values()), self._cause.time
-        outbox.enqueue_answers(self._db, self._member.principal, self._sender, self._outcomes, resend, now)
+        answers.enqueue(self._db, self._member.principal, self._sender, self._outcomes, resend, now, due)
         if self.counts["refused"]:
             self._db.execute("DELETE FROM admissions WHERE admission = 'refused' AND time < ?", (now - _REFUSALS_KEPT,))
 

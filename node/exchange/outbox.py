@@ -13,24 +13,25 @@ expire, and is dropped once it is certain that what it is about never arrived.
 """
 
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import apsw
 
 from federation.core import limits
-from federation.core.envelope import Envelope
 from federation.core.errors import Code, TidingsError
 from federation.core.ids import digest
 from federation.core.names import domain_of
-from federation.core.receipts import TrustedReceipt
-from federation.core.units import ADMISSION_ORDER, Disposition, Message, Notice, Outcome, Party, Resend
-from federation.service.sql import rows
+from federation.core.units import Disposition, Message, Notice, Party
+from federation.service.sql import marks, rows
 from node.errors import NodeCode
 from node.exchange import chunks
 from node.store.policy import Sender
+
+if TYPE_CHECKING:
+    from federation.core.envelope import Envelope
+    from federation.core.receipts import TrustedReceipt
 
 MESSAGE_LIFETIME = 30 * limits.DAY
 PATIENCE = 300
@@ -46,9 +47,9 @@ OF_RECORD = (
 
 _LAST_CALL = 2 * limits.CLOCK_SKEW  # an envelope that lived for less could look expired to a relay on arrival
 _HOLD_FULL_PAUSE = 60  # only a person makes room in a hold
-_GATHER = 0.25  # envelopes sent this close together are asked about together
+GATHER = 0.25  # envelopes sent this close together are asked about together
 _AFRESH = "min(3600, (1 << min(seals - 1, 12)) - 1)"  # the wait doubles, so a fault that persists costs little
-_ROUTE = "author = :author AND target = :target"
+ROUTE = "author = :author AND target = :target"
 
 
 class Route(NamedTuple):
@@ -72,10 +73,13 @@ class Waiting:
     payload: bytes
 
 
-def enqueue(db: apsw.Connection, route: Route, unit: bytes, expires: int, **columns: Any) -> None:
-    columns |= {"author": route.author, "target": route.target, "unit": unit, "expires": expires, "due": 0}
-    db.execute(f"INSERT INTO deliveries ({', '.join(columns)}) VALUES (:{', :'.join(columns)})", columns)
-    _wake(db, route)
+def enqueue(db: apsw.Connection, route: Route, unit: bytes, expires: int, due: float = 0, /, **columns: Any) -> None:
+    db.execute(
+        f"INSERT INTO deliveries (author, target, unit, expires, due, {', '.join(columns)}) "
+        f"VALUES (?, ?, ?, ?, ?, {marks(columns)})",
+        (route.author, route.target, unit, expires, due, *columns.values()),
+    )
+    wake(db, route, due)
 
 
 def enqueue_message(db: apsw.Connection, message: Message, unit: bytes, num: int, to: Party) -> None:
@@ -102,32 +106,20 @@ def note_local(db: apsw.Connection, author: bytes, unit: bytes, num: int, label:
     )
 
 
-def enqueue_answers(
-    db: apsw.Connection, member: bytes, to: Sender, outcomes: Sequence[Outcome], resend: Sequence[Resend], now: int
-) -> None:
-    for start in range(0, max(len(outcomes), len(resend)), limits.OUTCOMES):
-        part = slice(start, start + limits.OUTCOMES)
-        disposition = Disposition(
-            author=member,
-            audience=[Party(principal=to.principal)],
-            salt=os.urandom(16),
-            time=now,
-            outcomes=list(outcomes[part]),
-            resend=list(resend[part]),
-        )
-        enqueue_unit(db, to, disposition)
-
-
-def enqueue_unit(db: apsw.Connection, to: Sender, unit: Disposition | Notice) -> None:
+def enqueue_unit(db: apsw.Connection, to: Sender, unit: Disposition | Notice, due: float = 0) -> None:
     """It is sent until a relay has it, and is never answered."""
     route, payload = Route(unit.author, to.principal.hex(), to.home), unit.encode()
-    enqueue(db, route, digest(payload), unit.time + MESSAGE_LIFETIME, kind=unit.kind, payload=payload)
+    enqueue(db, route, digest(payload), unit.time + MESSAGE_LIFETIME, due, kind=unit.kind, payload=payload)
 
 
 def due_routes(db: apsw.Connection, now: float) -> list[Route]:
     speaking = "SELECT member FROM standings WHERE state = 'active'"
     sql = f"SELECT author, target, home FROM routes WHERE due <= ? AND +author IN ({speaking}) ORDER BY due"
     return [Route(*row) for row in rows(db, sql, (now,))]
+
+
+def is_due(db: apsw.Connection, route: Route, now: float) -> bool:
+    return bool(db.execute(f"SELECT due <= :now FROM routes WHERE {ROUTE}", {**route._asdict(), "now": now}).get)
 
 
 def next_due(db: apsw.Connection, now: float) -> float | None:
@@ -147,10 +139,10 @@ def bind(db: apsw.Connection, route: Route, principal: bytes) -> Route:
     """An address has been looked up: its mail joins that principal's."""
     bound = route._replace(target=principal.hex())
     db.execute(
-        f"UPDATE deliveries SET target = :bound WHERE {_ROUTE} AND open", {**route._asdict(), "bound": bound.target}
+        f"UPDATE deliveries SET target = :bound WHERE {ROUTE} AND open", {**route._asdict(), "bound": bound.target}
     )
-    db.execute(f"DELETE FROM routes WHERE {_ROUTE}", route._asdict())
-    _wake(db, bound)
+    db.execute(f"DELETE FROM routes WHERE {ROUTE}", route._asdict())
+    wake(db, bound)
     return bound
 
 
@@ -158,7 +150,7 @@ def waiting(db: apsw.Connection, route: Route, now: float, *, units: int, size: 
     found = []
     cursor = db.execute(
         "SELECT id, kind, address, seals, expires, coalesce(payload, (SELECT data FROM contents WHERE digest = unit)), "
-        f"num, part FROM deliveries WHERE {_ROUTE} AND due <= :now ORDER BY due, id LIMIT :units",
+        f"num, part FROM deliveries WHERE {ROUTE} AND due <= :now ORDER BY due, id LIMIT :units",
         {**route._asdict(), "now": now, "units": units},
     )
     for id_, kind, address, seals, expires, payload, num, part in cursor:
@@ -172,7 +164,12 @@ def waiting(db: apsw.Connection, route: Route, now: float, *, units: int, size: 
 
 
 def submitted(
-    db: apsw.Connection, route: Route, envelope: Envelope, units: Sequence[Waiting], receipt: TrustedReceipt, now: float
+    db: apsw.Connection,
+    route: Route,
+    envelope: "Envelope",
+    units: Sequence[Waiting],
+    receipt: "TrustedReceipt",
+    now: float,
 ) -> None:
     db.executemany("DELETE FROM deliveries WHERE id = ?", [(unit.id,) for unit in units if unit.address is None])
     if messages := [(envelope.name, now, unit.id) for unit in units if unit.address]:
@@ -189,13 +186,13 @@ def submitted(
 
 def to_ask_about(db: apsw.Connection, route: Route, now: float) -> list[tuple[bytes, str]]:
     """The names and relays of the envelopes whose status is due."""
-    values = {**route._asdict(), "now": now, "soon": now + _GATHER, "limit": limits.REQUEST_ENVELOPES}
-    if not db.execute(f"SELECT 1 FROM envelopes WHERE {_ROUTE} AND due <= :now LIMIT 1", values).get:
+    values = {**route._asdict(), "now": now, "soon": now + GATHER, "limit": limits.REQUEST_ENVELOPES}
+    if not db.execute(f"SELECT 1 FROM envelopes WHERE {ROUTE} AND due <= :now LIMIT 1", values).get:
         return []
-    return rows(db, f"SELECT name, relay FROM envelopes WHERE {_ROUTE} AND due <= :soon LIMIT :limit", values)
+    return rows(db, f"SELECT name, relay FROM envelopes WHERE {ROUTE} AND due <= :soon LIMIT :limit", values)
 
 
-def note_receipt(db: apsw.Connection, receipt: TrustedReceipt, now: float) -> None:
+def note_receipt(db: apsw.Connection, receipt: "TrustedReceipt", now: float) -> None:
     values = {"name": receipt.fields.envelope, "state": receipt.state, "receipt": receipt.data, "now": now}
     # While the relay has it, ask again after half its age: soon at first, and hourly in the end.
     db.execute(
@@ -242,31 +239,31 @@ def reseal(db: apsw.Connection, author: bytes) -> None:
 def ask_again(db: apsw.Connection, route: Route, now: float) -> None:
     """Seal afresh all that has left and has no final answer."""
     sql = (
-        f"UPDATE deliveries SET envelope = NULL, due = :start + {_AFRESH} WHERE {_ROUTE} AND open AND envelope NOT NULL"
+        f"UPDATE deliveries SET envelope = NULL, due = :start + {_AFRESH} WHERE {ROUTE} AND open AND envelope NOT NULL"
     )
     db.execute(sql, {**route._asdict(), "start": now})
     if db.changes():
-        _wake(db, route)
+        wake(db, route)
 
 
 def offer_again(db: apsw.Connection, route: Route, since: int, now: int) -> None:
     """The recipient may have lost what it confirmed since then, or it may have been a thief who confirmed it."""
-    db.execute(f"DELETE FROM deliveries WHERE {_ROUTE} AND open AND kind = 'chunk'", route._asdict())
+    db.execute(f"DELETE FROM deliveries WHERE {ROUTE} AND open AND kind = 'chunk'", route._asdict())
     db.execute(
         "UPDATE deliveries SET expires = iif(open, expires, max(expires, :expires)), open = 1, admission = 'unknown', "
-        f"due = 0, envelope = NULL, code = NULL, problem = NULL, parts_sent = 0, parts_done = 0 WHERE {_ROUTE} AND num "
+        f"due = 0, envelope = NULL, code = NULL, problem = NULL, parts_sent = 0, parts_done = 0 WHERE {ROUTE} AND num "
         "AND ended IS NULL AND NOT withdrawn AND (open OR touched >= :since OR parts_done < parts) "
         "AND (payload NOT NULL OR EXISTS (SELECT 1 FROM contents WHERE digest = unit))",
         {**route._asdict(), "since": since, "expires": now + MESSAGE_LIFETIME},
     )
     if db.changes():
-        _wake(db, route)
+        wake(db, route)
 
 
 def reroute(db: apsw.Connection, route: Route) -> None:
     """The recipient has moved. What waits at the old relay is asked about at once, and so is sealed afresh."""
-    db.execute(f"UPDATE envelopes SET due = 0 WHERE {_ROUTE} AND due IS NOT NULL", route._asdict())
-    db.execute(f"UPDATE routes SET home = :home, due = 0 WHERE {_ROUTE}", route._asdict())
+    db.execute(f"UPDATE envelopes SET due = 0 WHERE {ROUTE} AND due IS NOT NULL", route._asdict())
+    db.execute(f"UPDATE routes SET home = :home, due = 0 WHERE {ROUTE}", route._asdict())
 
 
 def put_aside(db: apsw.Connection, unit: Waiting, error: TidingsError, until: float) -> None:
@@ -279,53 +276,39 @@ def are_waiting(db: apsw.Connection, units: Sequence[Waiting]) -> bool:
     return bool(db.execute(sql, (json.dumps([unit.id for unit in units]),)).get == len(units))
 
 
-def take_answers(db: apsw.Connection, member: bytes, sender: Sender, answers: Disposition, now: float) -> bool:
-    """Only what was sent to the signer is theirs to answer for. The rest is passed over, and tells them nothing."""
-    route = Route(member, sender.principal.hex(), sender.home)
-    touched: set[bytes | None] = set()
-    for outcome in answers.outcomes:
-        sql = "SELECT id, admission, envelope FROM deliveries WHERE unit = ? AND +author = ? AND +target = ? AND num"
-        for id_, admission, envelope in rows(db, sql, (outcome.unit, *route[:2])):
-            if ADMISSION_ORDER.index(outcome.admission) >= ADMISSION_ORDER.index(admission):
-                _admit(db, id_, outcome, now)
-                touched.add(envelope)
-    db.executemany(
-        "UPDATE envelopes SET due = min(due, submitted + ?) WHERE name = ?", [(_GATHER, name) for name in touched]
-    )
-    for resend in answers.resend:
-        sql = "SELECT 1 FROM envelopes WHERE name = ? AND author = ? AND target = ?"
-        if db.execute(sql, (resend.envelope, *route[:2])).get:
-            reason = "had no room to hold it" if resend.code == Code.HOLD_FULL else "could not accept the envelope"
-            seal_afresh(db, resend.envelope, TidingsError(resend.code, f"The recipient {reason}."), now)
-            touched.add(resend.envelope)
-    if touched:
-        _wake(db, route)
-    return bool(touched)
-
-
 def give_up(db: apsw.Connection, which: Route | Sequence[Waiting], error: TidingsError) -> None:
     if isinstance(which, Route):
         # What a relay has taken may well arrive, and an answer that is owed stays owed.
-        _close(db, f"{_ROUTE} AND num AND seals = 0", which._asdict(), "rejected", error)
+        _close(db, f"{ROUTE} AND num AND seals = 0", which._asdict(), "rejected", error)
     else:
         for unit in which:
             _close(db, "id = :id", {"id": unit.id}, "rejected", error)
 
 
+def may_expire(db: apsw.Connection, route: Route, now: float) -> bool:
+    """False if `expire` would change nothing, which needs no lock to know."""
+    sql = (
+        f"SELECT EXISTS (SELECT 1 FROM deliveries WHERE {ROUTE} AND open AND expires <= :last_call) "
+        f"OR EXISTS (SELECT 1 FROM deliveries WHERE {ROUTE} AND open AND kind IN ('correction', 'closure')) "
+        f"OR EXISTS (SELECT 1 FROM envelopes WHERE {ROUTE} AND due <= :now AND expires <= :now)"
+    )
+    return bool(db.execute(sql, {**route._asdict(), "now": now, "last_call": now + _LAST_CALL}).get)
+
+
 def expire(db: apsw.Connection, route: Route, now: float) -> None:
     values = {**route._asdict(), "now": now, "last_call": now + _LAST_CALL}
     error = TidingsError(NodeCode.MESSAGE_EXPIRED, "The recipient did not confirm it within 30 days.")
-    _close(db, f"{_ROUTE} AND expires <= :last_call", values, "expired", error)
+    _close(db, f"{ROUTE} AND expires <= :last_call", values, "expired", error)
     about = "SELECT 1 FROM deliveries AS it WHERE it.author = deliveries.author AND it.target = deliveries.target"
     db.execute(
-        f"DELETE FROM deliveries WHERE {_ROUTE} AND open AND kind IN ('correction', 'closure') "
+        f"DELETE FROM deliveries WHERE {ROUTE} AND open AND kind IN ('correction', 'closure') "
         f"AND NOT EXISTS ({about} AND it.num = deliveries.num AND kind != 'message' AND kind = 'record' AND {REACHED}) "
         f"AND NOT EXISTS ({about} AND {REACHED} "
         "AND unit = (SELECT content FROM revisions WHERE num = deliveries.num LIMIT 1))",
         values,
     )
     # An envelope expires with its oldest unit, so younger ones may outlive it.
-    for (name,) in rows(db, f"SELECT name FROM envelopes WHERE {_ROUTE} AND due <= :now AND expires <= :now", values):
+    for (name,) in rows(db, f"SELECT name FROM envelopes WHERE {ROUTE} AND due <= :now AND expires <= :now", values):
         seal_afresh(db, name, TidingsError(Code.ENVELOPE_EXPIRED, "It was not collected in time."), now)
 
 
@@ -354,75 +337,47 @@ def erase(db: apsw.Connection, unit: bytes, num: int) -> None:
     db.execute(f"UPDATE deliveries SET payload = NULL, dismissed = 1 WHERE {which}", {"num": num})
 
 
-def reschedule(db: apsw.Connection, route: Route) -> float | None:
-    """After a pass that went well: when the route next has work, if it has any."""
-    due: float | None = db.execute(
-        f"SELECT min(due) FROM (SELECT min(due) AS due FROM deliveries WHERE {_ROUTE} AND due IS NOT NULL "
-        f"UNION ALL SELECT min(due) FROM envelopes WHERE {_ROUTE} AND due IS NOT NULL "
-        f"UNION ALL SELECT min(expires) FROM deliveries WHERE {_ROUTE} AND open)",
+def reschedule(db: apsw.Connection, route: Route) -> None:
+    """After a pass that went well: the route is due when it next has work, and goes if it has none."""
+    due = db.execute(
+        f"SELECT min(due) FROM (SELECT min(due) AS due FROM deliveries WHERE {ROUTE} AND due IS NOT NULL "
+        f"UNION ALL SELECT min(due) FROM envelopes WHERE {ROUTE} AND due IS NOT NULL "
+        f"UNION ALL SELECT min(expires) FROM deliveries WHERE {ROUTE} AND open)",
         route._asdict(),
     ).get
     if due is None:
-        db.execute(f"DELETE FROM routes WHERE {_ROUTE}", route._asdict())
+        db.execute(f"DELETE FROM routes WHERE {ROUTE}", route._asdict())
     else:
-        sql = f"UPDATE routes SET due = :due, failures = 0, code = NULL, problem = NULL WHERE {_ROUTE}"
+        sql = f"UPDATE routes SET due = :due, failures = 0, code = NULL, problem = NULL WHERE {ROUTE}"
         db.execute(sql, {**route._asdict(), "due": due})
-    return due
 
 
 def count_failure(db: apsw.Connection, route: Route, error: TidingsError) -> int:
     sql = (
-        f"UPDATE routes SET failures = failures + 1, code = :code, problem = :problem WHERE {_ROUTE} RETURNING failures"
+        f"UPDATE routes SET failures = failures + 1, code = :code, problem = :problem WHERE {ROUTE} RETURNING failures"
     )
     return int(db.execute(sql, {**route._asdict(), "code": error.code, "problem": error.message}).get or 0)
 
 
 def put_off(db: apsw.Connection, route: Route, until: float) -> None:
-    db.execute(f"UPDATE routes SET due = :until WHERE {_ROUTE}", {**route._asdict(), "until": until})
+    db.execute(f"UPDATE routes SET due = :until WHERE {ROUTE}", {**route._asdict(), "until": until})
 
 
 def has_work(db: apsw.Connection, route: Route) -> bool:
     sql = (
-        f"SELECT EXISTS (SELECT 1 FROM deliveries WHERE {_ROUTE} AND open) "
-        f"OR EXISTS (SELECT 1 FROM envelopes WHERE {_ROUTE} AND due IS NOT NULL)"
+        f"SELECT EXISTS (SELECT 1 FROM deliveries WHERE {ROUTE} AND open) "
+        f"OR EXISTS (SELECT 1 FROM envelopes WHERE {ROUTE} AND due IS NOT NULL)"
     )
     return bool(db.execute(sql, route._asdict()).get)
 
 
-def _wake(db: apsw.Connection, route: Route) -> None:
+def wake(db: apsw.Connection, route: Route, due: float = 0) -> None:
     """New work earns one attempt at once, even on a route that is backing off."""
     db.execute(
-        "INSERT INTO routes (author, target, home, due) VALUES (?, ?, ?, 0) ON CONFLICT DO UPDATE SET due = 0", route
+        "INSERT INTO routes (author, target, home, due) VALUES (?, ?, ?, ?4) "
+        "ON CONFLICT DO UPDATE SET due = ?4 WHERE due > ?4",
+        (*route, due),
     )
-
-
-def _admit(db: apsw.Connection, id_: int, outcome: Outcome, now: float) -> None:
-    if outcome.admission == "held":
-        db.execute(
-            "UPDATE deliveries SET admission = 'held', due = iif(due IS NULL, NULL, ?), code = NULL, problem = NULL "
-            "WHERE id = ? AND open",
-            (now + ASK_HELD_AGAIN, id_),
-        )
-    else:
-        problem = "The recipient's node could not take it." if outcome.code else None
-        db.execute(
-            "UPDATE deliveries SET admission = ?, open = 0, due = NULL, ended = NULL, code = ?, problem = ?, "
-            "touched = ? WHERE id = ?",
-            (outcome.admission, outcome.code, problem, now, id_),
-        )
-        if whole := db.execute("SELECT whole FROM deliveries WHERE id = ?", (id_,)).get:
-            _count_chunk(db, id_, whole, outcome, now)
-
-
-def _count_chunk(db: apsw.Connection, id_: int, whole: int, outcome: Outcome, now: float) -> None:
-    if outcome.admission == "ingested":
-        db.execute("DELETE FROM deliveries WHERE id = ?", (id_,))
-        db.execute("UPDATE deliveries SET parts_done = parts_done + 1, touched = ? WHERE id = ?", (now, whole))
-    else:
-        sql = "UPDATE deliveries SET parts_sent = parts, code = ?, problem = ? WHERE id = ?"
-        db.execute(
-            sql, (outcome.code or NodeCode.ATTACHMENT_INCOMPLETE, "The recipient refused its attachments.", whole)
-        )
 
 
 def _close(db: apsw.Connection, where: str, values: dict[str, Any], ended: str, error: TidingsError) -> None:

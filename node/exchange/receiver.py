@@ -8,6 +8,7 @@ from itertools import groupby
 import apsw
 
 from federation import clock
+from federation.client.memo import Recent
 from federation.client.resolver import Resolver
 from federation.core import cose
 from federation.core.attestation import TrustedIdentity
@@ -15,11 +16,11 @@ from federation.core.envelope import Envelope, authenticate, check_times, parse_
 from federation.core.errors import Code, TidingsError
 from federation.core.keys import PrivateKey
 from federation.core.names import domain_of
-from federation.core.units import Chunk, Disposition, Notice, TrustedUnit, judge_unit
+from federation.core.units import Chunk, Disposition, Message, Notice, Statement, TrustedUnit, judge_unit
+from federation.service.commits import Commits
 from federation.service.running import backoff
-from federation.service.sqlite import transaction
 from node.custody.vault import Vault
-from node.exchange import correspondents, hooks, outbox, rounds, telling, transfers
+from node.exchange import answers, correspondents, hooks, outbox, rounds, telling, transfers
 from node.exchange.hold import Opened
 from node.exchange.ingest import Intake
 from node.installation.spool import Source, Spool, Spooled
@@ -32,6 +33,8 @@ log = logging.getLogger(__name__)
 
 # The sender did sign these, so it can be told, and a fresh seal may cure them.
 _ASK_AGAIN = (Code.KEY_INACTIVE, Code.ENVELOPE_UNOPENABLE)
+_ANSWER_GAP = 1.0
+_FEW = 64
 
 
 @dataclass
@@ -47,14 +50,18 @@ class Reading:
 
 
 class Receiver:
-    def __init__(self, db: apsw.Connection, vault: Vault, spool: Spool, resolver: Resolver) -> None:
-        self._db = db
+    def __init__(self, db: apsw.Connection, commits: Commits, vault: Vault, spool: Spool, resolver: Resolver) -> None:
+        self._db, self._commits = db, commits
         self._vault = vault
         self._spool = spool
         self._resolver = resolver
+        self._answered: Recent[Source, float] = Recent(4096)
 
-    async def work(self, source: Source) -> Source | None:
-        """One pass over a sender's envelopes. It returns the source if that may have more to do at once."""
+    async def work(self, source: Source, *, pacing: bool = False) -> Source | None:
+        """One pass over a sender's envelopes. It returns the source if that may have more to do at once.
+
+        `pacing` is for a node that stays running, and so can answer later.
+        """
         member, readings, blocked = policy.member(self._db, source.recipient), [], None
         taken = self._spool.take(source, time.time())
         try:
@@ -63,21 +70,26 @@ class Receiver:
         except TidingsError as error:
             blocked = error
         failures = taken[len(readings)].failures + 1 if blocked else 0
-        # What was read under keys that have been replaced during a wait stays in the spool, to be read again.
-        readings = [each for each in readings if each.sender is None or self._resolver.is_latest(each.sender)]
-        with transaction(self._db):
-            held = self._admit(member, readings)
+
+        def admit() -> int:
+            # What was read under keys that have been replaced during a wait stays in the spool, to be read again.
+            readings[:] = [each for each in readings if each.sender is None or self._resolver.is_latest(each.sender)]
+            held = self._admit(member, readings, self._answers_due(source, readings) if pacing else 0)
             telling.settle(self._db)
-        if held:
-            hooks.awaiting(self._db, "held", member.name)
-        # A crash here leaves the envelopes in the spool. Their units are then duplicates, and are answered again.
-        with transaction(self._spool.db):
+            return held
+
+        def dispose() -> None:
             for reading in readings:
                 self._dispose(source, reading)
             if blocked:
                 self._spool.defer(source, blocked, time.time() + backoff(failures))
                 if failures == 1:
                     log.warning("Mail from %s waits to be verified: %r", source.home, blocked.message)
+
+        if await self._commits.write(admit):
+            hooks.awaiting(self._db, "held", member.name)
+        # A crash here leaves the envelopes in the spool. Their units are then duplicates, and are answered again.
+        await self._spool.commits.write(dispose)
         return source if taken and not blocked else None
 
     async def _read(self, spooled: Spooled, member: Member) -> Reading:
@@ -114,13 +126,28 @@ class Receiver:
             except TidingsError as fault:
                 reading.faulty_units[signed.name] = fault.code
 
-    def _admit(self, member: Member, readings: list[Reading]) -> int:
+    def _answers_due(self, source: Source, readings: list[Reading]) -> float:
+        """The first answers leave at once, and those that follow closely wait for one another.
+
+        Chunks do not, since their sender's window moves only on the answer.
+        """
+        units = [unit.content for reading in readings for unit in reading.units]
+        if len(units) > _FEW or not all(isinstance(each, Message | Statement) for each in units):
+            return 0
+        now, last = time.time(), self._answered.get(source) or 0
+        due = last if now < last <= now + _ANSWER_GAP else last + _ANSWER_GAP if 0 <= now - last < _ANSWER_GAP else 0
+        self._answered.put(source, due or now)
+        return due
+
+    def _admit(self, member: Member, readings: list[Reading], due: float) -> int:
         """It returns how many messages were held."""
         cause = Cause(actor=member.principal, channel="exchange", time=clock.now())
         runs = groupby(readings, lambda reading: reading.sender)
-        return sum(self._admit_from(identity, cause, member, list(alike)) for identity, alike in runs if identity)
+        return sum(self._admit_from(identity, cause, member, list(alike), due) for identity, alike in runs if identity)
 
-    def _admit_from(self, identity: TrustedIdentity, cause: Cause, member: Member, readings: list[Reading]) -> int:
+    def _admit_from(
+        self, identity: TrustedIdentity, cause: Cause, member: Member, readings: list[Reading], due: float
+    ) -> int:
         correspondents.heed(self._db, cause, identity)
         sender, provenance = Sender(identity.principal, identity.address, identity.home), Provenance.of(identity)
         intake, answered = Intake(self._db, cause, member, sender), False
@@ -133,12 +160,12 @@ class Receiver:
                 if isinstance(unit.content, Chunk):
                     intake.offer_chunk(unit.name, unit.content)
                 elif isinstance(unit.content, Disposition):
-                    answered |= outbox.take_answers(self._db, member.principal, sender, unit.content, time.time())
+                    answered |= answers.take(self._db, member.principal, sender, unit.content, time.time())
                     if unit.content.resend:
                         self._resolver.forget(sender.principal)  # it may have a new encryption key
                 elif not isinstance(unit.content, Notice):
                     intake.offer(Opened(unit.signed, unit.content, provenance, sender.address), reading.spooled.name)
-        intake.answer()
+        intake.answer(due)
         route = outbox.Route(member.principal, sender.principal.hex(), sender.home)
         if answered:
             transfers.feed(self._db, route, cause.time)

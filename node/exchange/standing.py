@@ -10,13 +10,15 @@
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import apsw
 
 from federation.core.errors import TidingsError
 from node.errors import NodeCode
-from node.installation.spool import Source
+
+if TYPE_CHECKING:
+    from node.installation.spool import Source
 
 State = Literal["active", "arriving", "ejected", "fenced", "removed"]
 
@@ -63,7 +65,7 @@ def update(db: apsw.Connection, member: bytes, **columns: object) -> None:
     db.execute(f"UPDATE standings SET {changes} WHERE member = :member", {"member": member, **columns})
 
 
-def only_active(db: apsw.Connection, sources: list[Source]) -> list[Source]:
+def only_active(db: apsw.Connection, sources: list["Source"]) -> list["Source"]:
     return [source for source in sources if of(db, source.recipient).state == "active"]
 
 

@@ -28,6 +28,13 @@ from node.store.policy_events import ApprovalAsked
 from node.store.reads import Reader, Record
 
 # Most mail concerns nothing else, and is passed over.
+_MORE_THAN_MAIL = """
+    SELECT 1 FROM changes CROSS JOIN records USING (num) WHERE seq > :since AND (
+        seq != num OR expect IS NOT 'none'
+        OR EXISTS (SELECT 1 FROM claimed_links WHERE source = num)
+        OR EXISTS (SELECT 1 FROM claimed_links WHERE target = id)
+    ) LIMIT 1
+"""
 _CHANGED = """
     SELECT num FROM changes JOIN records USING (num) WHERE seq > :since AND action NOT IN ('claimed', 'released') AND (
         action NOT IN ('sent', 'received') OR seq != num OR expect IS NULL
@@ -51,8 +58,9 @@ _NEW_REQUESTS = """
 def settle(db: apsw.Connection) -> None:
     if (since := db.execute("SELECT seq FROM settled").get) == log.head(db):
         return
-    db.execute(_NEW_REQUESTS, {"since": since})
-    _Teller(db).tell([num for (num,) in rows(db, _CHANGED, {"since": since})])
+    if db.execute(_MORE_THAN_MAIL, {"since": since}).get:
+        db.execute(_NEW_REQUESTS, {"since": since})
+        _Teller(db).tell([num for (num,) in rows(db, _CHANGED, {"since": since})])
     db.execute("UPDATE settled SET seq = ?", (log.head(db),))
 
 

@@ -13,7 +13,6 @@ from federation.service.sql import rows
 from node.exchange import hold
 from node.exchange.outbox import OF_RECORD
 from node.home import Home
-from node.installation.spool import Spool
 
 UNCONFIRMED = "num IS NOT NULL AND admission IN ('unknown', 'held') AND NOT dismissed"
 
@@ -133,6 +132,8 @@ def since(db: apsw.Connection, member: bytes, marks: tuple[int, int, int]) -> tu
 
 def obstacles(home: Home, db: apsw.Connection, member: bytes) -> list[tuple[str, str]]:
     """The code and message of each distinct reason for which the member's mail waits, going out or coming in."""
+    from node.installation.spool import Spool  # with the code of envelopes, which a read needs none of
+
     out = rows(
         db, "SELECT DISTINCT home, code, problem FROM routes WHERE author = ? AND code NOT NULL LIMIT 20", (member,)
     )

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 
@@ -13,13 +14,13 @@ from federation.core import limits
 from federation.core.envelope import parse_envelope
 from federation.core.errors import Code, TidingsError
 from federation.core.requests import Collect, Leased, Settlement
+from federation.files import Watched
 from federation.service.config import NetworkFile
 from federation.service.pins import Direct, SqlPins
 from federation.service.running import backoff, stop
-from federation.service.sqlite import transaction
 from node.errors import NodeCode
 from node.home import Home, Lock
-from node.installation.keys import STALE_VIEW, Mailbox, files, mailboxes
+from node.installation.keys import STALE_VIEW, InstallationFile, Mailbox, files, mailboxes, path_of
 from node.installation.spool import Spool
 
 log = logging.getLogger(__name__)
@@ -29,6 +30,8 @@ _WAIT_WHEN_FULL = 2
 _LONGEST_BACKOFF = 15
 _LONGEST_BACKOFF_AT_AN_OLD_RELAY = 600
 _REREAD_SECONDS = 2
+_ACKNOWLEDGEMENT_GAP = 0.5  # the first leaves at once, and the few that follow closely wait for one another
+_FEW = 32
 
 
 class Collector:
@@ -37,6 +40,10 @@ class Collector:
         self._spool = spool
         self._relays = relays
         self._arrived = arrived
+        path = path_of(spool.folder, mailbox.prover.principal)
+        self._is_ours = Watched(path, lambda: path.exists() and mailbox in mailboxes([InstallationFile.load(path)]))
+        self._unacknowledged: list[Settlement] = []
+        self._acknowledged = float("-inf")
 
     async def run(self) -> None:
         failures, last = 0, ""
@@ -44,7 +51,7 @@ class Collector:
         reclaim = True  # leases that this key holds from before a restart, or a lost answer, are ours to take back
         while True:
             try:
-                if await self.collect(wait=_WAIT, reclaim=reclaim) is None:
+                if await self.collect(wait=1 if self._unacknowledged else _WAIT, reclaim=reclaim) is None:
                     await asyncio.sleep(_WAIT_WHEN_FULL)
                     continue
                 if failures:
@@ -60,23 +67,34 @@ class Collector:
         """How many envelopes the relay handed over, or None if we cannot take any."""
         relay, prover, full = self._mailbox.relay, self._mailbox.prover, self._spool.full_domains()
         if full is None:
+            await self._acknowledge()
             return None
         wait, asked = min(wait, _WAIT_WHEN_FULL) if full else wait, clock.now()
         request = Collect(limit=limits.REQUEST_ENVELOPES, wait=wait, reclaim=reclaim, skip=full)
         answer = await self._relays.collect(relay, prover, request)
         if answer.envelopes:
             # A crash here leaves the envelopes leased, and they are handed over again.
-            with transaction(self._spool.db):
-                # An eject stops the mailbox and then takes this lock, so what is acknowledged is in its package.
-                if self._mailbox not in mailboxes(self._spool.folder):
-                    return None
-                settlements = [self._store(each) for each in answer.envelopes]
+            if not (settlements := await self._spool.commits.write(lambda: self._store_all(answer.envelopes))):
+                return None
             self._arrived()
-            # A crash here does the same. The second copies are duplicates, to the spool or to the node.
-            await self._relays.acknowledge(relay, prover, settlements)
+            self._unacknowledged += settlements
         elif answer.empty:
             self._spool.note_empty(prover.principal, relay, asked)
+        # A crash here does the same. The second copies are duplicates, to the spool or to the node.
+        is_trickle = wait and len(answer.envelopes) and len(self._unacknowledged) < _FEW
+        if not is_trickle or time.monotonic() - self._acknowledged > _ACKNOWLEDGEMENT_GAP:
+            await self._acknowledge()
         return len(answer.envelopes)
+
+    async def _acknowledge(self) -> None:
+        owed, self._unacknowledged = self._unacknowledged, []
+        for first in range(0, len(owed), limits.REQUEST_ENVELOPES):
+            self._acknowledged, some = time.monotonic(), owed[first : first + limits.REQUEST_ENVELOPES]
+            await self._relays.acknowledge(self._mailbox.relay, self._mailbox.prover, some)
+
+    def _store_all(self, envelopes: list[Leased]) -> list[Settlement]:
+        """An eject stops the mailbox and then takes the spool's lock, so what is acknowledged is in its package."""
+        return list(map(self._store, envelopes)) if self._is_ours() else []
 
     def _store(self, leased: Leased) -> Settlement:
         principal = self._mailbox.prover.principal
@@ -102,7 +120,7 @@ def undrained(spool: Spool) -> list[Mailbox]:
             spool.seen_empty(mailbox.prover.principal, mailbox.relay) < closed > clock.now() - limits.ENVELOPE_LIFETIME
         )
 
-    return list(filter(may_have_mail, mailboxes(spool.folder)))
+    return list(filter(may_have_mail, mailboxes(files(spool.folder))))
 
 
 async def collect_all(spool: Spool, relays: Relays, arrived: Callable[[], None]) -> None:
@@ -138,7 +156,7 @@ async def serve(home: Home) -> None:
     """The installation as a process of its own. It reads `installation/` and `network.toml`, and nothing else."""
     if not any(file.relay for file in files(home.installation)):
         raise TidingsError(NodeCode.NOT_JOINED, f"{home.path} has no mailbox to collect. Run `tidings join INVITE`.")
-    if not mailboxes(home.installation):
+    if not mailboxes(files(home.installation)):
         raise TidingsError(NodeCode.FENCED, f"The installation of {home.path} was stopped by an eject or a revocation.")
     network = NetworkFile(home.path)
     network()

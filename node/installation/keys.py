@@ -1,5 +1,6 @@
 """What an installation knows of each mailbox: its one key, and where to collect."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,11 +38,11 @@ def files(folder: Path) -> list[InstallationFile]:
     return [InstallationFile.load(path) for path in sorted(folder.glob("[0-9a-f]*.json"))]
 
 
-def mailboxes(folder: Path) -> list[Mailbox]:
+def mailboxes(found: Iterable[InstallationFile]) -> list[Mailbox]:
     """Those of the principals that have joined a domain, and that are still this installation's to collect."""
     return [
         Mailbox(Prover(file.principal, file.home, file.key.key()), relay, left)
-        for file in files(folder)
+        for file in found
         if file.home and file.relay and not file.stopped
         for relay, left in {**file.left, file.relay: None}.items()
     ]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from federation.core import limits
 from federation.core.envelope import Envelope, parse_envelope
 from federation.core.errors import TidingsError
+from federation.service.commits import Commits
 from federation.service.sql import Schema, rows
 from federation.service.sqlite import PINS, connect, transaction
 
@@ -51,6 +52,7 @@ class Spool:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.db = connect(folder / "spool.db", SCHEMA)
+        self.commits = Commits(self.db)
 
     def close(self) -> None:
         self.db.close()

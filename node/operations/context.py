@@ -13,19 +13,19 @@ from federation.core.ids import digest
 from federation.service.sqlite import transaction
 from node.custody.passphrase import Passphrases
 from node.errors import NodeCode
-from node.exchange import alarms, standing, telling, tracking
+from node.exchange import alarms, standing, tracking
 from node.exchange.database import open_workspace
 from node.home import Home
 from node.operations.models import Alarm, Write
-from node.store import grants, log, policy, timeline
+from node.store import grants, log, policy
 from node.store.access import Access
 from node.store.events import Cause
 from node.store.grants import Caller
 from node.store.reads import Reader
-from node.store.writes import Writer
 
 if TYPE_CHECKING:
     from node.custody.vault import Vault
+    from node.store.writes import Writer
 
 _ALARMS_SHOWN = 5
 
@@ -86,6 +86,8 @@ class Context:
         reader = Reader(self.db, Access(self.db, self.caller))
         if as_of is None:
             return reader
+        from node.store import timeline
+
         unit, when = as_of
         if unit == "seq" and when > (head := log.head(self.db)):
             raise TidingsError(NodeCode.INPUT_INVALID, f"as_of: the workspace is only at {head}.")
@@ -97,6 +99,8 @@ class Context:
 
         Whatever those outside must be told of it is queued in it too.
         """
+        from node.exchange import telling  # a command that only reads never loads it
+
         with transaction(self.db):
             self.forget_caller()
             standing.require_active(self.db, self.caller.member.principal, "fenced")
@@ -109,7 +113,9 @@ class Context:
             self.has_news = True
 
     @contextmanager
-    def writer(self, request: Write) -> Iterator[Writer]:
+    def writer(self, request: Write) -> Iterator["Writer"]:
+        from node.store.writes import Writer
+
         with self.changing():
             asked = request.model_dump_json(exclude={"key", "run"}) + type(request).__name__
             yield Writer(self.reader(), self.cause(request.run), request.reason, request.key, digest(asked.encode()))

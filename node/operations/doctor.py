@@ -8,7 +8,8 @@ from pydantic import Field
 from federation.core import names
 from federation.core.errors import TidingsError
 from federation.core.proofs import Prover
-from federation.service.running import RunCode, run
+from federation.service.errors import RunCode
+from federation.service.running import run
 from node.errors import NodeCode
 from node.operations.models import Fallible, Input, Output, Problem, Text
 from node.operations.registry import Context, operation

@@ -1,6 +1,7 @@
 """From what is asked for to a `Prepared`, in which nothing is left to work out. Nothing here writes."""
 
 import re
+from functools import cache, lru_cache, partial
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
@@ -25,6 +26,11 @@ from node.store.vocabulary import FOLDER
 from node.store.writes import Writer, denied, frozen
 
 
+@lru_cache(maxsize=1)  # a batch repeats them
+def _recipients(*texts: str) -> tuple[str, ...]:
+    return tuple(names.parse_addresses(list(texts), or_names=True))
+
+
 class Addressed(Input):
     to: list[str] = Field(default=[], description="Addresses, or members' names.")
 
@@ -36,7 +42,7 @@ class Addressed(Input):
     @field_validator("to")
     @classmethod
     def _addresses(cls, to: list[str]) -> list[str]:
-        addresses = names.parse_addresses(to, or_names=True)
+        addresses = list(_recipients(*to))
         if len(addresses) > limits.RECIPIENTS:
             raise ValueError(f"a message has at most {limits.RECIPIENTS} recipients")
         return addresses
@@ -58,13 +64,15 @@ class Draft(Addressed, Write):
     reply_to: Text | None = Field(default=None, description="It gives the recipient and the subject.")
     supersedes: Text | None = Field(default=None, description="Your message that this replaces.")
     folder: Text | None = Field(default=None, description="Whoever sees that folder sees this, and its replies.")
-    share: Ids = Field(default=[], description="Records to seal into it.")
+    share: Ids = Field(default_factory=list, description="Records to seal into it.")
     follow: bool = False
-    relies_on: Ids = []
+    relies_on: Ids = Field(default_factory=list)
     attach: Annotated[list[File], Field(max_length=limits.ATTACHMENTS)] = Field(
-        default=[], description="From `upload`."
+        default_factory=list, description="From `upload`."
     )
-    judges: Annotated[list[Name], Field(max_length=100)] = Field(default=[], description="Who else may give a verdict.")
+    judges: Annotated[list[Name], Field(max_length=100)] = Field(
+        default_factory=list, description="Who else may give a verdict."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -96,6 +104,7 @@ class Drafter:
     def __init__(self, reader: Reader, cause: Cause) -> None:
         self.reader, self.cause = reader, cause
         self._db, self._me = reader.db, reader.access.caller.member
+        self._pinned_as = cache(partial(policy.pinned, self._db))
         everyone = policy.members(self._db)
         self._by_name = {each.name: each for each in everyone}
         self._by_principal = {each.principal: each for each in everyone}
@@ -154,7 +163,7 @@ class Drafter:
     def member_at(self, label: str) -> Member | None:
         if "@" not in label:
             return self._by_name.get(label)
-        return self._by_principal.get(policy.pinned(self._db, label) or b"")
+        return self._by_principal.get(self._pinned_as(label) or b"")
 
     def label(self, to: str) -> str:
         """A member is written by their address, if they have one, however they were named."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -27,7 +27,9 @@ from federation.core.units import Expectation, Subject
 from node.store import vocabulary
 from node.store.reads import Record
 from node.store.references import Freshness
-from node.store.writes import Outcome
+
+if TYPE_CHECKING:
+    from node.store.writes import Outcome
 
 T = TypeVar("T")
 
@@ -89,14 +91,14 @@ def _listed(value: object) -> object:
 Past = Annotated[int, BeforeValidator(_past, json_schema_input_type=str)]
 Future = Annotated[int, BeforeValidator(_future, json_schema_input_type=str)]
 Tidied = BeforeValidator(lambda word: vocabulary.tidy(word) if isinstance(word, str) else word)
-Word = Annotated[str, Field(pattern=r"^\w{1,64}$"), Tidied]
+Word = Annotated[str, Field(max_length=64, pattern=r"^\w+$"), Tidied]
 Relation = Word
 Name = Annotated[str, BeforeValidator(lambda text: names.parse_name(str(text)))]
 TypeName = Annotated[vocabulary.Type, BeforeValidator(_type)]
 LifecycleName = Annotated[vocabulary.Lifecycle, Tidied]
 Title = Annotated[Subject, BeforeValidator(lambda text: text.strip() if isinstance(text, str) else text)]
 Reason = Text
-RunKey = Annotated[str, Field(pattern=r"^[\w.:-]{1,64}$")]
+RunKey = Annotated[str, Field(max_length=64, pattern=r"^[\w.:-]+$")]
 Successor = Annotated[bytes, PlainSerializer(lambda id_: cid(id_) if id_ else "withheld", return_type=str)]
 
 FACETS = 64
@@ -153,7 +155,7 @@ class Written(Output):
     seq: int
 
     @classmethod
-    def of(cls, outcome: Outcome) -> Self:
+    def of(cls, outcome: "Outcome") -> Self:
         return cls(**vars(outcome))
 
 

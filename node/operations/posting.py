@@ -70,7 +70,8 @@ class Poster:
         ids: list[bytes] = []
         for labels in [[label] for label in prepared.to] if prepared.separately else [prepared.to]:
             message, unit = self._send(sharer, prepared, labels, records, terms, ids[0] if ids else None)
-            self._share(sharer, records, labels, replace(terms, enclosed_in=unit), None)
+            if records:
+                self._share(sharer, records, labels, replace(terms, enclosed_in=unit), None)
             ids.append(message.id)
         return ids
 
@@ -94,7 +95,7 @@ class Poster:
             ]
             references = sharer.references(relied_on, outside, terms.together)
         message = Message(
-            **prepared.model_dump(include={"subject", "body", "expect", "reply_to"}),
+            **{name: vars(prepared)[name] for name in ("subject", "body", "expect", "reply_to")},
             author=cause.actor,
             audience=audience,
             salt=os.urandom(16),

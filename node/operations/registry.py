@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
@@ -68,7 +69,7 @@ class Operation:
     def summary(self) -> str:
         return " ".join((inspect.getdoc(self.handler) or "").split())
 
-    @property
+    @cached_property
     def input(self) -> type[Input]:
         model: type[Input] = get_type_hints(self.handler)["request"]
         return model

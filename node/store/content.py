@@ -34,13 +34,11 @@ ERASED = Content(title="(erased)", salt=b"")
 
 
 def of_message(message: Message) -> Content:
-    return Content.model_construct(title=message.subject, body=message.body, facets={}, sources=[])
+    return Content(title=message.subject, body=message.body, facets={}, sources=[], salt=b"")
 
 
 def of_revision(revision: Revision) -> Content:
-    return Content.model_construct(
-        title=revision.title, body=revision.body, facets=revision.facets, sources=revision.sources
-    )
+    return Content(title=revision.title, body=revision.body, facets=revision.facets, sources=revision.sources, salt=b"")
 
 
 def remains(message: Message) -> bytes:

@@ -2,6 +2,7 @@
 
 import secrets
 from dataclasses import dataclass
+from functools import lru_cache
 
 import apsw
 
@@ -39,6 +40,9 @@ class Grant:
         return self.revoked is None and (self.terms.expires is None or now < self.terms.expires)
 
 
+_ALL = Terms.model_construct(risk="person-only")
+
+
 @dataclass(frozen=True)
 class Caller:
     """With no grant, it is the home's owner, who has its files."""
@@ -56,7 +60,7 @@ class Caller:
 
     @property
     def terms(self) -> Terms:
-        return self.grant.terms if self.grant else Terms(risk="person-only")
+        return self.grant.terms if self.grant else _ALL
 
 
 def authenticate(db: apsw.Connection, token: str, now: int) -> Caller:
@@ -104,7 +108,12 @@ def by_id(db: apsw.Connection, id_: bytes) -> Grant | None:
 
 def select(db: apsw.Connection, where: str, **values: object) -> list[Grant]:
     found = rows(db, f"SELECT * FROM grants WHERE {where}", values)
-    return [Grant(*row[:5], Terms.model_validate(cbor.decode(row[5])), row[6]) for row in found]  # type: ignore[call-arg]
+    return [Grant(*row[:5], _terms(row[5]), row[6]) for row in found]  # type: ignore[call-arg]
+
+
+@lru_cache(maxsize=256)
+def _terms(data: bytes) -> Terms:
+    return Terms.model_validate(cbor.decode(data))
 
 
 def lineage(db: apsw.Connection, grant: Grant) -> list[Grant]:

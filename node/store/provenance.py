@@ -1,17 +1,17 @@
 """What shows, offline and for ever, whose key signed a foreign record."""
 
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import apsw
 
 from federation.core import cbor
-from federation.core.attestation import Attestation, TrustedIdentity, judge_attestation
-from federation.core.descriptor import judge_descriptor
-from federation.core.history import reread_history
 from federation.core.ids import digest
 from federation.core.wire import Wire
 from node.store import log
+
+if TYPE_CHECKING:
+    from federation.core.attestation import TrustedIdentity
 
 
 class Provenance(Wire):
@@ -20,7 +20,7 @@ class Provenance(Wire):
     history: bytes
 
     @classmethod
-    def of(cls, identity: TrustedIdentity) -> Self:
+    def of(cls, identity: "TrustedIdentity") -> Self:
         history = cbor.encode(identity.history.entries)
         return cls(attestation=identity.attestation_data, descriptor=identity.descriptor.data, history=history)
 
@@ -39,8 +39,12 @@ class Provenance(Wire):
         attestation, descriptor, history = (log.get(db, part) for part in cbor.decode(log.get(db, name)))
         return cls(attestation=attestation, descriptor=descriptor, history=history)
 
-    def identity(self) -> TrustedIdentity:
+    def identity(self) -> "TrustedIdentity":
         """The sender, judged afresh as of the attestation's own time."""
+        from federation.core.attestation import Attestation, judge_attestation
+        from federation.core.descriptor import judge_descriptor
+        from federation.core.history import reread_history
+
         claimed = Attestation.peek(self.attestation)
         descriptor = judge_descriptor(self.descriptor, claimed.domain)
         return judge_attestation(self.attestation, descriptor, reread_history(cbor.decode(self.history)), claimed.time)

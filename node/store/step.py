@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Self
 
 import apsw
@@ -36,6 +37,11 @@ def facet_texts(value: Facet) -> set[str]:
     return {str(each).lower() if isinstance(each, bool) else str(each) for each in values}
 
 
+@cache
+def _insertion(table: str, columns: int) -> str:
+    return f"INSERT INTO {table} VALUES ({', '.join('?' * columns)}) ON CONFLICT DO NOTHING"
+
+
 @dataclass
 class Step:
     db: apsw.Connection
@@ -56,7 +62,7 @@ class Step:
         return num
 
     def insert(self, table: str, *values: "apsw.SQLiteValue") -> None:
-        self.db.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(values))}) ON CONFLICT DO NOTHING", values)
+        self.db.execute(_insertion(table, len(values)), values)
 
     def note(self, action: str, relation: str | None = None, target: int | None = None) -> None:
         cause = self.event.cause

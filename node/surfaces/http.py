@@ -22,7 +22,8 @@ from starlette.types import Receive, Scope, Send
 
 from federation.core import limits
 from federation.core.errors import Code, TidingsError
-from federation.service.running import Listen, RunCode
+from federation.service.errors import RunCode
+from federation.service.running import Listen
 from node.errors import NodeCode
 from node.surfaces import mcp, openapi
 from node.surfaces.calls import Calls, refusal

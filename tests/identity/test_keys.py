@@ -90,7 +90,7 @@ def opens(home, envelope):
     texts = [file.read_bytes() for file in home.rglob("*") if file.is_file()]
     for seed in {bytes.fromhex(found.decode()) for text in texts for found in re.findall(rb'"([0-9a-f]{64})"', text)}:
         with suppress(TidingsError):
-            xwing.unseal(envelope.sealed.ciphertext, seed, info(envelope.sealed.header))
+            xwing.unseal(envelope.sealed.ciphertext, xwing.private_key(seed), info(envelope.sealed.header))
             return seed
     return None
 

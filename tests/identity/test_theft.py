@@ -17,7 +17,7 @@ from federation.core.principal import Principal
 from federation.core.requests import Collect, Settlement
 from node.custody.passphrase import Passphrases
 from node.custody.vault import Vault
-from node.installation.keys import mailboxes
+from node.installation.keys import files, mailboxes
 from tests.identity.conftest import FRESH, acquaint
 from tests.kit import message, refused, rotated
 from tests.proxy import Proxy
@@ -230,7 +230,7 @@ async def test_a_reader_who_was_shown_a_fork_does_not_send_there_what_is_for_the
 
 async def test_a_stolen_installation_key_that_rejects_mail_only_delays_it(domains, friends):
     alice, bob = friends
-    [mailbox], id_ = mailboxes(bob.home / "installation"), await asyncio.to_thread(alice.send, bob, "Rejected")
+    [mailbox], id_ = mailboxes(files(bob.home / "installation")), await asyncio.to_thread(alice.send, bob, "Rejected")
     async with await domains[1].client() as thief:
         request = Collect(limit=1, wait=0, reclaim=False, skip=[])
         [leased] = (await thief.relays.collect("b.test", mailbox.prover, request)).envelopes

@@ -14,11 +14,11 @@ import typer
 from federation.core import cose, limits
 from federation.core.errors import Code
 from federation.files import FileCode
-from federation.service.running import RunCode
+from federation.service.errors import RunCode
 from node.errors import NodeCode
 from node.surfaces import reference
 from tests.world import free_port
-from tidings.main import app
+from tidings.main import commands
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("specs/*.md")]
@@ -101,7 +101,7 @@ def test_every_command_and_local_error_is_documented():
         return [name for key, child in children.items() for name in names(child, [*path, key])] or [" ".join(path)]
 
     text = "".join(page.read_text() for page in ROOT.glob("docs/*.md") if page.stem != "operations")
-    wanted = [*names(typer.main.get_command(app), []), *NodeCode, *FileCode, *RunCode]
+    wanted = [*names(typer.main.get_command(commands()), []), *NodeCode, *FileCode, *RunCode]
     assert [name for name in wanted if not re.search(rf"`(tidings )?{name}\b", text)] == []
 
 

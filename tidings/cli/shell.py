@@ -190,7 +190,7 @@ def _report(result: Result, view: str) -> None:
     if invocation.as_json:
         print(json.dumps(result))
     else:
-        from tidings.cli import views  # scripts never pay for loading rich
+        from tidings.cli import views
 
         views.show(view, result)
         if "error" in result:

@@ -19,7 +19,7 @@ from federation.core.names import parse_name
 from federation.files import FileCode, Watched, write_file
 from federation.keyring import Keyring
 from federation.service.config import NetworkFile
-from federation.service.running import RunCode
+from federation.service.errors import RunCode
 from federation.service.sql import Sql, Store, once
 from federation.service.sqlite_store import Sqlite
 from relay import mailboxes

@@ -23,8 +23,9 @@ from federation.core import limits
 from federation.core.errors import Code, TidingsError
 from federation.core.ids import cid
 from federation.files import FileCode
+from federation.service.errors import RunCode
 from federation.service.pins import Passing, SqlPins
-from federation.service.running import RunCode, run
+from federation.service.running import run
 from federation.service.sql import once, require_unretired
 from relay import blocks, quotas
 from tidings.domain.config import Role

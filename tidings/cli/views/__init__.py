@@ -1,9 +1,12 @@
 """Results as people read them. A command names its view, which is a function in one of these modules."""
 
+from importlib import import_module
+
 from tidings.cli.shell import Result
-from tidings.cli.views import chain, identity, implementer, mail, operator, records, team
+
+_MODULES = ("mail", "records", "chain", "team", "identity", "operator", "implementer")
 
 
 def show(view: str, result: Result) -> None:
-    modules = (mail, records, chain, team, identity, operator, implementer)
-    next(vars(module)[view] for module in modules if view in vars(module))(result)
+    loaded = (vars(import_module(f"{__name__}.{name}")) for name in _MODULES)
+    next(names[view] for names in loaded if view in names)(result)

@@ -1,7 +1,7 @@
 """What the commands about references, reliance and chains print."""
 
 from tidings.cli.shell import Result
-from tidings.cli.views.print import author, console, count, fields, say, short, table, warnings, when
+from tidings.cli.views.print import author, count, fields, say, short, table, warnings, when
 from tidings.cli.views.records import found
 
 _DEEPEST = 20
@@ -58,7 +58,7 @@ def chain_verified(result: Result) -> None:
 
     rows = ((short(i["id"]), i["kind"], i["from"] or "", i["title"], i["signed_by"], notes(i)) for i in result["items"])
     table(("Id", "Kind", "By", "Title", "Signed by", "Notes"), rows)
-    console.print()
+    say()
     fields(
         ("Exported", f"{when(result['time'])} by {result['exporter']['address'] or result['exporter']['principal']}")
     )

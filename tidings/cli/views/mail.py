@@ -1,7 +1,7 @@
 """What the commands about mail print."""
 
 from tidings.cli.shell import Result
-from tidings.cli.views.print import author, console, count, fields, page, say, short, table, warnings, when
+from tidings.cli.views.print import author, count, fields, page, say, short, table, warnings, when
 from tidings.cli.views.records import record
 
 
@@ -73,7 +73,7 @@ def status(result: Result) -> None:
         )
         fields(("Expects", f"{result['expect']}: {result['expectation']}{quorum}"))
     fields(*(("Warning", f"superseded by {id_}") for id_ in result["superseded_by"]))
-    console.print()
+    say()
     table(
         ("To", "Delivery (the relay's word)", "Admission (their word)", "Expectation", "Evidence", "Verdict"),
         (
@@ -119,7 +119,7 @@ def held_list(result: Result) -> None:
 
 def held_message(result: Result) -> None:
     record(result)
-    console.print()
+    say()
     say(f"It is held. Decide with `tidings held accept {short(result['id'])}` or `tidings held refuse`.")
 
 

@@ -1,12 +1,11 @@
 """Lines, fields and tables. Nothing here is markup: every value is printed as inert text."""
 
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+import typer
 
 from tidings.cli.shell import Result
 from tidings.cli.text import inert
@@ -20,25 +19,36 @@ _COLOURS = {
     "outbox": "yellow",
 } | dict.fromkeys(("refused", "rejected", "expired", "refuse", "declined", "failed", "not_met"), "red")
 
-console = Console(highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else 200)
 
-
-def say(text: str, style: str = "") -> None:
-    console.print(Text(inert(text), style), soft_wrap=True)
+def say(text: str = "", style: str = "") -> None:
+    print(_styled(inert(text), style))
 
 
 def fields(*pairs: tuple[str, str]) -> None:
     for label, value in pairs:
-        console.print(Text.assemble((f"{label:<10} ", "dim"), inert(value)), soft_wrap=True)
+        print(_styled(f"{label:<10} ", "dim") + inert(value))
+
+
+def _styled(text: str, style: str) -> str:
+    """A style is `bold` or `dim`, a colour, or both."""
+    if not style or not sys.stdout.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+        return text
+    words = set(style.split())
+    colour = next(iter(words - {"bold", "dim"}), None)
+    return typer.style(text, fg=colour, bold="bold" in words or None, dim="dim" in words or None)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich.console import Console  # a fifth of a command's time, so only for a table
+    from rich.table import Table
+    from rich.text import Text
+
     grid = Table(box=None, pad_edge=False, header_style="dim")
     for heading in headings:
         grid.add_column(heading, no_wrap=heading == "Id", overflow="fold")
     for row in rows:
         grid.add_row(*(Text(inert(cell), _COLOURS.get(cell, "")) for cell in row))
-    console.print(grid)
+    Console(highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else 200).print(grid)
 
 
 def page(result: Result, headings: Sequence[str], rows: Iterable[Sequence[str]], empty: str) -> None:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 
 from tidings.cli.shell import Result
-from tidings.cli.views.print import author, console, count, fields, page, quoted, say, short, warnings, when
+from tidings.cli.views.print import author, count, fields, page, quoted, say, short, warnings, when
 
 _SUPERSEDED = {"withheld": "a record that you cannot see"}
 _SAID = {"revised": "Its sender has revised it, and has not shared that.", "retracted": "Its sender has retracted it."}
@@ -74,7 +74,7 @@ def record(result: Result) -> None:
     if claim := result.get("claim"):
         fields(("Claimed", f"by {claim['holder']} until {when(claim['until'])}"))
     _warn(result)
-    console.print()
+    say()
     quoted(result["body"], marked=result["external"])
 
 

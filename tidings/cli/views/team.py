@@ -4,7 +4,7 @@ import json
 
 from tidings.cli.shell import Result
 from tidings.cli.views import chain, records
-from tidings.cli.views.print import console, count, fields, page, quoted, say, short, table, when
+from tidings.cli.views.print import count, fields, page, quoted, say, short, table, when
 
 
 def token(result: Result) -> None:
@@ -92,7 +92,7 @@ def approval(result: Result) -> None:
     if result["reason"]:
         fields(("Reason", result["reason"]))
     for message in result["messages"]:
-        console.print()
+        say()
         fields(("To", ", ".join(message["to"]) + ", separately" * message["separately"]))
         if message["subject"]:
             needs = f", from {message['need']}" if message["need"] else ""
@@ -103,7 +103,7 @@ def approval(result: Result) -> None:
         fields(*((label, message[name]) for name, label in labels.items() if message[name]))
         quoted(message["body"], marked=True)
         for shared in message["shares"]:
-            console.print()
+            say()
             fields(
                 ("Shares", shared["id"] + ", and its later revisions" * message["follow"]), ("Title", shared["title"])
             )

@@ -1,0 +1,79 @@
+"""Work is shared across a group, and nothing waits that could go at once."""
+
+import asyncio
+import threading
+import time
+from contextlib import closing
+
+import pytest
+
+from federation.core.errors import TidingsError
+from federation.service.commits import Commits
+from federation.service.sql import Schema
+from federation.service.sqlite import connect, transaction
+from tests.proxy import Proxy
+from tests.world import query, until
+
+
+@pytest.fixture
+def notebook(tmp_path):
+    (tmp_path / "1.sql").write_text("CREATE TABLE notes (text TEXT)")
+    return lambda: closing(connect(tmp_path / "notes.db", Schema("notebook", b"Test", ((tmp_path / "1.sql",),))))
+
+
+async def test_workers_share_a_commit_and_one_that_raises_is_undone_alone(notebook):
+    with notebook() as db:
+
+        def note(text):
+            db.execute("INSERT INTO notes VALUES (?)", (text,))
+            if text == "bad":
+                raise TidingsError("no", "No.")
+            return query(db.filename, "SELECT * FROM notes")
+
+        commits = Commits(db)
+        for texts, seen in ((["bad"], []), (["first", "bad", "third"], [[], []])):
+            writes = (commits.write(lambda text=text: note(text)) for text in texts)
+            outcomes = await asyncio.gather(*writes, return_exceptions=True)
+            assert (outcomes.pop(texts.index("bad")).code, outcomes) == ("no", seen)
+        assert query(db.filename, "SELECT * FROM notes") == [("first",), ("third",)]
+
+
+def test_a_writer_gets_its_turn_in_the_short_gaps_that_another_leaves(notebook):
+    turns, started, is_done = [], threading.Event(), threading.Event()
+
+    def hog():
+        with notebook() as db:
+            while not is_done.is_set() and len(turns) < 10:
+                with transaction(db):
+                    started.set()
+                    turns.append(time.sleep(0.38))
+                time.sleep(0.02)
+
+    with notebook() as db:
+        (other := threading.Thread(target=hog)).start()
+        started.wait()
+        with transaction(db):
+            waited = len(turns)
+        is_done.set()
+        other.join()
+    assert waited <= 2
+
+
+def test_answers_and_acknowledgements_that_follow_closely_leave_together_and_all_arrive(world):
+    with Proxy() as at_a, Proxy() as at_b:
+        a, b = (
+            world.domain(name, url=proxy.url, port=proxy.target) for name, proxy in (("a.test", at_a), ("b.test", at_b))
+        )
+        world.start(a, b)
+        alice, bob = a.person(), b.person()
+        bob.call("allow", who="a.test")
+        alice.node.start(), bob.node.start()
+        ids, start = [], time.monotonic()
+        for number in range(1, 25):
+            ids.append(alice.send(bob))
+            until(lambda number=number: bob.rows("SELECT count(*) FROM inbox") == [(number,)])
+        seconds = time.monotonic() - start
+        until(lambda: all(alice.stands(id_) == ("acknowledged", "ingested") for id_ in ids))
+        assert at_b.count("submit") == 24
+        assert at_a.count("submit") <= seconds + 2
+        assert at_b.count("acknowledge") <= 2 * seconds + 2
