@@ -1,33 +1,46 @@
 """Runs each workload in turn with what it is compared with, and prints the ratios. See docs/performance.md."""
 
 import argparse
+import os
+import platform
 import shutil
 import signal
 import sys
 import time
 from collections import defaultdict
+from functools import cached_property
 from pathlib import Path
 
-from benchmarks import growth, report
+from benchmarks import growth, report, synapse
 from benchmarks.delivery import Tidings
 from benchmarks.floor import floor
 from benchmarks.queues import JetStream, Relay
 from benchmarks.report import Row
 from benchmarks.rig import TIDINGS, Rig, median_ms
-from benchmarks.synapse import Synapse
 from node import Workspace
 from tests.servers import Postgres
 
 PAIRS = 16
+WORKLOADS = {
+    "bulk": "20,000 messages, and their CPU",
+    "chatty": "pairs that wait for each message",
+    "idle": "latency and memory",
+    "relay": "a relay alone, on both engines",
+    "collectors": "1,000 idle long polls",
+    "command": "`tidings show`",
+    "workspace": "a large workspace",
+    "domain": "a large directory and relay",
+}
+_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Run:
     def __init__(self, options):
-        self._options = options
+        self._options, self.missing = options, set()
 
     def bulk(self):
         rate = Row("Bulk", "messages/s", "Synapse to-device", at_least=10)
-        rooms = Row("Bulk", "messages/s", "Synapse rooms")
+        rooms = Row("Bulk, against rooms", "messages/s", "Synapse rooms")
         cpu = Row("Bulk CPU", "µs a message", "the floor", at_most=2.5)
         for _ in self._rounds():
             with Rig() as rig:
@@ -50,10 +63,11 @@ class Run:
         return [row]
 
     def idle(self):
-        committed = Row("Idle latency from the send's return", "ms", "Synapse", at_most=1 / 3)
+        committed = Row("Idle latency from the send's commit", "ms", "Synapse", at_most=1 / 3)
         whole = Row("Idle latency from the send's start", "ms", "Synapse")
         roles = ("directory", "relay", "installation", "node")
-        memory = {role: Row(f"Idle {role}", "MiB", "Synapse", at_most=0.65) for role in roles}
+        memory = {role: Row(f"Idle memory of the {role}", "MiB", "Synapse", at_most=0.65) for role in roles}
+        together = Row("Idle memory of all four", "MiB", "Synapse")
         with Rig() as rig, Rig() as other:
             ours, peer = Tidings(rig), self._synapse(other, 1)
             for _ in self._rounds():
@@ -64,16 +78,17 @@ class Run:
                 for role, row in memory.items():
                     largest = max(size for name, size in rig.memory().items() if name.endswith(role))
                     row.add(largest, min(other.memory().values(), default=None))
-        return [committed, whole, *memory.values()]
+                together.add(sum(row.ours[-1] for row in memory.values()), min(other.memory().values(), default=None))
+        return [committed, whole, *memory.values(), together]
 
     def relay(self):
         alone = Row("Relay alone", "envelopes/s", "JetStream", at_least=0.6)
         shared = Row("Relay alone on PostgreSQL", "envelopes/s", "JetStream")
         with Rig() as rig, Rig() as other:
             relays = [(alone, Relay(rig))]
-            if any(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl")) or _found("pg_ctl"):
+            if any(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl")) or self._found("pg_ctl"):
                 relays.append((shared, Relay(other, other.enter_context(Postgres(durable=True)).database())))
-            peer = JetStream(rig, program) if (program := _found("nats-server")) else None
+            peer = JetStream(rig, program) if (program := self._found("nats-server")) else None
             for _ in self._rounds():
                 for row, relay in relays:
                     envelopes = relay.envelopes(self._size(10_000))
@@ -123,7 +138,19 @@ class Run:
         return list(rows.values())
 
     def _synapse(self, rig, pairs):
-        return Synapse(rig, self._options.synapse.absolute(), pairs) if self._options.synapse else None
+        return self._python and synapse.Synapse(rig, self._python, pairs)
+
+    @cached_property
+    def _python(self):
+        given = self._options.synapse
+        if not (python := None if self._options.no_synapse else given.absolute() if given else synapse.install()):
+            self.missing.add("Synapse")
+        return python
+
+    def _found(self, program):
+        if not (path := shutil.which(program) or shutil.which(program, path="/usr/sbin")):
+            self.missing.add(program)
+        return path
 
     def _size(self, full):
         return max(1, round(full * self._options.scale))
@@ -132,31 +159,61 @@ class Run:
         return range(self._options.rounds)
 
 
-WORKLOADS = ("bulk", "chatty", "idle", "relay", "collectors", "command", "workspace", "domain")
+def _options():
+    parser = argparse.ArgumentParser(
+        prog="scripts/bench", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    names = "\n".join(f"  {name:<11}{what}" for name, what in WORKLOADS.items())
+    parser.add_argument(
+        "--only", action="append", choices=WORKLOADS, metavar="NAME", help=f"one of these, or several:\n{names}"
+    )
+    parser.add_argument("--rounds", type=int, default=5, metavar="N", help="how often each is measured; by default 5")
+    parser.add_argument(
+        "--scale", type=float, default=1, help="multiplies each size and duration; the targets are for 1"
+    )
+    parser.add_argument("--chart", type=Path, metavar="FILE.png", help="draw the ratios there")
+    parser.add_argument(
+        "--synapse", type=Path, metavar="PYTHON", help="one that has Synapse; by default it goes in .synapse"
+    )
+    parser.add_argument("--no-synapse", action="store_true", help="leave Synapse out")
+    options = parser.parse_args()
+    if options.rounds < 1 or not 0.001 <= options.scale <= 10:
+        parser.error("--rounds is at least 1, and --scale is from 0.001 to 10")
+    if options.chart and not (options.chart.parent.is_dir() and options.chart.suffix.lower() == ".png"):
+        parser.error("--chart is a .png file, in a folder that exists")
+    if options.synapse and not options.synapse.is_file():
+        parser.error(f"--synapse: there is no {options.synapse}")
+    return options
 
 
-def _found(program):
-    if not (path := shutil.which(program) or shutil.which(program, path="/usr/sbin")):
-        print(f"   {program} is not installed, so what needs it is left out.", file=sys.stderr)
-    return path
+def _stop(*_):
+    for number in _STOPS:
+        signal.signal(number, signal.SIG_IGN)  # until all that was started has been removed
+    sys.exit("Stopped.")
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("--only", action="append", choices=WORKLOADS, help="it may be repeated")
-    parser.add_argument("--rounds", type=int, default=5, choices=range(1, 100), metavar="N")
-    parser.add_argument("--scale", type=float, default=1, help="multiplies every size and duration")
-    parser.add_argument("--synapse", type=Path, metavar="PYTHON", help="of an environment that has matrix-synapse")
-    parser.add_argument("--chart", type=Path, metavar="FILE.png")
-    options, rows = parser.parse_args(), []
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    options, rows = _options(), []
+    for number in _STOPS:
+        signal.signal(number, _stop)
+    run = Run(options)
     for name in options.only or WORKLOADS:
-        print(f"{time.strftime('%H:%M:%S')} {name}", file=sys.stderr)
-        rows += (found := getattr(Run(options), name)())
-        print("\n".join(f"   {'; '.join(filter(None, row.cells()))}" for row in found), file=sys.stderr)
+        print(f"{time.strftime('%H:%M:%S')} {name}: {WORKLOADS[name]}", file=sys.stderr)
+        rows += (found := getattr(run, name)())
+        print("\n".join(f"   {row.summary()}" for row in found), file=sys.stderr)
     print(report.table(rows))
-    if options.chart:
+    print(
+        f"\nRounds: {options.rounds}. Scale: {options.scale:g}. "
+        f"Cores: {os.cpu_count()}. Python {platform.python_version()}."
+    )
+    if options.scale != 1:
+        print("The targets are for the scale 1, and figures at another cannot be held against them.")
+    if run.missing:
+        print(f"Left out, since it is not installed: {', '.join(sorted(run.missing))}.")
+    if options.chart and any(row.theirs for row in rows):
         report.chart(rows, options.chart)
+    elif options.chart:
+        print("No row has a ratio, so there is no chart.")
 
 
 if __name__ == "__main__":

@@ -46,7 +46,7 @@ def fill_workspace(folder, records):
             with ann.changing():
                 writer = Writer(ann.reader(), ann.cause())
                 for number in range(2 * first, 2 * (first + count)):
-                    rare = f" {RARE_WORD}" * (number % (records // 15) == 0)
+                    rare = f" {RARE_WORD}" * (number % max(1, records // 15) == 0)
                     _task(writer, number, body() + rare, chance.choice(places))
 
 
@@ -76,14 +76,15 @@ def fill_directory(folder, principals):
 
 
 def fill_relay(folder, envelopes, sample: TrustedEnvelope):
-    """Each has the sample's bytes, under a name, a sender and a recipient of its own."""
+    """Each has the sample's bytes under another name and sender. One in 200 has its recipient too."""
     with folder.directory() as db:
         principals = [each for (each,) in rows(db, "SELECT principal FROM names WHERE name GLOB 'p[0-9]*'")]
     settings, domain, chance = folder.config().relay, folder.descriptor().domain, random.Random(1)
     for first in range(0, envelopes, _GROUP):
         some = []
-        for _ in range(min(_GROUP, envelopes - first)):
-            sender, recipient = chance.sample(principals, 2)
+        for number in range(min(_GROUP, envelopes - first)):
+            sender, recipient = chance.choices(principals, k=2)
+            recipient = recipient if number % 200 else sample.envelope.header.recipient
             changes = {"sender": sender, "recipient": recipient, "id": os.urandom(16)}
             header = sample.envelope.header.model_copy(update=changes | {"expires": clock.now() + 30 * limits.DAY})
             envelope = replace(sample.envelope, name=os.urandom(32), header=header)

@@ -2,12 +2,14 @@
 
 import time
 from contextlib import closing
+from unittest import mock
 
 import apsw
 
 from benchmarks.domains import Domain
 from benchmarks.rig import TIDINGS, body, median_ms, require_once
 from node import Workspace
+from node.home import Bell
 
 _ARRIVED = "SELECT seq, title FROM changes JOIN revisions USING (num, seq) WHERE seq > ? AND action = 'received'"
 _UNSETTLED = "SELECT EXISTS (SELECT 1 FROM deliveries WHERE open) OR EXISTS (SELECT 1 FROM envelopes WHERE due >= 0)"
@@ -55,15 +57,20 @@ class Tidings:
         return rate
 
     def latency(self, count, pause):
-        """Median milliseconds from the return of `send`, and from its start."""
-        times = []
+        """Median milliseconds from the commit, which the bell follows at once; and from the start of `send`."""
+        times, rung, ring = [], [], Bell.ring
+
+        def timed(bell):
+            rung.append(time.monotonic())
+            ring(bell)
+
         for _ in range(count):
             time.sleep(pause)
             draft, start = self._draft(0), time.monotonic()
-            self._senders[0].call("send", **draft)
-            committed = time.monotonic()
+            with mock.patch.object(Bell, "ring", timed):
+                self._senders[0].call("send", **draft)
             self._await_any()
-            times.append((time.monotonic() - committed, time.monotonic() - start))
+            times.append((time.monotonic() - rung.pop(), time.monotonic() - start))
         self._settle()
         return tuple(map(median_ms, zip(*times, strict=True)))
 

@@ -17,6 +17,7 @@ from federation import Account, Client, cid, clock
 from federation.core import limits
 from federation.core.envelope import authenticate
 from federation.core.proofs import Prover
+from federation.core.requests import Collect
 from node import Workspace
 
 _REPEATS = 40
@@ -68,7 +69,7 @@ class Crowd:
         """It has ten queued envelopes for each principal."""
         self._domain = domain = Domain(rig, "a.test", label=f"domain-{principals}")
         room = {"envelopes": 20 * principals + 10_000, "bytes": 16 * limits.GIB}
-        domain.configure(domain=room, total=room)
+        domain.configure(domain=room, total=room, domain_in_mailbox=room, mailbox=room)
         ballast.fill_directory(domain.folder, principals)
         domain.start()
         ballast.fill_relay(domain.folder, 10 * principals, uvloop.run(self._sample()))
@@ -76,9 +77,17 @@ class Crowd:
 
     def measure(self):
         async def run():
-            for _ in range(_REPEATS):
-                async with Client(Account.create()) as client:
-                    await self._visit(client, times)
+            async with Client(self._popular) as popular:
+                me = self._popular.principal
+                prover = Prover(me.id, me.home, self._popular.installation)
+                for _ in range(_REPEATS):
+                    async with Client(Account.create()) as client:
+                        await self._visit(client, times)
+                    with times.of("relay: collect from a deep mailbox"):
+                        first = await popular.relays.collect(
+                            me.home, prover, Collect(limit=1, wait=0, reclaim=True, skip=[])
+                        )
+                    require_once([me.home], (each.home for each in first.envelopes))
 
         times = Times()
         uvloop.run(run())
@@ -101,12 +110,14 @@ class Crowd:
         with times.of("relay: acknowledge"):
             await client.acknowledge(leased[0])
         with times.of("relay: status"):
-            await client.relays.status(me.home, Prover(me.id, me.home, me.key("signing")), [envelope.name])
+            [receipt] = await client.relays.status(me.home, Prover(me.id, me.home, me.key("signing")), [envelope.name])
+        require_once(["queued"], [receipt.state])
         entry = me.propose(clock.now(), replace=["signing"]).entry
         with times.of("directory: append"):
             await client.resolver.directories.append(me.home, me.id, [entry])
 
     async def _sample(self):
-        async with Client(Account.create()) as client:
+        self._popular = Account.create()
+        async with Client(self._popular) as client:
             myself = await client.join(self._domain.invite("sample"))
             return authenticate(one_message(client, myself), myself, clock.now())

@@ -39,6 +39,11 @@ class Row:
         theirs = f"{self.against}: {_spread(self.theirs)}" if self.theirs else ""
         return f"{self.what}, {self.unit}", _spread(self.ours), theirs, _spread(self.ratios), target
 
+    def summary(self):
+        what, ours, *rest = self.cells()
+        labelled = zip(("against ", "ratio ", "target "), rest, strict=True)
+        return "; ".join([f"{what}: {ours}", *(label + cell for label, cell in labelled if cell)])
+
 
 def table(rows):
     lines = [("Workload", "Tidings", "Against", "Ratio", "Target"), ("---",) * 5, *(row.cells() for row in rows)]
@@ -48,20 +53,26 @@ def table(rows):
 def chart(rows, path):
     from matplotlib.figure import Figure
 
-    rows = [row for row in rows if row.has_target]
-    axes = (figure := Figure((9, 1 + 0.3 * len(rows)), layout="constrained")).subplots()
+    rows = [row for row in rows if row.theirs and not row.what.startswith("Large")] or [
+        row for row in rows if row.theirs
+    ]
+    axes = (figure := Figure((10, 1.4 + 0.33 * len(rows)), layout="constrained")).subplots()
     for place, row in enumerate(rows):
-        middle = statistics.median(row.margin)
-        spread = [[middle - min(row.margin)], [max(row.margin) - middle]]
-        axes.errorbar(middle, place, xerr=spread, fmt="o", capsize=3, color="#1b6ca8" if middle >= 1 else "#c0392b")
+        leads = [each if row.unit.endswith("/s") else 1 / each for each in row.ratios]
+        middle = statistics.median(leads)
+        spread = [[middle - min(leads)], [max(leads) - middle]]
+        measured = axes.errorbar(middle, place, xerr=spread, fmt="o", capsize=3, color="#0f766e")
+        goal = [row.at_least or 1 / row.at_most] if row.has_target else []
+        [target] = axes.plot(goal, [place] * len(goal), "|", color="#c02a20", markersize=14, markeredgewidth=2)
     axes.axvline(1, color="black", linewidth=1)
-    axes.set_yticks(range(len(rows)), [row.what.replace("`", "") for row in rows])
+    axes.set_yticks(range(len(rows)), [f"{row.what} ({row.against})".replace("`", "") for row in rows])
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:g}")
-    axes.set_xlabel("Times better than its target (median and range; 1 is the target)")
+    axes.set_xlabel("Times faster, or smaller, than what is in brackets. To the right is better.")
     axes.invert_yaxis()
     axes.grid(alpha=0.3)
-    figure.savefig(path, dpi=110)
+    figure.legend([measured, target], ["Median and range", "Our target"], loc="outside upper right", ncols=2)
+    figure.savefig(path, dpi=100)
 
 
 def _spread(values):

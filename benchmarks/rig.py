@@ -47,12 +47,12 @@ class Rig(ExitStack):
         return (self.folder / f"{name}.log").read_text()
 
     def until(self, look, pause=0.02):
-        deadline = time.monotonic() + _PATIENCE
+        start = time.monotonic()
         while not look():
             time.sleep(pause)
-            if time.monotonic() > deadline:
+            if (waited := time.monotonic() - start) > _PATIENCE:
                 raise TimeoutError(f"Nothing came of {_PATIENCE} seconds.")
-            if pause >= 0.02 and (ended := [name for name, each in self.processes.items() if each.poll() is not None]):
+            if waited > 1 and (ended := [name for name, each in self.processes.items() if each.poll() is not None]):
                 raise RuntimeError(f"{ended[0]} stopped: {self.log(ended[0])[-3000:]}")
 
     def cpu(self):

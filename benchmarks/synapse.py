@@ -3,10 +3,14 @@
 import asyncio
 import itertools
 import json
+import subprocess
+import sys
 import time
+import venv
 from collections import defaultdict
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import aiohttp
 import trustme
@@ -38,6 +42,21 @@ class User:
     device: str = ""
     token: str = ""
     since: str | None = None
+
+
+def install():
+    """The Python of an environment that has Synapse, or None if pip cannot install it."""
+    folder = Path(__file__).parents[1] / ".synapse"
+    python = folder / "bin/python"
+    if not (folder / "installed").exists():
+        print(f"   Installing Synapse into {folder} ...", file=sys.stderr)
+        venv.create(folder, with_pip=True, symlinks=True)
+        if subprocess.run(
+            [python, "-m", "pip", "install", "-q", "matrix-synapse==1.163.*"], stdout=sys.stderr
+        ).returncode:
+            return None
+        (folder / "installed").touch()
+    return python
 
 
 class Synapse:

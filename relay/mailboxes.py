@@ -196,8 +196,10 @@ def sweep(db: Sql, now: int) -> bool:
 def _known(db: Sql, headers: Sequence[Header]) -> dict[tuple[bytes, bytes], tuple[bytes, int]]:
     """By sender and id: the name of each that has been submitted before, and when."""
     known: dict[tuple[bytes, bytes], tuple[bytes, int]] = {}
-    for sender in {header.sender for header in headers}:
-        ids = [header.id for header in headers if header.sender == sender]
+    by_sender = defaultdict[bytes, list[bytes]](list)
+    for header in headers:
+        by_sender[header.sender].append(header.id)
+    for sender, ids in by_sender.items():
         sql = f"SELECT id, name, queued FROM envelopes WHERE sender = ? AND id IN ({marks(ids)})"
         known |= {(sender, id_): (name, queued) for id_, name, queued in rows(db, sql, (sender, *ids))}
     return known

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import psycopg
@@ -33,13 +34,16 @@ class Postgres:
         self.options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -N 300" + ("" if durable else " -F")
 
     def __enter__(self):
-        self.control("initdb", "-o", "--no-sync --auth=trust --username=tidings --encoding=UTF8 --locale=C")
-        self.control("start", "-o", self.options)
+        with ExitStack() as undo:
+            undo.push(self)
+            self.control("initdb", "-o", "--no-sync --auth=trust --username=tidings --encoding=UTF8 --locale=C")
+            self.control("start", "-o", self.options)
+            undo.pop_all()
         return self
 
     def __exit__(self, *_):
         self.control("stop", "-m", "immediate", check=False)
-        shutil.rmtree(self.folder)
+        shutil.rmtree(self.folder, ignore_errors=True)
 
     def control(self, *arguments, check=True):
         line = [self.pg_ctl, "-D", self.folder / "data", "-l", self.folder / "log", "-w", *arguments]

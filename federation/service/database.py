@@ -5,7 +5,6 @@ import os
 import time
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from queue import SimpleQueue
@@ -39,9 +38,8 @@ class Database:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._writer, self._thread = store.open(serving=True), ThreadPoolExecutor(1)
-        # A file is read and written faster than a thread is woken, so only its commits go to one. A server is not.
-        self._is_file, self._turn = store.engine == "sqlite", asyncio.Lock()
-        self._reading = None if self._is_file else ThreadPoolExecutor(_READERS)
+        # A file is read faster than a thread is woken. A server is not.
+        self._reading = None if store.engine == "sqlite" else ThreadPoolExecutor(_READERS)
         self._readers: SimpleQueue[Session] = SimpleQueue()
         for _ in range(_READERS if self._reading else 1):
             self._readers.put(store.open(serving=True))
@@ -94,11 +92,7 @@ class Database:
             await self._probes.share(None, self._probe)
 
     async def scrub(self) -> None:
-        await asyncio.shield(self._scrub())
-
-    async def _scrub(self) -> None:
-        async with self._turn:
-            await asyncio.get_running_loop().run_in_executor(self._thread, self._writer.scrub)
+        await asyncio.get_running_loop().run_in_executor(self._thread, self._writer.scrub)
 
     async def close(self) -> None:
         await self._probes.close()
@@ -131,7 +125,7 @@ class Database:
             group, self._pool = self._pool[:_GROUP], self._pool[_GROUP:]
             overdue = asyncio.get_running_loop().call_later(_COMMIT_SECONDS, self._give_up)
             try:
-                outcomes = await self._commit(group)
+                outcomes = await asyncio.get_running_loop().run_in_executor(self._thread, self._commit, group)
             except Exception as error:  # noqa: BLE001 - every caller in the group raises it
                 outcomes, self._failed = [error] * len(group), time.monotonic()
             overdue.cancel()
@@ -153,18 +147,9 @@ class Database:
             if not write.answer.cancelled():
                 write.answer.set_exception(TidingsError(Code.STORAGE_FAILED, "The database has stalled."))
 
-    async def _commit(self, group: list[_Write]) -> list[Any]:
-        in_thread = partial(asyncio.get_running_loop().run_in_executor, self._thread)
-        async with self._turn:
-            outcomes, open_ = self._work(group) if self._is_file else await in_thread(partial(self._work, group))
-            await in_thread(open_.close)
-        return outcomes
-
-    def _work(self, group: list[_Write]) -> tuple[list[Any], ExitStack]:
-        """The outcomes, and the transaction, which commits when it is closed."""
-        with ExitStack() as stack:
-            db = stack.enter_context(self._writer.writing())
+    def _commit(self, group: list[_Write]) -> list[Any]:
+        with self._writer.writing() as db:
             outcomes = [self._writer.attempt(partial(write.job, db)) for write in group]
             done = (write for write, outcome in zip(group, outcomes, strict=True) if not isinstance(outcome, Exception))
             self._writer.announce({each for write in done for each in write.news})
-            return outcomes, stack.pop_all()
+        return outcomes

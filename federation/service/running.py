@@ -67,10 +67,15 @@ def serve(main: Coroutine[Any, Any, None]) -> None:
         with suppress(asyncio.CancelledError):
             await task
 
-    gc.collect()
-    gc.freeze()  # what is loaded by now stays, so no collection need look at it again
-    gc.set_threshold(_YOUNG_OBJECTS)
+    settle_in()
     run(until_signalled())
+
+
+def settle_in() -> None:
+    """For a process that runs long. What is loaded by now stays, so no collection need look at it again."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(_YOUNG_OBJECTS)
 
 
 @asynccontextmanager

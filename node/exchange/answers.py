@@ -42,6 +42,21 @@ def enqueue(
         enqueue_unit(db, to, disposition, due)
 
 
+def hurry(db: apsw.Connection) -> list[Route]:
+    """The routes that owe answers, which now wait for no others."""
+    db.execute("UPDATE deliveries INDEXED BY deliveries_due SET due = 0 WHERE due > 0 AND kind = 'disposition'")
+    owing = (
+        "SELECT 1 FROM deliveries WHERE (author, target, due) = (routes.author, routes.target, 0) "
+        "AND kind = 'disposition'"
+    )
+    return [
+        Route(*row)
+        for row in rows(
+            db, f"UPDATE routes SET due = 0 WHERE failures = 0 AND EXISTS ({owing}) RETURNING author, target, home"
+        )
+    ]
+
+
 def take(db: apsw.Connection, member: bytes, sender: Sender, answers: Disposition, now: float) -> bool:
     """Only what was sent to the signer is theirs to answer for. The rest is passed over, and tells them nothing."""
     route = Route(member, sender.principal.hex(), sender.home)

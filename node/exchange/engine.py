@@ -34,7 +34,7 @@ from federation.service.running import stop, wait_for
 from federation.service.sqlite import transaction
 from node.custody.vault import Vault
 from node.errors import NodeCode
-from node.exchange import alarms, hooks, outbox, rounds, standing
+from node.exchange import alarms, answers, hooks, outbox, rounds, standing
 from node.exchange.courier import Courier
 from node.exchange.database import open_workspace
 from node.exchange.identity import installations
@@ -52,6 +52,7 @@ log = logging.getLogger(__name__)
 
 _LONGEST_SLEEP = 5.0  # bounds the delay if a writer dies between its commit and its ring, and that of the rounds
 _LOCK_PAUSE = 0.1
+_PARTING_SECONDS = 1
 _STAND_IN_PAUSE = 1.0
 _PATIENCE_WITH_NODE = 30.0
 _PATIENCE_WITH_OLD_RELAY = 3.0
@@ -114,6 +115,15 @@ class Exchange:
                 await asyncio.gather(
                     senders.stop(), receivers.stop(), watchers.stop(), stop(*filter(None, [collecting]))
                 )
+                await self._part()
+
+    async def _part(self) -> None:
+        """Answers that were waiting for company leave before the node does, if they can at once."""
+        with suppress(TidingsError, TimeoutError):
+            with transaction(self._db):
+                owing = answers.hurry(self._db)
+            async with asyncio.timeout(_PARTING_SECONDS):
+                await finish(self._courier.work, owing)
 
     async def check(self, *kinds: str) -> None:
         await finish(self.rounds.work, [each for each in rounds.due(self._db, time.time()) if each.kind in kinds])
@@ -215,6 +225,7 @@ async def serve(home: Home, vault: Vault, surface: AbstractAsyncContextManager[N
         hooks.command(db)
         _unlock(db, vault)
         await claim(stack.enter_context(ExitStack()), home.node_lock, "node")
+        home.pages.unlink(missing_ok=True)
         with transaction(db):
             db.execute("UPDATE standings SET due = 0")
         for alarm in alarms.standing(db, None, 20):

@@ -37,7 +37,9 @@ def command(db: apsw.Connection) -> list[str] | None:
 
 def awaiting(db: apsw.Connection, what: Literal["approval", "held", "alarm"], member: str) -> None:
     folder, secret = Path(db.filename).parent, ("TIDINGS_TOKEN", "TIDINGS_PASSPHRASE", "TIDINGS_PASSPHRASE_FILE")
-    environment = {name: value for name, value in os.environ.items() if name not in secret}
+    environment = {
+        name: value for name, value in os.environ.items() if name not in (*secret, "PYDANTIC_DISABLE_PLUGINS")
+    }
     environment |= {"TIDINGS_HOME": str(folder), "TIDINGS_AWAITING": what, "TIDINGS_MEMBER": member}
     quiet = subprocess.DEVNULL
     try:

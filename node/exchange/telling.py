@@ -35,20 +35,23 @@ _MORE_THAN_MAIL = """
         OR EXISTS (SELECT 1 FROM claimed_links WHERE target = id)
     ) LIMIT 1
 """
+# Without each `+`, SQLite would read whole tables to have their rows in order.
 _CHANGED = """
-    SELECT num FROM changes JOIN records USING (num) WHERE seq > :since AND action NOT IN ('claimed', 'released') AND (
+    SELECT +num FROM changes CROSS JOIN records USING (num)
+    WHERE seq > :since AND action NOT IN ('claimed', 'released') AND (
         action NOT IN ('sent', 'received') OR seq != num OR expect IS NULL
         OR EXISTS (SELECT 1 FROM claimed_links WHERE source = num)
         OR EXISTS (SELECT 1 FROM claimed_links WHERE target = id)
     )
-    UNION SELECT num FROM risks WHERE opened > :since
-    UNION SELECT records.num FROM changes JOIN claimed_links ON source = changes.num
-    JOIN records ON id = claimed_links.target
+    UNION SELECT +num FROM risks WHERE opened > :since
+    UNION SELECT +records.num FROM changes CROSS JOIN claimed_links ON source = changes.num
+    CROSS JOIN records ON id = claimed_links.target
     WHERE seq > :since AND (claimed_links.relation = 'supersedes' OR expect != 'none')
 """
 _NEW_REQUESTS = """
-    INSERT INTO obligations SELECT actor, 'awaited', num FROM changes JOIN records USING (num) JOIN requests USING (num)
-    WHERE seq > :since AND action = 'sent' AND expect != 'none' AND lead = num ON CONFLICT DO NOTHING;
+    INSERT INTO obligations SELECT actor, 'awaited', num FROM changes CROSS JOIN records USING (num)
+    CROSS JOIN requests USING (num) WHERE seq > :since AND action = 'sent' AND expect != 'none' AND lead = num
+    ON CONFLICT DO NOTHING;
     INSERT INTO obligations SELECT member, 'owed', num FROM members CROSS JOIN inbox ON member = principal
     JOIN records USING (num) WHERE inbox.seq > :since AND expect != 'none'
     AND (SELECT action FROM changes WHERE seq = inbox.seq) != 'shared' ON CONFLICT DO NOTHING

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 from federation import clock
 from federation.client.domains import Domains
@@ -32,6 +32,8 @@ _LONGEST_BACKOFF_AT_AN_OLD_RELAY = 600
 _REREAD_SECONDS = 2
 _ACKNOWLEDGEMENT_GAP = 0.5  # the first leaves at once, and the few that follow closely wait for one another
 _FEW = 32
+_SHORT_LEASE = 10
+_PARTING_SECONDS = 1
 
 
 class Collector:
@@ -46,6 +48,13 @@ class Collector:
         self._acknowledged = float("-inf")
 
     async def run(self) -> None:
+        try:
+            await self._keep_collecting()
+        finally:
+            with suppress(TidingsError, TimeoutError):
+                await asyncio.wait_for(self._acknowledge(), _PARTING_SECONDS)
+
+    async def _keep_collecting(self) -> None:
         failures, last = 0, ""
         longest = _LONGEST_BACKOFF_AT_AN_OLD_RELAY if self._mailbox.left else _LONGEST_BACKOFF
         reclaim = True  # leases that this key holds from before a restart, or a lost answer, are ours to take back
@@ -81,7 +90,9 @@ class Collector:
         elif answer.empty:
             self._spool.note_empty(prover.principal, relay, asked)
         # A crash here does the same. The second copies are duplicates, to the spool or to the node.
-        is_trickle = wait and len(answer.envelopes) and len(self._unacknowledged) < _FEW
+        is_trickle = (
+            wait and len(answer.envelopes) and len(self._unacknowledged) < _FEW and answer.lease >= _SHORT_LEASE
+        )
         if not is_trickle or time.monotonic() - self._acknowledged > _ACKNOWLEDGEMENT_GAP:
             await self._acknowledge()
         return len(answer.envelopes)

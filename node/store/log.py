@@ -69,7 +69,7 @@ def chain(previous: bytes, data: bytes) -> bytes:
 
 def _append(db: apsw.Connection, log: Log, event: RecordEvent | PolicyEvent) -> int:
     last, previous = db.execute(f"SELECT seq, hash FROM {log} ORDER BY seq DESC LIMIT 1").get or (0, START)
-    data = cbor.encode(event.model_dump(exclude_defaults=True) | {"type": event.type})
+    data = cbor.encode(event.model_dump(exclude_none=True))
     if len(data) > limits.CBOR_ITEMS:
         cbor.decode(data)  # what could not be read back must never enter the log
     db.execute(f"INSERT INTO {log} VALUES (?, ?, ?)", (last + 1, data, chain(previous, data)))

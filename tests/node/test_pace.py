@@ -11,6 +11,7 @@ from federation.core.errors import TidingsError
 from federation.service.commits import Commits
 from federation.service.sql import Schema
 from federation.service.sqlite import connect, transaction
+from node import Workspace
 from tests.proxy import Proxy
 from tests.world import query, until
 
@@ -77,3 +78,32 @@ def test_answers_and_acknowledgements_that_follow_closely_leave_together_and_all
         assert at_b.count("submit") == 24
         assert at_a.count("submit") <= seconds + 2
         assert at_b.count("acknowledge") <= 2 * seconds + 2
+
+
+def test_a_node_that_is_stopped_first_sends_the_answers_and_acknowledgements_that_wait(pair):
+    alice, bob = pair
+    bob.call("allow", who="a.test")
+    bob.node.start()
+    ids = []
+    for number in range(1, 4):
+        ids.append(alice.send(bob))
+        until(lambda number=number: bob.rows("SELECT count(*) FROM inbox") == [(number,)])
+    assert bob.node.stop() == 0
+    alice.sync()
+    assert [alice.stands(id_) for id_ in ids] == [("acknowledged", "ingested")] * 3
+
+
+def test_a_write_takes_no_more_steps_in_a_larger_workspace(tmp_path):
+    def steps():
+        counted = []
+        workspace._context.db.set_progress_handler(lambda: bool(counted.append(1)), 10)
+        id_ = workspace.call("new", kind="task", title="Task")["id"]
+        workspace.call("edit", id=id_, lifecycle="completed")
+        workspace.call("send", to="ben", subject="Please", expect="action", relies_on=[id_])
+        return len(counted)
+
+    with Workspace(tmp_path / "home") as workspace:
+        workspace.call("init", name="ann"), workspace.call("member_add", name="ben")
+        few = min(steps(), steps())
+        workspace.call("send_batch", messages=[{"to": "ben", "subject": "Hello", "expect": "reply"}] * 2000)
+        assert min(steps(), steps()) < 1.2 * few

@@ -18,7 +18,18 @@ def test_a_loss_or_a_double_fails_a_benchmark():
 @pytest.mark.slow
 def test_every_workload_runs_at_a_small_scale(tmp_path):
     pytest.importorskip("matplotlib", reason="it needs the extra `bench`")
-    line = [sys.executable, "-m", "benchmarks", "--rounds", "1", "--scale", "0.005", "--chart", tmp_path / "chart.png"]
+    line = [
+        sys.executable,
+        "-m",
+        "benchmarks",
+        "--no-synapse",
+        "--rounds",
+        "1",
+        "--scale",
+        "0.005",
+        "--chart",
+        tmp_path / "chart.png",
+    ]
     done = subprocess.run(line, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("\n") > 25
