@@ -12,6 +12,7 @@ class NodeCode(StrEnum):
     ALREADY_INITIALISED = auto()
     NOT_JOINED = auto()
     ALREADY_JOINED = auto()
+    NOT_SERVING = auto()
     ALREADY_RUNNING = auto()
     TOKEN_UNKNOWN = auto()
     TOKEN_ENDED = auto()

@@ -83,6 +83,9 @@ class Home:
         self.custody = path / "custody"
         self.installation = path / "installation"
         self.bell = Bell(path / "run/bell")
+        self.pages = path / "run/pages"
+        """The URL of the pages, while a node serves them."""
+        self.links = path / "run/links"
         self.identity_lock = Lock(path / "run/identity.lock")
         self.node_lock = Lock(path / "run/node.lock")
         self.stand_in_lock = Lock(path / "run/stand-in.lock")

@@ -5,6 +5,7 @@ import gc
 import io
 import logging
 import os
+import re
 import sys
 from copy import copy
 from importlib import import_module
@@ -21,6 +22,7 @@ _SUBJECTS = (  # in the order of the help
     "mail",
     "requests",
     "records",
+    "saved",
     "team",
     "identity",
     "roles",
@@ -64,7 +66,7 @@ def main() -> NoReturn:
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
         advice = f" See `{context.command_path} --help`." if context else ""
-        _fail("usage", error.format_message().rstrip(".") + "." + advice, _USAGE)
+        _fail("usage", re.sub(r"(?<![.?])$", ".", error.format_message()) + advice, _USAGE)
     except (KeyboardInterrupt, typer.Abort):
         sys.exit(_INTERRUPTED)
     except BrokenPipeError:

@@ -75,6 +75,10 @@ class Outbox(Output):
     next: str | None
 
 
+class ListObligations(Paging):
+    side: Side | None = None
+
+
 class Obligation(Item):
     side: Side
 
@@ -120,10 +124,14 @@ def status(context: Context, request: ById) -> Status:
 
 
 @operation("obligations", "read")
-def obligations(context: Context, request: Paging) -> Obligations:
+def obligations(context: Context, request: ListObligations) -> Obligations:
     """The open requests that you owe an answer to, and those of yours that await one. The newest come first."""
     reader = context.reader()
-    found = [(each, side) for side in _SIDES for each in open_requests(reader, side, request.before, request.limit + 1)]
+    found = [
+        (each, side)
+        for side in ([request.side] if request.side else _SIDES)
+        for each in open_requests(reader, side, request.before, request.limit + 1)
+    ]
     page, cursor = request.cut(sorted(found, key=lambda pair: -pair[0].num), lambda pair: pair[0].num)
     return Obligations(items=[Obligation.of(record, side=side) for record, side in page], next=cursor)
 

@@ -1,6 +1,7 @@
 """Reading the workspace."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 from pydantic import Field
@@ -14,9 +15,11 @@ from node.exchange import hold, requests
 from node.operations import files, progress
 from node.operations.models import (
     AsOf,
+    ById,
     Dated,
     Facets,
     Id,
+    Input,
     Item,
     Items,
     LifecycleName,
@@ -31,7 +34,7 @@ from node.operations.models import (
     Word,
 )
 from node.operations.registry import Context, operation
-from node.store import impact, lists, log, vocabulary
+from node.store import impact, lists, log, threads, vocabulary
 from node.store.reads import Reader, Record
 from node.store.references import Freshness, Ref
 from node.store.step import TOP
@@ -50,7 +53,12 @@ class Link(Output):
     direction: Literal["out", "in"]
     id: Id
     title: str
+    kind: str
     external: bool
+    suspect: bool
+    other_holder: bool
+    freshness: Freshness
+    at_risk: bool
 
 
 class Claim(Output):
@@ -107,7 +115,7 @@ class Shown(Item, Dated):
     attachments: list[files.Described]
 
 
-class Listing(Paging, AsOf):
+class Filters(Input):
     type: TypeName | None = None
     kind: Word | None = None
     lifecycle: LifecycleName | None = None
@@ -120,6 +128,16 @@ class Listing(Paging, AsOf):
     archived: bool = Field(default=False, description="Archived records too.")
 
 
+class Listing(Filters, Paging, AsOf):
+    pass
+
+
+class List(Listing):
+    among: Literal["records", "sent"] | None = Field(
+        default=None, description="All but messages and remarks; or your own messages, one for each send."
+    )
+
+
 class Search(Listing):
     text: Text = Field(description="Words, all of which must be there. Nothing is query syntax.")
 
@@ -129,6 +147,7 @@ class ReadInbox(Paging, AsOf):
 
 
 class Arrived(Item):
+    thread: Id = Field(description="The first message of its thread.")
     verdict: Verdict
     expectation: requests.State = Field(description="Where your answer to it stands.")
 
@@ -175,7 +194,13 @@ def show(context: Context, request: Show) -> Shown:
         origin=record.author_address if record.external else None,
         to=reader.audience(record),
         links=[
-            Link(relation=each.relation, direction="out" if each.outward else "in", **vars(each.other))
+            Link(
+                relation=each.relation,
+                direction="out" if each.outward else "in",
+                **vars(each.other),
+                freshness=each.other.freshness,
+                at_risk=each.other.at_risk,
+            )
             for each in links[:LINKS_SHOWN]
         ],
         more_links=len(links) > LINKS_SHOWN,
@@ -196,26 +221,36 @@ def inbox(context: Context, request: ReadInbox) -> Inbox:
     me = context.caller.member.principal
     stands = ((each, *requests.owed(reader, each, me)) for _, each in page)
     items = [
-        Arrived.of(each, subject=each.title, expectation=state, verdict=said.verdict) for each, state, _, said in stands
+        Arrived.of(each, subject=each.title, thread=threads.root(reader, each), expectation=state, verdict=said.verdict)
+        for each, state, _, said in stands
     ]
     owed, awaited = progress.count_open(today := context.reader(), "owed"), progress.count_open(today, "awaited")
     return Inbox(items=items, next=cursor, held=held, owed=owed, awaited=awaited, **dated(reader))
+
+
+@operation("thread", "read")
+def thread(context: Context, request: ById) -> Items:
+    """A message, with those that reply to it, replace it or came before it, the oldest first."""
+    found = threads.around(reader := context.reader(), reader.find(request.id))
+    return Items(items=[Item.of(record) for record in found], next=None, **dated(reader))
 
 
 @operation("search", "read")
 def search(context: Context, request: Search) -> Items:
     """The records that have every word, the last written first. Held mail is not searched."""
     reader = context.reader(request.as_of)
-    found = lists.search(reader, request.text, _filter(reader, request), request.before, request.limit + 1)
+    found = lists.search(reader, request.text, filter_of(reader, request), request.before, request.limit + 1)
     page, cursor = request.cut(found, lambda record: record.words)
     return Items(items=[Item.of(record) for record in page], next=cursor, **dated(reader))
 
 
 @operation("list", "read")
-def list_(context: Context, request: Listing) -> Items:
+def list_(context: Context, request: List) -> Items:
     """The records that meet every filter, the newest first."""
     reader = context.reader(request.as_of)
-    found = lists.listing(reader, _filter(reader, request), request.before, request.limit + 1)
+    found = lists.listing(
+        reader, replace(filter_of(reader, request), among=request.among), request.before, request.limit + 1
+    )
     page, cursor = request.cut(found, lambda record: record.num)
     return Items(items=[Item.of(record) for record in page], next=cursor, **dated(reader))
 
@@ -255,7 +290,7 @@ def _stances(reader: Reader, record: Record) -> list[Stance]:
     return list(latest.values())
 
 
-def _filter(reader: Reader, request: Listing) -> lists.Filter:
+def filter_of(reader: Reader, request: Filters) -> lists.Filter:
     folder = None
     if request.folder is not None:
         folder = TOP if request.folder.strip() == "/" else reader.find_folder(request.folder).num

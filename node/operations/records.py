@@ -61,7 +61,7 @@ class New(Write):
     @model_validator(mode="after")
     def _has_a_type(self) -> Self:
         if self.kind in FIXED_KINDS and self.kind != FOLDER:
-            raise ValueError(f"a {self.kind} is made by its own operation, such as send, stance or ack")
+            raise ValueError(f"a {self.kind} is made by its own operation, such as send, suggest or ack")
         self.type = _type_of(self.kind, self.type)
         if self.private and self.kind != FOLDER:
             raise ValueError("only a folder can be private; put the record in one")
@@ -114,7 +114,7 @@ def new(context: Context, request: New) -> Made:
     """Make a record: a note, a task, a decision, a folder, or any other kind."""
     with context.writer(request) as writer:
         if earlier := writer.earlier():
-            return _made(context, earlier)
+            return made(context, earlier)
         reader, caller = writer.reader, context.caller
         if request.private and caller.agent:
             raise denied("A folder's policy is for a person to set. Your own private folder is in `bootstrap`.")
@@ -146,7 +146,7 @@ def new(context: Context, request: New) -> Made:
         outcome = writer.create(said, shape, links, relies_on=relies_on)
         if request.private:
             log.decide(context.db, PolicySet(cause=writer.cause, folder=outcome.id, levels={caller.name: "manage"}))
-        return _made(context, outcome)
+        return made(context, outcome)
 
 
 @operation("edit", "write")
@@ -187,7 +187,7 @@ def edit(context: Context, request: Edit) -> Written:
         if record.kind == FOLDER and (request.title or request.folder):
             _require_unused(writer, request.title or record.title, changes.get("folder", record.home), record)
         relies_on, sources = grounds.resolve(writer.reader, request.relies_on, record)
-        said = _edited(writer, record, request, sources)
+        said = edited(writer, record, request, sources)
         if sources:
             writer.require_unserved(record)
         return Written.of(writer.revise(record, "edited", said, minor=request.minor, relies_on=relies_on, **changes))
@@ -233,7 +233,7 @@ def default_folder(writer: Writer) -> Record | None:
     return writer.reader.by_id(access.scratch) if access.scratch and not access.allows(TOP, "edit") else None
 
 
-def _made(context: Context, outcome: Outcome) -> Made:
+def made(context: Context, outcome: Outcome) -> Made:
     record = (reader := context.reader()).find(cid(outcome.id))
     return Made(**vars(outcome), path=reader.path(record.folder), seen_by=reader.seen_by(record))
 
@@ -257,7 +257,7 @@ def _require_unused(writer: Writer, title: str, parent: bytes | None, folder: Re
         raise TidingsError(NodeCode.INPUT_INVALID, f"There is already a folder named {title!r} there.")
 
 
-def _edited(writer: Writer, record: Record, request: Edit, sources: list[str]) -> Content | None:
+def edited(writer: Writer, record: Record, request: Edit, sources: list[str]) -> Content | None:
     """None if the content stays as it is."""
     before = writer.reader.said(record)
     facets = {name: value for name, value in (before.facets | request.facets).items() if value is not None}

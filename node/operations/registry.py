@@ -37,6 +37,8 @@ SUBJECTS = (
     "orientation",
     "work",
     "stances",
+    "suggestions",
+    "views",
     "approvals",
     "receiving",
     "rules",
@@ -49,6 +51,7 @@ SUBJECTS = (
     "alarms",
     "upkeep",
     "doctor",
+    "signing_in",
 )
 ALWAYS = ("bootstrap", "describe", "whoami")
 """No grant's list of operations leaves these out."""

@@ -67,7 +67,7 @@ def erase(context: Context, request: Erase) -> Written:
             raise denied("Erasing is for a record's author, or someone who manages it.")
         _require_not_others_mail(context, writer, record)
         outcome = writer.earlier() or writer.erase(record)
-        others = _beside(writer, record)
+        others = _beside(writer, record) + writer.reader.anchored(record, vocabulary.SUGGESTION, "1")
         for each in others:
             Writer(writer.reader, writer.cause).erase(each)
         for each in (record, *others):

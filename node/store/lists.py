@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from federation.core.parts import Facet
 from node.store.reads import COLUMNS, REVISION, STANDS, Reader, Record, visible
@@ -22,6 +23,7 @@ class Filter:
     linked_to: Record | None = None
     relation: str | None = None
     at_risk: bool = False
+    among: Literal["records", "sent"] | None = None
 
     def sql(self) -> tuple[str, dict[str, object]]:
         clauses = [f"v.status IN ({', '.join(repr(each) for each in self.statuses)})"]
@@ -40,6 +42,13 @@ class Filter:
         elif self.folder is not None:
             clauses.append("v.folder = :folder AND r.num IN (SELECT num FROM revisions WHERE folder = :folder)")
             values["folder"] = self.folder
+        if self.among == "records":
+            clauses.append("v.type != 'Message' AND r.num NOT IN (SELECT num FROM anchors)")
+        elif self.among == "sent":
+            clauses.append(
+                "r.expect NOT NULL AND NOT r.external AND r.author = :me "
+                "AND NOT EXISTS (SELECT 1 FROM requests WHERE num = r.num AND lead != num)"
+            )
         if self.at_risk:
             clauses.append("r.num IN (SELECT num FROM risks WHERE opened <= :at AND (closed IS NULL OR closed > :at))")
         wanted = [(name, text) for name, value in self.facets.items() for text in facet_texts(value)]
@@ -69,6 +78,7 @@ def listing(reader: Reader, wanted: Filter, before: int, limit: int) -> list[Rec
         f"{where} AND r.num < min(:before, :at + 1) ORDER BY r.num DESC LIMIT :limit",
         before=before,
         limit=limit,
+        me=reader.access.caller.member.principal,
         **values,
     )
 

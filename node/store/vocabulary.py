@@ -24,16 +24,20 @@ ACKNOWLEDGEMENT: Final = "acknowledgement"
 REFUSAL: Final = "refusal"
 VERDICT: Final = "verdict"
 CLOSURE: Final = "closure"
-REMARKS: Final = (STANCE, ACKNOWLEDGEMENT, REFUSAL, VERDICT, CLOSURE)
+SUGGESTION: Final = "suggestion"
+VIEW: Final = "view"
+FROZEN_VIEW: Final = "frozen_view"
+REMARKS: Final = (STANCE, SUGGESTION, ACKNOWLEDGEMENT, REFUSAL, VERDICT, CLOSURE)
 """Each is anchored to the record that it is about, is sealed, and is for its writer to withdraw."""
-FIXED_KINDS: Final = (FOLDER, RUN, "message", *REMARKS)
+SEALED_KINDS: Final = (FROZEN_VIEW, *REMARKS)
+FIXED_KINDS: Final = (FOLDER, RUN, "message", *SEALED_KINDS)
 """Rules hang on these, so no edit or correction gives a record such a kind, or takes it away."""
 
 KINDS: Final[dict[str, Type]] = {
     **{type_.lower(): type_ for type_ in TYPES},
-    **dict.fromkeys(("note", "attachment", "view"), "Document"),
+    **dict.fromkeys(("note", "attachment", VIEW, FROZEN_VIEW), "Document"),
     **dict.fromkeys(("decision", RULE), "Resolution"),
-    **dict.fromkeys(("comment", "suggestion", *REMARKS), "Annotation"),
+    **dict.fromkeys(("comment", *REMARKS), "Annotation"),
     "task": "WorkItem",
     "person": "Entity",
     FOLDER: "Collection",

@@ -31,7 +31,7 @@ from node.store.events import (
 )
 from node.store.reads import Reader, Record
 from node.store.step import TOP
-from node.store.vocabulary import FOLDER, REMARKS, RULE, Level
+from node.store.vocabulary import FOLDER, RULE, SEALED_KINDS, Level
 
 
 @dataclass(frozen=True)
@@ -129,14 +129,14 @@ class Writer:
         if record.status in ("deleted", "erased"):
             raise frozen(record)
         if self.cause.agent and level != "view" and record.kind == RULE and not (record.agent or record.external):
-            raise denied("A person's rule instructs agents, so no agent can change it. Write a suggestion.")
+            raise denied("A person's rule instructs agents, so no agent can change it. Use `suggest`.")
 
     def require_own_words(self, record: Record) -> None:
         """That the record is one whose content and links can change at all."""
         self.require(record)
         if record.external:
             raise TidingsError(NodeCode.SEALED, "A record from outside is read-only: only its sender can correct it.")
-        if record.type == "Message" or record.kind in REMARKS:
+        if record.type == "Message" or record.kind in SEALED_KINDS:
             raise TidingsError(
                 NodeCode.SEALED, f"A {record.kind} is sealed when it is made. Write a new one in its place."
             )

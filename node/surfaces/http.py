@@ -1,4 +1,4 @@
-"""What `node serve --listen` serves: the operations as JSON, and as MCP tools. Both need a token on every request."""
+"""What `node serve --listen` serves: the pages; and the operations as JSON and as MCP tools, for a token each time."""
 
 import asyncio
 import json
@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from functools import cache, partial
 from typing import Any
+from urllib.parse import urlsplit
 
 import uvicorn
 from mcp.server.context import ServerRequestContext
@@ -20,28 +21,28 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from federation.core import limits
+from federation.core import limits, names
 from federation.core.errors import Code, TidingsError
+from federation.files import write_file
 from federation.service.errors import RunCode
 from federation.service.running import Listen
 from node.errors import NodeCode
 from node.surfaces import mcp, openapi
-from node.surfaces.calls import Calls, refusal
+from node.surfaces.calls import Calls, refusal, status_of
+from node.surfaces.pages.site import Site
 
 log = logging.getLogger(__name__)
 
 BODY_BYTES = 32 * limits.MIB
 
-_STATUS: dict[str, int] = {
-    **dict.fromkeys((NodeCode.TOKEN_UNKNOWN, NodeCode.TOKEN_ENDED), 401),
-    **dict.fromkeys((NodeCode.DENIED, NodeCode.APPROVAL_REQUIRED, NodeCode.NOT_AUTHOR, NodeCode.READ_ONLY), 403),
-    **dict.fromkeys((NodeCode.NOT_FOUND, NodeCode.OPERATION_UNKNOWN), 404),
-    **dict.fromkeys((NodeCode.VERSION_CONFLICT, NodeCode.KEY_CONFLICT, NodeCode.ALREADY_CLAIMED, NodeCode.SEALED), 409),
-}
-
 
 @asynccontextmanager
-async def listening(calls: Calls, listen: Listen) -> AsyncIterator[None]:
+async def listening(calls: Calls, listen: Listen, url: str | None = None) -> AsyncIterator[None]:
+    own = Listen({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(listen.host, listen.host), listen.port)
+    if urlsplit(url := names.parse_url(url) if url else f"http://{own}").path:
+        raise TidingsError(
+            RunCode.LISTEN_INVALID, "The pages need a host or a port of their own, so --url has no path."
+        )
     try:
         listener = socket.create_server(listen, family=socket.AF_INET6 if ":" in listen.host else socket.AF_INET)
     except OSError as error:
@@ -54,12 +55,18 @@ async def listening(calls: Calls, listen: Listen) -> AsyncIterator[None]:
     logging.getLogger("mcp").setLevel(logging.WARNING)
     sessions = StreamableHTTPSessionManager(mcp.server(caller_of), json_response=True, stateless=True)
     config = uvicorn.Config(
-        _app(calls, sessions), lifespan="off", log_config=None, log_level="warning", timeout_graceful_shutdown=2
+        _app(calls, sessions, Site(calls, url, [own.host.lower()])),
+        lifespan="off",
+        log_config=None,
+        log_level="warning",
+        timeout_graceful_shutdown=2,
     )
     server = _Server(config)
     async with sessions.run():
         serving = asyncio.create_task(server.serve([listener]))
-        log.info("Serving the HTTP API and MCP on %s.", listen)
+        if not calls.home.is_standby:
+            write_file(calls.home.pages, url.encode())
+        log.info("Serving the pages, the HTTP API and MCP on %s. `tidings web` signs you in.", listen)
         try:
             yield
         finally:
@@ -88,7 +95,7 @@ class _Tools:
             await self._sessions.handle_request(scope, receive, send)
 
 
-def _app(calls: Calls, sessions: StreamableHTTPSessionManager) -> Starlette:
+def _app(calls: Calls, sessions: StreamableHTTPSessionManager, site: Site) -> Starlette:
     document = cache(openapi.document)
 
     async def operation(request: Request) -> Response:
@@ -106,7 +113,9 @@ def _app(calls: Calls, sessions: StreamableHTTPSessionManager) -> Starlette:
     async def healthz(_: Request) -> Response:
         return _json({"ok": True})
 
-    async def misrouted(_: Request, error: Any) -> Response:
+    async def misrouted(request: Request, error: Any) -> Response:
+        if request.method == "GET" and "text/html" in request.headers.get("accept", ""):
+            return await site.missing(request)
         advice = TidingsError(NodeCode.OPERATION_UNKNOWN, f"{error.detail}. POST to /v1/operations/NAME or /mcp.")
         return _json(refusal(advice), error.status_code, **(error.headers or {}))
 
@@ -116,6 +125,7 @@ def _app(calls: Calls, sessions: StreamableHTTPSessionManager) -> Starlette:
             Route("/mcp", _Tools(calls, sessions), methods=["POST"]),
             Route("/openapi.json", described),
             Route("/healthz", healthz),
+            *site.routes(),
         ],
         exception_handlers={HTTPException: misrouted},
     )
@@ -147,5 +157,5 @@ def _json(result: dict[str, Any], status: int = 200, **headers: str) -> Response
 
 
 def _refused(error: TidingsError) -> Response:
-    status = _STATUS.get(error.code) or (error.code.status if isinstance(error.code, Code) else 400)
+    status = status_of(error)
     return _json(refusal(error), status, **({"WWW-Authenticate": "Bearer"} if status == 401 else {}))

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from federation.core import limits
 from federation.core.errors import TidingsError
@@ -24,19 +24,23 @@ _NAME_BYTES = 200
 
 def upload(call: Call, path: Path, progress: Progress | None) -> dict[str, str]:
     with path.open("rb") as file:
-        if (size := os.fstat(file.fileno()).st_size) > limits.ATTACHMENT_BYTES:
-            raise TidingsError(
-                NodeCode.INPUT_INVALID,
-                f"{path} has {size:,} bytes, and an attachment at most {limits.ATTACHMENT_BYTES:,}.",
-            )
-        key, done = None, 0
-        for index in count():
-            if not (data := file.read(limits.CHUNK_BYTES)) and key:
-                break
-            key = call("upload", upload=key, index=index, data=base64.b64encode(data).decode())["upload"]
-            if progress:
-                progress(done := done + len(data), size)
-    return {"upload": str(key), "name": os.fsencode(path.name).decode(errors="replace")}
+        name = os.fsencode(path.name).decode(errors="replace")
+        return upload_open(call, file, name, os.fstat(file.fileno()).st_size, progress)
+
+
+def upload_open(call: Call, file: BinaryIO, name: str, size: int, progress: Progress | None = None) -> dict[str, str]:
+    if size > limits.ATTACHMENT_BYTES:
+        raise TidingsError(
+            NodeCode.INPUT_INVALID, f"{name} has {size:,} bytes, and an attachment at most {limits.ATTACHMENT_BYTES:,}."
+        )
+    key, done = None, 0
+    for index in count():
+        if not (data := file.read(limits.CHUNK_BYTES)) and key:
+            break
+        key = call("upload", upload=key, index=index, data=base64.b64encode(data).decode())["upload"]
+        if progress:
+            progress(done := done + len(data), size)
+    return {"upload": str(key), "name": name}
 
 
 def save(call: Call, id_: str, folder: Path, progress: Progress | None) -> list[dict[str, Any]]:

@@ -13,8 +13,11 @@ SECRET = "xqsecret"
 ABSENT = cid(bytes(range(32)))
 
 # What Ann keeps from Ben, by the name that stands for its id in a case.
-NOTE, TASK, FOLDER, MESSAGE, APPROVAL, GRANT, UPLOAD, ATTACHMENT = HIDDEN = [f"<{each}>" for each in range(8)]
+NOTE, TASK, FOLDER, MESSAGE, APPROVAL, GRANT, UPLOAD, ATTACHMENT, VIEW, SUGGESTION = HIDDEN = [
+    f"<{each}>" for each in range(10)
+]
 OPEN = "<open>"
+OPEN_VIEW = "<open view>"
 FILE = "<file>"
 
 # Each is refused to Ben, since it names something that is hidden from him, exactly as if that did not exist.
@@ -44,6 +47,13 @@ ABOUT_THE_HIDDEN = {
     "send_batch": [{"messages": [{"to": "ann", "subject": "S"}, {"reply_to": MESSAGE}]}],
     **{name: [{"id": MESSAGE}] for name in ("ack", "decline", "close", "attachment_list")},
     **{name: [{"id": NOTE}] for name in ("impact", "export_chain")},
+    "thread": [{"id": MESSAGE}],
+    "suggest": [{"id": NOTE, "title": "T"}],
+    "suggestion_list": [{"id": NOTE}],
+    **{name: [{"id": SUGGESTION}] for name in ("suggestion_accept", "suggestion_reject")},
+    "view_new": [{"title": "T", "query": [{"folder": FOLDER}]}, {"title": "T", "query": [{}], "folder": FOLDER}],
+    "view_show": [{"id": VIEW}],
+    "view_freeze": [{"id": VIEW}, {"id": OPEN_VIEW, "folder": FOLDER}],
     "answer": [{"id": MESSAGE, "title": "T"}],
     "verdict": [{"id": MESSAGE, "verdict": "not_met"}],
     "share": [{"ids": [NOTE], "to": "cat"}],
@@ -78,6 +88,8 @@ FILTERED = {
     "why": [{"id": OPEN, "mermaid": True}],
     "impact": [{"id": OPEN}],
     "obligations": [{}],
+    "suggestion_list": [{}],
+    "view_show": [{"id": OPEN_VIEW}],
     "export_chain": [{"id": OPEN}],
     "history": [{"id": OPEN}],
     "approvals_list": [{"state": "all"}],
@@ -92,7 +104,7 @@ BY_CREDENTIAL_ALONE = {
     **{
         name: [{}] for name in ("sync", "doctor", "verify", "peer_list", "grant_delegate", "keys_rotate", "keys_revoke")
     },
-    **{name: [{}] for name in ("keys_protect", "keys_unprotect", "ref_scan")},
+    **{name: [{}] for name in ("keys_protect", "keys_unprotect", "ref_scan", "web")},
     **{name: [{"file": FILE}] for name in ("export", "backup", "eject", "adopt", "restore")},
     **{name: [{"name": "ann"}] for name in ("member_remove", "member_token")},
     **{name: [{"domain": "c.test"}] for name in ("peer_remove", "peer_repin")},
@@ -115,9 +127,9 @@ TABLES = (ABOUT_THE_HIDDEN, FILTERED, BY_CREDENTIAL_ALONE)
 FOR_AGENTS = {
     "read": "show inbox search list why history changes diff status outbox bootstrap describe whoami run_show "
     "approvals_list approvals_show member_list policy_show obligations impact "
-    "ref_make ref_check attachment_list attachment_read",
+    "ref_make ref_check attachment_list attachment_read thread suggestion_list view_show",
     "write": "new edit retype archive unarchive delete link unlink claim release run_start stance dismiss withdraw "
-    "grant_delegate sync reaffirm upload",
+    "grant_delegate sync reaffirm upload suggest view_new view_freeze",
     "outward": "send send_batch share ack answer decline verdict close",
 }
 
@@ -134,6 +146,9 @@ def team(tmp_path_factory):
         ann.call("link", source=ids[OPEN], relation="depends_on", target=ids[TASK], reason=SECRET)
         ann.call("claim", id=ids[TASK])
         ann.call("link", source=ids[NOTE], relation="relies_on", target=ids[OPEN])
+        ids[SUGGESTION] = ann.call("suggest", id=ids[NOTE], body=SECRET * 2)["id"]
+        ids[VIEW] = ann.call("view_new", title=SECRET, query=[{}], folder=ids[FOLDER])["id"]
+        ids[OPEN_VIEW] = ann.call("view_new", title="All", query=[{}, {"folder": ids[FOLDER]}])["id"]
         ids[UPLOAD] = ann.call("upload", data="c2VjcmV0")["upload"]
         attach = [{"upload": ids[UPLOAD], "name": SECRET}]
         ids[MESSAGE] = ann.call("send", to="cat", subject=SECRET, expect="reply", attach=attach)["id"]

@@ -1,14 +1,12 @@
 """Commands for records: writing them, reading them, and sharing out the work."""
 
-import json
-import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from node import Workspace
+from node.surfaces import facets
 from tidings.cli import inputs
 from tidings.cli.shell import After, AsOf, IdArgument, In, Key, Limit, Reason, Result, Run, app, command, group
 
@@ -59,7 +57,7 @@ def new(
 ) -> Result:
     """Make a record."""
     links = {"derived_from": derived_from or [], "supersedes": supersedes or [], "relies_on": relies_on or []}
-    content = {"title": title, "body": inputs.body(body, file) or "", "facets": _facets(facet)}
+    content = {"title": title, "body": inputs.body(body, file) or "", "facets": parse_facets(facet)}
     shape = {"kind": kind, "type": type_, "folder": folder, "owner": owner, "lifecycle": lifecycle, "private": private}
     return workspace.call("new", **content, **shape, **links, boundary=boundary, reason=reason, key=key, run=run)
 
@@ -85,7 +83,7 @@ def edit(
     run: Run = None,
 ) -> Result:
     """Change a record. What you do not give stays as it is."""
-    content = {"title": title, "body": inputs.body(body, file), "facets": _facets(facet)}
+    content = {"title": title, "body": inputs.body(body, file), "facets": parse_facets(facet)}
     shape = {"kind": kind, "folder": folder, "owner": owner, "lifecycle": lifecycle, "boundary": boundary}
     how = {"relies_on": relies_on or [], "minor": minor, "if_version": if_version}
     return workspace.call("edit", id=id_, **content, **shape, **how, reason=reason, key=key, run=run)
@@ -192,7 +190,7 @@ def list_(
         "archived": archived,
     }
     links = {"linked_to": linked_to, "relation": relation, "at_risk": at_risk}
-    return workspace.call("list", **shape, **links, facets=_facets(facet), as_of=as_of, limit=limit, after=after)
+    return workspace.call("list", **shape, **links, facets=parse_facets(facet), as_of=as_of, limit=limit, after=after)
 
 
 @command(app, "search", "found", _READ)
@@ -328,17 +326,8 @@ def endorse(
     return workspace.call("endorse", id=id_, **about, if_version=if_version)
 
 
-def _facets(given: list[str] | None) -> dict[str, Any]:
-    """A value is text unless it is plainly a whole number, true, false or a JSON list: 007 and 1.10 stay as typed."""
-    facets: dict[str, Any] = {}
-    for name, equals, text in (each.partition("=") for each in given or ()):
-        if not equals:
-            raise typer.BadParameter("--facet is NAME=VALUE.")
-        value: Any = {"true": True, "false": False, "": None}.get(text.lower(), text)
-        if re.fullmatch(r'0|-?[1-9][0-9]{0,14}|\[.*\]|".*"', text, re.S):
-            with suppress(ValueError, RecursionError):
-                value = json.loads(text, parse_float=str)
-        if (name := name.strip().lower()) in facets:
-            value = [one for each in (facets[name], value) for one in (each if isinstance(each, list) else [each])]
-        facets[name] = value
-    return facets
+def parse_facets(given: list[str] | None) -> dict[str, Any]:
+    try:
+        return facets.parse(given or ())
+    except ValueError:
+        raise typer.BadParameter("--facet is NAME=VALUE.") from None

@@ -37,7 +37,12 @@ def demo(keep: Annotated[bool, typer.Option("--keep", help="Leave it running, to
 def serve_node(
     folder: HomeOption = None,
     passphrase_file: PassphraseFile = None,
-    listen: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Also serve the HTTP API and MCP.")] = None,
+    listen: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Also serve the pages, the HTTP API and MCP.")
+    ] = None,
+    url: Annotated[
+        str | None, typer.Option(help="Where people reach those, if it is through a proxy or by a name.")
+    ] = None,
 ) -> Result:
     """Send, collect, ingest and answer, until stopped."""
     from federation.service.running import Listen, serve
@@ -47,22 +52,34 @@ def serve_node(
     _require_no_token("node serve")
     log_as_daemon()
     home, secrets, surface = Home.find(folder or invocation.home), passphrases(passphrase_file), None
+    if url and not listen:
+        raise typer.BadParameter("--url goes with --listen.")
     if listen:
         from node.surfaces.calls import Calls
         from node.surfaces.http import listening
 
-        surface = listening(Calls(home, secrets), Listen.parse(listen))
+        surface = listening(Calls(home, secrets), Listen.parse(listen), url)
     serve(engine.serve(home, Vault(home.custody, secrets), surface))
     return {"stopped": True}
+
+
+@command(app, "web", "link", _PANEL)
+def web(workspace: Workspace) -> Result:
+    """Print a link that signs you in to the running node's pages. It works once, within an hour."""
+    result = workspace.call("web")
+    if workspace.remote:  # the node may not know the address by which we reach it
+        result["url"] = f"{workspace.remote.url}/{result['url'].rpartition('/')[2]}"
+    return result
 
 
 @command(app, "mcp", "nothing", _PANEL)
 def mcp(folder: HomeOption = None, passphrase_file: PassphraseFile = None) -> Result:
     """Serve the workspace to an agent over MCP, on standard input and output. `agent add` prints its configuration."""
-    from federation.service.running import run
+    from federation.service.running import run, settle_in
     from node.surfaces import stdio
 
     log_as_daemon()
+    settle_in()
     run(stdio.serve(Home.find(folder or invocation.home), passphrases(passphrase_file)))
     return {"stopped": True}
 

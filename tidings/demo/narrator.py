@@ -41,12 +41,16 @@ class Narrator:
         self.checks.append(claim)
         self._console.print(Text.assemble(("   ok  ", "bold green"), claim))
 
-    def end(self, pids: list[int], to_try: Sequence[str], home: str) -> None:
+    def end(self, pids: list[int], to_try: Sequence[str], home: str, links: dict[str, str]) -> None:
         passed, folder = f"\nAll {len(self.checks)} checks passed", shlex.quote(str(self._stage.folder))
         if not self._stage.kept:
             self._console.print(f"{passed}. The {len(pids)} processes have stopped.", style="bold")
             return
-        self._console.print(f"{passed}, and it is still running. Try:", style="bold")
+        self._console.print(f"{passed}, and it is still running.", style="bold")
+        self._console.print("Each link signs one person in to their pages, once. `web` makes another.")
+        for name, url in links.items():
+            self._console.print(f"  {name:<6} {url}")
+        self._console.print("Or try:")
         for line in to_try:
             self._console.print(f"  {shlex.quote(sys.argv[0])} {line} --home {folder}/{home}")
         self._console.print(f"To stop it:\n  kill {' '.join(map(str, pids))}; rm -r {folder}")

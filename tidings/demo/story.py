@@ -19,19 +19,29 @@ _SECOND_THOUGHT = "Only from May, at 15 cents"
 def tell(*, keep: bool, quiet: bool) -> dict[str, Any]:
     with Stage() as stage:
         story = _Story(stage, narrator := Narrator(stage, quiet=quiet))
-        story.set_up()
+        story.set_up(with_pages=keep)
         story.ask()
         story.admit()
         story.answer()
         story.order()
         story.supersede()
         story.audit()
+        links = {name: stage.call(name, "web")["url"] for name in _PEOPLE if keep}
         stage.kept = keep
     pids = {name: process.pid for name, process in stage.processes.items()}
     narrator.end(
-        list(pids.values()), (f"status {story.request[:16]}", f"why {story.ids['order'][:16]} --mermaid"), "buyer"
+        list(pids.values()),
+        (f"status {story.request[:16]}", f"why {story.ids['order'][:16]} --mermaid"),
+        "buyer",
+        links,
     )
-    return {"ok": True, "checks": narrator.checks, "processes": pids, "folder": str(stage.folder) if keep else None}
+    return {
+        "ok": True,
+        "checks": narrator.checks,
+        "processes": pids,
+        "links": links,
+        "folder": str(stage.folder) if keep else None,
+    }
 
 
 class _Story:
@@ -41,7 +51,7 @@ class _Story:
         self.request = ""
         self.ids: dict[str, str] = {}
 
-    def set_up(self) -> None:
+    def set_up(self, *, with_pages: bool) -> None:
         self._tell.scene("A buyer and three suppliers, at three domains that share nothing.")
         stage, (*ports, relay_port) = self._stage, free_ports(4)
         urls = {
@@ -67,8 +77,9 @@ class _Story:
             joined = stage.call(name, "join", invite=invite, recovery_file=stage.folder / f"{name}-recovery.json")
             self._check(f"{name.title()} joins as {_ADDRESS[name]}.", joined["address"] == _ADDRESS[name])
         roles = [("buyer", "installation"), *((name, "node") for name in _PEOPLE)]
-        for name, role in roles:
-            stage.start(f"{name}-{role}", role, "serve", "--home", name)
+        for (name, role), port in zip(roles, free_ports(len(roles)), strict=True):
+            pages = ("--listen", f"127.0.0.1:{port}") if role == "node" and with_pages else ()
+            stage.start(f"{name}-{role}", role, "serve", "--home", name, *pages)
         logs = [stage.folder / f"{name}-{role}.log" for name, role in roles]
         stage.until("the nodes to start", lambda: all("is running" in log.read_text() for log in logs))
         self._tell.say(f"Running: {', '.join(f'{name} ({each.pid})' for name, each in stage.processes.items())}.")

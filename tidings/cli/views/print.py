@@ -29,9 +29,14 @@ def fields(*pairs: tuple[str, str]) -> None:
         print(_styled(f"{label:<10} ", "dim") + inert(value))
 
 
+def _has_colour() -> bool:
+    is_terminal = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+    return not os.environ.get("NO_COLOR") and bool(is_terminal or os.environ.get("FORCE_COLOR"))
+
+
 def _styled(text: str, style: str) -> str:
     """A style is `bold` or `dim`, a colour, or both."""
-    if not style or not sys.stdout.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+    if not style or not _has_colour():
         return text
     words = set(style.split())
     colour = next(iter(words - {"bold", "dim"}), None)
@@ -48,7 +53,8 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         grid.add_column(heading, no_wrap=heading == "Id", overflow="fold")
     for row in rows:
         grid.add_row(*(Text(inert(cell), _COLOURS.get(cell, "")) for cell in row))
-    Console(highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else 200).print(grid)
+    width = None if sys.stdout.isatty() else 200
+    Console(color_system="standard" if _has_colour() else None, width=width, markup=False, emoji=False).print(grid)
 
 
 def page(result: Result, headings: Sequence[str], rows: Iterable[Sequence[str]], empty: str) -> None:

@@ -105,10 +105,14 @@ def difference(result: Result) -> None:
     fields(("From", result["start"]), ("To", result["end"]))
     for name, pair in result["fields"].items():
         fields((name.title(), " -> ".join(json.dumps(value, ensure_ascii=False) for value in pair)))
-    for line in result["body"].split("\n") if result["body"] else ():
-        say(line.expandtabs(4), {"+": "green", "-": "red", "@": "dim"}.get(line[:1], ""))
+    changed_lines(result["body"])
     if not result["fields"] and not result["body"]:
         say("They do not differ.")
+
+
+def changed_lines(diff: str) -> None:
+    for line in diff.split("\n") if diff else ():
+        say(line.expandtabs(4), {"+": "green", "-": "red", "@": "dim"}.get(line[:1], ""))
 
 
 def claimed(result: Result) -> None:

@@ -1,0 +1,155 @@
+"""One request of someone who is signed in: what they asked, what they typed, and the way to the operations."""
+
+import hashlib
+import json
+import secrets
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+from urllib.parse import urlencode
+
+from starlette.datastructures import FormData, QueryParams
+from starlette.responses import Response
+
+from federation.core.errors import TidingsError
+from node.errors import NodeCode
+from node.operations.context import Context
+from node.operations.registry import dispatch
+
+Json = dict[str, Any]
+
+_TRAIL = 20
+
+
+@dataclass(frozen=True)
+class Done:
+    """What an action says on the next page."""
+
+    message: str
+    to: str | None = None
+    """By default, the page that it was on."""
+    problem: str | None = None
+    secret: Json | None = None
+
+
+@dataclass
+class Session:
+    token: str | None
+    """None for the home's owner."""
+    expires: float
+    csrf: str = field(default_factory=secrets.token_hex)
+    done: Done | None = None
+
+
+@dataclass(frozen=True)
+class Page:
+    template: str
+    values: Json
+    is_live: bool = False
+    """It follows the workspace without a reload."""
+
+
+class Visit:
+    def __init__(self, context: Context, path: str, query: QueryParams, form: FormData) -> None:
+        self._context, self._seen = context, hashlib.sha256()
+        self.path, self.query, self.form = path, query, form
+        self.error: TidingsError | None = None
+        """Why the action failed, if the page is shown again for that."""
+        self.uploads: list[Json] = []
+
+    def call(self, operation: str, /, **arguments: Any) -> Json:
+        """An argument that is None is left out."""
+        result = dispatch(
+            self._context, operation, {name: each for name, each in arguments.items() if each is not None}
+        )
+        self._seen.update(json.dumps({**result, "head": 0, "as_of": 0}).encode())
+        return result
+
+    def call_alone(self, operation: str, /, **arguments: Any) -> Json:
+        """For a response that goes on after the visit. It leaves the workspace closed."""
+        with closing(self._context):
+            return dispatch(self._context, operation, arguments)
+
+    def maybe(self, operation: str, /, **arguments: Any) -> Json | None:
+        """None if what it names is hidden, absent, or not of the kind."""
+        try:
+            return self.call(operation, **arguments)
+        except TidingsError as error:
+            if error.code not in (NodeCode.NOT_FOUND, NodeCode.NOT_AUTHOR, NodeCode.INPUT_INVALID):
+                raise
+            return None
+
+    def paged(self, operation: str, /, **arguments: Any) -> Json:
+        """A page of a list, with the addresses of its neighbours. `trail` has the cursors of the pages before."""
+        after, trail = self.asked("after"), (self.asked("trail") or "").split()
+        found = self.call(operation, after=after, **arguments)
+        older = self.here(after=found["next"], trail=" ".join([*trail, after][-_TRAIL:]) if after else None)
+        newer = self.here(after=trail[-1] if trail else None, trail=" ".join(trail[:-1]))
+        first = self.here(after=None, trail=None)
+        return found | {"older": found["next"] and older, "newer": after and newer, "newest": trail and first}
+
+    def here(self, **changes: str | None) -> str:
+        pairs = [pair for pair in self.query.multi_items() if pair[0] not in changes]
+        query = urlencode(pairs + [(name, value) for name, value in changes.items() if value])
+        return f"{self.path}?{query}" if query else self.path
+
+    def asked(self, name: str) -> str | None:
+        return self.query.get(name, "").strip() or None
+
+    def typed(self, name: str) -> str | None:
+        return self.text(name).strip() or None
+
+    def text(self, name: str) -> str:
+        """A browser ends each line with CRLF."""
+        return value.replace("\r\n", "\n") if isinstance(value := self.form.get(name), str) else ""
+
+    def ticked(self, name: str) -> list[str]:
+        """Each value may be several, between spaces or commas."""
+        values = (each for each in self.form.getlist(name) if isinstance(each, str))
+        return list(dict.fromkeys(word for each in values for word in each.replace(", ", " ").split()))
+
+    def posted(self, action: str, id_: str = "") -> FormData:
+        """What was typed into that form, if it is the one that failed."""
+        return self.form if (self.text("do"), self.text("id")) == (action, id_) else FormData()
+
+    @property
+    def stamp(self) -> str:
+        """It changes when anything that the page was made from does."""
+        return self._seen.hexdigest()
+
+
+Show = TypeVar("Show", bound=Callable[..., Page | Response])
+Act = Callable[[Visit], Done]
+
+PAGES: dict[str, Callable[..., Page | Response]] = {}
+ACTIONS: dict[str, Act] = {}
+
+
+def page(path: str) -> Callable[[Show], Show]:
+    def register(show: Show) -> Show:
+        PAGES[path] = show
+        return show
+
+    return register
+
+
+def action(act: Act) -> Act:
+    """A form posts to its own page, and names its action in `do`."""
+    ACTIONS[act.__name__.removesuffix("_")] = act
+    return act
+
+
+def plain_actions(**said: str) -> None:
+    """Each is the operation of that name, on the form's `id` and with its `reason`, and then says so."""
+    for name, message in said.items():
+
+        def act(visit: Visit, name: str = name, message: str = message) -> Done:
+            return done(visit.call(name, id=visit.typed("id"), reason=visit.typed("reason")), message)
+
+        ACTIONS[name] = act
+
+
+def done(result: Json, message: str, to: str | None = None) -> Done:
+    problems = [each["message"] for each in (result.get("error"), *result.get("problems", ())) if each]
+    return Done(message, to, " ".join(problems) or None)
