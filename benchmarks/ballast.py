@@ -28,7 +28,7 @@ from relay import mailboxes
 from relay.quotas import Ledger
 
 RARE_WORD = "zyzzyva"
-_GROUP = 2000
+_GROUP, _RELAY_GROUP = 2000, 50_000
 
 
 def fill_workspace(folder, records):
@@ -80,9 +80,9 @@ def fill_relay(folder, envelopes, sample: TrustedEnvelope):
     with folder.directory() as db:
         principals = [each for (each,) in rows(db, "SELECT principal FROM names WHERE name GLOB 'p[0-9]*'")]
     settings, domain, chance = folder.config().relay, folder.descriptor().domain, random.Random(1)
-    for first in range(0, envelopes, _GROUP):
+    for first in range(0, envelopes, _RELAY_GROUP):
         some = []
-        for number in range(min(_GROUP, envelopes - first)):
+        for number in range(min(_RELAY_GROUP, envelopes - first)):
             sender, recipient = chance.choices(principals, k=2)
             recipient = recipient if number % 200 else sample.envelope.header.recipient
             changes = {"sender": sender, "recipient": recipient, "id": os.urandom(16)}
@@ -90,6 +90,7 @@ def fill_relay(folder, envelopes, sample: TrustedEnvelope):
             envelope = replace(sample.envelope, name=os.urandom(32), header=header)
             some.append(replace(sample, envelope=envelope))
         with once(folder.store("relay")) as db:
+            db.execute("PRAGMA cache_size = -1000000")
             if any(
                 isinstance(each, Exception)
                 for each in mailboxes.enqueue(db, Ledger(db, settings, time.time()), domain, some, clock.now())

@@ -108,5 +108,5 @@ def test_every_command_and_local_error_is_documented():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
-        headings = re.findall(r"^#+ (.*)", (page.parent / (path or page.name)).read_text(), re.M)
+        headings = re.findall(r"^#+ (.*)", (page.parent / (path or page.name)).read_text(errors="replace"), re.M)
         assert anchor in ["", *(re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings)], path

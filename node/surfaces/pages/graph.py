@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from node.surfaces.pages.visit import Json, Page, Visit, page
 
-WIDTH, HEIGHT = 252, 92
+WIDTH, HEIGHT = 276, 92
 _GUTTER, _LANE_GAP, _ROW_GAP, _TOP, _MARGIN = 142, 14, 22, 52, 14
 _LANE = _GUTTER + WIDTH + _MARGIN
 _TRACKS, _PORTS = 4, 3
