@@ -41,8 +41,13 @@ def test_what_others_write_stays_inert_on_every_page(ann, domains, sign_in, othe
     eve, url = domains[1].person(), other_site.url
     markup = f"\"'></textarea></title><img src={url}/a onerror=alert(1) class=xq><script>alert(1)</script>"
     body = "\n\n".join(
-        [markup, "[a](javascript:alert(1)) <javascript:alert(1)> [b](JaVa&#115;cript:x) [c](data:text/html,x)"]
-        + [f"![d]({url}/d) [e](//localhost/e) [f](/sign-out) [bank]({url}/g)", f"```{markup}\n```", "ab\u202ecd"]
+        [
+            markup,
+            "[a](javascript:alert(1)) <javascript:alert(1)> [b](JaVa&#115;cript:x) [c](data:text/html,x)",
+            f"![d]({url}/d) [e](//localhost/e) [f](/sign-out) [bank]({url}/g)",
+            f"```{markup}\n```",
+            "ab\u202ecd",
+        ]
     )
     shared = eve.new("note", markup, body=body, facets={"tag": markup})
     upload = eve.call("upload", data=base64.b64encode(markup.encode()).decode())["upload"]
