@@ -49,6 +49,7 @@ def cbor() -> Vectors:
         "key without value": ("a16161", "cbor_malformed"),
         "reserved head": ("1c", "cbor_malformed"),
         "reserved head of bytes": ("5c", "cbor_malformed"),
+        "reserved head of a simple value": ("fc" + "00" * 16, "cbor_malformed"),
         "integer of indefinite length": ("1f", "cbor_malformed"),
         "simple value in two bytes": ("f800", "cbor_malformed"),
         "cut float": ("f93c", "cbor_malformed"),

@@ -115,6 +115,7 @@ def forms() -> Vectors:
         "empty subject": message(subject=""),
         "subject too long": message(subject="a" * 1001),
         "body too long": message(body="a" * 524_287 + "é"),
+        "record's kind too long": unit("record", record_kind="a" * 65),
         "body is bytes": message(body=b"hello"),
         "unknown expectation": message(expect="payment"),
         "too many shares": message(shares=[{"salt": bytes(16), "version": _FILLER}] * 101),

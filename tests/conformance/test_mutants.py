@@ -23,8 +23,9 @@ SURVIVORS = {
         "wire.Count: le=",
         "wire.Address: max_length=",
     ],
-    "it judges no wire object, but a setting, a typed id, the well-known file or a proof that we make": [
+    "it judges no wire object, but a setting, a typed id, the well-known file or what we make": [
         "descriptor.authority: pattern=",
+        "envelope.seal: _check_lifetime(header)",
         "ids.cid_range: prefix",
         "ids.cid_range: 'bafyrei'",
         "misconduct.accuse: judge_misconduct(proof)",
