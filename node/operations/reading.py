@@ -34,7 +34,7 @@ from node.operations.models import (
     Word,
 )
 from node.operations.registry import Context, operation
-from node.store import impact, lists, log, threads, vocabulary
+from node.store import expectations, impact, lists, log, threads, vocabulary
 from node.store.reads import Reader, Record
 from node.store.references import Freshness, Ref
 from node.store.step import TOP
@@ -112,6 +112,7 @@ class Shown(Item, Dated):
     stances: list[Stance]
     disputed: bool = Field(description="Some agree with this version, and some disagree.")
     claim: Claim | None
+    served: bool = Field(description="It is a decision that has answered a request, so it can only be superseded.")
     attachments: list[files.Described]
 
 
@@ -189,6 +190,7 @@ def show(context: Context, request: Show) -> Shown:
             for each in reached
         ],
         sources=said.sources,
+        served=expectations.has_served(reader, record),
         risks=[Risk(path=list(each.path), cause=each.cause) for each in impact.explain(reader, record)],
         attachments=files.of_message(reader, record),
         origin=record.author_address if record.external else None,

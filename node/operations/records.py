@@ -129,7 +129,7 @@ def new(context: Context, request: New) -> Made:
             boundary=request.boundary,
         )
         if request.kind == FOLDER:
-            _require_unused(writer, request.title, shape.folder)
+            require_unused(writer, request.title, shape.folder)
         asked = (("derived_from", request.derived_from), ("supersedes", request.supersedes))
         links = [(relation, reader.find(id_)) for relation, ids in asked for id_ in ids]
         facets = {name: value for name, value in request.facets.items() if value is not None}
@@ -185,7 +185,7 @@ def edit(context: Context, request: Edit) -> Written:
         if request.folder:
             changes["folder"] = _moved(writer, record, _folder(writer, request.folder))
         if record.kind == FOLDER and (request.title or request.folder):
-            _require_unused(writer, request.title or record.title, changes.get("folder", record.home), record)
+            require_unused(writer, request.title or record.title, changes.get("folder", record.home), record)
         relies_on, sources = grounds.resolve(writer.reader, request.relies_on, record)
         said = edited(writer, record, request, sources)
         if sources:
@@ -251,7 +251,7 @@ def _link(context: Context, request: Unlink, *, present: bool) -> Written:
         return Written.of(writer.link(source, request.relation, target, present=present))
 
 
-def _require_unused(writer: Writer, title: str, parent: bytes | None, folder: Record | None = None) -> None:
+def require_unused(writer: Writer, title: str, parent: bytes | None, folder: Record | None = None) -> None:
     siblings = writer.reader.select("r.num IN (SELECT num FROM folders) AND v.status IN ('live', 'archived')")
     if any((each.home, each.title.casefold()) == (parent, title.casefold()) and each != folder for each in siblings):
         raise TidingsError(NodeCode.INPUT_INVALID, f"There is already a folder named {title!r} there.")

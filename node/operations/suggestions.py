@@ -15,7 +15,7 @@ from node.store import comparing, timeline
 from node.store.content import Content
 from node.store.events import Shape
 from node.store.reads import Reader, Record
-from node.store.vocabulary import SEALED_KINDS, SUGGESTION
+from node.store.vocabulary import FOLDER, SEALED_KINDS, SUGGESTION
 from node.store.writes import Outcome, Writer
 
 
@@ -27,6 +27,7 @@ class Suggest(OfRecord):
 
 class ListSuggestions(Paging):
     id: Text | None = Field(default=None, description="Only those for this record.")
+    differences: bool = Field(default=True, description="False leaves each `difference` empty, which is quicker.")
 
 
 class Accept(OfRecord):
@@ -66,7 +67,8 @@ def suggest(context: Context, request: Suggest) -> Written:
         title, body = request.title or before.title, before.body if request.body is None else request.body
         if (title, body) == (before.title, before.body):
             raise TidingsError(NodeCode.INPUT_INVALID, "Give a title or a body that differs from the record's.")
-        shape = Shape(type="Annotation", kind=SUGGESTION, owner=context.caller.name)
+        # It has the record's words, and the record may become private later.
+        shape = Shape(type="Annotation", kind=SUGGESTION, owner=context.caller.name, boundary="private")
         return Written.of(
             writer.create(Content(title=title, body=body), shape, [("about", subject)], anchor=subject.id)
         )
@@ -78,7 +80,10 @@ def suggestion_list(context: Context, request: ListSuggestions) -> Suggestions:
     reader = context.reader()
     anchor = reader.find(request.id).num if request.id else None
     found = reader.select(
-        "r.num IN (SELECT num FROM anchors WHERE anchor = coalesce(:anchor, anchor)) AND v.kind = :kind "
+        "r.num IN (SELECT num FROM revisions WHERE kind = :kind AND type != 'Message') AND EXISTS ("
+        "SELECT 1 FROM links JOIN anchors ON (anchor, anchors.num) = (target, source) "
+        "WHERE source = r.num AND anchor = coalesce(:anchor, anchor) "
+        "AND NOT EXISTS (SELECT 1 FROM revisions WHERE num = anchor AND status = 'deleted')) "
         "AND v.status = 'live' AND v.seq = r.num AND r.num < :before ORDER BY r.num DESC LIMIT :limit",
         anchor=anchor,
         kind=SUGGESTION,
@@ -86,7 +91,7 @@ def suggestion_list(context: Context, request: ListSuggestions) -> Suggestions:
         limit=request.limit + 1,
     )
     page, cursor = request.cut(found, lambda record: record.num)
-    return Suggestions(items=[_described(reader, each) for each in page], next=cursor)
+    return Suggestions(items=[_described(reader, each, request.differences) for each in page], next=cursor)
 
 
 @operation("suggestion_accept", "person-only")
@@ -103,6 +108,8 @@ def suggestion_accept(context: Context, request: Accept) -> Written:
         writer.require_unserved(subject)
         _conclude(Writer(writer.reader, writer.cause, request.reason), suggestion, "accepted")
         said = writer.reader.said(suggestion)
+        if subject.kind == FOLDER:
+            records.require_unused(writer, said.title, subject.home, subject)
         edit = records.Edit(id=cid(subject.id), title=said.title, body=said.body)
         writer.reason = request.reason or f"Suggested by {suggestion.agent or suggestion.author_name}."
         return Written.of(writer.revise(subject, "edited", records.edited(writer, subject, edit, [])))
@@ -147,14 +154,15 @@ def _is_stale(reader: Reader, suggestion: Record, subject: Record) -> bool:
     return (then.title, then.body) != (now.title, now.body)
 
 
-def _described(reader: Reader, suggestion: Record) -> Suggestion:
+def _described(reader: Reader, suggestion: Record, with_difference: bool) -> Suggestion:
     subject = _subject(reader, suggestion) or suggestion
     [made] = timeline.happenings(reader, "c.seq = :seq", seq=suggestion.num)
+    bodies = _base(reader, suggestion, subject).body, reader.said(suggestion).body
     return Suggestion.of(
         suggestion,
         about=subject.id,
         present_title=subject.title,
-        difference=comparing.lines(_base(reader, suggestion, subject).body, reader.said(suggestion).body),
+        difference=comparing.lines(*bodies) if with_difference else "",
         reason=made.reason,
         stale=_is_stale(reader, suggestion, subject),
     )

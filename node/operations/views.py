@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import Field, ValidationError, model_validator
@@ -124,6 +125,8 @@ def view_new(context: Context, request: NewView) -> Made:
         wanted = reading.filter_of(reader, query)
         if wanted.folder and (folder := reader.by_num(wanted.folder)):  # by id, so that it may be renamed
             fields["folder"] = cid(folder.id)
+        if query.facets:
+            fields["facets"] = dict(wanted.facets)
     how = request.model_dump(include=set(Write.model_fields))
     body = _toml({"layout": request.layout} | definition)
     return records.new(context, records.New(kind=VIEW, title=request.title, body=body, folder=request.folder, **how))
@@ -182,6 +185,8 @@ def _found(reader: Reader, layout: Layout, query: Query) -> Section:
         if error.code != NodeCode.NOT_FOUND:
             raise
         return _section(layout, query.name, [], more=False)  # its folder is hidden from this viewer
+    if (layout.layout, layout.group_by, wanted.type, wanted.kind) == ("board", "lifecycle", None, None):
+        wanted = replace(wanted, type="WorkItem")
     if query.text:
         found = lists.search(reader, query.text, wanted, before, query.limit + 1)
     else:

@@ -160,6 +160,21 @@ def test_the_hold_says_what_a_rule_would_do_and_does_that(ann, domains, sign_in,
     until(lambda: exchange(bob) or [bob.status(each)["admission"] for each in ids] == [admission] * 2)
 
 
+def test_a_correction_keeps_what_the_message_had_and_a_failure_shows_in_the_inbox(ann, sign_in, tmp_path):
+    (file := tmp_path / 'a "b".bin').write_bytes(data := bytes(range(256)) * 2000)
+    enclosed, relied = ann.new(title="Enclosed"), ann.new(title="Relied on")
+    tab = sign_in(ann).go(f"/compose?share={enclosed}&relies_on={relied}").fill(to="nobody@b.test", subject="Astray")
+    tab.field("Attachments").set_input_files(file)
+    tab.press("Send").follow("Send a correction").fill(body="Again").press("Send").shows("Superseded")
+    shown = ann.show(tab.page.url.rpartition("/")[2])
+    assert {("encloses", enclosed), ("relies_on", relied)} <= {
+        (each["relation"], each["id"]) for each in shown["links"]
+    }
+    assert [(each["name"], each["size"]) for each in shown["attachments"]] == [(file.name, len(data))]
+    assert tab.page.request.get(f"{tab.url}/files/{shown['attachments'][0]['id']}").body() == data
+    tab.section("Inbox").shows("Astray has not reached nobody@b.test")
+
+
 def test_new_mail_appears_with_no_reload_and_disturbs_nothing(ann, domains, sign_in):
     bob = domains[1].person()
     ann.call("allow", who=bob.address)

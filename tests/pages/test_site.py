@@ -105,6 +105,40 @@ def test_a_refused_message_keeps_its_text_and_files_and_is_sent_once(team, ben):
     assert ben.get(f"/files/{shown['attachments'][0]['id']}") == "data"
 
 
+def test_an_answer_to_a_request_that_was_just_corrected_is_not_lost(team, ben):
+    id_ = team.ann.call("send", to="ben", subject="First", expect="decision")["id"]
+    team.ann.call("send", supersedes=id_, expect="decision")
+    assert "My reasons" in ben.post(f"/r/{id_}", "answer", id=id_, title="Yes", body="My reasons", status=400)
+
+
+def test_a_record_is_superseded_where_it_is_and_as_private_as_it_is(team, ben):
+    folder = team.ben.new("folder", "Shelf", private=True)
+    id_ = team.ben.new(folder=folder, boundary="private")
+    team.ben.call("archive", id=folder)
+    path = html.unescape(re.search(r'href="([^"]*)">Supersede', ben.get(f"/r/{id_}"))[1])
+    assert f'value="{folder}" selected' in ben.get(path)
+    assert "no agent shares it" in ben.post(path, "new", kind="note", title="New", folder=folder)
+
+
+def test_an_erased_record_has_a_history(team, ben):
+    team.ben.call("edit", id=(id_ := team.ben.new()), title="Edited")
+    team.ben.call("erase", id=id_, yes=True)
+    assert "<b>Erased</b>" in ben.get(f"/r/{id_}/history")
+
+
+def test_figures_keep_their_asterisks(team, ben):
+    page = ben.get(f"/r/{team.ben.new(body='10*20*30 mm, 2**8 and *so* **on**')}")
+    assert "<p>10*20*30 mm, 2**8 and <em>so</em> <strong>on</strong></p>" in page
+
+
+@pytest.mark.parametrize(("to", "lands"), [("/keys", "/keys"), ("//localhost:1", "/"), ("/\\localhost:1", "/")])
+def test_signing_in_goes_on_only_to_a_page_of_ours(team, to, lands):
+    http = Visitor(team.node).http
+    assert 'action="/sign-in?to=/keys"' in http.get("/keys").text
+    answer = http.post("/sign-in", params={"to": to}, data={"token": team.ben.token}, follow_redirects=False)
+    assert answer.headers["location"] == lands
+
+
 def test_an_untouched_form_changes_nothing(team, ben):
     facets = {"n": 7, "text": "7", "flag": True, "one": ["a"], "two": ["a", 1], "lines": "a\nb", "edge": " a "}
     id_ = team.ben.new(title="As it was", body="\nCRLF\r\nends\r\n", facets=facets)

@@ -68,4 +68,6 @@ def test_the_buyer_and_a_supplier_play_their_parts_through_the_pages_alone(world
     buyer.main.locator("svg.graph").get_by_role("link", name=re.compile(f"{ANSWER}.*Superseded")).click()
     buyer.shows("Superseded by a record that has not been shared with you")
     assert "15 cents" not in buyer.page.content()
+    expect(buyer.section("Inbox").main.get_by_role("region", name="At risk")).to_contain_text(ORDER)
+    expect(buyer.section("Sent").follow(SUBJECT).main.get_by_role("list", name="Records")).to_contain_text("14 cents")
     assert [person.call("verify")["problems"] for person in people] == [[]] * 4

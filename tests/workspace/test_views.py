@@ -99,6 +99,24 @@ def test_a_reader_suggests_and_only_an_editor_decides_once(team, ann):
     assert ann.titles("search", text="xqsecond", archived=True) == []
 
 
+def test_a_suggestion_is_no_way_round_a_records_rules(team, ann):
+    bot, note = team.agent("bot"), ann.new(boundary="private", body="Secret")
+    assert bot.show(bot.call("suggest", id=note, title="Other")["id"])["boundary"] == "private"
+    ann.call("delete", id=note)
+    assert ann.titles("suggestion_list") == []
+    ann.new("folder", "A")
+    with refused("input_invalid"):
+        ann.call("suggestion_accept", id=ann.call("suggest", id=ann.new("folder", "B"), title="A")["id"])
+
+
+def test_a_board_by_lifecycle_has_only_work_and_a_null_facet_asks_nothing(ann):
+    ann.new("note", "Note")
+    ann.new("task", "Task")
+    assert rows(ann, ann.call("view_new", title="V", layout="board", query=[{"facets": {"a": None}}])["id"]) == [
+        ["Task"]
+    ]
+
+
 def test_a_thread_has_only_what_its_reader_may_see(team, ann):
     ben, cat = team.member("ben"), team.member("cat")
     first = ann.call("send", to="ben, cat", subject="First")["id"]

@@ -1,7 +1,7 @@
 """The inbox, what was sent, threads, composing, and attachments."""
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from urllib.parse import quote
 
@@ -33,7 +33,12 @@ def inbox(visit: Visit) -> Page:
     for item in found["items"]:
         threads.setdefault(item["thread"], []).append(item)
     sides = {} if found["newer"] else {side: _open(visit, side) for side in ("owed", "awaited")}
-    return Page("inbox", {"found": found, "threads": threads.values(), "sides": sides}, is_live=True)
+    values: Json = {"found": found, "threads": threads.values(), "sides": sides, "at_risk": None, "troubled": []}
+    if sides:
+        unconfirmed = visit.call("outbox", limit=_OPENED)["items"]
+        values["troubled"] = [item for item in unconfirmed if any(each["problem"] for each in item["recipients"])]
+        values["at_risk"] = visit.call("list", at_risk=True, limit=_OBLIGATIONS)
+    return Page("inbox", values, is_live=True)
 
 
 @page("/requests/{side}")
@@ -63,8 +68,11 @@ def thread(visit: Visit, message: Json) -> Page:
             entries[number] = {"item": items[number]}
             continue
         status = visit.maybe("status", id=id_)
-        copies |= {each["message"] for each in status["recipients"]} if status else set()
-        entries[number] = {"item": visit.call("show", id=id_), "status": status}
+        same = list(dict.fromkeys([id_, *(each["message"] for each in (status["recipients"] if status else ()))]))
+        copies |= set(same)
+        shown = list(filter(None, (visit.maybe("show", id=each) for each in same[:_OPENED])))
+        links = {(link["relation"], link["id"]): link for each in shown for link in each["links"]}
+        entries[number] = {"item": shown[0] | {"links": list(links.values())}, "status": status}
     return Page("thread", {"message": message, "entries": [entries[each] for each in sorted(entries)]}, is_live=True)
 
 
@@ -74,12 +82,16 @@ def compose(visit: Visit) -> Page:
     rules = visit.call("rules_list", limit=200)["items"]
     known = [each["who"] for each in rules if each["action"] == "accept" and "@" in each["who"]]
     known += [each["name"] for each in visit.call("member_list")["items"]]
-    return Page("compose", {"about": about, "known": known, "picks": picks(visit, "share", "relies_on")})
+    given = {name: visit.query.getlist(name) for name in ("share", "relies_on")}
+    if original := about.get("supersedes"):
+        given["share"] += [each["id"] for each in original["links"] if each["relation"] == "encloses"]
+        given["relies_on"] += [each["id"] for each in original["relies_on"]]
+    return Page("compose", {"about": about, "known": known, "given": given, "picks": picks(visit, **given)})
 
 
-def picks(visit: Visit, *fields: str) -> list[Json]:
-    """Records to choose from: those that are named already, and then the newest."""
-    named = dict.fromkeys(id_ for name in fields for id_ in (*visit.query.getlist(name), *visit.ticked(name)))
+def picks(visit: Visit, **given: list[str]) -> list[Json]:
+    """Records to choose from: those that are given for a field or ticked in it, and then the newest."""
+    named = dict.fromkeys(id_ for name, ids in given.items() for id_ in (*ids, *visit.ticked(name)))
     chosen = list(filter(None, (visit.maybe("show", id=id_) for id_ in list(named)[: limits.REFERENCES])))
     newest = visit.call("list", among="records", limit=_PICKS)["items"]
     usual = [each for each in newest if each["kind"] not in (FOLDER, VIEW, FROZEN_VIEW, RUN)]
@@ -89,11 +101,7 @@ def picks(visit: Visit, *fields: str) -> list[Json]:
 @action
 def send(visit: Visit) -> Done:
     """Files are uploaded first, so that a refusal loses none."""
-    kept = (str(each).partition(" ") for each in visit.form.getlist("uploaded"))
-    visit.uploads = [{"upload": upload, "name": name} for upload, _, name in kept]
-    for file in visit.form.getlist("attach"):
-        if isinstance(file, UploadFile) and file.filename:
-            visit.uploads.append(transfer.upload_open(visit.call, file.file, file.filename, file.size or 0))
+    _upload(visit)
     expect = visit.typed("expect")
     result = visit.call(
         "send",
@@ -108,6 +116,25 @@ def send(visit: Visit) -> Done:
         attach=visit.uploads,
     )
     return done(result, "It is on its way.", f"/r/{result['id']}")
+
+
+def _upload(visit: Visit) -> None:
+    """Those of a form that failed, those of the message that is corrected, and new ones, which replace namesakes."""
+    files = (each for each in visit.form.getlist("attach") if isinstance(each, UploadFile))
+    new = [(each.filename.replace("%22", '"'), each) for each in files if each.filename]  # as browsers escape it
+    for field in ("uploaded", "again"):
+        for id_, _, name in (str(each).partition(" ") for each in visit.form.getlist(field)):
+            if name not in dict(new):
+                visit.uploads.append({"upload": id_ if field == "uploaded" else _copied(visit, id_), "name": name})
+    for name, file in new:
+        visit.uploads.append(transfer.upload_open(visit.call, file.file, name, file.size or 0))
+
+
+def _copied(visit: Visit, attachment: str) -> str | None:
+    upload = None
+    for index, data in enumerate(_pieces(visit.call, attachment)):
+        upload = visit.call("upload", upload=upload, index=index, data=data)["upload"]
+    return upload
 
 
 @action
@@ -146,15 +173,16 @@ def download(visit: Visit, id_: str) -> Response:
                 "Content-Disposition": f"attachment; filename*=UTF-8''{name}",
                 "Content-Length": str(file["size"]),
             }
-            return StreamingResponse(_pieces(visit, id_), headers=headers, media_type="application/octet-stream")
+            pieces = map(base64.b64decode, _pieces(visit.call_alone, id_))
+            return StreamingResponse(pieces, headers=headers, media_type="application/octet-stream")
     raise TidingsError(NodeCode.NOT_FOUND, "There is no such file.")
 
 
-def _pieces(visit: Visit, id_: str) -> Iterator[bytes]:
-    read, offset = partial(visit.call_alone, "attachment_read", id=id_, length=limits.CHUNK_BYTES), 0
+def _pieces(call: Callable[..., Json], id_: str) -> Iterator[str]:
+    read, offset = partial(call, "attachment_read", id=id_, length=limits.CHUNK_BYTES), 0
     while offset is not None:
         piece = read(offset=offset)
-        yield base64.b64decode(piece["data"])
+        yield piece["data"]
         offset = piece["next"]
 
 

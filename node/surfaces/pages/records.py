@@ -64,7 +64,7 @@ def read(visit: Visit, id_: str) -> Page | Response:
 def history(visit: Visit, id_: str) -> Page:
     record, found = visit.call("show", id=id_), visit.paged("history", id=id_, limit=_CHANGES)
     revised = (each["seq"] for each in found["items"] if each["action"] in ("edited", "retyped", "received"))
-    differences = {seq: visit.maybe("diff", id=id_, end=str(seq)) for seq in revised}
+    differences = {seq: visit.maybe("diff", id=id_, end=str(seq)) for seq in revised if record["status"] != "erased"}
     return Page(
         "history", {"record": record, "found": found, "differences": differences, "folders": views.folder_paths(visit)}
     )
@@ -73,13 +73,18 @@ def history(visit: Visit, id_: str) -> Page:
 @page("/new")
 def new_form(visit: Visit) -> Page:
     about = {name: visit.call("show", id=id_) for name in ("supersedes", "derived_from") if (id_ := visit.asked(name))}
-    return Page("new", {"about": about, "picks": mail.picks(visit, "relies_on"), **_choices(visit)})
+    return Page(
+        "new",
+        {"about": about, "picks": mail.picks(visit, relies_on=visit.query.getlist("relies_on")), **_choices(visit)},
+    )
 
 
 @action
 def new(visit: Visit) -> Done:
+    replaced = [visit.call("show", id=each) for each in visit.query.getlist("supersedes")]
     made = visit.call(
         "new",
+        boundary="private" if any(each["boundary"] == "private" for each in replaced) else None,
         **{name: visit.typed(name) for name in ("kind", "title", "folder", "owner", "reason", "key")},
         **{name: visit.query.getlist(name) for name in ("supersedes", "derived_from")},
         type=visit.asked("type") if visit.typed("kind") == visit.asked("kind") else None,

@@ -3,6 +3,7 @@
 import asyncio
 import hmac
 import logging
+import re
 import secrets
 import time
 from collections.abc import Callable, Collection
@@ -11,7 +12,7 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 from starlette.datastructures import FormData
 from starlette.exceptions import HTTPException
@@ -98,17 +99,18 @@ class Site:
 
     async def _sign_in(self, request: Request) -> Response:
         link = request.query_params.get("link") if request.method == "GET" else None
+        to = to if re.fullmatch(r"(/[\w-]+)+", to := request.query_params.get("to", ""), re.A) else "/"
         if request.method != "POST" and not link:
-            return _sign_in_page()
+            return _sign_in_page(to=to)
         try:
             token = signing_in.redeem(self._calls.home, link) if link else str((await _form(request)).get("token", ""))
             if (await asyncio.to_thread(self._whoami, token))["agent"]:
                 raise TidingsError(NodeCode.DENIED, "That is an agent's token. These pages are for people.")
         except TidingsError as error:
-            return _sign_in_page(error.message, status_of(error))
+            return _sign_in_page(error.message, status_of(error), to=to)
         self._sessions.pop(request.cookies.get(self._cookie, ""))
         self._sessions.put(secret := secrets.token_hex(), Session(token, time.time() + SESSION_SECONDS))
-        response = RedirectResponse("/", 303)
+        response = RedirectResponse(to, 303)
         response.set_cookie(self._cookie, secret, httponly=True, samesite="lax", secure=self._url.scheme == "https")
         return response
 
@@ -121,7 +123,7 @@ class Site:
         session = self._sessions.get(request.cookies.get(self._cookie, ""))
         if session is None or session.expires < time.time():
             if request.method != "POST":
-                return RedirectResponse("/sign-in", 303)
+                return RedirectResponse(f"/sign-in?{urlencode({'to': request.url.path})}", 303)
             return _sign_in_page("You were signed out, so nothing was done.", 401, await _form(request))
         form = await _form(request, _FORM_BYTES) if request.method == "POST" else FormData()
         if request.method == "POST" and not hmac.compare_digest(str(form.get("csrf")).encode(), session.csrf.encode()):
@@ -170,7 +172,8 @@ def _act(visit: Visit, session: Session) -> Response | None:
 
 def _framed(visit: Visit, session: Session, page: Page, request: Request) -> Response:
     me, inbox = visit.call("whoami"), visit.call("inbox", limit=1)
-    waiting = sum(len(visit.call(name, limit=_COUNTED)["items"]) for name in ("approvals_list", "suggestion_list"))
+    waiting = len(visit.call("approvals_list", limit=_COUNTED)["items"])
+    waiting += len(visit.call("suggestion_list", limit=_COUNTED, differences=False)["items"])
     counts = {"/": inbox["owed"], "/held": inbox["held"], "/approvals": waiting, "/alarms": len(me.get("alarms", ()))}
     is_refresh, done = "x-stamp" in request.headers, None
     if request.headers.get("x-stamp") == visit.stamp:
@@ -182,9 +185,11 @@ def _framed(visit: Visit, session: Session, page: Page, request: Request) -> Res
     return HTMLResponse(html.encode(errors="replace"), status_of(visit.error) if visit.error else 200)
 
 
-def _sign_in_page(problem: str | None = None, status: int = 200, form: FormData | None = None) -> Response:
+def _sign_in_page(
+    problem: str | None = None, status: int = 200, form: FormData | None = None, to: str = "/"
+) -> Response:
     html = TEMPLATES.get_template("sign_in.html").render(
-        problem=problem, form=form or FormData(), is_fault=status >= 500
+        problem=problem, form=form or FormData(), is_fault=status >= 500, to=to
     )
     return HTMLResponse(html.encode(errors="replace"), status)
 

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markdown_it.renderer import RendererHTML
+from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markupsafe import Markup
 
@@ -20,6 +21,8 @@ MARKDOWN_CHARACTERS = 64 * limits.KIB
 
 # Control characters but for tabs and line ends, and the marks that reorder text.
 _ACTIVE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_TIMES = re.compile(r"(?<=[0-9A-Za-z])\*+(?=[0-9A-Za-z(])")
+_MARKED_UP = re.compile(r"[*_`~\[\\|&<>#]|^ *(\d{1,9}[.)]|[-+=])", re.M)
 
 
 class _Markdown(MarkdownIt):
@@ -54,7 +57,16 @@ def _opened(url: str) -> Markup:
     return Markup('<a href="{}" data-host="{}" rel="noopener noreferrer nofollow" target="_blank">').format(url, host)
 
 
+def _times(state: StateInline, silent: bool) -> bool:
+    """Asterisks within a word or a number stay, or `10*20*30` would read as 102030."""
+    if found := _TIMES.match(state.src, state.pos, state.posMax):
+        state.pending += "" if silent else found[0]
+        state.pos = found.end()
+    return bool(found)
+
+
 _MARKDOWN = _Markdown("js-default", {"breaks": True, "maxNesting": 20}, renderer_cls=_Renderer)
+_MARKDOWN.inline.ruler.before("emphasis", "times", _times)
 
 
 def markdown(body: str) -> Markup:
@@ -88,4 +100,5 @@ TEMPLATES = Environment(
 )
 TEMPLATES.filters |= {"markdown": markdown, "size": size, "words": lambda word: str(word).replace("_", " ")}
 TEMPLATES.filters["as_they_are"] = lambda options: [(each, each) for each in options]
+TEMPLATES.tests["marked_up"] = lambda body: len(body) <= MARKDOWN_CHARACTERS and bool(_MARKED_UP.search(body))
 TEMPLATES.globals |= {"new_key": secrets.token_hex, "spell": facets.spell}

@@ -57,6 +57,8 @@ class Visit:
         self.error: TidingsError | None = None
         """Why the action failed, if the page is shown again for that."""
         self.uploads: list[Json] = []
+        self.is_redrawn = False
+        """The form that failed is on the page again."""
 
     def call(self, operation: str, /, **arguments: Any) -> Json:
         """An argument that is None is left out."""
@@ -111,7 +113,10 @@ class Visit:
 
     def posted(self, action: str, id_: str = "") -> FormData:
         """What was typed into that form, if it is the one that failed."""
-        return self.form if (self.text("do"), self.text("id")) == (action, id_) else FormData()
+        if (self.text("do"), self.text("id")) != (action, id_):
+            return FormData()
+        self.is_redrawn = True
+        return self.form
 
     @property
     def stamp(self) -> str:
