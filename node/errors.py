@@ -32,6 +32,7 @@ class NodeCode(StrEnum):
     MESSAGE_WITHDRAWN = auto()
     ATTACHMENT_INCOMPLETE = auto()
     VERIFY_FAILED = auto()
+    REVIEW_FAILED = auto()
     NOT_CONFORMING = auto()
     NODE_UNRESPONSIVE = auto()
 

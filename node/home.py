@@ -90,6 +90,7 @@ class Home:
         self.node_lock = Lock(path / "run/node.lock")
         self.stand_in_lock = Lock(path / "run/stand-in.lock")
         """Held by an MCP server that exchanges mail while no node is running."""
+        self.folder_lock = Lock(path / "run/folder.lock")
         self.installation_lock = Lock(path / "run/installation.lock")
         self.exchange_lock = Lock(path / "run/exchange.lock")
         """Held by whoever sends and ingests: the running node, or one command."""

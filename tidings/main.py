@@ -23,6 +23,8 @@ _SUBJECTS = (  # in the order of the help
     "requests",
     "records",
     "saved",
+    "window",
+    "folders",
     "team",
     "identity",
     "roles",

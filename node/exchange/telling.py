@@ -4,6 +4,7 @@ Each is derived from the state and compared with what was last said, so nothing 
 the transaction that made the change, so there is no moment at which the change is stored and the news could be lost.
 """
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache, cached_property
 
@@ -18,6 +19,7 @@ from federation.core.units import Closure, Correction, Evidence, Party
 from federation.service.sql import rows
 from node.exchange import actions, hooks, requests, sharing, threads
 from node.exchange.actions import Action, Pinned, Prepared
+from node.exchange.gate import Gate
 from node.exchange.sharing import Sharer, Terms
 from node.exchange.threads import Thread, Told
 from node.store import expectations, log, policy
@@ -51,10 +53,10 @@ _CHANGED = """
 _NEW_REQUESTS = """
     INSERT INTO obligations SELECT actor, 'awaited', num FROM changes CROSS JOIN records USING (num)
     CROSS JOIN requests USING (num) WHERE seq > :since AND action = 'sent' AND expect != 'none' AND lead = num
-    ON CONFLICT DO NOTHING;
+    ON CONFLICT DO NOTHING RETURNING num;
     INSERT INTO obligations SELECT member, 'owed', num FROM members CROSS JOIN inbox ON member = principal
     JOIN records USING (num) WHERE inbox.seq > :since AND expect != 'none'
-    AND (SELECT action FROM changes WHERE seq = inbox.seq) != 'shared' ON CONFLICT DO NOTHING
+    AND (SELECT action FROM changes WHERE seq = inbox.seq) != 'shared' ON CONFLICT DO NOTHING RETURNING num
 """
 
 
@@ -62,8 +64,8 @@ def settle(db: apsw.Connection) -> None:
     if (since := db.execute("SELECT seq FROM settled").get) == log.head(db):
         return
     if db.execute(_MORE_THAN_MAIL, {"since": since}).get:
-        db.execute(_NEW_REQUESTS, {"since": since})
-        _Teller(db).tell([num for (num,) in rows(db, _CHANGED, {"since": since})])
+        opened = [num for (num,) in rows(db, _NEW_REQUESTS, {"since": since})]
+        _Teller(db).tell([num for (num,) in rows(db, _CHANGED, {"since": since})], opened)
     db.execute("UPDATE settled SET seq = ?", (log.head(db),))
 
 
@@ -78,15 +80,18 @@ def restate(db: apsw.Connection, member: bytes) -> None:
 class _Teller:
     def __init__(self, db: apsw.Connection, *, is_restating: bool = False) -> None:
         self._db, self._now, self._is_restating = db, clock.now(), is_restating
+        self._changed: dict[int, Record] = {}
         self._reader = cache(lambda member: Reader(db, Access(db, Caller(policy.member(db, member)))))
 
     @cached_property
     def _all(self) -> Reader:
         return self._reader(policy.owner(self._db).principal).unrestricted()
 
-    def tell(self, nums: list[int]) -> None:
+    def tell(self, nums: list[int], opened: Iterable[int] = ()) -> None:
+        """Last, the gate reviews all that has changed, with the requests that were `opened`."""
         asked: dict[int, Record] = {}
         for record in filter(None, (self._all.by_num(num) for num in nums)):
+            self._changed[record.num] = record
             for as_record in (False, True):
                 for thread in threads.about(self._db, record, as_record=as_record):
                     self._correct(record, thread, as_record=as_record)
@@ -98,6 +103,8 @@ class _Teller:
                 self._give_evidence(request)
             elif request.num not in counted:
                 counted.update(self._count(request))
+        self._changed |= {num: each for num in opened if (each := self._all.by_num(num))}
+        Gate(self._all).review(self._changed.values())
 
     def _correct(self, record: Record, thread: Thread, *, as_record: bool) -> None:
         db, member = self._db, thread.route.author
@@ -220,6 +227,7 @@ class _Teller:
             thread.say(self._db, unit, gist, source=judgement.source)
 
     def _note(self, member: bytes, side: str, request: Record, *, is_open: bool) -> None:
+        self._changed[request.num] = request
         if is_open:
             self._db.execute(
                 "INSERT INTO obligations VALUES (?, ?, ?) ON CONFLICT DO NOTHING", (member, side, request.num)

@@ -1,4 +1,4 @@
-"""Actions of agents that wait for their member."""
+"""What waits for a person: actions of their agents, and proposals that the gate has halted."""
 
 from typing import Annotated, Any, Literal
 
@@ -7,7 +7,7 @@ from pydantic import Field
 from federation import clock
 from federation.core import cbor
 from federation.core.errors import TidingsError
-from federation.core.ids import cid
+from federation.core.ids import cid, cid_range
 from federation.core.parts import Facet
 from federation.core.units import Expectation
 from federation.service.sql import rows
@@ -16,9 +16,9 @@ from node.errors import NodeCode
 from node.exchange import actions, ingest
 from node.exchange.actions import Action, Prepared
 from node.exchange.sharing import Sharer
-from node.operations import files
+from node.operations import files, halts
 from node.operations.drafts import Drafter
-from node.operations.models import ById, Fallible, Id, Item, Moment, Output, Paging, Reason, Tidied
+from node.operations.models import ById, Fallible, Id, Ids, Item, Moment, Output, Paging, Reason, Tidied
 from node.operations.posting import Poster
 from node.operations.registry import Context, operation
 from node.operations.sending import leaving
@@ -39,6 +39,10 @@ class ListApprovals(Paging):
 
 class Decide(ById):
     reason: Reason | None = None
+
+
+class Approve(Decide):
+    keep: Ids = Field(default=[], description="Of a halt: admit only these, and decline the rest.")
 
 
 class SharedRecord(Item):
@@ -67,13 +71,17 @@ class Outgoing(Output):
 
 class Approval(Fallible):
     id: Id
+    kind: Literal["action", "halt"] = "action"
     state: State
-    agent: str
-    grant: Id
+    agent: str | None = None
+    grant: Id | None = None
     time: Moment
     why: list[str]
-    messages: list[Outgoing] = Field(description="Exactly what would leave. It is kept only while it is pending.")
-    records: list[Id] = Field(description="What was sent, once it is approved.")
+    messages: list[Outgoing] = Field(
+        default=[], description="Exactly what would leave. It is kept only while it is pending."
+    )
+    records: list[Id] = Field(default=[], description="What was sent, once it is approved.")
+    proposals: list[halts.Proposed] = []
     reason: str | None
 
 
@@ -84,22 +92,27 @@ class Approvals(Output):
 
 @operation("approvals_list", "read")
 def approvals_list(context: Context, request: ListApprovals) -> Approvals:
-    """What your agents wait to have approved, the newest first. An agent sees its own."""
-    where = "state = iif(:state = 'all', state, :state) AND seq < :before ORDER BY seq DESC LIMIT :limit"
-    found = _select(context, where, state=request.state, before=request.before, limit=request.limit + 1)
-    page, cursor = request.cut(found, lambda pair: pair[0])
+    """Your agents' paused actions, and the gate's halts, the newest first. An agent sees its own actions."""
+    where = "state = :state AND " * (request.state != "all") + "seq < :before ORDER BY seq DESC LIMIT :limit"
+    values = {"state": request.state, "before": request.before, "limit": request.limit + 1}
+    found = _select(context, where, **values) + ([] if context.caller.agent else _halts(context, where, **values))
+    page, cursor = request.cut(sorted(found, key=lambda pair: -pair[0]), lambda pair: pair[0])
     return Approvals(items=[approval for _, approval in page], next=cursor)
 
 
 @operation("approvals_show", "read")
 def approvals_show(context: Context, request: ById) -> Approval:
-    """One paused action, exactly, and what became of it."""
+    """One paused action or halt, exactly, and what became of it."""
     return _find(context, request.id)
 
 
 @operation("approvals_approve", "person-only")
-def approvals_approve(context: Context, request: Decide) -> Approval:
-    """Send that one action, as it is shown. The agent's grant stays as it is."""
+def approvals_approve(context: Context, request: Approve) -> Approval:
+    """Send that one action, as it is shown; the agent's grant stays as it is. Or admit a halt's proposals."""
+    if _find(context, request.id).kind == "halt":
+        return _end_halt(context, request, request.keep or None, "approved")
+    if request.keep:
+        raise TidingsError(NodeCode.INPUT_INVALID, "keep: an action is approved whole. Nothing was sent.")
     with leaving(context) as out:
         if (approval := _undecided(context, request.id, "approved")).state == "pending":
             action = Action.model_validate_json(log.get(context.db, approval.id))
@@ -118,7 +131,9 @@ def approvals_approve(context: Context, request: Decide) -> Approval:
 
 @operation("approvals_decline", "person-only")
 def approvals_decline(context: Context, request: Decide) -> Approval:
-    """Discard that action. The agent can read the reason."""
+    """Discard that action, or keep a halt's proposals out of the window. The agent can read the reason."""
+    if _find(context, request.id).kind == "halt":
+        return _end_halt(context, request, [], "declined")
     with context.changing():
         if (approval := _undecided(context, request.id, "declined")).state == "pending":
             _close(context, approval, "declined", request.reason, [])
@@ -131,8 +146,23 @@ def pending(context: Context, limit: int) -> list[bytes]:
     return [id_ for (id_,) in rows(context.db, sql, _whose(context))]
 
 
+def _end_halt(context: Context, request: Decide, keep: list[str] | None, outcome: State) -> Approval:
+    with context.changing():
+        if (approval := _undecided(context, request.id, outcome)).state == "pending":
+            halts.decide(context, approval.id, keep, request.reason)
+        elif keep and {context.reader().find(each).id for each in keep} != {
+            each.id for each in approval.proposals if each.place == "admitted"
+        }:
+            raise TidingsError(NodeCode.ALREADY_DECIDED, "That halt has been decided, and otherwise.")
+    return _find(context, request.id)
+
+
+def _halts(context: Context, where: str, **values: object) -> list[tuple[int, Approval]]:
+    return [(seq, Approval(**fields)) for seq, fields in halts.select(context.reader(), where, **values)]
+
+
 def _as_the_agent(context: Context, approval: Approval) -> Drafter:
-    grant = grants.by_id(context.db, approval.grant)
+    grant = grants.by_id(context.db, approval.grant or b"")
     if grant is None or not grant.is_live(clock.now()):
         raise TidingsError(NodeCode.TOKEN_ENDED, "The agent's grant has expired, so its action can only be declined.")
     cause = context.cause().model_copy(update={"agent": approval.agent, "grant": grant.id})
@@ -183,6 +213,12 @@ def _undecided(context: Context, text: str, wanted: State) -> Approval:
 
 def _find(context: Context, text: str) -> Approval:
     if (id_ := reads.match_id(context.db, text, "approvals", _MINE, **_whose(context))) is None:
+        low, high = cid_range(text) or (b"\1", b"")
+        match _halts(context, "id BETWEEN :low AND :high LIMIT 2", low=low, high=high):
+            case [(_, only)]:
+                return only
+            case [_, _]:
+                raise reads.ambiguous(text)
         raise TidingsError(
             NodeCode.NOT_FOUND, f"No approval of yours has the id {text[:80]!r}. See `tidings approvals list`."
         )

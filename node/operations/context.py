@@ -1,6 +1,6 @@
 """Who calls, through which surface, on which home."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -42,6 +42,7 @@ class Context:
         self.is_remote = is_remote
         self.has_news = False
         """The call has queued something for others, and has not tried to deliver it."""
+        self.progress: Callable[[str, int, int], None] = lambda *_: None
         self._passphrases = passphrases
 
     @cached_property

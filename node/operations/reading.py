@@ -112,6 +112,7 @@ class Shown(Item, Dated):
     stances: list[Stance]
     disputed: bool = Field(description="Some agree with this version, and some disagree.")
     claim: Claim | None
+    gate: str | None = Field(description="Today: `admitted`, `halted`, `declined` or `dead_end`. Null for scratch.")
     served: bool = Field(description="It is a decision that has answered a request, so it can only be superseded.")
     attachments: list[files.Described]
 
@@ -190,6 +191,7 @@ def show(context: Context, request: Show) -> Shown:
             for each in reached
         ],
         sources=said.sources,
+        gate=reader.db.execute("SELECT state FROM gated WHERE id = ?", (record.id,)).get,
         served=expectations.has_served(reader, record),
         risks=[Risk(path=list(each.path), cause=each.cause) for each in impact.explain(reader, record)],
         attachments=files.of_message(reader, record),

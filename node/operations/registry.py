@@ -39,6 +39,9 @@ SUBJECTS = (
     "stances",
     "suggestions",
     "views",
+    "window",
+    "constitution",
+    "halts",
     "approvals",
     "receiving",
     "rules",
@@ -52,6 +55,8 @@ SUBJECTS = (
     "upkeep",
     "doctor",
     "signing_in",
+    "folders",
+    "exporting",
 )
 ALWAYS = ("bootstrap", "describe", "whoami")
 """No grant's list of operations leaves these out."""

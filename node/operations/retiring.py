@@ -72,6 +72,7 @@ def erase(context: Context, request: Erase) -> Written:
             Writer(writer.reader, writer.cause).erase(each)
         for each in (record, *others):
             outbox.erase(context.db, each.content, each.num)
+        context.db.execute("UPDATE bindings SET base = '{}', digest = x'' WHERE record = ?", (record.id,))
         ingest.discard_held_copies(context.db, writer.cause, record.id)
     if not scrub(context.db, patient=True):
         raise TidingsError(

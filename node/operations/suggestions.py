@@ -67,11 +67,13 @@ def suggest(context: Context, request: Suggest) -> Written:
         title, body = request.title or before.title, before.body if request.body is None else request.body
         if (title, body) == (before.title, before.body):
             raise TidingsError(NodeCode.INPUT_INVALID, "Give a title or a body that differs from the record's.")
-        # It has the record's words, and the record may become private later.
-        shape = Shape(type="Annotation", kind=SUGGESTION, owner=context.caller.name, boundary="private")
-        return Written.of(
-            writer.create(Content(title=title, body=body), shape, [("about", subject)], anchor=subject.id)
-        )
+        return Written.of(make(writer, subject, title, body))
+
+
+def make(writer: Writer, subject: Record, title: str, body: str) -> Outcome:
+    """It is private, since it has the record's words and the record may become so later."""
+    shape = Shape(type="Annotation", kind=SUGGESTION, owner=writer.reader.access.caller.name, boundary="private")
+    return writer.create(Content(title=title, body=body), shape, [("about", subject)], anchor=subject.id)
 
 
 @operation("suggestion_list", "read")

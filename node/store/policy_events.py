@@ -1,9 +1,10 @@
-"""What the log of policy has: members, grants, approvals, pins and rules."""
+"""What the log of policy has: members, grants, approvals, pins, rules, and all that the gate decides."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import ConfigDict, Field, TypeAdapter
 
+from federation.core.limits import DAY
 from federation.core.units import Expectation
 from federation.core.wire import Part
 from node.store.events import Event
@@ -128,8 +129,73 @@ class RulesApplied(Event):
     """The file as it was written, with its comments."""
 
 
+HaltCause = Literal["two_successors", "same_subject", "stale_ground", "returning"]
+HaltOutcome = Literal["approved", "declined", "void"]
+_WORK = ["task", "obligation", "decision", "rule", "goal"]
+
+
+class Constitution(Part):
+    budget: int = 24_000
+    roots: list[str] = _WORK
+    propose: list[str] = _WORK
+    unsettled: list[str] = ["draft", "proposed", "rejected", "deprecated", "superseded"]
+    halt: list[HaltCause] = list(get_args(HaltCause))
+    keep: dict[str, int] = {
+        **dict.fromkeys(("relies_on", "depends_on", "implements", "part_of", "encloses"), 0),
+        "proposed_for": 30 * DAY,
+        "derived_from": 14 * DAY,
+        "cites": 7 * DAY,
+        "relates_to": 7 * DAY,
+    }
+    """Each relation's lease in seconds, or 0 for no end."""
+
+
+class ConstitutionApplied(Event):
+    type: Literal["constitution.applied"] = "constitution.applied"
+    constitution: Constitution
+    text: bytes
+
+
+class Place(Part):
+    """Where a record stands with the gate."""
+
+    state: Literal["admitted", "halted", "declined", "dead_end"]
+    version: bytes
+    root: str | None = None
+    """What the constitution calls it, if it is a root."""
+    proposed: int | None = None
+    """When someone last proposed it, if the constitution did not do that by itself."""
+    kept_by: bytes | None = None
+    halt: bytes | None = None
+    """The one that it waits in, or that a person decided it in."""
+    is_returning: bool = False
+    note: bytes | None = None
+
+
+class Gated(Event):
+    type: Literal["gate.placed"] = "gate.placed"
+    record: bytes
+    place: Place | None = None
+    """Absent, it has retired."""
+    constitution: int
+
+
+class Halted(Event):
+    type: Literal["gate.halted"] = "gate.halted"
+    id: bytes
+    causes: list[HaltCause]
+
+
+class HaltEnded(Event):
+    type: Literal["gate.resumed"] = "gate.resumed"
+    id: bytes
+    outcome: HaltOutcome
+    note: bytes | None = None
+
+
+_GateEvent = ConstitutionApplied | Gated | Halted | HaltEnded
 _MemberEvent = MemberAdded | MemberRemoved | MemberAddressed | AgentAdded | GrantIssued | GrantRevoked | PolicySet
-PolicyEvent = _MemberEvent | ApprovalAsked | ApprovalDecided | NamePinned | RuleSet | RulesApplied
+PolicyEvent = _MemberEvent | _GateEvent | ApprovalAsked | ApprovalDecided | NamePinned | RuleSet | RulesApplied
 
 POLICY_EVENT: TypeAdapter[PolicyEvent] = TypeAdapter(
     Annotated[PolicyEvent, Field(discriminator="type")], config=ConfigDict(defer_build=True)

@@ -18,6 +18,10 @@ TABLES = {
     "former_contacts": "address, seq",
     "rules": "member, who",
     "rule_files": "member, seq",
+    "constitutions": "version",
+    "gated": "id",
+    "gatings": "id, seq",
+    "halts": "id",
 }
 
 FAMILY = (
@@ -74,6 +78,27 @@ def project(db: apsw.Connection, seq: int, event: PolicyEvent) -> None:
             db.execute("REPLACE INTO rules VALUES (?, ?, ?, ?, ?, ?)", rule)
         case policy_events.RulesApplied():
             db.execute("INSERT INTO rule_files VALUES (?, ?)", (cause.actor, seq))
+        case policy_events.ConstitutionApplied():
+            db.execute("INSERT INTO constitutions (seq) VALUES (?)", (seq,))
+        case policy_events.Gated():
+            _gated(db, seq, event)
+        case policy_events.Halted():
+            sql = (
+                "INSERT INTO halts VALUES (?1, ?2, ?3, ?4, 'pending', NULL, NULL) ON CONFLICT DO UPDATE SET causes = ?4"
+            )
+            db.execute(sql, (event.id, seq, cause.time, cbor.encode(event.causes)))
+        case policy_events.HaltEnded():
+            sql = "UPDATE halts SET state = ?, ended = ?, note = ? WHERE id = ?"
+            db.execute(sql, (event.outcome, cause.time, event.note, event.id))
+
+
+def _gated(db: apsw.Connection, seq: int, event: policy_events.Gated) -> None:
+    if place := event.place:
+        db.execute("REPLACE INTO gated VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (event.record, *vars(place).values()))
+    else:
+        db.execute("DELETE FROM gated WHERE id = ?", (event.record,))
+    step = (place.state, place.halt, place.note) if place else (None, None, None)
+    db.execute("INSERT INTO gatings VALUES (?, ?, ?, ?, ?, ?)", (event.record, seq, event.cause.time, *step))
 
 
 def _pin(db: apsw.Connection, seq: int, event: policy_events.NamePinned) -> None:

@@ -39,6 +39,7 @@ KINDS: Final[dict[str, Type]] = {
     **dict.fromkeys(("decision", RULE), "Resolution"),
     **dict.fromkeys(("comment", *REMARKS), "Annotation"),
     "task": "WorkItem",
+    "goal": "Outcome",
     "person": "Entity",
     FOLDER: "Collection",
     RUN: "Program",

@@ -66,7 +66,7 @@ def tools() -> list[types.Tool]:
         "additionalProperties": False,
     }
     hints = types.ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=True)
-    summary = "Any operation that `describe` lists, such as list, why, history, claim, stance or approvals_show."
+    summary = "Any operation that `describe` lists, such as window, find, propose, list, why, history or claim."
     return [*listed, types.Tool(name="call", description=summary, input_schema=anything, annotations=hints)]
 
 

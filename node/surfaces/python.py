@@ -1,6 +1,7 @@
 """The Python API."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -58,6 +59,10 @@ class Workspace:
         from node.surfaces import transfer
 
         return transfer.save(self.call, id_, Path(folder), progress)
+
+    def watch(self, progress: Callable[[str, int, int], None]) -> None:
+        """Have work on a folder of Markdown say what it is doing, how many files are done, and how many there are."""
+        self._context.progress = progress
 
     def alarms(self) -> list[dict[str, Any]]:
         """What the last call's result has under `alarms`, or would have had if it had not raised."""

@@ -76,7 +76,16 @@ def test_what_others_write_stays_inert_on_every_page(ann, domains, sign_in, othe
         ann.call("view_new", title=markup, layout=layout, columns=["tag"], group_by="tag", query=[{"name": markup}])
         for layout in ("table", "board")
     ]
-    look("/", "/records", "/records?q=xq", "/requests/owed", f"/compose?reply_to={id_}", "/approvals", "/views")
+    look(
+        "/",
+        "/records",
+        "/records?q=xq",
+        "/requests/owed",
+        f"/compose?reply_to={id_}",
+        "/approvals",
+        "/views",
+        "/window",
+    )
     look(*(f"/r/{each}" for each in (shared, own, f"{own}/edit", f"{own}/history", f"{own}/chain")))
     look(*(f"/r/{each['id']}" for each in views), f"/approvals/{ann.call('approvals_list')['items'][0]['id']}")
     look(f"/r/{id_}")

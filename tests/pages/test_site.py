@@ -139,6 +139,23 @@ def test_signing_in_goes_on_only_to_a_page_of_ours(team, to, lands):
     assert answer.headers["location"] == lands
 
 
+def test_the_forms_of_the_window(team, ben):
+    first, second = (team.ben.new("decision", f"xqrival {each}", facets={"subject": "forms"}) for each in "ab")
+    halt = team.ben.call("approvals_list")["items"][0]["id"]
+    assert "Halted: xqrival a, xqrival b" in ben.get("/approvals")
+    assert "xqrival" not in ben.get("/window")
+    assert "Read it again" in ben.post(
+        f"/approvals/{halt}", "halt_decide", id=halt, shown=first, keep=first, status=409
+    )
+    ben.post(f"/approvals/{halt}", "halt_decide", id=halt, shown=[first, second], keep=second)
+    note = team.ben.new(title="xqnote")
+    ben.post(f"/r/{note}", "propose", id=note, kept_by=second)
+    assert "It is in the window" in ben.get("/window?find=xqnote")
+    assert "proposed for “xqrival b”" in ben.get("/window")
+    assert "Dead end</span>" in ben.post(f"/r/{note}", "dead_end", id=note, reason="No.")
+    assert "budget = 1" in ben.post("/window/constitution", "constitution_apply", body="budget = 1", status=403)
+
+
 def test_an_untouched_form_changes_nothing(team, ben):
     facets = {"n": 7, "text": "7", "flag": True, "one": ["a"], "two": ["a", 1], "lines": "a\nb", "edge": " a "}
     id_ = team.ben.new(title="As it was", body="\nCRLF\r\nends\r\n", facets=facets)

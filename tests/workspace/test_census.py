@@ -13,8 +13,8 @@ SECRET = "xqsecret"
 ABSENT = cid(bytes(range(32)))
 
 # What Ann keeps from Ben, by the name that stands for its id in a case.
-NOTE, TASK, FOLDER, MESSAGE, APPROVAL, GRANT, UPLOAD, ATTACHMENT, VIEW, SUGGESTION = HIDDEN = [
-    f"<{each}>" for each in range(10)
+NOTE, TASK, FOLDER, MESSAGE, APPROVAL, GRANT, UPLOAD, ATTACHMENT, VIEW, SUGGESTION, HALT = HIDDEN = [
+    f"<{each}>" for each in range(11)
 ]
 OPEN = "<open>"
 OPEN_VIEW = "<open view>"
@@ -47,6 +47,8 @@ ABOUT_THE_HIDDEN = {
     "send_batch": [{"messages": [{"to": "ann", "subject": "S"}, {"reply_to": MESSAGE}]}],
     **{name: [{"id": MESSAGE}] for name in ("ack", "decline", "close", "attachment_list")},
     **{name: [{"id": NOTE}] for name in ("impact", "export_chain")},
+    "propose": [{"ids": [NOTE]}, {"ids": [OPEN], "kept_by": TASK}, {"ids": [OPEN], "supersedes": [NOTE]}],
+    "dead_end": [{"id": NOTE, "reason": "R"}],
     "thread": [{"id": MESSAGE}],
     "suggest": [{"id": NOTE, "title": "T"}],
     "suggestion_list": [{"id": NOTE}],
@@ -64,9 +66,9 @@ ABOUT_THE_HIDDEN = {
     "status": [{"id": MESSAGE}],
     "dismiss": [{"id": MESSAGE}],
     "withdraw": [{"id": MESSAGE}],
-    "approvals_show": [{"id": APPROVAL}],
-    "approvals_approve": [{"id": APPROVAL}],
-    "approvals_decline": [{"id": APPROVAL}],
+    "approvals_show": [{"id": APPROVAL}, {"id": HALT}],
+    "approvals_approve": [{"id": APPROVAL}, {"id": HALT}],
+    "approvals_decline": [{"id": APPROVAL}, {"id": HALT}],
     "held_show": [{"id": MESSAGE}],
     "held_accept": [{"id": MESSAGE}],
     "held_refuse": [{"id": MESSAGE}],
@@ -88,6 +90,8 @@ FILTERED = {
     "why": [{"id": OPEN, "mermaid": True}],
     "impact": [{"id": OPEN}],
     "obligations": [{}],
+    **{name: [{}] for name in ("window", "halts", "constitution_show")},
+    "find": [{"text": SECRET}],
     "suggestion_list": [{}],
     "view_show": [{"id": OPEN_VIEW}],
     "export_chain": [{"id": OPEN}],
@@ -108,6 +112,8 @@ BY_CREDENTIAL_ALONE = {
     **{name: [{"file": FILE}] for name in ("export", "backup", "eject", "adopt", "restore")},
     **{name: [{"name": "ann"}] for name in ("member_remove", "member_token")},
     **{name: [{"domain": "c.test"}] for name in ("peer_remove", "peer_repin")},
+    **{name: [{"dir": FILE}] for name in ("folder_map", "folder_adopt", "folder_sync", "review", "export_markdown")},
+    "constitution_apply": [{"text": ""}],
     "member_add": [{"name": "eve"}],
     "peer_add": [{"domain": "c.test", "url": "http://127.0.0.1:1"}],
     "contact_repin": [{"address": "eve@c.test"}],
@@ -127,9 +133,10 @@ TABLES = (ABOUT_THE_HIDDEN, FILTERED, BY_CREDENTIAL_ALONE)
 FOR_AGENTS = {
     "read": "show inbox search list why history changes diff status outbox bootstrap describe whoami run_show "
     "approvals_list approvals_show member_list policy_show obligations impact "
-    "ref_make ref_check attachment_list attachment_read thread suggestion_list view_show",
+    "ref_make ref_check attachment_list attachment_read thread "
+    " suggestion_list view_show window find halts constitution_show",
     "write": "new edit retype archive unarchive delete link unlink claim release run_start stance dismiss withdraw "
-    "grant_delegate sync reaffirm upload suggest view_new view_freeze",
+    "grant_delegate sync reaffirm upload suggest view_new view_freeze propose dead_end",
     "outward": "send send_batch share ack answer decline verdict close",
 }
 
@@ -155,6 +162,9 @@ def team(tmp_path_factory):
         ids[ATTACHMENT] = ann.show(ids[MESSAGE])["attachments"][0]["id"]
         ann.call("block", who=f"{SECRET}.test")
         ann.call("rules_apply", text=f"# {SECRET}")
+        for _ in range(2):
+            ann.new("decision", SECRET, folder=ids[FOLDER], facets={"subject": SECRET})
+        ids[HALT] = ann.call("approvals_list")["items"][0]["id"]
         team.bot = team.agent("bot")
         with refused("approval_required"):
             team.bot.call("send", to="ben", subject=SECRET)
@@ -203,7 +213,7 @@ def test_a_denied_caller_changes_nothing_and_learns_nothing(team, name):
     denied += [(team.reader, "denied")] * (operation.risk != "read")
     denied += [(team.writer, "denied")] * (operation.risk not in ("read", "write"))
     denied += [(team.bot, "denied")] * (operation.risk == "person-only")
-    denied += [(team.ben, "denied")] * (operation.owner or name in ("succeed", "member_token"))
+    denied += [(team.ben, "denied")] * (operation.owner or name in ("succeed", "member_token", "constitution_apply"))
     cases = [case for table in TABLES for case in table.get(name, ())]
     for case in cases:
         operation.input.model_validate(filled(case, team.ids))  # so that it is not refused for its form

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -141,6 +142,22 @@ def working(what: str) -> Iterator[None]:
     from rich.console import Console
 
     with Console(stderr=True).status(what) as invocation.spinner:
+        yield
+
+
+@contextmanager
+def counting(workspace: Workspace) -> Iterator[None]:
+    """A bar for each stage of work on many files, where a person is watching."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
+        stage = cache(bars.add_task)
+        workspace.watch(lambda what, done, total: bars.update(stage(what), completed=done, total=total))
         yield
 
 

@@ -113,7 +113,7 @@ def policy_set(
     )
 
 
-approvals = group(app, "approvals", "Decide on what your agents wait to do.", _PANEL)
+approvals = group(app, "approvals", "Decide on what your agents wait to do, and on the gate's halts.", _PANEL)
 
 
 @command(approvals, "list", "approvals")
@@ -123,7 +123,7 @@ def approvals_list(
     limit: Limit = 50,
     after: After = None,
 ) -> Result:
-    """List the paused actions."""
+    """List the paused actions and the halts."""
     return workspace.call("approvals_list", state=state, limit=limit, after=after)
 
 
@@ -134,9 +134,14 @@ def approvals_show(workspace: Workspace, id_: IdArgument) -> Result:
 
 
 @command(approvals, "approve", "approval")
-def approvals_approve(workspace: Workspace, id_: IdArgument, reason: Reason = None) -> Result:
-    """Send that one action."""
-    return workspace.call("approvals_approve", id=id_, reason=reason)
+def approvals_approve(
+    workspace: Workspace,
+    id_: IdArgument,
+    keep: Annotated[list[str] | None, typer.Option(metavar="ID", help="Of a halt: admit only these.")] = None,
+    reason: Reason = None,
+) -> Result:
+    """Send that one action, or admit a halt's proposals."""
+    return workspace.call("approvals_approve", id=id_, keep=keep or [], reason=reason)
 
 
 @command(approvals, "decline", "approval")

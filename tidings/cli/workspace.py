@@ -8,7 +8,7 @@ import typer
 
 from federation.files import require_absent, write_file
 from node import Workspace
-from tidings.cli.shell import Authority, Quick, Result, app, command, group, working
+from tidings.cli.shell import Authority, Quick, Result, app, command, counting, group, working
 
 _PANEL = "Workspace"
 
@@ -99,8 +99,15 @@ def export(
     workspace: Workspace,
     file: Path,
     chain: Annotated[str | None, typer.Option(metavar="ID", help="Only the chain behind that, for an auditor.")] = None,
+    markdown: Annotated[bool, typer.Option("--markdown", help="FILE is a new folder, for a file a record.")] = False,
+    folder: Annotated[str | None, typer.Option("--in", metavar="FOLDER", help="With --markdown: only that.")] = None,
 ) -> Result:
     """Write a verified copy of the workspace, with no keys, that can be read as a standby."""
+    if (markdown and chain) or (folder and not markdown):
+        raise typer.BadParameter("--in goes with --markdown, and --chain with neither.")
+    if markdown:
+        with counting(workspace):
+            return workspace.call("export_markdown", dir=file, folder=folder)
     with working("Exporting"):
         if chain is None:
             return workspace.call("export", file=file)

@@ -333,3 +333,43 @@ WHERE source.num != target.num AND (
         )
     )
 );
+
+-- The window. A record is in `gated` from its proposal until it retires, and `gatings` has every step.
+CREATE TABLE constitutions (version INTEGER PRIMARY KEY, seq INTEGER NOT NULL) STRICT;
+
+CREATE TABLE gated (
+    id BLOB PRIMARY KEY,
+    state TEXT NOT NULL,
+    version BLOB NOT NULL,
+    root TEXT,
+    proposed INTEGER,
+    kept_by BLOB,
+    halt BLOB,
+    is_returning INTEGER NOT NULL,
+    note BLOB
+) STRICT, WITHOUT ROWID;
+CREATE INDEX roots ON gated (root, state) WHERE root NOT NULL;
+CREATE INDEX gated_by_keeper ON gated (kept_by) WHERE kept_by NOT NULL;
+CREATE INDEX gated_by_halt ON gated (halt) WHERE state = 'halted';
+
+CREATE TABLE gatings (
+    id BLOB NOT NULL,
+    seq INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    state TEXT,
+    halt BLOB,
+    note BLOB,
+    PRIMARY KEY (id, seq)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX gatings_by_halt ON gatings (halt) WHERE halt NOT NULL;
+
+CREATE TABLE halts (
+    id BLOB PRIMARY KEY,
+    seq INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    causes BLOB NOT NULL,
+    state TEXT NOT NULL,
+    ended INTEGER,
+    note BLOB
+) STRICT;
+CREATE INDEX halts_by_state ON halts (state, seq);

@@ -1,5 +1,7 @@
-"""What waits for a person: held mail, agents' actions, and suggestions."""
+"""What waits for a person: held mail, agents' actions, halts and suggestions."""
 
+from federation.core.errors import TidingsError
+from node.errors import NodeCode
 from node.surfaces.pages.visit import Done, Page, Visit, action, done, page, plain_actions
 
 _HELD_COUNTED = 1000
@@ -61,6 +63,8 @@ def approvals(visit: Visit) -> Page:
 @page("/approvals/{id}")
 def approval(visit: Visit, id_: str) -> Page:
     found = visit.call("approvals_show", id=id_)
+    if found["kind"] == "halt":
+        return Page("halt", {"approval": found}, is_live=True)
     named = [each[name] for each in found["messages"] for name in ("reply_to", "supersedes", "folder")]
     named += [*found["records"], *(id_ for each in found["messages"] for id_ in each["relies_on"])]
     records = {id_: visit.maybe("show", id=id_) for id_ in filter(None, named)}
@@ -76,6 +80,15 @@ def approvals_approve(visit: Visit) -> Done:
 def approvals_decline(visit: Visit) -> Done:
     result = visit.call("approvals_decline", id=visit.typed("id"), reason=visit.typed("reason"))
     return done(result, "It is declined. Nothing was sent.")
+
+
+@action
+def halt_decide(visit: Visit) -> Done:
+    how, keep = {name: visit.typed(name) for name in ("id", "reason")}, visit.ticked("keep")
+    if {each["id"] for each in visit.call("approvals_show", id=how["id"])["proposals"]} != set(visit.ticked("shown")):
+        raise TidingsError(NodeCode.VERSION_CONFLICT, "The halt has changed since you opened it. Read it again.")
+    visit.call("approvals_approve" if keep else "approvals_decline", **how, keep=keep or None)
+    return Done(f"Admitted to the window: {len(keep)}.")
 
 
 def _after(visit: Visit, to: str) -> str | None:

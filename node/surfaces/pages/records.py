@@ -54,6 +54,14 @@ def read(visit: Visit, id_: str) -> Page | Response:
             if as_of
             else visit.call("suggestion_list", id=next(about, record["id"]), limit=10)["items"],
             "status": visit.maybe("status", id=record["id"]) if record["to"] else None,
+            "keepers": [
+                (each["id"], each["title"])
+                for query in (
+                    {"kind": "goal"},
+                    *({"kind": "task", "lifecycle": each} for each in ("in_progress", "open")),
+                )
+                for each in visit.call("list", **query, limit=_NAMED)["items"]
+            ],
             "is_editable": _is_editable(record) and not as_of,
         },
         is_live=True,

@@ -4,7 +4,7 @@ from importlib import import_module
 
 from tidings.cli.shell import Result
 
-_MODULES = ("mail", "records", "chain", "team", "saved", "identity", "operator", "implementer")
+_MODULES = ("mail", "records", "chain", "team", "saved", "window", "folders", "identity", "operator", "implementer")
 
 
 def show(view: str, result: Result) -> None:

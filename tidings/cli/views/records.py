@@ -40,6 +40,7 @@ def record(result: Result) -> None:
         "path": "Folder",
         "version": "Version",
         "edited_by_agent": "Agent",
+        "gate": "Gate",
     }
     fields(*((label, result[name]) for name, label in labels.items() if result.get(name)))
     if len(result.get("seen_by", ())) > 1:

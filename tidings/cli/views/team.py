@@ -3,7 +3,7 @@
 import json
 
 from tidings.cli.shell import Result
-from tidings.cli.views import chain, records
+from tidings.cli.views import chain, records, window
 from tidings.cli.views.print import count, fields, page, quoted, say, short, table, when
 
 
@@ -72,13 +72,13 @@ def policy(result: Result) -> None:
 
 def approvals(result: Result) -> None:
     def summary(item: Result) -> str:
-        return "; ".join(
+        return "; ".join(each["title"] for each in item["proposals"][:5]) or "; ".join(
             f"to {', '.join(each['to'])}: {each['subject'] or count(len(each['shares']), 'record')}"
             for each in item["messages"]
         )
 
     rows = (
-        (short(i["id"]), when(i["time"]), i["agent"], i["state"], "; ".join(i["why"]), summary(i))
+        (short(i["id"]), when(i["time"]), i["agent"] or "(the gate)", i["state"], "; ".join(i["why"]), summary(i))
         for i in result["items"]
     )
     page(result, ("Id", "Asked", "Agent", "State", "Why", "What"), rows, "Nothing waits for approval.")
@@ -87,6 +87,9 @@ def approvals(result: Result) -> None:
 
 
 def approval(result: Result) -> None:
+    if result["kind"] == "halt":
+        window.halt(result)
+        return
     fields(("Approval", result["id"]), ("Agent", result["agent"]), ("State", result["state"]))
     fields(*(("Why", why) for why in result["why"]), *(("Sent", id_) for id_ in result["records"]))
     if result["reason"]:
@@ -149,6 +152,9 @@ def applied(result: Result) -> None:
 
 
 def exported(result: Result) -> None:
+    if "dir" in result:
+        say(f"Wrote {count(len(result['items']), 'file')} in {result['dir']}. They are not encrypted.")
+        return
     if "records" in result:
         chain.chain_exported(result)
         return

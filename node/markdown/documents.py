@@ -1,0 +1,184 @@
+"""One file as a record's fields, and the least change to its text that gives it other values."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Final, Literal, get_args
+from unicodedata import normalize
+
+import yaml
+
+from federation.core import limits
+from federation.core.parts import Facet
+
+FACET: Final = "facets."
+"""The start of a facet's name, among the fields `title`, `body` and `lifecycle`."""
+Kind = Literal["note", "task", "decision", "goal", "person"]
+"""A file is never a `rule`, since anything may have written it, and a rule instructs agents."""
+FRONT_MATTER_BYTES: Final = 64 * limits.KIB
+
+Fields = dict[str, Facet]
+
+_OPENING = re.compile(r"\s*^---[ \t]*\n", re.M)
+_CLOSING = re.compile(r"^(---|\.\.\.)[ \t]*(\n|\Z)", re.M)
+_HEADING = re.compile(r"\s*^# +(\S.*)", re.M)
+_STATUS = re.compile(r"^(?:#+ +status[ \t]*\n\s*|[-* ]{0,4}status\**:[ *]*)[*_]{0,2}([a-z]+)", re.I | re.M)
+_LIFECYCLES = {
+    "open": ("open", "todo", "to_do", "backlog"),
+    "in_progress": ("in_progress", "doing", "started", "active"),
+    "blocked": ("blocked", "waiting"),
+    "completed": ("completed", "complete", "done"),
+    "closed": ("closed", "cancelled", "canceled", "dropped"),
+}
+
+
+class Fault(Exception):
+    def __init__(self, message: str, line: int | None = None) -> None:
+        self.message, self.line = message, line
+
+
+@dataclass(frozen=True)
+class Document:
+    name: str
+    head: str
+    """Its front matter with both fences, if it has any. Lines end with LF, here and in the body."""
+    body: str
+    matter: Fields = field(default_factory=dict)
+    spans: dict[str, tuple[str, int, int]] = field(default_factory=dict)
+    """Each key as it was spelled, and its lines in `head`."""
+    newline: str = "\n"
+    mark: str = ""
+
+    @property
+    def kind(self) -> str | None:
+        return next((word(str(self.matter[key])) for key in self._kind_keys), None)
+
+    @property
+    def is_private(self) -> bool:
+        said = {key: word(str(self.matter.get(key, ""))) for key in ("private", "visibility")}
+        return said["private"] not in ("", "false", "no", "off", "0") or said["visibility"] == "private"
+
+    def fields(self, kind: str) -> Fields:
+        """The title is the front matter's, or the heading that it starts with, or the file's name."""
+        heading = _HEADING.match(self.body)
+        titles = (
+            self.matter.get("title", ""),
+            heading[1].rstrip(" \t") if heading else "",
+            PurePosixPath(self.name).stem,
+        )
+        spelled = (" ".join(map(str, each)) if isinstance(each, list) else str(each) for each in titles)
+        found: Fields = {
+            "title": next(filter(None, (" ".join(each.split()) for each in spelled)), "Untitled")[:1000].strip()
+        }
+        used = {"title", *self._kind_keys}
+        if kind == "task":
+            key, found["lifecycle"] = self._lifecycle
+            used.add(key)
+        if kind == "decision" and (status := _STATUS.search(self.body)):
+            found[f"{FACET}status"] = status[1].lower()
+        facets = {FACET + key: value for key, value in self.matter.items() if key not in used}
+        return found | facets | {"body": self.body}
+
+    def changed(self, kind: str, changes: Mapping[str, Facet | None]) -> bytes:
+        """The file with those fields set or removed. All other lines stay, with their comments."""
+        lines = (self.head or "---\n---\n").splitlines(keepends=True)
+        keys = {"lifecycle": self._lifecycle[0]}
+        for name, value in changes.items():
+            if name != "body":
+                key = keys.get(name, name.removeprefix(FACET))
+                spelled, start, end = self.spans.get(key, (key, len(lines) - 1, len(lines) - 1))
+                text = "" if value is None else dump({spelled: value})
+                lines[start : max(end, start + 1)] = (
+                    [text, *[""] * (end - start - 1)] if end > start else [text + lines[start]]
+                )
+        head = "".join(lines)
+        text = (head if self.head or head != "---\n---\n" else "") + str(changes.get("body", self.body))
+        data = (self.mark + text.replace("\n", self.newline)).encode()
+        wanted = {FACET + key: self.fields(kind).get(FACET + key) for key in self.matter} | dict(changes)
+        got = parse(self.name, data).fields(kind)
+        if differing := [name for name, value in wanted.items() if repr(got.get(name)) != repr(value)]:
+            raise Fault(f"Its {differing[0].removeprefix(FACET)} cannot be written so that it reads back the same.")
+        return data
+
+    @property
+    def _kind_keys(self) -> list[str]:
+        return [key for key in ("kind", "type") if word(str(self.matter.get(key))) in get_args(Kind)][:1]
+
+    @property
+    def _lifecycle(self) -> tuple[str, str]:
+        """The key that has it, or that it would be written under, and its value."""
+        for key in ("lifecycle", "status"):
+            for lifecycle, words in _LIFECYCLES.items():
+                if word(str(self.matter.get(key))) in words:
+                    return key, lifecycle
+        return "lifecycle" if "status" in self.matter else "status", "open"
+
+
+def word(text: str) -> str:
+    """`Due-Date` is `due_date`."""
+    return re.sub(r"\W+", "_", normalize("NFC", text).strip().lower())
+
+
+def dump(fields: Mapping[str, object]) -> str:
+    return yaml.safe_dump(dict(fields), allow_unicode=True, sort_keys=False, width=limits.INTEGER)
+
+
+def parse(name: str, data: bytes) -> Document:
+    try:
+        raw = data.decode()
+    except UnicodeDecodeError as error:
+        raise Fault("It is not UTF-8. Save it as UTF-8.", data.count(b"\n", 0, error.start) + 1) from None
+    text = raw.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    style = {"newline": "\r\n" if "\r\n" in raw else "\n", "mark": "\ufeff" * raw.startswith("\ufeff")}
+    name = normalize("NFC", name)
+    if (opening := _OPENING.match(text)) is None:
+        return Document(name, "", text, {}, {}, **style)
+    first = opening[0].count("\n")
+    if (closing := _CLOSING.search(text, opening.end(), FRONT_MATTER_BYTES)) is None:
+        raise Fault("Its front matter has no closing --- within 64 KiB.", first)
+    matter, spans = _front_matter(text[opening.end() : closing.start()], first)
+    head = text[: closing.end()]
+    return Document(name, head.removesuffix("\n") + "\n", text[closing.end() :], matter, spans, **style)
+
+
+def _front_matter(text: str, first: int) -> tuple[Fields, dict[str, tuple[str, int, int]]]:
+    """It is only composed, so no tag runs and no alias is multiplied out."""
+    try:
+        root = yaml.compose(text, yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        at = error.context_mark if error.problem_mark and error.problem_mark.index >= len(text) else None
+        line = mark.line if (mark := at or error.problem_mark) else 0
+        raise Fault(f"Its front matter is not YAML: {error.problem}.", first + line + 1) from None
+    except yaml.reader.ReaderError as error:
+        raise Fault(
+            "Its front matter has a control character.", first + text.count("\n", 0, error.position) + 1
+        ) from None
+    except RecursionError:
+        raise Fault("Its front matter is nested too deep.", first + 1) from None
+    if root is not None and not isinstance(root, yaml.MappingNode):
+        raise Fault("Its front matter is not lines of `name: value`.", first + root.start_mark.line + 1)
+    matter: Fields = {}
+    spans: dict[str, tuple[str, int, int]] = {}
+    for key, value in root.value if root else ():
+        start, name = first + key.start_mark.line, word(key.value) if isinstance(key.value, str) else ""
+        if not 0 < len(name) <= 64 or name in spans:
+            raise Fault(
+                f"Its front matter has {f'{name} twice' if name in spans else 'a key that is no name'}.", start + 1
+            )
+        last = value.value[-1] if isinstance(value, yaml.SequenceNode) and not value.flow_style else value
+        spans[name] = key.value, start, max(start + 1, first + last.end_mark.line + bool(last.end_mark.column))
+        if isinstance(value, yaml.SequenceNode):
+            matter[name] = [_scalar(text, each) for each in value.value[:1000]]
+        elif value.value != "" or value.style:
+            matter[name] = _scalar(text, value)
+    return matter, spans
+
+
+def _scalar(text: str, node: yaml.Node) -> bool | int | str:
+    """All stays as it was typed, but for what reads back the same as a whole number, true or false."""
+    if not isinstance(node, yaml.ScalarNode):
+        return text[node.start_mark.index : node.end_mark.index].strip()
+    if node.style is None and re.fullmatch("0|-?[1-9][0-9]{0,14}", node.value):
+        return int(node.value)
+    return node.value == "true" if node.style is None and node.value in ("true", "false") else str(node.value)

@@ -1,0 +1,88 @@
+"""What a file's relative links and `[[wiki links]]` lead to, within its tree. Nothing outside is looked at."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Final
+from unicodedata import normalize
+from urllib.parse import unquote
+
+from markdown_it import MarkdownIt
+
+from node.markdown.tree import SUFFIXES, File, Tree
+
+RELATIONS: Final = ("supersedes", "depends_on", "implements", "part_of", "derived_from", "cites", "blocks")
+"""The keys of front matter that make such links. Any other link is `relates_to`."""
+
+_WIKI = re.compile(r"\[\[([^\[\]\n]{1,1000})\]\]")
+_ABSOLUTE = re.compile(r"[a-z][a-z0-9+.-]*:|//", re.I)
+_MARKDOWN = MarkdownIt("js-default", {"maxNesting": 20})
+
+
+@dataclass(frozen=True)
+class Link:
+    relation: str
+    written: str
+    line: int
+    target: str | None
+    """A path in the tree: of a file that is in, or of anything else that is there. None if it is broken."""
+    leaves: bool = False
+
+
+class Index:
+    """Case and the form of accents make no difference, unless two files differ only in that."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree, self._paths = tree, dict[str, str]()
+        by_ending = defaultdict[str, list[str]](list)
+        for path in (*tree.others, *tree.left_out, *tree.files):
+            self._paths |= {_folded(path): path} | ({_folded(_bare(path)): path} if path in tree.files else {})
+            parts = _folded(_bare(path)).split("/")
+            for start in range(len(parts)):
+                by_ending["/".join(parts[start:])].append(path)
+                self._paths.setdefault("/".join(parts[:start]) or ".", ".")
+        self._endings = {end: min(paths, key=lambda each: (each.count("/"), each)) for end, paths in by_ending.items()}
+
+    def links(self, file: File) -> Iterator[Link]:
+        document, folder = file.document, posixpath.dirname(file.path)
+        for key, value in document.matter.items():
+            relation, line = key if key in RELATIONS else "relates_to", document.spans[key][1] + 1
+            for text in map(str, value if isinstance(value, list) else [value]):
+                for name in _WIKI.findall(text) or [text.strip("[]")] * (key in RELATIONS):
+                    yield from self._wiki(relation, name, line, folder)
+        if "[" not in document.body:
+            return
+        line = first = document.head.count("\n") + 1
+        for block in _MARKDOWN.parse(document.body):
+            line = first + block.map[0] if block.map else line
+            for token in block.children or ():
+                line += token.type in ("softbreak", "hardbreak")
+                for name in _WIKI.findall(token.content) if token.type == "text" else ():
+                    yield from self._wiki("relates_to", name, line, folder)
+                url = str(token.attrs.get("href") or token.attrs.get("src") or "")
+                if not _ABSOLUTE.match(url) and (written := unquote(re.split("[#?]", url)[0])):
+                    path = posixpath.normpath(posixpath.join(folder, written)).lstrip("/") or "."
+                    yield Link("relates_to", written, line, self._at(path), path.split("/")[0] == "..")
+
+    def _wiki(self, relation: str, text: str, line: int, folder: str) -> Iterator[Link]:
+        """The file beside this one, or else the one of that name that is nearest to the root."""
+        if name := re.split(r"[|#^]", text)[0].strip():
+            beside = posixpath.normpath(posixpath.join(folder, name))
+            target = self._at(beside)
+            target = self._endings.get(_folded(_bare(name.lstrip("/"))), target) if target in (None, ".") else target
+            yield Link(relation, name, line, target, beside.split("/")[0] == "..")
+
+    def _at(self, path: str) -> str | None:
+        if path in self._tree.files or self._tree.why_out(path):
+            return path
+        return self._paths.get(_folded(path))
+
+
+def _bare(path: str) -> str:
+    return path.rpartition(".")[0] if path.lower().endswith(SUFFIXES) else path
+
+
+def _folded(path: str) -> str:
+    return normalize("NFC", path).casefold()

@@ -1,0 +1,103 @@
+"""A folder's `.tidings.toml`: what its files must have, and how they are bound. It can tighten its parent's."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Final, Literal
+
+from pydantic import BeforeValidator, Field
+
+from federation.core import limits
+from federation.service.config import ConfigFile, Listed, Lowered, Section
+from node.markdown.documents import FACET, Document, Kind, word
+
+FILE: Final = ".tidings.toml"
+
+Direction = Literal["both", "in", "out"]
+Write = Literal["none", "propose", "apply"]
+Conflict = Literal["stop", "suggest"]
+
+_WRITES: Final = ("none", "propose", "apply")
+_KIND_OF_FOLDER: Final = {
+    **dict.fromkeys(("decisions", "adr", "adrs", "decision_records", "architecture_decisions"), "decision"),
+    **dict.fromkeys(("tasks", "todo", "todos"), "task"),
+    "goals": "goal",
+    "people": "person",
+}
+_Key = Annotated[str, BeforeValidator(lambda key: word(str(key)))]
+
+
+class Bind(Section):
+    direction: Annotated[Direction, Lowered] | None = None
+    write: Annotated[Write, Lowered] | None = None
+    conflict: Annotated[Conflict, Lowered] | None = None
+
+
+class Written(ConfigFile):
+    kind: Annotated[Kind, Lowered] | None = None
+    private: bool = False
+    required: Annotated[list[_Key], Listed] = []
+    values: dict[_Key, Annotated[list[str | int | bool], Listed]] = {}
+    index_bytes: int | None = Field(default=None, ge=1)
+    bind: dict[_Key, Bind] = {}
+    """By `title`, `body`, `lifecycle`, `facets`, one facet's name, or `all`."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    direction: Direction = "both"
+    write: Write = "propose"
+    conflict: Conflict = "stop"
+
+
+@dataclass(frozen=True)
+class Schema:
+    kind: str = "note"
+    chain: tuple[Written, ...] = field(default=())
+    """From the root down."""
+
+    def below(self, folder: str, own: Written | None) -> "Schema":
+        kind = (own and own.kind) or _KIND_OF_FOLDER.get(word(folder).strip("0123456789_"), self.kind)
+        return replace(self, kind=kind, chain=(*self.chain, own) if own else self.chain)
+
+    @property
+    def index_bytes(self) -> int:
+        return min((each.index_bytes for each in self.chain if each.index_bytes), default=16 * limits.KIB)
+
+    def rule(self, name: str) -> Rule:
+        """The tightest that any folder above gives that field."""
+        names = [name.removeprefix(FACET), *["facets"] * name.startswith(FACET), "all"]
+
+        def said(setting: str) -> list[Any]:
+            given = ([getattr(each.bind.get(key), setting, None) for key in names] for each in self.chain)
+            return [next(filter(None, values)) for values in given if any(values)]
+
+        narrow = [each for each in said("direction") if each != "both"]
+        write = min(said("write"), key=_WRITES.index, default=Rule.write)
+        return Rule(next(iter(narrow), Rule.direction), write, [Rule.conflict, *said("conflict")][-1])
+
+    def loosenings(self, own: Written) -> Iterator[str]:
+        """Where a child's file says more than this allows. It has no effect there."""
+        for each in self.chain:
+            for key in own.values.keys() & each.values.keys():
+                if extra := _words(own.values[key]) - _words(each.values[key]):
+                    yield f"values.{key} adds {min(extra)}"
+            if each.index_bytes and (own.index_bytes or 0) > each.index_bytes:
+                yield "index_bytes is greater"
+        for key, bind in own.bind.items():
+            rule = self.below("", own).rule(key if key in ("title", "body", "lifecycle", "all") else FACET + key)
+            if bind.direction not in (None, rule.direction) or bind.write not in (None, rule.write):
+                yield f"bind.{key} allows more"
+
+    def faults(self, document: Document) -> Iterator[tuple[str, int | None]]:
+        for key in sorted({key for each in self.chain for key in each.required} - set(document.matter)):
+            yield f"Its front matter needs {key}.", None
+        for key, value in document.matter.items():
+            lists = [_words(each.values[key]) for each in self.chain if key in each.values]
+            if lists and not _words(value if isinstance(value, list) else [value]) <= (
+                allowed := set.intersection(*lists)
+            ):
+                yield f"{key} must be one of: {', '.join(sorted(allowed))}.", document.spans[key][1] + 1
+
+
+def _words(values: list[str | int | bool]) -> set[str]:
+    return {str(each).strip().casefold() for each in values}

@@ -1,0 +1,187 @@
+"""Walks a folder: which files are in, which stay out and why, and what is wrong. It follows no link."""
+
+import os
+import stat
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Final
+
+from pathspec import GitIgnoreSpec
+
+from federation.core import limits
+from federation.core.errors import TidingsError
+from federation.core.ids import digest
+from federation.files import FileCode
+from node.markdown import documents, schemas
+from node.markdown.documents import Document, Fault
+from node.markdown.schemas import Schema
+
+FILES: Final = 200_000
+SUFFIXES: Final = (".md", ".markdown")
+
+Progress = Callable[[str, int, int], None]
+"""It is given what is being done, how many files are done, and how many there are."""
+
+_FILE_BYTES = limits.BODY_BYTES + documents.FRONT_MATTER_BYTES
+_INDEXES = ("readme", "index", "_index", "agents", "claude", "summary")
+_Ignores = list[tuple[Path, GitIgnoreSpec]]
+
+
+@dataclass(frozen=True)
+class Finding:
+    path: str
+    problem: str
+    message: str
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    """Below the root, as the file system spells it."""
+    digest: bytes
+    document: Document
+    schema: Schema
+
+    @property
+    def is_index(self) -> bool:
+        return PurePosixPath(self.path).stem.lower() in _INDEXES
+
+    @property
+    def kind(self) -> str:
+        is_plain = self.is_index or "template" in documents.word(PurePosixPath(self.path).stem).split("_")
+        return self.document.kind or ("note" if is_plain else self.schema.kind)
+
+
+@dataclass
+class Tree:
+    root: Path
+    files: dict[str, File] = field(default_factory=dict)
+    others: list[str] = field(default_factory=list)
+    """Files that are not Markdown."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """Files and whole folders, each with the reason."""
+    findings: list[Finding] = field(default_factory=list)
+
+    def why_out(self, path: str) -> str | None:
+        places = (path, *map(str, PurePosixPath(path).parents))
+        return next((self.left_out[each] for each in places if each in self.left_out), None)
+
+    def refuse(self, path: str, problem: str, message: str, line: int | None = None) -> None:
+        self.left_out[path] = "broken"
+        self.findings.append(Finding(path, problem, message, line))
+
+
+def read(root: Path, progress: Progress) -> Tree:
+    if not root.is_dir():
+        raise TidingsError(FileCode.FILE_MISSING, f"{root} is not a folder.")
+    tree, found = Tree(root), list[tuple[str, Schema]]()
+    waiting = [(root, Schema(), _ignores_above(root))]
+    while waiting:
+        waiting += _list(tree, found, *waiting.pop())
+        if len(found) + len(tree.others) > FILES:
+            raise TidingsError(FileCode.FILE_INVALID, f"{root} has more than {FILES:,} files. Name a folder within it.")
+    for done, (path, schema) in enumerate(sorted(found, key=lambda pair: pair[0]), start=1):
+        try:
+            document = documents.parse(path, data := contents(root / path))
+        except Fault as fault:
+            tree.refuse(path, "unreadable", fault.message, fault.line)
+        except OSError as error:
+            tree.refuse(path, "unreadable", f"{error.strerror}.")
+        else:
+            if document.is_private or document.matter.get("external") is True:
+                tree.left_out[path] = "private" if document.is_private else "external"
+            else:
+                tree.files[path] = File(path, digest(data), document, schema)
+        progress("Reading", done, len(found))
+    return tree
+
+
+def contents(path: Path) -> bytes:
+    with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            raise Fault("It is not a regular file.")
+        if len(data := file.read(_FILE_BYTES + 1)) > _FILE_BYTES:
+            raise Fault(f"It is too long: a body has at most {limits.BODY_BYTES:,} bytes.")
+    return data
+
+
+def _list(
+    tree: Tree, found: list[tuple[str, Schema]], folder: Path, above: Schema, ignores: _Ignores
+) -> list[tuple[Path, Schema, _Ignores]]:
+    """A folder whose own rules cannot be read stays out, since they may say that it is private."""
+    here, folders = folder.relative_to(tree.root), []
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        ignores = [*ignores, *_ignores(folder, ".gitignore", ".tidingsignore")]
+        own = schemas.Written.load(folder / schemas.FILE) if (folder / schemas.FILE).is_file() else None
+    except (OSError, TidingsError) as error:
+        if folder == tree.root:
+            raise
+        tree.refuse(
+            str(here),
+            "schema" if isinstance(error, TidingsError) else "unreadable",
+            getattr(error, "message", str(error)),
+        )
+        return []
+    if own and own.private:
+        tree.left_out[str(here)] = "private"
+        return []
+    for what in above.loosenings(own) if own else ():
+        tree.findings.append(Finding(str(here / schemas.FILE), "schema", f"It cannot loosen its parent's: {what}."))
+    schema = above.below(folder.name, own)
+    for entry in entries:
+        path, is_folder = str(here / entry.name), entry.is_dir(follow_symlinks=False)
+        is_wanted = is_folder or entry.name.lower().endswith(SUFFIXES)
+        if path != (printable := path.encode(errors="replace").decode()):
+            if is_wanted:
+                tree.refuse(printable, "unreadable", "Its name is not UTF-8.")
+        elif reason := _why_out(entry, is_folder, ignores):
+            if is_wanted or reason != "hidden":
+                tree.left_out[path] = reason
+        elif is_folder:
+            folders.append((folder / entry.name, schema, ignores))
+        elif is_wanted:
+            found.append((path, schema))
+        else:
+            tree.others.append(path)
+    return folders
+
+
+def _why_out(entry: "os.DirEntry[str]", is_folder: bool, ignores: _Ignores) -> str | None:
+    name = entry.name.lower()
+    if name.startswith("."):
+        return "hidden"
+    if entry.is_symlink():
+        return "link"
+    if name.lstrip("_") == "private" if is_folder else {"private", "local"} & set(name.split(".")[1:-1]):
+        return "private"
+    for folder, spec in reversed(ignores):  # the nearest file that speaks of it decides
+        below = entry.path[len(str(folder).rstrip("/")) + 1 :] + "/" * is_folder
+        if (is_ignored := spec.check_file(below).include) is not None:
+            return "ignored" if is_ignored else None
+    return "ignored" if name == "node_modules" else None
+
+
+def _ignores_above(root: Path) -> _Ignores:
+    """Those of the repository that it is in, if it is in one."""
+    folders = [root, *root.parents]
+    top = next((place for place, each in enumerate(folders) if (each / ".git").exists()), None)
+    if top is None:
+        return []
+    above = (
+        each for folder in reversed(folders[1 : top + 1]) for each in _ignores(folder, ".gitignore", ".tidingsignore")
+    )
+    return [*_ignores(folders[top], ".git/info/exclude"), *above]
+
+
+def _ignores(folder: Path, *names: str) -> _Ignores:
+    found = []
+    for path in (folder / name for name in names):
+        if path.is_file():
+            try:
+                found.append((folder, GitIgnoreSpec.from_lines(path.read_text(encoding="utf-8-sig").splitlines())))
+            except ValueError as error:
+                raise TidingsError(FileCode.CONFIG_INVALID, f"{path} cannot be read: {error}.") from None
+    return found
