@@ -37,6 +37,8 @@ class Gate:
         self._viewers: dict[int, frozenset[str]] = {}
         self._drafts: dict[bytes, Place] = {}
         """Where each would be. One that is `halted`, in no halt, has yet to be judged."""
+        self._contested: dict[tuple[str, frozenset[str]], Record] = {}
+        """For a subject, one that has brought all its rivals into its set."""
         self._shaken: set[bytes] = set()
         """The halts that have lost a proposal."""
 
@@ -66,6 +68,11 @@ class Gate:
             self._put(id_, self._place(id_).model_copy(update=outcome))
         self._end(halt, "approved" if kept else "declined", note)
 
+    def unsettled(self, record: Record) -> str | None:
+        """The first word of its status, if that means that it does not stand."""
+        words = (each.split()[0] for each in window.facet(self._all, record, "status") if each and not record.lifecycle)
+        return next((each for each in words if each in self._rules.unsettled), None)
+
     def _still_stands(self, record: Record) -> bool:
         was = window.place(self._db, record.id)
         if record.status == "erased":
@@ -74,9 +81,9 @@ class Gate:
         if was and was.state in _OUT:
             return False
         is_wanted = bool(was and was.proposed) or self._role(record) in self._rules.propose
-        if not is_wanted or record.state != "current" or record.status != "live":
+        if not is_wanted or record.state != "current" or record.status != "live" or self.unsettled(record):
             if was:
-                self._remove(record.id, None)
+                self._remove(record.id, Place(state="declined", version=was.version) if was.is_returning else None)
             return False
         now = self._new(record)
         self._drafts[record.id] = was.model_copy(update={"version": now.version, "root": now.root}) if was else now
@@ -89,7 +96,7 @@ class Gate:
         return Place(state="halted", version=record.version, root=role if is_root else None)
 
     def _role(self, record: Record) -> str | None:
-        """What the constitution calls it. None for what is finished, or does not stand."""
+        """What the constitution calls it. None for what is finished, or is not named."""
         if record.type == "Message":
             is_open = self._db.execute("SELECT 1 FROM obligations WHERE num = ? LIMIT 1", (record.num,)).get
             return window.OBLIGATION if is_open else None
@@ -97,14 +104,13 @@ class Gate:
             return "task" if record.lifecycle in UNFINISHED else None
         if record.kind == window.OBLIGATION or record.kind not in (*self._rules.roots, *self._rules.propose):
             return None
-        return None if set(window.facet(self._all, record, "status")) & set(self._rules.unsettled) else record.kind
+        return record.kind
 
     def _judge(self, sets: list[list[Record]]) -> None:
-        """Each grows by whatever it touches, and is then admitted or halted whole."""
+        """Each grows by whatever it touches, and is then admitted or halted whole. Only a person undoes a halt."""
         together = {each.id: some for some in sets for each in some}
-        shaken = [[each] for halt in sorted(self._shaken) for each in self._in_halt(halt)[:1]]
         judged: set[bytes] = set()
-        for first, *_ in (*sets, *shaken):
+        for first, *_ in sets:
             if first.id in judged:
                 continue
             members, ids, causes, halts = [first], {first.id}, set[HaltCause](), set[bytes]()
@@ -113,6 +119,7 @@ class Gate:
                 others = together.pop(record.id, [])
                 if place.state == "halted" and place.halt and place.halt not in halts:
                     halts.add(place.halt)
+                    causes.update(cbor.decode(self._causes(place.halt)))
                     others = [*others, *self._in_halt(place.halt)]
                 for cause, touched in self._faults(record, place):
                     causes.update([cause] if cause else [])
@@ -137,7 +144,7 @@ class Gate:
             return
         if "two_successors" in halt and (rivals := self._rivals(record, window.fellow_successors(self._all, record))):
             yield "two_successors", rivals
-        if "same_subject" in halt and (rivals := self._rivals(record, self._on_its_subject(record, place))):
+        if "same_subject" in halt and (rivals := self._on_its_subject(record, place)):
             yield "same_subject", rivals
         if place.state == "admitted":
             return
@@ -162,9 +169,14 @@ class Gate:
         return [each for each in peers if mine is None or kept_with(each) != mine]
 
     def _on_its_subject(self, record: Record, place: Place) -> list[Record]:
-        subjects = window.facet(self._all, record, "subject") if place.root == "decision" else ()
-        standing = (self._all.by_id(id_) for each in subjects for id_ in self._subjects[each])
-        return list(filter(None, standing))
+        rivals = []
+        for subject in window.facet(self._all, record, "subject") if place.root == "decision" else ():
+            if first := self._contested.get(key := (subject, self._seen_by(record))):
+                rivals.append(first)
+            elif found := self._rivals(record, list(filter(None, map(self._all.by_id, self._subjects[subject])))):
+                rivals += found
+                self._contested |= {key: record} if place.state == "halted" else {}
+        return rivals
 
     @cached_property
     def _subjects(self) -> dict[str, set[bytes]]:
@@ -184,7 +196,7 @@ class Gate:
     def _settle(self, members: list[Record], causes: list[HaltCause], halt: bytes | None) -> None:
         if causes:
             is_new, halt = halt is None, halt or os.urandom(32)
-            if self._db.execute("SELECT causes FROM halts WHERE id = ?", (halt,)).get != cbor.encode(causes):
+            if self._causes(halt) != cbor.encode(causes):
                 log.decide(self._db, Halted(cause=self._cause, id=halt, causes=causes))
             if is_new:
                 hooks.awaiting(self._db, "approval", members[0].author_name or policy.owner(self._db).name)
@@ -199,6 +211,9 @@ class Gate:
         if (found := self._drafts.get(id_) or window.place(self._db, id_)) is None:
             raise LookupError(f"{id_.hex()} was never proposed.")
         return found
+
+    def _causes(self, halt: bytes) -> bytes:
+        return bytes(self._db.execute("SELECT causes FROM halts WHERE id = ?", (halt,)).get or b"")
 
     def _in_halt(self, halt: bytes) -> list[Record]:
         return self._all.select("r.id IN (SELECT id FROM gated WHERE halt = :halt AND state = 'halted')", halt=halt)
@@ -217,7 +232,10 @@ class Gate:
         if place:
             self._drafts[id_] = place
         if place != window.place(self._db, id_):
-            log.decide(self._db, Gated(cause=self._cause, record=id_, place=place, constitution=self._version))
+            log.decide(
+                self._db,
+                Gated(cause=self._cause, record=id_, place=place, constitution=self._version, head=self._all.at),
+            )
 
     def _end(self, halt: bytes, outcome: HaltOutcome, note: bytes | None) -> None:
         log.decide(self._db, HaltEnded(cause=self._cause, id=halt, outcome=outcome, note=note))

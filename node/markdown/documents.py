@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
-from typing import Final, Literal, get_args
+from typing import Any, Final, Literal, NamedTuple, get_args
 from unicodedata import normalize
 
 import yaml
@@ -23,7 +23,10 @@ Fields = dict[str, Facet]
 _OPENING = re.compile(r"\s*^---[ \t]*\n", re.M)
 _CLOSING = re.compile(r"^(---|\.\.\.)[ \t]*(\n|\Z)", re.M)
 _HEADING = re.compile(r"\s*^# +(\S.*)", re.M)
-_STATUS = re.compile(r"^(?:#+ +status[ \t]*\n\s*|[-* ]{0,4}status\**:[ *]*)[*_]{0,2}([a-z]+)", re.I | re.M)
+_STATUS = re.compile(
+    r"^(?:#{1,6} status:? ?\n[^\w#]{0,40}|[-*| ]{0,6}status[* ]{0,3}[:|][^\w\n]{0,9})_?([a-z]+)", re.I | re.M
+)
+_COMMENT = re.compile(r"[ \t]+#.*")
 _LIFECYCLES = {
     "open": ("open", "todo", "to_do", "backlog"),
     "in_progress": ("in_progress", "doing", "started", "active"),
@@ -38,6 +41,15 @@ class Fault(Exception):
         self.message, self.line = message, line
 
 
+class Span(NamedTuple):
+    """A key as it was spelled, its lines in the file, and the comment that ends the last."""
+
+    key: str
+    start: int
+    end: int
+    comment: str = ""
+
+
 @dataclass(frozen=True)
 class Document:
     name: str
@@ -45,8 +57,7 @@ class Document:
     """Its front matter with both fences, if it has any. Lines end with LF, here and in the body."""
     body: str
     matter: Fields = field(default_factory=dict)
-    spans: dict[str, tuple[str, int, int]] = field(default_factory=dict)
-    """Each key as it was spelled, and its lines in `head`."""
+    spans: dict[str, Span] = field(default_factory=dict)
     newline: str = "\n"
     mark: str = ""
 
@@ -56,8 +67,15 @@ class Document:
 
     @property
     def is_private(self) -> bool:
-        said = {key: word(str(self.matter.get(key, ""))) for key in ("private", "visibility")}
-        return said["private"] not in ("", "false", "no", "off", "0") or said["visibility"] == "private"
+        given = {key: self.matter.get(key, "") for key in ("private", "visibility")}
+        said = {
+            key: {word(str(one)) for one in (each if isinstance(each, list) else [each])} for key, each in given.items()
+        }
+        return bool(said["private"] - {"", "false", "no", "off", "0"}) or "private" in said["visibility"]
+
+    @property
+    def is_external(self) -> bool:
+        return self.matter.get("external") is True
 
     def fields(self, kind: str) -> Fields:
         """The title is the front matter's, or the heading that it starts with, or the file's name."""
@@ -75,7 +93,7 @@ class Document:
         if kind == "task":
             key, found["lifecycle"] = self._lifecycle
             used.add(key)
-        if kind == "decision" and (status := _STATUS.search(self.body)):
+        if kind == "decision" and (status := _STATUS.search("".join(re.split("```|~~~", self.body)[::2]))):
             found[f"{FACET}status"] = status[1].lower()
         facets = {FACET + key: value for key, value in self.matter.items() if key not in used}
         return found | facets | {"body": self.body}
@@ -87,8 +105,8 @@ class Document:
         for name, value in changes.items():
             if name != "body":
                 key = keys.get(name, name.removeprefix(FACET))
-                spelled, start, end = self.spans.get(key, (key, len(lines) - 1, len(lines) - 1))
-                text = "" if value is None else dump({spelled: value})
+                spelled, start, end, comment = self.spans.get(key, Span(key, len(lines) - 1, len(lines) - 1))
+                text = "" if value is None else dump({spelled: value}).removesuffix("\n") + comment + "\n"
                 lines[start : max(end, start + 1)] = (
                     [text, *[""] * (end - start - 1)] if end > start else [text + lines[start]]
                 )
@@ -96,7 +114,9 @@ class Document:
         text = (head if self.head or head != "---\n---\n" else "") + str(changes.get("body", self.body))
         data = (self.mark + text.replace("\n", self.newline)).encode()
         wanted = {FACET + key: self.fields(kind).get(FACET + key) for key in self.matter} | dict(changes)
-        got = parse(self.name, data).fields(kind)
+        if (after := parse(self.name, data)).is_private or after.is_external:
+            raise Fault("With its record's facets, it would no longer come in.")
+        got = after.fields(kind)
         if differing := [name for name, value in wanted.items() if repr(got.get(name)) != repr(value)]:
             raise Fault(f"Its {differing[0].removeprefix(FACET)} cannot be written so that it reads back the same.")
         return data
@@ -130,7 +150,10 @@ def parse(name: str, data: bytes) -> Document:
     except UnicodeDecodeError as error:
         raise Fault("It is not UTF-8. Save it as UTF-8.", data.count(b"\n", 0, error.start) + 1) from None
     text = raw.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    style = {"newline": "\r\n" if "\r\n" in raw else "\n", "mark": "\ufeff" * raw.startswith("\ufeff")}
+    style = {
+        "newline": "\r\n" if 2 * raw.count("\r\n") > raw.count("\n") else "\n",
+        "mark": "\ufeff" * raw.startswith("\ufeff"),
+    }
     name = normalize("NFC", name)
     if (opening := _OPENING.match(text)) is None:
         return Document(name, "", text, {}, {}, **style)
@@ -142,7 +165,7 @@ def parse(name: str, data: bytes) -> Document:
     return Document(name, head.removesuffix("\n") + "\n", text[closing.end() :], matter, spans, **style)
 
 
-def _front_matter(text: str, first: int) -> tuple[Fields, dict[str, tuple[str, int, int]]]:
+def _front_matter(text: str, first: int) -> tuple[Fields, dict[str, Span]]:
     """It is only composed, so no tag runs and no alias is multiplied out."""
     try:
         root = yaml.compose(text, yaml.BaseLoader)
@@ -154,20 +177,24 @@ def _front_matter(text: str, first: int) -> tuple[Fields, dict[str, tuple[str, i
         raise Fault(
             "Its front matter has a control character.", first + text.count("\n", 0, error.position) + 1
         ) from None
+    except (ValueError, OverflowError):
+        raise Fault("Its front matter has an escape that is no character.", first + 1) from None
     except RecursionError:
         raise Fault("Its front matter is nested too deep.", first + 1) from None
     if root is not None and not isinstance(root, yaml.MappingNode):
         raise Fault("Its front matter is not lines of `name: value`.", first + root.start_mark.line + 1)
     matter: Fields = {}
-    spans: dict[str, tuple[str, int, int]] = {}
+    spans: dict[str, Span] = {}
     for key, value in root.value if root else ():
         start, name = first + key.start_mark.line, word(key.value) if isinstance(key.value, str) else ""
         if not 0 < len(name) <= 64 or name in spans:
             raise Fault(
                 f"Its front matter has {f'{name} twice' if name in spans else 'a key that is no name'}.", start + 1
             )
-        last = value.value[-1] if isinstance(value, yaml.SequenceNode) and not value.flow_style else value
-        spans[name] = key.value, start, max(start + 1, first + last.end_mark.line + bool(last.end_mark.column))
+        mark = _end(value)
+        comment = _COMMENT.match(text, mark.index)
+        end = max(start + 1, first + mark.line + bool(mark.column))
+        spans[name] = Span(key.value, start, end, comment[0] if comment else "")
         if isinstance(value, yaml.SequenceNode):
             matter[name] = [_scalar(text, each) for each in value.value[:1000]]
         elif value.value != "" or value.style:
@@ -175,10 +202,20 @@ def _front_matter(text: str, first: int) -> tuple[Fields, dict[str, tuple[str, i
     return matter, spans
 
 
+def _end(node: yaml.Node) -> Any:
+    """A block's own end is after the comments that follow it. An alias leads back, and may do so for ever."""
+    while isinstance(node, yaml.CollectionNode) and not node.flow_style:
+        last = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
+        if last.start_mark.index <= node.start_mark.index:
+            break
+        node = last
+    return node.end_mark
+
+
 def _scalar(text: str, node: yaml.Node) -> bool | int | str:
     """All stays as it was typed, but for what reads back the same as a whole number, true or false."""
     if not isinstance(node, yaml.ScalarNode):
-        return text[node.start_mark.index : node.end_mark.index].strip()
+        return text[node.start_mark.index : _end(node).index].strip()
     if node.style is None and re.fullmatch("0|-?[1-9][0-9]{0,14}", node.value):
         return int(node.value)
     return node.value == "true" if node.style is None and node.value in ("true", "false") else str(node.value)

@@ -43,6 +43,10 @@ class Index:
             for start in range(len(parts)):
                 by_ending["/".join(parts[start:])].append(path)
                 self._paths.setdefault("/".join(parts[:start]) or ".", ".")
+        for path, file in tree.files.items():
+            aliases = file.document.matter.get("aliases", [])
+            for alias in aliases if isinstance(aliases, list) else [aliases]:
+                by_ending.setdefault(_folded(str(alias)), [path])
         self._endings = {end: min(paths, key=lambda each: (each.count("/"), each)) for end, paths in by_ending.items()}
 
     def links(self, file: File) -> Iterator[Link]:

@@ -45,3 +45,7 @@ def pair(
 
 def _lines(body: str) -> set[str]:
     return {line.strip() for line in body.split("\n")} - {""}
+
+
+def is_unrelated(one: str, other: str) -> bool:
+    return not _lines(one) & _lines(other) and bool(_lines(one))

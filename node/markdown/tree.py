@@ -1,6 +1,7 @@
 """Walks a folder: which files are in, which stay out and why, and what is wrong. It follows no link."""
 
 import os
+import re
 import stat
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -49,9 +50,13 @@ class File:
         return PurePosixPath(self.path).stem.lower() in _INDEXES
 
     @property
+    def is_template(self) -> bool:
+        *folders, name = map(documents.word, PurePosixPath(self.path).with_suffix("").parts)
+        return "template" in name.split("_") or any(each.strip("_0123456789") == "templates" for each in folders)
+
+    @property
     def kind(self) -> str:
-        is_plain = self.is_index or "template" in documents.word(PurePosixPath(self.path).stem).split("_")
-        return self.document.kind or ("note" if is_plain else self.schema.kind)
+        return "note" if self.is_template else self.document.kind or ("note" if self.is_index else self.schema.kind)
 
 
 @dataclass
@@ -77,7 +82,7 @@ def read(root: Path, progress: Progress) -> Tree:
     if not root.is_dir():
         raise TidingsError(FileCode.FILE_MISSING, f"{root} is not a folder.")
     tree, found = Tree(root), list[tuple[str, Schema]]()
-    waiting = [(root, Schema(), _ignores_above(root))]
+    waiting = [(root, _schema_above(root), _ignores_above(root))]
     while waiting:
         waiting += _list(tree, found, *waiting.pop())
         if len(found) + len(tree.others) > FILES:
@@ -90,7 +95,7 @@ def read(root: Path, progress: Progress) -> Tree:
         except OSError as error:
             tree.refuse(path, "unreadable", f"{error.strerror}.")
         else:
-            if document.is_private or document.matter.get("external") is True:
+            if document.is_private or document.is_external:
                 tree.left_out[path] = "private" if document.is_private else "external"
             else:
                 tree.files[path] = File(path, digest(data), document, schema)
@@ -180,8 +185,23 @@ def _ignores(folder: Path, *names: str) -> _Ignores:
     found = []
     for path in (folder / name for name in names):
         if path.is_file():
-            try:
-                found.append((folder, GitIgnoreSpec.from_lines(path.read_text(encoding="utf-8-sig").splitlines())))
-            except ValueError as error:
-                raise TidingsError(FileCode.CONFIG_INVALID, f"{path} cannot be read: {error}.") from None
+            lines = path.read_text(encoding="utf-8-sig", errors="surrogateescape").splitlines()
+            found.append((folder, GitIgnoreSpec.from_lines(filter(_is_pattern, lines))))
     return found
+
+
+def _is_pattern(line: str) -> bool:
+    """To git, a malformed line matches nothing."""
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except (ValueError, re.error):
+        return False
+    return True
+
+
+def _schema_above(root: Path) -> Schema:
+    paths = (folder / schemas.FILE for folder in reversed(root.parents))
+    chain = {path: schemas.Written.load(path) for path in paths if path.is_file()}
+    for path in (path for path, each in chain.items() if each.private):
+        raise TidingsError(FileCode.CONFIG_INVALID, f"{path} says that all below it is private.")
+    return Schema([Schema.kind, *(each.kind for each in chain.values() if each.kind)][-1], tuple(chain.values()))

@@ -39,7 +39,18 @@ from node.store.vocabulary import FOLDER, KINDS, SUGGESTION
 from node.store.writes import Writer
 
 State = Literal[
-    "new", "bound", "same", "changed", "written", "ahead", "conflict", "missing", "left_out", "retired", "refused"
+    "new",
+    "bound",
+    "unbound",
+    "same",
+    "changed",
+    "written",
+    "ahead",
+    "conflict",
+    "missing",
+    "left_out",
+    "retired",
+    "refused",
 ]
 
 _GROUP = 250
@@ -126,11 +137,12 @@ class Sync:
             rows(context.db, "SELECT path, folder FROM bound_folders WHERE root = ?", (root,))
         )
         self._items: dict[str, Bound] = {}
+        self._absent: set[str] = set()
 
     def run(self) -> list[Bound]:
         """A group of files a transaction, so that others can write meanwhile and an interrupted run can go on."""
-        renamed = self._renames()
-        self._make_folders([path for path in self._tree.files if path not in self._bound])
+        renamed = self._rename()
+        self._make_folders([path for path in self._tree.files if path not in self._bound or path in renamed])
         for writer, file in self._in_groups("Saving"):
             try:
                 with self._context.db:
@@ -138,17 +150,17 @@ class Sync:
             except (TidingsError, Fault, OSError) as error:
                 self._refuse(file, error)
         index = Index(self._tree)
+        self._absent = {cid(each.record) for each in self._bound.values() if each.path not in self._tree.files}
         for writer, file in self._in_groups("Linking"):
             if self._items[file.path].state not in ("retired", "refused"):
                 self._link(writer, file, index)
         with self._context.changing():
-            reader, moved = self._context.reader(), set(renamed.values())
+            reader = self._context.reader()
             for binding in [each for each in self._bound.values() if each.path not in self._items]:
                 state: State = "left_out" if self._tree.why_out(binding.path) else "missing"
                 if (record := reader.by_id(binding.record)) and record.status == "live":
                     self._items[binding.path] = Bound(path=binding.path, id=binding.record, state=state)
-                if binding.path not in moved:
-                    self._save(replace(binding, is_missing=state == "missing"))
+                self._save(replace(binding, is_missing=state == "missing"))
         return sorted(self._items.values(), key=lambda each: each.path)
 
     def _in_groups(self, what: str) -> Iterator[tuple[Writer, File]]:
@@ -159,20 +171,31 @@ class Sync:
                 yield from ((Writer(reader, cause), file) for file in files[first : first + _GROUP])
             self._context.progress(what, min(first + _GROUP, len(files)), len(files))
 
-    def _renames(self) -> dict[str, str]:
+    def _rename(self) -> dict[str, str]:
+        """It gives the old path by the new one."""
         reader, files = self._context.reader(), self._tree.files
-        gone = {
-            path: each.digest
-            for path, each in self._bound.items()
-            if path not in files and not self._tree.why_out(path)
-        }
+        new = [each for each in files.values() if each.path not in self._bound]
+        bodies = {each.digest: each.document.body for each in new}
+
+        def is_gone(binding: Binding) -> bool:
+            """Or its bytes are under a new name, and something else has taken the old one."""
+            if (file := files.get(binding.path)) is None:
+                return not self._tree.why_out(binding.path)
+            return binding.digest in bodies and renames.is_unrelated(bodies[binding.digest], file.document.body)
 
         def body(path: str) -> str:
             """A file that was already missing is known again only by its bytes."""
             record = None if self._bound[path].is_missing else reader.by_id(self._bound[path].record)
             return reader.said(record).body if record else ""
 
-        return renames.pair(gone, [each for each in files.values() if each.path not in self._bound], files, body)
+        found = renames.pair(
+            {path: each.digest for path, each in self._bound.items() if is_gone(each)}, new, files, body
+        )
+        with self._context.changing():
+            for path, old in found.items():
+                self._context.db.execute("DELETE FROM bindings WHERE root = ? AND path = ?", (self._root, old))
+                self._save(replace(self._bound.pop(old), path=path))
+        return found
 
     def _make_folders(self, paths: list[str]) -> None:
         wanted = {"/".join(parts[:end]) for path in paths for parts in [path.split("/")] for end in range(len(parts))}
@@ -194,9 +217,9 @@ class Sync:
 
     def _one(self, writer: Writer, file: File, old: str | None) -> Bound:
         reader, folder = writer.reader, self._folders.get(posixpath.dirname(file.path), b"")
-        if (was := self._bound.get(old or file.path)) is None:
+        if (was := self._bound.get(file.path)) is None:
             return self._create(writer, file, folder)
-        binding = replace(was, path=file.path, digest=file.digest, base=dict(was.base), is_missing=False)
+        binding = replace(was, digest=file.digest, base=dict(was.base), is_missing=False)
         item = Bound(path=file.path, id=binding.record, state="same", renamed_from=old)
         if (record := reader.by_id(binding.record)) is None or record.status in ("deleted", "erased"):
             item.state = "retired"
@@ -205,16 +228,17 @@ class Sync:
             record = self._inward(writer, record, binding, wanted.inward, self._moved(writer, record, old, folder))
             self._suggest(writer, file, record, wanted.conflicts)
             item.state = "changed" if wanted.inward or old else "same"
-            self._outward(file, binding, record, wanted.outward, item)
+            try:
+                self._outward(file, binding, record, wanted.outward, item)
+            except (Fault, OSError) as error:
+                item.state = "ahead"
+                self._tree.findings.append(Finding(file.path, "unwritten", _said(error)))
             if (written := self._tree.files[file.path]) is not file:  # a new body may have a new heading
                 derived = plan(written, binding, record, fields_of(reader, record)).inward
                 record = self._inward(writer, record, binding, derived, {})
             item.kind, item.title = record.kind, record.title
             if wanted.conflicts:
                 item.state, item.conflicts = "conflict", [each.removeprefix(FACET) for each in wanted.conflicts]
-        if old:
-            self._context.db.execute("DELETE FROM bindings WHERE root = ? AND path = ?", (self._root, old))
-            del self._bound[old]
         self._save(binding)
         return item
 
@@ -309,6 +333,7 @@ class Sync:
         )
         wanted = {(relation, cid(other.record)) for relation, other in led if other and other is not binding}
         had = {(relation, id_) for relation, id_ in binding.links}
+        wanted |= {each for each in had if each[1] in self._absent}  # or a deleted file's decision would stand again
         if wanted == had or file.schema.rule("links").direction == "out":
             return
         source = reader.find(cid(binding.record))
@@ -325,7 +350,7 @@ class Sync:
             item.state = "changed" if item.state == "same" else item.state
 
     def _refuse(self, file: File, error: Exception) -> None:
-        self._tree.findings.append(Finding(file.path, "refused", getattr(error, "message", None) or f"{error}."))
+        self._tree.findings.append(Finding(file.path, "refused", _said(error)))
         bound = self._bound.get(file.path)
         self._items[file.path] = Bound(path=file.path, id=bound.record if bound else None, state="refused")
 
@@ -340,6 +365,10 @@ class Sync:
 def _arguments(fields: Mapping[str, Facet | None]) -> dict[str, Any]:
     facets = {name.removeprefix(FACET): value for name, value in fields.items() if name.startswith(FACET)}
     return {name: value for name, value in fields.items() if not name.startswith(FACET)} | {"facets": facets}
+
+
+def _said(error: Exception) -> str:
+    return getattr(error, "message", None) or f"{error}."
 
 
 def _title(path: str) -> str:

@@ -30,8 +30,8 @@ budget = 24_000  # bytes of JSON
 roots = ["task", "obligation", "decision", "rule", "goal"]
 # These go to the gate by themselves. All else is scratch until someone proposes it.
 propose = ["task", "obligation", "decision", "rule", "goal"]
-# A record whose `status` facet is one of these does not stand.
-unsettled = ["draft", "proposed", "rejected", "deprecated", "superseded"]
+# A record whose `status` facet starts with one of these does not stand.
+unsettled = ["draft", "proposed", "rejected", "withdrawn", "abandoned", "deprecated", "obsolete", "superseded"]
 
 halt = ["two_successors", "same_subject", "stale_ground", "returning"]
 

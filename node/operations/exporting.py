@@ -11,6 +11,7 @@ from pydantic import Field
 from federation.core.errors import TidingsError
 from federation.core.ids import cid
 from federation.files import DRAFT, FileCode
+from federation.service.sql import rows
 from node.markdown import documents, links
 from node.operations.models import Id, Input, Item, Output, Place, Text
 from node.operations.registry import Context, operation
@@ -63,7 +64,7 @@ def export_markdown(context: Context, request: ExportMarkdown) -> Files:
 
 
 def _paths(reader: Reader, found: list[Record], top: Record | None) -> dict[bytes, PurePosixPath]:
-    """No two differ only in case. Mail that is in no folder goes in `Mail`."""
+    """No two differ only in case. A bound record keeps its file's name, which other bodies link to."""
     used = Counter[str]()
 
     def folded(path: PurePosixPath) -> str:
@@ -73,7 +74,7 @@ def _paths(reader: Reader, found: list[Record], top: Record | None) -> dict[byte
         plain = re.sub(
             r'[/\\:*?"<>|#^\[\]]|^[.~-]', "_", "".join(each if each.isprintable() else " " for each in title).strip()
         )
-        name = stem = plain.encode()[:_NAME_BYTES].decode(errors="ignore").rstrip(". ").replace(".", "_") or "Untitled"
+        name = stem = plain.encode()[:_NAME_BYTES].decode(errors="ignore").rstrip(". ") or "Untitled"
         while used[folded(parent / name)]:
             used[folded(parent / stem)] += 1
             name = f"{stem} {used[folded(parent / stem)]}"
@@ -85,9 +86,12 @@ def _paths(reader: Reader, found: list[Record], top: Record | None) -> dict[byte
     for num in reader.access.tree.below(top.num if top else TOP)[1:]:
         if (folder := reader.by_num(num)) and folder.status in ("live", "archived"):
             homes[folder.id] = unused(homes.get(folder.folder, PurePosixPath()), folder.title)
+    stems = {id_: PurePosixPath(path).stem for id_, path in rows(reader.db, "SELECT record, path FROM bindings")}
     places = ((each, homes.get(each.folder)) for each in found)
     return {
-        each.id: unused(mail if each.folder is None and (each.external or each.expect) else home, each.title)
+        each.id: unused(
+            mail if each.folder is None and (each.external or each.expect) else home, stems.get(each.id, each.title)
+        )
         for each, home in places
         if home is not None
     }

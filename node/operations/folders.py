@@ -97,6 +97,9 @@ def folder_map(context: Context, request: Map) -> Stock:
         else:
             id_ = known.record if known else None
             items.append(Bound(path=path, id=id_, state="bound" if known else "new", kind=new.kind, title=new.title))
+    for (other,) in rows(context.db, "SELECT path FROM bound_roots") if root is None else ():
+        if not Path(other).exists():
+            found.findings.append(Finding(other, "missing", "If it has moved here, use `folder sync --was`."))
     return _stock(found, items, applied=False)
 
 
@@ -106,7 +109,7 @@ def folder_adopt(context: Context, request: Adopt) -> Stock:
     for (other,) in rows(context.db, "SELECT path FROM bound_roots WHERE path != ?", (str(request.dir),)):
         if request.dir.is_relative_to(other) or Path(other).is_relative_to(request.dir):
             raise TidingsError(
-                NodeCode.INPUT_INVALID, f"{other} is adopted already, and a file can be bound only once."
+                NodeCode.INPUT_INVALID, f"{other} is adopted already, and a file is bound once. See `folder forget`."
             )
     if not request.apply:
         stock, reader = folder_map(context, request), context.reader()
@@ -149,6 +152,19 @@ def folder_sync(context: Context, request: SyncFolder) -> Stock:
         )
 
 
+@operation("folder_forget", "person-only", owner=True)
+def folder_forget(context: Context, request: Map) -> Stock:
+    """End a folder's bindings. Its files and its records stay, and to adopt it again makes new records."""
+    with _alone(context), context.changing():
+        root = _adopted(context, request.dir)
+        items = [
+            Bound(path=each.path, id=each.record, state="unbound") for each in bindings.bindings(context, root).values()
+        ]
+        for table, column in (("bindings", "root"), ("bound_folders", "root"), ("bound_roots", "num")):
+            context.db.execute(f"DELETE FROM {table} WHERE {column} = ?", (root,))
+    return _stock(Tree(request.dir), items, applied=True)
+
+
 @operation("review", "person-only", owner=True, writes=False)
 def review(context: Context, request: Review) -> Reviewed:
     """Report broken links, schema faults, orphans, oversized indexes, conflicts, missing files and records at risk."""
@@ -183,7 +199,8 @@ def review(context: Context, request: Review) -> Reviewed:
 def _of_files(found: Tree) -> Iterator[Finding]:
     index, linked = Index(found), set[str]()
     for path, file in found.files.items():
-        yield from (Finding(path, "schema", *fault) for fault in file.schema.faults(file.document))
+        if not file.is_index and not file.is_template:
+            yield from (Finding(path, "schema", *fault) for fault in file.schema.faults(file.document))
         for link in index.links(file):
             if link.target is None and not link.leaves:
                 yield Finding(path, "broken_link", f"There is no {link.written}.", link.line)
@@ -194,12 +211,12 @@ def _of_files(found: Tree) -> Iterator[Finding]:
                 path, "oversized_index", f"It has {size:,} bytes, and an index at most {file.schema.index_bytes:,}."
             )
     for path, file in found.files.items():
-        if path not in linked and file.kind == "note" and not file.is_index:
+        if path not in linked and file.kind == "note" and not file.is_index and not file.is_template:
             yield Finding(path, "orphan", "No file links to it, and it links to none.")
 
 
 def _of_bindings(context: Context, found: Tree, bound: dict[str, bindings.Binding]) -> Iterator[Finding]:
-    reader = context.reader()
+    reader, filed = context.reader(), {each.record for each in bound.values()}
     for path, binding in bound.items():
         if (record := reader.by_id(binding.record)) is None or record.status != "live":
             continue
@@ -207,7 +224,13 @@ def _of_bindings(context: Context, found: Tree, bound: dict[str, bindings.Bindin
             if names := bindings.plan(file, binding, record, bindings.fields_of(reader, record)).conflicts:
                 fields = ", ".join(each.removeprefix(FACET) for each in names)
                 yield Finding(path, "conflict", f"The file and its record have both changed: {fields}.")
-        elif not found.why_out(path):
+            if record.superseded_by and filed.isdisjoint(record.superseded_by):
+                yield Finding(path, "superseded", "A record that has no file here supersedes it.")
+        elif why := found.why_out(path):
+            yield Finding(
+                path, "left_out", f"The file is now {why}, but its record can be read. Archive or erase that."
+            )
+        else:
             yield Finding(path, "missing", "The file is gone, and its record lives on. Sync, or archive the record.")
 
 

@@ -48,6 +48,9 @@ class Show(AsOf):
     offset: int = Field(default=0, ge=0, description="Start the body at this character.")
 
 
+_AT_THE_GATE = "SELECT nullif(state, 'admitted') FROM gatings WHERE id = :id AND head <= :at ORDER BY seq DESC LIMIT 1"
+
+
 class Link(Output):
     relation: str
     direction: Literal["out", "in"]
@@ -112,7 +115,7 @@ class Shown(Item, Dated):
     stances: list[Stance]
     disputed: bool = Field(description="Some agree with this version, and some disagree.")
     claim: Claim | None
-    gate: str | None = Field(description="Today: `admitted`, `halted`, `declined` or `dead_end`. Null for scratch.")
+    gate: str | None = Field(description="`halted`, `declined` or `dead_end`, if the window's gate keeps it out.")
     served: bool = Field(description="It is a decision that has answered a request, so it can only be superseded.")
     attachments: list[files.Described]
 
@@ -191,7 +194,7 @@ def show(context: Context, request: Show) -> Shown:
             for each in reached
         ],
         sources=said.sources,
-        gate=reader.db.execute("SELECT state FROM gated WHERE id = ?", (record.id,)).get,
+        gate=next((state for (state,) in reader.query(_AT_THE_GATE, id=record.id)), None),
         served=expectations.has_served(reader, record),
         risks=[Risk(path=list(each.path), cause=each.cause) for each in impact.explain(reader, record)],
         attachments=files.of_message(reader, record),

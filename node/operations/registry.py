@@ -61,6 +61,7 @@ SUBJECTS = (
 ALWAYS = ("bootstrap", "describe", "whoami")
 """No grant's list of operations leaves these out."""
 
+_IS_HALTED = "SELECT 1 FROM gated WHERE id = ? AND state = 'halted'"
 _OPERATIONS: dict[str, "Operation"] = {}
 
 
@@ -143,6 +144,8 @@ def dispatch(context: Context, name: str, arguments: Mapping[str, Any]) -> dict[
         result = (output := found.handler(context, request)).model_dump(mode="json", by_alias=True)
         if isinstance(output, Written) and (record := context.reader().by_id(output.id)) and record.at_risk:
             result["at_risk"] = True
+        if isinstance(output, Written) and context.db.execute(_IS_HALTED, (output.id,)).get:
+            result["halted"] = True
         result["alarms"] = context.alarms() or None
     if context.has_news and not context.home.is_served():
         result["unsent"] = True

@@ -22,13 +22,14 @@ from node.store.reads import Reader, Record, visible
 from node.store.references import Ref, moment
 from node.store.vocabulary import FOLDER, REMARKS, RULE
 from node.store.window import Resident
-from node.store.writes import Writer
+from node.store.writes import Writer, denied
 
 Budget = Annotated[int, Field(ge=300, le=16 * limits.MIB)]
 
 _LOOKED_AT = 200
 _NAMED = 10
 _SHARE = 4
+_TITLE = 160
 _WARNINGS = ("suspect", "other_holder", "agent", "edited_by_agent", "lifecycle")
 _OUTSIDE = {None: "scratch", "admitted": "admitted, but no root reaches it", "dead_end": "a dead end"}
 
@@ -88,13 +89,14 @@ def read_window(context: Context, request: ReadWindow) -> Packet:
 
 @operation("find", "read")
 def find(context: Context, request: Find) -> Packet:
-    """Search for what is current, within a budget: first what is in the window. It admits nothing: use `propose`."""
+    """Search for what is current, within a budget. It admits nothing: use `propose`."""
     reader = context.reader()
     hits = lists.search(reader, request.text, lists.Filter(("live",)), limits.INTEGER, _LOOKED_AT)
     resident = {each.record.num: each for each in _residents(reader)}
+    wanted = window.folded(request.text)
     found = [
         (each, f"It matches. {_standing(reader, each, resident.get(each.num))}")
-        for each in sorted(hits, key=lambda each: each.num not in resident)
+        for each in sorted(hits, key=lambda each: (wanted not in window.folded(each.title), each.num not in resident))
         if each.state == "current"
     ]
     return _packet(context, reader, found, {}, request.budget)
@@ -113,6 +115,10 @@ def propose(context: Context, request: Propose) -> Proposals:
             if record.state != "current" or record.status != "live":
                 what = record.state if record.status == "live" else record.status
                 raise TidingsError(NodeCode.INPUT_INVALID, f"{cid(record.id)} is {what}, so it cannot be proposed.")
+            if status := Gate(reader).unsettled(record):
+                raise TidingsError(
+                    NodeCode.INPUT_INVALID, f"{cid(record.id)} has the status {status}, so does not stand."
+                )
         replaced = [link.other for link in reader.linked_from(records[0], ("supersedes",))]
         Gate(reader).review(replaced)
         kept_by = reader.find(request.kept_by) if request.kept_by else None
@@ -125,6 +131,8 @@ def dead_end(context: Context, request: DeadEnd) -> Proposals:
     """Tag a record as tried and given up. It leaves the window, stays in the store, and returns only by `propose`."""
     with context.changing():
         record = _own(context, writer := Writer(context.reader(), context.cause()), request.id)
+        if (agent := context.caller.agent) and (record.agent != agent or record.external):
+            raise denied("An agent can call only its own work a dead end. Supersede it, or ask a person.")
         if record.type == "Message" and record.expect != "none":
             raise TidingsError(NodeCode.INPUT_INVALID, "A request is no dead end. Answer, decline or close it.")
         Gate(writer.reader, writer.cause).bury(record, log.put_note(context.db, request.reason))
@@ -245,6 +253,7 @@ def _item(reader: Reader, record: Record, why: str, rivals: Iterable[str] | None
     whole = Item.of(record).model_dump(mode="json", by_alias=True)
     item = {name: whole[name] for name in ("id", "kind", "title", "from", "external", "at_risk")}
     item |= {"ref": str(Ref.of(record.reference)), "why": why, "body": reader.said(record).body}
+    item["title"] = record.title[:_TITLE] + "…" * (len(record.title) > _TITLE)
     more = {name: whole[name] for name in _WARNINGS} | {"rivals": sorted(set(rivals or ()))}
     more["freshness"] = record.freshness != "current" and record.freshness
     return item | {name: value for name, value in more.items() if value}

@@ -138,7 +138,16 @@ class Constitution(Part):
     budget: int = 24_000
     roots: list[str] = _WORK
     propose: list[str] = _WORK
-    unsettled: list[str] = ["draft", "proposed", "rejected", "deprecated", "superseded"]
+    unsettled: list[str] = [
+        "draft",
+        "proposed",
+        "rejected",
+        "withdrawn",
+        "abandoned",
+        "deprecated",
+        "obsolete",
+        "superseded",
+    ]
     halt: list[HaltCause] = list(get_args(HaltCause))
     keep: dict[str, int] = {
         **dict.fromkeys(("relies_on", "depends_on", "implements", "part_of", "encloses"), 0),
@@ -178,6 +187,8 @@ class Gated(Event):
     place: Place | None = None
     """Absent, it has retired."""
     constitution: int
+    head: int
+    """The last change to any record, when it was decided."""
 
 
 class Halted(Event):

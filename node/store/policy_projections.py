@@ -98,7 +98,9 @@ def _gated(db: apsw.Connection, seq: int, event: policy_events.Gated) -> None:
     else:
         db.execute("DELETE FROM gated WHERE id = ?", (event.record,))
     step = (place.state, place.halt, place.note) if place else (None, None, None)
-    db.execute("INSERT INTO gatings VALUES (?, ?, ?, ?, ?, ?)", (event.record, seq, event.cause.time, *step))
+    db.execute(
+        "INSERT INTO gatings VALUES (?, ?, ?, ?, ?, ?, ?)", (event.record, seq, event.cause.time, event.head, *step)
+    )
 
 
 def _pin(db: apsw.Connection, seq: int, event: policy_events.NamePinned) -> None:

@@ -8,13 +8,15 @@ _JOINS = f"relation IN ('reply_to', 'supersedes') AND {STANDS} AND other.expect 
 
 
 def root(reader: Reader, message: Record) -> bytes:
-    """The id of the earliest that it leads back to. Requests that were sent separately are one thread."""
+    """The id of the one that it leads back to, in whatever order they came. Separate copies are one thread."""
     [(id_,)] = reader.query(
         "WITH RECURSIVE up (num) AS (SELECT :num UNION "
         "SELECT target FROM up CROSS JOIN links ON source = up.num CROSS JOIN records AS other ON other.num = target "
         f"WHERE {_JOINS} UNION SELECT lead FROM up CROSS JOIN requests USING (num) "
         f"CROSS JOIN records AS other ON other.num = lead WHERE {visible('other')} LIMIT {LONGEST}) "
-        "SELECT id FROM records WHERE num = (SELECT min(num) FROM up)",
+        "SELECT it.id FROM up CROSS JOIN records AS it USING (num) ORDER BY EXISTS ("
+        f"SELECT 1 FROM links CROSS JOIN records AS other ON other.num = target WHERE source = it.num AND {_JOINS}), "
+        "EXISTS (SELECT 1 FROM requests WHERE num = it.num AND lead != num), it.id LIMIT 1",
         num=message.num,
     )
     return bytes(id_)

@@ -112,7 +112,10 @@ BY_CREDENTIAL_ALONE = {
     **{name: [{"file": FILE}] for name in ("export", "backup", "eject", "adopt", "restore")},
     **{name: [{"name": "ann"}] for name in ("member_remove", "member_token")},
     **{name: [{"domain": "c.test"}] for name in ("peer_remove", "peer_repin")},
-    **{name: [{"dir": FILE}] for name in ("folder_map", "folder_adopt", "folder_sync", "review", "export_markdown")},
+    **{
+        name: [{"dir": FILE}]
+        for name in ("folder_map", "folder_adopt", "folder_sync", "folder_forget", "review", "export_markdown")
+    },
     "constitution_apply": [{"text": ""}],
     "member_add": [{"name": "eve"}],
     "peer_add": [{"domain": "c.test", "url": "http://127.0.0.1:1"}],

@@ -221,6 +221,38 @@ def test_a_schema_tightens_and_never_loosens(team, folder):
     assert b"README.md:4: broken link" in run("review", "--home", team.home).stdout
 
 
+def test_a_name_that_is_used_again_goes_to_a_new_record(folder):
+    folder.write({"Untitled.md": "First thoughts"}).adopt().write({"Kept.md": "First thoughts", "Untitled.md": "Other"})
+    assert folder.sync() == {"Kept.md": "changed", "Untitled.md": "new"}
+    assert (folder.show("Untitled.md")["title"], folder.show("Untitled.md")["body"]) == ("Kept", "First thoughts")
+
+
+def test_only_decisions_that_stand_enter_the_window(team, folder):
+    out = ("---\nstatus: superseded by ADR-5\n---\n", "| Status | Rejected |", "## Status\n\n❌ Withdrawn", "Old")
+    files = {f"adr/{number}.md": text for number, text in enumerate(out)} | {
+        "Templates/Task.md": "---\ntype: task\n---\n"
+    }
+    folder.write(files | {"adr/in.md": "---\nsupersedes: '[[3]]'\n---\n```\nstatus: draft\n```\n"}).adopt()
+    (folder.path / "adr/3.md").unlink()
+    assert (folder.sync(), team.ann.titles("window")) == ({"adr/3.md": "missing"}, ["in"])
+
+
+def test_odd_files_stop_nothing_else(folder):
+    odd = {"a.md": '---\np: "\\Uffffffff"\n---\n', "b.md": "---\nvisibility: [Private]\n---\n", "c.md": ""}
+    text = "---\nk: 1 # why\nn:\n  a: 1\n# keep\nloop: &x\n- *x\naliases: [Dee]\n---\n"
+    folder.write(odd | {".gitignore": b"# \xe9\n[z-a]\nbuild\\\nc.md", "d.md": text, "e.md": "[[dee]]"}).adopt()
+    assert (list(folder.ids), folder.links("e.md")) == (["d.md", "e.md"], {("relates_to", "d")})
+    folder.caller.call("edit", id=folder.ids["d.md"], facets={"k": 2, "n": "b"})
+    folder.caller.call("edit", id=folder.ids["e.md"], facets={"private": True})
+    assert folder.write({"e.md": "Edited"}).sync(write=True) == {"d.md": "written", "e.md": "ahead"}
+    assert (folder.path / "d.md").read_text() == text.replace("1 #", "2 #").replace("\n  a: 1", " b")
+    assert (folder.show("e.md")["body"], (folder.path / "e.md").read_text()) == ("Edited", "Edited")
+    assert folder.caller.call("folder_forget", dir=folder.path)["counts"] == {"unbound": 2}
+    folder.write({".tidings.toml": "private = true", "sub/a.md": ""})
+    with refused("config_invalid"):
+        folder.caller.call("folder_adopt", dir=folder.path / "sub", apply=True)
+
+
 def test_a_file_does_not_bring_back_an_erased_record(team, folder):
     team.ann.call("erase", id=folder.write({"a.md": "xqwords"}).adopt().ids["a.md"], yes=True)
     assert folder.write({"a.md": "xqwords, more"}).sync() == {"a.md": "retired"}
@@ -234,7 +266,7 @@ def test_an_export_keeps_to_its_folder_and_can_be_adopted(team, folder):
     ann.call("link", source=second, relation="depends_on", target=first)
     team.member("ben").new(folder=team.callers[-1].new("folder", "Hidden", private=True))
     paths = [each["path"] for each in run_json("export", folder.path, "--markdown", "--home", team.home)["items"]]
-    assert paths == ["___Up/a_b_ c_.md", "___Up/A_B_ C_ 2.md"]
+    assert paths == ["_._Up/a_b_ c_.md", "_._Up/A_B_ C_ 2.md"]
     with refused("file_exists"):
         ann.call("export_markdown", dir=folder.path)
     task = folder.adopt().show(paths[0])

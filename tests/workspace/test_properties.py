@@ -166,8 +166,13 @@ def test_a_members_view_is_the_same_whether_or_not_hidden_records_exist(fresh, m
                 elif with_hidden:
                     targets = ids if kind == "hidden to open" else None
                     take(ann, step, hidden, folder=team.private, to="cat", targets=targets)
-            seen = [view(team.ben, ids), pages(team.ben, "changes"), without(team.ben.call("bootstrap"), "run")]
-        text = json.dumps(without(seen, "seq", "as_of", "head", "next", "freshness", "at_risk", "risks"))
+            seen = [
+                view(team.ben, ids),
+                pages(team.ben, "changes"),
+                without(team.ben.call("bootstrap"), "run", "window"),
+            ]
+        # A record shows that it is superseded or at risk, whatever the cause, and the gate acts on that.
+        text = json.dumps(without(seen, "seq", "as_of", "head", "next", "freshness", "at_risk", "risks", "gate"))
         names = {}  # ids and versions have random salts, so each is numbered as it is first seen
         text = re.sub(r"bafyrei\w+", lambda found: str(names.setdefault(found[0], len(names))), text)
         return json.loads(re.sub(r'(, )?"withheld"', "", text))

@@ -50,11 +50,29 @@ def test_two_successors_halt_together_until_a_person_decides(team, ann):
     assert (figures["proposed"], figures["halted"], figures["causes"]) == (4, 3, {"two_successors": 1})
 
 
-def test_a_halt_ends_by_itself_when_its_cause_does(ann):
-    first, second = (ann.new("decision", title, facets={"subject": title}) for title in ("Freight", " FREIGHT"))
+def test_an_agent_cannot_win_a_halt_and_an_empty_one_ends(team, ann):
+    bot, hers = team.agent("bot"), ann.new("decision", "Hers", facets={"subject": "Freight"})
+    its = bot.call("new", kind="decision", title="Its", facets={"subject": " FREIGHT"})
     halt, _ = halt_of(ann)
-    ann.call("link", source=second, relation="supersedes", target=first)
-    assert (ann.titles("window"), ann.call("approvals_show", id=halt)["state"]) == (["FREIGHT"], "void")
+    with refused("denied"):
+        bot.call("dead_end", id=hers, reason="No.")
+    bot.call("archive", id=hers)
+    bot.call("edit", id=its["id"], facets={"subject": None})
+    assert (its["halted"], ann.titles("window"), halt_of(ann)) == (True, [], (halt, ["Its"]))
+    bot.call("dead_end", id=its["id"], reason="Withdrawn.")
+    assert ann.call("approvals_show", id=halt)["state"] == "void"
+    bot.call("propose", ids=[its["id"]])
+    for operation in ("archive", "unarchive"):
+        bot.call(operation, id=its["id"])
+    assert ann.titles("window") == []
+
+
+def test_what_is_rejected_leaves_although_it_was_proposed(ann):
+    ann.call("propose", ids=[id_ := ann.new("decision")], kept_by=ann.new("task", "Task"))
+    ann.call("edit", id=id_, facets={"status": "Superseded by ADR-5"})
+    assert ann.titles("window") == ["Task"]
+    with refused("input_invalid"):
+        ann.call("propose", ids=[id_])
 
 
 def test_a_successor_of_a_successor_is_still_a_rival_and_kept_rivals_say_so(ann):
@@ -140,7 +158,7 @@ def test_the_whole_reply_fits_any_budget_and_says_what_it_left_out(ann):
             assert size(packet) <= budget
             assert len(packet["items"]) + packet["omitted"] == 12
         assert not packet["omitted"]
-    [item] = [each for each in ann.call("window", budget=6000)["items"] if each["title"].count("é") == 440]
+    item = ann.call("window", budget=6000)["items"][0]
     assert len(item["body"]) + item["cut"] == 4 * 400 * 11
     assert ann.call("ref_check", ref=item["ref"])["freshness"] == "current"
 

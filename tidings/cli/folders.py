@@ -56,6 +56,12 @@ def folder_sync(
         )
 
 
+@command(folder, "forget", "stock")
+def folder_forget(workspace: Workspace, dir_: Dir) -> Result:
+    """End its bindings. The files and the records stay."""
+    return workspace.call("folder_forget", dir=dir_)
+
+
 @command(app, "review", "reviewed", _PANEL)
 def review(
     workspace: Workspace,

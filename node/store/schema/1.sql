@@ -356,6 +356,7 @@ CREATE TABLE gatings (
     id BLOB NOT NULL,
     seq INTEGER NOT NULL,
     time INTEGER NOT NULL,
+    head INTEGER NOT NULL,
     state TEXT,
     halt BLOB,
     note BLOB,

@@ -157,4 +157,5 @@ def plain_actions(**said: str) -> None:
 
 def done(result: Json, message: str, to: str | None = None) -> Done:
     problems = [each["message"] for each in (result.get("error"), *result.get("problems", ())) if each]
+    problems += ["It is saved, but the gate has halted it. See Approvals."] * bool(result.get("halted"))
     return Done(message, to, " ".join(problems) or None)

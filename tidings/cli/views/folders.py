@@ -9,7 +9,7 @@ _ADVICE = {
     "ahead": "Ahead: the record has changed. --write makes the changes above in the file.",
     "conflict": "Conflict: both sides are left as they are. Make them the same, or use --take-file or --take-record.",
     "missing": "Missing: the file is gone, and its record lives on.",
-    "left_out": "Left out: the file no longer comes in, and its record is as it was.",
+    "left_out": "Left out: the file no longer comes in, but its record can still be read. See `tidings erase`.",
     "retired": "Retired: the record was deleted, erased or hidden, and the file does not bring it back.",
 }
 

@@ -21,6 +21,8 @@ def written(result: Result) -> None:
     say(f"{changed}; version {short(result['version'])}.", "dim")
     if result.get("at_risk"):
         say("It is AT RISK: something that it relies on is out of date. See `tidings why`, and `reaffirm`.", "yellow")
+    if result.get("halted"):
+        say("The gate has HALTED it, with any rivals, until a person decides. See `tidings approvals list`.", "yellow")
     if "unsent" in result:
         say("Others are to be told of this, and no node is running. Run `tidings sync`.", "yellow")
     if "seen_by" in result:

@@ -47,6 +47,8 @@ def halt(result: Result) -> None:
     if result["state"] == "pending":
         say()
         say("`approvals approve` admits them all, or only those that you --keep. `decline` admits none.", "dim")
+    elif result["state"] == "declined" and any(item["supersedes"] for item in result["proposals"]):
+        say("What they replace stays superseded, until you `tidings unlink NEW supersedes OLD` for each.", "yellow")
 
 
 def halt_figures(result: Result) -> None:
