@@ -113,6 +113,8 @@ def constitution_apply(context: Context, request: Apply) -> Text:
 
 
 def parse(text: str) -> Constitution:
+    if not text.strip("\ufeff \t\r\n"):
+        raise TidingsError(FileCode.CONFIG_INVALID, "The constitution is empty. Version 0 has the default.")
     try:
         fields: dict[str, Any] = {
             name.lower(): each for name, each in tomllib.loads(text.removeprefix("\ufeff")).items()

@@ -116,7 +116,7 @@ BY_CREDENTIAL_ALONE = {
         name: [{"dir": FILE}]
         for name in ("folder_map", "folder_adopt", "folder_sync", "folder_forget", "review", "export_markdown")
     },
-    "constitution_apply": [{"text": ""}],
+    "constitution_apply": [{"text": "format = 1"}],
     "member_add": [{"name": "eve"}],
     "peer_add": [{"domain": "c.test", "url": "http://127.0.0.1:1"}],
     "contact_repin": [{"address": "eve@c.test"}],
