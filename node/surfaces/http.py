@@ -43,6 +43,8 @@ async def listening(calls: Calls, listen: Listen, url: str | None = None) -> Asy
         raise TidingsError(
             RunCode.LISTEN_INVALID, "The pages need a host or a port of their own, so --url has no path."
         )
+    if not calls.home.is_standby:  # first, so that `web` works as soon as the port is open
+        write_file(calls.home.pages, url.encode())
     try:
         listener = socket.create_server(listen, family=socket.AF_INET6 if ":" in listen.host else socket.AF_INET)
     except OSError as error:
@@ -64,8 +66,6 @@ async def listening(calls: Calls, listen: Listen, url: str | None = None) -> Asy
     server = _Server(config)
     async with sessions.run():
         serving = asyncio.create_task(server.serve([listener]))
-        if not calls.home.is_standby:
-            write_file(calls.home.pages, url.encode())
         log.info("Serving the pages, the HTTP API and MCP on %s. `tidings web` signs you in.", listen)
         try:
             yield
