@@ -14,6 +14,8 @@ from tests.kit import refused
 from tests.workspace.surfaces import listen
 from tests.world import exchange, free_port, until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def ann(domains):
