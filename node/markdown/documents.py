@@ -113,7 +113,8 @@ class Document:
         head = "".join(lines)
         text = (head if self.head or head != "---\n---\n" else "") + str(changes.get("body", self.body))
         data = (self.mark + text.replace("\n", self.newline)).encode()
-        wanted = {FACET + key: self.fields(kind).get(FACET + key) for key in self.matter} | dict(changes)
+        before = self.fields(kind)
+        wanted = {FACET + key: before.get(FACET + key) for key in self.matter} | dict(changes)
         if (after := parse(self.name, data)).is_private or after.is_external:
             raise Fault("With its record's facets, it would no longer come in.")
         got = after.fields(kind)

@@ -14,7 +14,7 @@ from federation.files import FileCode, refuse_newer
 from federation.service.config import FORMAT, Listed, Section
 from node.errors import NodeCode
 from node.exchange.gate import Gate
-from node.operations.models import Input, Output, Tidied, Word
+from node.operations.models import SECONDS_IN, Input, Output, Tidied, Word
 from node.operations.registry import Context, operation
 from node.operations.window import Budget
 from node.store import log, vocabulary, window
@@ -48,13 +48,11 @@ cites = "7d"
 relates_to = "7d"
 """
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": limits.DAY, "w": 7 * limits.DAY}
-
 
 def _lease(given: object) -> int:
     if (found := re.fullmatch(r"([1-9][0-9]{0,3}) ?([smhdw])|always", str(given).strip().lower())) is None:
         raise ValueError('give "always", or a span such as "7d" or "12h"')
-    return int(found[1]) * _UNITS[found[2]] if found[1] else 0
+    return int(found[1]) * SECONDS_IN[found[2]] if found[1] else 0
 
 
 _Words = Annotated[list[Word], Listed, Field(max_length=64)]

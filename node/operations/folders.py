@@ -16,6 +16,7 @@ from node.errors import NodeCode
 from node.markdown import tree
 from node.markdown.documents import FACET, Fault
 from node.markdown.links import Index
+from node.markdown.schemas import Write
 from node.markdown.tree import Finding, Tree
 from node.operations import bindings, records
 from node.operations.bindings import Bound, Sync
@@ -132,7 +133,7 @@ def folder_adopt(context: Context, request: Adopt) -> Stock:
                 raise TidingsError(
                     NodeCode.INPUT_INVALID, "It is adopted already. Use `edit` or `policy set` on its folder."
                 )
-        stock = _synced(context, root, found, Sync(context, root, found, write="none", take={}))
+        stock = _synced(context, root, found, "none", {})
     stock.agents_md = _AGENTS_MD.format(path=context.reader().path(stock.folder))
     return stock
 
@@ -147,9 +148,7 @@ def folder_sync(context: Context, request: SyncFolder) -> Stock:
             if _root(context, request.dir) not in (None, root):
                 raise TidingsError(NodeCode.INPUT_INVALID, f"{request.dir} is adopted already.")
             context.db.execute("UPDATE bound_roots SET path = ? WHERE num = ?", (str(request.dir), root))
-        return _synced(
-            context, root, found, Sync(context, root, found, write="apply" if request.write else "propose", take=take)
-        )
+        return _synced(context, root, found, "apply" if request.write else "propose", take)
 
 
 @operation("folder_forget", "person-only", owner=True)
@@ -178,10 +177,10 @@ def review(context: Context, request: Review) -> Reviewed:
             continue
         found, root = tree.read(path, context.progress), _root(context, path)
         bound, files = bindings.bindings(context, root) if root else {}, files + len(found.files)
-        named = {each: each if len(paths) == 1 else str(path / each) for each in bound}
-        places |= {each.record: named[each.path] for each in bound.values()}
+        shown = Path() if len(paths) == 1 else path
+        places |= {each.record: str(shown / each.path) for each in bound.values()}
         for each in (*found.findings, *_of_files(found), *_of_bindings(context, found, bound)):
-            where = each.path if len(paths) == 1 else str(path / each.path)
+            where = str(shown / each.path)
             items.append(
                 Found(**vars(each) | {"path": where}, id=bound[each.path].record if each.path in bound else None)
             )
@@ -234,8 +233,8 @@ def _of_bindings(context: Context, found: Tree, bound: dict[str, bindings.Bindin
             yield Finding(path, "missing", "The file is gone, and its record lives on. Sync, or archive the record.")
 
 
-def _synced(context: Context, root: int, found: Tree, sync: Sync) -> Stock:
-    stock = _stock(found, sync.run(), applied=True)
+def _synced(context: Context, root: int, found: Tree, write: Write, take: dict[str, str]) -> Stock:
+    stock = _stock(found, Sync(context, root, found, write=write, take=take).run(), applied=True)
     stock.folder = context.db.execute("SELECT folder FROM bound_folders WHERE root = ? AND path = ''", (root,)).get
     stock.seen_by = (reader := context.reader()).seen_by(reader.find(cid(stock.folder or b"")))
     return stock

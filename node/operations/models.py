@@ -43,14 +43,14 @@ Ids = Annotated[
 ]
 Place = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": limits.DAY, "w": 7 * limits.DAY}
+SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": limits.DAY, "w": 7 * limits.DAY}
 
 
 def _past(given: object) -> int:
     """From a date, a date and time (local, unless it has an offset), an age such as 3d, or `now`."""
     text, now = str(given).strip(), clock.now()
     if age := re.fullmatch(r"([0-9]{1,6}) ?([smhdw])|now", text.lower()):
-        return max(0, now - (int(age[1]) * _SECONDS[age[2]] if age[1] else 0))
+        return max(0, now - (int(age[1]) * SECONDS_IN[age[2]] if age[1] else 0))
     try:
         time = given if isinstance(given, int) else int(datetime.fromisoformat(text.upper()).timestamp())
     except (ValueError, OverflowError):
@@ -63,7 +63,7 @@ def _past(given: object) -> int:
 def _future(given: object) -> int:
     text, now = str(given).strip(), clock.now()
     if span := re.fullmatch(r"([0-9]{1,4}) ?([smhdw])", text.lower()):
-        return now + int(span[1]) * _SECONDS[span[2]]
+        return now + int(span[1]) * SECONDS_IN[span[2]]
     try:
         time = int(datetime.fromisoformat(text.upper()).timestamp())
     except (ValueError, OverflowError):

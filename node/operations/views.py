@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import Field, ValidationError, model_validator
 
@@ -27,7 +27,6 @@ from node.store.vocabulary import FROZEN_VIEW, VIEW, Lifecycle
 ROWS = 100
 QUERIES = 10
 _FIELDS = ("kind", "type", "lifecycle", "owner", "from")
-_LIFECYCLES: tuple[Lifecycle, ...] = ("open", "in_progress", "blocked", "completed", "closed")
 
 
 class Typed(Input):
@@ -219,7 +218,7 @@ def _section(layout: Layout, name: str | None, rows: Iterable[Row], more: bool) 
     items = list(rows)
     groups: dict[str | None, list[bytes]] = {}
     if layout.layout == "board":
-        groups = {each: [] for each in _LIFECYCLES if layout.group_by == "lifecycle"}
+        groups = {each: [] for each in get_args(Lifecycle) if layout.group_by == "lifecycle"}
         for row in items:
             value = row.values[layout.group_by]
             for text in [None] if value in (None, []) else sorted(facet_texts(value)):

@@ -111,16 +111,17 @@ def propose(context: Context, request: Propose) -> Proposals:
         for id_ in request.supersedes:
             require_fields(context, ["links"])
             writer.link(records[0], "supersedes", reader.find(id_), present=True)
+        gate = Gate(reader)
         for record in (records := [reader.find(cid(each.id)) for each in records]):
             if record.state != "current" or record.status != "live":
                 what = record.state if record.status == "live" else record.status
                 raise TidingsError(NodeCode.INPUT_INVALID, f"{cid(record.id)} is {what}, so it cannot be proposed.")
-            if status := Gate(reader).unsettled(record):
+            if status := gate.unsettled(record):
                 raise TidingsError(
                     NodeCode.INPUT_INVALID, f"{cid(record.id)} has the status {status}, so does not stand."
                 )
         replaced = [link.other for link in reader.linked_from(records[0], ("supersedes",))]
-        Gate(reader).review(replaced)
+        gate.review(replaced)
         kept_by = reader.find(request.kept_by) if request.kept_by else None
         Gate(reader, writer.cause).propose(records, kept_by, log.put_note(context.db, request.reason))
     return _proposals(context.reader(), records)
