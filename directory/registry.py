@@ -11,7 +11,7 @@ from federation.core.log import Leaf
 from federation.service import rates
 from federation.service.sql import Schema, Sql, rows
 
-SCHEMA = Schema("directory's database", b"TdDi", ((Path(__file__).parent / "schema/1.sql", rates.TABLES),))
+SCHEMA = Schema("directory's database", b"TdDi", (Path(__file__).parent / "tables.sql", rates.TABLES))
 
 
 @dataclass(frozen=True)

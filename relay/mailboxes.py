@@ -25,7 +25,7 @@ from federation.service.sql import Schema, Sql, marks, rows
 from federation.service.sqlite import PINS
 from relay.quotas import Ledger, Way, give_back
 
-SCHEMA = Schema("relay's database", b"TdRe", ((Path(__file__).parent / "schema/1.sql", PINS, rates.TABLES),))
+SCHEMA = Schema("relay's database", b"TdRe", (Path(__file__).parent / "tables.sql", PINS, rates.TABLES))
 
 KEPT_AFTER_EXPIRY = 7 * limits.DAY
 _SWEEP_ROWS = 1000

@@ -189,17 +189,19 @@ class _Session:
         self._connection.close()
 
     def migrate(self, db: Sql) -> None:
-        name, steps = self._store.name, self._store.schema.steps
+        """Make the tables, or bring them up to date. The caller's transaction holds the writer's lock."""
+        name, schema = self._store.name, self._store.schema
         if not db.execute("SELECT to_regnamespace(?) IS NOT NULL", (name,)).get:
             db.execute(f"CREATE SCHEMA {name}")
         if not db.execute("SELECT to_regclass('format') IS NOT NULL").get:
             self._connection.execute("CREATE TABLE format (version INTEGER NOT NULL); INSERT INTO format VALUES (0)")
-        refuse_newer(Path(f"The schema {name}"), found := db.execute("SELECT version FROM format").get, len(steps))
-        for script in (script.read_text(encoding="utf-8") for step in steps[found:] for script in step):
-            for sqlite, ours in _TYPES.items():
-                script = re.sub(sqlite, ours, script)
-            self._connection.execute(script)
-        db.execute("UPDATE format SET version = :now WHERE version != :now", {"now": len(steps)})
+        refuse_newer(Path(f"The schema {name}"), found := db.execute("SELECT version FROM format").get, schema.format)
+        for step in schema.migrations[found - 1 :] if found else schema.tables:
+            if isinstance(step, Path):
+                self._connection.execute(_translated(step.read_text(encoding="utf-8")))
+            else:
+                step(db)
+        db.execute("UPDATE format SET version = :now WHERE version != :now", {"now": schema.format})
 
     def _connect(self) -> psycopg.Connection[Any]:
         connection = psycopg.connect(self._store.url, **_CONNECTING)
@@ -237,6 +239,12 @@ class _Session:
                     FileCode.CONFIG_INVALID, "database: that is not a URL that PostgreSQL takes."
                 ) from None
             raise TidingsError(Code.STORAGE_FAILED, f"The database cannot be used: {cause}.") from error
+
+
+def _translated(script: str) -> str:
+    for sqlite, ours in _TYPES.items():
+        script = re.sub(sqlite, ours, script)
+    return script
 
 
 @lru_cache(maxsize=1024)

@@ -14,14 +14,24 @@ from typing import Any, Protocol
 from federation.core.errors import TidingsError
 from federation.service.errors import RunCode
 
+Migration = Path | Callable[[Any], None]
+"""A file of SQL, or a function that is given the connection. It runs inside a transaction, and must not end it."""
+
 
 @dataclass(frozen=True)
 class Schema:
-    """Step n takes a database from format n to format n + 1."""
+    """One kind of database: how to make it, and how to bring an older one up to date."""
 
     what: str
     application: bytes
-    steps: tuple[tuple[Path, ...], ...]
+    tables: tuple[Path, ...]
+    """The files of SQL that make today's format in a new database."""
+    migrations: tuple[Migration, ...] = ()
+    """The nth takes format n to format n + 1. Once released, a migration is never changed or removed."""
+
+    @property
+    def format(self) -> int:
+        return 1 + len(self.migrations)
 
 
 class Cursor(Protocol):

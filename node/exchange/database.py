@@ -13,7 +13,7 @@ from node.home import Home
 from node.store import policy
 from node.store.tables import STORE
 
-SCHEMA = replace(STORE, steps=((*STORE.steps[0], Path(__file__).parent / "schema/1.sql", PINS),))
+SCHEMA = replace(STORE, tables=(*STORE.tables, Path(__file__).parent / "schema/1.sql", PINS))
 
 
 def has_workspace(home: Home) -> bool:

@@ -11,7 +11,7 @@ from federation.service.commits import Commits
 from federation.service.sql import Schema, rows
 from federation.service.sqlite import PINS, connect, transaction
 
-SCHEMA = Schema("spool", b"TdSp", ((Path(__file__).parent / "schema/1.sql", PINS),))
+SCHEMA = Schema("spool", b"TdSp", (Path(__file__).parent / "schema/1.sql", PINS))
 
 DOMAIN_BOUND = (5_000, 512 * limits.MIB)
 TOTAL_BOUND = (20_000, 2 * limits.GIB)

@@ -4,4 +4,4 @@ from pathlib import Path
 
 from federation.service.sql import Schema
 
-STORE = Schema("workspace", b"TdWs", ((Path(__file__).parent / "schema/1.sql",),))
+STORE = Schema("workspace", b"TdWs", (Path(__file__).parent / "schema/1.sql",))

@@ -13,7 +13,7 @@ from federation.core.attestation import TrustedIdentity
 from federation.core.errors import TidingsError
 from federation.core.ids import cid, digest
 from federation.core.units import Message, Revision, Statement, Unit, judge_unit
-from federation.service.sqlite import apply, snapshot
+from federation.service.sqlite import create, snapshot
 from node.store import arrivals, content, files, log, policy, policy_projections, projections
 from node.store.content import Content
 from node.store.events import (
@@ -44,7 +44,7 @@ def verify(db: apsw.Connection) -> Findings:
     findings = Findings()
     # An empty name makes a private temporary file, so replay needs no more memory for a large workspace.
     with snapshot(db), closing(apsw.Connection("")) as fresh, fresh:
-        apply(fresh, STORE)
+        create(fresh, STORE)
         findings.problems = list(islice(_Verifier(db, fresh, findings).problems(), _REPORTED))
     return findings
 

@@ -18,7 +18,7 @@ from tests.world import run_json
 @pytest.fixture
 def schema(tmp_path):
     (tmp_path / "1.sql").write_text("CREATE TABLE notes (text TEXT); CREATE TABLE retired (id INTEGER)")
-    return Schema("notebook", b"Test", ((tmp_path / "1.sql",),))
+    return Schema("notebook", b"Test", (tmp_path / "1.sql",))
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ async def test_when_the_disk_is_full_nobody_in_the_group_is_promised_anything(da
 def test_a_newer_format_is_refused(store, schema, tmp_path):
     (tmp_path / "2.sql").write_text("CREATE TABLE more (text TEXT)")
     store.open().close()
-    replace(store, schema=replace(schema, steps=(*schema.steps, (tmp_path / "2.sql",)))).open().close()
+    replace(store, schema=replace(schema, migrations=(tmp_path / "2.sql",))).open().close()
     with refused("format_newer"):
         store.open()
 

@@ -19,7 +19,7 @@ from tests.world import query, until
 @pytest.fixture
 def notebook(tmp_path):
     (tmp_path / "1.sql").write_text("CREATE TABLE notes (text TEXT)")
-    return lambda: closing(connect(tmp_path / "notes.db", Schema("notebook", b"Test", ((tmp_path / "1.sql",),))))
+    return lambda: closing(connect(tmp_path / "notes.db", Schema("notebook", b"Test", (tmp_path / "1.sql",))))
 
 
 async def test_workers_share_a_commit_and_one_that_raises_is_undone_alone(notebook):
