@@ -7,7 +7,8 @@ from contextlib import closing
 from dataclasses import replace
 
 from benchmarks.rig import body
-from directory import names, registry
+from directory import name_bindings
+from directory import histories
 from federation import clock
 from federation.client.pins import Pin
 from federation.core import limits
@@ -21,9 +22,9 @@ from node.custody.passphrase import Passphrases
 from node.home import Home as NodeHome
 from node.operations.context import Context
 from node.operations.registry import dispatch
-from node.store.content import Content
-from node.store.events import Shape
-from node.store.writes import Writer
+from node.records.record_content import Content
+from node.records.record_events import Shape
+from node.records.writer import Writer
 from relay import mailboxes
 from relay.quotas import Ledger
 
@@ -69,8 +70,8 @@ def fill_directory(folder, principals):
             for name in (f"p{number}" for number in range(first, min(first + _GROUP, principals))):
                 made = Principal.create(recovery, installation, now := clock.now())
                 history = made.after(made.propose_home(home, now), now).history
-                registry.swap(db, None, history)
-                names.redeem(db, name, names.invite(db, name, now + 60), history.principal, now)
+                histories.swap(db, None, history)
+                name_bindings.redeem(db, name, name_bindings.invite(db, name, now + 60), history.principal, now)
                 pin = (history.principal, history.head, Pin.of(history, b"").encode())
                 relay.execute("INSERT INTO pinned_histories VALUES (?, ?, ?)", pin)
 

@@ -4,7 +4,8 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 
 from aiohttp import web
 
-from directory import names, registry
+from directory import name_bindings
+from directory import histories
 from directory.notary import Notary
 from directory.settings import DirectorySettings
 from federation import clock
@@ -89,7 +90,7 @@ class Directory:
             return history
 
         await self._change(
-            principal, decide, lambda db, _: names.redeem(db, request.name, request.secret, principal, clock.now())
+            principal, decide, lambda db, _: name_bindings.redeem(db, request.name, request.secret, principal, clock.now())
         )
         return await self._attest(principal, request)
 
@@ -118,7 +119,7 @@ class Directory:
                 raise TidingsError(Code.ATTESTATION_MISMATCH, "The entries do not end at the attested head.")
             return history
 
-        await self._change(attestation.principal, decide, lambda db, _: names.reinstate(db, attestation))
+        await self._change(attestation.principal, decide, lambda db, _: name_bindings.reinstate(db, attestation))
         return await self._attest(attestation.principal, request)
 
     async def check(self) -> None:
@@ -160,7 +161,7 @@ class Directory:
 
             def store(db: Sql) -> bool:
                 self._notary.log(db)
-                if swapped := registry.swap(db, standing, history):
+                if swapped := histories.swap(db, standing, history):
                     also(db, standing is None or standing.head != history.head)
                 return swapped
 
@@ -172,7 +173,7 @@ class Directory:
     async def _history(self, principal: bytes) -> TrustedHistory | None:
         known = self._histories.get(principal)
         head = known.head if known else None
-        entries = await self._database.read(lambda db: registry.entries_after(db, principal, head))
+        entries = await self._database.read(lambda db: histories.entries_after(db, principal, head))
         if known is None and not entries:
             return None
         history = await off_the_loop(len(entries), lambda: judge_history(known, entries, limits.INTEGER))
@@ -180,7 +181,7 @@ class Directory:
         return history
 
     async def _check_invite(self, name: str, secret: bytes, principal: bytes) -> None:
-        await self._database.read(lambda db: names.check_invite(db, name, secret, principal, clock.now()))
+        await self._database.read(lambda db: name_bindings.check_invite(db, name, secret, principal, clock.now()))
 
     async def _attest(self, who: bytes | str, request: AboutPrincipal) -> Attested:
         return await self._database.witness(lambda db, now: self._notary.attest(db, now, who, request))

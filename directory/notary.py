@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from directory import names, registry
-from directory.log import Log
+from directory import name_bindings
+from directory import histories
+from directory.transparency_log import Log
 from federation import clock
 from federation.core import cose
 from federation.core.attestation import Attestation
@@ -25,8 +26,8 @@ class Notary:
     fresh_seconds: int
 
     def attest(self, db: Sql, now: int, who: bytes | str, request: AboutPrincipal) -> Attested:
-        principal = names.require_holder(db, who) if isinstance(who, str) else who
-        log, listing = self.log(db), registry.find(db, principal)
+        principal = name_bindings.require_holder(db, who) if isinstance(who, str) else who
+        log, listing = self.log(db), histories.find(db, principal)
         key = self.keys.signer(self.descriptor(), now)
         attestation = Attestation(
             domain=log.domain,
@@ -41,7 +42,7 @@ class Notary:
             expires=now + self.fresh_seconds,
         )
         return Attested(
-            entries=registry.entries_after(db, principal, request.head),
+            entries=histories.entries_after(db, principal, request.head),
             attestation=cose.sign("attestation", attestation.encode(), key),
             checkpoint=log.checkpoint(now).signed(key).encode(),
             prefixes=log.prefixes(request.seen),

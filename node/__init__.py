@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from node.surfaces.audit import verify_chain
-    from node.surfaces.python import Workspace
+    from node.api.chain_check import verify_chain
+    from node.api.python import Workspace
 
 __all__ = ["Workspace", "verify_chain"]
 

@@ -41,8 +41,8 @@ from federation.service.serving import CLIENT, Route, for_outsiders, operation
 from federation.service.sql import Sql, Store
 from relay import mailboxes, quotas
 from relay.blocks import Blocks
-from relay.gate import Gate
-from relay.pins import RelayPins
+from relay.admission import Gate
+from relay.stranger_pins import RelayPins
 from relay.quotas import Ledger, Way
 from relay.settings import RelaySettings
 

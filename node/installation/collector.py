@@ -16,11 +16,17 @@ from federation.core.errors import Code, TidingsError
 from federation.core.requests import Collect, Leased, Settlement
 from federation.files import Watched
 from federation.service.config import NetworkFile
-from federation.service.pins import Direct, SqlPins
+from federation.service.sql_pins import Direct
+from federation.service.sql_pins import SqlPins
 from federation.service.running import backoff, stop
 from node.errors import NodeCode
 from node.home import Home, Lock
-from node.installation.keys import STALE_VIEW, InstallationFile, Mailbox, files, mailboxes, path_of
+from node.installation.key_files import STALE_VIEW
+from node.installation.key_files import InstallationFile
+from node.installation.key_files import Mailbox
+from node.installation.key_files import files
+from node.installation.key_files import mailboxes
+from node.installation.key_files import path_of
 from node.installation.spool import Spool
 
 log = logging.getLogger(__name__)

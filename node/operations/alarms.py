@@ -6,8 +6,12 @@ from federation.core.errors import TidingsError
 from federation.files import write_file
 from federation.service.sqlite import transaction
 from node.errors import NodeCode
-from node.exchange import alarms
-from node.operations.models import Alarm, Input, Output, Paging, Place
+from node.attention import alarms
+from node.fields import Alarm
+from node.fields import Input
+from node.fields import Output
+from node.fields import Paging
+from node.fields import Place
 from node.operations.registry import Context, operation
 
 

@@ -5,14 +5,22 @@ import re
 from pydantic import Field
 
 from federation.core.ids import cid
-from node.exchange import dossier
-from node.operations.models import AsOf, ById, Dated, Id, Item, Output, Text
-from node.operations.reading import dated
+from node.chain import gathering
+from node.fields import AsOf
+from node.fields import ById
+from node.fields import Dated
+from node.fields import Id
+from node.fields import Item
+from node.fields import Output
+from node.fields import Text
+from node.operations.records.reading import dated
 from node.operations.registry import Context, operation
-from node.store import impact, timeline
-from node.store.impact import Walk
-from node.store.reads import Reader, Record
-from node.store.references import Freshness
+from node.chain import walks
+from node.records import timeline
+from node.chain.walks import Walk
+from node.records.reader import Reader
+from node.records.reader import Record
+from node.reliance.references import Freshness
 
 
 class Along(AsOf):
@@ -62,7 +70,7 @@ class Chain(Output):
 def why(context: Context, request: Why) -> Grounds:
     """A record, and then what it relies on, answers, replaces or was derived from, here and in other domains."""
     reader = context.reader(request.as_of)
-    walk = impact.behind(reader, reader.find(request.id), request.limit)
+    walk = walks.behind(reader, reader.find(request.id), request.limit)
     found = _grounds(reader, walk, walk.reached)
     return found.model_copy(update={"mermaid": _mermaid(found)}) if request.mermaid else found
 
@@ -71,7 +79,7 @@ def why(context: Context, request: Why) -> Grounds:
 def impact_(context: Context, request: Along) -> Grounds:
     """What would be put at risk if a record were revised, superseded or retracted, and who would be told."""
     reader = context.reader(request.as_of)
-    walk = impact.ahead(reader, reader.find(request.id), request.limit + 1)
+    walk = walks.ahead(reader, reader.find(request.id), request.limit + 1)
     return _grounds(reader, walk, walk.reached[1:])
 
 
@@ -80,11 +88,11 @@ def export_chain(context: Context, request: ById) -> Chain:
     """The chain behind a record, with its signatures, receipts and approvals, sealed by you for an auditor."""
     reader = context.reader()
     first = reader.find(request.id)
-    text, count = dossier.compile_(reader, first, context.vault.load(context.member.principal).principal)
+    text, count = gathering.compile_(reader, first, context.vault.load(context.member.principal).principal)
     return Chain(id=first.id, records=count, text=text)
 
 
-def _grounds(reader: Reader, walk: Walk, reached: list[impact.Reached]) -> Grounds:
+def _grounds(reader: Reader, walk: Walk, reached: list[walks.Reached]) -> Grounds:
     items = [
         Ground.of(
             each.record,
@@ -94,7 +102,7 @@ def _grounds(reader: Reader, walk: Walk, reached: list[impact.Reached]) -> Groun
             domain=(each.record.author_address or "@").partition("@")[2] or None if each.record.external else None,
             to=reader.audience(each.record),
             sources=reader.said(each.record).sources,
-            source_changed=impact.Risk((), "source_changed") in impact.explain(reader, each.record),
+            source_changed=walks.Risk((), "source_changed") in walks.explain(reader, each.record),
             reaffirmed=_reaffirmed(reader, each.record),
         )
         for each in reached

@@ -13,19 +13,24 @@ from federation.core.ids import digest
 from federation.service.sqlite import transaction
 from node.custody.passphrase import Passphrases
 from node.errors import NodeCode
-from node.exchange import alarms, standing, tracking
-from node.exchange.database import open_workspace
+from node.attention import alarms
+from node.access import member_states
+from node.mail.outbound import delivery_status
+from node.workspace.opening import open_workspace
 from node.home import Home
-from node.operations.models import Alarm, Write
-from node.store import grants, log, policy
-from node.store.access import Access
-from node.store.events import Cause
-from node.store.grants import Caller
-from node.store.reads import Reader
+from node.fields import Alarm
+from node.fields import Write
+from node.access import grants
+from node.store import events
+from node.access import members
+from node.access.folder_policies import Access
+from node.records.record_events import Cause
+from node.access.grants import Caller
+from node.records.reader import Reader
 
 if TYPE_CHECKING:
     from node.custody.vault import Vault
-    from node.store.writes import Writer
+    from node.records.writer import Writer
 
 _ALARMS_SHOWN = 5
 
@@ -61,15 +66,15 @@ class Context:
     def caller(self) -> Caller:
         """Authorship comes from here, and never from an argument."""
         if self.token is None:
-            return Caller(policy.owner(self.db))
+            return Caller(members.owner(self.db))
         return grants.authenticate(self.db, self.token, clock.now())
 
     def forget_caller(self) -> None:
         self.__dict__.pop("caller", None)
 
     @property
-    def member(self) -> policy.Member:
-        return policy.member(self.db, self.caller.member.principal)
+    def member(self) -> members.Member:
+        return members.member(self.db, self.caller.member.principal)
 
     def cause(self, run: str | None = None) -> Cause:
         caller = self.caller
@@ -87,10 +92,10 @@ class Context:
         reader = Reader(self.db, Access(self.db, self.caller))
         if as_of is None:
             return reader
-        from node.store import timeline
+        from node.records import timeline
 
         unit, when = as_of
-        if unit == "seq" and when > (head := log.head(self.db)):
+        if unit == "seq" and when > (head := events.head(self.db)):
             raise TidingsError(NodeCode.INPUT_INVALID, f"as_of: the workspace is only at {head}.")
         return reader.as_of(when if unit == "seq" else timeline.seq_at(self.db, when))
 
@@ -100,22 +105,22 @@ class Context:
 
         Whatever those outside must be told of it is queued in it too.
         """
-        from node.exchange import telling  # a command that only reads never loads it
+        from node.mail import updates  # a command that only reads never loads it
 
         with transaction(self.db):
             self.forget_caller()
-            standing.require_active(self.db, self.caller.member.principal, "fenced")
-            mark = tracking.last_id(self.db)
+            member_states.require_active(self.db, self.caller.member.principal, "fenced")
+            mark = delivery_status.last_id(self.db)
             yield
-            telling.settle(self.db)
-            is_news = tracking.last_id(self.db) != mark
+            updates.settle(self.db)
+            is_news = delivery_status.last_id(self.db) != mark
         if is_news:
             self.home.bell.ring()
             self.has_news = True
 
     @contextmanager
     def writer(self, request: Write) -> Iterator["Writer"]:
-        from node.store.writes import Writer
+        from node.records.writer import Writer
 
         with self.changing():
             asked = request.model_dump_json(exclude={"key", "run"}) + type(request).__name__
@@ -131,7 +136,7 @@ class Context:
     @property
     def alarms_for(self) -> bytes | None:
         """Whose alarms the caller sees. The owner sees everyone's."""
-        return None if (me := self.caller.member).principal == policy.owner(self.db).principal else me.principal
+        return None if (me := self.caller.member).principal == members.owner(self.db).principal else me.principal
 
     def close(self) -> None:
         if db := self.__dict__.pop("db", None):

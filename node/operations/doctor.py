@@ -11,9 +11,13 @@ from federation.core.proofs import Prover
 from federation.service.errors import RunCode
 from federation.service.running import run
 from node.errors import NodeCode
-from node.operations.models import Fallible, Input, Output, Problem, Text
+from node.fields import Fallible
+from node.fields import Input
+from node.fields import Output
+from node.fields import Problem
+from node.fields import Text
 from node.operations.registry import Context, operation
-from node.store import policy
+from node.access import members
 
 if TYPE_CHECKING:
     from federation.client.diagnosis import Step
@@ -57,11 +61,11 @@ def doctor(context: Context, request: Examine) -> Diagnosed:
 
 async def _examine(context: Context, address: str | None, *, quick: bool) -> "list[Step]":
     from federation.client.diagnosis import HERE, Diagnosis, Step
-    from node.exchange import engine
+    from node.runtime import scheduler
 
     me = context.vault.load(context.member.principal).principal
     prover = Prover(me.id, me.home, me.key("signing"), me.history.head)
-    async with engine.resolving(context.home, context.db) as resolver:
+    async with scheduler.resolving(context.home, context.db) as resolver:
         diagnosis = Diagnosis(resolver)
 
         async def way_to(domain: str, who: str, *, is_me: bool) -> None:
@@ -70,7 +74,7 @@ async def _examine(context: Context, address: str | None, *, quick: bool) -> "li
             work = partial(resolver.by_principal, me.id, me.home) if is_me else partial(resolver.by_address, who)
             if found := await diagnosis.lookup(domain, who, work):
                 await diagnosis.mailbox(prover, found, long_poll=is_me and not quick)
-                if not is_me and policy.pinned(context.db, who) not in (None, found.principal):
+                if not is_me and members.pinned(context.db, who) not in (None, found.principal):
                     remedy = f"If you mean whoever holds it now, run `tidings contact repin {who}`."
                     message = f"{who} has changed hands since you met it."
                     diagnosis.note(Step(domain, "lookup", message, False, NodeCode.NAME_CHANGED, HERE, remedy))

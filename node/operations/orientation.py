@@ -8,21 +8,38 @@ from pydantic import Field
 from federation.core.errors import TidingsError
 from federation.service.sql import rows
 from node.errors import NodeCode
-from node.exchange import hold
-from node.operations import approvals
-from node.operations.agents import Granted, granted
-from node.operations.models import Id, Input, Output, RunKey, Successor, Word, compact_schema
-from node.operations.progress import open_requests
+from node.mail.inbound import hold
+from node.operations.access import approvals
+from node.operations.access.agents import Granted
+from node.operations.access.agents import granted
+from node.fields import Id
+from node.fields import Input
+from node.fields import Output
+from node.fields import RunKey
+from node.fields import Successor
+from node.fields import Word
+from node.fields import compact_schema
+from node.operations.mail.progress import open_requests
 from node.operations.registry import Context, operation, operations
-from node.operations.window import Packet, ReadWindow, read_window
-from node.operations.work import Run, described, key_of, new_run_key
-from node.store import timeline
-from node.store.access import EVERYONE, Access
-from node.store.grants import Caller
-from node.store.reads import Reader, Record
-from node.store.step import TOP
-from node.store.vocabulary import RULE, RUN, UNFINISHED, Risk
-from node.store.window import constitution
+from node.operations.window.packets import Packet
+from node.operations.window.packets import ReadWindow
+from node.operations.window.packets import read_window
+from node.operations.records.work import Run
+from node.operations.records.work import described
+from node.operations.records.work import key_of
+from node.operations.records.work import new_run_key
+from node.records import timeline
+from node.access.folder_policies import EVERYONE
+from node.access.folder_policies import Access
+from node.access.grants import Caller
+from node.records.reader import Reader
+from node.records.reader import Record
+from node.records.projection import TOP
+from node.records.vocabulary import RULE
+from node.records.vocabulary import RUN
+from node.records.vocabulary import UNFINISHED
+from node.records.vocabulary import Risk
+from node.window.places import constitution
 
 _SHOWN = 8
 _TITLE = 160

@@ -15,9 +15,12 @@ from federation.core.wire import first_fault
 from federation.service.sqlite import snapshot, storage_errors
 from node.errors import NodeCode
 from node.operations.context import Context
-from node.operations.models import Input, Output, Written
-from node.store.grants import Caller
-from node.store.vocabulary import RISKS, Risk
+from node.fields import Input
+from node.fields import Output
+from node.fields import Written
+from node.access.grants import Caller
+from node.records.vocabulary import RISKS
+from node.records.vocabulary import Risk
 
 __all__ = ["Context", "Operation", "dispatch", "operation", "operations"]
 

@@ -7,11 +7,17 @@ from federation.core.errors import TidingsError
 from federation.files import drafting, require_absent
 from federation.service.sqlite import connect_read_only
 from node.errors import NodeCode
-from node.exchange import hooks, standing, tracking
-from node.exchange.database import SCHEMA
-from node.operations.identity import obstacles
-from node.operations.models import Fallible, Input, Nothing, Place, Problem
-from node.operations.progress import Chunks
+from node.attention import hooks
+from node.access import member_states
+from node.mail.outbound import delivery_status
+from node.workspace.opening import SCHEMA
+from node.operations.identity.addresses import obstacles
+from node.fields import Fallible
+from node.fields import Input
+from node.fields import Nothing
+from node.fields import Place
+from node.fields import Problem
+from node.operations.mail.progress import Chunks
 from node.operations.registry import Context, operation
 
 
@@ -44,7 +50,7 @@ class Exported(Verified):
 def sync(context: Context, request: Nothing) -> Synced:
     """Send what waits, ignoring backoff; then collect, ingest and answer. A running node is asked to do it."""
     from federation.service.running import run
-    from node.exchange import engine
+    from node.runtime import scheduler
 
     member = context.member.principal
     if context.caller.terms.folders is not None:
@@ -53,20 +59,20 @@ def sync(context: Context, request: Nothing) -> Synced:
         )
     is_changing = context.vault.has(member) and context.vault.label(member).change is not None
     if not is_changing:
-        standing.require_active(context.db, member)
+        member_states.require_active(context.db, member)
     if context.member.address is None and not is_changing:
         raise TidingsError(NodeCode.NOT_JOINED, "This workspace has no address yet. Run `tidings join INVITE`.")
-    before = tracking.totals(context.db, member)
-    failure, unchecked = run(engine.sync(context.home, context.db, context.vault, member))
-    sent, ingested, held = tracking.since(context.db, member, before)
-    done, total = tracking.transferring(context.db, member)
+    before = delivery_status.totals(context.db, member)
+    failure, unchecked = run(scheduler.sync(context.home, context.db, context.vault, member))
+    sent, ingested, held = delivery_status.since(context.db, member, before)
+    done, total = delivery_status.transferring(context.db, member)
     problems = obstacles(context)
     try:
         hooks.command(context.db)
     except TidingsError as mistake:
         problems.append(Problem.of(mistake))
-    if (state := standing.of(context.db, member).state) == "fenced":
-        failure = standing.refusal(state)
+    if (state := member_states.of(context.db, member).state) == "fenced":
+        failure = member_states.refusal(state)
     elif unchecked and (state != "active" or not failure):
         problems.append(Problem.of(unchecked.within("Your own history could not be checked")))
         failure = unchecked if state != "active" else None
@@ -84,7 +90,7 @@ def sync(context: Context, request: Nothing) -> Synced:
 @operation("verify", "person-only", owner=True, writes=False)
 def verify(context: Context, request: Nothing) -> Verified:
     """Replay both logs, compare the result with the live workspace, and check every foreign signature, offline."""
-    from node.store import verify as store
+    from node.workspace import verifying as store
 
     findings = store.verify(context.db)
     problem = findings.problems[0] if findings.problems else None
@@ -95,7 +101,7 @@ def verify(context: Context, request: Nothing) -> Verified:
 @operation("export", "person-only", owner=True)
 def export(context: Context, request: Export) -> Exported:
     """Write a verified copy of the workspace, with no keys. Named as the home, it is a standby that can be read."""
-    from node.store import verify as store
+    from node.workspace import verifying as store
 
     require_absent(request.file)
     with drafting(request.file, replace=False) as file:

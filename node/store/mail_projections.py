@@ -10,10 +10,18 @@ from federation.core.ids import record_id
 from federation.core.parts import STATES, Standing
 from federation.core.units import Message
 from federation.service.sql import rows
-from node.store import content, events, risks
-from node.store.content import Content
-from node.store.events import Admitted, MessageReceived, MessageSent, RecordReceived, Reliance, Shape
-from node.store.step import Step, Words
+from node.records import record_content
+from node.records import record_events
+from node.reliance import risks
+from node.records.record_content import Content
+from node.records.record_events import Admitted
+from node.records.record_events import MessageReceived
+from node.records.record_events import MessageSent
+from node.records.record_events import RecordReceived
+from node.records.record_events import Reliance
+from node.records.record_events import Shape
+from node.records.projection import Step
+from node.records.projection import Words
 
 _MESSAGE = Shape.model_construct(type="Message", kind="message")
 _LASTING = ("supersedes", "relies_on")
@@ -31,7 +39,7 @@ def sent(step: Step, event: MessageSent, message: Message) -> None:
     step.note("sent")
 
 
-def shared(step: Step, event: events.Shared) -> None:
+def shared(step: Step, event: record_events.Shared) -> None:
     place = step.db.execute("SELECT count(*) FROM audience WHERE num = ?", (step.num,)).get
     step.insert("audience", step.num, place, event.to.address, event.to.principal, step.seq, event.version)
     if event.alias:
@@ -93,12 +101,12 @@ def record_received(step: Step, event: RecordReceived, said: Content) -> None:
     step.note("received")
 
 
-def corrected(step: Step, event: events.CorrectionReceived) -> None:
+def corrected(step: Step, event: record_events.CorrectionReceived) -> None:
     _stand(step, event, event.standing, has_content=False)
     step.note("corrected")
 
 
-def evidenced(step: Step, event: events.EvidenceReceived) -> None:
+def evidenced(step: Step, event: record_events.EvidenceReceived) -> None:
     step.insert(
         "evidence",
         step.num,
@@ -113,13 +121,13 @@ def evidenced(step: Step, event: events.EvidenceReceived) -> None:
     step.note("answered")
 
 
-def closed(step: Step, event: events.ClosureReceived) -> None:
+def closed(step: Step, event: record_events.ClosureReceived) -> None:
     step.insert("closures", step.num, event.member, event.rank, step.seq, None)
     step.insert("signed", step.num, step.seq, event.member, event.content)
     step.note("judged" if event.verdict != "unverified" else "reopened" if event.needed else "closed")
 
 
-def doubted(step: Step, event: events.EvidenceSuspected) -> None:
+def doubted(step: Step, event: record_events.EvidenceSuspected) -> None:
     sql = "UPDATE evidence SET doubted = ? WHERE num = ? AND party = ? AND seq >= ? AND doubted IS NULL"
     step.db.execute(sql, (step.seq, step.num, event.party, event.start))
     sql = (
@@ -130,7 +138,7 @@ def doubted(step: Step, event: events.EvidenceSuspected) -> None:
     step.note("doubted")
 
 
-def shelved(step: Step, event: events.Shelved) -> None:
+def shelved(step: Step, event: record_events.Shelved) -> None:
     values = (step.num, event.cause.actor, step.seq)
     if event.type == "message.shelved":
         step.insert("shelved", *values, None)
@@ -147,7 +155,7 @@ def _message(
     step.insert("records", step.num, event.record, *author, step.num_of(event.folder), message.expect, chain, None)
     words = Words(event.content, event.content, event.content, step.seq, message.subject, message.agent, message.time)
     step.revision(words, _MESSAGE.model_copy(update={"folder": event.folder}) if event.folder else _MESSAGE)
-    step.index(content.of_message(message))
+    step.index(record_content.of_message(message))
     for place, party in enumerate(message.audience):
         step.insert("audience", step.num, place, party.address, party.principal, step.seq, None)
     for attachment in message.attachments or ():
@@ -166,7 +174,7 @@ def _placed(shape: Shape, event: Admitted, *, is_new_to_them: bool) -> Shape:
 
 
 def _stand(
-    step: Step, event: RecordReceived | events.CorrectionReceived, standing: Standing, *, has_content: bool
+    step: Step, event: RecordReceived | record_events.CorrectionReceived, standing: Standing, *, has_content: bool
 ) -> None:
     latest = step.db.execute("SELECT max(rank) FROM corrections WHERE num = ?", (step.num,)).get
     successors = "".join(each.hex() for each in standing.successors)

@@ -7,8 +7,9 @@ from pydantic import ConfigDict, Field, TypeAdapter
 from federation.core.limits import DAY
 from federation.core.units import Expectation
 from federation.core.wire import Part
-from node.store.events import Event
-from node.store.vocabulary import Level, Risk
+from node.records.record_events import Event
+from node.records.vocabulary import Level
+from node.records.vocabulary import Risk
 
 Action = Literal["accept", "refuse"]
 

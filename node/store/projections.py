@@ -9,11 +9,18 @@ import apsw
 
 from federation.core.units import Message
 from federation.service.sql import rows
-from node.store import content, events, mail_projections, risks
-from node.store.content import Content
-from node.store.events import RecordEvent
-from node.store.step import TOP, Step, Words
-from node.store.vocabulary import FOLDER, REFUSAL, VERDICT
+from node.records import record_content
+from node.records import record_events
+from node.store import mail_projections
+from node.reliance import risks
+from node.records.record_content import Content
+from node.records.record_events import RecordEvent
+from node.records.projection import TOP
+from node.records.projection import Step
+from node.records.projection import Words
+from node.records.vocabulary import FOLDER
+from node.records.vocabulary import REFUSAL
+from node.records.vocabulary import VERDICT
 
 TABLES = {
     "records": "num",
@@ -50,17 +57,17 @@ def project(db: apsw.Connection, seq: int, event: RecordEvent, said: Message | C
     """`said` is the event's content, if it has any."""
     step = Step.of(db, seq, event)
     match event, said:
-        case events.MessageSent(), Message():
+        case record_events.MessageSent(), Message():
             mail_projections.sent(step, event, said)
-        case events.MessageReceived(), Message():
+        case record_events.MessageReceived(), Message():
             mail_projections.received(step, event, said)
-        case events.RecordReceived(), Content():
+        case record_events.RecordReceived(), Content():
             mail_projections.record_received(step, event, said)
-        case events.Created(), Content():
+        case record_events.Created(), Content():
             _created(step, event, said)
         case _ if step.is_first:
             raise ValueError("its content is not of its kind, or its record was never made")
-        case events.Revised(), Content() | None:
+        case record_events.Revised(), Content() | None:
             _revised(step, event, said)
         case _:
             _without_content(step, event)
@@ -72,41 +79,41 @@ def project(db: apsw.Connection, seq: int, event: RecordEvent, said: Message | C
 
 def _without_content(step: Step, event: RecordEvent) -> None:
     match event:
-        case events.Erased():
+        case record_events.Erased():
             _erased(step)
-        case events.Linked():
+        case record_events.Linked():
             _linked(step, event)
-        case events.Claimed():
+        case record_events.Claimed():
             _claimed(step, event)
-        case events.Reaffirmed():
+        case record_events.Reaffirmed():
             step.rely(event.relies_on)
             risks.reaffirm(step.db, step.seq, step.num)
             step.note("reaffirmed")
-        case events.SourceChanged():
+        case record_events.SourceChanged():
             risks.mark(step.db, step.seq, step.num, risks.SOURCE, event.fault, "revised")
             step.note("put_at_risk")
-        case events.Unchanged():
+        case record_events.Unchanged():
             step.note("unchanged")
-        case events.MessageSuspected():
+        case record_events.MessageSuspected():
             step.insert("suspects", step.num, step.seq, event.entry)
             step.note("suspected")
-        case events.Shared():
+        case record_events.Shared():
             mail_projections.shared(step, event)
-        case events.Shelved():
+        case record_events.Shelved():
             mail_projections.shelved(step, event)
-        case events.CorrectionReceived():
+        case record_events.CorrectionReceived():
             mail_projections.corrected(step, event)
-        case events.EvidenceReceived():
+        case record_events.EvidenceReceived():
             mail_projections.evidenced(step, event)
-        case events.EvidenceSuspected():
+        case record_events.EvidenceSuspected():
             mail_projections.doubted(step, event)
-        case events.ClosureReceived():
+        case record_events.ClosureReceived():
             mail_projections.closed(step, event)
         case _:
             raise ValueError("its content is not of its kind")
 
 
-def _created(step: Step, event: events.Created, said: Content) -> None:
+def _created(step: Step, event: record_events.Created, said: Content) -> None:
     db, cause, folder = step.db, event.cause, step.num_of(event.shape.folder)
     scope = step.num if event.shape.kind == FOLDER else folder or (None if event.readers else TOP)
     if anchor := step.num_of(event.anchor):
@@ -129,7 +136,7 @@ def _created(step: Step, event: events.Created, said: Content) -> None:
     step.note("created")
 
 
-def _revised(step: Step, event: events.Revised, said: Content | None) -> None:
+def _revised(step: Step, event: record_events.Revised, said: Content | None) -> None:
     (words, before), after = step.last(), event.shape
     if said and event.content:
         step.index(said)
@@ -152,17 +159,17 @@ def _erased(step: Step) -> None:
     indexed = rows(db, "SELECT DISTINCT words FROM revisions WHERE num = ?", (step.num,))
     db.executemany("DELETE FROM search WHERE rowid = ?", indexed)
     db.executemany("DELETE FROM facets WHERE words = ?", indexed)
-    db.execute("UPDATE revisions SET title = ?, status = 'erased' WHERE num = ?", (content.ERASED.title, step.num))
+    db.execute("UPDATE revisions SET title = ?, status = 'erased' WHERE num = ?", (record_content.ERASED.title, step.num))
     for table in ("claims", "attachments", "sourced"):
         db.execute(f"DELETE FROM {table} WHERE num = ?", (step.num,))
     risks.reconsider(db, step.seq, step.event.record)
     step.note("erased")
 
 
-def _linked(step: Step, event: events.Linked) -> None:
+def _linked(step: Step, event: record_events.Linked) -> None:
     target = step.num_of(event.target)
     if event.version:
-        step.rely([events.Reliance(target=event.target, version=event.version)])
+        step.rely([record_events.Reliance(target=event.target, version=event.version)])
     elif event.type == "record.linked":
         step.link(event.relation, event.target)
     else:
@@ -170,7 +177,7 @@ def _linked(step: Step, event: events.Linked) -> None:
     step.note(event.type.removeprefix("record."), event.relation, target)
 
 
-def _claimed(step: Step, event: events.Claimed) -> None:
+def _claimed(step: Step, event: record_events.Claimed) -> None:
     step.db.execute("DELETE FROM claims WHERE num = ?", (step.num,))
     if event.until is not None:
         step.insert("claims", step.num, event.cause.actor, event.cause.agent, event.cause.run, event.until)

@@ -14,13 +14,16 @@ from federation.core import cbor, cose
 from federation.core.units import decode_unit
 from federation.service.sqlite import transaction
 from node import Workspace
-from node.exchange import telling
-from node.exchange.hold import Opened
-from node.exchange.ingest import Intake
-from node.store import log, policy
-from node.store.events import RECORD_EVENT, Cause, Received
-from node.store.policy import Sender
-from node.store.provenance import Provenance
+from node.mail import updates
+from node.mail.inbound.hold import Opened
+from node.mail.inbound.ingest import Intake
+from node.store import events
+from node.access import members
+from node.records.record_events import RECORD_EVENT
+from node.records.record_events import Cause
+from node.records.record_events import Received
+from node.access.members import Sender
+from node.mail.provenance import Provenance
 from tests.world import settle
 
 
@@ -28,7 +31,7 @@ def units_of(person):
     db, found = person.workspace._context.db, []
     for (data,) in person.rows("SELECT data FROM events"):
         if isinstance(event := RECORD_EVENT.validate_python(cbor.decode(data)), Received):
-            signed = cose.Signed("unit", event.kid, log.get(db, event.content), event.signature)
+            signed = cose.Signed("unit", event.kid, events.get(db, event.content), event.signature)
             found.append(
                 Opened(signed, decode_unit(signed.payload), Provenance.fetch(db, event.provenance), event.origin)
             )
@@ -38,11 +41,11 @@ def units_of(person):
 def ingest(workspace, mail):
     db = workspace._context.db
     with transaction(db):
-        me, sender = policy.owner(db), Sender(mail.unit.author, mail.origin, mail.origin.split("@")[1])
+        me, sender = members.owner(db), Sender(mail.unit.author, mail.origin, mail.origin.split("@")[1])
         intake = Intake(db, Cause(actor=me.principal, channel="exchange", time=clock.now()), me, sender)
         intake.offer(mail, bytes(32))
         intake.answer()
-        telling.settle(db)
+        updates.settle(db)
 
 
 def state(workspace):

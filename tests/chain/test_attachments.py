@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from federation.core import limits
-from node.surfaces.transfer import safe_name
+from node.api.file_transfer import safe_name
 from tests.kit import refused
 from tests.workspace.team import files_with
 from tests.world import exchange, run, settle, until

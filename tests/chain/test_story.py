@@ -8,7 +8,7 @@ import pytest
 from federation import TidingsError
 from federation.core.ids import cid_range
 from node import verify_chain
-from node.store import chain_file
+from node.chain import chain_file
 from tests.kit import flip, refused
 from tests.workspace.team import files_with
 from tests.world import run, run_json, settle

@@ -23,8 +23,8 @@ with atheris.instrument_imports(include=["federation", "node", "tidings"]):
     from federation.core.ids import cid, cid_range, digest
     from federation.core.invite import Invite
     from node.custody import package
-    from node.store import chain_file
-    from node.store.references import Ref
+    from node.chain import chain_file
+    from node.reliance.references import Ref
     from tidings.conformance.explaining import explain
 
 from tests.conformance.layers import layers, lines

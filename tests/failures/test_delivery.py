@@ -9,7 +9,7 @@ from federation import clock
 from federation.core.envelope import parse_envelope
 from federation.core.limits import DAY
 from federation.service.config import NetworkConfig, NetworkFile
-from node.exchange.outbox import PATIENCE
+from node.mail.outbound.outbox import PATIENCE
 from tests.kit import message, wrap
 from tests.proxy import Proxy
 from tests.world import until
@@ -95,10 +95,10 @@ def test_a_sender_that_is_told_seals_afresh(domains, monkeypatch):
 @pytest.mark.parametrize(
     ("victim", "module", "function"),
     [
-        ("alice", "node.exchange.outbox", "submitted"),
+        ("alice", "node.mail.outbound.outbox", "submitted"),
         ("bob", "node.installation.spool", "Spool.add"),
         ("bob", "federation.client.relays", "Relays.acknowledge"),
-        ("bob", "node.exchange.answers", "enqueue"),
+        ("bob", "node.mail.inbound.dispositions", "enqueue"),
         ("bob", "node.installation.spool", "Spool.remove"),
         ("bob", "federation.client.relays", "Relays.submit"),
     ],

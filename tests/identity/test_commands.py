@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from node.operations.keys import Revoke
+from node.operations.identity.keys import Revoke
 from tests.world import PASSPHRASE, run
 
 

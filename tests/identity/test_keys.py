@@ -14,7 +14,7 @@ from federation.core.envelope import info, parse_envelope
 from federation.core.errors import TidingsError
 from federation.core.limits import DAY
 from node import Workspace
-from node.installation.keys import STALE_VIEW
+from node.installation.key_files import STALE_VIEW
 from tests.identity.conftest import acquaint
 from tests.kit import refused
 from tests.processes import command_line

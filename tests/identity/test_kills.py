@@ -6,11 +6,11 @@ from tests.failures.test_delivery import DIE_AT
 from tests.world import PASSPHRASE, exchange, run
 
 STEPS = [
-    ("node.exchange.identity.keeper", "Keeper._offer"),
-    ("node.exchange.identity.keeper", "Keeper._take_effect"),
-    ("node.exchange.identity.installations", "follow"),
-    ("node.exchange.correspondents", "notify"),
-    ("node.exchange.identity.keeper", "Keeper._wake_relays"),
+    ("node.identity.key_changes", "Keeper._offer"),
+    ("node.identity.key_changes", "Keeper._take_effect"),
+    ("node.identity.installations", "follow"),
+    ("node.mail.correspondents", "notify"),
+    ("node.identity.key_changes", "Keeper._wake_relays"),
 ]
 
 

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from directory import registry
+from directory import histories
 from federation import Account, Client, clock
 from federation.client.pins import MemoryPins
 from federation.core.entries import Home
@@ -17,7 +17,8 @@ from federation.core.principal import Principal
 from federation.core.requests import Collect, Settlement
 from node.custody.passphrase import Passphrases
 from node.custody.vault import Vault
-from node.installation.keys import files, mailboxes
+from node.installation.key_files import files
+from node.installation.key_files import mailboxes
 from tests.identity.conftest import FRESH, acquaint
 from tests.kit import message, refused, rotated
 from tests.proxy import Proxy
@@ -209,7 +210,7 @@ async def test_a_domain_that_is_not_the_home_cannot_add_to_a_readers_history(dom
     async with await domains[0].client() as alice, await domains[1].client() as bob:
         true = (await bob.resolve(alice.account.address)).history
         with domains[2].folder.directory() as db:
-            registry.swap(db, None, rotated(alice.account.principal, ["signing"], clock.now()).history)
+            histories.swap(db, None, rotated(alice.account.principal, ["signing"], clock.now()).history)
         with refused("attestation_not_home"):
             await bob.resolver.directories.lookup("c.test", true.principal)
         assert (await bob.resolver.directories.pinned(true.principal)).head == true.head

@@ -7,7 +7,7 @@ from contextlib import closing
 import apsw
 import pytest
 
-from directory.log import Log
+from directory.transparency_log import Log
 from federation import clock
 from federation.core import limits
 from federation.core.log import Leaf

@@ -4,7 +4,7 @@ import pytest
 
 from federation.core import cbor
 from node import Workspace
-from node.store import log
+from node.store import events
 from tests.world import query
 
 
@@ -71,9 +71,9 @@ def test_a_row_that_was_altered_by_hand_is_named(copy, change, named):
     "forgery", [{"signature": bytes(64)}, {"origin": "chief@a.test"}, {"record": bytes(32)}], ids=str
 )
 def test_a_forgery_with_a_mended_chain_still_fails(copy, forgery):
-    previous = log.START
+    previous = events.START
     for seq, data in query(copy, "SELECT seq, data FROM events ORDER BY seq"):
         data = cbor.encode(cbor.decode(data) | forgery) if seq == 1 else data
-        previous = log.chain(previous, data)
+        previous = events.chain(previous, data)
         query(copy, "UPDATE events SET data = ?, hash = ? WHERE seq = ?", (data, previous, seq))
     assert "is not as it was written" in verify(copy)["problems"][0]

@@ -151,7 +151,7 @@ def test_a_local_command_loads_no_network_code(people):
     loaded = set(
         run("inbox", "--json", "--home", people[0].home, prelude=REPORT_MODULES, afresh=True).stderr.decode().split()
     )
-    assert "node.store.reads" in loaded
+    assert "node.records.reader" in loaded
     assert not loaded & {"asyncio", "aiohttp", "uvloop", "rich", "cryptography", "idna", "relay", "directory"}
 
 

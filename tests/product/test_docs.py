@@ -16,7 +16,7 @@ from federation.core.errors import Code
 from federation.files import FileCode
 from federation.service.errors import RunCode
 from node.errors import NodeCode
-from node.surfaces import reference
+from node.api import manual
 from tests.world import free_port
 from tidings.main import commands
 
@@ -56,7 +56,7 @@ def test_the_friends_page_runs_as_it_is_written(tmp_path):
 
 
 def test_the_reference_is_what_the_registry_gives():
-    assert (ROOT / "docs/operations.md").read_text() == reference.page(), "run scripts/reference"
+    assert (ROOT / "docs/operations.md").read_text() == manual.page(), "run scripts/reference"
 
 
 @pytest.mark.slow

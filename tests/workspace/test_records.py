@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from node.store.vocabulary import TYPES
+from node.records.vocabulary import TYPES
 from tests.kit import refused
 from tests.workspace.team import Caller, Team, files_with
 from tests.world import next_second

@@ -7,7 +7,7 @@ import pytest
 
 from federation import TidingsError, clock
 from federation.core.limits import DAY
-from node.operations import constitution
+from node.operations.window import constitution
 from node.store.policy_events import Constitution
 from tests.kit import refused
 from tests.workspace.team import files_with

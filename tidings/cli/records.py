@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from node import Workspace
-from node.surfaces import facets
+from node.api import facets
 from tidings.cli import inputs
 from tidings.cli.shell import After, AsOf, IdArgument, In, Key, Limit, Reason, Result, Run, app, command, group
 

@@ -18,7 +18,7 @@ _ROTATABLE = ("attestation", "receipt", "authority", "log")
 @command(domain, "names", "names")
 def list_names(folder: Dir = None, limit: Limit = 50, after: After = None) -> Result:
     """List the names, and the invites that are waiting."""
-    from directory.names import listing
+    from directory.name_bindings import listing
 
     with folder_at(folder).directory() as db:
         found = listing(db, after or "", limit + 1, clock.now())
@@ -41,7 +41,7 @@ def resume(name: str, folder: Dir = None) -> Result:
 @command(domain, "release", "name")
 def release(name: str, folder: Dir = None) -> Result:
     """Take a name from its holder, so that it can be given to another. The key history stays served."""
-    from directory.names import release
+    from directory.name_bindings import release
 
     place = folder_at(folder)
     with place.directory() as db:
@@ -52,7 +52,7 @@ def release(name: str, folder: Dir = None) -> Result:
 @command(domain, "withdraw", "name")
 def withdraw(name: str, folder: Dir = None) -> Result:
     """Withdraw the unused invites for a name."""
-    from directory.names import withdraw
+    from directory.name_bindings import withdraw
 
     place = folder_at(folder)
     with place.directory() as db:
@@ -118,7 +118,7 @@ def audit(
 
 
 def _suspend(name: str, folder: Path | None, *, suspended: bool) -> Result:
-    from directory.names import suspend
+    from directory.name_bindings import suspend
 
     place = folder_at(folder)
     with place.directory() as db:

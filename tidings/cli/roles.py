@@ -47,7 +47,7 @@ def serve_node(
     """Send, collect, ingest and answer, until stopped."""
     from federation.service.running import Listen, serve
     from node.custody.vault import Vault
-    from node.exchange import engine
+    from node.runtime import scheduler
 
     _require_no_token("node serve")
     log_as_daemon()
@@ -55,11 +55,11 @@ def serve_node(
     if url and not listen:
         raise typer.BadParameter("--url goes with --listen.")
     if listen:
-        from node.surfaces.calls import Calls
-        from node.surfaces.http import listening
+        from node.api.calls import Calls
+        from node.api.http_server import listening
 
         surface = listening(Calls(home, secrets), Listen.parse(listen), url)
-    serve(engine.serve(home, Vault(home.custody, secrets), surface))
+    serve(scheduler.serve(home, Vault(home.custody, secrets), surface))
     return {"stopped": True}
 
 
@@ -76,7 +76,7 @@ def web(workspace: Workspace) -> Result:
 def mcp(folder: HomeOption = None, passphrase_file: PassphraseFile = None) -> Result:
     """Serve the workspace to an agent over MCP, on standard input and output. `agent add` prints its configuration."""
     from federation.service.running import run, settle_in
-    from node.surfaces import stdio
+    from node.api import stdio
 
     log_as_daemon()
     settle_in()

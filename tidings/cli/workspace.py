@@ -77,7 +77,7 @@ def verify(
     """Replay the logs and check every foreign signature, offline. Or check an exported chain."""
     with working("Verifying"):
         if path := file or chain:
-            from node.surfaces.audit import verify_chain
+            from node.api.chain_check import verify_chain
 
             return verify_chain(path)
         return workspace.call("verify")

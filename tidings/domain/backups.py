@@ -14,12 +14,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
 
-from directory import log
+from directory import transparency_log
 from federation import clock
 from federation.core.errors import TidingsError
 from federation.core.keys import PrivateKey
 from federation.files import DRAFT, FileCode, Stored, drafting, refuse_newer, require_absent, write_file
-from federation.service.pins import Passing, SqlPins
+from federation.service.sql_pins import Passing
+from federation.service.sql_pins import SqlPins
 from federation.service.running import run
 from federation.service.sql import copy, once
 from federation.service.sqlite_store import Sqlite
@@ -115,7 +116,7 @@ def restore(
         descriptor = current.successor()
         # The log is shorter than the one that was signed, so it must never be served under that one's generation.
         with once(copies["directory"]) as db:
-            log.begin(db, config.domain, descriptor.serial)
+            transparency_log.begin(db, config.domain, descriptor.serial)
         run(SqlPins(Passing(copies["relay"])).pin_descriptor(current.descriptor()))  # the authority key may be newer
         for role, store in stores.items():
             if isinstance(store, Sqlite):
@@ -165,7 +166,7 @@ def _retire(folder: DomainFolder, old: DomainConfig) -> None:
 def _require_sound(folder: DomainFolder, config: DomainConfig) -> None:
     """A database that was lost opens as an empty one, which must not take the place of a good copy."""
     with once(folder.store("directory", config), writing=False) as db:
-        log.Log(db).require(folder.descriptor().fields.generation)
+        transparency_log.Log(db).require(folder.descriptor().fields.generation)
 
 
 def _authority(folder: DomainFolder, elsewhere: Path) -> PrivateKey:

@@ -8,7 +8,9 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from pathlib import Path
 from typing import Any, Literal
 
-from directory import log, names, registry
+from directory import transparency_log
+from directory import name_bindings
+from directory import histories
 from federation import clock
 from federation.core import cose, limits
 from federation.core.descriptor import Descriptor, DomainKey, Limits, TrustedDescriptor, judge_descriptor
@@ -25,7 +27,7 @@ from federation.service.sqlite_store import Sqlite
 from relay import mailboxes
 from tidings.domain.config import DomainConfig, Role
 
-SCHEMAS = {"relay": mailboxes.SCHEMA, "directory": registry.SCHEMA}
+SCHEMAS = {"relay": mailboxes.SCHEMA, "directory": histories.SCHEMA}
 
 DomainPurpose = Literal["authority", "attestation", "receipt"]
 
@@ -152,7 +154,7 @@ class DomainFolder:
             limits=Limits(envelope_bytes=limits.ENVELOPE_BYTES, request_bytes=limits.REQUEST_BYTES),
         )
         with once(self.store("directory", config)) as db:
-            log.begin(db, config.domain, descriptor.generation)
+            transparency_log.begin(db, config.domain, descriptor.generation)
         self.sign(descriptor, authority)
         self.save(config)  # last, since this file is what says that the domain exists
 
@@ -182,7 +184,7 @@ class DomainFolder:
     def invite(self, name: str, seconds: int) -> Invite:
         name, descriptor = self.name(name), self.descriptor()
         with self.directory() as db:
-            secret = names.invite(db, name, clock.now() + seconds)
+            secret = name_bindings.invite(db, name, clock.now() + seconds)
         url = descriptor.fields.directory
         return Invite(domain=descriptor.domain, url=url, authority=descriptor.authority, name=name, secret=secret)
 

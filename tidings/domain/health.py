@@ -10,8 +10,8 @@ from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
-from directory import names
-from directory.log import Log
+from directory import name_bindings
+from directory.transparency_log import Log
 from directory.notary import Notary
 from federation import clock
 from federation.client.diagnosis import HERE, Diagnosis, Step, summary
@@ -24,7 +24,8 @@ from federation.core.errors import Code, TidingsError
 from federation.core.ids import cid
 from federation.files import FileCode
 from federation.service.errors import RunCode
-from federation.service.pins import Passing, SqlPins
+from federation.service.sql_pins import Passing
+from federation.service.sql_pins import SqlPins
 from federation.service.running import run
 from federation.service.sql import once, require_unretired
 from relay import blocks, quotas
@@ -43,7 +44,7 @@ def status(folder: DomainFolder) -> dict[str, Any]:
         )
         blocked = blocks.listing(db)
     with once(folder.store("directory"), writing=False) as db:
-        counts, leaves = names.counts(db, clock.now()), Log(db).size
+        counts, leaves = name_bindings.counts(db, clock.now()), Log(db).size
         holders = {key: db.execute("SELECT name FROM names WHERE principal = ?", (key,)).get for key, *_ in mailboxes}
 
     def usage(row: tuple[bytes, int, int, float]) -> dict[str, Any]:
@@ -158,7 +159,7 @@ async def _from_outside(folder: DomainFolder, other: str | None, *, quick: bool)
                 await diagnosis.serves(config.relay_domain, config.domain)
             with suppress(TidingsError):
                 with once(folder.store("directory"), writing=False) as db:
-                    listed = [each.name for each in names.listing(db, "", 100, clock.now()) if each.state == "active"]
+                    listed = [each.name for each in name_bindings.listing(db, "", 100, clock.now()) if each.state == "active"]
                 for address in (f"{name}@{config.domain}" for name in listed[:1]):
                     await diagnosis.lookup(config.domain, address, partial(resolver.by_address, address))
         if other and (theirs := await diagnosis.domain(other)):

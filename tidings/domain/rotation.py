@@ -6,14 +6,15 @@ the folder has the keys that its descriptor names, and an interrupted run is sim
 
 from collections.abc import Collection
 
-from directory import log
+from directory import transparency_log
 from federation import clock
 from federation.core import cose, limits
 from federation.core.descriptor import DomainKey, Handover, TrustedDescriptor
 from federation.core.keys import PrivateKey
 from federation.files import write_file
 from federation.keyring import Keyring
-from federation.service.pins import Passing, SqlPins
+from federation.service.sql_pins import Passing
+from federation.service.sql_pins import SqlPins
 from federation.service.running import run
 from relay import mailboxes
 from tidings.domain.folder import DomainFolder
@@ -37,7 +38,7 @@ def rotate(folder: DomainFolder, what: Collection[str], *, revoke: bool, lost: b
     if "log" in what:
         descriptor = descriptor.model_copy(update={"generation": descriptor.serial})
         with folder.directory() as db:
-            log.begin(db, before.domain, descriptor.generation)
+            transparency_log.begin(db, before.domain, descriptor.generation)
     if lost:
         # The directory accepts its members' change to the new key under this, which has the key that they know.
         write_file(folder.former / f"{before.authority.hex()}.cose", before.data, mode=0o644)

@@ -1,0 +1,128 @@
+"""Names and invites. Each function runs inside one transaction."""
+
+import os
+from dataclasses import dataclass
+from typing import Literal
+
+from directory.transparency_log import Log
+from federation.core.attestation import Attestation
+from federation.core.errors import Code, TidingsError
+from federation.core.ids import digest
+from federation.core.log import Leaf
+from federation.service.sql import Sql, rows
+
+
+@dataclass(frozen=True)
+class Listed:
+    name: str
+    state: Literal["active", "suspended", "moved", "invited", "released"]
+    principal: bytes | None
+    home: str | None
+
+
+def holder(db: Sql, name: str) -> bytes | None:
+    principal: bytes | None = db.execute("SELECT principal FROM names WHERE name = ?", (name,)).get
+    return principal
+
+
+def require_holder(db: Sql, name: str) -> bytes:
+    if (principal := holder(db, name)) is None:
+        raise TidingsError(Code.NAME_UNKNOWN, f"Nobody here is named {name}. Check the address.")
+    return principal
+
+
+def invite(db: Sql, name: str, expires: int) -> bytes:
+    """A new secret for `name`. Only its hash is kept. The name of someone who has moved is theirs to come back to."""
+    sql = "SELECT 1 FROM names JOIN principals USING (principal) WHERE name = ? AND home = (SELECT domain FROM log)"
+    if db.execute(sql, (name,)).get:
+        raise _taken(name)
+    secret = os.urandom(32)
+    db.execute("INSERT INTO invites VALUES (?, ?, ?, NULL)", (digest(secret), name, expires))
+    return secret
+
+
+def withdraw(db: Sql, name: str) -> int:
+    db.execute("DELETE FROM invites WHERE name = ? AND used_by IS NULL", (name,))
+    return db.changes()
+
+
+def check_invite(db: Sql, name: str, secret: bytes, principal: bytes, now: int) -> None:
+    sql = "SELECT expires, used_by FROM invites WHERE secret_hash = ? AND name = ?"
+    row = db.execute(sql, (digest(secret), name)).fetchone()
+    if row is None:
+        raise TidingsError(Code.INVITE_INVALID, "This domain made no such invite, or withdrew it. Ask its operator.")
+    (expires, used_by), held_by = row, holder(db, name)
+    if used_by is not None and not used_by == held_by == principal:  # the holder may repeat it: answers get lost
+        raise TidingsError(Code.INVITE_USED, "The invite has been used. Ask the operator for a new one.")
+    if used_by is None and now > expires:
+        raise TidingsError(Code.INVITE_EXPIRED, "The invite has expired. Ask the operator for a new one.")
+    if held_by not in (None, principal):
+        raise _taken(name)
+
+
+def redeem(db: Sql, name: str, secret: bytes, principal: bytes, now: int) -> None:
+    check_invite(db, name, secret, principal, now)
+    db.execute("UPDATE invites SET used_by = ? WHERE secret_hash = ? AND used_by IS NULL", (principal, digest(secret)))
+    if db.changes():
+        _bind(db, name, principal, now)
+        db.execute("UPDATE principals SET suspended = 0 WHERE principal = ?", (principal,))
+
+
+def reinstate(db: Sql, attestation: Attestation) -> None:
+    """Bind the attested name again, unless the directory knows of a later change to it or to its principal."""
+    sql = "SELECT 1 FROM names WHERE (name = ? OR principal = ?) AND changed >= ?"
+    if attestation.name and not db.execute(sql, (attestation.name, attestation.principal, attestation.time)).get:
+        _bind(db, attestation.name, attestation.principal, attestation.time)
+        if attestation.suspended:
+            suspend(db, attestation.name, suspended=True, now=attestation.time)
+
+
+def suspend(db: Sql, name: str, *, suspended: bool, now: int) -> None:
+    db.execute("UPDATE principals SET suspended = ? WHERE principal = ?", (int(suspended), require_holder(db, name)))
+    db.execute("UPDATE names SET changed = ? WHERE name = ?", (now, name))
+
+
+def release(db: Sql, name: str, now: int) -> None:
+    log = Log(db)
+    leaf = log.append([Leaf.of_name("release", log.domain, name, require_holder(db, name))])
+    db.execute("UPDATE names SET principal = NULL, leaf = ?, changed = ? WHERE name = ?", (leaf, now, name))
+
+
+def listing(db: Sql, start: str, limit: int, now: int) -> list[Listed]:
+    found = rows(
+        db,
+        "SELECT name, CASE WHEN home != (SELECT domain FROM log) THEN 'moved' WHEN suspended = 1 THEN 'suspended' "
+        "WHEN principal IS NOT NULL THEN 'active' WHEN invited = 1 THEN 'invited' ELSE 'released' END, "
+        "principal, home FROM (SELECT name, max(invited) AS invited FROM ("
+        "SELECT name, 0 AS invited FROM names WHERE name >= :start UNION ALL "
+        "SELECT name, 1 FROM invites WHERE used_by IS NULL AND name >= :start AND expires >= :now"
+        ") AS every GROUP BY name) AS each "
+        "LEFT JOIN names USING (name) LEFT JOIN principals USING (principal) ORDER BY name LIMIT :limit",
+        {"start": start, "limit": limit, "now": now},
+    )
+    return [Listed(*row) for row in found]
+
+
+def counts(db: Sql, now: int) -> dict[str, int]:
+    sql = (
+        "SELECT count(*) FROM names JOIN principals USING (principal) "
+        "WHERE home = (SELECT domain FROM log) AND suspended = ?"
+    )
+    invited = db.execute("SELECT count(DISTINCT name) FROM invites WHERE used_by IS NULL AND expires >= ?", (now,)).get
+    return {"active": db.execute(sql, (0,)).get, "suspended": db.execute(sql, (1,)).get, "invited": invited}
+
+
+def _bind(db: Sql, name: str, principal: bytes, time: int) -> None:
+    if holder(db, name) == principal:
+        return
+    sql = "SELECT name FROM names WHERE principal = ? OR name = ? AND principal IS NOT NULL"
+    for (displaced,) in rows(db, sql, (principal, name)):
+        release(db, displaced, time)
+    log = Log(db)
+    leaf = log.append([Leaf.of_name("bind", log.domain, name, principal)])
+    db.execute("DELETE FROM names WHERE name = ?", (name,))
+    db.execute("INSERT INTO names VALUES (?, ?, ?, ?)", (name, principal, leaf, time))
+
+
+def _taken(name: str) -> TidingsError:
+    return TidingsError(Code.NAME_TAKEN, f"The name {name} is taken at this domain. Its operator can release it.")

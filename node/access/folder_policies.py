@@ -1,0 +1,100 @@
+"""Who may see and change what, by today's policy. A link grants nothing."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+import apsw
+
+from federation.core import cbor
+from federation.service.sql import rows
+from node.access import grants
+from node.access import members
+from node.access.grants import Caller
+from node.records.projection import TOP
+from node.records.vocabulary import LEVELS
+from node.records.vocabulary import Level
+
+EVERYONE = "*"
+
+
+@dataclass(frozen=True)
+class Governed:
+    levels: dict[str, Level]
+    by: int
+    """The folder whose policy that is."""
+
+
+class Tree:
+    """The folders, each with the nearest policy above it, which replaces those further up."""
+
+    def __init__(self, db: apsw.Connection) -> None:
+        own = {folder: cbor.decode(levels) for folder, levels in rows(db, "SELECT folder, levels FROM policies")}
+        default: dict[str, Level] = {EVERYONE: "edit", members.owner(db).name: "manage"}
+        self.nums: dict[bytes, int] = {}
+        self._children: dict[int, list[int]] = defaultdict(list)
+        for num, id_, parent in rows(db, "SELECT num, id, parent FROM folders"):
+            self.nums[id_] = num
+            self._children[parent].append(num)
+        policies = {self.nums[folder]: levels for folder, levels in own.items() if folder}
+        self.governed = {TOP: Governed(own.get(b"", default), TOP)}
+        for parent in self.below(TOP):
+            for num in self._children.get(parent, ()):
+                self.governed[num] = Governed(policies[num], num) if num in policies else self.governed[parent]
+
+    def below(self, *folders: int) -> list[int]:
+        """Those folders, and all within them. Each comes before its children."""
+        found = list(folders)
+        for num in found:
+            found.extend(self._children.get(num, ()))
+        return found
+
+
+class Access:
+    def __init__(self, db: apsw.Connection, caller: Caller) -> None:
+        self._db = db
+        self.caller = caller
+        self.tree = Tree(db)
+
+    @cached_property
+    def levels(self) -> dict[int, Level]:
+        """The caller's in each folder that it can see."""
+        name = self.caller.member.name
+        given = ((num, each.levels.get(name) or each.levels.get(EVERYONE)) for num, each in self.tree.governed.items())
+        levels: dict[int, Level] = {num: level for num, level in given if level}
+        if self.caller.grant is None or self.caller.agent is None:
+            return levels
+        others = (
+            self.tree.nums[folder] for agent, folder in self._scratch_folders.items() if agent != self.caller.agent
+        )
+        reach = set(levels) - set(self.tree.below(*others))
+        for grant in grants.lineage(self._db, self.caller.grant):  # a folder may since have left a parent's reach
+            if (folders := grant.terms.folders) is not None:
+                reach &= set(self.tree.below(*(self.tree.nums[id_] for id_ in (self.scratch or b"", *folders))))
+        return {num: levels[num] for num in reach}
+
+    @property
+    def scratch(self) -> bytes | None:
+        """The agent's private folder."""
+        return self._scratch_folders.get(self.caller.agent or "")
+
+    @property
+    def reads_own_mail(self) -> bool:
+        """An agent that is kept to some folders sees only the mail that is in them."""
+        return self.caller.terms.folders is None
+
+    def allows(self, scope: int | None, level: Level) -> bool:
+        return scope in self.levels and at_least(self.levels[scope or TOP], level)
+
+    def viewers(self, scope: int | None) -> list[str]:
+        """The members who can see what is in a folder."""
+        levels = {} if scope is None else self.tree.governed[scope].levels
+        return [each.name for each in members.members(self._db) if each.name in levels or EVERYONE in levels]
+
+    @cached_property
+    def _scratch_folders(self) -> dict[str, bytes]:
+        return dict(rows(self._db, "SELECT name, folder FROM agents"))
+
+
+def at_least(level: Level | None, needed: Level) -> bool:
+    return level is not None and LEVELS.index(level) >= LEVELS.index(needed)

@@ -1,0 +1,38 @@
+"""An auditor's way in. It reads one file, and needs no workspace and no network."""
+
+from pathlib import Path
+from typing import Any
+
+from federation.core.errors import TidingsError
+from federation.files import FileCode
+from node.chain import chain_file
+from node.reliance.references import moment
+
+
+def verify_chain(path: str | Path) -> dict[str, Any]:
+    """What `tidings verify FILE --json` prints. If the chain does not hold it raises, and names the record."""
+    if Path(path).stat().st_size > 2 * chain_file.FILE_BYTES:
+        raise TidingsError(FileCode.FILE_FOREIGN, f"{path} is too large to be a chain.")
+    audit = chain_file.check(Path(path).read_bytes())
+    items = [
+        {
+            **line.model_dump(include={"id", "kind", "author", "agent", "external", "freshness", "at_risk", "suspect"}),
+            **line.model_dump(include={"links", "approvals", "reaffirmed"}),
+            "from": line.by,
+            "title": line.revisions[-1].title if line.revisions else "",
+            "signed_by": "author"
+            if line.author == audit.exporter.principal or (line.external and not line.erased)
+            else "exporter",
+        }
+        for line in audit.lines
+    ]
+    return {
+        "ok": True,
+        "id": items[0]["id"],
+        "time": moment(audit.time),
+        "exporter": vars(audit.exporter),
+        "signers": [vars(each) for each in audit.signers],
+        "signatures": audit.signatures,
+        "receipts": audit.receipts,
+        "items": items,
+    }

@@ -1,0 +1,78 @@
+"""The Python API."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from node.home import Home
+
+if TYPE_CHECKING:
+    from node.custody.passphrase import Passphrases
+    from node.api.remote import Remote
+    from node.api.file_transfer import Progress
+
+
+class Workspace:
+    """A node's workspace, as its owner or under a token. Calls block, so from async code make them in a thread."""
+
+    def __init__(
+        self,
+        home: str | Path | None = None,
+        *,
+        token: str | None = None,
+        url: str | None = None,
+        passphrase: "str | Passphrases | None" = None,
+        channel: str = "python",
+    ) -> None:
+        """`home`, `token`, `url` and `passphrase` default to the environment's. With a URL, calls go to that node."""
+        # Loaded here, so that an installation's process never loads custody or the store.
+        from node.custody.passphrase import Passphrases
+        from node.operations.context import Context
+
+        # A token that is set and empty is a mistake, and must not give the owner's rights.
+        self.token = os.environ.get("TIDINGS_TOKEN") if token is None else token
+        self.remote: Remote | None = None
+        if url := url or os.environ.get("TIDINGS_URL"):
+            from node.api import remote
+
+            self.remote = remote.Remote(url, self.token)
+        passphrases = passphrase if isinstance(passphrase, Passphrases) else Passphrases(passphrase)
+        self._context = Context(Home.find(home), channel, passphrases, self.token)
+
+    def call(self, operation: str, /, **arguments: Any) -> dict[str, Any]:
+        """What the command prints with `--json`. A refusal raises `federation.TidingsError`."""
+        if self.remote:
+            return self.remote.call(operation, arguments)
+        from node.operations.registry import dispatch
+
+        return dispatch(self._context, operation, arguments)
+
+    def upload(self, path: str | Path, progress: "Progress | None" = None) -> dict[str, str]:
+        """Put a file in the workspace, for the `attach` of `send`. `progress` is given the bytes done, and in all."""
+        from node.api import file_transfer
+
+        return file_transfer.upload(self.call, Path(path), progress)
+
+    def save(self, id_: str, folder: str | Path, progress: "Progress | None" = None) -> list[dict[str, Any]]:
+        """Write a message's attachments, or one, to new files in a folder. Each result has its `path`."""
+        from node.api import file_transfer
+
+        return file_transfer.save(self.call, id_, Path(folder), progress)
+
+    def watch(self, progress: Callable[[str, int, int], None]) -> None:
+        """Have work on a folder of Markdown say what it is doing, how many files are done, and how many there are."""
+        self._context.progress = progress
+
+    def alarms(self) -> list[dict[str, Any]]:
+        """What the last call's result has under `alarms`, or would have had if it had not raised."""
+        return self.remote.alarms if self.remote else self._context.alarms()
+
+    def close(self) -> None:
+        self._context.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,34 @@
+"""`tidings mcp`: the tools on standard input and output, for a client that starts this process."""
+
+import asyncio
+from contextlib import AsyncExitStack
+from functools import partial
+from typing import Any
+
+from mcp.server.stdio import stdio_server
+
+from federation.service.running import in_background
+from node.custody.passphrase import Passphrases
+from node.custody.vault import Vault
+from node.runtime import scheduler
+from node.home import Home
+from node.api import mcp
+from node.api.calls import Calls
+from node.api.python import Workspace
+
+
+async def serve(home: Home, passphrases: Passphrases) -> None:
+    workspace = Workspace(home.path)
+    token, remote = workspace.token, workspace.remote
+
+    async def far(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        return await asyncio.to_thread(lambda: workspace.call(name, **arguments))
+
+    call: mcp.Call = far if remote else partial(Calls(home, passphrases).call, "mcp", token or "")
+    await mcp.require_agent(call if token else None)
+    server = mcp.server(lambda _: call)
+    async with AsyncExitStack() as stack:
+        if not remote and not home.is_standby:
+            await stack.enter_async_context(in_background(scheduler.stand_in(home, Vault(home.custody, passphrases))))
+        incoming, outgoing = await stack.enter_async_context(stdio_server())
+        await server.run(incoming, outgoing, server.create_initialization_options())

@@ -1,0 +1,263 @@
+"""The file that an auditor is given, and its check, which needs no workspace and no network. See `specs/chain.md`."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Final
+
+from pydantic import ValidationError
+
+from federation.core import cbor, cose, limits
+from federation.core.attestation import TrustedIdentity
+from federation.core.descriptor import judge_descriptor
+from federation.core.errors import TidingsError
+from federation.core.history import reread_history
+from federation.core.ids import cid, digest, record_id
+from federation.core.parts import STATES, Facet
+from federation.core.principal import Principal
+from federation.core.receipts import Receipt, judge_receipt
+from federation.core.units import Correction, Message, Revision, Unit, decode_unit
+from federation.core.wire import Hash, Time, Wire, first_fault
+from federation.files import FileCode, Stored
+from node.errors import NodeCode
+from node.mail import arrivals
+from node.mail.provenance import Provenance
+
+FORMAT: Final = 1
+FILE_BYTES: Final = 256 * limits.MIB
+
+
+class Words(Stored):
+    version: str
+    title: str
+    body: str
+    facets: dict[str, Facet]
+    lifecycle: str | None
+    sources: list[str]
+
+
+class Edge(Stored):
+    relation: str
+    target: str
+    version: str | None
+
+
+class Proof(Stored):
+    signed: bytes
+    attestation: bytes
+    descriptor: bytes
+    history: bytes
+
+
+class Relayed(Stored):
+    to: str
+    admission: str
+    receipt: bytes
+    descriptor: bytes
+
+
+class Approved(Stored):
+    id: str
+    agent: str | None
+    by: str
+    time: str
+
+
+class Line(Stored):
+    id: str
+    kind: str
+    by: str | None
+    author: str
+    agent: str | None
+    external: bool
+    written: str
+    freshness: str
+    at_risk: bool
+    suspect: bool
+    erased: bool
+    revisions: list[Words]
+    links: list[Edge]
+    aliases: list[str]
+    reaffirmed: list[str]
+    approvals: list[Approved]
+    receipts: list[Relayed]
+    units: list[Proof]
+
+
+class Seal(Wire):
+    time: Time
+    ids: list[str]
+    lines: list[Hash]
+    history: list[bytes]
+    attestation: bytes | None = None
+    descriptor: bytes | None = None
+
+
+@dataclass(frozen=True)
+class Signer:
+    principal: str
+    address: str | None
+    authority: str | None
+    """The fingerprint of its domain's authority key, which is all that the auditor must take on trust."""
+
+
+@dataclass
+class Audit:
+    time: int
+    exporter: Signer
+    lines: list[Line] = field(default_factory=list)
+    signers: dict[Signer, None] = field(default_factory=dict)
+    signatures: int = 0
+    receipts: int = 0
+
+
+def write(lines: Sequence[Line], me: Principal, attestation: bytes | None, descriptor: bytes | None, now: int) -> str:
+    # In ASCII, so that no character in it is taken for the end of a line.
+    texts = [json.dumps(line.model_dump(mode="json")) for line in lines]
+    fields = {
+        "time": now,
+        "ids": [line.id for line in lines],
+        "lines": [digest(text.encode()) for text in texts],
+        "history": me.history.entries,
+    }
+    with suppress(TidingsError):  # if the last attestation is not of this head, the seal names only the principal
+        _exporter(Seal.model_validate(attested := fields | {"attestation": attestation, "descriptor": descriptor}))
+        fields = attested
+    sealed = cose.sign("chain", Seal.model_validate(fields).encode(), me.key("signing"))
+    text = "\n".join([_heading(lines[0].id, sealed), *texts, ""])
+    if len(text) > FILE_BYTES:
+        raise TidingsError(NodeCode.INPUT_INVALID, "The chain is larger than 256 MiB. Use `tidings export`.")
+    return text
+
+
+def check(data: bytes) -> Audit:
+    texts = [line for line in data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n").split(b"\n") if line]
+    # 1. The exporter's active key sealed the list of lines.
+    try:
+        seal, audit = _open(texts[0] if texts else b"")
+    except (TidingsError, ValueError, RecursionError) as error:
+        if not (named := re.search(rb'{"id": "(bafyrei[a-z2-7]{52})", "kind"', data)):
+            raise TidingsError(FileCode.FILE_FOREIGN, "That is not a chain from `tidings export --chain`.") from None
+        if getattr(error, "code", None) == FileCode.FORMAT_NEWER:
+            raise TidingsError(FileCode.FORMAT_NEWER, f"The chain of {named[1].decode()} {error}") from None
+        raise _failure(named[1].decode(), "The seal on its chain, in the first line, was altered.") from None
+    # 2. Each line is the one that was sealed, and there is no other.
+    for number, (id_, name) in enumerate(zip(seal.ids, seal.lines, strict=True), start=1):
+        if number >= len(texts) or digest(texts[number]) != name:
+            raise _failure(id_, f"Line {number + 1} was altered, or is missing.")
+    if len(texts) > len(seal.lines) + 1:
+        raise _failure(seal.ids[0], "Something was added to its chain.")
+    # 3. What each line says of a foreign record is what its author signed.
+    for id_, text in zip(seal.ids, texts[1:], strict=True):
+        with _blaming(id_):
+            audit.lines.append(Line.model_validate_json(text))
+    names_of = {line.id: {line.id, *line.aliases} for line in audit.lines}
+    for line in audit.lines:
+        with _blaming(line.id):
+            _check_line(line, names_of, audit)
+    return audit
+
+
+def _heading(id_: str, sealed: bytes) -> str:
+    return json.dumps({"tidings": "chain", "format": FORMAT, "of": id_, "seal": sealed.hex()})
+
+
+def _open(heading: bytes) -> tuple[Seal, Audit]:
+    match json.loads(heading):
+        case {"tidings": "chain", "format": int(found)} if found > FORMAT:
+            raise TidingsError(
+                FileCode.FORMAT_NEWER, f"has format {found}, and this Tidings reads {FORMAT}. Upgrade it."
+            )
+        case {"seal": str(text)}:
+            signed = cose.parse("chain", sealed := bytes.fromhex(text))
+            seal = Seal.decode(signed.payload)
+            signed.verify(reread_history(seal.history).current.key("signing"))
+            if seal.ids and len(seal.ids) == len(seal.lines) and heading == _heading(seal.ids[0], sealed).encode():
+                return seal, Audit(seal.time, _exporter(seal))
+    raise ValueError
+
+
+def _exporter(seal: Seal) -> Signer:
+    if seal.attestation and seal.descriptor:
+        return _signer(
+            Provenance(
+                attestation=seal.attestation, descriptor=seal.descriptor, history=cbor.encode(seal.history)
+            ).identity()
+        )
+    return Signer(cid(reread_history(seal.history).principal), None, None)
+
+
+def _signer(identity: TrustedIdentity) -> Signer:
+    return Signer(cid(identity.principal), identity.address, identity.descriptor.authority.hex())
+
+
+def _check_line(line: Line, names_of: dict[str, set[str]], audit: Audit) -> None:
+    own: list[tuple[bytes, Unit]] = []
+    addresses = set()
+    for proof in line.units:
+        identity = Provenance(
+            attestation=proof.attestation, descriptor=proof.descriptor, history=proof.history
+        ).identity()
+        signed = cose.parse("unit", proof.signed)
+        signed.verify(identity.history.current.key("signing"))
+        unit = decode_unit(signed.payload)
+        if unit.author != identity.principal or cid(arrivals.subject(unit) or b"") != line.id:
+            raise ValueError("One of its units is about another record, or names another author.")
+        if cid(unit.author) == line.author:
+            own.append((signed.name, unit))
+            addresses.add(identity.address)
+        audit.signers[_signer(identity)] = None
+        audit.signatures += 1
+    for each in line.receipts:
+        receipt = Receipt.decode(cose.parse("receipt", each.receipt).payload)
+        judge_receipt(each.receipt, judge_descriptor(each.descriptor, receipt.relay), receipt.envelope)
+        if cid(receipt.sender) != line.author:
+            raise ValueError("One of its receipts is for another sender's envelope.")
+        audit.receipts += 1
+    if line.external and not line.erased:
+        if line.by not in addresses:
+            raise ValueError("It is not from the address that the file gives.")
+        _check_words(line, own, names_of)
+
+
+def _check_words(line: Line, own: list[tuple[bytes, Unit]], names_of: dict[str, set[str]]) -> None:
+    said, claimed, worst = [], set[tuple[str, bytes | None, str | None]](), 0
+    for name, unit in own:
+        if isinstance(unit, Message):
+            said.append(
+                Words(version=cid(name), title=unit.subject, body=unit.body, facets={}, lifecycle=None, sources=[])
+            )
+            claimed |= {("reply_to", unit.reply_to, None), ("supersedes", unit.supersedes, None)}
+            claimed |= {
+                ("encloses", record_id(unit.author, each.salt), cid(each.version)) for each in unit.shares or ()
+            }
+        if isinstance(unit, Revision):
+            words = unit.model_dump(include={"title", "body", "facets", "lifecycle", "sources"})
+            said.append(Words(version=cid(unit.standing.version), **words))
+            claimed |= {(each.relation, each.target, None) for each in unit.links}
+        if isinstance(unit, Message | Revision):
+            claimed |= {("relies_on", each.record, cid(each.version)) for each in unit.relies_on or ()}
+        if isinstance(unit, Revision | Correction):
+            worst = max(worst, STATES.index(unit.standing.state))
+    if not line.revisions or any(each not in said for each in line.revisions):
+        raise ValueError("Its words are not those that its author signed.")
+    links = {(relation, cid(target), version) for relation, target, version in claimed if target}
+    for link in line.links:
+        if not any((link.relation, name, link.version) in links for name in names_of.get(link.target, ())):
+            raise ValueError(f"Its author did not sign the link {link.relation}.")
+    if worst and line.freshness not in STATES[worst:]:
+        raise ValueError(f"Its author has said that it is {STATES[worst]}.")
+
+
+@contextmanager
+def _blaming(id_: str) -> Iterator[None]:
+    try:
+        yield
+    except (TidingsError, ValueError, TypeError) as error:
+        raise _failure(id_, first_fault(error) if isinstance(error, ValidationError) else str(error)) from None
+
+
+def _failure(id_: str, why: str) -> TidingsError:
+    return TidingsError(NodeCode.VERIFY_FAILED, f"The record {id_} does not verify. {why}")

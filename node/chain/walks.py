@@ -1,0 +1,88 @@
+"""Walks along links, as one caller sees them: back to what is behind a record, and on to what relies on it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from node.reliance import risks
+from node.records import vocabulary
+from node.records.reader import WITHHELD
+from node.records.reader import Link
+from node.records.reader import Reader
+from node.records.reader import Record
+
+RISKS_SHOWN = 10
+
+OPEN = "opened <= :at AND (closed IS NULL OR closed > :at)"
+
+
+@dataclass(frozen=True)
+class Reached:
+    record: Record
+    relation: str | None
+    by: Record | None
+    depth: int
+
+
+@dataclass(frozen=True)
+class Walk:
+    reached: list[Reached]
+    """The nearest first."""
+    links: list[tuple[Record, Link]]
+    """All that were met among those records, and not only the first to each."""
+    more: bool
+
+
+@dataclass(frozen=True)
+class Risk:
+    path: tuple[bytes, ...]
+    """From what the record relies on, to where the fault is."""
+    cause: str
+
+
+def behind(reader: Reader, first: Record, limit: int) -> Walk:
+    return _walk(first, limit, lambda record: reader.linked_from(record, vocabulary.GROUNDS))
+
+
+def ahead(reader: Reader, first: Record, limit: int) -> Walk:
+    def dependents(record: Record) -> Iterable[Link]:
+        found = reader.linked_to(record, "relies_on", "1 ORDER BY r.num LIMIT :limit", limit=limit + 1)
+        return (Link("relies_on", False, each) for each in found)
+
+    return _walk(first, limit, dependents)
+
+
+def explain(reader: Reader, record: Record) -> list[Risk]:
+    """Why it is at risk. However many causes are hidden, they are one."""
+    sql = f"SELECT via, cause, fault FROM risks WHERE num = :num AND {OPEN} ORDER BY via <= 0, opened DESC LIMIT 100"
+    marks = reader.query(sql, num=record.num) if record.at_risk else []
+    known = {cause for via, cause, _ in marks if via != risks.REPORTED}
+    found = (_trace(reader, *mark) for mark in marks if mark[0] != risks.REPORTED or mark[1] not in known)
+    return sorted(dict.fromkeys(found), key=lambda risk: risk.cause == "withheld")[:RISKS_SHOWN]
+
+
+def _trace(reader: Reader, via: int, cause: bytes, fault: str | None) -> Risk:
+    path: dict[bytes, None] = {}
+    while via > 0:
+        if (record := reader.by_num(via)) is None:
+            return Risk((*path, WITHHELD), "withheld")
+        if record.id in path:
+            break
+        path[record.id] = None
+        if fault:
+            return Risk(tuple(path), fault)
+        first = "opened <= :at ORDER BY opened, via = 0, hops LIMIT 1"
+        sql = f"SELECT via, fault FROM risks WHERE num = :num AND cause = :cause AND {first}"
+        [(via, fault)] = reader.query(sql, num=via, cause=cause)
+    return Risk(tuple(path), "source_changed" if via == risks.SOURCE else "reported")
+
+
+def _walk(first: Record, limit: int, onward: Callable[[Record], Iterable[Link]]) -> Walk:
+    reached, seen, links, more = [Reached(first, None, None, 0)], {first.num}, [], False
+    for each in reached:
+        for link in onward(each.record):
+            if link.other.num not in seen and not (more := more or len(reached) >= limit):
+                seen.add(link.other.num)
+                reached.append(Reached(link.other, link.relation, each.record, each.depth + 1))
+            if link.other.num in seen:
+                links.append((each.record, link))
+    return Walk(reached, links, more)

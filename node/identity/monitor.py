@@ -1,0 +1,137 @@
+"""The node's watch on its own members: their history, their name, and the life of their encryption keys."""
+
+from dataclasses import replace
+
+from federation import clock
+from federation.client.directories import Word
+from federation.core.attestation import TrustedIdentity
+from federation.core.entries import Home as Domicile
+from federation.core.errors import Code, TidingsError
+from federation.core.history import TrustedHistory
+from federation.core.ids import cid
+from federation.core.principal import CUSTODY
+from federation.service.sqlite import transaction
+from node.errors import NodeCode
+from node.attention import alarms
+from node.access import member_states
+from node.identity import installations
+from node.identity import lifetimes
+from node.identity.key_changes import FORGOTTEN
+from node.identity.key_changes import Keeper
+from node.identity.key_changes import staged
+from node.installation.collector import undrained
+from node.installation.key_files import STALE_VIEW
+from node.installation.spool import Spool
+from node.access import members
+
+_DOINGS = {
+    "update": "changes your keys or your home",
+    "revoke": "revokes your keys",
+    "restore": "restores your workspace elsewhere",
+    "recover": "was made with your recovery key",
+}
+
+
+async def inspect(keeper: Keeper) -> Word:
+    """Compare the home's word with what this node wrote. Whatever differs raises an alarm, and may stop the member."""
+    ours = keeper.vault.label(keeper.member).history
+    try:
+        word = await keeper.look()
+    except TidingsError as error:
+        if error.code == Code.ATTESTATION_NOT_HOME and await _follow_home(keeper):
+            return await keeper.look()
+        if error.code in (*FORGOTTEN, Code.AUTHORITY_CHANGED, Code.LOG_ROLLBACK, Code.LOG_PROOF_INVALID):
+            keeper.alarm(error.within("About your own domain"), ours.home or "", again=True)
+        raise
+    if word.history.head != ours.head:
+        _foreign(keeper, ours, word.history)
+    elif isinstance(word, TrustedIdentity):
+        _check_name(keeper, word)
+    return word
+
+
+async def tend(keeper: Keeper, word: Word) -> None:
+    """Replace the encryption key when it is old, and follow the home's authority key when that has been handed over."""
+    history, now = word.history, clock.now()
+    if history.head != keeper.vault.label(keeper.member).history.head:
+        return  # building on someone else's entry is for a person to decide
+    if now - lifetimes.listed_since(history)[history.current.key("encryption").kid] >= lifetimes.ACTIVE:
+        kept = keeper.vault.load(keeper.member)
+        await keeper.make(staged(kept, kept.principal, kept.principal.propose(now, replace=["encryption"])))
+    await _follow_home(keeper)
+
+
+def destroy_spent_keys(keeper: Keeper, spool: Spool) -> None:
+    """An encryption key goes once every envelope that could use it has been opened, or has expired."""
+    label, now = keeper.vault.label(keeper.member), clock.now()
+    if label.change or not any(now >= time + STALE_VIEW for time in label.retired.values()):
+        return
+    # In this order: an envelope is in some spool before it leaves the mailbox.
+    boxes = [box for box in undrained(spool) if box.prover.principal == keeper.member]
+    emptied = min((spool.seen_empty(keeper.member, box.relay) for box in boxes), default=0)
+    if not installations.gather(keeper.db, spool):
+        emptied = 0
+    spent = {
+        kid
+        for kid, time in label.retired.items()
+        if now >= time + lifetimes.RETIRED or (emptied >= time + STALE_VIEW and not spool.waits_for(kid))
+    }
+    if spent:
+        kept = keeper.vault.load(keeper.member)
+        principal = replace(kept.principal, keys=tuple(key for key in kept.principal.keys if key.kid not in spent))
+        retired = {kid: time for kid, time in kept.retired.items() if kid not in spent}
+        keeper.vault.save(replace(kept, principal=principal, retired=retired))
+
+
+def foreign_entry(name: bytes, doing: str, *, recovery: bool = False) -> TidingsError:
+    options = "--since WHEN" + " --new-recovery-file NEW" * recovery
+    return TidingsError(
+        NodeCode.FOREIGN_ENTRY,
+        f"Your key history has an entry that this node did not write ({cid(name)}). It {doing}. If that was not you, "
+        f"your keys are stolen: run `tidings keys recover --recovery-file FILE {options}`.",
+    )
+
+
+def _foreign(keeper: Keeper, ours: TrustedHistory, shown: TrustedHistory) -> None:
+    last, current = shown.links[-1], shown.current
+    doing = f"moves you to {shown.home}" if shown.home != ours.home else _DOINGS[current.action]
+    keeper.alarm(foreign_entry(last.name, doing, recovery=shown.recovered > ours.recovered), last.name.hex())
+    needed = {ours.current.key(purpose).kid for purpose in CUSTODY} | {
+        installations.own_key(keeper.home, keeper.member)
+    }
+    if shown.home != ours.home or not needed <= {key.kid for key in current.keys}:
+        with transaction(keeper.db):
+            member_states.update(keeper.db, keeper.member, state="fenced")
+        installations.halt(keeper.home, keeper.db, keeper.member)
+
+
+def _check_name(keeper: Keeper, identity: TrustedIdentity) -> None:
+    db, address = keeper.db, members.member(keeper.db, keeper.member).address or ""
+    with transaction(db):
+        keeper.remember(identity)
+        if identity.address != address:
+            message = (
+                f"{identity.home} no longer gives you the name {address}. Your keys and workspace are still yours: "
+                "ask its operator why, or take another address with `tidings move INVITE`."
+            )
+            keeper.alarm(TidingsError(NodeCode.NAME_LOST, message), address)
+        if identity.attestation.suspended:
+            message = f"The operator of {identity.home} has suspended {address}. Mail waits, both ways."
+            keeper.alarm(TidingsError(Code.NAME_SUSPENDED, message), address, again=True)
+        else:
+            alarms.resolve(db, keeper.member, [Code.NAME_SUSPENDED, Code.AUTHORITY_CHANGED, Code.PRINCIPAL_UNKNOWN])
+
+
+async def _follow_home(keeper: Keeper) -> bool:
+    """Record the home's present fingerprint, which we know by a handover or a person's repin; and its present relay."""
+    current = keeper.vault.label(keeper.member).history.current
+    if current.home is None:
+        return False
+    descriptor = await keeper.resolver.domains.descriptor(current.home.domain)
+    if (descriptor.authority, descriptor.relay_domain) == (current.home.authority, current.relay):
+        return False
+    kept, home = keeper.vault.load(keeper.member), Domicile(domain=descriptor.domain, authority=descriptor.authority)
+    await keeper.make(
+        staged(kept, kept.principal, kept.principal.propose(clock.now(), home=home, relay=descriptor.relay_domain))
+    )
+    return True

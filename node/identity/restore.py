@@ -1,0 +1,324 @@
+"""Filling an empty home: by adoption, from a backup, or with only the recovery file.
+
+Nothing is written until the package has been read to its end and the directory has been asked. The home is then
+`arriving` until the directory has taken its entry. Custody is written last, so with no pending change there, no entry
+has been taken, and the home can be emptied again.
+"""
+
+import shutil
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import apsw
+from pydantic import ValidationError
+
+from federation import clock
+from federation.client.domains import Domains
+from federation.client.http import Http
+from federation.client.pins import MemoryPins
+from federation.client.resolver import Resolver
+from federation.core.errors import Code, TidingsError
+from federation.core.history import TrustedHistory, reread_history
+from federation.files import FileCode, drafting, write_file
+from federation.service.config import NetworkConfig, NetworkFile
+from federation.service.sqlite import connect, transaction
+from node.custody.package import Package
+from node.custody.vault import CUSTODY_KEYS, Kept, Vault
+from node.errors import NodeCode
+from node.attention import alarms
+from node.access import member_states
+from node.workspace.opening import SCHEMA
+from node.workspace.opening import has_workspace
+from node.workspace.opening import open_workspace
+from node.runtime.scheduler import keeping
+from node.identity import creating
+from node.identity import recovering
+from node.identity.keys_and_moves import renewed
+from node.identity.backup import PACKAGE
+from node.identity.backup import Manifest
+from node.identity.recovering import Recovery
+from node.identity.monitor import foreign_entry
+from node.home import Home
+from node.installation import spool
+from node.access import grants
+from node.access import members
+from node.records.record_events import Cause
+
+Prepare = Callable[[Resolver, Kept], Awaitable[Kept]]
+
+_CERTIFICATES = "certificates.pem"
+
+
+@dataclass(frozen=True)
+class Arrival:
+    home: Home
+    vault: Vault
+    channel: str
+
+    async def adopt(self, path: Path) -> None:
+        package, manifest = self._open(path)
+        if manifest.kind != "eject":
+            raise TidingsError(NodeCode.INPUT_INVALID, f"{path} is a backup. Use `tidings restore`.")
+
+        async def prepare(resolver: Resolver, kept: Kept) -> Kept:
+            if (await _latest(resolver, kept.principal.history, follow=False)).head != kept.principal.history.head:
+                raise TidingsError(Code.HEAD_CONFLICT, "Its position is taken.")
+            return renewed(kept, kept.principal)
+
+        try:
+            await self._unpack(package, manifest, prepare, {})
+        except TidingsError as error:
+            if error.code != Code.HEAD_CONFLICT:
+                raise
+            raise TidingsError(
+                NodeCode.PACKAGE_SPENT, f"{path} has been adopted elsewhere, or its eject was cancelled."
+            ) from None
+
+    async def restore(self, path: Path, recovery_for: Callable[[int], Recovery | None], *, insist: bool) -> None:
+        """`recovery_for` is given the backup's time. With `insist`, it recovers even if the backup's root is active."""
+        package, manifest = self._open(path)
+        recovery = recovery_for(manifest.time)
+        if recovery and recovery.history.principal != reread_history(manifest.owner.history[:1]).principal:
+            raise TidingsError(NodeCode.INPUT_INVALID, f"{recovery.path} is not the recovery file of this backup.")
+
+        async def prepare(resolver: Resolver, kept: Kept) -> Kept:
+            if not insist:
+                try:
+                    base = kept.principal.following(await _latest(resolver, kept.principal.history, follow=True))
+                except TidingsError as error:
+                    advice = "If your domain is gone for good, add --recovery-file FILE --invite INVITE."
+                    raise TidingsError(error.code, f"{error} {advice}", retryable=error.retryable) from None
+                if base.holds("root"):
+                    return renewed(kept, base, "restore", min(manifest.time, clock.now()))
+            if recovery:
+                return await recovering.prepare(resolver, recovery, kept)
+            raise TidingsError(
+                NodeCode.RECOVERY_NEEDED,
+                "The root key in this backup has been replaced since. Add --recovery-file FILE to restore it.",
+            )
+
+        if recovery and insist and self._has_unpacked(manifest) and self.vault.has(recovery.history.principal):
+            await self.recover(recovery, discard_keys=False)
+            return
+        await self._unpack(package, manifest, prepare, recovery.peers({}) if recovery else {})
+        if not insist:
+            self._report_move(reread_history(manifest.owner.history))
+
+    async def recover(self, recovery: Recovery, *, discard_keys: bool) -> None:
+        """Into the principal's own home, or an empty one."""
+        principal, network = recovery.history.principal, NetworkFile(self.home.path)
+        config = network.read()
+        config.peers = recovery.peers(config.peers)
+        if has_workspace(self.home):
+            with closing(open_workspace(self.home)) as db:
+                if principal not in [each.principal for each in members.members(db)]:
+                    whose = f"{members.owner(db).name}, or of another member here"
+                    raise TidingsError(NodeCode.INPUT_INVALID, f"{recovery.path} is not the recovery file of {whose}.")
+        else:
+            self._require_empty()
+        with ExitStack() as stack:
+            if existed := self.home.path.exists():
+                stack.enter_context(self.home.identity_lock.hold())
+            kept = self.vault.load(principal) if self.vault.has(principal) and not discard_keys else None
+            if not (kept and kept.pending and kept.recovery_file == recovery.new_file):  # else only finish that one
+                passphrase = self._new_passphrase(principal) if kept is None else None
+                async with _preflight(self.home, config, None) as resolver:
+                    staged = await recovering.prepare(resolver, recovery, kept)
+                if not existed:
+                    self.home.make()
+                    stack.enter_context(self.home.identity_lock.hold())
+                config.save(network.path)
+                with closing(connect(self.home.workspace, SCHEMA)) as db:
+                    if not members.members(db):
+                        creating.enrol_again(db, principal, recovery.file.addresses, self.channel)
+                self.vault.save(staged) if kept else self.vault.save_under(staged, passphrase)
+            await self._settle(principal)
+
+    def _new_passphrase(self, principal: bytes) -> str | None:
+        """Keys that replace protected ones are protected too, if a passphrase can be had."""
+        with suppress(TidingsError):
+            if self.vault.label(principal).protected:
+                return self.vault.passphrases.get(CUSTODY_KEYS, new=True)
+        return None
+
+    def _report_move(self, backed_up: TrustedHistory) -> None:
+        """A restore builds on whatever the root has signed since, and cannot know whether that was the owner."""
+        history = self.vault.label(backed_up.principal).history
+        if history.home != backed_up.home:
+            moved = [link for link in history.links if link.entry.home == backed_up.current.home][-1].entry.position + 1
+            name = history.links[moved].name
+            with closing(open_workspace(self.home)) as db:
+                alarms.sound(
+                    db,
+                    foreign_entry(name, f"came after the backup, and moves you to {history.home}"),
+                    name.hex(),
+                    member=history.principal,
+                )
+
+    def _open(self, path: Path) -> tuple[Package, Manifest]:
+        package = Package(path, lambda: self.vault.passphrases.get(PACKAGE))
+        try:
+            return package, Manifest.model_validate_json(package.first)
+        except ValidationError:
+            raise TidingsError(
+                FileCode.FILE_FOREIGN,
+                f"{path} is not a workspace's. For a domain's backup, use `tidings domain restore`.",
+            ) from None
+
+    async def _unpack(self, package: Package, manifest: Manifest, prepare: Prepare, peers: dict[str, str]) -> None:
+        history, network = reread_history(manifest.owner.history), NetworkFile(self.home.path)
+        if await self._resume(manifest, history.principal):
+            return
+        self._require_empty()
+        config, listed = manifest.network.model_copy(update={"ca_file": None}), network.read()
+        config = config.model_copy(update={name: getattr(listed, name) for name in listed.model_fields_set})
+        config.peers = peers | manifest.network.peers | listed.peers
+        async with _preflight(self.home, config, manifest.certificates) as resolver:
+            kept = await prepare(resolver, manifest.owner.kept())
+            others = [await _restored(resolver, each.kept(), manifest.time) for each in manifest.others]
+        made = [path for path in (network.path, self.home.path / _CERTIFICATES, self.home.path) if not path.exists()]
+        self.home.make()
+        with self.home.identity_lock.hold():
+            self._require_empty()
+            try:
+                self._install(package, manifest, config, [*others, kept])
+                await self._settle(history.principal)
+            except BaseException:
+                self._empty_unless_offered(history.principal, made)
+                raise
+
+    def _has_unpacked(self, manifest: Manifest) -> bool:
+        if not has_workspace(self.home):
+            return False
+        state = self._standing()
+        if state.package != manifest.id or state.state not in ("active", "arriving"):
+            raise self._occupied()
+        return True
+
+    async def _resume(self, manifest: Manifest, principal: bytes) -> bool:
+        """True if this package is here already, and its arrival is now complete."""
+        if not self._has_unpacked(manifest):
+            return False
+        with self.home.identity_lock.hold():
+            try:
+                if self.vault.has(principal):
+                    await self._settle(principal)
+                elif self._standing().state == "active":
+                    raise TidingsError(
+                        NodeCode.RECOVERY_NEEDED,
+                        f"{self.home.path} has its workspace, and has lost its keys. Run `tidings keys recover`.",
+                    )
+            finally:
+                self._empty_unless_offered(principal, [])
+        return has_workspace(self.home)
+
+    def _standing(self) -> member_states.Standing:
+        with closing(open_workspace(self.home)) as db:
+            return member_states.of(db, members.members(db)[0].principal)
+
+    def _install(self, package: Package, manifest: Manifest, config: NetworkConfig, custody: list[Kept]) -> None:
+        """The owner's custody is the last."""
+        with self.home.scratch() as folder:
+            workspace, spooled = folder / "workspace.db", folder / "spool.db"
+            with drafting(workspace) as first, drafting(spooled) as second:
+                package.extract([first, second])
+            with closing(connect(spooled, spool.SCHEMA)) as db:
+                db.execute("DELETE FROM emptied")
+            with closing(connect(workspace, SCHEMA)) as db, transaction(db):
+                self._reset(db, manifest, custody)
+            for leftover in self.home.path.glob("workspace.db*"):  # one with no member, which a crash left
+                leftover.unlink()
+            workspace.replace(self.home.workspace)
+            self.home.installation.mkdir(mode=0o700, exist_ok=True)
+            spooled.replace(self.home.installation / "spool.db")
+        if manifest.certificates and config.ca_file is None:
+            write_file(self.home.path / _CERTIFICATES, manifest.certificates, mode=0o644)
+            config = config.model_copy(update={"ca_file": Path(_CERTIFICATES)})
+        config.save(NetworkFile(self.home.path).path)
+        passphrase = self.vault.passphrases.get(PACKAGE) if manifest.protected else None
+        for kept in custody:
+            self.vault.save_under(kept, passphrase)
+
+    def _reset(self, db: apsw.Connection, manifest: Manifest, custody: list[Kept]) -> None:
+        arriving = [kept.principal.id for kept in custody if kept.pending]
+        cause = Cause(actor=custody[-1].principal.id, channel=self.channel, time=clock.now())
+        db.execute("DELETE FROM installations")
+        for member in (each.principal for each in members.members(db)):
+            member_states.update(
+                db, member, state="arriving" if member in arriving else "fenced", package=manifest.id, due=0
+            )
+            if member not in arriving:
+                db.execute("DELETE FROM former_homes WHERE member = ?", (member,))
+            # A backup does not know what has been revoked since, and an eject takes only its owner along.
+            if manifest.kind == "backup" or member != cause.actor:
+                grants.revoke_all(db, cause, f"The workspace came from a package ({manifest.kind}).", member)
+
+    async def _settle(self, principal: bytes) -> None:
+        with closing(open_workspace(self.home)) as db:
+            async with keeping(self.home, db, self.vault, principal, self.channel, locked=True) as keeper:
+                await keeper.settle()
+
+    def _empty_unless_offered(self, principal: bytes, made: list[Path]) -> None:
+        if has_workspace(self.home) and self._standing().state != "arriving":
+            return
+        if self.vault.has(principal) and self.vault.label(principal).change:
+            return
+        for folder in (self.home.custody, self.home.installation):
+            shutil.rmtree(folder, ignore_errors=True)
+        for path in (*self.home.path.glob("workspace.db*"), *made):
+            if path.is_dir():
+                shutil.rmtree(self.home.bell.path.parent)
+                with suppress(OSError):
+                    path.rmdir()
+            else:
+                path.unlink(missing_ok=True)
+
+    def _require_empty(self) -> None:
+        self.home.require_no_domain()
+        if has_workspace(self.home) or any(self.home.custody.glob("*")) or any(self.home.installation.glob("*")):
+            raise self._occupied()
+
+    def _occupied(self) -> TidingsError:
+        return TidingsError(
+            NodeCode.ALREADY_INITIALISED,
+            f"{self.home.path} already holds a workspace or keys, and is left as it is. "
+            "Name an empty folder with --home.",
+        )
+
+
+@asynccontextmanager
+async def _preflight(home: Home, config: NetworkConfig, certificates: bytes | None) -> AsyncIterator[Resolver]:
+    """A resolver that writes nothing."""
+    network = replace(config.network(home.path), certificates=certificates)
+    resolver = Resolver(Domains(Http(lambda: network), MemoryPins()))
+    try:
+        yield resolver
+    finally:
+        await resolver.close()
+
+
+async def _restored(resolver: Resolver, kept: Kept, backed_up: int) -> Kept:
+    """Another member's custody. If it cannot be restored, nothing is pending, and they use their recovery file."""
+    with suppress(TidingsError):
+        base = kept.principal.following(await _latest(resolver, kept.principal.history, follow=True))
+        if base.holds("root") and base.history.home == kept.principal.history.home:
+            return renewed(kept, base, "restore", min(backed_up, clock.now()))
+    return kept
+
+
+async def _latest(resolver: Resolver, ours: TrustedHistory, *, follow: bool) -> TrustedHistory:
+    """The history as the directories have it now, or ours if they are behind."""
+    if (home := ours.current.home) is None:
+        return ours
+    await resolver.domains.introduce(home.domain, home.authority)
+    try:
+        shown = (await resolver.directories.lookup(home.domain, ours.principal)).history
+    except TidingsError as error:
+        if error.code != Code.PRINCIPAL_UNKNOWN:
+            raise
+        return ours
+    if ours.has(shown.head):
+        return ours
+    return (await resolver.by_principal(ours.principal, home.domain)).history if follow else shown

@@ -1,0 +1,267 @@
+"""From what is asked for to a `Prepared`, in which nothing is left to work out. Nothing here writes."""
+
+import re
+from functools import cache, lru_cache, partial
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator, model_validator
+
+from federation.core import cbor, limits, names
+from federation.core.errors import TidingsError
+from federation.core.ids import cid
+from federation.core.parts import Boundary
+from federation.core.units import Body, Expectation
+from node.errors import NodeCode
+from node.mail import correspondents
+from node.mail.message import Attached
+from node.mail.message import Pinned
+from node.mail.message import Prepared
+from node.records import reliances
+from node.operations.mail.attachments import Upload
+from node.fields import Ids
+from node.fields import Input
+from node.fields import Name
+from node.fields import Text
+from node.fields import Title
+from node.fields import Write
+from node.store import attachments
+from node.access import members
+from node.access.folder_policies import at_least
+from node.records.record_events import Cause
+from node.access.members import Member
+from node.records.reader import Reader
+from node.records.reader import Record
+from node.records.vocabulary import FOLDER
+from node.records.writer import Writer
+from node.records.writer import denied
+from node.records.writer import frozen
+
+
+@lru_cache(maxsize=1)  # a batch repeats them
+def _recipients(*texts: str) -> tuple[str, ...]:
+    return tuple(names.parse_addresses(list(texts), or_names=True))
+
+
+class Addressed(Input):
+    to: list[str] = Field(default=[], description="Addresses, or members' names.")
+
+    @field_validator("to", mode="before")
+    @classmethod
+    def _one_or_many(cls, to: Any) -> Any:
+        return [to] if isinstance(to, str) else to
+
+    @field_validator("to")
+    @classmethod
+    def _addresses(cls, to: list[str]) -> list[str]:
+        addresses = list(_recipients(*to))
+        if len(addresses) > limits.RECIPIENTS:
+            raise ValueError(f"a message has at most {limits.RECIPIENTS} recipients")
+        return addresses
+
+
+class File(Input):
+    upload: Upload
+    name: Annotated[str, Field(min_length=1, max_length=255)]
+
+
+class Draft(Addressed, Write):
+    subject: Title | None = None
+    body: Body = ""
+    expect: Expectation | None = None
+    need: Literal["all", "any"] | Annotated[int, Field(ge=1)] | None = Field(
+        default=None, description="How many must answer."
+    )
+    separately: bool = Field(default=False, description="No recipient sees the others.")
+    reply_to: Text | None = Field(default=None, description="It gives the recipient and the subject.")
+    supersedes: Text | None = Field(default=None, description="Your message that this replaces.")
+    folder: Text | None = Field(default=None, description="Whoever sees that folder sees this, and its replies.")
+    share: Ids = Field(default_factory=list, description="Records to seal into it.")
+    follow: bool = False
+    relies_on: Ids = Field(default_factory=list)
+    attach: Annotated[list[File], Field(max_length=limits.ATTACHMENTS)] = Field(
+        default_factory=list, description="From `upload`."
+    )
+    judges: Annotated[list[Name], Field(max_length=100)] = Field(
+        default_factory=list, description="Who else may give a verdict."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_people_write_it(cls, fields: Any) -> Any:
+        """Keys in any letter case, and null for what is left out."""
+        if not isinstance(fields, dict):
+            return fields
+        tidy = {str(key).strip().lower().replace("-", "_"): value for key, value in fields.items()}
+        if len(tidy) != len(fields):
+            raise ValueError("a field is given twice")
+        return {key: value for key, value in tidy.items() if value is not None}
+
+    @field_validator("need", mode="before")
+    @classmethod
+    def _word_or_number(cls, need: Any) -> Any:
+        if not re.fullmatch("all|any|[1-9][0-9]{0,5}", word := str(need).strip().lower()):
+            raise ValueError("give all, any, or a number from 1 up")
+        return word
+
+    @field_validator("expect", mode="before")
+    @classmethod
+    def _any_case(cls, expect: Any) -> Any:
+        return expect.strip().lower() or None if isinstance(expect, str) else expect
+
+
+class Drafter:
+    """One caller's drafts."""
+
+    def __init__(self, reader: Reader, cause: Cause) -> None:
+        self.reader, self.cause = reader, cause
+        self._db, self._me = reader.db, reader.access.caller.member
+        self._pinned_as = cache(partial(members.pinned, self._db))
+        everyone = members.members(self._db)
+        self._by_name = {each.name: each for each in everyone}
+        self._by_principal = {each.principal: each for each in everyone}
+
+    def message(self, draft: Draft) -> Prepared:
+        original = self.reader.find(draft.reply_to) if draft.reply_to else None
+        replaced = self.reader.find(draft.supersedes) if draft.supersedes else None
+        to, subject, about, inherited = draft.to, draft.subject, replaced or original, None
+        if replaced:
+            self._require_own(replaced)
+            inherited = self._db.execute("SELECT need FROM requests WHERE num = ?", (replaced.num,)).get
+        group = self.group(replaced) if replaced else []
+        if about:
+            to = to or [label for each in group or [about] for label in self.others_in(each, correcting=bool(replaced))]
+            subject = subject or (about.title if replaced else f"Re: {about.title.removeprefix('Re: ')}")
+        if original and original.external:
+            self.require_same_holder(original, to)
+        if not to or not subject:
+            raise TidingsError(NodeCode.INPUT_INVALID, f"A message needs a {'subject' if to else 'recipient'}.")
+        labels = list(dict.fromkeys(map(self.label, to)))
+        expect = draft.expect or (replaced.expect if replaced else None) or "none"
+        relied_on = reliances.records_only(self.reader, draft.relies_on)
+        if original and original.expect == "reply":
+            relied_on = reliances.with_enclosures(self.reader, relied_on, [original])
+        return Prepared(
+            to=labels,
+            subject=subject[: limits.SUBJECT_CHARACTERS],
+            body=draft.body,
+            expect=expect,
+            need=_need(draft, expect, len(labels), None if draft.to else inherited),
+            separately=draft.separately or len(group) > 1,
+            judges=[self._judge(name) for name in draft.judges],
+            reply_to=original.id if original else None,
+            supersedes=replaced.id if replaced else None,
+            folder=self.folder(draft.folder, about),
+            shares=self._pinned(draft.share, labels, follow=draft.follow) if draft.share or draft.follow else [],
+            follow=draft.follow,
+            relies_on=[Pinned(id=each.target, version=each.version) for each in relied_on],
+            attached=[self._attached(each) for each in draft.attach],
+            key=draft.key,
+            reason=draft.reason,
+            run=draft.run,
+        )
+
+    def share(self, ids: list[str], to: list[str], *, follow: bool, boundary: Boundary | None, how: Write) -> Prepared:
+        if not (labels := list(dict.fromkeys(map(self.label, to)))):
+            raise TidingsError(NodeCode.INPUT_INVALID, "Say with whom to share it.")
+        shares = self._pinned(ids, labels, follow=follow)
+        return Prepared(to=labels, shares=shares, follow=follow, boundary=boundary, reason=how.reason, run=how.run)
+
+    def group(self, message: Record) -> list[Record]:
+        """It, and those that were sent separately beside it."""
+        beside = "r.num IN (SELECT num FROM requests WHERE lead = (SELECT lead FROM requests WHERE num = :num))"
+        return self.reader.select(f"{beside} ORDER BY r.num", num=message.num) or [message]
+
+    def member_at(self, label: str) -> Member | None:
+        if "@" not in label:
+            return self._by_name.get(label)
+        return self._by_principal.get(self._pinned_as(label) or b"")
+
+    def label(self, to: str) -> str:
+        """A member is written by their address, if they have one, however they were named."""
+        if member := self.member_at(to):
+            return member.address or member.name
+        if "@" not in to:
+            raise TidingsError(
+                NodeCode.NOT_FOUND,
+                f"{to} is not a member here, and not an address. An address looks like bob@acme.example.",
+            )
+        if self._me.address is None:
+            raise TidingsError(NodeCode.NOT_JOINED, "You have no address to send from. Run `tidings join INVITE`.")
+        return to
+
+    def folder(self, named: str | None, about: Record | None) -> bytes | None:
+        access = self.reader.access
+        if named:
+            return Writer(self.reader, self.cause).place(self.reader.find_folder(named))
+        if about and about.type == "Message" and about.folder and access.allows(about.scope, "edit"):
+            return about.folder
+        return None if access.reads_own_mail else access.scratch
+
+    def others_in(self, record: Record, *, correcting: bool = False) -> list[str]:
+        if record.external:
+            moved_to = correspondents.address_of(self._db, self.cause.actor, record.author)
+            is_theirs = moved_to and members.pinned(self._db, moved_to) == record.author
+            return [address] if (address := moved_to if is_theirs else record.author_address) else []
+        if correcting or (record.author == self.cause.actor and record.agent == self.cause.agent):
+            return self.reader.audience(record)
+        return [record.author_name] if record.author_name else []
+
+    def require_same_holder(self, original: Record, to: list[str]) -> None:
+        address = original.author_address
+        if address in to and address and members.pinned(self._db, address) != original.author:
+            raise TidingsError(
+                NodeCode.NAME_CHANGED,
+                f"Here {address} means another holder of that name, so a reply would go to someone else. "
+                f"To let it mean whoever holds it now, run `tidings contact repin {address}`.",
+            )
+
+    def require_shareable(self, record: Record, labels: list[str], *, follow: bool) -> None:
+        """Whoever can read a record can pass on a copy. To let others see what it becomes takes more."""
+        if record.status in ("deleted", "erased"):
+            raise frozen(record)
+        if record.kind == FOLDER:
+            raise TidingsError(NodeCode.INPUT_INVALID, "A folder cannot be shared. Share the records in it.")
+        level, is_own = self.reader.level(record), record.author == self.cause.actor and not record.external
+        if follow and not at_least(level, "edit"):
+            raise denied(f"You can only view {cid(record.id)}, so you cannot have others follow it.")
+        if self.newcomers(record, labels) and not (level == "manage" or (is_own and level == "edit")):
+            raise denied(f"Showing {cid(record.id)} to another member is for its author, or someone who manages it.")
+
+    def newcomers(self, record: Record, labels: list[str]) -> list[str]:
+        """The members among them who cannot see it yet."""
+        seen_by = self.reader.seen_by(record)
+        return [member.name for member in map(self.member_at, labels) if member and member.name not in seen_by]
+
+    def _pinned(self, ids: list[str], labels: list[str], *, follow: bool) -> list[Pinned]:
+        if not (records := {record.id: record for record in map(self.reader.find, ids)}):
+            raise TidingsError(NodeCode.INPUT_INVALID, "Name a record to share.")
+        for record in records.values():
+            self.require_shareable(record, labels, follow=follow)
+        return [Pinned(id=each.id, version=each.version) for each in records.values()]
+
+    def _attached(self, file: File) -> Attached:
+        attachment = attachments.describe(self._db, self.cause, file.upload, file.name)
+        return Attached(upload=file.upload, manifest=cbor.encode(attachment.model_dump()))
+
+    def _judge(self, name: str) -> str:
+        if members.named(self._db, name) is None:
+            raise TidingsError(NodeCode.NOT_FOUND, f"No member or agent is named {name}. See `tidings member list`.")
+        return name
+
+    def _require_own(self, record: Record) -> None:
+        is_mine = record.author == self.cause.actor and self.cause.agent in (None, record.agent)
+        if record.type != "Message" or record.external or not is_mine:
+            raise TidingsError(
+                NodeCode.NOT_AUTHOR, f"Only its author's message can supersede {cid(record.id)}. Reply instead."
+            )
+
+
+def _need(draft: Draft, expect: Expectation, recipients: int, inherited: int | None) -> int | None:
+    if expect == "none":
+        if draft.need or draft.judges:
+            raise TidingsError(NodeCode.INPUT_INVALID, "--need and --judge go with --expect.")
+        return None
+    need = recipients if draft.need == "all" else 1 if draft.need == "any" else draft.need or inherited or recipients
+    if need > recipients:
+        raise TidingsError(NodeCode.INPUT_INVALID, f"It cannot need {need} answers from {recipients}.")
+    return need

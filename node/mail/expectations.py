@@ -1,0 +1,150 @@
+"""What meets a request. Nobody sets that: it is derived from what the recipient wrote.
+
+The reader that these take sees everything, since a request stands where it stands whoever asks.
+"""
+
+from dataclasses import dataclass
+from typing import Final
+
+import apsw
+
+from federation.core.parts import Reference
+from federation.core.units import Closure, Evidence, Progress
+from federation.service.sql import rows
+from node.store import events
+from node.access import members
+from node.records.record_events import ClosureReceived
+from node.records.record_events import EvidenceReceived
+from node.records.reader import Reader
+from node.records.reader import Record
+from node.records.vocabulary import ACKNOWLEDGEMENT
+from node.records.vocabulary import REFUSAL
+
+_OWN: Final = "r.author = :member AND NOT r.external AND v.status IN ('live', 'archived')"
+
+
+@dataclass(frozen=True)
+class Answer:
+    state: Progress = "open"
+    reference: Reference | None = None
+    reason: str | None = None
+    source: int | None = None
+    """The record that has the reason."""
+
+    @property
+    def version(self) -> bytes | None:
+        return self.reference.version if self.reference else None
+
+
+def of_member(reader: Reader, request: Record, member: bytes) -> Answer:
+    return _reply(reader, request, member) or by_work(reader, request, member)
+
+
+def by_work(reader: Reader, request: Record, member: bytes) -> Answer:
+    work = _work(reader, request, member)
+    for record in work:
+        if not record.superseded_by and record.lifecycle in (None, "completed"):
+            return Answer("satisfied", _reference(record))
+    for refusal in reader.anchored(request, REFUSAL, _OWN, member=member)[:1]:
+        if all(refusal.num > each.seq for each in work):
+            return Answer("declined", reason=reader.said(refusal).body or None, source=refusal.num)
+    tasks = [each for each in work if each.lifecycle and not each.superseded_by]
+    if tasks and all(each.lifecycle == "closed" for each in tasks):
+        return Answer("failed", _reference(tasks[0]))
+    return Answer()
+
+
+def of_outsider(reader: Reader, request: Record, principal: bytes) -> Answer:
+    """Their node's latest word. A reply is evidence in itself, so no word stands in for one."""
+    if reply := _reply(reader, request, principal):
+        return reply
+    found = reader.query(
+        "SELECT seq FROM evidence WHERE num = :num AND party = :party AND seq <= :at "
+        "AND (doubted IS NULL OR doubted > :at) ORDER BY rank DESC LIMIT 1",
+        num=request.num,
+        party=principal,
+    )
+    if not found:
+        return Answer()
+    event = events.event(reader.db, found[0][0], EvidenceReceived)
+    if event.state == "satisfied" and request.expect == "reply":
+        return Answer()
+    unit = events.get(reader.db, event.content)
+    return Answer(event.state, event.reference, Evidence.decode(unit).reason if unit else None)
+
+
+def closure(reader: Reader, request: Record, member: bytes) -> tuple[ClosureReceived, str | None] | None:
+    """The latest word of a foreign request's sender, with its reason."""
+    sql = (
+        "SELECT seq FROM closures WHERE num = :num AND member = :member AND seq <= :at "
+        "AND (doubted IS NULL OR doubted > :at) ORDER BY rank DESC LIMIT 1"
+    )
+    for (seq,) in reader.query(sql, num=request.num, member=member):
+        unit = events.get(reader.db, (event := events.event(reader.db, seq, ClosureReceived)).content)
+        return event, Closure.decode(unit).reason if unit else None
+    return None
+
+
+def judges(db: apsw.Connection, request: Record) -> list[bytes]:
+    """The members who must be able to read its answers: those named as judges, or whose agents were."""
+    names = rows(db, "SELECT value FROM requests, json_each(judges) WHERE num = ?", (request.num,))
+    return [named[0] for (name,) in names if (named := members.named(db, name))]
+
+
+def requests_behind(reader: Reader, record: Record) -> list[Record]:
+    """Those that it was derived from, or that something which it replaces was."""
+    records, seen, found = [record], {record.num}, []
+    for each in records:
+        for link in reader.linked_from(each, ("derived_from", "supersedes")):
+            if link.other.num not in seen:
+                seen.add(link.other.num)
+                if link.other.expect and link.relation == "derived_from":
+                    found.append(link.other)
+                elif link.relation == "supersedes" and not link.other.expect:
+                    records.append(link.other)
+    return found
+
+
+def has_served(reader: Reader, record: Record) -> bool:
+    """Whether it is a decision that answers a request which was put to its author."""
+    return record.kind == "decision" and any(
+        each.expect == "decision" and record.author in reader.recipients(each)
+        for each in requests_behind(reader, record)
+    )
+
+
+def _work(reader: Reader, request: Record, member: bytes) -> list[Record]:
+    """The newest first."""
+    if request.expect == "ack":
+        return reader.anchored(request, ACKNOWLEDGEMENT, _OWN, member=member)
+    if request.expect not in ("action", "decision"):
+        return []
+    found = reader.linked_to(request, "derived_from", "NOT r.external")
+    seen = {each.num for each in found}
+    for record in found:
+        for successor in reader.linked_to(record, "supersedes", "NOT r.external") if record.superseded_by else ():
+            if successor.num not in seen:
+                seen.add(successor.num)
+                found.append(successor)
+    fitting = (
+        each for each in found if (each.type == "WorkItem" if request.expect == "action" else each.kind == "decision")
+    )
+    own = (each for each in fitting if each.author == member and each.freshness != "retracted")
+    return sorted(own, key=lambda each: -each.num)
+
+
+def _reply(reader: Reader, request: Record, author: bytes) -> Answer | None:
+    """The latest that was addressed to whoever asked. One that a thief may have written is none."""
+    if request.expect not in ("ack", "reply"):
+        return None
+    where = "r.author = :author AND v.type = 'Message' ORDER BY r.time DESC, iif(r.external, r.id, r.num) DESC"
+    for reply in reader.linked_to(request, "reply_to", where, author=author):
+        if not reply.suspect and not reply.is_withdrawn and reader.is_addressed(reply, request):
+            return Answer("satisfied", reply.reference)
+    return None
+
+
+def _reference(record: Record) -> Reference:
+    """To its last substantial revision, so that moving it or mending a typo is no news to whoever asked."""
+    role = "task" if record.type == "WorkItem" else record.kind  # a task's kind is its writer's own words
+    return record.reference.model_copy(update={"version": record.basis, "role": role})

@@ -1,0 +1,119 @@
+"""Dispositions: those that we owe, and what those that we get mean for the outbox. All in the caller's transaction."""
+
+import os
+from collections.abc import Sequence
+
+import apsw
+
+from federation.core import limits
+from federation.core.errors import Code, TidingsError
+from federation.core.units import ADMISSION_ORDER, Disposition, Outcome, Party, Resend
+from federation.service.sql import rows
+from node.errors import NodeCode
+from node.mail.outbound.outbox import ASK_HELD_AGAIN
+from node.mail.outbound.outbox import GATHER
+from node.mail.outbound.outbox import ROUTE
+from node.mail.outbound.outbox import Route
+from node.mail.outbound.outbox import enqueue_unit
+from node.mail.outbound.outbox import seal_afresh
+from node.mail.outbound.outbox import wake
+from node.access.members import Sender
+
+
+def enqueue(
+    db: apsw.Connection,
+    member: bytes,
+    to: Sender,
+    outcomes: Sequence[Outcome],
+    resend: Sequence[Resend],
+    now: int,
+    due: float = 0,
+) -> None:
+    """Answers that are `due` at one time leave as one disposition."""
+    if due and outcomes:
+        sql = f"DELETE FROM deliveries WHERE {ROUTE} AND due = :due AND kind = 'disposition' RETURNING payload"
+        for (payload,) in rows(db, sql, {"author": member, "target": to.principal.hex(), "due": due}):
+            earlier = Disposition.decode(payload)
+            outcomes, resend = [*earlier.outcomes, *outcomes], [*earlier.resend, *resend]
+    for start in range(0, max(len(outcomes), len(resend)), limits.OUTCOMES):
+        part = slice(start, start + limits.OUTCOMES)
+        disposition = Disposition(
+            author=member,
+            audience=[Party(principal=to.principal)],
+            salt=os.urandom(16),
+            time=now,
+            outcomes=list(outcomes[part]),
+            resend=list(resend[part]),
+        )
+        enqueue_unit(db, to, disposition, due)
+
+
+def hurry(db: apsw.Connection) -> list[Route]:
+    """The routes that owe answers, which now wait for no others."""
+    db.execute("UPDATE deliveries INDEXED BY deliveries_due SET due = 0 WHERE due > 0 AND kind = 'disposition'")
+    owing = (
+        "SELECT 1 FROM deliveries WHERE (author, target, due) = (routes.author, routes.target, 0) "
+        "AND kind = 'disposition'"
+    )
+    return [
+        Route(*row)
+        for row in rows(
+            db, f"UPDATE routes SET due = 0 WHERE failures = 0 AND EXISTS ({owing}) RETURNING author, target, home"
+        )
+    ]
+
+
+def take(db: apsw.Connection, member: bytes, sender: Sender, answers: Disposition, now: float) -> bool:
+    """Only what was sent to the signer is theirs to answer for. The rest is passed over, and tells them nothing."""
+    route = Route(member, sender.principal.hex(), sender.home)
+    touched: set[bytes | None] = set()
+    for outcome in answers.outcomes:
+        sql = (
+            "SELECT id, whole, admission, envelope FROM deliveries "
+            "WHERE unit = ? AND +author = ? AND +target = ? AND num"
+        )
+        for id_, whole, admission, envelope in rows(db, sql, (outcome.unit, *route[:2])):
+            if ADMISSION_ORDER.index(outcome.admission) >= ADMISSION_ORDER.index(admission):
+                _admit(db, id_, whole, outcome, now)
+                touched.add(envelope)
+    db.executemany(
+        "UPDATE envelopes SET due = min(due, submitted + ?) WHERE name = ?", [(GATHER, name) for name in touched]
+    )
+    for resend in answers.resend:
+        sql = "SELECT 1 FROM envelopes WHERE name = ? AND author = ? AND target = ?"
+        if db.execute(sql, (resend.envelope, *route[:2])).get:
+            reason = "had no room to hold it" if resend.code == Code.HOLD_FULL else "could not accept the envelope"
+            seal_afresh(db, resend.envelope, TidingsError(resend.code, f"The recipient {reason}."), now)
+            touched.add(resend.envelope)
+    if touched:
+        wake(db, route)
+    return bool(touched)
+
+
+def _admit(db: apsw.Connection, id_: int, whole: int | None, outcome: Outcome, now: float) -> None:
+    if outcome.admission == "held":
+        db.execute(
+            "UPDATE deliveries SET admission = 'held', due = iif(due IS NULL, NULL, ?), code = NULL, problem = NULL "
+            "WHERE id = ? AND open",
+            (now + ASK_HELD_AGAIN, id_),
+        )
+    else:
+        problem = "The recipient's node could not take it." if outcome.code else None
+        db.execute(
+            "UPDATE deliveries SET admission = ?, open = 0, due = NULL, ended = NULL, code = ?, problem = ?, "
+            "touched = ? WHERE id = ?",
+            (outcome.admission, outcome.code, problem, now, id_),
+        )
+        if whole:
+            _count_chunk(db, id_, whole, outcome, now)
+
+
+def _count_chunk(db: apsw.Connection, id_: int, whole: int, outcome: Outcome, now: float) -> None:
+    if outcome.admission == "ingested":
+        db.execute("DELETE FROM deliveries WHERE id = ?", (id_,))
+        db.execute("UPDATE deliveries SET parts_done = parts_done + 1, touched = ? WHERE id = ?", (now, whole))
+    else:
+        sql = "UPDATE deliveries SET parts_sent = parts, code = ?, problem = ? WHERE id = ?"
+        db.execute(
+            sql, (outcome.code or NodeCode.ATTACHMENT_INCOMPLETE, "The recipient refused its attachments.", whole)
+        )

@@ -1,0 +1,194 @@
+"""The hold: verified mail that no rule decides. It is bounded, and when it is full it evicts nothing."""
+
+from dataclasses import dataclass
+
+import apsw
+
+from federation.core import cose
+from federation.core.limits import GIB, MIB
+from federation.core.units import (
+    Chunk,
+    Closure,
+    Correction,
+    Disposition,
+    Evidence,
+    Message,
+    Notice,
+    Revision,
+    decode_unit,
+)
+from federation.service.sql import rows
+from node.mail import arrivals
+from node.access.members import Sender
+from node.mail.provenance import Provenance
+
+SENDER_BOUND = (2_500, 128 * MIB)
+DOMAIN_BOUND = (5_000, 256 * MIB)
+TOTAL_BOUND = (20_000, GIB)
+
+JUDGED = ("message", "record")
+"""The kinds that rules and people decide on. The others only wait here for what they are about."""
+
+LISTED = (
+    f"kind IN {JUDGED} AND NOT EXISTS (SELECT 1 FROM held AS other "
+    "WHERE other.member = held.member AND other.unit = held.parent) "
+    "AND seq = (SELECT max(seq) FROM held AS same WHERE same.id = held.id "
+    f"AND same.member = held.member AND kind IN {JUDGED})"
+)
+"""A record is listed once, and not at all while the message that it came with is."""
+
+
+@dataclass(frozen=True)
+class Held:
+    seq: int
+    id: bytes
+    unit: bytes
+    kind: str
+    sender: Sender
+    time: int
+    subject: str
+    suspect: bytes | None
+    other_holder: bool
+
+
+@dataclass(frozen=True)
+class Opened:
+    signed: cose.Signed
+    unit: Message | Revision | Correction | Evidence | Closure
+    provenance: Provenance
+    origin: str | None
+
+
+class Room:
+    """How much more one sender may put in one member's hold. Good for one transaction."""
+
+    def __init__(self, db: apsw.Connection, member: bytes, sender: Sender) -> None:
+        sql = "SELECT sender, home, count(*), sum(bytes) FROM held WHERE member = ? GROUP BY sender, home"
+        used = rows(db, sql, (member,))
+        shares = (
+            (SENDER_BOUND, [row for row in used if row[0] == sender.principal]),
+            (DOMAIN_BOUND, [row for row in used if row[1] == sender.home]),
+            (TOTAL_BOUND, used),
+        )
+        self._messages: int = min(bound[0] - sum(row[2] for row in share) for bound, share in shares)
+        self._bytes: int = min(bound[1] - sum(row[3] for row in share) for bound, share in shares)
+
+    def take(self, size: int) -> bool:
+        if self._messages < 1 or self._bytes < size:
+            return False
+        self._messages -= 1
+        self._bytes -= size
+        return True
+
+
+def add(db: apsw.Connection, member: bytes, sender: Sender, mail: Opened, room: Room, now: int) -> bool:
+    signed, provenance, history = mail.signed.encode(), mail.provenance, mail.provenance.history_name
+    is_new = not db.execute("SELECT 1 FROM held_histories WHERE name = ?", (history,)).get
+    size = len(signed) + len(provenance.attestation) + len(provenance.descriptor) + is_new * len(provenance.history)
+    if not room.take(size):
+        return False
+    if is_new:
+        db.execute("INSERT INTO held_histories VALUES (?, ?)", (history, provenance.history))
+    shown = (signed, provenance.attestation, provenance.descriptor, history)
+    who = (sender.principal, sender.address, sender.home)
+    unit = mail.unit
+    subject = unit.subject if isinstance(unit, Message) else unit.title if isinstance(unit, Revision) else ""
+    what = (mail.signed.name, unit.kind, unit.enclosed_in if isinstance(unit, Revision) else None)
+    db.execute(
+        "INSERT INTO held VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
+        (arrivals.subject(unit), member, *what, *who, size, now, subject, *shown),
+    )
+    return True
+
+
+def has(db: apsw.Connection, member: bytes, unit: bytes) -> bool:
+    return bool(db.execute("SELECT 1 FROM held WHERE member = ? AND unit = ?", (member, unit)).get)
+
+
+def has_any(db: apsw.Connection, member: bytes, sender: bytes) -> bool:
+    return bool(db.execute("SELECT 1 FROM held WHERE member = ? AND sender = ? LIMIT 1", (member, sender)).get)
+
+
+def kinds_under(db: apsw.Connection, member: bytes, id_: bytes) -> set[str]:
+    return {
+        kind
+        for (kind,) in rows(
+            db, f"SELECT kind FROM held WHERE id = ? AND member = ? AND kind IN {JUDGED}", (id_, member)
+        )
+    }
+
+
+def waiting_on(db: apsw.Connection, member: bytes, sender: bytes, id_: bytes, unit: bytes) -> list[Held]:
+    """That sender's other units about the record, and the records that came with the unit."""
+    among = "seq IN (SELECT seq FROM held WHERE id = ? UNION SELECT seq FROM held WHERE parent = ?)"
+    return _select(db, f"{among} AND +member = ? AND sender = ? ORDER BY seq", (id_, unit, member, sender))
+
+
+def forget_stray_statements(db: apsw.Connection, member: bytes, before: int) -> None:
+    """Their senders have only been told `held`, and say them again if they still care."""
+    about_nothing = f"NOT EXISTS (SELECT 1 FROM held AS same WHERE same.id = held.id AND kind IN {JUDGED})"
+    for held in _select(db, f"member = ? AND kind NOT IN {JUDGED} AND time < ? AND {about_nothing}", (member, before)):
+        remove(db, held)
+
+
+def page(db: apsw.Connection, member: bytes, before: int, limit: int) -> list[Held]:
+    return _select(db, f"+member = ? AND seq < ? AND {LISTED} ORDER BY seq DESC LIMIT ?", (member, before, limit))
+
+
+def by_id(db: apsw.Connection, member: bytes, id_: bytes) -> Held | None:
+    """The last revision to come, if it is a record."""
+    return next(
+        iter(_select(db, f"id = ? AND member = ? AND kind IN {JUDGED} ORDER BY seq DESC LIMIT 1", (id_, member))), None
+    )
+
+
+def senders(db: apsw.Connection, member: bytes) -> list[Sender]:
+    """The one whose mail came first comes first."""
+    sql = "SELECT sender, address, home FROM held WHERE member = ? GROUP BY sender, home, address ORDER BY min(seq)"
+    return [Sender(*row) for row in rows(db, sql, (member,))]
+
+
+def sent_by(db: apsw.Connection, member: bytes, sender: Sender) -> list[Held]:
+    where = "member = ? AND sender = ? AND home = ? AND address IS ? ORDER BY seq"
+    return _select(db, where, (member, sender.principal, sender.home, sender.address))
+
+
+def count(db: apsw.Connection, member: bytes) -> int:
+    return int(db.execute(f"SELECT count(*) FROM held WHERE member = ? AND {LISTED}", (member,)).get)
+
+
+def read(db: apsw.Connection, held: Held) -> Opened:
+    sql = "SELECT signed, attestation, descriptor, data FROM held JOIN held_histories ON name = history WHERE seq = ?"
+    data, attestation, descriptor, history = db.execute(sql, (held.seq,)).get
+    provenance = Provenance(attestation=attestation, descriptor=descriptor, history=history)
+    signed = cose.parse("unit", data)
+    unit = decode_unit(signed.payload)
+    assert not isinstance(unit, Chunk | Disposition | Notice)
+    return Opened(signed, unit, provenance, held.sender.address)
+
+
+def judged(db: apsw.Connection, held: Held) -> Message | Revision:
+    unit = read(db, held).unit
+    assert isinstance(unit, Message | Revision)
+    return unit
+
+
+def remove(db: apsw.Connection, held: Held) -> None:
+    history = db.execute("DELETE FROM held WHERE seq = ? RETURNING history", (held.seq,)).get
+    db.execute(
+        "DELETE FROM held_histories WHERE name = ?1 AND NOT EXISTS (SELECT 1 FROM held WHERE history = ?1)", (history,)
+    )
+
+
+def suspect(db: apsw.Connection, member: bytes, sender: bytes, since: int, entry: bytes) -> None:
+    sql = "UPDATE held SET suspect = ? WHERE member = ? AND sender = ? AND time >= ? AND suspect IS NULL"
+    db.execute(sql, (entry, member, sender, since))
+
+
+def _select(db: apsw.Connection, where: str, values: tuple[object, ...]) -> list[Held]:
+    other_holder = "EXISTS (SELECT 1 FROM contacts WHERE contacts.address = held.address AND principal != sender)"
+    sql = (
+        f"SELECT seq, id, unit, kind, sender, address, home, time, subject, suspect, {other_holder} "
+        f"FROM held WHERE {where}"
+    )
+    return [Held(row[0], row[1], row[2], row[3], Sender(*row[4:7]), *row[7:]) for row in rows(db, sql, values)]

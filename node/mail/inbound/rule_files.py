@@ -1,0 +1,126 @@
+"""What a member's policy says of one message: their `block`, then their rule file, then their `allow`."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import apsw
+
+from federation.core import cbor
+from federation.core.ids import cid
+from federation.core.units import Expectation
+from node.access import members
+from node.access.members import Sender
+from node.store.policy_events import Clause, RulesApplied, RuleSet
+
+ANYONE = "*"
+
+
+@dataclass(frozen=True)
+class Facts:
+    expect: Expectation
+    size: int
+    """Of its body and its attachments, in bytes."""
+    kind: str = "message"
+
+
+@dataclass(frozen=True)
+class Decision:
+    action: Literal["accept", "hold", "refuse"]
+    rule: int | None = None
+    """The policy event that decided."""
+    clause: int | None = None
+    folder: bytes | None = None
+    audience: tuple[str, ...] = ()
+    names_address: bool = False
+    ground: Literal["enclosed", "revision"] | None = None
+
+
+@dataclass(frozen=True)
+class RuleFile:
+    seq: int
+    clauses: list[Clause]
+    text: bytes | None = None
+
+
+def rule_file(db: apsw.Connection, member: bytes, version: int | None = None) -> RuleFile | None:
+    """The member's latest, or the one of that version. Versions count from 1."""
+    order = "seq DESC LIMIT 1" if version is None else f"seq LIMIT 1 OFFSET {version - 1:d}"
+    sql = f"SELECT seq, data FROM rule_files JOIN policy_events USING (seq) WHERE member = ? ORDER BY {order}"
+    if (row := db.execute(sql, (member,)).fetchone()) is None:
+        return None
+    event = RulesApplied.model_validate(cbor.decode(row[1]))
+    return RuleFile(row[0], event.clauses, event.text)
+
+
+def versions(db: apsw.Connection, member: bytes) -> int:
+    return int(db.execute("SELECT count(*) FROM rule_files WHERE member = ?", (member,)).get)
+
+
+def describe(db: apsw.Connection, member: bytes, rule: int | None, clause: int | None) -> str:
+    if rule is None:
+        return "accepted by hand"
+    if clause:
+        version = db.execute("SELECT count(*) FROM rule_files WHERE member = ? AND seq <= ?", (member, rule)).get
+        return f"rule {clause} of version {version} of the rule file"
+    event = RuleSet.model_validate(cbor.decode(db.execute("SELECT data FROM policy_events WHERE seq = ?", (rule,)).get))
+    return f"{event.who} was {'allowed' if event.source == 'explicit' else 'written to'}"
+
+
+class Judge:
+    """For one sender's mail to one member."""
+
+    def __init__(self, db: apsw.Connection, member: bytes, sender: Sender, file: RuleFile | None) -> None:
+        self._db, self._member, self._sender, self._file = db, member, sender, file
+
+    def decide(self, facts: Facts) -> Decision:
+        rule = self._rule
+        if self._file and not self.is_blocked:
+            for number, clause in self._clauses:
+                if _fits(clause, facts):
+                    named = self._sender.address in (clause.senders or ())
+                    return Decision(clause.action, self._file.seq, number, clause.folder, tuple(clause.audience), named)
+        return (
+            Decision(rule.action, rule.seq, names_address=rule.who == self._sender.address)
+            if rule
+            else Decision("hold")
+        )
+
+    @property
+    def is_blocked(self) -> bool:
+        return self._rule is not None and self._rule.action == "refuse"
+
+    @property
+    def has_a_say(self) -> bool:
+        """False if all of the sender's mail is held, whatever it is."""
+        return bool(self._rule or self._clauses)
+
+    @cached_property
+    def _rule(self) -> members.Rule | None:
+        return members.rule_for(self._db, self._member, self._sender)
+
+    @cached_property
+    def _clauses(self) -> list[tuple[int, Clause]]:
+        """Those that are about this sender."""
+        numbered = enumerate(self._file.clauses if self._file else (), start=1)
+        return [
+            (number, each) for number, each in numbered if any(self._is(who, each) for who in each.senders or [ANYONE])
+        ]
+
+    def _is(self, who: str, clause: Clause) -> bool:
+        sender = self._sender
+        if "@" in who:
+            meant = members.meant(self._db, who, self._file.seq if self._file else 0)
+            return meant == sender.principal if meant else who == sender.address
+        if who == sender.home:
+            return sender.address is not None or clause.action != "accept"
+        return who in (ANYONE, cid(sender.principal))
+
+
+def _fits(clause: Clause, facts: Facts) -> bool:
+    return (
+        (clause.kinds is None or facts.kind in clause.kinds)
+        and (clause.expects is None or facts.expect in clause.expects)
+        and (clause.min_bytes or 0) <= facts.size
+        and (clause.max_bytes is None or facts.size <= clause.max_bytes)
+    )

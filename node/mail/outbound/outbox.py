@@ -1,0 +1,389 @@
+"""The outbox's tables. Each function runs inside the caller's transaction, and none uses the network.
+
+An open delivery is in one of three states, and its route is due no later than the earliest of its work:
+
+| State | `envelope` | `due` | Leaves it when |
+|---|---|---|---|
+| waiting | null | when to seal | a relay takes it |
+| with the relay | set | null | the relay hands it over, loses it, or ends it |
+| handed over | set | when to ask again | the recipient answers, or that time comes |
+
+Only the recipient's `ingested` or `refused`, a permanent error, or 30 days close a delivery. A statement does not
+expire, and is dropped once it is certain that what it is about never arrived.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import apsw
+
+from federation.core import limits
+from federation.core.errors import Code, TidingsError
+from federation.core.ids import digest
+from federation.core.names import domain_of
+from federation.core.units import Disposition, Message, Notice, Party
+from federation.service.sql import marks, rows
+from node.errors import NodeCode
+from node.mail.outbound import chunks
+from node.access.members import Sender
+
+if TYPE_CHECKING:
+    from federation.core.envelope import Envelope
+    from federation.core.receipts import TrustedReceipt
+
+MESSAGE_LIFETIME = 30 * limits.DAY
+PATIENCE = 300
+"""Seconds from the relay's handing an envelope over to sealing it afresh. It doubles each time, up to a day."""
+ASK_HELD_AGAIN = limits.DAY
+
+REACHED = "admission != 'refused' AND (ended IS NULL OR seals > 0)"
+"""Of a delivery to someone outside: they have it, or may yet."""
+OF_RECORD = (
+    "(unit = :unit AND kind = 'message' OR num = :num AND kind != 'message' OR enclosed_in = :unit) "
+    "AND +author = coalesce(:author, author)"
+)
+
+_LAST_CALL = 2 * limits.CLOCK_SKEW  # an envelope that lived for less could look expired to a relay on arrival
+_HOLD_FULL_PAUSE = 60  # only a person makes room in a hold
+GATHER = 0.25  # envelopes sent this close together are asked about together
+_AFRESH = "min(3600, (1 << min(seals - 1, 12)) - 1)"  # the wait doubles, so a fault that persists costs little
+ROUTE = "author = :author AND target = :target"
+
+
+class Route(NamedTuple):
+    author: bytes
+    target: str
+    home: str
+
+    @property
+    def principal(self) -> bytes | None:
+        return None if "@" in self.target else bytes.fromhex(self.target)
+
+
+@dataclass(frozen=True)
+class Waiting:
+    id: int
+    kind: str
+    address: str | None
+    """None if it is never answered."""
+    seals: int
+    expires: int
+    payload: bytes
+
+
+def enqueue(db: apsw.Connection, route: Route, unit: bytes, expires: int, due: float = 0, /, **columns: Any) -> None:
+    db.execute(
+        f"INSERT INTO deliveries (author, target, unit, expires, due, {', '.join(columns)}) "
+        f"VALUES (?, ?, ?, ?, ?, {marks(columns)})",
+        (route.author, route.target, unit, expires, due, *columns.values()),
+    )
+    wake(db, route, due)
+
+
+def enqueue_message(db: apsw.Connection, message: Message, unit: bytes, num: int, to: Party) -> None:
+    address = to.address or ""
+    route = Route(message.author, to.principal.hex() if to.principal else address, domain_of(address))
+    enqueue(
+        db,
+        route,
+        unit,
+        message.time + MESSAGE_LIFETIME,
+        kind="message",
+        num=num,
+        address=address,
+        parts=chunks.count(message),
+    )
+
+
+def note_local(db: apsw.Connection, author: bytes, unit: bytes, num: int, label: str, member: bytes) -> None:
+    """A member of this workspace has it in the same transaction, with no relay."""
+    db.execute(
+        "INSERT INTO deliveries (author, target, unit, num, address, kind, expires, open, admission, ended) "
+        "VALUES (?, ?, ?, ?, ?, 'message', 0, 0, 'ingested', 'acknowledged')",
+        (author, member.hex(), unit, num, label),
+    )
+
+
+def enqueue_unit(db: apsw.Connection, to: Sender, unit: Disposition | Notice, due: float = 0) -> None:
+    """It is sent until a relay has it, and is never answered."""
+    route, payload = Route(unit.author, to.principal.hex(), to.home), unit.encode()
+    enqueue(db, route, digest(payload), unit.time + MESSAGE_LIFETIME, due, kind=unit.kind, payload=payload)
+
+
+def due_routes(db: apsw.Connection, now: float) -> list[Route]:
+    speaking = "SELECT member FROM standings WHERE state = 'active'"
+    sql = f"SELECT author, target, home FROM routes WHERE due <= ? AND +author IN ({speaking}) ORDER BY due"
+    return [Route(*row) for row in rows(db, sql, (now,))]
+
+
+def is_due(db: apsw.Connection, route: Route, now: float) -> bool:
+    return bool(db.execute(f"SELECT due <= :now FROM routes WHERE {ROUTE}", {**route._asdict(), "now": now}).get)
+
+
+def next_due(db: apsw.Connection, now: float) -> float | None:
+    due: float | None = db.execute("SELECT min(due) FROM routes WHERE due > ?", (now,)).get
+    return due
+
+
+def hurry(db: apsw.Connection, *, failing_too: bool = True) -> None:
+    """Make everything that waits due now, whatever its backoff."""
+    if failing_too:
+        db.execute("UPDATE deliveries SET due = 0 WHERE due > 0 AND envelope IS NULL")
+    db.execute("UPDATE envelopes SET due = 0 WHERE due > 0")
+    db.execute("UPDATE routes SET due = 0 WHERE ? OR failures = 0", (failing_too,))
+
+
+def bind(db: apsw.Connection, route: Route, principal: bytes) -> Route:
+    """An address has been looked up: its mail joins that principal's."""
+    bound = route._replace(target=principal.hex())
+    db.execute(
+        f"UPDATE deliveries SET target = :bound WHERE {ROUTE} AND open", {**route._asdict(), "bound": bound.target}
+    )
+    db.execute(f"DELETE FROM routes WHERE {ROUTE}", route._asdict())
+    wake(db, bound)
+    return bound
+
+
+def waiting(db: apsw.Connection, route: Route, now: float, *, units: int, size: int) -> list[Waiting]:
+    found = []
+    cursor = db.execute(
+        "SELECT id, kind, address, seals, expires, coalesce(payload, (SELECT data FROM contents WHERE digest = unit)), "
+        f"num, part FROM deliveries WHERE {ROUTE} AND due <= :now ORDER BY due, id LIMIT :units",
+        {**route._asdict(), "now": now, "units": units},
+    )
+    for id_, kind, address, seals, expires, payload, num, part in cursor:
+        if kind == "chunk":
+            payload = chunks.payload(db, chunks.message_of(db, num), route.principal or b"", part)
+        found.append(Waiting(id_, kind, address, seals, expires, payload))
+        if (size := size - len(found[-1].payload)) <= 0:
+            break
+    cursor.close()
+    return found
+
+
+def submitted(
+    db: apsw.Connection,
+    route: Route,
+    envelope: "Envelope",
+    units: Sequence[Waiting],
+    receipt: "TrustedReceipt",
+    now: float,
+) -> None:
+    db.executemany("DELETE FROM deliveries WHERE id = ?", [(unit.id,) for unit in units if unit.address is None])
+    if messages := [(envelope.name, now, unit.id) for unit in units if unit.address]:
+        db.execute(
+            "INSERT INTO envelopes VALUES (?, ?, ?, ?, ?, ?, 'queued', ?, ?) ON CONFLICT DO NOTHING",
+            (envelope.name, *route[:2], receipt.fields.relay, now, envelope.header.expires, receipt.data, now + 2),
+        )
+        db.executemany(
+            "UPDATE deliveries SET envelope = ?, touched = ?, seals = seals + 1, due = NULL, "
+            "code = iif(open, NULL, code), problem = iif(open, NULL, problem) WHERE id = ?",
+            messages,
+        )
+
+
+def to_ask_about(db: apsw.Connection, route: Route, now: float) -> list[tuple[bytes, str]]:
+    """The names and relays of the envelopes whose status is due."""
+    values = {**route._asdict(), "now": now, "soon": now + GATHER, "limit": limits.REQUEST_ENVELOPES}
+    if not db.execute(f"SELECT 1 FROM envelopes WHERE {ROUTE} AND due <= :now LIMIT 1", values).get:
+        return []
+    return rows(db, f"SELECT name, relay FROM envelopes WHERE {ROUTE} AND due <= :soon LIMIT :limit", values)
+
+
+def note_receipt(db: apsw.Connection, receipt: "TrustedReceipt", now: float) -> None:
+    values = {"name": receipt.fields.envelope, "state": receipt.state, "receipt": receipt.data, "now": now}
+    # While the relay has it, ask again after half its age: soon at first, and hourly in the end.
+    db.execute(
+        "UPDATE envelopes SET state = :state, receipt = :receipt, due = iif(:state IN ('queued', 'collected'), "
+        ":now + max(1, min(3600, (:now - submitted) / 2)), NULL) WHERE name = :name",
+        values,
+    )
+    if receipt.state == "acknowledged":
+        db.execute(
+            "UPDATE deliveries "
+            "SET due = :now + iif(admission = 'held', :day, min(:day, :patience << min(seals - 1, 9))) "
+            "WHERE envelope = :name AND open",
+            {**values, "patience": PATIENCE, "day": ASK_HELD_AGAIN},
+        )
+    elif receipt.state == "expired":
+        seal_afresh(
+            db, receipt.fields.envelope, TidingsError(Code.ENVELOPE_EXPIRED, "It was not collected in time."), now
+        )
+    elif receipt.state == "rejected":
+        error = TidingsError(receipt.fields.code or Code.OBJECT_INVALID, "The recipient's installation rejected it.")
+        seal_afresh(db, receipt.fields.envelope, error, now)  # its key may be a thief's: it is not the recipient's word
+
+
+def seal_afresh(db: apsw.Connection, envelope: bytes, cause: TidingsError, now: float) -> None:
+    start = now + (_HOLD_FULL_PAUSE if cause.code == Code.HOLD_FULL else 0)
+    values = {"name": envelope, "start": start, "code": cause.code, "problem": f"{cause} It will be sent again."}
+    db.execute(
+        f"UPDATE deliveries SET envelope = NULL, due = :start + {_AFRESH}, code = :code, problem = :problem "
+        "WHERE envelope = :name AND open AND (:code != 'hold_full' OR admission = 'unknown')",
+        values,
+    )
+    if cause.code != Code.HOLD_FULL:
+        db.execute("UPDATE envelopes SET due = NULL WHERE name = :name", values)
+
+
+def reseal(db: apsw.Connection, author: bytes) -> None:
+    """The author's key has changed, so what is unconfirmed goes again now."""
+    db.execute(
+        "UPDATE deliveries SET envelope = NULL, due = 0 WHERE author = ? AND open AND admission = 'unknown'", (author,)
+    )
+    db.execute("UPDATE routes SET due = 0 WHERE author = ?", (author,))
+
+
+def ask_again(db: apsw.Connection, route: Route, now: float) -> None:
+    """Seal afresh all that has left and has no final answer."""
+    sql = (
+        f"UPDATE deliveries SET envelope = NULL, due = :start + {_AFRESH} WHERE {ROUTE} AND open AND envelope NOT NULL"
+    )
+    db.execute(sql, {**route._asdict(), "start": now})
+    if db.changes():
+        wake(db, route)
+
+
+def offer_again(db: apsw.Connection, route: Route, since: int, now: int) -> None:
+    """The recipient may have lost what it confirmed since then, or it may have been a thief who confirmed it."""
+    db.execute(f"DELETE FROM deliveries WHERE {ROUTE} AND open AND kind = 'chunk'", route._asdict())
+    db.execute(
+        "UPDATE deliveries SET expires = iif(open, expires, max(expires, :expires)), open = 1, admission = 'unknown', "
+        f"due = 0, envelope = NULL, code = NULL, problem = NULL, parts_sent = 0, parts_done = 0 WHERE {ROUTE} AND num "
+        "AND ended IS NULL AND NOT withdrawn AND (open OR touched >= :since OR parts_done < parts) "
+        "AND (payload NOT NULL OR EXISTS (SELECT 1 FROM contents WHERE digest = unit))",
+        {**route._asdict(), "since": since, "expires": now + MESSAGE_LIFETIME},
+    )
+    if db.changes():
+        wake(db, route)
+
+
+def reroute(db: apsw.Connection, route: Route) -> None:
+    """The recipient has moved. What waits at the old relay is asked about at once, and so is sealed afresh."""
+    db.execute(f"UPDATE envelopes SET due = 0 WHERE {ROUTE} AND due IS NOT NULL", route._asdict())
+    db.execute(f"UPDATE routes SET home = :home, due = 0 WHERE {ROUTE}", route._asdict())
+
+
+def put_aside(db: apsw.Connection, unit: Waiting, error: TidingsError, until: float) -> None:
+    sql = "UPDATE deliveries SET due = ?, code = ?, problem = ? WHERE id = ? AND open"
+    db.execute(sql, (until, error.code, error.message, unit.id))
+
+
+def are_waiting(db: apsw.Connection, units: Sequence[Waiting]) -> bool:
+    sql = "SELECT count(*) FROM deliveries WHERE id IN (SELECT value FROM json_each(?)) AND due IS NOT NULL"
+    return bool(db.execute(sql, (json.dumps([unit.id for unit in units]),)).get == len(units))
+
+
+def give_up(db: apsw.Connection, which: Route | Sequence[Waiting], error: TidingsError) -> None:
+    if isinstance(which, Route):
+        # What a relay has taken may well arrive, and an answer that is owed stays owed.
+        _close(db, f"{ROUTE} AND num AND seals = 0", which._asdict(), "rejected", error)
+    else:
+        for unit in which:
+            _close(db, "id = :id", {"id": unit.id}, "rejected", error)
+
+
+def may_expire(db: apsw.Connection, route: Route, now: float) -> bool:
+    """False if `expire` would change nothing, which needs no lock to know."""
+    sql = (
+        f"SELECT EXISTS (SELECT 1 FROM deliveries WHERE {ROUTE} AND open AND expires <= :last_call) "
+        f"OR EXISTS (SELECT 1 FROM deliveries WHERE {ROUTE} AND open AND kind IN ('correction', 'closure')) "
+        f"OR EXISTS (SELECT 1 FROM envelopes WHERE {ROUTE} AND due <= :now AND expires <= :now)"
+    )
+    return bool(db.execute(sql, {**route._asdict(), "now": now, "last_call": now + _LAST_CALL}).get)
+
+
+def expire(db: apsw.Connection, route: Route, now: float) -> None:
+    values = {**route._asdict(), "now": now, "last_call": now + _LAST_CALL}
+    error = TidingsError(NodeCode.MESSAGE_EXPIRED, "The recipient did not confirm it within 30 days.")
+    _close(db, f"{ROUTE} AND expires <= :last_call", values, "expired", error)
+    about = "SELECT 1 FROM deliveries AS it WHERE it.author = deliveries.author AND it.target = deliveries.target"
+    db.execute(
+        f"DELETE FROM deliveries WHERE {ROUTE} AND open AND kind IN ('correction', 'closure') "
+        f"AND NOT EXISTS ({about} AND it.num = deliveries.num AND kind != 'message' AND kind = 'record' AND {REACHED}) "
+        f"AND NOT EXISTS ({about} AND {REACHED} "
+        "AND unit = (SELECT content FROM revisions WHERE num = deliveries.num LIMIT 1))",
+        values,
+    )
+    # An envelope expires with its oldest unit, so younger ones may outlive it.
+    for (name,) in rows(db, f"SELECT name FROM envelopes WHERE {ROUTE} AND due <= :now AND expires <= :now", values):
+        seal_afresh(db, name, TidingsError(Code.ENVELOPE_EXPIRED, "It was not collected in time."), now)
+
+
+def withdraw(db: apsw.Connection, author: bytes | None, unit: bytes, num: int) -> int:
+    """A message with all that it encloses, or a record. Statements go on, since a copy may have arrived."""
+    error = TidingsError(NodeCode.MESSAGE_WITHDRAWN, "You withdrew it. A copy that had left may still arrive.")
+    sql = (
+        "UPDATE deliveries SET withdrawn = 1, parts_sent = parts, code = ?, problem = ? "
+        "WHERE unit = ? AND parts_done < parts"
+    )
+    db.execute(sql, (error.code, error.message, unit))
+    sql = (
+        f"SELECT count(DISTINCT target) FROM deliveries WHERE {OF_RECORD} AND open "
+        "AND kind IN ('message', 'record', 'chunk')"
+    )
+    count = db.execute(sql, values := {"author": author, "unit": unit, "num": num}).get
+    _close(db, f"{OF_RECORD} AND kind IN ('message', 'record', 'chunk')", values, "rejected", error)
+    return int(count)
+
+
+def erase(db: apsw.Connection, unit: bytes, num: int) -> None:
+    """Withdraw a record, and destroy each unit that has its words, or a reason for it."""
+    withdraw(db, None, unit, num)
+    which = "(num = :num AND kind != 'message' AND kind IN ('record', 'evidence', 'closure') OR source = :num)"
+    _close(db, which, {"num": num}, "rejected", TidingsError(NodeCode.MESSAGE_WITHDRAWN, "It was erased."))
+    db.execute(f"UPDATE deliveries SET payload = NULL, dismissed = 1 WHERE {which}", {"num": num})
+
+
+def reschedule(db: apsw.Connection, route: Route) -> None:
+    """After a pass that went well: the route is due when it next has work, and goes if it has none."""
+    due = db.execute(
+        f"SELECT min(due) FROM (SELECT min(due) AS due FROM deliveries WHERE {ROUTE} AND due IS NOT NULL "
+        f"UNION ALL SELECT min(due) FROM envelopes WHERE {ROUTE} AND due IS NOT NULL "
+        f"UNION ALL SELECT min(expires) FROM deliveries WHERE {ROUTE} AND open)",
+        route._asdict(),
+    ).get
+    if due is None:
+        db.execute(f"DELETE FROM routes WHERE {ROUTE}", route._asdict())
+    else:
+        sql = f"UPDATE routes SET due = :due, failures = 0, code = NULL, problem = NULL WHERE {ROUTE}"
+        db.execute(sql, {**route._asdict(), "due": due})
+
+
+def count_failure(db: apsw.Connection, route: Route, error: TidingsError) -> int:
+    sql = (
+        f"UPDATE routes SET failures = failures + 1, code = :code, problem = :problem WHERE {ROUTE} RETURNING failures"
+    )
+    return int(db.execute(sql, {**route._asdict(), "code": error.code, "problem": error.message}).get or 0)
+
+
+def put_off(db: apsw.Connection, route: Route, until: float) -> None:
+    db.execute(f"UPDATE routes SET due = :until WHERE {ROUTE}", {**route._asdict(), "until": until})
+
+
+def has_work(db: apsw.Connection, route: Route) -> bool:
+    sql = (
+        f"SELECT EXISTS (SELECT 1 FROM deliveries WHERE {ROUTE} AND open) "
+        f"OR EXISTS (SELECT 1 FROM envelopes WHERE {ROUTE} AND due IS NOT NULL)"
+    )
+    return bool(db.execute(sql, route._asdict()).get)
+
+
+def wake(db: apsw.Connection, route: Route, due: float = 0) -> None:
+    """New work earns one attempt at once, even on a route that is backing off."""
+    db.execute(
+        "INSERT INTO routes (author, target, home, due) VALUES (?, ?, ?, ?4) "
+        "ON CONFLICT DO UPDATE SET due = ?4 WHERE due > ?4",
+        (*route, due),
+    )
+
+
+def _close(db: apsw.Connection, where: str, values: dict[str, Any], ended: str, error: TidingsError) -> None:
+    db.execute(f"DELETE FROM deliveries WHERE {where} AND open AND num IS NULL", values)
+    db.execute(
+        f"UPDATE deliveries SET open = 0, due = NULL, ended = :ended, code = :code, problem = :problem "
+        f"WHERE {where} AND open",
+        {**values, "ended": ended, "code": error.code, "problem": error.message},
+    )

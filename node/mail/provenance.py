@@ -1,0 +1,50 @@
+"""What shows, offline and for ever, whose key signed a foreign record."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import apsw
+
+from federation.core import cbor
+from federation.core.ids import digest
+from federation.core.wire import Wire
+from node.store import events
+
+if TYPE_CHECKING:
+    from federation.core.attestation import TrustedIdentity
+
+
+class Provenance(Wire):
+    attestation: bytes
+    descriptor: bytes
+    history: bytes
+
+    @classmethod
+    def of(cls, identity: "TrustedIdentity") -> Self:
+        history = cbor.encode(identity.history.entries)
+        return cls(attestation=identity.attestation_data, descriptor=identity.descriptor.data, history=history)
+
+    @cached_property
+    def history_name(self) -> bytes:
+        return digest(self.history)
+
+    def store(self, db: apsw.Connection) -> bytes:
+        """Each part is stored apart, since attestations change often and the other two seldom."""
+        return events.put(
+            db, cbor.encode([events.put(db, part) for part in (self.attestation, self.descriptor, self.history)])
+        )
+
+    @classmethod
+    def fetch(cls, db: apsw.Connection, name: bytes) -> Self:
+        attestation, descriptor, history = (events.get(db, part) for part in cbor.decode(events.get(db, name)))
+        return cls(attestation=attestation, descriptor=descriptor, history=history)
+
+    def identity(self) -> "TrustedIdentity":
+        """The sender, judged afresh as of the attestation's own time."""
+        from federation.core.attestation import Attestation, judge_attestation
+        from federation.core.descriptor import judge_descriptor
+        from federation.core.history import reread_history
+
+        claimed = Attestation.peek(self.attestation)
+        descriptor = judge_descriptor(self.descriptor, claimed.domain)
+        return judge_attestation(self.attestation, descriptor, reread_history(cbor.decode(self.history)), claimed.time)

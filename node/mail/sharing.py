@@ -1,0 +1,212 @@
+"""A record as one recipient is given it: under which id, with which of its links, and where it stands.
+
+A recipient is told only of records that it wrote or was sent, so no unit names a third party's.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from federation.core import cbor, limits
+from federation.core.envelope import CAPACITY, UNIT_OVERHEAD
+from federation.core.errors import TidingsError
+from federation.core.ids import cid, cid_range, digest, record_id
+from federation.core.parts import Boundary, Claim, Reference, Standing
+from federation.core.units import Party, Revision
+from node.errors import NodeCode
+from node.mail import message
+from node.mail.outbound import last_sent
+from node.mail.outbound.last_sent import Thread
+from node.store import events
+from node.access import members
+from node.records import timeline
+from node.records.record_events import Cause
+from node.records.record_events import Created
+from node.records.record_events import Shared
+from node.chain.walks import OPEN
+from node.records.reader import Link
+from node.records.reader import Reader
+from node.records.reader import Record
+from node.reliance.references import Ref
+
+
+@dataclass(frozen=True)
+class Terms:
+    follow: bool = False
+    boundary: Boundary | None = None
+    together: Collection[int] = ()
+    """The records that go with it."""
+    enclosed_in: bytes | None = None
+    chain: int | None = None
+    approval: bytes | None = None
+    reason: str | None = None
+
+
+class Sharer:
+    """One member's shares, in the caller's transaction. Nothing leaves that `reader` cannot see."""
+
+    def __init__(self, reader: Reader, cause: Cause) -> None:
+        self._db, self._reader, self.cause = reader.db, reader, cause
+
+    def salt(self, record: Record) -> bytes:
+        """Anyone but its creator sends it under an id of their own."""
+        if record.author == self.cause.actor and not record.external and record.type != "Message":
+            return events.event(self._db, record.num, Created).salt
+        return digest(cbor.encode(["tidings/1 alias", record.id, self.cause.actor]))[:16]
+
+    def wire_id(self, record: Record) -> bytes:
+        return record_id(self.cause.actor, self.salt(record))
+
+    def revision(self, id_: bytes, version: bytes) -> Record | None:
+        record = self._reader.by_id(id_)
+        found = timeline.seq_of_version(self._reader, record, version, version) if record else []
+        return self._reader.as_of(found[0]).by_id(id_) if found else None
+
+    def with_member(self, record: Record, member: members.Member, terms: Terms) -> None:
+        widens = member.name not in self._reader.seen_by(record)
+        self._log(
+            record,
+            Party(address=member.address, principal=member.principal),
+            terms,
+            member=member.principal,
+            widens=widens,
+        )
+
+    def with_outsider(self, record: Record, to: Party, terms: Terms) -> bytes:
+        """It returns the unit's name."""
+        thread = last_sent.toward(self._db, self.cause.actor, to, record.num)
+        unit = self._unit(record, thread, terms)
+        if len(unit.encode()) > CAPACITY - UNIT_OVERHEAD:
+            raise TidingsError(NodeCode.INPUT_INVALID, f"{cid(record.id)} is too large to share, with its facets.")
+        sent = thread.last(self._db, "record")
+        if sent and (sent.revision or 0) > record.seq and sent.substance != substance(record):
+            raise TidingsError(
+                NodeCode.INPUT_INVALID,
+                f"{thread.address} has since been sent a later revision of "
+                f"{cid(record.id)}, so this can only be declined.",
+            )
+        if (last := thread.last(self._db, "record", "correction", about=unit.id)) and last.approval != terms.approval:
+            message.void(self._db, self.cause, last.approval)
+        self._log(record, to, terms)
+        kept = {
+            "subject": unit.id,
+            "substance": substance(record),
+            "revision": record.seq,
+            "enclosed_in": terms.enclosed_in,
+            "follow": terms.follow,
+            "boundary": terms.boundary,
+        }
+        return thread.say(self._db, unit, gist(unit.standing), **kept)
+
+    def standing(self, record: Record, thread: Thread, *, as_record: bool, as_held: bool = False) -> Standing:
+        """`as_held` is for the revision that we have, and not for a later one that its sender has told us of."""
+        reader, (version, basis) = self._reader, (record.version, record.basis)
+        sql = "SELECT version, basis FROM corrections WHERE num = :num ORDER BY rank DESC LIMIT 1"
+        if record.type != "Message" and not as_held:
+            version, basis = next(iter(reader.query(sql, num=record.num)), (version, basis))
+        marks = (
+            "SELECT cause FROM risks WHERE num = :num AND {} GROUP BY cause ORDER BY max(opened) DESC, cause LIMIT :n"
+        )
+        now = reader.by_id(record.id) or record
+        causes = reader.query(marks.format(OPEN), num=record.num, n=limits.CAUSES if now.at_risk else 0)
+        cleared = reader.query(marks.format("closed"), num=record.num, n=limits.CLEARED)
+        successors = [
+            each
+            for each in map(reader.by_id, now.superseded_by[: limits.SUCCESSORS])
+            if each and (each.type != "Message" or self._known_as(each, thread, ()))
+        ]
+        return Standing(
+            version=version,
+            basis=basis,
+            state=now.state,
+            successors=[self.wire_id(each) if as_record else each.id for each in successors],
+            causes=[cause for (cause,) in causes],
+            cleared=[cause for (cause,) in cleared],
+        )
+
+    def references(
+        self, pinned: Sequence[tuple[bytes, bytes]], to: Sequence[Thread], together: Collection[int]
+    ) -> list[Reference]:
+        """To those of the revisions that all the recipients know of."""
+        found = []
+        for record in filter(None, (self.revision(*each) for each in pinned)):
+            known = {self._known_as(record, thread, together) for thread in to}
+            if len(known) == 1 and (id_ := known.pop()):
+                authority = record.author if id_ == record.id else self.cause.actor
+                found.append(record.reference.model_copy(update={"record": id_, "authority": authority}))
+        return found[-limits.REFERENCES :]
+
+    def links(self, record: Record, approval: bytes | None) -> list[Link]:
+        """What a person approves has the links that it had when they were asked."""
+        asked = self._db.execute("SELECT head FROM approvals WHERE id = ?", (approval,)).get
+        reader = self._reader.as_of(asked) if asked else self._reader
+        return [link for link in reader.links(record, limits.LINKS) if link.outward]
+
+    def _known_as(self, record: Record, thread: Thread, together: Collection[int]) -> bytes | None:
+        if record.external and record.author == thread.route.principal:
+            return record.id
+        for as_record in (False, True):
+            if any(each.route[:2] == thread.route[:2] for each in last_sent.about(self._db, record, as_record=as_record)):
+                return self.wire_id(record) if as_record else record.id
+        return self.wire_id(record) if record.num in together else None
+
+    def _unit(self, record: Record, thread: Thread, terms: Terms) -> Revision:
+        reader, said = self._reader, self._reader.said(record)
+        outward = self.links(record, terms.approval)
+        links = ((link.relation, self._known_as(link.other, thread, terms.together)) for link in outward)
+        relied_on = [
+            (target, version) for relation, target, version in reader.reliances(record) if relation == "relies_on"
+        ]
+        return Revision(
+            **thread.opening(self._db, self.cause.time),
+            record_salt=self.salt(record),
+            standing=self.standing(record, thread, as_record=True, as_held=True),
+            type=record.type,
+            record_kind=record.kind,
+            title=said.title,
+            body=said.body,
+            facets=said.facets,
+            lifecycle=record.lifecycle,
+            boundary="private" if "private" in (terms.boundary, record.boundary) else "shareable",
+            written=record.time,
+            revised=record.revised,
+            creator=self._creator(record),
+            agent=record.agent,
+            editor=record.edited_by_agent,
+            chain=terms.chain,
+            links=[
+                Claim(relation=name, target=id_) for name, id_ in links if id_ and name not in ("relies_on", "encloses")
+            ],
+            relies_on=self.references(relied_on, [thread], terms.together),
+            sources=[each for each in said.sources if Ref.parse(each).boundary != "private"]
+            if not record.external
+            else [],
+            enclosed_in=terms.enclosed_in,
+        )
+
+    def _creator(self, record: Record) -> Party | None:
+        if record.creator:
+            bounds = None if "@" in record.creator else cid_range(record.creator)
+            return Party(principal=bounds[0]) if bounds else Party(address=record.creator)
+        if record.author == self.cause.actor:
+            return None
+        address = record.author_address if record.external else members.member(self._db, record.author).address
+        return Party(address=address, principal=record.author)
+
+    def _log(self, record: Record, to: Party, terms: Terms, **more: object) -> None:
+        alias, note = self.wire_id(record), events.put_note(self._db, terms.reason)
+        about = {"cause": self.cause, "record": record.id, "note": note, "to": to, "version": record.version}
+        how = {"follow": terms.follow, "enclosed": terms.enclosed_in is not None, "approval": terms.approval}
+        events.record(
+            self._db, Shared.model_validate({**about, **how, "alias": None if alias == record.id else alias, **more})
+        )
+
+
+def substance(record: Record, latest: bytes | None = None) -> bytes:
+    """It changes with what a recipient is given of a revision, and not when the record is only moved."""
+    words = latest or record.version if record.external else record.content
+    return digest(cbor.encode([words, record.type, record.kind, record.lifecycle]))
+
+
+def gist(standing: Standing) -> bytes:
+    """The same, for where it stands."""
+    return digest(cbor.encode(standing.model_dump(exclude={"version"})))

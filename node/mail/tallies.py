@@ -1,0 +1,124 @@
+"""Where a request stands, for each recipient and as a whole."""
+
+import json
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from federation.core.ids import cid
+from federation.core.units import Progress, Verdict
+from node.mail.outbound import delivery_status
+from node.mail.outbound.delivery_status import Delivery
+from node.mail import expectations
+from node.mail.expectations import Answer
+from node.records.reader import Reader
+from node.records.reader import Record
+from node.records.vocabulary import CLOSURE
+from node.records.vocabulary import VERDICT
+
+State = Progress | Literal["not_required", "closed"]
+Whole = Literal["not_required", "open", "satisfied", "closed"]
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict = "unverified"
+    reason: str | None = None
+    source: int | None = None
+
+
+@dataclass(frozen=True)
+class Asked:
+    message: Record
+    delivery: Delivery
+    answer: Answer
+    judgement: Judgement
+    state: State
+
+
+@dataclass(frozen=True)
+class Tally:
+    lead: Record
+    asked: list[Asked]
+    need: int
+    judges: list[str]
+    closure: Record | None
+
+    @property
+    def satisfied(self) -> int:
+        """Two addresses of one principal are one answer."""
+        return len({each.delivery.principal for each in self.asked if each.state == "satisfied"})
+
+    @property
+    def is_met(self) -> bool:
+        return self.satisfied >= min(
+            self.need, len({each.delivery.principal or each.delivery.address for each in self.asked})
+        )
+
+    @property
+    def state(self) -> Whole:
+        if self.lead.expect == "none":
+            return "not_required"
+        return "satisfied" if self.is_met else "open" if any(each.state == "open" for each in self.asked) else "closed"
+
+
+def tally(reader: Reader, request: Record) -> Tally:
+    """Of a message that was sent from here, with those that were sent separately beside it."""
+    reader = reader.unrestricted()
+    row = reader.db.execute("SELECT lead, need, judges FROM requests WHERE num = ?", (request.num,)).get
+    lead, need, judges = row or (request.num, 1, "[]")
+    messages = (
+        reader.select("r.num IN (SELECT num FROM requests WHERE lead = :lead) ORDER BY r.num", lead=lead)
+        if row
+        else [request]
+    )
+    asked = [
+        _asked(reader, message, each)
+        for message in messages
+        for each in delivery_status.deliveries(reader.db, message.content)
+    ]
+    found = Tally(messages[0], asked, need, json.loads(judges), next(iter(reader.anchored(messages[0], CLOSURE)), None))
+
+    def is_moot(each: Asked) -> bool:
+        return each.state == "open" and bool(is_over or each.message.state != "current")
+
+    is_over = found.closure or found.is_met
+    return replace(found, asked=[replace(each, state="closed") if is_moot(each) else each for each in asked])
+
+
+def owed(reader: Reader, request: Record, member: bytes) -> tuple[State, Answer, Judgement]:
+    """As one of its recipients has it."""
+    reader = reader.unrestricted()
+    if request.expect in (None, "none"):
+        return "not_required", Answer(), Judgement()
+    if not request.external:
+        mine = (
+            each
+            for each in tally(reader, request).asked
+            if (each.message.num, each.delivery.principal) == (request.num, member)
+        )
+        return next(
+            ((each.state, each.answer, each.judgement) for each in mine), ("not_required", Answer(), Judgement())
+        )
+    answer, judgement, needed = expectations.of_member(reader, request, member), Judgement(), True
+    if closure := expectations.closure(reader, request, member):
+        word, reason = closure
+        needed = word.needed
+        judgement = Judgement(word.verdict, reason) if word.evidence == answer.version else Judgement()
+    is_moot = answer.state == "open" and (not needed or request.state != "current")
+    return "closed" if is_moot else answer.state, answer, judgement
+
+
+def _asked(reader: Reader, message: Record, delivery: Delivery) -> Asked:
+    if message.expect == "none" or (principal := delivery.principal) is None:
+        return Asked(message, delivery, Answer(), Judgement(), "not_required" if message.expect == "none" else "open")
+    of = expectations.of_member if delivery.is_local else expectations.of_outsider
+    answer, judgement = of(reader, message, principal), Judgement()
+    for remark in reader.anchored(message, VERDICT):
+        if (said := reader.said(remark)).facets["recipient"] == cid(principal):
+            # A verdict is on the evidence that was there when it was given.
+            if said.facets.get("evidence") == (answer.version and cid(answer.version)):
+                judgement = Judgement(
+                    "verified" if said.facets["verdict"] == "verified" else "not_met", said.body or None, remark.num
+                )
+            break
+    return Asked(message, delivery, answer, judgement, answer.state)

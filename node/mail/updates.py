@@ -1,0 +1,256 @@
+"""After the workspace has changed, tells those outside whom that concerns: corrections, evidence and closures.
+
+Each is derived from the state and compared with what was last said, so nothing is sent unless there is news. It runs in
+the transaction that made the change, so there is no moment at which the change is stored and the news could be lost.
+"""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache, cached_property
+
+import apsw
+
+from federation import clock
+from federation.core import cbor
+from federation.core.errors import TidingsError
+from federation.core.ids import digest
+from federation.core.parts import Standing
+from federation.core.units import Closure, Correction, Evidence, Party
+from federation.service.sql import rows
+from node.mail import message
+from node.attention import hooks
+from node.mail import tallies
+from node.mail import sharing
+from node.mail.outbound import last_sent
+from node.mail.message import Action
+from node.mail.message import Pinned
+from node.mail.message import Prepared
+from node.window.gate import Gate
+from node.mail.sharing import Sharer
+from node.mail.sharing import Terms
+from node.mail.outbound.last_sent import Thread
+from node.mail.outbound.last_sent import Told
+from node.mail import expectations
+from node.store import events
+from node.access import members
+from node.access.folder_policies import Access
+from node.access.folder_policies import at_least
+from node.records.record_events import Cause
+from node.records.record_events import Change
+from node.access.grants import Caller
+from node.store.policy_events import ApprovalAsked
+from node.records.reader import Reader
+from node.records.reader import Record
+
+# Most mail concerns nothing else, and is passed over.
+_MORE_THAN_MAIL = """
+    SELECT 1 FROM changes CROSS JOIN records USING (num) WHERE seq > :since AND (
+        seq != num OR expect IS NOT 'none'
+        OR EXISTS (SELECT 1 FROM claimed_links WHERE source = num)
+        OR EXISTS (SELECT 1 FROM claimed_links WHERE target = id)
+    ) LIMIT 1
+"""
+# Without each `+`, SQLite would read whole tables to have their rows in order.
+_CHANGED = """
+    SELECT +num FROM changes CROSS JOIN records USING (num)
+    WHERE seq > :since AND action NOT IN ('claimed', 'released') AND (
+        action NOT IN ('sent', 'received') OR seq != num OR expect IS NULL
+        OR EXISTS (SELECT 1 FROM claimed_links WHERE source = num)
+        OR EXISTS (SELECT 1 FROM claimed_links WHERE target = id)
+    )
+    UNION SELECT +num FROM risks WHERE opened > :since
+    UNION SELECT +records.num FROM changes CROSS JOIN claimed_links ON source = changes.num
+    CROSS JOIN records ON id = claimed_links.target
+    WHERE seq > :since AND (claimed_links.relation = 'supersedes' OR expect != 'none')
+"""
+_NEW_REQUESTS = """
+    INSERT INTO obligations SELECT actor, 'awaited', num FROM changes CROSS JOIN records USING (num)
+    CROSS JOIN requests USING (num) WHERE seq > :since AND action = 'sent' AND expect != 'none' AND lead = num
+    ON CONFLICT DO NOTHING RETURNING num;
+    INSERT INTO obligations SELECT member, 'owed', num FROM members CROSS JOIN inbox ON member = principal
+    JOIN records USING (num) WHERE inbox.seq > :since AND expect != 'none'
+    AND (SELECT action FROM changes WHERE seq = inbox.seq) != 'shared' ON CONFLICT DO NOTHING RETURNING num
+"""
+
+
+def settle(db: apsw.Connection) -> None:
+    if (since := db.execute("SELECT seq FROM settled").get) == events.head(db):
+        return
+    if db.execute(_MORE_THAN_MAIL, {"since": since}).get:
+        opened = [num for (num,) in rows(db, _NEW_REQUESTS, {"since": since})]
+        _Teller(db).tell([num for (num,) in rows(db, _CHANGED, {"since": since})], opened)
+    db.execute("UPDATE settled SET seq = ?", (events.head(db),))
+
+
+def restate(db: apsw.Connection, member: bytes) -> None:
+    """Since its keys were reset: a thief, or this home before its backup, may have said otherwise."""
+    said = "author = ? AND kind != 'message' AND gist NOT NULL"
+    told = rows(db, f"UPDATE deliveries SET gist = x'' WHERE {said} RETURNING num", (member,))
+    awaited = rows(db, "SELECT num FROM obligations WHERE member = ? AND side = 'awaited'", (member,))
+    _Teller(db, is_restating=True).tell(sorted({num for (num,) in told + awaited}))
+
+
+class _Teller:
+    def __init__(self, db: apsw.Connection, *, is_restating: bool = False) -> None:
+        self._db, self._now, self._is_restating = db, clock.now(), is_restating
+        self._changed: dict[int, Record] = {}
+        self._reader = cache(lambda member: Reader(db, Access(db, Caller(members.member(db, member)))))
+
+    @cached_property
+    def _all(self) -> Reader:
+        return self._reader(members.owner(self._db).principal).unrestricted()
+
+    def tell(self, nums: list[int], opened: Iterable[int] = ()) -> None:
+        """Last, the gate reviews all that has changed, with the requests that were `opened`."""
+        asked: dict[int, Record] = {}
+        for record in filter(None, (self._all.by_num(num) for num in nums)):
+            self._changed[record.num] = record
+            for as_record in (False, True):
+                for thread in last_sent.about(self._db, record, as_record=as_record):
+                    self._correct(record, thread, as_record=as_record)
+            behind = [record] if record.expect else expectations.requests_behind(self._all, record)
+            asked |= {each.num: each for each in behind if each.expect != "none"}
+        counted: set[int] = set()
+        for request in asked.values():
+            if request.external:
+                self._give_evidence(request)
+            elif request.num not in counted:
+                counted.update(self._count(request))
+        self._changed |= {num: each for num in opened if (each := self._all.by_num(num))}
+        Gate(self._all).review(self._changed.values())
+
+    def _correct(self, record: Record, thread: Thread, *, as_record: bool) -> None:
+        db, member = self._db, thread.route.author
+        cause = Cause(actor=member, channel="exchange", time=self._now)
+        sharer = Sharer(self._reader(member), cause)
+        standing, id_ = (
+            sharer.standing(record, thread, as_record=as_record),
+            sharer.wire_id(record) if as_record else record.id,
+        )
+        last, shared = (
+            thread.last(db, "record", "correction", about=id_),
+            thread.last(db, "record") if as_record else None,
+        )
+        substance = sharing.substance(record, standing.version)
+        is_revised = last is not None and last.substance != substance
+        approval = last.approval if last else None
+        if is_revised or standing.state == "retracted":
+            message.void(db, cause, approval)
+        followed = (
+            shared if shared and (is_revised or record.external) and self._follows(record, thread, shared) else None
+        )
+        if followed and (editor := self._agents_edit(record, followed)):
+            theirs = cause.model_copy(update={"agent": editor.agent, "grant": editor.grant})
+            approval, followed = self._ask(record, thread, followed, theirs), None
+        said = last.gist if last else sharing.gist(Standing(version=record.version, basis=record.basis))
+        if is_revised or said != sharing.gist(standing):
+            unit = Correction(**thread.opening(db, self._now), record=id_, standing=standing)
+            thread.say(db, unit, sharing.gist(standing), subject=id_, substance=substance, approval=approval)
+        if followed:  # after the correction, which stands in for it if it is withdrawn, expires or is too large
+            to = Party(address=thread.address, principal=thread.route.principal)
+            with suppress(TidingsError):
+                sharer.with_outsider(record, to, Terms(follow=True, boundary=followed.boundary))
+
+    def _follows(self, record: Record, thread: Thread, shared: Told) -> bool:
+        """Whether there are new words that are theirs to have, from someone who could still share them by hand."""
+        if (
+            not shared.follow
+            or record.freshness in ("revised", "retracted")
+            or shared.substance == sharing.substance(record)
+        ):
+            return False
+        reader, then = self._reader(thread.route.author), self._all.as_of(shared.revision or 0).by_num(record.num)
+        is_member = any(each.principal == thread.route.author for each in members.members(self._db))
+        seen = reader.by_num(record.num) if is_member else None
+        is_newly_private = record.boundary == "private" and then is not None and then.boundary != "private"
+        return seen is not None and at_least(reader.level(seen), "edit") and not is_newly_private
+
+    def _agents_edit(self, record: Record, shared: Told) -> Cause | None:
+        """Any since the last that left. A person's later edit of another part does not vouch for it."""
+        sql = (
+            "SELECT max(seq) FROM changes WHERE num = ? AND seq > ? AND agent NOT NULL "
+            "AND action IN ('edited', 'retyped', 'linked')"
+        )
+        seq = self._db.execute(sql, (record.num, shared.revision)).get
+        return events.event(self._db, seq, Change).cause if seq else None
+
+    def _ask(self, record: Record, thread: Thread, shared: Told, cause: Cause) -> bytes:
+        pinned = Pinned(id=record.id, version=record.version)
+        prepared = Prepared(to=[thread.address], shares=[pinned], follow=True, boundary=shared.boundary)
+        action = Action(messages=[prepared], follower=thread.route.principal, is_edit=True)
+        id_ = events.put(self._db, action.model_dump_json().encode())
+        events.decide(
+            self._db,
+            ApprovalAsked(
+                cause=cause, id=id_, why=[f"it edited a record that {thread.address} follows"], head=events.head(self._db)
+            ),
+        )
+        hooks.awaiting(self._db, "approval", members.member(self._db, cause.actor).name)
+        return id_
+
+    def _give_evidence(self, request: Record) -> None:
+        for member in self._all.recipients(request):
+            self._note(member, "owed", request, is_open=tallies.owed(self._all, request, member)[0] == "open")
+            answer = expectations.by_work(self._all, request, member)  # a reply speaks for itself
+            sender = Party(address=request.author_address, principal=request.author)
+            thread = last_sent.toward(self._db, member, sender, request.num)
+            gist = _gist(answer.state, answer.version, answer.source)
+            last = thread.last(self._db, "evidence")
+            if gist != (last.gist if last else _gist("open", None, None)) and request.status != "erased":
+                unit = Evidence(
+                    **thread.opening(self._db, self._now),
+                    request=request.id,
+                    state=answer.state,
+                    reference=answer.reference,
+                    reason=answer.reason,
+                )
+                thread.say(self._db, unit, gist, source=answer.source)
+
+    def _count(self, request: Record) -> list[int]:
+        """It returns the messages that were counted with it."""
+        tally = tallies.tally(self._all, request)
+        self._note(request.author, "awaited", tally.lead, is_open=tally.state == "open")
+        messages = {each.message.num: each.message for each in tally.asked}
+        sent = (thread for each in messages.values() for thread in last_sent.about(self._db, each, as_record=False))
+        reached = {(thread.num, thread.route.principal, thread.address): thread for thread in sent}
+        for each in tally.asked:
+            message, delivery = each.message, each.delivery
+            if delivery.is_local and delivery.principal:
+                self._note(delivery.principal, "owed", message, is_open=each.state == "open")
+            elif (
+                thread := reached.get((message.num, delivery.principal, delivery.address))
+            ) and message.state == "current":
+                self._close(thread, each, needed=not tally.closure and (each.state == "satisfied" or not tally.is_met))
+        return list(messages)
+
+    def _close(self, thread: Thread, asked: tallies.Asked, *, needed: bool) -> None:
+        judgement = asked.judgement
+        judged = None if judgement.verdict == "unverified" else asked.answer.version
+        gist, last = _gist(needed, judgement.verdict, judged, judgement.source), thread.last(self._db, "closure")
+        if gist != (last.gist if last else None if self._is_restating else _gist(True, "unverified", None, None)):
+            opening = thread.opening(self._db, self._now)
+            unit = Closure(
+                **opening,
+                request=asked.message.id,
+                needed=needed,
+                verdict=judgement.verdict,
+                evidence=judged,
+                reason=judgement.reason,
+            )
+            thread.say(self._db, unit, gist, source=judgement.source)
+
+    def _note(self, member: bytes, side: str, request: Record, *, is_open: bool) -> None:
+        self._changed[request.num] = request
+        if is_open:
+            self._db.execute(
+                "INSERT INTO obligations VALUES (?, ?, ?) ON CONFLICT DO NOTHING", (member, side, request.num)
+            )
+        else:
+            self._db.execute(
+                "DELETE FROM obligations WHERE (member, side, num) = (?, ?, ?)", (member, side, request.num)
+            )
+
+
+def _gist(*said: object) -> bytes:
+    """A reason counts by the record that has it, so that no digest of its words outlives an erasure."""
+    return digest(cbor.encode(list(said)))

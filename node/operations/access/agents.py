@@ -1,0 +1,214 @@
+"""Agents, and the grants through which they act."""
+
+import os
+import sys
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from federation import clock
+from federation.core import names
+from federation.core.errors import TidingsError
+from federation.core.ids import record_id
+from federation.service.sqlite import transaction
+from node.errors import NodeCode
+from node.mail.inbound import ingest
+from node.fields import ById
+from node.fields import Future
+from node.fields import Id
+from node.fields import Input
+from node.fields import Moment
+from node.fields import Name
+from node.fields import Output
+from node.fields import Paging
+from node.fields import Reason
+from node.fields import Text
+from node.fields import Tidied
+from node.fields import Word
+from node.operations.access.members import Issued
+from node.operations.access.members import require_depth
+from node.operations.records.writing import FIELDS
+from node.operations.registry import Context, operation, operations
+from node.access import grants
+from node.store import events
+from node.access import members
+from node.records import reader
+from node.records.record_content import Content
+from node.records.record_events import Created
+from node.records.record_events import Shape
+from node.store.policy_events import AgentAdded, PolicySet, Terms
+from node.records.vocabulary import FOLDER
+from node.records.vocabulary import Risk
+from node.records.writer import denied
+
+_MOST = 1000
+_Some = Field(max_length=_MOST)
+
+
+class Narrowing(Input):
+    """What is left out is as the giver has it."""
+
+    recipients: Annotated[list[Text], _Some] | None = Field(default=None, description="Addresses, domains or members.")
+    operations: Annotated[list[Word], _Some] | None = None
+    folders: Annotated[list[Text], _Some] | None = Field(default=None, description="With all that is in them.")
+    fields: Annotated[list[Word], _Some] | None = Field(default=None, description=f"Of: {', '.join(FIELDS)}.")
+    risk: Annotated[Literal["read", "write", "outward"], Tidied] | None = None
+    budget: int | None = Field(default=None, ge=0, le=10**9, description="Messages a day, counted for each recipient.")
+    chain: int | None = Field(default=None, ge=0, le=10**6, description="Messages in a row by agents alone.")
+    expires: Future | None = Field(default=None, description="A time, or a span such as 30d.")
+
+
+class AddAgent(Narrowing):
+    name: Name
+
+
+class Revoke(ById):
+    reason: Reason | None = None
+
+
+class Granted(Output):
+    id: Id
+    parent: Id | None
+    member: str
+    agent: str | None
+    state: Literal["live", "expired", "revoked"]
+    recipients: list[str]
+    operations: list[str] | None
+    folders: list[Id] | None
+    fields: list[str] | None
+    risk: Risk
+    budget: int
+    chain: int
+    expires: Moment | None
+
+
+class Grants(Output):
+    items: list[Granted]
+    next: str | None
+
+
+class AddedAgent(Issued):
+    folder: Id
+    mcp: dict[str, Any] = Field(description="For an MCP client's configuration.")
+
+
+class Revoked(Output):
+    id: Id
+    revoked: int = Field(description="How many grants ended, with its descendants.")
+
+
+@operation("agent_add", "person-only")
+def agent_add(context: Context, request: AddAgent) -> AddedAgent:
+    """Issue a grant to an agent of yours, making the agent if it is new. Mail from its recipients is allowed."""
+    db = context.db
+    with context.changing():
+        caller, cause, terms = context.caller, context.cause(), _terms(context, request, Terms())
+        require_depth(context)
+        if (known := members.named(db, request.name)) is None:
+            _enrol(context, request.name)
+        elif known != (caller.member.principal, True):
+            raise TidingsError(NodeCode.INPUT_INVALID, f"A member, or another member's agent, is named {request.name}.")
+        token, id_ = grants.issue(
+            db, cause, cause.actor, request.name, terms, caller.grant.id if caller.grant else None
+        )
+        for who in terms.recipients:
+            members.set_rule(db, cause, who, "accept")
+        ingest.reconsider(db, cause, context.member)
+        folder = db.execute("SELECT folder FROM agents WHERE name = ?", (request.name,)).get
+    context.home.bell.ring()
+    mcp = client_configuration(token, TIDINGS_HOME=str(context.home.path))
+    return AddedAgent(name=request.name, token=token, grant=id_, folder=folder, mcp=mcp)
+
+
+@operation("grant_delegate", "write")
+def grant_delegate(context: Context, request: Narrowing) -> Issued:
+    """Issue a token that can do no more than your own, and ends with it. Its holder acts under your name."""
+    with context.changing():
+        caller = context.caller
+        if not caller.grant or not caller.agent:
+            raise TidingsError(NodeCode.INPUT_INVALID, "This is for agents. A person uses `tidings agent add`.")
+        require_depth(context)
+        terms = _terms(context, request, caller.terms)
+        if beyond := grants.wider(terms, caller.terms):
+            raise denied(f"You can delegate only a narrower grant, and this is wider in: {', '.join(beyond)}.")
+        if (
+            context.db.execute("SELECT count(*) FROM grants WHERE agent = ? AND revoked IS NULL", (caller.agent,)).get
+            >= grants.LIVE_PER_AGENT
+        ):
+            raise denied(f"An agent has at most {grants.LIVE_PER_AGENT:,} grants. Revoke some.")
+        token, id_ = grants.issue(
+            context.db, context.cause(), caller.member.principal, caller.agent, terms, caller.grant.id
+        )
+    return Issued(name=caller.agent, token=token, grant=id_)
+
+
+@operation("grant_list", "person-only", writes=False)
+def grant_list(context: Context, request: Paging) -> Grants:
+    """Your tokens and your agents' grants, the newest first. The home's owner sees everyone's."""
+    where = "member = coalesce(:member, member) AND seq < :before ORDER BY seq DESC LIMIT :limit"
+    found = grants.select(context.db, where, member=_whose(context), before=request.before, limit=request.limit + 1)
+    page, cursor = request.cut(found, lambda grant: grant.seq)
+    return Grants(items=[granted(context, grant) for grant in page], next=cursor)
+
+
+@operation("grant_revoke", "person-only")
+def grant_revoke(context: Context, request: Revoke) -> Revoked:
+    """End a grant and all that descend from it, at once."""
+    with transaction(context.db):  # whatever the member's standing
+        id_ = reader.match_id(
+            context.db, request.id, "grants", "member = coalesce(:member, member)", member=_whose(context)
+        )
+        if id_ is None:
+            raise TidingsError(
+                NodeCode.NOT_FOUND, f"No grant of yours has the id {request.id[:80]!r}. See `tidings grant list`."
+            )
+        return Revoked(id=id_, revoked=grants.revoke(context.db, context.cause(), id_, request.reason))
+
+
+def client_configuration(token: str, **where: str) -> dict[str, Any]:
+    """It names this very interpreter, since a client's PATH seldom has the `tidings` command."""
+    server = {
+        "command": sys.executable,
+        "args": ["-P", "-m", "tidings", "mcp"],
+        "env": {**where, "TIDINGS_TOKEN": token},
+    }
+    return {"mcpServers": {"tidings": server}}
+
+
+def granted(context: Context, grant: grants.Grant) -> Granted:
+    state = "live" if grant.is_live(clock.now()) else "expired" if grant.revoked is None else "revoked"
+    member = members.member(context.db, grant.member).name
+    more = {"member": member, "state": state, "recipients": [*grant.terms.members, *grant.terms.recipients]}
+    return Granted.model_validate({**vars(grant), **vars(grant.terms), **more})
+
+
+def _whose(context: Context) -> bytes | None:
+    return context.caller.member.principal if context.caller.grant else None
+
+
+def _terms(context: Context, request: Narrowing, giver: Terms) -> Terms:
+    given: dict[str, Any] = request.model_dump(exclude_none=True, exclude={"name"})
+    for_agents = [name for name, each in operations().items() if each.risk != "person-only"]
+    for name, known in (("operations", for_agents), ("fields", FIELDS)):
+        if unknown := [each for each in given.get(name, ()) if each not in known]:
+            raise TidingsError(NodeCode.INPUT_INVALID, f"{name}: an agent can have no {unknown[0]}.")
+    if request.recipients is not None:
+        parts = dict.fromkeys(part.strip().lower() for each in request.recipients for part in names.split(each))
+        if len(parts) > _MOST:
+            raise TidingsError(NodeCode.INPUT_INVALID, f"A grant names at most {_MOST:,} recipients. Use domains.")
+        members = given["members"] = [each.name for each in members.members(context.db) if each.name in parts]
+        given["recipients"] = [names.parse_address_or_domain(part) for part in parts if part not in members]
+    if request.folders is not None:
+        reader = context.reader()
+        given["folders"] = [reader.find_folder(each).id for each in request.folders]
+    return Terms.model_validate(vars(giver) | given)
+
+
+def _enrol(context: Context, name: str) -> None:
+    """Its private folder is seen by it and its member, and by no other agent."""
+    db, cause, member = context.db, context.cause(), context.caller.member.name
+    said, id_ = Content(title=f"Scratch of {name}"), record_id(cause.actor, salt := os.urandom(16))
+    shape = Shape(type="Collection", kind=FOLDER, owner=name)
+    events.record(db, Created(cause=cause, record=id_, salt=salt, content=events.put(db, said.encode()), shape=shape), said)
+    events.decide(db, PolicySet(cause=cause, folder=id_, levels={member: "manage"}))
+    events.decide(db, AgentAdded(cause=cause, name=name, folder=id_))

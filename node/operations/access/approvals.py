@@ -1,0 +1,268 @@
+"""What waits for a person: actions of their agents, and proposals that the gate has halted."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from federation import clock
+from federation.core import cbor
+from federation.core.errors import TidingsError
+from federation.core.ids import cid, cid_range
+from federation.core.parts import Facet
+from federation.core.units import Expectation
+from federation.service.sql import rows
+from federation.service.sqlite import scrub
+from node.errors import NodeCode
+from node.mail import message
+from node.mail.inbound import ingest
+from node.mail.message import Action
+from node.mail.message import Prepared
+from node.mail.sharing import Sharer
+from node.operations.mail import attachments
+from node.operations.window import halts
+from node.mail.drafts import Drafter
+from node.fields import ById
+from node.fields import Fallible
+from node.fields import Id
+from node.fields import Ids
+from node.fields import Item
+from node.fields import Moment
+from node.fields import Output
+from node.fields import Paging
+from node.fields import Reason
+from node.fields import Tidied
+from node.mail.posting import Poster
+from node.operations.registry import Context, operation
+from node.operations.mail.sending import leaving
+from node.access import grants
+from node.store import events
+from node.records import reader
+from node.access.folder_policies import Access
+from node.access.grants import Caller
+from node.store.policy_events import ApprovalDecided
+from node.store.policy_projections import FAMILY
+
+State = Literal["pending", "approved", "declined", "void"]
+
+_MINE = "member = :member AND agent = coalesce(:agent, agent)"
+
+
+class ListApprovals(Paging):
+    state: Annotated[State | Literal["all"], Tidied] = "pending"
+
+
+class Decide(ById):
+    reason: Reason | None = None
+
+
+class Approve(Decide):
+    keep: Ids = Field(default=[], description="Of a halt: admit only these, and decline the rest.")
+
+
+class SharedRecord(Item):
+    body: str
+    facets: dict[str, Facet]
+    sources: list[str]
+    links: list[str] = Field(description="Each recipient gets those that lead to something which they have.")
+
+
+class Outgoing(Output):
+    to: list[str]
+    subject: str | None = Field(description="Null if only records are shared.")
+    body: str
+    expect: Expectation
+    reply_to: Id | None
+    supersedes: Id | None
+    folder: Id | None
+    need: int | None
+    separately: bool
+    judges: list[str]
+    relies_on: list[Id]
+    shares: list[SharedRecord]
+    follow: bool
+    attachments: list[attachments.Described]
+
+
+class Approval(Fallible):
+    id: Id
+    kind: Literal["action", "halt"] = "action"
+    state: State
+    agent: str | None = None
+    grant: Id | None = None
+    time: Moment
+    why: list[str]
+    messages: list[Outgoing] = Field(
+        default=[], description="Exactly what would leave. It is kept only while it is pending."
+    )
+    records: list[Id] = Field(default=[], description="What was sent, once it is approved.")
+    proposals: list[halts.Proposed] = []
+    reason: str | None
+
+
+class Approvals(Output):
+    items: list[Approval]
+    next: str | None
+
+
+@operation("approvals_list", "read")
+def approvals_list(context: Context, request: ListApprovals) -> Approvals:
+    """Your agents' paused actions, and the gate's halts, the newest first. An agent sees its own actions."""
+    where = "state = :state AND " * (request.state != "all") + "seq < :before ORDER BY seq DESC LIMIT :limit"
+    values = {"state": request.state, "before": request.before, "limit": request.limit + 1}
+    found = _select(context, where, **values) + ([] if context.caller.agent else _halts(context, where, **values))
+    page, cursor = request.cut(sorted(found, key=lambda pair: -pair[0]), lambda pair: pair[0])
+    return Approvals(items=[approval for _, approval in page], next=cursor)
+
+
+@operation("approvals_show", "read")
+def approvals_show(context: Context, request: ById) -> Approval:
+    """One paused action or halt, exactly, and what became of it."""
+    return _find(context, request.id)
+
+
+@operation("approvals_approve", "person-only")
+def approvals_approve(context: Context, request: Approve) -> Approval:
+    """Send that one action, as it is shown; the agent's grant stays as it is. Or admit a halt's proposals."""
+    if _find(context, request.id).kind == "halt":
+        return _end_halt(context, request, request.keep or None, "approved")
+    if request.keep:
+        raise TidingsError(NodeCode.INPUT_INVALID, "keep: an action is approved whole. Nothing was sent.")
+    with leaving(context) as out:
+        if (approval := _undecided(context, request.id, "approved")).state == "pending":
+            action = Action.model_validate_json(events.get(context.db, approval.id))
+            drafter = out.drafter if action.is_edit else _as_the_agent(context, approval)
+            poster, sent = Poster(drafter), []
+            for prepared in action.messages:
+                _require_still_allowed(drafter, prepared)
+                sent += [each.id for each in poster.earlier(prepared)] or poster.commit(
+                    prepared, None if action.is_edit else 1, approval.id, action.follower
+                )
+            if poster.changed_rules:
+                ingest.reconsider(context.db, context.cause(), context.member)
+            _close(context, approval, "approved", request.reason, sent)
+    return _find(context, request.id).model_copy(update={"error": out.error})
+
+
+@operation("approvals_decline", "person-only")
+def approvals_decline(context: Context, request: Decide) -> Approval:
+    """Discard that action, or keep a halt's proposals out of the window. The agent can read the reason."""
+    if _find(context, request.id).kind == "halt":
+        return _end_halt(context, request, [], "declined")
+    with context.changing():
+        if (approval := _undecided(context, request.id, "declined")).state == "pending":
+            _close(context, approval, "declined", request.reason, [])
+    scrub(context.db)
+    return _find(context, request.id)
+
+
+def pending(context: Context, limit: int) -> list[bytes]:
+    sql = f"SELECT id FROM approvals WHERE {_MINE} AND state = 'pending' ORDER BY seq DESC LIMIT {limit}"
+    return [id_ for (id_,) in rows(context.db, sql, _whose(context))]
+
+
+def _end_halt(context: Context, request: Decide, keep: list[str] | None, outcome: State) -> Approval:
+    with context.changing():
+        if (approval := _undecided(context, request.id, outcome)).state == "pending":
+            halts.decide(context, approval.id, keep, request.reason)
+        elif keep and {context.reader().find(each).id for each in keep} != {
+            each.id for each in approval.proposals if each.place == "admitted"
+        }:
+            raise TidingsError(NodeCode.ALREADY_DECIDED, "That halt has been decided, and otherwise.")
+    return _find(context, request.id)
+
+
+def _halts(context: Context, where: str, **values: object) -> list[tuple[int, Approval]]:
+    return [(seq, Approval(**fields)) for seq, fields in halts.select(context.reader(), where, **values)]
+
+
+def _as_the_agent(context: Context, approval: Approval) -> Drafter:
+    grant = grants.by_id(context.db, approval.grant or b"")
+    if grant is None or not grant.is_live(clock.now()):
+        raise TidingsError(NodeCode.TOKEN_ENDED, "The agent's grant has expired, so its action can only be declined.")
+    cause = context.cause().model_copy(update={"agent": approval.agent, "grant": grant.id})
+    return Drafter(reader.Reader(context.db, Access(context.db, Caller(context.caller.member, grant))), cause)
+
+
+def _require_still_allowed(drafter: Drafter, prepared: Prepared) -> None:
+    """A policy may have changed meanwhile, or a record have been deleted."""
+    if prepared.folder:
+        drafter.folder(cid(prepared.folder), None)
+    for each in prepared.shares:
+        drafter.require_shareable(drafter.reader.find(cid(each.id)), prepared.to, follow=prepared.follow)
+
+
+def _outgoing(context: Context, approval: bytes, prepared: Prepared) -> Outgoing:
+    reader = context.reader()
+    sharer, shares = Sharer(reader, context.cause()), []
+    for record in filter(None, (sharer.revision(each.id, each.version) for each in prepared.shares)):
+        said = reader.said(record)
+        links = [f"{each.relation} {cid(each.other.id)}" for each in sharer.links(record, approval)]
+        shares.append(SharedRecord.of(record, body=said.body, facets=said.facets, sources=said.sources, links=links))
+    attachments = [
+        attachments.describe(reader, context.caller.member.principal, each.attachment) for each in prepared.attached
+    ]
+    more = {"shares": shares, "attachments": attachments, "relies_on": [each.id for each in prepared.relies_on]}
+    return Outgoing.model_validate(vars(prepared) | more)
+
+
+def _close(
+    context: Context,
+    approval: Approval,
+    outcome: Literal["approved", "declined"],
+    reason: str | None,
+    records: list[bytes],
+) -> None:
+    note = events.put_note(context.db, reason)
+    message.conclude(
+        context.db, ApprovalDecided(cause=context.cause(), id=approval.id, outcome=outcome, records=records, note=note)
+    )
+
+
+def _undecided(context: Context, text: str, wanted: State) -> Approval:
+    """Saying the same thing twice changes nothing."""
+    if (approval := _find(context, text)).state not in ("pending", wanted):
+        raise TidingsError(NodeCode.ALREADY_DECIDED, f"That approval is {approval.state} already.")
+    return approval
+
+
+def _find(context: Context, text: str) -> Approval:
+    if (id_ := reader.match_id(context.db, text, "approvals", _MINE, **_whose(context))) is None:
+        low, high = cid_range(text) or (b"\1", b"")
+        match _halts(context, "id BETWEEN :low AND :high LIMIT 2", low=low, high=high):
+            case [(_, only)]:
+                return only
+            case [_, _]:
+                raise reader.ambiguous(text)
+        raise TidingsError(
+            NodeCode.NOT_FOUND, f"No approval of yours has the id {text[:80]!r}. See `tidings approvals list`."
+        )
+    return _select(context, "id = :id", id=id_)[0][1]
+
+
+def _whose(context: Context) -> dict[str, object]:
+    return {"member": context.caller.member.principal, "agent": context.caller.agent}
+
+
+def _select(context: Context, where: str, **values: Any) -> list[tuple[int, Approval]]:
+    sql = f"SELECT seq, id, state, agent, grant, time, why, records, note FROM approvals WHERE {_MINE} AND {where}"
+    found, own = [], context.caller.grant if context.caller.agent else None
+    family = rows(context.db, FAMILY, {"id": own.id}) if own else None
+    for seq, id_, state, agent, grant, time, why, records, name in rows(context.db, sql, _whose(context) | values):
+        # Another grant of the same agent may see less than the one that wrote it.
+        action = events.get(context.db, id_) if family is None or (grant,) in family else None
+        note = events.get_note(context.db, name)
+        approval = Approval(
+            id=id_,
+            state=state,
+            agent=agent,
+            grant=grant,
+            time=time,
+            why=cbor.decode(why),
+            messages=[_outgoing(context, id_, each) for each in Action.model_validate_json(action).messages]
+            if action
+            else [],
+            records=cbor.decode(records) if records else [],
+            reason=note.reason if note else None,
+        )
+        found.append((seq, approval))
+    return found

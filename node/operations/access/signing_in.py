@@ -1,0 +1,58 @@
+"""One-use links to a running node's pages. A link's file has the caller's token, sealed under the link itself."""
+
+import os
+from contextlib import suppress
+
+from nacl.exceptions import CryptoError
+from nacl.secret import Aead
+from pydantic import Field
+
+from federation import clock
+from federation.core import cbor
+from federation.core.errors import TidingsError
+from federation.core.ids import digest
+from federation.files import write_file
+from node.errors import NodeCode
+from node.home import Home
+from node.fields import Moment
+from node.fields import Nothing
+from node.fields import Output
+from node.operations.registry import Context, operation
+
+LINK_SECONDS = 3600
+
+
+class Link(Output):
+    url: str = Field(description="Whoever opens it first is signed in as you.")
+    expires: Moment
+
+
+@operation("web", "person-only")
+def web(context: Context, request: Nothing) -> Link:
+    """Make a link that signs you in to the running node's pages, once."""
+    home, name = context.home, context.caller.name
+    if not (home.node_lock.is_held() and home.pages.exists()):
+        raise TidingsError(
+            NodeCode.NOT_SERVING,
+            f"No node serves {name}'s pages. Start one with `tidings node serve --listen 127.0.0.1:7100`.",
+        )
+    home.links.mkdir(mode=0o700, exist_ok=True)
+    for path in home.links.iterdir():
+        with suppress(FileNotFoundError):
+            if path.stat().st_mtime < clock.now() - LINK_SECONDS:
+                path.unlink()
+    secret, expires = os.urandom(Aead.KEY_SIZE), clock.now() + LINK_SECONDS
+    write_file(home.links / digest(secret).hex(), Aead(secret).encrypt(cbor.encode([context.token, expires])))
+    return Link(url=f"{home.pages.read_text(encoding='utf-8')}/sign-in?link={secret.hex()}", expires=expires)
+
+
+def redeem(home: Home, link: str) -> str | None:
+    """The token of whoever made the link, or None for the home's owner."""
+    with suppress(OSError, ValueError, CryptoError):
+        path = home.links / digest(secret := bytes.fromhex(link)).hex()
+        sealed = path.read_bytes()
+        path.unlink()  # of two who race, one fails here
+        token, expires = cbor.decode(Aead(secret).decrypt(sealed))
+        if clock.now() < expires:
+            return None if token is None else str(token)
+    raise TidingsError(NodeCode.TOKEN_ENDED, "That link has been used, or is too old. Run `tidings web` for another.")

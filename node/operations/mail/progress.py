@@ -1,0 +1,293 @@
+"""Following what was sent, and what is owed."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from federation.core import limits
+from federation.core.errors import TidingsError
+from federation.core.names import domain_of
+from federation.core.receipts import State
+from federation.core.units import Admission, Expectation, Verdict
+from node.errors import NodeCode
+from node.mail.outbound import outbox as deliveries
+from node.mail import tallies
+from node.mail.outbound import delivery_status
+from node.mail.tallies import Judgement
+from node.mail.outbound.delivery_status import Delivery
+from node.fields import ById
+from node.fields import Id
+from node.fields import Item
+from node.fields import Output
+from node.fields import Paging
+from node.fields import Problem
+from node.fields import Successor
+from node.operations.registry import Context, operation
+from node.mail.expectations import Answer
+from node.records.reader import REVISION
+from node.records.reader import STANDS
+from node.records.reader import Reader
+from node.records.reader import Record
+from node.records.reader import visible
+from node.reliance.references import Ref
+
+Side = Literal["owed", "awaited"]
+
+_SIDES: tuple[Side, ...] = ("owed", "awaited")
+_WHOLE: tuple[tallies.Whole, ...] = ("open", "satisfied", "not_required")
+_NO_ANSWER, _NO_JUDGEMENT = Answer(), Judgement()
+_OPEN = (
+    "r.num IN (SELECT num FROM obligations WHERE member = :member AND side = :side) AND v.status = 'live' "
+    f"AND NOT EXISTS (SELECT 1 FROM shelved WHERE num = r.num AND member = :member AND {STANDS})"
+)
+
+
+class Chunks(Output):
+    confirmed: int
+    total: int
+
+
+class Recipient(Output):
+    address: str
+    message: Id = Field(description="The id of what they were sent.")
+    what: str = Field(description="The kind of unit.")
+    delivery: State | Literal["outbox"]
+    admission: Admission | Literal["unknown"]
+    expectation: tallies.State
+    evidence: Id | None
+    evidence_ref: str | None
+    evidence_readable: bool = Field(description="Whether you have the record itself, and not only the reference.")
+    reason: str | None = Field(description="Why they declined. It is their text, so it is external.")
+    verdict: Verdict
+    verdict_reason: str | None
+    attachments: Chunks | None = Field(description="Null once they have every file whole.")
+    problem: Problem | None
+    waiting_for: str | None
+
+
+class Status(Output):
+    id: Id
+    subject: str
+    external: bool
+    expect: Expectation
+    expectation: tallies.Whole
+    need: int | None
+    satisfied: int
+    superseded_by: list[Successor]
+    recipients: list[Recipient]
+
+
+class Unconfirmed(Item):
+    recipients: list[Recipient]
+
+
+class Outbox(Output):
+    items: list[Unconfirmed]
+    next: str | None
+
+
+class ListObligations(Paging):
+    side: Side | None = None
+
+
+class Obligation(Item):
+    side: Side
+
+
+class Obligations(Output):
+    items: list[Obligation]
+    next: str | None
+
+
+class Dismissed(Output):
+    id: Id
+    recipients: int
+    """How many of them it was done for."""
+
+
+@operation("status", "read")
+def status(context: Context, request: ById) -> Status:
+    """For each recipient: the relay's word, their word, whether their work meets the request, and the verdict."""
+    record = (reader := context.reader()).find(request.id)
+    found, need, whole = recipients(reader, record), None, None
+    if not found:
+        raise TidingsError(
+            NodeCode.NOT_AUTHOR, "It was not sent or shared, so it has no delivery to follow. Try `show`."
+        )
+    if (
+        record.type == "Message"
+        and not record.external
+        and len((tally := tallies.tally(reader, record)).asked) == len(found)
+    ):
+        need, whole = None if record.expect == "none" else tally.need, tally.state
+    states = {each.expectation for each in found}
+    return Status(
+        id=record.id,
+        subject=record.title,
+        external=record.external,
+        expect=record.expect or "none",
+        expectation=whole or next((each for each in _WHOLE if each in states), "closed"),
+        need=need,
+        satisfied=sum(each.expectation == "satisfied" for each in found),
+        superseded_by=record.superseded_by,
+        recipients=found,
+    )
+
+
+@operation("obligations", "read")
+def obligations(context: Context, request: ListObligations) -> Obligations:
+    """The open requests that you owe an answer to, and those of yours that await one. The newest come first."""
+    reader = context.reader()
+    found = [
+        (each, side)
+        for side in ([request.side] if request.side else _SIDES)
+        for each in open_requests(reader, side, request.before, request.limit + 1)
+    ]
+    page, cursor = request.cut(sorted(found, key=lambda pair: -pair[0].num), lambda pair: pair[0].num)
+    return Obligations(items=[Obligation.of(record, side=side) for record, side in page], next=cursor)
+
+
+@operation("outbox", "read")
+def outbox(context: Context, request: Paging) -> Outbox:
+    """What some recipient has not confirmed, the newest first, and why."""
+    reader, me = context.reader(), context.caller.member.principal
+    unconfirmed = f"SELECT num FROM deliveries WHERE author = :me AND {delivery_status.UNCONFIRMED}"
+    where = f"r.num IN ({unconfirmed}) AND r.num < :before ORDER BY r.num DESC LIMIT :limit"
+    page, cursor = request.cut(
+        reader.select(where, me=me, before=request.before, limit=request.limit + 1), lambda each: each.num
+    )
+
+    def waiting(record: Record) -> list[Recipient]:
+        own = _asked(reader, record) if record.type == "Message" and not record.external else []
+        others = (
+            each
+            for each in delivery_status.unconfirmed_about(context.db, me, record.num)
+            if each.kind != "chunk" or not each.open
+        )
+        found = [row for row, delivery in own if row.message == record.id and not delivery.dismissed]
+        if all(row.admission in ("ingested", "refused") and not row.attachments for row in found):
+            found = []
+        return found + [_recipient(reader, record, each) for each in others]
+
+    return Outbox(items=[Unconfirmed.of(each, recipients=waiting(each)) for each in page], next=cursor)
+
+
+@operation("dismiss", "write")
+def dismiss(context: Context, request: ById) -> Dismissed:
+    """Take what has failed for good out of the outbox. It stays a record, with its status."""
+    with context.changing():
+        found = _own(context, request.id)
+        if not (
+            count := sum(
+                delivery_status.dismiss(context.db, context.member.principal, each.content, each.num) for each in found
+            )
+        ):
+            raise TidingsError(
+                NodeCode.INPUT_INVALID,
+                "Only what was rejected or has expired can be dismissed. To stop trying, use `tidings withdraw`.",
+            )
+    return Dismissed(id=found[0].id, recipients=count)
+
+
+@operation("withdraw", "write")
+def withdraw(context: Context, request: ById) -> Dismissed:
+    """Stop trying to deliver a message or a record, and dismiss it. A copy that has left may still arrive."""
+    with context.changing():
+        found, me = _own(context, request.id), context.member.principal
+        if not (count := sum(deliveries.withdraw(context.db, me, each.content, each.num) for each in found)):
+            raise TidingsError(NodeCode.INPUT_INVALID, "Nothing of it is still being tried. See `tidings status`.")
+        for each in found:
+            delivery_status.dismiss(context.db, me, each.content, each.num)
+    return Dismissed(id=found[0].id, recipients=count)
+
+
+def open_requests(reader: Reader, side: Side, before: int = limits.INTEGER, limit: int = 50) -> list[Record]:
+    """One that the member has archived is left out."""
+    return reader.select(
+        f"{_OPEN} AND r.num < :before ORDER BY r.num DESC LIMIT :limit",
+        member=reader.access.caller.member.principal,
+        side=side,
+        before=before,
+        limit=limit,
+    )
+
+
+def count_open(reader: Reader, side: Side) -> int:
+    sql = f"SELECT count(*) FROM records AS r {REVISION} WHERE {visible('r')} AND {_OPEN}"
+    return int(reader.query(sql, member=reader.access.caller.member.principal, side=side)[0][0])
+
+
+def recipients(reader: Reader, record: Record) -> list[Recipient]:
+    if record.type == "Message" and not record.external:
+        return [row for row, _ in _asked(reader, record)]
+    member = reader.access.caller.member
+    if record.type == "Message" and member.principal in reader.recipients(record):
+        here = Delivery(member.address or member.name, member.principal, "acknowledged", "ingested", is_local=True)
+        return [_recipient(reader, record, here, *tallies.owed(reader, record, member.principal))]
+    return [_recipient(reader, record, each) for each in delivery_status.shares(reader.db, record.num)]
+
+
+def _asked(reader: Reader, record: Record) -> list[tuple[Recipient, Delivery]]:
+    """A member who was written to separately sees only their own."""
+    asked = (
+        each
+        for each in tallies.tally(reader, record).asked
+        if each.message.num == record.num or reader.by_num(each.message.num)
+    )
+    return [
+        (_recipient(reader, each.message, each.delivery, each.state, each.answer, each.judgement), each.delivery)
+        for each in asked
+    ]
+
+
+def _recipient(
+    reader: Reader,
+    record: Record,
+    delivery: Delivery,
+    state: tallies.State = "not_required",
+    answer: Answer = _NO_ANSWER,
+    judgement: Judgement = _NO_JUDGEMENT,
+) -> Recipient:
+    is_partial = delivery.parts_done < delivery.parts
+    return Recipient(
+        address=delivery.address,
+        message=record.id,
+        what=delivery.kind,
+        delivery=delivery.delivery,
+        admission=delivery.admission,
+        expectation=state,
+        evidence=answer.reference.record if answer.reference else None,
+        evidence_ref=str(Ref.of(answer.reference)) if answer.reference else None,
+        evidence_readable=bool(answer.reference and reader.by_id(answer.reference.record)),
+        reason=answer.reason,
+        verdict=judgement.verdict,
+        verdict_reason=judgement.reason,
+        attachments=Chunks(confirmed=delivery.parts_done, total=delivery.parts) if is_partial else None,
+        problem=Problem(code=delivery.code, message=delivery.problem or "") if delivery.code else None,
+        waiting_for=_waiting_for(delivery),
+    )
+
+
+def _own(context: Context, id_: str) -> list[Record]:
+    """With those that were sent separately beside it."""
+    record, caller = (reader := context.reader()).find(id_), context.caller
+    is_message = record.type == "Message" and not record.external
+    if caller.agent not in (None, record.agent) or (is_message and record.author != caller.member.principal):
+        raise TidingsError(NodeCode.NOT_AUTHOR, "That is for whoever sent it.")
+    others = (
+        [each.message for each in tallies.tally(reader, record).asked if each.message.num != record.num]
+        if is_message
+        else []
+    )
+    return [record, *others]
+
+
+def _waiting_for(delivery: Delivery) -> str | None:
+    if not delivery.open:
+        is_partial = delivery.admission == "ingested" and delivery.parts_done < delivery.parts and not delivery.code
+        return f"its attachments to arrive: {100 * delivery.parts_done // delivery.parts}% have" if is_partial else None
+    if delivery.admission == "held":
+        return "the recipient to accept or refuse it"
+    if delivery.delivery == "outbox":
+        return f"the {'relay' if delivery.principal else 'directory'} of {domain_of(delivery.address)}"
+    return "the recipient to collect it" if delivery.delivery == "queued" else "the recipient's node to answer"

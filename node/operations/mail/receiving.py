@@ -1,0 +1,233 @@
+"""The receiver's policy: rules, the hold, and what could not be verified."""
+
+from contextlib import closing
+from typing import Literal, Self
+
+from pydantic import Field
+
+from federation.core import names
+from federation.core.errors import TidingsError
+from federation.core.ids import cid, cid_range
+from federation.core.units import Admission, Expectation, Message
+from federation.service.sqlite import scrub
+from node.errors import NodeCode
+from node.mail.inbound import hold
+from node.mail.inbound import ingest
+from node.installation.spool import Spool, Trouble
+from node.operations.mail import attachments
+from node.fields import ById
+from node.fields import Id
+from node.fields import Input
+from node.fields import Moment
+from node.fields import Output
+from node.fields import Paging
+from node.fields import Problem
+from node.fields import Text
+from node.operations.registry import Context, operation
+from node.access import members
+from node.records import reader
+from node.store.policy_events import Action
+
+
+class Who(Input):
+    who: Text = Field(description="An address, a domain, or a principal's whole id.")
+
+
+class Ruled(Output):
+    who: str
+    principal: Id | None
+    """Whom an address means here. With none, the rule binds whoever first writes from it."""
+    action: Action
+    ingested: int
+    refused: int
+
+
+class Rule(Output):
+    who: str
+    principal: Id | None
+    action: Action
+    source: Literal["explicit", "wrote_to"]
+
+
+class Rules(Output):
+    items: list[Rule]
+    next: str | None
+
+
+class HeldItem(Output):
+    id: Id
+    sender: str | None = Field(serialization_alias="from")
+    author: Id
+    kind: str = Field(description="message or record.")
+    subject: str
+    time: Moment
+    external: Literal[True] = True
+    suspect: bool
+    other_holder: bool
+
+    @classmethod
+    def of(cls, held: hold.Held, **more: object) -> Self:
+        return cls.model_validate(
+            {
+                **vars(held),
+                "sender": held.sender.address,
+                "author": held.sender.principal,
+                "suspect": held.suspect is not None,
+                **more,
+            }
+        )
+
+
+class HeldItems(Output):
+    items: list[HeldItem]
+    next: str | None
+
+
+class HeldMessage(HeldItem):
+    to: list[str]
+    body: str
+    expect: Expectation | None
+    agent: str | None
+    shares: list[HeldItem] = Field(description="The records that are admitted or refused with it.")
+    attachments: list[attachments.Described] = Field(description="They are sent only once it is admitted.")
+
+
+class Decided(HeldItem):
+    admission: Admission
+
+
+class Unread(Output):
+    envelope: Id
+    domain: str
+    problem: Problem
+    time: Moment | None
+
+
+class Unreads(Output):
+    items: list[Unread]
+    next: str | None
+
+
+@operation("allow", "person-only")
+def allow(context: Context, request: Who) -> Ruled:
+    """Accept mail from an address or a whole domain, with whatever of theirs is held."""
+    return _rule(context, request.who, "accept")
+
+
+@operation("block", "person-only")
+def block(context: Context, request: Who) -> Ruled:
+    """Refuse mail from an address or a whole domain, with whatever of theirs is held."""
+    return _rule(context, request.who, "refuse")
+
+
+@operation("rules_list", "person-only", writes=False)
+def rules_list(context: Context, request: Paging) -> Rules:
+    """Whom you have allowed, blocked or written to, the latest first. Everyone else is held."""
+    found = members.rules(context.db, context.member.principal, request.before, request.limit + 1)
+    page, cursor = request.cut(found, lambda rule: rule.seq)
+    return Rules(items=[Rule.model_validate(vars(rule)) for rule in page], next=cursor)
+
+
+@operation("held_list", "person-only", writes=False)
+def held_list(context: Context, request: Paging) -> HeldItems:
+    """Verified mail that no rule decides, the newest first."""
+    found = hold.page(context.db, context.member.principal, request.before, request.limit + 1)
+    page, cursor = request.cut(found, lambda held: held.seq)
+    return HeldItems(items=[HeldItem.of(held) for held in page], next=cursor)
+
+
+@operation("held_show", "person-only", writes=False)
+def held_show(context: Context, request: ById) -> HeldMessage:
+    """One held message, whole."""
+    held = _held(context, request.id)
+    unit, db = hold.judged(context.db, held), context.db
+    to = [party.address or cid(party.principal or b"") for party in unit.audience]
+    enclosed = hold.waiting_on(db, context.member.principal, unit.author, b"", held.unit)
+    return HeldMessage.of(
+        held,
+        to=to,
+        body=unit.body,
+        expect=unit.expect if isinstance(unit, Message) else None,
+        agent=unit.agent,
+        shares=[HeldItem.of(each) for each in enclosed],
+        attachments=[
+            attachments.describe(context.reader(), unit.author, each) for each in getattr(unit, "attachments", None) or ()
+        ],
+    )
+
+
+@operation("held_accept", "person-only")
+def held_accept(context: Context, request: ById) -> Decided:
+    """Admit this one message. Its sender's next is held again."""
+    return _decide(context, request.id, "accept")
+
+
+@operation("held_refuse", "person-only")
+def held_refuse(context: Context, request: ById) -> Decided:
+    """Discard this one message, and tell its sender."""
+    return _decide(context, request.id, "refuse")
+
+
+@operation("spool_waiting", "person-only", writes=False)
+def spool_waiting(context: Context, request: Paging) -> Unreads:
+    """Envelopes that have arrived and cannot be verified yet, and why."""
+    with closing(_spool(context)) as spool:
+        return _unread(request, spool.waiting(context.member.principal, request.before, request.limit + 1))
+
+
+@operation("spool_dropped", "person-only", writes=False)
+def spool_dropped(context: Context, request: Paging) -> Unreads:
+    """Envelopes that were thrown away unread, and why."""
+    with closing(_spool(context)) as spool:
+        return _unread(request, spool.dropped(context.member.principal, request.before, request.limit + 1))
+
+
+def _rule(context: Context, text: str, action: Action) -> Ruled:
+    low, high = cid_range(text) or (None, b"")
+    who = cid(high) if low == high else names.parse_address_or_domain(text)
+    with context.changing():
+        cause = context.cause()
+        members.set_rule(context.db, cause, who, action)
+        counts = ingest.reconsider(context.db, cause, context.member)
+    _after_deciding(context, action)
+    principal = low if low == high else members.pinned(context.db, who)
+    return Ruled(who=who, principal=principal, action=action, ingested=counts["ingested"], refused=counts["refused"])
+
+
+def _decide(context: Context, id_: str, action: Action) -> Decided:
+    with context.changing():
+        held = _held(context, id_)
+        ingest.decide_by_hand(context.db, context.cause(), context.member, held.id, action)
+    _after_deciding(context, action)
+    return Decided.of(held, admission="ingested" if action == "accept" else "refused")
+
+
+def _after_deciding(context: Context, action: Action) -> None:
+    if action == "refuse":
+        scrub(context.db)
+    context.home.bell.ring()
+
+
+def _held(context: Context, text: str) -> hold.Held:
+    member = context.member.principal
+    id_ = reader.match_id(context.db, text, "held", f"member = :member AND kind IN {hold.JUDGED}", member=member)
+    if (held := hold.by_id(context.db, member, id_ or b"")) is None:
+        raise TidingsError(NodeCode.NOT_FOUND, f"No held message has the id {text[:80]!r}. See `tidings held list`.")
+    return held
+
+
+def _spool(context: Context) -> Spool:
+    if context.home.is_standby:
+        raise TidingsError(NodeCode.READ_ONLY, "An export has no spool.")
+    return Spool(context.home.installation)
+
+
+def _unread(request: Paging, found: list[Trouble]) -> Unreads:
+    page, cursor = request.cut(found, lambda trouble: trouble.seq)
+    items = [
+        Unread(
+            envelope=each.name, domain=each.home, problem=Problem(code=each.code, message=each.message), time=each.time
+        )
+        for each in page
+    ]
+    return Unreads(items=items, next=cursor)

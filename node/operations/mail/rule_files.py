@@ -1,0 +1,221 @@
+"""A member's receiver rules as a TOML file: reading it, trying it out, and applying it."""
+
+import tomllib
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
+
+from federation.core import limits, names
+from federation.core.errors import TidingsError
+from federation.core.ids import cid, cid_range
+from federation.core.units import Expectation
+from federation.core.wire import first_fault
+from federation.files import FileCode
+from federation.service.config import FORMAT, Section
+from federation.service.sqlite import scrub
+from node.errors import NodeCode
+from node.mail.inbound import hold
+from node.mail.inbound import ingest
+from node.fields import Id
+from node.fields import Input
+from node.fields import Name
+from node.fields import Output
+from node.fields import Text
+from node.fields import Tidied
+from node.operations.registry import Context, operation
+from node.records import listing
+from node.store import events
+from node.access import members
+from node.mail.inbound import rule_files
+from node.access.members import Sender
+from node.store.policy_events import Clause, RulesApplied
+from node.mail.inbound.rule_files import ANYONE
+from node.mail.inbound.rule_files import Facts
+from node.mail.inbound.rule_files import Judge
+from node.mail.inbound.rule_files import RuleFile
+from node.records.writer import Writer
+
+_TEMPLATE = """\
+# The first rule that matches decides. What you have blocked stays refused, and what no rule matches is accepted from
+# those whom you have allowed or written to, and held from everyone else.
+#
+# [[rule]]
+# from = ["acme.example", "bob@b.example"]
+# expect = ["decision", "action"]
+# max_bytes = 100_000
+# action = "accept"
+# folder = "Suppliers"
+"""
+
+_Many = BeforeValidator(lambda value: [value] if isinstance(value, str | dict) else value)
+_File = Annotated[str, Field(max_length=256 * limits.KIB, description="The file's text.")]
+_Size = Annotated[int, Field(ge=0, le=limits.INTEGER)]
+
+
+class _Rule(Section):
+    senders: Annotated[list[str], _Many, Field(min_length=1)] | None = Field(default=None, alias="from")
+    kind: Annotated[list[Annotated[Literal["message", "record"], Tidied]], _Many] | None = None
+    expect: Annotated[list[Annotated[Expectation, Tidied]], _Many] | None = None
+    min_bytes: _Size | None = None
+    max_bytes: _Size | None = None
+    action: Annotated[Literal["accept", "hold", "refuse"], Tidied]
+    folder: str | None = None
+    audience: Annotated[list[Name], _Many] = []
+
+    @model_validator(mode="after")
+    def _files_only_what_it_accepts(self) -> Self:
+        if self.action != "accept" and (self.folder or self.audience):
+            raise ValueError("folder and audience go with accept")
+        if self.max_bytes is not None and (self.min_bytes or 0) > self.max_bytes:
+            raise ValueError("min_bytes is more than max_bytes, so nothing would match")
+        return self
+
+
+class _Rules(Section):
+    format: Annotated[int, Field(le=FORMAT)] = FORMAT
+    rule: Annotated[list[dict[str, Any]], Field(max_length=1000), _Many] = []
+
+
+class Version(Input):
+    version: int | None = Field(default=None, ge=1, le=10**9, description="By default, the latest.")
+
+
+class Apply(Input):
+    text: _File
+
+
+class Try(Apply):
+    sender: Text | None = Field(default=None, description="Try a made-up message from this address instead.")
+    expect: Annotated[Expectation, Tidied] = "none"
+    bytes: _Size = 0
+    limit: int = Field(default=50, ge=1, le=1000, description="How many held and how many admitted messages.")
+
+
+class Exported(Output):
+    version: int
+    text: str
+
+
+class Applied(Output):
+    version: int
+    rules: int
+    ingested: int
+    refused: int
+
+
+class Tried(Output):
+    id: Id | None
+    sender: str | None = Field(serialization_alias="from")
+    subject: str | None
+    external: Literal[True] = True
+    was: Literal["held", "ingested"] | None
+    action: Literal["accept", "hold", "refuse"]
+    rule: int | None = Field(description="Its number in the file. Null if none of them decides.")
+    folder: Id | None
+    seen_by: list[str] = Field(description="The members who could then read it.")
+
+
+class Trial(Output):
+    items: list[Tried]
+    next: None = None
+
+
+@operation("rules_export", "person-only", writes=False)
+def rules_export(context: Context, request: Version) -> Exported:
+    """Your rule file, as you wrote it."""
+    db, member = context.db, context.caller.member.principal
+    file = rule_files.rule_file(db, member, request.version)
+    if file is None and request.version:
+        raise TidingsError(NodeCode.NOT_FOUND, f"Your rules have no version {request.version}.")
+    text = events.get(db, file.text).decode() if file and file.text else _TEMPLATE
+    return Exported(version=request.version or rule_files.versions(db, member), text=text)
+
+
+@operation("rules_try", "person-only", writes=False)
+def rules_try(context: Context, request: Try) -> Trial:
+    """What a rule file would do with your held and recent mail. Nothing changes."""
+    db, member, reader = context.db, context.caller.member.principal, context.reader()
+    file = RuleFile(limits.INTEGER, _clauses(context, request.text))
+
+    def tried(sender: Sender, facts: Facts, **about: Any) -> Tried:
+        decision = Judge(db, member, sender, file).decide(facts)
+        viewers = reader.access.viewers(reader.access.tree.nums.get(decision.folder or b""))
+        about |= {"seen_by": sorted({context.member.name, *decision.audience, *viewers}), "folder": decision.folder}
+        return Tried(**about, sender=sender.address, action=decision.action, rule=decision.clause)
+
+    if request.sender:
+        address = names.parse_address(request.sender)
+        made_up = Sender(members.pinned(db, address) or bytes(32), address, names.domain_of(address))
+        return Trial(items=[tried(made_up, Facts(request.expect, request.bytes), id=None, subject=None, was=None)])
+    items = [
+        tried(held.sender, ingest.facts(hold.judged(db, held)), id=held.id, subject=held.subject, was="held")
+        for held in hold.page(db, member, limits.INTEGER, request.limit)
+    ]
+    for _, record in listing.inbox(reader, 0, limits.INTEGER, request.limit, "r.external"):
+        sender = Sender(record.author, record.author_address, names.domain_of(record.author_address or ""))
+        items.append(
+            tried(
+                sender,
+                ingest.facts(reader.message(record))
+                if record.expect
+                else Facts("none", len(reader.said(record).body.encode()), "record"),
+                id=record.id,
+                subject=record.title,
+                was="ingested",
+            )
+        )
+    return Trial(items=items)
+
+
+@operation("rules_apply", "person-only")
+def rules_apply(context: Context, request: Apply) -> Applied:
+    """Make a rule file your rules, as their next version. It also decides what is held."""
+    db = context.db
+    with context.changing():
+        clauses, cause = _clauses(context, request.text), context.cause()
+        events.decide(db, RulesApplied(cause=cause, clauses=clauses, text=events.put(db, request.text.encode())))
+        counts, version = ingest.reconsider(db, cause, context.member), rule_files.versions(db, cause.actor)
+    if counts["refused"]:
+        scrub(db)
+    context.home.bell.ring()
+    return Applied(version=version, rules=len(clauses), ingested=counts["ingested"], refused=counts["refused"])
+
+
+def _clauses(context: Context, text: str) -> list[Clause]:
+    place, clauses = "The rules", []
+    try:
+        for number, fields in enumerate(
+            _Rules.model_validate(tomllib.loads(text.removeprefix("\ufeff"))).rule, start=1
+        ):
+            place = f"Rule {number}"
+            clauses.append(_clause(context, _Rule.model_validate(fields)))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise TidingsError(FileCode.CONFIG_INVALID, f"The rules are not TOML: {error}.") from None
+    except ValidationError as error:
+        raise TidingsError(FileCode.CONFIG_INVALID, f"{place}: {first_fault(error)}.") from None
+    except TidingsError as error:
+        raise error.within(place) from None
+    if sum(20 + len(each.senders or ()) + len(each.audience) for each in clauses) > limits.CBOR_ITEMS // 2:
+        raise TidingsError(FileCode.CONFIG_INVALID, "The rules name too many senders. Use domains, or `tidings allow`.")
+    return clauses
+
+
+def _clause(context: Context, rule: _Rule) -> Clause:
+    reader, members = context.reader(), [each.name for each in members.members(context.db)]
+    if strangers := [name for name in rule.audience if name not in members]:
+        raise TidingsError(NodeCode.NOT_FOUND, f"No member is named {strangers[0]}.")
+    return Clause(
+        senders=[_sender(each) for each in rule.senders] if rule.senders else None,
+        kinds=None if rule.kind is None else list(rule.kind),
+        expects=rule.expect,
+        min_bytes=rule.min_bytes,
+        max_bytes=rule.max_bytes,
+        action=rule.action,
+        folder=Writer(reader, context.cause()).place(reader.find_folder(rule.folder)) if rule.folder else None,
+        audience=rule.audience,
+    )
+
+
+def _sender(text: str) -> str:
+    low, high = cid_range(text) or (None, b"")
+    return ANYONE if text.strip() == ANYONE else cid(high) if low == high else names.parse_address_or_domain(text)

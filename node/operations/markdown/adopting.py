@@ -1,0 +1,293 @@
+"""Folders of Markdown: taking stock, adopting, syncing and reviewing. They are for the home's owner."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import Field
+
+from federation.core import limits
+from federation.core.errors import TidingsError
+from federation.core.ids import cid
+from federation.files import FileCode
+from federation.service.sql import rows
+from node.errors import NodeCode
+from node.markdown import tree
+from node.markdown.documents import FACET, Fault
+from node.markdown.links import Index
+from node.markdown.schemas import Write
+from node.markdown.tree import Finding, Tree
+from node.markdown import syncing
+from node.operations.records import writing
+from node.markdown.syncing import Bound
+from node.markdown.syncing import Sync
+from node.fields import Fallible
+from node.fields import Id
+from node.fields import Input
+from node.fields import Output
+from node.fields import Place
+from node.fields import Problem
+from node.fields import Text
+from node.fields import Title
+from node.operations.registry import Context, operation
+from node.records import listing
+from node.records.projection import TOP
+
+_AGENTS_MD = """\
+## Shared context
+
+These files are kept in step with the Tidings workspace, under `{path}`. If you have its MCP tools, call `bootstrap`
+first: its window has the open work and the decisions that stand. Use `find` before you rely on a file, since it may
+have been superseded. Record new tasks and decisions there, and say what each supersedes.
+"""
+
+
+class Map(Input):
+    dir: Place
+
+
+class Adopt(Map):
+    apply: bool = Field(default=False, description="Without it, this is a preview.")
+    folder: Text | None = Field(default=None, description="The workspace's folder to put it in. By default, the top.")
+    title: Title | None = Field(default=None, description="By default, its name.")
+    private: bool = Field(default=False, description="Only you can see it.")
+
+
+class SyncFolder(Map):
+    write: bool = Field(default=False, description="Also write the changes to files that are only proposed.")
+    take_file: list[Text] = Field(default=[], description="Paths whose conflicts end as the file has it.")
+    take_record: list[Text] = Field(default=[], description="The reverse. The file is first copied to NAME.orig.")
+    was: Place | None = Field(default=None, description="Where the whole folder was, if it has moved.")
+
+
+class Review(Input):
+    dir: Place | None = Field(default=None, description="By default, every adopted folder.")
+    strict: bool = False
+
+
+class Found(Output):
+    path: str | None
+    id: Id | None = None
+    line: int | None = None
+    problem: str
+    message: str
+
+
+class Stock(Output):
+    dir: str
+    applied: bool
+    items: list[Bound]
+    next: None = None
+    counts: dict[str, int] = Field(description="Of the items, by state.")
+    kinds: dict[str, int]
+    left_out: dict[str, str] = Field(description="Files and whole folders, each with the reason.")
+    problems: list[Found]
+    folder: Id | None = None
+    seen_by: list[str] = []
+    agents_md: str | None = Field(default=None, description="Lines that you may add to the folder's AGENTS.md.")
+
+
+class Reviewed(Fallible):
+    items: list[Found]
+    next: None = None
+    files: int
+
+
+@operation("folder_map", "person-only", owner=True, writes=False)
+def folder_map(context: Context, request: Map) -> Stock:
+    """Take stock of a folder of Markdown: what would come in and as what, what stays out, and what is broken."""
+    found, root = tree.read(request.dir, context.progress), _root(context, request.dir)
+    bound, items = syncing.bindings(context, root) if root else {}, []
+    for path, file in found.files.items():
+        try:
+            new, known = syncing.new_record(file), bound.get(path)
+        except Fault as fault:
+            found.refuse(path, "refused", fault.message)
+        else:
+            id_ = known.record if known else None
+            items.append(Bound(path=path, id=id_, state="bound" if known else "new", kind=new.kind, title=new.title))
+    for (other,) in rows(context.db, "SELECT path FROM bound_roots") if root is None else ():
+        if not Path(other).exists():
+            found.findings.append(Finding(other, "missing", "If it has moved here, use `folder sync --was`."))
+    return _stock(found, items, applied=False)
+
+
+@operation("folder_adopt", "person-only", owner=True)
+def folder_adopt(context: Context, request: Adopt) -> Stock:
+    """Preview or, with `apply`, make a record of each file, and bind the two. No file is moved or rewritten."""
+    for (other,) in rows(context.db, "SELECT path FROM bound_roots WHERE path != ?", (str(request.dir),)):
+        if request.dir.is_relative_to(other) or Path(other).is_relative_to(request.dir):
+            raise TidingsError(
+                NodeCode.INPUT_INVALID, f"{other} is adopted already, and a file is bound once. See `folder forget`."
+            )
+    if not request.apply:
+        stock, reader = folder_map(context, request), context.reader()
+        scope = reader.find_folder(request.folder).num if request.folder and request.folder != "/" else TOP
+        stock.seen_by = [context.caller.name] if request.private else reader.access.viewers(scope)
+        return stock
+    with _alone(context):
+        found = tree.read(request.dir, context.progress)
+        with context.changing():
+            if (root := _root(context, request.dir)) is None:
+                title = request.title or request.dir.name or "Files"
+                made = writing.new(
+                    context, writing.New(kind="folder", title=title, folder=request.folder, private=request.private)
+                )
+                root = context.db.execute(
+                    "INSERT INTO bound_roots (path) VALUES (?) RETURNING num", (str(request.dir),)
+                ).get
+                context.db.execute("INSERT INTO bound_folders VALUES (?, '', ?)", (root, made.id))
+            elif request.private or request.folder or request.title:
+                raise TidingsError(
+                    NodeCode.INPUT_INVALID, "It is adopted already. Use `edit` or `policy set` on its folder."
+                )
+        stock = _synced(context, root, found, "none", {})
+    stock.agents_md = _AGENTS_MD.format(path=context.reader().path(stock.folder))
+    return stock
+
+
+@operation("folder_sync", "person-only", owner=True)
+def folder_sync(context: Context, request: SyncFolder) -> Stock:
+    """Bring an adopted folder and its records into step. What changed on both sides is left as it is on both."""
+    with _alone(context):
+        root, found = _adopted(context, request.was or request.dir), tree.read(request.dir, context.progress)
+        take = {_within(found, each): side for side in ("file", "record") for each in getattr(request, f"take_{side}")}
+        if request.was:
+            if _root(context, request.dir) not in (None, root):
+                raise TidingsError(NodeCode.INPUT_INVALID, f"{request.dir} is adopted already.")
+            context.db.execute("UPDATE bound_roots SET path = ? WHERE num = ?", (str(request.dir), root))
+        return _synced(context, root, found, "apply" if request.write else "propose", take)
+
+
+@operation("folder_forget", "person-only", owner=True)
+def folder_forget(context: Context, request: Map) -> Stock:
+    """End a folder's bindings. Its files and its records stay, and to adopt it again makes new records."""
+    with _alone(context), context.changing():
+        root = _adopted(context, request.dir)
+        items = [
+            Bound(path=each.path, id=each.record, state="unbound") for each in syncing.bindings(context, root).values()
+        ]
+        for table, column in (("bindings", "root"), ("bound_folders", "root"), ("bound_roots", "num")):
+            context.db.execute(f"DELETE FROM {table} WHERE {column} = ?", (root,))
+    return _stock(Tree(request.dir), items, applied=True)
+
+
+@operation("review", "person-only", owner=True, writes=False)
+def review(context: Context, request: Review) -> Reviewed:
+    """Report broken links, schema faults, orphans, oversized indexes, conflicts, missing files and records at risk."""
+    paths = (
+        [request.dir] if request.dir else [Path(each) for (each,) in rows(context.db, "SELECT path FROM bound_roots")]
+    )
+    items, files, places = list[Found](), 0, dict[bytes, str]()
+    for path in paths:
+        if not path.is_dir() and not request.dir:
+            items.append(Found(path=str(path), problem="missing", message="The whole folder is gone."))
+            continue
+        found, root = tree.read(path, context.progress), _root(context, path)
+        bound, files = syncing.bindings(context, root) if root else {}, files + len(found.files)
+        shown = Path() if len(paths) == 1 else path
+        places |= {each.record: str(shown / each.path) for each in bound.values()}
+        for each in (*found.findings, *_of_files(found), *_of_bindings(context, found, bound)):
+            where = str(shown / each.path)
+            items.append(
+                Found(**vars(each) | {"path": where}, id=bound[each.path].record if each.path in bound else None)
+            )
+    for record in listing.listing(
+        context.reader(), listing.Filter(("live",), at_risk=True), limits.INTEGER, limits.INTEGER
+    ):
+        if record.state == "current" and (record.id in places or not request.dir):
+            message = f"{record.title!r} relies on something that has changed. See `tidings why {cid(record.id)[:16]}`."
+            items.append(Found(path=places.get(record.id), id=record.id, problem="at_risk", message=message))
+    items.sort(key=lambda each: (each.path or "", each.line or 0))
+    failure = Problem(code=NodeCode.REVIEW_FAILED, message=f"The review found problems: {len(items):,}.")
+    return Reviewed(items=items, files=files, error=failure if request.strict and items else None)
+
+
+def _of_files(found: Tree) -> Iterator[Finding]:
+    index, linked = Index(found), set[str]()
+    for path, file in found.files.items():
+        if not file.is_index and not file.is_template:
+            yield from (Finding(path, "schema", *fault) for fault in file.schema.faults(file.document))
+        for link in index.links(file):
+            if link.target is None and not link.leaves:
+                yield Finding(path, "broken_link", f"There is no {link.written}.", link.line)
+            elif link.target in found.files and link.target != path:
+                linked |= {path, str(link.target)}
+        if file.is_index and (size := len(file.document.body.encode())) > file.schema.index_bytes:
+            yield Finding(
+                path, "oversized_index", f"It has {size:,} bytes, and an index at most {file.schema.index_bytes:,}."
+            )
+    for path, file in found.files.items():
+        if path not in linked and file.kind == "note" and not file.is_index and not file.is_template:
+            yield Finding(path, "orphan", "No file links to it, and it links to none.")
+
+
+def _of_bindings(context: Context, found: Tree, bound: dict[str, syncing.Binding]) -> Iterator[Finding]:
+    reader, filed = context.reader(), {each.record for each in bound.values()}
+    for path, binding in bound.items():
+        if (record := reader.by_id(binding.record)) is None or record.status != "live":
+            continue
+        if file := found.files.get(path):
+            if names := syncing.plan(file, binding, record, syncing.fields_of(reader, record)).conflicts:
+                fields = ", ".join(each.removeprefix(FACET) for each in names)
+                yield Finding(path, "conflict", f"The file and its record have both changed: {fields}.")
+            if record.superseded_by and filed.isdisjoint(record.superseded_by):
+                yield Finding(path, "superseded", "A record that has no file here supersedes it.")
+        elif why := found.why_out(path):
+            yield Finding(
+                path, "left_out", f"The file is now {why}, but its record can be read. Archive or erase that."
+            )
+        else:
+            yield Finding(path, "missing", "The file is gone, and its record lives on. Sync, or archive the record.")
+
+
+def _synced(context: Context, root: int, found: Tree, write: Write, take: dict[str, str]) -> Stock:
+    stock = _stock(found, Sync(context, root, found, write=write, take=take).run(), applied=True)
+    stock.folder = context.db.execute("SELECT folder FROM bound_folders WHERE root = ? AND path = ''", (root,)).get
+    stock.seen_by = (reader := context.reader()).seen_by(reader.find(cid(stock.folder or b"")))
+    return stock
+
+
+def _stock(found: Tree, items: list[Bound], *, applied: bool) -> Stock:
+    return Stock(
+        dir=str(found.root),
+        applied=applied,
+        items=items,
+        counts=Counter(each.state for each in items),
+        kinds=Counter(each.kind for each in items if each.kind),
+        left_out=found.left_out,
+        problems=[Found(**vars(each)) for each in found.findings],
+    )
+
+
+def _root(context: Context, path: Path) -> int | None:
+    num: int | None = context.db.execute("SELECT num FROM bound_roots WHERE path = ?", (str(path),)).get
+    return num
+
+
+def _adopted(context: Context, path: Path) -> int:
+    if (root := _root(context, path)) is None:
+        known = ", ".join(each for (each,) in rows(context.db, "SELECT path FROM bound_roots LIMIT 10")) or "none"
+        raise TidingsError(
+            NodeCode.NOT_FOUND,
+            f"{path} has not been adopted. Use `folder adopt`, or --was if it has moved. Those that have: {known}.",
+        )
+    return root
+
+
+def _within(found: Tree, given: str) -> str:
+    """A path below the root, or as the shell completes it."""
+    whole = Path(given).resolve()
+    path = given if given in found.files or not whole.is_relative_to(found.root) else str(whole.relative_to(found.root))
+    if path not in found.files:
+        raise TidingsError(FileCode.FILE_MISSING, f"{given} is not among the files of {found.root}.")
+    return path
+
+
+@contextmanager
+def _alone(context: Context) -> Iterator[None]:
+    with context.home.folder_lock.attempt() as taken:
+        if not taken:
+            raise TidingsError(NodeCode.ALREADY_RUNNING, "Another command is adopting or syncing a folder.")
+        yield

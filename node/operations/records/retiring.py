@@ -1,0 +1,139 @@
+"""Putting records away: archiving, deleting and erasing."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from federation.core import limits
+from federation.core.errors import TidingsError
+from federation.service.sqlite import scrub
+from node.errors import NodeCode
+from node.mail.inbound import ingest
+from node.mail.outbound import outbox
+from node.mail.drafts import Drafter
+from node.fields import OfRecord
+from node.fields import Text
+from node.fields import Written
+from node.operations.records.writing import require_fields
+from node.operations.registry import Context, operation
+from node.records import listing
+from node.records import vocabulary
+from node.records.reader import Record
+from node.records.vocabulary import FOLDER
+from node.records.writer import Writer
+from node.records.writer import denied
+
+
+class Archive(OfRecord):
+    if_version: Text | None = None
+
+
+class Unarchive(Archive):
+    pass
+
+
+class Delete(Archive):
+    pass
+
+
+class Erase(OfRecord):
+    yes: Literal[True] = Field(description="It cannot be undone.")
+
+
+@operation("archive", "write")
+def archive(context: Context, request: Archive) -> Written:
+    """Take a record out of lists and searches, until it is unarchived."""
+    return _set_status(context, request, "archived", "archived")
+
+
+@operation("unarchive", "write")
+def unarchive(context: Context, request: Unarchive) -> Written:
+    """Bring an archived record back."""
+    return _set_status(context, request, "unarchived", "live")
+
+
+@operation("delete", "write")
+def delete(context: Context, request: Delete) -> Written:
+    """Leave only a frozen tombstone, for good. Its history can still be read."""
+    return _set_status(context, request, "deleted", "deleted")
+
+
+@operation("erase", "person-only")
+def erase(context: Context, request: Erase) -> Written:
+    """Destroy a record's content in every revision, index and free page, and cancel unsent copies."""
+    with context.writer(request) as writer:
+        record = writer.reader.find(request.id)
+        is_own = record.author == context.caller.member.principal and not record.external
+        if writer.reader.level(record) not in (("edit", "manage") if is_own else ("manage",)):
+            raise denied("Erasing is for a record's author, or someone who manages it.")
+        _require_not_others_mail(context, writer, record)
+        outcome = writer.earlier() or writer.erase(record)
+        others = _beside(writer, record) + writer.reader.anchored(record, vocabulary.SUGGESTION, "1")
+        for each in others:
+            Writer(writer.reader, writer.cause).erase(each)
+        for each in (record, *others):
+            outbox.erase(context.db, each.content, each.num)
+        context.db.execute("UPDATE bindings SET base = '{}', digest = x'' WHERE record = ?", (record.id,))
+        ingest.discard_held_copies(context.db, writer.cause, record.id)
+    if not scrub(context.db, patient=True):
+        raise TidingsError(
+            NodeCode.ALREADY_RUNNING,
+            "It is erased, but a long read keeps an old copy in the write-ahead log. Run `tidings erase` again.",
+        )
+    return Written.of(outcome)
+
+
+def _set_status(
+    context: Context, request: Archive, action: Literal["archived", "unarchived", "deleted"], status: vocabulary.Status
+) -> Written:
+    with context.writer(request) as writer:
+        if earlier := writer.earlier():
+            return Written.of(earlier)
+        record = writer.reader.find(request.id)
+        require_fields(context, ["status"])
+        writer.require(record, "view")
+        writer.require_version(record, request.if_version)
+        if (
+            status != "deleted"
+            and record.status == "live"
+            and record.is_reader
+            and _is_others_too(context, writer, record)
+        ):
+            return Written.of(writer.shelve(record, present=status == "archived"))
+        if record.kind not in vocabulary.REMARKS:
+            writer.require(record)
+        elif record.author != writer.cause.actor or writer.cause.agent not in (None, record.agent):
+            raise denied(f"A {record.kind} is for its writer to withdraw.")
+        _require_not_others_mail(context, writer, record)
+        if status == "deleted" and record.kind == FOLDER:
+            _require_deletable(writer, record)
+        for each in _beside(writer, record) if status == "deleted" else ():
+            if each.state != "retracted":
+                Writer(writer.reader, writer.cause).revise(each, action, status=status)
+        return Written.of(writer.revise(record, action, status=status))
+
+
+def _beside(writer: Writer, record: Record) -> list[Record]:
+    """The copies of a message that went separately to its other recipients."""
+    return [each for each in Drafter(writer.reader, writer.cause).group(record) if each.num != record.num]
+
+
+def _is_others_too(context: Context, writer: Writer, record: Record) -> bool:
+    """Whether it is mail that another member has."""
+    others = set(writer.reader.readers(record)) - {context.caller.member.name}
+    return (record.external or record.type == "Message") and bool(others)
+
+
+def _require_not_others_mail(context: Context, writer: Writer, record: Record) -> None:
+    is_author = record.author == writer.cause.actor and not record.external
+    if _is_others_too(context, writer, record) and not is_author and context.caller.grant:
+        raise denied("That is another member's mail too, so only the home's owner can take it from everyone.")
+
+
+def _require_deletable(writer: Writer, folder: Record) -> None:
+    if writer.reader.access.tree.governed[folder.num].by == folder.num:
+        writer.require(folder, "manage")
+        if writer.cause.agent:
+            raise denied("A folder that has its own policy is for a person to delete.")
+    if listing.listing(writer.reader, listing.Filter(("live", "archived"), folder=folder.num), limits.INTEGER, 1):
+        raise TidingsError(NodeCode.INPUT_INVALID, "The folder is not empty. Move or delete what is in it first.")

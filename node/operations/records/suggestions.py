@@ -1,0 +1,182 @@
+"""Suggestions: new words for a record, from anyone who can see it, for a person who can edit it to take or leave."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from federation.core.errors import TidingsError
+from federation.core.ids import cid
+from federation.core.units import Body
+from node.errors import NodeCode
+from node.operations.records import writing
+from node.fields import Id
+from node.fields import Item
+from node.fields import OfRecord
+from node.fields import Output
+from node.fields import Paging
+from node.fields import Text
+from node.fields import Title
+from node.fields import Written
+from node.operations.registry import Context, operation
+from node.records import comparing
+from node.records import timeline
+from node.records.record_content import Content
+from node.records.record_events import Shape
+from node.records.reader import Reader
+from node.records.reader import Record
+from node.records.vocabulary import FOLDER
+from node.records.vocabulary import SEALED_KINDS
+from node.records.vocabulary import SUGGESTION
+from node.records.writer import Outcome
+from node.records.writer import Writer
+
+
+class Suggest(OfRecord):
+    title: Title | None = None
+    body: Body | None = Field(default=None, description="All of it, as it should be.")
+    if_version: Text | None = Field(default=None, description="The version that you read.")
+
+
+class ListSuggestions(Paging):
+    id: Text | None = Field(default=None, description="Only those for this record.")
+    differences: bool = Field(default=True, description="False leaves each `difference` empty, which is quicker.")
+
+
+class Accept(OfRecord):
+    pass
+
+
+class Reject(OfRecord):
+    pass
+
+
+class Suggestion(Item):
+    """Its `title` is the one that it suggests."""
+
+    about: Id
+    present_title: str
+    difference: str = Field(description="A unified diff, from the body that it was made for.")
+    reason: str | None
+    stale: bool = Field(description="The record's words have changed since, so it can only be rejected.")
+
+
+class Suggestions(Output):
+    items: list[Suggestion]
+    next: str | None
+
+
+@operation("suggest", "write")
+def suggest(context: Context, request: Suggest) -> Written:
+    """Propose a new title or body for a record. Nothing changes until a person who can edit it accepts."""
+    with context.writer(request) as writer:
+        if earlier := writer.earlier():
+            return Written.of(earlier)
+        writer.require(subject := writer.reader.find(request.id), "view")
+        if subject.external or subject.type == "Message" or subject.kind in SEALED_KINDS:
+            raise TidingsError(NodeCode.SEALED, "Nobody here can edit that record, so it takes no suggestions.")
+        writer.require_version(subject, request.if_version)
+        before = writer.reader.said(subject)
+        title, body = request.title or before.title, before.body if request.body is None else request.body
+        if (title, body) == (before.title, before.body):
+            raise TidingsError(NodeCode.INPUT_INVALID, "Give a title or a body that differs from the record's.")
+        return Written.of(make(writer, subject, title, body))
+
+
+def make(writer: Writer, subject: Record, title: str, body: str) -> Outcome:
+    """It is private, since it has the record's words and the record may become so later."""
+    shape = Shape(type="Annotation", kind=SUGGESTION, owner=writer.reader.access.caller.name, boundary="private")
+    return writer.create(Content(title=title, body=body), shape, [("about", subject)], anchor=subject.id)
+
+
+@operation("suggestion_list", "read")
+def suggestion_list(context: Context, request: ListSuggestions) -> Suggestions:
+    """The suggestions that nobody has decided on, the newest first."""
+    reader = context.reader()
+    anchor = reader.find(request.id).num if request.id else None
+    found = reader.select(
+        "r.num IN (SELECT num FROM revisions WHERE kind = :kind AND type != 'Message') AND EXISTS ("
+        "SELECT 1 FROM links JOIN anchors ON (anchor, anchors.num) = (target, source) "
+        "WHERE source = r.num AND anchor = coalesce(:anchor, anchor) "
+        "AND NOT EXISTS (SELECT 1 FROM revisions WHERE num = anchor AND status = 'deleted')) "
+        "AND v.status = 'live' AND v.seq = r.num AND r.num < :before ORDER BY r.num DESC LIMIT :limit",
+        anchor=anchor,
+        kind=SUGGESTION,
+        before=request.before,
+        limit=request.limit + 1,
+    )
+    page, cursor = request.cut(found, lambda record: record.num)
+    return Suggestions(items=[_described(reader, each, request.differences) for each in page], next=cursor)
+
+
+@operation("suggestion_accept", "person-only")
+def suggestion_accept(context: Context, request: Accept) -> Written:
+    """Edit the record as the suggestion says. It gives the record's new version."""
+    with context.writer(request) as writer:
+        if earlier := writer.earlier():
+            return Written.of(earlier)
+        suggestion, subject = _undecided(writer, request.id)
+        if _is_stale(writer.reader, suggestion, subject):
+            raise TidingsError(
+                NodeCode.VERSION_CONFLICT, "The record's words have changed since this was suggested. Reject it."
+            )
+        writer.require_unserved(subject)
+        _conclude(Writer(writer.reader, writer.cause, request.reason), suggestion, "accepted")
+        said = writer.reader.said(suggestion)
+        if subject.kind == FOLDER:
+            writing.require_unused(writer, said.title, subject.home, subject)
+        edit = writing.Edit(id=cid(subject.id), title=said.title, body=said.body)
+        writer.reason = request.reason or f"Suggested by {suggestion.agent or suggestion.author_name}."
+        return Written.of(writer.revise(subject, "edited", writing.edited(writer, subject, edit, [])))
+
+
+@operation("suggestion_reject", "person-only")
+def suggestion_reject(context: Context, request: Reject) -> Written:
+    """Leave the record as it is. The suggestion is archived, with your reason in its history."""
+    with context.writer(request) as writer:
+        return Written.of(writer.earlier() or _conclude(writer, _undecided(writer, request.id)[0], "rejected"))
+
+
+def _undecided(writer: Writer, id_: str) -> tuple[Record, Record]:
+    """The suggestion and its subject, which the caller may edit."""
+    suggestion = writer.reader.find(id_)
+    if suggestion.kind != SUGGESTION or not (subject := _subject(writer.reader, suggestion)):
+        raise TidingsError(NodeCode.INPUT_INVALID, "That is not a suggestion. See `tidings suggestion list`.")
+    writer.require(subject)
+    if suggestion.seq != suggestion.num:
+        raise TidingsError(NodeCode.ALREADY_DECIDED, "That suggestion has been decided on, or withdrawn.")
+    return suggestion, subject
+
+
+def _conclude(writer: Writer, suggestion: Record, outcome: Literal["accepted", "rejected"]) -> Outcome:
+    said = writer.reader.said(suggestion)
+    noted = Content(title=said.title, body=said.body, facets={"outcome": outcome})
+    return writer.revise(suggestion, "archived", noted, status="archived")
+
+
+def _subject(reader: Reader, suggestion: Record) -> Record | None:
+    """The sender of a record from outside may call it anything, but cannot anchor it."""
+    anchors = "SELECT target FROM links JOIN anchors ON (anchor, num) = (target, source) WHERE source = :num"
+    return next(iter(reader.select(f"r.num IN ({anchors})", num=suggestion.num)), None)
+
+
+def _base(reader: Reader, suggestion: Record, subject: Record) -> Content:
+    return reader.said(reader.as_of(suggestion.num).by_num(subject.num) or subject)
+
+
+def _is_stale(reader: Reader, suggestion: Record, subject: Record) -> bool:
+    then, now = _base(reader, suggestion, subject), reader.said(subject)
+    return (then.title, then.body) != (now.title, now.body)
+
+
+def _described(reader: Reader, suggestion: Record, with_difference: bool) -> Suggestion:
+    subject = _subject(reader, suggestion) or suggestion
+    [made] = timeline.happenings(reader, "c.seq = :seq", seq=suggestion.num)
+    bodies = _base(reader, suggestion, subject).body, reader.said(suggestion).body
+    return Suggestion.of(
+        suggestion,
+        about=subject.id,
+        present_title=subject.title,
+        difference=comparing.lines(*bodies) if with_difference else "",
+        reason=made.reason,
+        stale=_is_stale(reader, suggestion, subject),
+    )

@@ -1,0 +1,168 @@
+"""Strong references, and what relies on what."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from federation import clock
+from federation.core.errors import TidingsError
+from federation.core.ids import cid, cid_range, digest
+from federation.core.parts import Boundary
+from node.errors import NodeCode
+from node.records import reliances
+from node.fields import Id
+from node.fields import Ids
+from node.fields import Input
+from node.fields import Item
+from node.fields import Nothing
+from node.fields import OfRecord
+from node.fields import Output
+from node.fields import Reason
+from node.fields import Text
+from node.fields import Tidied
+from node.fields import Word
+from node.fields import Written
+from node.operations.records.writing import require_fields
+from node.operations.registry import Context, operation
+from node.store import events
+from node.reliance import references
+from node.reliance import risks
+from node.records.record_content import Content
+from node.records.record_events import Created
+from node.records.record_events import SourceChanged
+from node.records.reader import Reader
+from node.reliance.references import FILE
+from node.reliance.references import GIT
+from node.reliance.references import RECORD
+from node.reliance.references import Freshness
+from node.reliance.references import Ref
+from node.records.writer import denied
+
+
+class Make(Input):
+    what: Text = Field(
+        description="A record's id or a URL; or, for the owner, a file or the folder of a Git repository."
+    )
+    version: Text | None = Field(default=None, description="Of a URL, such as its ETag or digest; or a commit.")
+    role: Word | None = None
+    boundary: Annotated[Boundary, Tidied] | None = None
+
+
+class Check(Input):
+    ref: Text = Field(description="As text or as JSON.")
+
+
+class Made(Output):
+    ref: str
+    reference: Ref
+
+
+class Checked(Made):
+    freshness: Freshness
+    at_risk: bool
+    id: Id | None
+
+
+class Reaffirm(OfRecord):
+    reason: Reason = Field(description="Why it still holds.")
+    relies_on: Ids = Field(default=[], description="What it relies on from now on, too.")
+
+
+class Scanned(Output):
+    items: list[Item]
+    next: None = None
+
+
+@operation("ref_make", "read")
+def ref_make(context: Context, request: Make) -> Made:
+    """A strong reference to something as it is now. Nothing is fetched."""
+    what, fields = request.what.strip(), {"observed": references.moment(clock.now())}
+    if cid_range(what):
+        fields = vars(Ref.of(context.reader().find(what).reference))
+    elif what.lower().startswith(("http://", "https://")):
+        if not request.version:
+            raise TidingsError(
+                NodeCode.INPUT_INVALID, "Nothing is fetched, so give the URL's --version: an ETag or a digest."
+            )
+        fields |= {"location": what, "version": request.version}
+    else:
+        if context.token is not None:
+            raise denied("A reference to a file of the node's machine is for the home's owner.")
+        path = Path(what).expanduser().resolve()
+        location = f"{GIT if path.is_dir() else FILE}{path}"
+        if (version := references.present_version(location, request.version)) is None:
+            raise TidingsError(
+                NodeCode.NOT_FOUND, f"{path} is not a record's id, a file, or a repository with that commit."
+            )
+        fields |= {"location": location, "version": version, "boundary": "private"}
+    authority = {"authority": cid(context.member.principal), "role": "source"}
+    ref = Ref.model_validate(authority | fields | request.model_dump(include={"role", "boundary"}, exclude_none=True))
+    return Made(ref=str(ref), reference=ref)
+
+
+@operation("ref_check", "read")
+def ref_check(context: Context, request: Check) -> Checked:
+    """Whether what a strong reference names is current, revised, superseded or retracted, as far as is known here."""
+    ref = Ref.parse(request.ref)
+    if ref.location.startswith(RECORD):
+        return _check_record(context.reader(), ref)
+    freshness = references.check_on_this_machine(ref) if ref.is_on_this_machine and context.token is None else "unknown"
+    return Checked(ref=str(ref), reference=ref, freshness=freshness, at_risk=False, id=None)
+
+
+@operation("ref_scan", "person-only", owner=True)
+def ref_scan(context: Context, request: Nothing) -> Scanned:
+    """Check each file and commit that a record relies on, and put at risk those records whose sources have changed."""
+    reader, faults = context.reader().unrestricted(), []
+    for record in reader.select(
+        "r.num IN (SELECT num FROM sourced) AND NOT r.external AND v.status IN ('live', 'archived')"
+    ):
+        said = reader.said(record)
+        for ref in {ref.location: ref for ref in map(Ref.parse, said.sources) if ref.is_on_this_machine}.values():
+            if references.check_on_this_machine(ref) in ("revised", "retracted"):
+                # Salted, since it may travel, and must not let anyone guess the file.
+                salt = Content.decode(events.get(context.db, events.event(context.db, record.num, Created).content)).salt
+                faults.append((record, digest(salt + f"{ref} {references.present_version(ref.location)}".encode())))
+    with context.changing():
+        sql = "SELECT 1 FROM risks WHERE (num, via, cause) = (?, ?, ?)"
+        new = [
+            (record, fault)
+            for record, fault in faults
+            if not context.db.execute(sql, (record.num, risks.SOURCE, fault)).get
+        ]
+        for record, fault in new:
+            events.record(context.db, SourceChanged(cause=context.cause(), record=record.id, fault=fault))
+        seen = filter(None, map(context.reader().by_id, dict.fromkeys(record.id for record, _ in new)))
+        return Scanned(items=[Item.of(each) for each in seen])
+
+
+@operation("reaffirm", "write")
+def reaffirm(context: Context, request: Reaffirm) -> Written:
+    """Say, with a reason, that a record still holds. That clears its own at-risk mark, and no other record's."""
+    with context.writer(request) as writer:
+        if earlier := writer.earlier():
+            return Written.of(earlier)
+        writer.require(record := writer.reader.find(request.id))
+        if record.external:
+            raise TidingsError(
+                NodeCode.SEALED, "Only its sender can reaffirm a record from outside. Reaffirm what relies on it."
+            )
+        if record.type == "Message" and (
+            record.author != writer.cause.actor or writer.cause.agent not in (None, record.agent)
+        ):
+            raise denied("A message is for its author to reaffirm.")
+        require_fields(context, ["links"])
+        return Written.of(writer.reaffirm(record, reliances.records_only(writer.reader, request.relies_on, record)))
+
+
+def _check_record(reader: Reader, ref: Ref) -> Checked:
+    try:
+        record = reader.find(ref.location.removeprefix(RECORD))
+    except TidingsError:
+        record = None
+    if record is None or (version := reliances.held_version(reader, record, ref.version)) is None:
+        return Checked(ref=str(ref), reference=ref, freshness="unknown", at_risk=False, id=None)
+    return Checked(
+        ref=str(ref), reference=ref, freshness=reader.freshness(record, version), at_risk=record.at_risk, id=record.id
+    )

@@ -1,0 +1,138 @@
+"""The constitution as a person writes it: TOML, kept with its comments, and numbered."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, ValidationError
+
+from federation.core import limits
+from federation.core.errors import TidingsError
+from federation.core.wire import first_fault
+from federation.files import FileCode, refuse_newer
+from federation.service.config import FORMAT, Listed, Section
+from node.errors import NodeCode
+from node.window.gate import Gate
+from node.fields import SECONDS_IN
+from node.fields import Input
+from node.fields import Output
+from node.fields import Tidied
+from node.fields import Word
+from node.operations.registry import Context, operation
+from node.operations.window.packets import Budget
+from node.store import events
+from node.records import vocabulary
+from node.window import places
+from node.store.policy_events import Constitution, ConstitutionApplied, HaltCause
+from node.records.projection import TOP
+from node.records.writer import denied
+
+DEFAULT = """\
+format = 1
+budget = 24_000  # bytes of JSON
+
+# Kinds of record. A task counts while it is unfinished, and an obligation while it is owed or awaited.
+roots = ["task", "obligation", "decision", "rule", "goal"]
+# These go to the gate by themselves. All else is scratch until someone proposes it.
+propose = ["task", "obligation", "decision", "rule", "goal"]
+# A record whose `status` facet starts with one of these does not stand.
+unsettled = ["draft", "proposed", "rejected", "withdrawn", "abandoned", "deprecated", "obsolete", "superseded"]
+
+halt = ["two_successors", "same_subject", "stale_ground", "returning"]
+
+# The links that keep an admitted record resident, and for how long after they were made or it was last proposed.
+[keep]
+relies_on = "always"
+depends_on = "always"
+implements = "always"
+part_of = "always"
+encloses = "always"
+proposed_for = "30d"
+derived_from = "14d"
+cites = "7d"
+relates_to = "7d"
+"""
+
+
+def _lease(given: object) -> int:
+    if (found := re.fullmatch(r"([1-9][0-9]{0,3}) ?([smhdw])|always", str(given).strip().lower())) is None:
+        raise ValueError('give "always", or a span such as "7d" or "12h"')
+    return int(found[1]) * SECONDS_IN[found[2]] if found[1] else 0
+
+
+_Words = Annotated[list[Word], Listed, Field(max_length=64)]
+
+
+class _Typed(Section):
+    """What it leaves out is as in the default."""
+
+    format: int = FORMAT
+    budget: Budget | None = None
+    roots: _Words | None = None
+    propose: _Words | None = None
+    unsettled: _Words | None = None
+    halt: Annotated[list[Annotated[HaltCause, Tidied]], Listed] | None = None
+    keep: Annotated[dict[Word, Annotated[int, BeforeValidator(_lease)]], Field(max_length=64)] | None = None
+
+
+class Show(Input):
+    version: int | None = Field(default=None, ge=0, le=10**9, description="By default, the latest.")
+
+
+class Apply(Input):
+    text: Annotated[str, Field(max_length=64 * limits.KIB, description="The file's text.")]
+
+
+class Text(Output):
+    version: int
+    text: str
+
+
+@operation("constitution_show", "read")
+def constitution_show(context: Context, request: Show) -> Text:
+    """The rules of the window, as they were written. Version 0 is the default."""
+    version, _, name = places.constitution(context.db, request.version)
+    if request.version not in (None, version):
+        raise TidingsError(NodeCode.NOT_FOUND, f"The constitution has no version {request.version}.")
+    return Text(version=version, text=events.get(context.db, name).decode() if name else DEFAULT)
+
+
+@operation("constitution_apply", "person-only")
+def constitution_apply(context: Context, request: Apply) -> Text:
+    """Make it the workspace's constitution, and judge every record by it. It takes `manage` on the top folder."""
+    with context.changing():
+        if not (reader := context.reader()).access.allows(TOP, "manage"):
+            raise denied("The constitution is for someone who manages the top folder.")
+        rules, text = parse(request.text), request.text.removeprefix("\ufeff")
+        if (now := constitution_show(context, Show())).text == text:
+            return now
+        events.decide(
+            context.db,
+            ConstitutionApplied(cause=context.cause(), constitution=rules, text=events.put(context.db, text.encode())),
+        )
+        concerned = "(v.type != 'Message' OR r.id IN (SELECT id FROM gated) OR r.num IN (SELECT num FROM obligations))"
+        Gate(reader).review(reader.unrestricted().select(f"v.status = 'live' AND {concerned}"))
+    return Text(version=now.version + 1, text=text)
+
+
+def parse(text: str) -> Constitution:
+    if not text.strip("\ufeff \t\r\n"):
+        raise TidingsError(FileCode.CONFIG_INVALID, "The constitution is empty. Version 0 has the default.")
+    try:
+        fields: dict[str, Any] = {
+            name.lower(): each for name, each in tomllib.loads(text.removeprefix("\ufeff")).items()
+        }
+        if isinstance(fields.get("format"), int):
+            refuse_newer(Path("The constitution"), fields["format"], FORMAT)
+        rules = Constitution(**_Typed.model_validate(fields).model_dump(exclude_none=True, exclude={"format"}))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise TidingsError(FileCode.CONFIG_INVALID, f"The constitution is not TOML: {error}.") from None
+    except ValidationError as error:
+        raise TidingsError(FileCode.CONFIG_INVALID, f"The constitution: {first_fault(error)}.") from None
+    misspelled = [(each, vocabulary.near_miss(each)) for each in rules.keep if each != places.FOR]
+    misspelled += [(each, each[:-1]) for each in (*rules.roots, *rules.propose) if each[:-1] in Constitution().roots]
+    for word, usual in misspelled:
+        if usual:
+            raise TidingsError(FileCode.CONFIG_INVALID, f"The constitution has {word}. Did you mean {usual}?")
+    return rules

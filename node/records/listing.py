@@ -1,0 +1,124 @@
+"""Lists of records. None is ranked by a score, since scores would depend on records that the caller cannot see."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from federation.core.parts import Facet
+from node.records.reader import COLUMNS
+from node.records.reader import REVISION
+from node.records.reader import STANDS
+from node.records.reader import Reader
+from node.records.reader import Record
+from node.records.reader import visible
+from node.records.projection import TOP
+from node.records.projection import facet_texts
+from node.records.vocabulary import Lifecycle
+from node.records.vocabulary import Status
+from node.records.vocabulary import Type
+from node.search.index import spaced
+
+
+@dataclass(frozen=True)
+class Filter:
+    statuses: tuple[Status, ...]
+    type: Type | None = None
+    kind: str | None = None
+    lifecycle: Lifecycle | None = None
+    owner: str | None = None
+    folder: int | None = None
+    facets: Mapping[str, Facet] = field(default_factory=dict)
+    linked_to: Record | None = None
+    relation: str | None = None
+    at_risk: bool = False
+    among: Literal["records", "sent"] | None = None
+
+    def sql(self) -> tuple[str, dict[str, object]]:
+        clauses = [f"v.status IN ({', '.join(repr(each) for each in self.statuses)})"]
+        values: dict[str, object] = {}
+        for name in ("type", "kind", "lifecycle", "owner"):
+            if (value := getattr(self, name)) is not None:
+                clauses.append(f"v.{name} = :{name}")
+                values[name] = value
+        # These let SQLite start from an index of revisions, and not from every record.
+        if self.kind not in (None, "message"):
+            clauses.append("r.num IN (SELECT num FROM revisions WHERE kind = :kind AND type != 'Message')")
+        if self.owner is not None:
+            clauses.append("r.num IN (SELECT num FROM revisions WHERE owner = :owner)")
+        if self.folder == TOP:
+            clauses.append("v.folder IS NULL AND v.type != 'Message' AND r.num NOT IN (SELECT num FROM anchors)")
+        elif self.folder is not None:
+            clauses.append("v.folder = :folder AND r.num IN (SELECT num FROM revisions WHERE folder = :folder)")
+            values["folder"] = self.folder
+        if self.among == "records":
+            clauses.append("v.type != 'Message' AND r.num NOT IN (SELECT num FROM anchors)")
+        elif self.among == "sent":
+            clauses.append(
+                "r.expect NOT NULL AND NOT r.external AND r.author = :me "
+                "AND NOT EXISTS (SELECT 1 FROM requests WHERE num = r.num AND lead != num)"
+            )
+        if self.at_risk:
+            clauses.append("r.num IN (SELECT num FROM risks WHERE opened <= :at AND (closed IS NULL OR closed > :at))")
+        wanted = [(name, text) for name, value in self.facets.items() for text in facet_texts(value)]
+        for number, (name, text) in enumerate(wanted):
+            clauses.append(
+                f"EXISTS (SELECT 1 FROM facets WHERE words = v.words AND name = :n{number} AND value = :v{number})"
+            )
+            values |= {f"n{number}": name, f"v{number}": text}
+        link = f"{STANDS} AND relation = coalesce(:relation, relation)"
+        if self.linked_to:
+            clauses.append(
+                f"r.num IN (SELECT source FROM links WHERE target_id = :other AND {link} "
+                f"UNION SELECT target FROM links WHERE source = :other_num AND {link})"
+            )
+            values |= {"other": self.linked_to.id, "other_num": self.linked_to.num, "relation": self.relation}
+        elif self.relation:
+            ends = f"JOIN records AS t ON t.num = target WHERE source = r.num AND {visible('t')}"
+            clauses.append(f"EXISTS (SELECT 1 FROM links {ends} AND {link})")
+            values["relation"] = self.relation
+        return " AND ".join(clauses), values
+
+
+def listing(reader: Reader, wanted: Filter, before: int, limit: int) -> list[Record]:
+    """The newest first."""
+    where, values = wanted.sql()
+    return reader.select(
+        f"{where} AND r.num < min(:before, :at + 1) ORDER BY r.num DESC LIMIT :limit",
+        before=before,
+        limit=limit,
+        me=reader.access.caller.member.principal,
+        **values,
+    )
+
+
+def search(reader: Reader, text: str, wanted: Filter, before: int, limit: int) -> list[Record]:
+    """Records with every word of `text`, the last written first. The words are quoted, so none is query syntax."""
+    words = (spaced(word).replace('"', '""') for word in text.replace("\0", " ").split())
+    where, values = wanted.sql()
+    found = reader.query(
+        f"SELECT {COLUMNS} FROM search CROSS JOIN changes ON changes.seq = search.rowid "
+        f"CROSS JOIN records AS r ON r.num = changes.num {REVISION} "
+        f"WHERE search MATCH :query AND search.rowid < min(:before, :at + 1) "
+        f"AND v.words = search.rowid AND {visible('r')} "
+        f"AND {where} ORDER BY search.rowid DESC LIMIT :limit",
+        query=" ".join(f'"{word}"' for word in words) or '""',
+        before=before,
+        limit=limit,
+        **values,
+    )
+    return [reader.record(row) for row in found]
+
+
+def inbox(reader: Reader, since: int, before: int, limit: int, where: str = "1") -> list[tuple[int, Record]]:
+    """The newest first, each with its place in the inbox."""
+    found = reader.query(
+        f"SELECT inbox.seq, {COLUMNS} FROM inbox CROSS JOIN records AS r ON r.num = inbox.num {REVISION} "
+        "WHERE member = :member AND inbox.seq > :since AND inbox.seq < min(:before, :at + 1) AND v.status = 'live' "
+        f"AND NOT EXISTS (SELECT 1 FROM shelved WHERE num = r.num AND member = :member AND {STANDS}) "
+        f"AND {visible('r')} AND {where} ORDER BY inbox.seq DESC LIMIT :limit",
+        member=reader.access.caller.member.principal,
+        since=since,
+        before=before,
+        limit=limit,
+    )
+    return [(row[0], reader.record(row[1:])) for row in found]

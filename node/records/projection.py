@@ -1,0 +1,142 @@
+"""The rows that events of several kinds write alike."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Self
+
+import apsw
+
+from federation.core import cbor
+from federation.core.ids import digest
+from federation.core.parts import Facet
+from node.reliance import risks
+from node.records.record_content import Content
+from node.records.record_events import RecordEvent
+from node.records.record_events import Reliance
+from node.records.record_events import Shape
+from node.records.vocabulary import FOLDER
+from node.search.index import spaced
+
+TOP = 0
+
+
+@dataclass(frozen=True)
+class Words:
+    """The part of a revision that stays when a record is only moved, archived or handed over."""
+
+    version: bytes
+    basis: bytes
+    content: bytes
+    words: int
+    title: str
+    editor: str | None
+    time: int
+
+
+def facet_texts(value: Facet) -> set[str]:
+    values = value if isinstance(value, list) else [value]
+    return {str(each).lower() if isinstance(each, bool) else str(each) for each in values}
+
+
+@cache
+def _insertion(table: str, columns: int) -> str:
+    return f"INSERT INTO {table} VALUES ({', '.join('?' * columns)}) ON CONFLICT DO NOTHING"
+
+
+@dataclass
+class Step:
+    db: apsw.Connection
+    seq: int
+    num: int
+    event: RecordEvent
+
+    @classmethod
+    def of(cls, db: apsw.Connection, seq: int, event: RecordEvent) -> Self:
+        return cls(db, seq, db.execute("SELECT num FROM records WHERE id = ?", (event.record,)).get or seq, event)
+
+    @property
+    def is_first(self) -> bool:
+        return self.num == self.seq
+
+    def num_of(self, id_: bytes | None) -> int | None:
+        num: int | None = self.db.execute("SELECT num FROM records WHERE id = ?", (id_,)).get if id_ else None
+        return num
+
+    def insert(self, table: str, *values: "apsw.SQLiteValue") -> None:
+        self.db.execute(_insertion(table, len(values)), values)
+
+    def note(self, action: str, relation: str | None = None, target: int | None = None) -> None:
+        cause = self.event.cause
+        how = (cause.actor, cause.agent, cause.run, cause.channel, cause.time, self.event.note)
+        self.insert("changes", self.seq, self.num, action, *how, relation, target)
+
+    def last(self) -> tuple[Words, Shape]:
+        row = self.db.execute(
+            "SELECT version, basis, content, words, title, editor, time, type, kind, lifecycle, owner, "
+            "(SELECT id FROM folders WHERE num = folder), status, boundary FROM revisions WHERE num = ? "
+            "ORDER BY seq DESC LIMIT 1",
+            (self.num,),
+        ).get
+        return Words(*row[:7]), Shape(**dict(zip(Shape.model_fields, row[7:], strict=True)))
+
+    def revision(self, words: Words, shape: Shape) -> int | None:
+        """It returns the folder."""
+        folder = self.num_of(shape.folder)
+        form = (shape.type, shape.kind, shape.lifecycle, shape.owner, folder, shape.status, shape.boundary)
+        self.insert("revisions", self.num, self.seq, *vars(words).values(), *form)
+        return folder
+
+    def reshape(self, words: Words, shape: Shape) -> None:
+        earlier = self.db.execute(
+            "SELECT folder FROM revisions WHERE num = ? ORDER BY seq DESC LIMIT 1", (self.num,)
+        ).get
+        folder = self.revision(words, shape)
+        if shape.kind == FOLDER:
+            self.db.execute("UPDATE folders SET parent = ? WHERE num = ?", (folder or TOP, self.num))
+        elif folder != earlier:
+            sql = "UPDATE records SET scope = coalesce(?, iif(external OR expect NOT NULL, NULL, 0)) WHERE num = ?"
+            scope = self.db.execute(f"{sql} RETURNING scope", (folder, self.num)).get
+            sql = "UPDATE records SET scope = ? WHERE num IN (SELECT num FROM anchors WHERE anchor = ?)"
+            self.db.execute(sql, (scope, self.num))
+
+    def next_version(self, before: Words, shape: Shape) -> Words:
+        version = digest(cbor.encode([before.version, before.content, shape.model_dump(exclude_none=True)]))
+        return replace(before, version=version, time=self.event.cause.time)
+
+    def index(self, said: Content, *, with_facets: bool = True) -> None:
+        values = sorted(text for each in said.facets.values() for text in facet_texts(each) if with_facets)
+        words = (spaced(said.title), spaced("\n".join([said.body, *values])))
+        self.db.execute("INSERT INTO search (rowid, title, body) VALUES (?, ?, ?)", (self.seq, *words))
+        for name, value in said.facets.items():
+            for text in facet_texts(value):
+                self.insert("facets", self.seq, name, text)
+        if said.sources:
+            self.insert("sourced", self.num)
+
+    def readers(self, members: Iterable[bytes]) -> None:
+        for member in members:
+            self.insert("readers", self.num, member)
+            if not self.is_first:
+                sql = "INSERT INTO readers SELECT num, ? FROM anchors WHERE anchor = ? ON CONFLICT DO NOTHING"
+                self.db.execute(sql, (member, self.num))
+
+    def link(self, relation: str, target: bytes) -> None:
+        target = self.db.execute("SELECT id FROM aliases WHERE alias = ?", (target,)).get or target
+        sql = "SELECT 1 FROM claimed_links WHERE (source, relation, target, removed) IS (?, ?, ?, NULL)"
+        if not self.db.execute(sql, (self.num, relation, target)).get:
+            self.insert("claimed_links", self.num, relation, target, self.seq, None)
+            if relation == "supersedes":
+                risks.reconsider(self.db, self.seq, target)
+
+    def unlink(self, relation: str, target: bytes) -> None:
+        sql = "UPDATE claimed_links SET removed = ? WHERE (source, relation, target, removed) IS (?, ?, ?, NULL)"
+        self.db.execute(sql, (self.seq, self.num, relation, target))
+
+    def rely(self, reliances: Iterable[Reliance], relation: str = "relies_on") -> None:
+        for each in reliances:
+            counts = each.counts and relation == "relies_on"
+            self.link(relation, each.target)
+            self.insert("reliances", self.num, relation, each.target, each.version, counts, self.seq)
+            if counts and self.db.changes():
+                risks.inherit(self.db, self.seq, self.num, each.target, each.version)

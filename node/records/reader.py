@@ -1,0 +1,297 @@
+"""Reading records, as one caller and as of one moment.
+
+Every query has `visible` in its WHERE clause, ahead of any LIMIT or count, so a hidden record is an absent one. The one
+exception is that a record shows that it is superseded or at risk, even if the cause is hidden.
+"""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Final, TypeVar
+
+import apsw
+
+from federation.core.errors import TidingsError
+from federation.core.ids import cid, cid_range
+from federation.core.units import Message, Revision
+from federation.service.sql import rows
+from node.errors import NodeCode
+from node.records import record_content
+from node.store import events
+from node.access.folder_policies import Access
+from node.records.record_content import Content
+from node.records.record import WITHHELD
+from node.records.record import Record
+from node.reliance.references import Freshness
+from node.records.vocabulary import FOLDER
+from node.records.vocabulary import Level
+
+__all__ = ["COLUMNS", "REVISION", "STANDS", "WITHHELD", "Link", "Reader", "Record", "visible"]
+
+Said = TypeVar("Said", Message, Revision, Content)
+
+
+@dataclass(frozen=True)
+class Link:
+    relation: str
+    outward: bool
+    other: Record
+
+
+def visible(record: str) -> str:
+    return (
+        f"(:all OR {record}.scope IN (SELECT value FROM json_each(:scopes)) "
+        f"OR EXISTS (SELECT 1 FROM readers WHERE readers.num = {record}.num AND readers.member = :reader))"
+    )
+
+
+STANDS: Final = "added <= :at AND (removed IS NULL OR removed > :at)"
+"""Of a link."""
+
+REVISION: Final = (
+    "CROSS JOIN revisions AS v ON v.num = r.num "
+    "AND v.seq = (SELECT max(seq) FROM revisions WHERE num = r.num AND seq <= :at)"
+)
+
+_SAID = "FROM corrections WHERE num = r.num AND seq <= :at"
+
+COLUMNS: Final = f"""
+    r.*, v.seq, v.version, v.basis, v.content, v.words, v.title, v.editor, v.time, v.type, v.kind, v.lifecycle, v.owner,
+    v.folder, v.status, v.boundary,
+    (SELECT id FROM folders WHERE num = v.folder),
+    iif(r.external, NULL, (SELECT name FROM members WHERE principal = r.author)),
+    EXISTS (SELECT 1 FROM readers WHERE num = r.num AND member = :reader),
+    EXISTS (SELECT 1 FROM suspects WHERE num = r.num AND seq <= :at),
+    EXISTS (SELECT 1 FROM contacts WHERE address = r.author_address AND principal != r.author),
+    EXISTS (SELECT 1 FROM risks WHERE num = r.num AND opened <= :at AND (closed IS NULL OR closed > :at)),
+    (SELECT coalesce(max(state), 0) {_SAID}),
+    (SELECT version {_SAID} ORDER BY rank DESC LIMIT 1),
+    coalesce((SELECT successors {_SAID} AND successors != '' ORDER BY rank DESC LIMIT 1), ''),
+    (SELECT json_group_array(iif({visible("s")}, hex(s.id), '') ORDER BY s.num)
+     FROM links JOIN records AS s ON s.num = source WHERE target_id = r.id AND relation = 'supersedes' AND {STANDS})
+"""
+_PARENT, _HOME, _SAID_STATE = map(list(Record.__annotations__).index, ("parent", "home", "said_state"))
+
+
+class Reader:
+    def __init__(self, db: apsw.Connection, access: Access, at: int | None = None, *, sees_all: bool = False) -> None:
+        """With no `at`, it follows the head, through the caller's own writes."""
+        self.db, self.access, self._at, self._sees_all = db, access, at, sees_all
+
+    @property
+    def at(self) -> int:
+        return events.head(self.db) if self._at is None else self._at
+
+    def as_of(self, at: int) -> "Reader":
+        return Reader(self.db, self.access, at, sees_all=self._sees_all)
+
+    def unrestricted(self) -> "Reader":
+        """For the workspace's own reckoning. Nothing that it reads may be shown as it is."""
+        return Reader(self.db, self.access, self._at, sees_all=True)
+
+    def query(self, sql: str, **values: object) -> list[Any]:
+        return rows(self.db, sql, {**self._who, "at": self.at, **values})
+
+    def select(self, where: str, **values: object) -> list[Record]:
+        """`where` is about the record `r` and its revision `v`, and may end with an order and a limit."""
+        sql = f"SELECT {COLUMNS} FROM records AS r {REVISION} WHERE {visible('r')} AND {where}"
+        return [self.record(row) for row in self.query(sql, **values)]
+
+    def find(self, text: str) -> Record:
+        """By id or, if it is a folder, by name."""
+        low, high = cid_range(text) or (b"\1", b"")
+        found = self.select("r.id BETWEEN :low AND :high LIMIT 2", low=low, high=high) if high else self._named(text)
+        if high and not found:
+            aliased = "r.id IN (SELECT id FROM aliases WHERE alias BETWEEN :low AND :high) LIMIT 2"
+            found = self.select(aliased, low=low, high=high)
+        if len(found) > 1:
+            raise ambiguous(text)
+        if not found:
+            raise TidingsError(NodeCode.NOT_FOUND, f"No record that you can see has the id {text[:80]!r}.")
+        return found[0]
+
+    def find_folder(self, text: str) -> Record:
+        """By id, or by a path of titles such as `Projects/Spring`. A title alone may be anywhere in the tree."""
+        found = [self.find(text)] if cid_range(text) and len(text.strip()) > len("bafyrei") else self._named(text)
+        if not found or found[0].kind != FOLDER:
+            raise TidingsError(NodeCode.NOT_FOUND, f"No folder that you can see has the name or id {text[:80]!r}.")
+        return found[0]
+
+    def path(self, folder: bytes | None) -> str:
+        """As far up as the caller can see."""
+        titles = []
+        while folder and (found := self.by_id(folder)):
+            titles.append(found.title)
+            folder = found.folder
+        return "/" + "/".join(reversed(titles))
+
+    def is_shelved(self, record: Record) -> bool:
+        sql = f"SELECT 1 FROM shelved WHERE num = :num AND member = :member AND {STANDS}"
+        return bool(self.query(sql, num=record.num, member=self.access.caller.member.principal))
+
+    def readers(self, record: Record) -> list[str]:
+        """The members who see it whatever its folder's policy."""
+        sql = "SELECT name FROM readers JOIN members ON principal = member WHERE num = ? AND NOT removed ORDER BY seq"
+        return [name for (name,) in rows(self.db, sql, (record.num,))]
+
+    def seen_by(self, record: Record) -> list[str]:
+        return sorted({*self.readers(record), *self.access.viewers(record.scope)})
+
+    def by_id(self, id_: bytes) -> Record | None:
+        return next(iter(self.select("r.id = :id", id=id_)), None)
+
+    def by_num(self, num: int) -> Record | None:
+        return next(iter(self.select("r.num = :num", num=num)), None)
+
+    def level(self, record: Record) -> Level:
+        """Outside any folder, a record is its author's to manage, or its readers' if it came from outside."""
+        by_folder = self.access.levels.get(record.scope) if record.scope is not None else None
+        if record.is_reader and (record.external or record.author == self.access.caller.member.principal):
+            return "manage"
+        return by_folder or "view"
+
+    def said(self, record: Record) -> Content:
+        if record.status == "erased":
+            return record_content.ERASED
+        if record.type == "Message":
+            return record_content.of_message(self.message(record))
+        return (
+            record_content.of_revision(_decoded(self.db, record, Revision))
+            if record.external
+            else _decoded(self.db, record, Content)
+        )
+
+    def message(self, record: Record) -> Message:
+        return _decoded(self.db, record, Message)
+
+    def audience(self, record: Record) -> list[str]:
+        """To whom it was written, if it is a message, or else with whom it was shared."""
+        sql = (
+            "SELECT coalesce(audience.address, name), principal FROM audience LEFT JOIN members USING (principal) "
+            "WHERE num = ? AND audience.seq <= ? ORDER BY place"
+        )
+        found = rows(self.db, sql, (record.num, record.num if record.type == "Message" else self.at))
+        return list(dict.fromkeys(label or cid(principal) for label, principal in found))
+
+    def links(self, record: Record, limit: int) -> list[Link]:
+        """Those that it has first, and then those that lead to it."""
+        found = self.query(
+            f"SELECT relation, outward, {COLUMNS} FROM ("
+            f"SELECT relation, 1 AS outward, target AS other FROM links WHERE source = :num AND {STANDS} UNION "
+            f"SELECT relation, 0, source FROM links WHERE target_id = :id AND {STANDS}"
+            f") CROSS JOIN records AS r ON r.num = other {REVISION} WHERE {visible('r')} "
+            "ORDER BY outward DESC, r.num, relation LIMIT :limit",
+            num=record.num,
+            id=record.id,
+            limit=limit,
+        )
+        return [Link(row[0], bool(row[1]), self.record(row[2:])) for row in found]
+
+    def linked_from(self, record: Record, relations: tuple[str, ...]) -> list[Link]:
+        found = self.query(
+            f"SELECT DISTINCT relation, {COLUMNS} FROM links CROSS JOIN records AS r ON r.num = target {REVISION} "
+            f"WHERE source = :num AND {STANDS} AND relation IN (SELECT value FROM json_each(:relations)) "
+            f"AND {visible('r')} ORDER BY r.num, relation",
+            num=record.num,
+            relations=json.dumps(relations),
+        )
+        return [Link(row[0], True, self.record(row[1:])) for row in found]
+
+    def linked_to(self, record: Record, relation: str, where: str, **values: object) -> list[Record]:
+        sources = f"SELECT source FROM links WHERE target_id = :target AND relation = :relation AND {STANDS}"
+        return self.select(f"r.num IN ({sources}) AND {where}", target=record.id, relation=relation, **values)
+
+    def anchored(self, record: Record, kind: str, where: str = "v.status = 'live'", **values: object) -> list[Record]:
+        """The remarks of one kind on it, the newest first."""
+        among = "r.num IN (SELECT num FROM anchors WHERE anchor = :anchor) AND v.kind = :kind"
+        return self.select(f"{among} AND {where} ORDER BY r.num DESC", anchor=record.num, kind=kind, **values)
+
+    def reliances(self, record: Record) -> list[tuple[str, bytes, bytes]]:
+        """The relation, the target and its version of each, the oldest first. A target may be hidden, or absent."""
+        sql = "SELECT relation, target, version FROM reliances WHERE source = :num AND seq <= :at ORDER BY seq, target"
+        return self.query(sql, num=record.num)
+
+    def freshness(self, record: Record, version: bytes) -> Freshness:
+        """Of one of its versions. To be moved, archived or handed over is not to be revised."""
+        if record.state != "current" or record.type == "Message":
+            return record.state
+        if record.external:
+            return "current" if version == record.said_version else "revised"
+        sql = "SELECT content, type, kind, lifecycle FROM revisions WHERE num = :num AND version = :version LIMIT 1"
+        is_same = self.query(sql, num=record.num, version=version) == [
+            (record.content, record.type, record.kind, record.lifecycle)
+        ]
+        return "current" if is_same else "revised"
+
+    def recipients(self, record: Record) -> list[bytes]:
+        """The members to whom a message was written, or a foreign record was sent."""
+        sql = (
+            "SELECT principal FROM members WHERE principal IN (SELECT principal "
+            "FROM audience WHERE num = ?1 AND seq = ?1)"
+        )
+        if record.external:
+            sql = "SELECT DISTINCT actor FROM changes WHERE num = ? AND action = 'received'"
+        return [member for (member,) in rows(self.db, sql, (record.num,))]
+
+    def is_addressed(self, message: Record, to_author_of: Record) -> bool:
+        if message.external:
+            return to_author_of.author in self.recipients(message)
+        sql = (
+            "SELECT 1 FROM audience LEFT JOIN contacts USING (address) "
+            "WHERE num = ?1 AND seq = ?1 AND coalesce(audience.principal, contacts.principal) = ?2"
+        )
+        return bool(rows(self.db, sql, (message.num, to_author_of.author)))
+
+    def record(self, row: Any) -> Record:
+        *fields, said, linked = row
+        named = [said[start : start + 64] for start in range(0, len(said), 64)]
+        successors = list(dict.fromkeys(bytes.fromhex(each) for each in (*json.loads(linked), *sorted(named))))
+        if not successors and fields[_SAID_STATE] == 1:
+            successors = [WITHHELD]
+        values: list[Any] = [*fields, row[_HOME] if row[_PARENT] in self.access.levels else None]
+        values.append(sorted(successors, key=lambda id_: id_ == WITHHELD))
+        return Record(*values)
+
+    def _named(self, text: str) -> list[Record]:
+        def parts(path: str) -> list[str]:
+            return [part.strip().casefold() for part in path.split("/") if part.strip()]
+
+        wanted, is_whole = parts(text), text.strip().startswith("/")
+        folders = self.select("r.num IN (SELECT num FROM folders) AND v.status IN ('live', 'archived')")
+        paths = [(each, self.path(each.id)) for each in folders if wanted and parts(each.title)[-1:] == wanted[-1:]]
+        found = [pair for pair in paths if parts(pair[1])[0 if is_whole else -len(wanted) :] == wanted]
+        if len(found) > 1:
+            choices = ", ".join(f"{path} ({cid(each.id)[:16]})" for each, path in found[:5])
+            raise TidingsError(NodeCode.ID_AMBIGUOUS, f"More than one folder is named {text!r}: {choices}.")
+        return [each for each, _ in found]
+
+    @cached_property
+    def _who(self) -> dict[str, object]:
+        reader = self.access.caller.member.principal if self.access.reads_own_mail else None
+        return {"scopes": json.dumps(list(self.access.levels)), "reader": reader, "all": self._sees_all}
+
+
+def ambiguous(text: str) -> TidingsError:
+    return TidingsError(NodeCode.ID_AMBIGUOUS, f"More than one id starts with {text!r}. Give more of it.")
+
+
+def match_id(db: apsw.Connection, text: str, table: str, where: str, **values: object) -> bytes | None:
+    """The one id in another table than `records` that starts with `text`, among those that the caller may know of."""
+    low, high = cid_range(text) or (b"\1", b"")
+    found = rows(
+        db,
+        f"SELECT DISTINCT id FROM {table} WHERE id BETWEEN :low AND :high AND {where} LIMIT 2",
+        {"low": low, "high": high, **values},
+    )
+    if len(found) > 1:
+        raise ambiguous(text)
+    return found[0][0] if found else None
+
+
+def _decoded(db: apsw.Connection, record: Record, model: type[Said]) -> Said:
+    try:
+        return model.decode(events.get(db, record.content))
+    except TidingsError:
+        raise TidingsError(
+            NodeCode.VERIFY_FAILED, f"The content of {cid(record.id)} is damaged. Run `tidings verify`."
+        ) from None

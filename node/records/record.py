@@ -1,0 +1,97 @@
+"""A record as one caller reads it at one moment, with its warnings."""
+
+from dataclasses import dataclass
+from typing import Final, Literal
+
+from federation.core.parts import STATES, Boundary, Reference, State
+from federation.core.units import Expectation
+from node.records.record_events import Shape
+from node.records.vocabulary import Lifecycle
+from node.records.vocabulary import Status
+from node.records.vocabulary import Type
+
+WITHHELD: Final = b""
+"""In place of the ids of any number of hidden records."""
+
+
+@dataclass(frozen=True)
+class Record:
+    num: int
+    id: bytes
+    author: bytes
+    author_address: str | None
+    agent: str | None
+    external: bool
+    time: int
+    arrived: int
+    scope: int | None
+    expect: Expectation | None
+    chain: int | None
+    creator: str | None
+    seq: int
+    version: bytes
+    basis: bytes
+    content: bytes
+    words: int
+    title: str
+    edited_by_agent: str | None
+    """The agent that wrote its present content, if one did."""
+    revised: int
+    type: Type
+    kind: str
+    lifecycle: Lifecycle | None
+    owner: str | None
+    parent: int | None
+    status: Status
+    boundary: Boundary
+    home: bytes | None
+    """Its folder, whether or not the caller may see that."""
+    author_name: str | None
+    is_reader: bool
+    suspect: bool
+    other_holder: bool
+    """Its author's address means another principal here."""
+    is_marked: bool
+    said_state: int
+    """This and the next are its sender's word, if it is from outside."""
+    said_version: bytes | None
+    folder: bytes | None
+    superseded_by: list[bytes]
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(
+            type=self.type,
+            kind=self.kind,
+            lifecycle=self.lifecycle,
+            owner=self.owner,
+            folder=self.home,
+            status=self.status,
+            boundary=self.boundary,
+        )
+
+    @property
+    def state(self) -> State:
+        if self.status in ("deleted", "erased"):
+            return "retracted"
+        return STATES[max(self.said_state, bool(self.superseded_by))]
+
+    @property
+    def freshness(self) -> Literal["current", "revised", "superseded", "retracted"]:
+        """It is `revised` if its sender has a later revision, and has not shared that."""
+        is_behind = self.said_version not in (None, self.version) and self.type != "Message"
+        return "revised" if self.state == "current" and is_behind else self.state
+
+    @property
+    def is_withdrawn(self) -> bool:
+        """By its author, and not only from this workspace."""
+        return STATES[self.said_state] == "retracted" if self.external else self.state == "retracted"
+
+    @property
+    def at_risk(self) -> bool:
+        return self.is_marked and self.state != "retracted"
+
+    @property
+    def reference(self) -> Reference:
+        about = {"authority": self.author, "observed": self.revised, "role": self.kind, "boundary": self.boundary}
+        return Reference.model_validate({"record": self.id, "version": self.version, **about})

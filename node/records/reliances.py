@@ -1,0 +1,74 @@
+"""From what a writer says that it relied on, to what is sealed into the record."""
+
+from collections.abc import Iterable
+
+from federation.core import limits
+from federation.core.errors import TidingsError
+from federation.core.ids import cid, cid_range
+from node.errors import NodeCode
+from node.reliance import references
+from node.records.record_events import Reliance
+from node.records.reader import Reader
+from node.records.reader import Record
+from node.reliance.references import Ref
+
+
+def resolve(reader: Reader, texts: Iterable[str], source: Record | None = None) -> tuple[list[Reliance], list[str]]:
+    """The records, and the references to anything else. An id stands for the version that the record has now."""
+    records, others = [], []
+    for text in texts:
+        ref = Ref.parse(text) if text.strip().startswith((*references.SCHEMES, "{")) else None
+        if ref and not ref.location.startswith(references.RECORD):
+            others.append(str(ref))
+            continue
+        if not ref and not cid_range(text) and "." in text:
+            raise TidingsError(
+                NodeCode.INPUT_INVALID, f"{text[:80]!r} is no id. For a file or a URL, use `tidings ref make`."
+            )
+        record = reader.find(ref.location.removeprefix(references.RECORD) if ref else text)
+        if (version := held_version(reader, record, ref.version) if ref else record.version) is None:
+            raise TidingsError(NodeCode.NOT_FOUND, f"{cid(record.id)} has no such version here. See `tidings history`.")
+        if source and source.num == record.num:
+            raise TidingsError(NodeCode.INPUT_INVALID, "A record cannot rely on itself.")
+        records.append(Reliance(target=record.id, version=version))
+    if source and len(reader.reliances(source)) + len(records) > 10 * limits.REFERENCES:
+        raise TidingsError(NodeCode.INPUT_INVALID, f"A record relies on at most {10 * limits.REFERENCES:,} others.")
+    return records, others
+
+
+def records_only(reader: Reader, texts: Iterable[str], source: Record | None = None) -> list[Reliance]:
+    records, others = resolve(reader, texts, source)
+    if others:
+        raise TidingsError(NodeCode.INPUT_INVALID, "Only `new` and `edit` take a file, a commit or a URL to rely on.")
+    return records
+
+
+def with_enclosures(reader: Reader, named: list[Reliance], requests: Iterable[Record]) -> list[Reliance]:
+    """An answer relies on the revisions that were sealed into its request, unless it names others of those records."""
+    sealed = {target: version for each in requests for target, version in _enclosed(reader, each)}
+    return named + [
+        Reliance(target=id_, version=version)
+        for id_, version in sealed.items()
+        if id_ not in [each.target for each in named]
+    ]
+
+
+def _enclosed(reader: Reader, request: Record) -> list[tuple[bytes, bytes]]:
+    """A request that encloses nothing is still about what the one that it replaces did."""
+    requests = [request]
+    for each in requests:
+        if found := [
+            (target, version) for relation, target, version in reader.reliances(each) if relation == "encloses"
+        ]:
+            return found
+        requests += [link.other for link in reader.linked_from(each, ("supersedes",)) if link.other not in requests]
+    return []
+
+
+def held_version(reader: Reader, record: Record, text: str) -> bytes | None:
+    low, high = cid_range(text) or (b"\1", b"")
+    sql = "SELECT version FROM {} WHERE num = :num AND version BETWEEN :low AND :high AND seq <= :at"
+    found = reader.query(
+        f"{sql.format('revisions')} UNION {sql.format('corrections')} LIMIT 2", num=record.num, low=low, high=high
+    )
+    return found[0][0] if len(found) == 1 else None

@@ -1,0 +1,101 @@
+"""What waits for a person: held mail, agents' actions, halts and suggestions."""
+
+from federation.core.errors import TidingsError
+from node.errors import NodeCode
+from node.web.visit import Done
+from node.web.visit import Page
+from node.web.visit import Visit
+from node.web.visit import action
+from node.web.visit import done
+from node.web.visit import page
+from node.web.visit import plain_actions
+
+_HELD_COUNTED = 1000
+
+plain_actions(suggestion_accept="The record is changed as suggested.", suggestion_reject="The record stays as it is.")
+
+
+@page("/held")
+def held(visit: Visit) -> Page:
+    return Page("held", {"found": visit.paged("held_list")}, is_live=True)
+
+
+@page("/held/{id}")
+def held_message(visit: Visit, id_: str) -> Page:
+    message, listed = visit.call("held_show", id=id_), visit.call("held_list", limit=_HELD_COUNTED)
+    others = [each for each in listed["items"] if each["author"] == message["author"] and each["id"] != message["id"]]
+    shares = [visit.maybe("held_show", id=each["id"]) or each for each in message["shares"]]
+    values = {"message": message, "shares": shares, "others": others, "may_be_more": bool(listed["next"])}
+    return Page("held_message", values | {"has_rule_file": bool(visit.call("rules_export")["version"])})
+
+
+@action
+def held_accept(visit: Visit) -> Done:
+    return Done("It is in your inbox.", f"/r/{visit.call('held_accept', id=visit.typed('id'))['id']}")
+
+
+@action
+def held_refuse(visit: Visit) -> Done:
+    visit.call("held_refuse", id=visit.typed("id"))
+    return Done("It is discarded, and its sender is told.", "/held")
+
+
+@action
+def allow(visit: Visit) -> Done:
+    result = visit.call("allow", who=visit.typed("who"))
+    return Done(
+        f"Their mail is accepted from now on. Admitted from the hold: {result['ingested']}.", _after(visit, "/")
+    )
+
+
+@action
+def block(visit: Visit) -> Done:
+    result = visit.call("block", who=visit.typed("who"))
+    message = f"Their mail is refused from now on. Discarded from the hold: {result['refused']}."
+    return Done(message, _after(visit, "/held"))
+
+
+@page("/approvals")
+def approvals(visit: Visit) -> Page:
+    tab = visit.asked("tab") or "pending"
+    if tab == "suggestions":
+        found = visit.paged("suggestion_list", limit=25)
+    else:
+        found = visit.paged("approvals_list", state=tab, limit=25)
+    suggested = visit.call("suggestion_list", limit=5)["items"] if tab == "pending" else []
+    return Page("approvals", {"found": found, "tab": tab, "suggested": suggested}, is_live=True)
+
+
+@page("/approvals/{id}")
+def approval(visit: Visit, id_: str) -> Page:
+    found = visit.call("approvals_show", id=id_)
+    if found["kind"] == "halt":
+        return Page("halt", {"approval": found}, is_live=True)
+    named = [each[name] for each in found["messages"] for name in ("reply_to", "supersedes", "folder")]
+    named += [*found["records"], *(id_ for each in found["messages"] for id_ in each["relies_on"])]
+    records = {id_: visit.maybe("show", id=id_) for id_ in filter(None, named)}
+    return Page("approval", {"approval": found, "records": records})
+
+
+@action
+def approvals_approve(visit: Visit) -> Done:
+    return done(visit.call("approvals_approve", id=visit.typed("id")), "It is approved, and on its way.")
+
+
+@action
+def approvals_decline(visit: Visit) -> Done:
+    result = visit.call("approvals_decline", id=visit.typed("id"), reason=visit.typed("reason"))
+    return done(result, "It is declined. Nothing was sent.")
+
+
+@action
+def halt_decide(visit: Visit) -> Done:
+    how, keep = {name: visit.typed(name) for name in ("id", "reason")}, visit.ticked("keep")
+    if {each["id"] for each in visit.call("approvals_show", id=how["id"])["proposals"]} != set(visit.ticked("shown")):
+        raise TidingsError(NodeCode.VERSION_CONFLICT, "The halt has changed since you opened it. Read it again.")
+    visit.call("approvals_approve" if keep else "approvals_decline", **how, keep=keep or None)
+    return Done(f"Admitted to the window: {len(keep)}.")
+
+
+def _after(visit: Visit, to: str) -> str | None:
+    return to if visit.path.startswith("/held") else None

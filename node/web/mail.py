@@ -1,0 +1,201 @@
+"""The inbox, what was sent, threads, composing, and attachments."""
+
+import base64
+from collections.abc import Callable, Iterator
+from functools import partial
+from urllib.parse import quote
+
+from starlette.datastructures import UploadFile
+from starlette.responses import Response, StreamingResponse
+
+from federation.core import limits
+from federation.core.errors import TidingsError
+from node.errors import NodeCode, incomplete
+from node.records.vocabulary import FOLDER
+from node.records.vocabulary import FROZEN_VIEW
+from node.records.vocabulary import RUN
+from node.records.vocabulary import VIEW
+from node.api import file_transfer
+from node.web.visit import Done
+from node.web.visit import Json
+from node.web.visit import Page
+from node.web.visit import Visit
+from node.web.visit import action
+from node.web.visit import done
+from node.web.visit import page
+from node.web.visit import plain_actions
+
+_OBLIGATIONS = 6
+_OPENED = 20
+_PICKS = 12
+
+plain_actions(
+    ack="You have acknowledged it.",
+    decline="You have declined it.",
+    close="Its recipients are told that it is no longer needed.",
+)
+
+
+@page("/")
+def inbox(visit: Visit) -> Page:
+    found = visit.paged("inbox")
+    threads: dict[str, list[Json]] = {}
+    for item in found["items"]:
+        threads.setdefault(item["thread"], []).append(item)
+    sides = {} if found["newer"] else {side: _open(visit, side) for side in ("owed", "awaited")}
+    values: Json = {"found": found, "threads": threads.values(), "sides": sides, "at_risk": None, "troubled": []}
+    if sides:
+        unconfirmed = visit.call("outbox", limit=_OPENED)["items"]
+        values["troubled"] = [item for item in unconfirmed if any(each["problem"] for each in item["recipients"])]
+        values["at_risk"] = visit.call("list", at_risk=True, limit=_OBLIGATIONS)
+    return Page("inbox", values, is_live=True)
+
+
+@page("/requests/{side}")
+def requests(visit: Visit, side: str) -> Page:
+    return Page("requests", {"side": side, "found": visit.paged("obligations", side=side)}, is_live=True)
+
+
+@page("/sent")
+def sent(visit: Visit) -> Page:
+    is_outbox = bool(visit.asked("unconfirmed"))
+    found = visit.paged("outbox", limit=25) if is_outbox else visit.paged("list", among="sent", limit=25)
+    statuses = {item["id"]: item if is_outbox else visit.maybe("status", id=item["id"]) for item in found["items"]}
+    return Page("sent", {"found": found, "statuses": statuses, "is_outbox": is_outbox}, is_live=True)
+
+
+def thread(visit: Visit, message: Json) -> Page:
+    """The messages nearest to this one are opened. Those that were sent separately are shown as one."""
+    items = visit.call("thread", id=message["id"])["items"]
+    place = [each["id"] for each in items].index(message["id"])
+    nearest = sorted(range(len(items)), key=lambda number: abs(number - place))[:_OPENED]
+    entries: dict[int, Json] = {}
+    copies: set[str] = set()
+    for number in (*nearest, *(each for each in range(len(items)) if each not in nearest)):
+        if (id_ := items[number]["id"]) in copies:
+            continue
+        if number not in nearest:
+            entries[number] = {"item": items[number]}
+            continue
+        status = visit.maybe("status", id=id_)
+        same = list(dict.fromkeys([id_, *(each["message"] for each in (status["recipients"] if status else ()))]))
+        copies |= set(same)
+        shown = list(filter(None, (visit.maybe("show", id=each) for each in same[:_OPENED])))
+        links = {(link["relation"], link["id"]): link for each in shown for link in each["links"]}
+        entries[number] = {"item": shown[0] | {"links": list(links.values())}, "status": status}
+    return Page("thread", {"message": message, "entries": [entries[each] for each in sorted(entries)]}, is_live=True)
+
+
+@page("/compose")
+def compose(visit: Visit) -> Page:
+    about = {name: visit.call("show", id=id_) for name in ("reply_to", "supersedes") if (id_ := visit.asked(name))}
+    rules = visit.call("rules_list", limit=200)["items"]
+    known = [each["who"] for each in rules if each["action"] == "accept" and "@" in each["who"]]
+    known += [each["name"] for each in visit.call("member_list")["items"]]
+    given = {name: visit.query.getlist(name) for name in ("share", "relies_on")}
+    if original := about.get("supersedes"):
+        given["share"] += [each["id"] for each in original["links"] if each["relation"] == "encloses"]
+        given["relies_on"] += [each["id"] for each in original["relies_on"]]
+    return Page("compose", {"about": about, "known": known, "given": given, "picks": picks(visit, **given)})
+
+
+def picks(visit: Visit, **given: list[str]) -> list[Json]:
+    """Records to choose from: those that are given for a field or ticked in it, and then the newest."""
+    named = dict.fromkeys(id_ for name, ids in given.items() for id_ in (*ids, *visit.ticked(name)))
+    chosen = list(filter(None, (visit.maybe("show", id=id_) for id_ in list(named)[: limits.REFERENCES])))
+    newest = visit.call("list", among="records", limit=_PICKS)["items"]
+    usual = [each for each in newest if each["kind"] not in (FOLDER, VIEW, FROZEN_VIEW, RUN)]
+    return list({each["id"]: each for each in (*chosen, *usual)}.values())
+
+
+@action
+def send(visit: Visit) -> Done:
+    """Files are uploaded first, so that a refusal loses none."""
+    _upload(visit)
+    expect = visit.typed("expect")
+    result = visit.call(
+        "send",
+        **{name: visit.typed(name) for name in ("to", "subject", "key")},
+        **{name: visit.asked(name) or visit.typed(name) for name in ("reply_to", "supersedes")},
+        **{name: visit.ticked(name) for name in ("share", "relies_on")},
+        body=visit.text("body"),
+        expect=expect,
+        need=visit.typed("need") if expect != "none" else None,
+        separately="separately" in visit.form,
+        follow="follow" in visit.form and bool(visit.ticked("share")),
+        attach=visit.uploads,
+    )
+    return done(result, "It is on its way.", f"/r/{result['id']}")
+
+
+def _upload(visit: Visit) -> None:
+    """Those of a form that failed, those of the message that is corrected, and new ones, which replace namesakes."""
+    files = (each for each in visit.form.getlist("attach") if isinstance(each, UploadFile))
+    new = [(each.filename.replace("%22", '"'), each) for each in files if each.filename]  # as browsers escape it
+    for field in ("uploaded", "again"):
+        for id_, _, name in (str(each).partition(" ") for each in visit.form.getlist(field)):
+            if name not in dict(new):
+                visit.uploads.append({"upload": id_ if field == "uploaded" else _copied(visit, id_), "name": name})
+    for name, file in new:
+        visit.uploads.append(file_transfer.upload_open(visit.call, file.file, name, file.size or 0))
+
+
+def _copied(visit: Visit, attachment: str) -> str | None:
+    upload = None
+    for index, data in enumerate(_pieces(visit.call, attachment)):
+        upload = visit.call("upload", upload=upload, index=index, data=data)["upload"]
+    return upload
+
+
+@action
+def answer(visit: Visit) -> Done:
+    fields = {name: visit.typed(name) for name in ("id", "title", "key")}
+    return done(visit.call("answer", **fields, body=visit.text("body")), "Your answer is recorded, and on its way.")
+
+
+@action
+def verdict(visit: Visit) -> Done:
+    fields = {name: visit.typed(name) for name in ("id", "verdict", "recipient", "reason")}
+    return done(visit.call("verdict", **fields), "Your verdict is recorded, and they are told.")
+
+
+@action
+def withdraw(visit: Visit) -> Done:
+    visit.call("withdraw", id=visit.typed("id"))
+    return Done("It will not be tried again. A copy that has left may still arrive.")
+
+
+@action
+def dismiss(visit: Visit) -> Done:
+    visit.call("dismiss", id=visit.typed("id"))
+    return Done("It is off the list.")
+
+
+@page("/files/{id}")
+def download(visit: Visit, id_: str) -> Response:
+    """Always as a download, and never as what it claims to be."""
+    match [each for each in visit.call("attachment_list", id=id_)["items"] if each["id"] == id_]:
+        case [file, *_] if not file["complete"]:
+            raise incomplete(file["name"], file["received"], file["size"])
+        case [file, *_]:
+            name = quote(file_transfer.safe_name(file["name"]), safe="")
+            headers = {
+                "Content-Disposition": f"attachment; filename*=UTF-8''{name}",
+                "Content-Length": str(file["size"]),
+            }
+            pieces = map(base64.b64decode, _pieces(visit.call_alone, id_))
+            return StreamingResponse(pieces, headers=headers, media_type="application/octet-stream")
+    raise TidingsError(NodeCode.NOT_FOUND, "There is no such file.")
+
+
+def _pieces(call: Callable[..., Json], id_: str) -> Iterator[str]:
+    read, offset = partial(call, "attachment_read", id=id_, length=limits.CHUNK_BYTES), 0
+    while offset is not None:
+        piece = read(offset=offset)
+        yield piece["data"]
+        offset = piece["next"]
+
+
+def _open(visit: Visit, side: str) -> list[Json]:
+    items: list[Json] = visit.call("obligations", side=side, limit=_OBLIGATIONS)["items"]
+    return [item | {"progress": visit.maybe("status", id=item["id"]) if side == "awaited" else None} for item in items]

@@ -1,0 +1,61 @@
+"""Agents, contacts, keys and alarms."""
+
+import json
+
+from node.web.views import folder_paths
+from node.web.visit import Done
+from node.web.visit import Page
+from node.web.visit import Visit
+from node.web.visit import action
+from node.web.visit import done
+from node.web.visit import page
+from node.web.visit import plain_actions
+
+plain_actions(grant_revoke="The grant has ended, with all that came from it.")
+
+
+@page("/agents")
+def agents(visit: Visit) -> Page:
+    return Page("agents", {"found": visit.paged("grant_list"), "folders": folder_paths(visit)})
+
+
+@action
+def agent_add(visit: Visit) -> Done:
+    terms = {name: visit.typed(name) for name in ("name", "risk", "budget", "expires")}
+    lists = {name: [each] if (each := visit.typed(name)) else None for name in ("recipients", "folders")}
+    added = visit.call("agent_add", **terms, **lists)
+    secret = {"token": added["token"], "mcp": json.dumps(added["mcp"], indent=2)}
+    return Done(f"{added['name']} has a grant. Its token is shown only now.", secret=secret)
+
+
+@page("/contacts")
+def contacts(visit: Visit) -> Page:
+    values = {"found": visit.paged("rules_list"), "members": visit.call("member_list")["items"]}
+    return Page("contacts", values | {"rule_file": visit.call("rules_export")})
+
+
+@page("/keys")
+def keys(visit: Visit) -> Page:
+    return Page("keys", {"keys": visit.call("keys_list")})
+
+
+@action
+def keys_rotate(visit: Visit) -> Done:
+    return done(visit.call("keys_rotate"), "Your keys are replaced. Your address and your mail are as they were.")
+
+
+@action
+def keys_revoke(visit: Visit) -> Done:
+    result = visit.call("keys_revoke", since=visit.typed("since"))
+    return done(result, "Your keys are replaced, and your contacts are told to distrust the old ones.")
+
+
+@page("/alarms")
+def alarms(visit: Visit) -> Page:
+    return Page("alarms", {"found": visit.paged("alarms_list")}, is_live=True)
+
+
+@action
+def alarms_clear(visit: Visit) -> Done:
+    visit.call("alarms_clear", id=visit.typed("id"))
+    return Done("The alarm is cleared.")

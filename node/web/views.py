@@ -1,0 +1,69 @@
+"""Views: making, showing and freezing them."""
+
+from federation.core.errors import TidingsError
+from node.errors import NodeCode
+from node.records.vocabulary import FOLDER
+from node.records.vocabulary import FROZEN_VIEW
+from node.records.vocabulary import VIEW
+from node.web.visit import Done
+from node.web.visit import Json
+from node.web.visit import Page
+from node.web.visit import Visit
+from node.web.visit import action
+from node.web.visit import page
+
+_FOLDERS = 1000
+
+
+@page("/views")
+def listing(visit: Visit) -> Page:
+    found = visit.paged("list", kind=FROZEN_VIEW if visit.asked("frozen") else VIEW)
+    return Page("views", {"found": found}, is_live=True)
+
+
+@page("/views/new")
+def new_form(visit: Visit) -> Page:
+    return Page("view_new", {"folders": folder_paths(visit)})
+
+
+@action
+def view_new(visit: Visit) -> Done:
+    query: Json = {name: visit.typed(name) for name in ("text", "kind", "lifecycle", "owner", "folder")}
+    made = visit.call(
+        "view_new",
+        **{name: visit.typed(name) for name in ("title", "layout", "group_by", "key")},
+        columns=visit.text("columns").replace(",", " ").split(),
+        query=[query | {"at_risk": "at_risk" in visit.form}],
+    )
+    return Done("The view is saved.", f"/r/{made['id']}")
+
+
+def show(visit: Visit, record: Json) -> Page:
+    view, mistake = None, None
+    try:
+        view = visit.call("view_show", id=record["id"])
+    except TidingsError as error:
+        if error.code not in (NodeCode.INPUT_INVALID, NodeCode.ID_AMBIGUOUS):
+            raise
+        mistake = error.message
+    return Page("view", {"record": record, "view": view, "mistake": mistake}, is_live=True)
+
+
+@action
+def view_freeze(visit: Visit) -> Done:
+    made = visit.call("view_freeze", **{name: visit.typed(name) for name in ("id", "as_of", "key")})
+    return Done("This is exactly what the view showed. Only you can see it, until you share it.", f"/r/{made['id']}")
+
+
+def folder_paths(visit: Visit) -> dict[str, str]:
+    """By id, in the order of their paths."""
+    found = {
+        each["id"]: each for each in visit.call("list", kind=FOLDER, limit=_FOLDERS)["items"] if not each["external"]
+    }
+    paths = {}
+    for id_, folder in found.items():
+        above = [folder]
+        while above[-1]["folder"] in found:
+            above.append(found[above[-1]["folder"]])
+        paths[id_] = " / ".join(each["title"] for each in reversed(above))
+    return dict(sorted(paths.items(), key=lambda pair: pair[1].casefold()))

@@ -1,0 +1,41 @@
+"""The window, as an agent of the person's would be given it, and its constitution."""
+
+from node.web.visit import Done
+from node.web.visit import Page
+from node.web.visit import Visit
+from node.web.visit import action
+from node.web.visit import page
+
+
+@page("/window")
+def window(visit: Visit) -> Page:
+    text = visit.asked("find")
+    packet = visit.call("find", text=text) if text else visit.call("window")
+    for item in packet["items"]:
+        for other in packet["items"]:
+            item["why"] = item["why"].replace(other["id"], f"“{other['title']}”")
+    return Page("window", {"packet": packet, "text": text}, is_live=True)
+
+
+@page("/window/constitution")
+def constitution(visit: Visit) -> Page:
+    return Page("constitution", {"rules": visit.call("constitution_show"), "figures": visit.call("halts")})
+
+
+@action
+def constitution_apply(visit: Visit) -> Done:
+    return Done(
+        f"The constitution is at version {visit.call('constitution_apply', text=visit.text('body'))['version']}."
+    )
+
+
+@action
+def propose(visit: Visit) -> Done:
+    [item] = visit.call("propose", ids=[visit.text("id")], kept_by=visit.typed("kept_by"))["items"]
+    return Done(item["why"], problem=None if item["resident"] else item["why"])
+
+
+@action
+def dead_end(visit: Visit) -> Done:
+    visit.call("dead_end", id=visit.typed("id"), reason=visit.typed("reason"))
+    return Done("It is tagged as a dead end, and is out of the window.")

@@ -1,0 +1,112 @@
+"""What the gate has decided, and which of the admitted records are resident for one caller at one moment."""
+
+import json
+from dataclasses import dataclass
+from typing import Final
+from unicodedata import normalize
+
+import apsw
+
+from federation.core import cbor
+from federation.service.sql import rows
+from node.store.policy_events import Constitution, ConstitutionApplied, Place
+from node.records.reader import COLUMNS
+from node.records.reader import REVISION
+from node.records.reader import STANDS
+from node.records.reader import Reader
+from node.records.reader import Record
+from node.records.reader import visible
+
+OBLIGATION: Final = "obligation"
+FOR: Final = "proposed_for"
+"""In place of a relation: the record was proposed for another."""
+
+_SUCCESSIONS = 100
+_SUPERSEDES = "relation = 'supersedes' AND removed IS NULL"
+
+
+@dataclass(frozen=True)
+class Resident:
+    record: Record
+    order: tuple[int, ...]
+    """It sorts after what keeps it, and before the next root."""
+    kept_by: Record | None = None
+    relation: str | None = None
+    until: int | None = None
+    """When the first lease on its way from a root ends."""
+
+
+def constitution(db: apsw.Connection, version: int | None = None) -> tuple[int, Constitution, bytes | None]:
+    """Its version, what it says, and the digest of its text. Version 0 is the default."""
+    sql = "SELECT version, data FROM constitutions JOIN policy_events USING (seq) WHERE version = coalesce(?, version)"
+    for number, data in rows(db, f"{sql} ORDER BY version DESC LIMIT 1", (version,)):
+        event = ConstitutionApplied.model_validate(cbor.decode(data))
+        return number, event.constitution, event.text
+    return 0, Constitution(), None
+
+
+def place(db: apsw.Connection, id_: bytes) -> Place | None:
+    row = db.execute(f"SELECT {', '.join(Place.model_fields)} FROM gated WHERE id = ?", (id_,)).get
+    return Place.model_validate(dict(zip(Place.model_fields, row, strict=True)), strict=False) if row else None
+
+
+def state(db: apsw.Connection, id_: bytes) -> str | None:
+    found: str | None = db.execute("SELECT state FROM gated WHERE id = ?", (id_,)).get
+    return found
+
+
+def halted(db: apsw.Connection, halt: bytes) -> list[bytes]:
+    return [id_ for (id_,) in rows(db, "SELECT id FROM gated WHERE halt = ? AND state = 'halted'", (halt,))]
+
+
+def fellow_successors(reader: Reader, record: Record) -> list[Record]:
+    """The other proposals that replace something which it replaces, however many steps ago."""
+    if not reader.query(f"SELECT 1 FROM claimed_links WHERE source = :num AND {_SUPERSEDES}", num=record.num):
+        return []
+    family = (
+        "WITH RECURSIVE up (num) AS (SELECT :num UNION "
+        f"SELECT target FROM up CROSS JOIN links ON source = up.num WHERE {_SUPERSEDES} LIMIT {_SUCCESSIONS}), "
+        "down (id) AS (SELECT id FROM up CROSS JOIN records USING (num) UNION "
+        f"SELECT source_id FROM down CROSS JOIN links ON target_id = down.id WHERE {_SUPERSEDES}) "
+        "SELECT id FROM down CROSS JOIN gated USING (id) WHERE state IN ('admitted', 'halted')"
+    )
+    return reader.select(f"r.id IN ({family}) AND r.num != :num AND NOT r.external", num=record.num)
+
+
+def facet(reader: Reader, record: Record, name: str) -> list[str]:
+    sql = "SELECT value FROM facets WHERE words = ? AND name = ?"
+    return [folded(value) for (value,) in rows(reader.db, sql, (record.words, name))]
+
+
+def folded(text: str) -> str:
+    return " ".join(normalize("NFKC", text).casefold().split())
+
+
+def residents(reader: Reader, roots: list[Record], leases: dict[str, int], now: int) -> list[Resident]:
+    """The roots, and each admitted record that they reach by links whose leases still run, in that order."""
+    found = {each.num: Resident(each, (rank,)) for rank, each in enumerate(roots)}
+    edges = (
+        "SELECT source, relation, target_id AS id, (SELECT time FROM changes WHERE seq = added) AS since "
+        f"FROM json_each(:near) CROSS JOIN links ON source = value WHERE {STANDS} UNION ALL "
+        f"SELECT num, '{FOR}', gated.id, 0 FROM json_each(:near) CROSS JOIN records ON num = value "
+        "CROSS JOIN gated ON kept_by = records.id"
+    )
+    near = list(found)
+    while near:
+        reached = reader.query(
+            f"SELECT source, relation, max(since, coalesce(proposed, 0)), {COLUMNS} FROM ({edges}) AS edge "
+            f"CROSS JOIN gated USING (id) CROSS JOIN records AS r ON r.id = edge.id {REVISION} "
+            "WHERE state = 'admitted' AND relation IN (SELECT key FROM json_each(:leases)) "
+            f"AND {visible('r')}",
+            near=json.dumps(near),
+            leases=json.dumps(leases),
+        )
+        near = []
+        for source, relation, since, *row in sorted(reached, key=lambda row: (found[row[0]].order, row[3], row[1])):
+            keeper, record = found[source], reader.record(row)
+            until = min(filter(None, (keeper.until, leases[relation] and since + leases[relation])), default=None)
+            if record.num not in found and (until is None or now < until):
+                order = (keeper.order[0], len(found))
+                found[record.num] = Resident(record, order, keeper.record, relation, until)
+                near.append(record.num)
+    return sorted(found.values(), key=lambda each: each.order)
