@@ -1,10 +1,16 @@
-"""Configuration files: validated TOML, in which a mistake is reported with its key."""
+"""Settings in TOML: the one place that reads them and writes them.
 
+A mistake is reported with its key. A file is replaced whole, keeps its comments, and is edited by one writer at a time.
+"""
+
+import fcntl
 import logging
+import os
 import tomllib
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable, Iterator, MutableMapping
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, IPvAnyNetwork, ValidationError, model_validator
 
@@ -16,7 +22,48 @@ from federation.files import FileCode, Watched, read_text, refuse_newer, write_f
 
 FORMAT = 1
 
+M = TypeVar("M", bound=BaseModel)
+
 log = logging.getLogger(__name__)
+
+
+def parse_toml(text: str, model: type[M], what: str, code: str = FileCode.CONFIG_INVALID) -> M:
+    """Turn TOML into a validated model, or raise `code` with the fault. `what` names the text in that message.
+
+    A byte-order mark is ignored. If the model has a `format`, a newer one is refused before any other key is judged.
+    A decimal number reaches the model as it was typed, so that 3.10 is not 3.1 where text is wanted.
+    """
+    text = text.removeprefix("\ufeff")
+    try:
+        fields = tomllib.loads(text, parse_float=str)
+    except (ValueError, RecursionError) as error:
+        raise TidingsError(code, f"{what} is not TOML: {error}.") from None
+    found = {_field_name(key): value for key, value in fields.items()}.get("format")
+    if "format" in model.model_fields and isinstance(found, int):
+        refuse_newer(Path(what), found, FORMAT)
+    try:
+        try:
+            return model.model_validate(fields)
+        except ValidationError as error:
+            if all(fault["type"] != "int_parsing" for fault in error.errors()):
+                raise
+            return model.model_validate(tomllib.loads(text))  # 1e6 is a whole number only when it is read as one
+    except ValidationError as error:
+        raise TidingsError(code, f"{what}: {first_fault(error)}.") from None
+
+
+def tidy_keys(fields: Any) -> Any:
+    """Spell a table's keys as a model's fields are spelled: in lower case, with `_` for `-`."""
+    if not isinstance(fields, dict):
+        return fields
+    tidy = {_field_name(str(key)): value for key, value in fields.items()}
+    if len(tidy) != len(fields):
+        raise ValueError("a key is given twice")
+    return tidy
+
+
+def _field_name(key: str) -> str:
+    return key.strip().lower().replace("-", "_")
 
 
 def _typed(parse: Callable[[str], str]) -> BeforeValidator:
@@ -36,19 +83,14 @@ Listed = BeforeValidator(lambda value: [value] if isinstance(value, str) else va
 
 
 class Section(BaseModel):
-    """Keys in any letter case. An unknown key is a mistake."""
+    """A table whose keys may have any letter case, and `-` for `_`. An unknown key is a mistake."""
 
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
     @model_validator(mode="before")
     @classmethod
-    def _lower_keys(cls, fields: Any) -> Any:
-        if not isinstance(fields, dict):
-            return fields
-        lowered = {key.strip().lower(): value for key, value in fields.items()}
-        if len(lowered) != len(fields):
-            raise ValueError("a key is given twice")
-        return lowered
+    def _tidy_keys(cls, fields: Any) -> Any:
+        return tidy_keys(fields)
 
 
 class ConfigFile(Section):
@@ -56,20 +98,21 @@ class ConfigFile(Section):
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        text = read_text(path)
-        try:
-            fields = tomllib.loads(text)
-        except tomllib.TOMLDecodeError as error:
-            raise TidingsError(FileCode.CONFIG_INVALID, f"{path} is not TOML: {error}.") from None
-        if isinstance(found := {key.strip().lower(): each for key, each in fields.items()}.get("format"), int):
-            refuse_newer(path, found, FORMAT)
-        try:
-            return cls.model_validate(fields)
-        except ValidationError as error:
-            raise TidingsError(FileCode.CONFIG_INVALID, f"{path}: {first_fault(error)}.") from None
+        return parse_toml(read_text(path), cls, str(path))
+
+    @classmethod
+    @contextmanager
+    def editing(cls, path: Path, mode: int = 0o644, *, missing_ok: bool = False) -> Iterator[Self]:
+        """Give the file's settings, and save what the block changes in them. Other editors wait for their turn."""
+        with locked(path):
+            config = cls() if missing_ok and not path.exists() else cls.load(path)
+            before = config.model_copy(deep=True)
+            yield config
+            if config != before:
+                config.save(path, mode)
 
     def save(self, path: Path, mode: int = 0o644) -> None:
-        """Only what differs from the file is written, so its comments and its order stay."""
+        """Write only what differs from the file, so that its comments and its order stay."""
         import tomlkit  # commands that only read never load it
 
         before = self.load(path).model_dump(mode="json", exclude_none=True) if path.exists() else {}
@@ -78,8 +121,28 @@ class ConfigFile(Section):
         write_file(path, tomlkit.dumps(document).encode(), mode=mode)
 
 
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Wait for the turn to change a file. The lock is a file beside it, since saving replaces the file itself.
+
+    The lock is removed afterwards. If its holder is killed, the system frees it, and the next holder removes it.
+    """
+    lock = path.with_name(f".{path.name}.lock")
+    lock.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    while True:
+        with lock.open("ab") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            if os.fstat(file.fileno()).st_nlink == 0:
+                continue  # the holder that we waited for has removed it
+            try:
+                yield
+            finally:
+                lock.unlink(missing_ok=True)
+            return
+
+
 def _revise(table: MutableMapping[str, Any], before: dict[str, Any], after: dict[str, Any]) -> None:
-    spelled = {key.strip().lower() if key.isascii() else names.parse_domain(key): key for key in table}
+    spelled = {_field_name(key) if _field_name(key) in before else _domain_name(key): key for key in table}
     for key in before.keys() - after.keys():
         del table[spelled.get(key, key)]
     for key, value in after.items():
@@ -87,6 +150,14 @@ def _revise(table: MutableMapping[str, Any], before: dict[str, Any], after: dict
             _revise(table[spelled[key]], before[key], value)
         elif value != before.get(key):
             table[spelled.get(key, key)] = value
+
+
+def _domain_name(key: str) -> str:
+    """Spell a key that is no field as the model has it: those of `peers` are domains."""
+    try:
+        return names.parse_domain(key)
+    except TidingsError:
+        return _field_name(key)
 
 
 class HttpSettings(Section):
@@ -128,17 +199,17 @@ class NetworkFile:
     def read(self) -> NetworkConfig:
         return NetworkConfig.load(self.path) if self.path.exists() else NetworkConfig()
 
+    def editing(self) -> AbstractContextManager[NetworkConfig]:
+        return NetworkConfig.editing(self.path, missing_ok=True)
+
     def add_peer(self, domain: str, url: str) -> None:
-        config = self.read()
-        config.peers[domain] = url
-        config.save(self.path)
+        with self.editing() as config:
+            config.peers[domain] = url
 
     def remove_peer(self, domain: str) -> str | None:
-        """The URL that it had, if it was listed."""
-        config = self.read()
-        if url := config.peers.pop(domain, None):
-            config.save(self.path)
-        return url
+        """Take a peer off the list, and return the URL that it had, if any."""
+        with self.editing() as config:
+            return config.peers.pop(domain, None)
 
     def _load(self) -> Network:
         try:
