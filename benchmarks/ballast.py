@@ -7,12 +7,11 @@ from contextlib import closing
 from dataclasses import replace
 
 from benchmarks.rig import body
-from directory import name_bindings
-from directory import histories
+from directory import histories, name_bindings
 from federation import clock
 from federation.client.pins import Pin
 from federation.core import limits
-from federation.core.entries import Home
+from federation.core.entries import Domicile
 from federation.core.envelope import TrustedEnvelope
 from federation.core.keys import PrivateKey
 from federation.core.principal import Principal
@@ -22,8 +21,8 @@ from node.custody.passphrase import Passphrases
 from node.home import Home as NodeHome
 from node.operations.context import Context
 from node.operations.registry import dispatch
+from node.records.record import Shape
 from node.records.record_content import Content
-from node.records.record_events import Shape
 from node.records.writer import Writer
 from relay import mailboxes
 from relay.quotas import Ledger
@@ -63,7 +62,7 @@ def _task(writer, number, words, folder):
 
 def fill_directory(folder, principals):
     """The relay has pinned each of them too. Their names are `p0`, `p1` and so on."""
-    home = Home(domain=folder.descriptor().domain, authority=folder.descriptor().authority)
+    home = Domicile(domain=folder.descriptor().domain, authority=folder.descriptor().authority)
     recovery, installation = (PrivateKey.generate(purpose).public for purpose in ("recovery", "installation"))
     for first in range(0, principals, _GROUP):
         with folder.directory() as db, once(folder.store("relay")) as relay:

@@ -4,8 +4,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 
 from aiohttp import web
 
-from directory import name_bindings
-from directory import histories
+from directory import histories, name_bindings
 from directory.notary import Notary
 from directory.settings import DirectorySettings
 from federation import clock
@@ -19,9 +18,9 @@ from federation.core.requests import (
     AboutPrincipal,
     Append,
     Attested,
-    Claim,
     LogPage,
     Lookup,
+    NameClaim,
     ReadLog,
     Register,
     Reinstate,
@@ -31,7 +30,7 @@ from federation.core.wire import Wire
 from federation.service import observing, rates
 from federation.service.database import Database
 from federation.service.rates import Rate
-from federation.service.serving import Route, operation
+from federation.service.serving import Endpoint, operation
 from federation.service.sql import Sql, Store
 
 Decide = Callable[[TrustedHistory | None], Awaitable[TrustedHistory]]
@@ -48,10 +47,10 @@ class Directory:
         self._domain = notary.descriptor().domain
         self._histories: Recent[bytes, TrustedHistory] = Recent(8 * limits.MIB, lambda history: history.size)
 
-    def routes(self) -> Iterable[Route]:
+    def routes(self) -> Iterable[Endpoint]:
         return (
-            Route("GET", "/.well-known/tidings", 0, self._serve_well_known),
-            Route("GET", "/v1/descriptor", 0, self._serve_descriptor),
+            Endpoint("GET", "/.well-known/tidings", 0, self._serve_well_known),
+            Endpoint("GET", "/v1/descriptor", 0, self._serve_descriptor),
             operation("/v1/directory/lookup", _SMALL, self.lookup),
             operation("/v1/directory/log", _SMALL, self.log),
             operation("/v1/directory/vet", _SMALL, self.vet),
@@ -84,13 +83,15 @@ class Directory:
             if not home or home.domain != self._domain or home.authority not in self._notary.descriptor().lineage:
                 raise TidingsError(Code.ATTESTATION_NOT_HOME, f"The history does not name {self._domain} as its home.")
             history.authenticate(claim, "root")
-            wanted = Claim.decode(claim.payload)
+            wanted = NameClaim.decode(claim.payload)
             if (wanted.domain, wanted.name, wanted.head) != (self._domain, request.name, history.head):
                 raise TidingsError(Code.CLAIM_INVALID, "The root key has claimed another name, or for another head.")
             return history
 
         await self._change(
-            principal, decide, lambda db, _: name_bindings.redeem(db, request.name, request.secret, principal, clock.now())
+            principal,
+            decide,
+            lambda db, _: name_bindings.redeem(db, request.name, request.secret, principal, clock.now()),
         )
         return await self._attest(principal, request)
 

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from directory import name_bindings
-from directory import histories
+from directory import histories, name_bindings
 from directory.transparency_log import Log
 from federation import clock
 from federation.core import cose
 from federation.core.attestation import Attestation
 from federation.core.descriptor import TrustedDescriptor
-from federation.core.entries import Acceptance, Home, Link
+from federation.core.entries import Acceptance, Domicile, Link
 from federation.core.errors import Code, TidingsError
 from federation.core.requests import AboutPrincipal, Attested, LogPage, ReadLog
 from federation.keyring import Keyring
@@ -59,7 +58,7 @@ class Notary:
             leaves=leaves,
         )
 
-    def accepted(self, link: Link, leaving: Home) -> bytes:
+    def accepted(self, link: Link, leaving: Domicile) -> bytes:
         """The entry's bundle with our acceptance, under a descriptor that has the fingerprint which it leaves."""
         for descriptor in (self.descriptor(), *self.former_descriptors()):
             if leaving.authority in descriptor.lineage:

@@ -15,4 +15,4 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from importlib import import_module
 
-    return getattr(import_module(f"node.surfaces.{'python' if name == 'Workspace' else 'audit'}"), name)
+    return getattr(import_module("node.api.python" if name == "Workspace" else "node.api.chain_check"), name)

@@ -57,3 +57,23 @@ def incomplete(name: str, received: int, size: int) -> TidingsError:
         NodeCode.ATTACHMENT_INCOMPLETE,
         f"{name!r} has not arrived whole: {received:,} of {size:,} bytes. The rest comes as both sides exchange mail.",
     )
+
+
+def denied(why: str) -> TidingsError:
+    return TidingsError(NodeCode.DENIED, why)
+
+
+def invalid(why: str) -> TidingsError:
+    return TidingsError(NodeCode.INPUT_INVALID, why)
+
+
+def not_found(what: str) -> TidingsError:
+    return TidingsError(NodeCode.NOT_FOUND, what)
+
+
+def sealed(why: str) -> TidingsError:
+    return TidingsError(NodeCode.SEALED, why)
+
+
+def not_joined() -> TidingsError:
+    return TidingsError(NodeCode.NOT_JOINED, "This workspace has no address yet. Run `tidings join INVITE`.")

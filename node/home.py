@@ -85,6 +85,8 @@ class Home:
         self.bell = Bell(path / "run/bell")
         self.pages = path / "run/pages"
         """The URL of the pages, while a node serves them."""
+        self.damage = path / "run/damaged"
+        """It exists from when someone meets damage until a check finds none."""
         self.links = path / "run/links"
         self.identity_lock = Lock(path / "run/identity.lock")
         self.node_lock = Lock(path / "run/node.lock")
@@ -105,6 +107,11 @@ class Home:
 
     def is_served(self) -> bool:
         return self.node_lock.is_held() or self.stand_in_lock.is_held()
+
+    def mark_damage(self, *, is_damaged: bool) -> None:
+        with suppress(OSError):  # a standby has no folder, and a full disk must not hide the damage itself
+            self.damage.parent.mkdir(mode=0o700, exist_ok=True)
+            self.damage.touch() if is_damaged else self.damage.unlink()
 
     def make(self) -> None:
         self.require_no_domain()

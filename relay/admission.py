@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections import defaultdict
 from collections.abc import Awaitable, Hashable, Sequence
 from dataclasses import replace
@@ -28,7 +27,7 @@ _ADVICE: dict[str, str] = {
 }
 
 
-class Gate:
+class SenderCheck:
     def __init__(self, domain: str, served: frozenset[str], resolver: Resolver, blocks: Blocks) -> None:
         self._domain, self._served = domain, served
         self._resolver = resolver
@@ -118,8 +117,8 @@ class Gate:
         except TidingsError as error:
             if error.code == Code.PRINCIPAL_UNKNOWN:
                 raise TidingsError(Code.PRINCIPAL_UNKNOWN, f"{home} knows no such principal.") from None
-            if time.monotonic() >= (self._quiet.get(home) or 0):
-                self._quiet.put(home, time.monotonic() + 60)
+            if clock.elapsed() >= (self._quiet.get(home) or 0):
+                self._quiet.put(home, clock.elapsed() + 60)
                 log.info("A lookup failed: %s", error, extra={"fields": {"domain": home, "code": error.code}})
             cause = error.code
         # Only the code: the message may tell of our own network.

@@ -1,7 +1,6 @@
 """Whose mail the operator refuses: a domain with all beneath it, an address, or a principal."""
 
-import time
-
+from federation import clock
 from federation.core.errors import Code, TidingsError
 from federation.core.ids import cid
 from federation.service.database import Database
@@ -32,8 +31,8 @@ class Blocks:
         self._read = float("-inf")
 
     async def refresh(self) -> None:
-        if time.monotonic() - self._read > _KEPT_SECONDS:
-            self._blocked, self._read = frozenset(await self._database.read(listing)), time.monotonic()
+        if clock.elapsed() - self._read > _KEPT_SECONDS:
+            self._blocked, self._read = frozenset(await self._database.read(listing)), clock.elapsed()
 
     def require_unblocked(self, principal: bytes, home: str, address: str | None = None) -> None:
         if self._blocked:

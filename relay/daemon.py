@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -37,14 +36,14 @@ from federation.service.crowd import Turns
 from federation.service.database import Database
 from federation.service.rates import Rate
 from federation.service.running import wait_for
-from federation.service.serving import CLIENT, Route, for_outsiders, operation
+from federation.service.serving import CLIENT, Endpoint, for_outsiders, operation
 from federation.service.sql import Sql, Store
 from relay import mailboxes, quotas
+from relay.admission import SenderCheck
 from relay.blocks import Blocks
-from relay.admission import Gate
-from relay.stranger_pins import RelayPins
 from relay.quotas import Ledger, Way
 from relay.settings import RelaySettings
+from relay.stranger_pins import RelayPins
 
 T = TypeVar("T")
 Outcome = Receipt | TidingsError | None
@@ -76,13 +75,13 @@ class Relay:
         self._served = served = frozenset([domain, *settings.serves])
         self._resolver = Resolver(Domains(Http(network), RelayPins(self._database, served)))
         self._blocks = Blocks(self._database)
-        self._gate = Gate(domain, served, self._resolver, self._blocks)
+        self._gate = SenderCheck(domain, served, self._resolver, self._blocks)
         self._senders, self._addresses = Turns(_ENVELOPES_OF_A_SENDER), Turns(_ENVELOPES_OF_AN_ADDRESS)
         self._probes, self._quiet_until = 0, 0.0
         self._collectors: dict[bytes, set[asyncio.Event]] = {}
         self._draining = False
 
-    def routes(self) -> Iterable[Route]:
+    def routes(self) -> Iterable[Endpoint]:
         return (
             operation("/v1/relay/submit", limits.REQUEST_BYTES, self.submit),
             operation("/v1/relay/collect", limits.PROOF_BYTES, self.collect),
@@ -123,14 +122,14 @@ class Relay:
     async def collect(self, body: bytes) -> Collected:
         proof = await self._gate.prove(body, "collect")
         request, seconds = Collect.decode(proof.fields.arguments), self._settings.lease_seconds
-        deadline = time.monotonic() + request.wait
+        deadline = clock.elapsed() + request.wait
 
         def take(db: Sql) -> mailboxes.Lease:
             return mailboxes.lease(db, proof, request, self._database.now(), seconds)
 
         with self._waiting(proof.fields.principal) as arrived:
             lease = await self._write_once(proof, take)
-            while not lease.envelopes and not self._draining and (left := deadline - time.monotonic()) > 0:
+            while not lease.envelopes and not self._draining and (left := deadline - clock.elapsed()) > 0:
                 lapse = left if lease.next_lapse is None else lease.next_lapse
                 await wait_for(arrived, min(left, lapse))
                 proof = await self._gate.still_holds(proof)
@@ -262,8 +261,8 @@ class Relay:
                 arrived.set()
 
     def _log_failure(self, error: TidingsError) -> None:
-        if time.monotonic() > self._quiet_until:
-            self._quiet_until = time.monotonic() + 5
+        if clock.elapsed() > self._quiet_until:
+            self._quiet_until = clock.elapsed() + 5
             log.error("%s", error, extra={"fields": {"operation": "relay/submit", "code": error.code}})
 
     def _results(self, outcomes: Sequence[Outcome]) -> Results:

@@ -8,7 +8,7 @@ import pytest
 from federation.core import cbor, cose, envelope, xwing
 from federation.core.attestation import Attestation, judge_attestation
 from federation.core.descriptor import Descriptor, DomainKey, Limits, judge_descriptor
-from federation.core.entries import Home
+from federation.core.entries import Domicile
 from federation.core.errors import TidingsError
 from federation.core.keys import PrivateKey
 from federation.core.principal import Principal
@@ -31,7 +31,7 @@ class Authority:
     def __init__(self, domain="a.test"):
         self.domain = domain
         self.key, self.attestation, self.receipt = map(PrivateKey.generate, ("authority", "attestation", "receipt"))
-        self.home = Home(domain=domain, authority=self.key.kid)
+        self.home = Domicile(domain=domain, authority=self.key.kid)
         self.descriptor = judge_descriptor(self.describe(), domain)
 
     def describe(self, signer=None, **changes):

@@ -15,7 +15,7 @@ from federation.client.relays import Relays
 from federation.client.resolver import Resolver
 from federation.core import cose, limits, names
 from federation.core.attestation import TrustedIdentity
-from federation.core.entries import Home
+from federation.core.entries import Domicile
 from federation.core.envelope import Envelope, authenticate, check_times, parse_envelope, seal, unseal
 from federation.core.errors import Code, TidingsError
 from federation.core.invite import Invite
@@ -71,7 +71,7 @@ class Client:
             raise TidingsError(Code.ATTESTATION_NOT_HOME, f"The home of this principal is {home}.")
         descriptor = await self.resolver.directories.vet(parsed, account.principal.id)
         if home is None:
-            first = Home(domain=parsed.domain, authority=descriptor.authority)
+            first = Domicile(domain=parsed.domain, authority=descriptor.authority)
             proposal = account.principal.propose_home(first, clock.now(), descriptor.relay_domain)
             account.principal = account.principal.after(proposal, clock.now())
         me = account.principal

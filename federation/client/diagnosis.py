@@ -1,11 +1,11 @@
 """Tries each step that mail takes, and says of one that fails whose side is broken, and how to mend it."""
 
-import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import TypeVar
 from urllib.parse import urlsplit
 
+from federation import clock
 from federation.client.http import DEADLINE
 from federation.client.relays import Relays
 from federation.client.resolver import Resolver
@@ -179,7 +179,7 @@ class Diagnosis:
         return descriptor
 
     async def _timed(self, name: str, asking: Awaitable[LogPage]) -> bool:
-        self._ahead[name, "directory"] = Checkpoint.parse((await asking).checkpoint).time - int(time.time())
+        self._ahead[name, "directory"] = Checkpoint.parse((await asking).checkpoint).time - clock.now()
         return True
 
     async def _relay(self, name: str, descriptor: TrustedDescriptor | None, *, long_poll: bool) -> bool:
@@ -194,7 +194,7 @@ class Diagnosis:
 
         if not (answer := await self.attempt(name, "relay", probe(), f"{url.geturl()} answers, and can write.")):
             return False
-        self._ahead[name, "relay"] = answer.time - int(time.time())
+        self._ahead[name, "relay"] = answer.time - clock.now()
         if await self.attempt(name, "body_limit", probe(size=limits.ENVELOPE_BYTES - _FRAMING), None):
             try:
                 await probe(size=limits.REQUEST_BYTES - _FRAMING)

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from time import monotonic
 from typing import Literal, TypeVar
 
 from pydantic import ValidationError
 
+from federation import clock
 from federation.client.http import DEADLINE, Http
 from federation.client.memo import Flights, Recent
 from federation.client.pins import Pins
@@ -59,7 +59,7 @@ class Domains:
         """A recent descriptor. If the one at hand will not do, as when it lacks a key, it is fetched again."""
         if fetched := self._fetched.get(domain):
             descriptor, when = fetched
-            if monotonic() - when < _KEEP_SECONDS and will_do(descriptor):
+            if clock.elapsed() - when < _KEEP_SECONDS and will_do(descriptor):
                 return descriptor
         return await self._flights.share(domain, lambda: self._fetch(domain))
 
@@ -112,7 +112,7 @@ class Domains:
             descriptor = judge_descriptor(data, domain, fingerprint=fingerprint or published, pinned=pinned)
         if pinned is None or pinned.data != data:
             await self.pins.pin_descriptor(descriptor)
-        self._fetched.put(domain, (descriptor, monotonic()))
+        self._fetched.put(domain, (descriptor, clock.elapsed()))
         return descriptor
 
     async def published(self, domain: str) -> tuple[bytes, bytes]:

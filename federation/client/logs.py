@@ -83,6 +83,21 @@ class Logs:
         seen = await self.pinned(domain)
         await self.accept(domain, await self._read(domain, seen), seen)
 
+    async def confirm_date(self, *domains: str) -> None:
+        """Raise unless the clock agrees with these domains'. They are asked if they have not said so lately."""
+        if clock.agrees_with(*domains):
+            return
+        failures = []
+        for domain in dict.fromkeys(domains):
+            try:
+                await self.refresh(domain)
+            except TidingsError as error:
+                failures.append(error)
+        if not clock.agrees_with(*domains):
+            failures.sort(key=lambda error: error.code != Code.CLOCK_SKEW)
+            cause = failures[0] if failures else TidingsError(Code.CLOCK_SKEW, "The clock has just been changed.")
+            raise cause.within("Nothing is given up until a directory confirms the date", retryable=True)
+
     async def compare(self, heard: Checkpoint) -> None:
         """Check that a checkpoint which someone else was shown is of our log. A forged one proves nothing."""
         try:
@@ -137,10 +152,16 @@ class Logs:
 
     async def _judge(self, domain: str, answer: Logged, seen: list[Checkpoint]) -> tuple[TrustedDescriptor, Checkpoint]:
         with answer_of(domain):
-            claimed = read_shown(answer.checkpoint, domain, clock.now())
+            try:
+                claimed = read_shown(answer.checkpoint, domain, clock.now())
+            except TidingsError as error:
+                if error.code == Code.CLOCK_SKEW:
+                    clock.hear(domain, None)
+                raise
         descriptor = await self._descriptor_for(claimed)
         with self.judging(domain):
             shown = judge_shown(claimed, descriptor)
+            clock.hear(domain, shown.time)
             for each in seen:
                 if _binds(each, descriptor):
                     check_growth(descriptor, each, shown, answer.prefixes)

@@ -3,9 +3,9 @@
 import asyncio
 from collections import OrderedDict
 from collections.abc import Callable, Coroutine, Hashable
-from time import monotonic
 from typing import Any, Generic, TypeVar
 
+from federation import clock
 from federation.core.errors import Code, TidingsError
 
 K = TypeVar("K", bound=Hashable)
@@ -73,8 +73,8 @@ class Flights(Generic[K, V]):
     async def _fly(self, key: K, fetch: Callable[[], Coroutine[Any, Any, V]]) -> V:
         try:
             if (started := self._started.get(key)) is not None:
-                await asyncio.sleep(started + _PAUSE - monotonic())
-            self._started.put(key, monotonic())
+                await asyncio.sleep(started + _PAUSE - clock.elapsed())
+            self._started.put(key, clock.elapsed())
             return await fetch()
         finally:
             del self._flying[key]

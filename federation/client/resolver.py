@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from time import monotonic
 from typing import TypeVar
 
 from federation import clock
@@ -65,14 +64,14 @@ class Resolver:
 
     async def at_former_home(self, domain: str, ask: Callable[[], Awaitable[T]]) -> T | None:
         """A former home may be gone for good, so nothing waits long for one, and silence is remembered."""
-        if monotonic() < (self._silent.get(domain) or 0):
+        if clock.elapsed() < (self._silent.get(domain) or 0):
             return None
         try:
             async with asyncio.timeout(_FORMER_HOME_SECONDS):
                 with suppress(TidingsError):
                     return await ask()
         except TimeoutError:
-            self._silent.put(domain, monotonic() + _SILENCE_SECONDS)
+            self._silent.put(domain, clock.elapsed() + _SILENCE_SECONDS)
         return None
 
     def is_latest(self, identity: TrustedIdentity) -> bool:

@@ -19,7 +19,7 @@ _SINGLE: tuple[Purpose, ...] = ("recovery", "root", "signing", "encryption")
 RESETS: tuple[Action, ...] = ("revoke", "restore", "recover")
 
 
-class Home(Part):
+class Domicile(Part):
     domain: Domain
     authority: Hash
 
@@ -32,7 +32,7 @@ class Entry(Wire):
     previous: Hash | None = None
     time: Time
     since: Time | None = None
-    home: Home | None = None
+    home: Domicile | None = None
     relay: Domain | None = None
     versions: Versions
     keys: Annotated[list[PublicKey], Field(min_length=len(_SINGLE), max_length=len(_SINGLE) + limits.INSTALLATIONS)]
@@ -153,7 +153,7 @@ def _check_consent(link: Link) -> None:
     raise TidingsError(Code.ENTRY_CONSENT, "The bundle has no consent to it.")
 
 
-def _check_acceptance(link: Link, home: Home) -> None:
+def _check_acceptance(link: Link, home: Domicile) -> None:
     if link.bundle.acceptance is not None and link.bundle.descriptor is not None:
         signed = cose.parse("acceptance", link.bundle.acceptance)
         acceptance = Acceptance.decode(signed.payload)

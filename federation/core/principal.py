@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Self
 
 from federation.core import cose, limits
-from federation.core.entries import Action, Entry, Home, sign_entry
+from federation.core.entries import Action, Domicile, Entry, sign_entry
 from federation.core.errors import Code, TidingsError
 from federation.core.history import TrustedHistory, judge_history
 from federation.core.keys import PrivateKey, PublicKey, Purpose
-from federation.core.requests import Claim
+from federation.core.requests import NameClaim
 
 CUSTODY: tuple[Purpose, ...] = ("root", "signing", "encryption")
 
@@ -64,7 +64,7 @@ class Principal:
         since: int | None = None,
         replace: Sequence[Purpose] = (),
         installations: Sequence[PublicKey] | None = None,
-        home: Home | None = None,
+        home: Domicile | None = None,
         relay: str | None = None,
         recovery: PublicKey | None = None,
         signer: PrivateKey | None = None,
@@ -87,7 +87,7 @@ class Principal:
         new_root = next((key for key in fresh if key.purpose == "root"), None)
         return Proposal(sign_entry(entry, signer or self.key("root"), new_root), fresh)
 
-    def propose_home(self, home: Home, now: int, relay: str | None = None) -> Proposal:
+    def propose_home(self, home: Domicile, now: int, relay: str | None = None) -> Proposal:
         """The first root could name another first home, with nobody's acceptance. So it goes when there is one."""
         return self.propose(now, home=home, relay=relay, replace=() if self.history.home else ["root"])
 
@@ -102,4 +102,6 @@ class Principal:
 
     def claim(self, name: str) -> bytes:
         """Histories are public, so a directory binds a name to one only on its root's word."""
-        return cose.sign("claim", Claim(domain=self.home, name=name, head=self.history.head).encode(), self.key("root"))
+        return cose.sign(
+            "claim", NameClaim(domain=self.home, name=name, head=self.history.head).encode(), self.key("root")
+        )

@@ -61,7 +61,7 @@ class Vet(Wire):
     principal: Hash
 
 
-class Claim(Wire):
+class NameClaim(Wire):
     """A root key's word that its principal wants this name."""
 
     domain: Domain

@@ -6,13 +6,13 @@ import os
 import resource
 import socket
 import ssl
-import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from typing import cast
 
 from aiohttp import web
 
+from federation import clock
 from federation.core import limits
 from federation.core.errors import TidingsError
 from federation.service.errors import RunCode
@@ -39,7 +39,7 @@ class _Connection(web.RequestHandler):
             max_field_size=4096,
         )
         self.is_asking = self.is_served = False
-        self.idle_since = time.monotonic()
+        self.idle_since = clock.elapsed()
         self.unasked = 0
         """Bytes that have come and have started no request."""
 
@@ -83,7 +83,7 @@ def served(request: web.Request) -> Iterator[None]:
     try:
         yield
     finally:
-        connection.is_served, connection.idle_since = False, time.monotonic()
+        connection.is_served, connection.idle_since = False, clock.elapsed()
 
 
 class Connections:
@@ -128,7 +128,7 @@ class Connections:
 
     def sweep(self) -> None:
         open_ = [each for each in self._server.connections if isinstance(each, _Connection) and each.transport]
-        excess, long_ago, self._since_sweep = len(open_) - self._most, time.monotonic() - IDLE_SECONDS, 0
+        excess, long_ago, self._since_sweep = len(open_) - self._most, clock.elapsed() - IDLE_SECONDS, 0
         waiting = sorted((each for each in open_ if not each.is_served), key=lambda each: each.idle_since)
         for number, connection in enumerate(waiting):
             if number < excess or (connection.idle_since < long_ago and not connection.is_asking):

@@ -6,7 +6,6 @@ to come.
 
 import asyncio
 import ipaddress
-import time
 from collections import Counter, deque
 from collections.abc import AsyncIterator, Hashable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -14,6 +13,7 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+from federation import clock
 from federation.client.memo import Recent
 from federation.core import limits
 from federation.core.errors import Code, TidingsError
@@ -52,7 +52,7 @@ class Pace:
 
     def take(self, client: str) -> None:
         if not client.startswith("127.") and client != "::1":
-            self._full_at.put(client, self._rate.after_one(self._full_at.get(client) or 0, time.monotonic()))
+            self._full_at.put(client, self._rate.after_one(self._full_at.get(client) or 0, clock.elapsed()))
 
 
 @dataclass(eq=False)

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import time
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from federation import clock
 from federation.client.memo import Flights
 from federation.core import limits
 from federation.core.errors import Code, TidingsError
@@ -86,9 +86,9 @@ class Database:
 
     async def check(self) -> None:
         """Raise unless writes succeed. Anyone may ask, so a success is good for a moment."""
-        if time.monotonic() - self._failed < _FAILURE_SECONDS:  # a small write may fit where an envelope does not
+        if clock.elapsed() - self._failed < _FAILURE_SECONDS:  # a small write may fit where an envelope does not
             raise TidingsError(Code.STORAGE_FAILED, "The database has just refused a write.")
-        if time.monotonic() - self._probed > _PROBE_SECONDS:
+        if clock.elapsed() - self._probed > _PROBE_SECONDS:
             await self._probes.share(None, self._probe)
 
     async def scrub(self) -> None:
@@ -118,7 +118,7 @@ class Database:
         sql = "INSERT INTO health VALUES (1, ?) ON CONFLICT (id) DO UPDATE SET data = excluded.data"
         await self.read(require_unretired)
         await self.write(lambda db: db.execute(sql, (os.urandom(_PROBE_BYTES),)).get)
-        self._probed = time.monotonic()
+        self._probed = clock.elapsed()
 
     async def _drain(self) -> None:
         while self._pool:
@@ -127,7 +127,7 @@ class Database:
             try:
                 outcomes = await asyncio.get_running_loop().run_in_executor(self._thread, self._commit, group)
             except Exception as error:  # noqa: BLE001 - every caller in the group raises it
-                outcomes, self._failed = [error] * len(group), time.monotonic()
+                outcomes, self._failed = [error] * len(group), clock.elapsed()
             overdue.cancel()
             # A crash here leaves the group on disk and nobody answered. Callers repeat, and get the same answers.
             for write, outcome in zip(group, outcomes, strict=True):

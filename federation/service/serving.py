@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import ssl
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
@@ -14,6 +13,7 @@ from typing import NamedTuple, Protocol
 import prometheus_client
 from aiohttp import web
 
+from federation import clock
 from federation.client.memo import Recent
 from federation.core.errors import Code, TidingsError
 from federation.core.requests import Problem
@@ -30,17 +30,17 @@ _SCRAPERS = 64
 _LOGGED_EVERY = 60
 
 
-class Client(NamedTuple):
+class Requester(NamedTuple):
     address: str
     port: int
     """Ours, on which it came in."""
 
 
-CLIENT: ContextVar[Client] = ContextVar("client")
+CLIENT: ContextVar[Requester] = ContextVar("client")
 
 
 @dataclass(frozen=True)
-class Route:
+class Endpoint:
     method: str
     path: str
     cap: int
@@ -48,7 +48,7 @@ class Route:
 
 
 class Daemon(Protocol):
-    def routes(self) -> Iterable[Route]: ...
+    def routes(self) -> Iterable[Endpoint]: ...
 
     async def check(self) -> None:
         """Raise unless the daemon can write."""
@@ -60,11 +60,11 @@ class Daemon(Protocol):
         """Answer whoever is waiting: the daemon is about to stop."""
 
 
-def operation(path: str, cap: int, handle: Callable[[bytes], Awaitable[Wire]]) -> Route:
+def operation(path: str, cap: int, handle: Callable[[bytes], Awaitable[Wire]]) -> Endpoint:
     async def respond(body: bytes) -> web.Response:
         return web.Response(body=(await handle(body)).encode(), content_type="application/cbor")
 
-    return Route("POST", path, cap, respond)
+    return Endpoint("POST", path, cap, respond)
 
 
 @asynccontextmanager
@@ -79,7 +79,7 @@ async def serving(
     site, app = _Site(daemons, settings), web.Application()
     for prefix in {"", *prefixes}:
         for route in [
-            Route("GET", "/healthz", 0, site.healthz),
+            Endpoint("GET", "/healthz", 0, site.healthz),
             *(route for each in daemons for route in each.routes()),
         ]:
             app.router.add_route(route.method, prefix + route.path, partial(site.answer, route))
@@ -141,8 +141,8 @@ class _Site:
         await _check(self._daemons)
         return web.json_response({"ok": True})
 
-    async def answer(self, route: Route | None, request: web.Request) -> web.Response:
-        name, started = route.path.removeprefix("/v1/").lstrip("/") if route else "unknown", time.monotonic()
+    async def answer(self, route: Endpoint | None, request: web.Request) -> web.Response:
+        name, started = route.path.removeprefix("/v1/").lstrip("/") if route else "unknown", clock.elapsed()
         client = crowd.client_address(request, self._proxies)
         try:
             with connections.asking(request):
@@ -159,10 +159,10 @@ class _Site:
                 Code.INTERNAL,
             )
         observing.REQUESTS.labels(name, code).inc()
-        observing.SECONDS.labels(name).observe(time.monotonic() - started)
+        observing.SECONDS.labels(name).observe(clock.elapsed() - started)
         return response
 
-    async def _handle(self, route: Route, request: web.Request, client: str) -> web.Response:
+    async def _handle(self, route: Endpoint, request: web.Request, client: str) -> web.Response:
         too_large = TidingsError(Code.REQUEST_TOO_LARGE, f"This request may have at most {route.cap:,} bytes.")
         if (request.content_length or 0) > route.cap:
             raise too_large
@@ -176,14 +176,14 @@ class _Site:
                         del chunk
             except (TimeoutError, ConnectionError, web.RequestPayloadError):
                 raise TidingsError(Code.TIMEOUT, "The request's body did not arrive whole.") from None
-            CLIENT.set(Client(client, request.get_extra_info("sockname", ("", 0))[1]))
+            CLIENT.set(Requester(client, request.get_extra_info("sockname", ("", 0))[1]))
             with connections.served(request):
                 return await route.handle(self._bodies.whole(body))
 
     def _refuse(self, error: TidingsError, name: str, client: str) -> web.Response:
         status = error.code.status if isinstance(error.code, Code) else 500
-        if time.monotonic() - (self._logged.get((client, error.code)) or -_LOGGED_EVERY) >= _LOGGED_EVERY:
-            self._logged.put((client, error.code), time.monotonic())
+        if clock.elapsed() - (self._logged.get((client, error.code)) or -_LOGGED_EVERY) >= _LOGGED_EVERY:
+            self._logged.put((client, error.code), clock.elapsed())
             fields = {"operation": name, "code": error.code, "client": client}
             is_ours = status >= 500 and error.code not in (Code.BUSY, Code.TIMEOUT, Code.LOOKUP_FAILED)
             log.log(

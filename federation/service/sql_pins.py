@@ -4,19 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-import apsw
-
 from federation.client.pins import Pin
 from federation.core.checkpoints import Checkpoint
 from federation.core.descriptor import TrustedDescriptor, judge_descriptor
 from federation.core.history import TrustedHistory
 from federation.service.sql import Sql, Store, once
-from federation.service.sqlite import storage_errors, transaction
+from federation.service.sqlite import storage_errors
+from federation.service.transactions import Connection
 
 T = TypeVar("T")
 
 
-class Access(Protocol):
+class PinStorage(Protocol):
     async def read(self, job: Callable[[Sql], T]) -> T: ...
 
     async def write(self, job: Callable[[Sql], T]) -> T: ...
@@ -24,17 +23,16 @@ class Access(Protocol):
 
 @dataclass(frozen=True)
 class Direct:
-    """Access through a connection that the caller also uses, without group commit."""
+    """Access through a node's own connection."""
 
-    db: apsw.Connection
+    db: Connection
 
     async def read(self, job: Callable[[Sql], T]) -> T:
         with storage_errors():
             return job(self.db)
 
     async def write(self, job: Callable[[Sql], T]) -> T:
-        with transaction(self.db):
-            return job(self.db)
+        return await self.db.write(job)
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,7 @@ class Passing:
 
 @dataclass(frozen=True)
 class SqlPins:
-    access: Access
+    access: PinStorage
 
     async def descriptor(self, domain: str) -> TrustedDescriptor | None:
         data = await self._get("SELECT data FROM pinned_descriptors WHERE domain = ?", domain)

@@ -9,6 +9,7 @@ from typing import TypeVar, overload
 
 import apsw
 
+from federation import clock
 from federation.core.errors import Code, TidingsError
 from federation.files import FileCode, refuse_newer
 from federation.service.sql import Schema
@@ -166,9 +167,9 @@ def wait_when_busy(db: apsw.Connection, seconds: float) -> None:
 
     def pause(tries: int) -> bool:
         nonlocal deadline
-        deadline = deadline if tries else time.monotonic() + seconds
+        deadline = deadline if tries else clock.elapsed() + seconds
         time.sleep(min(0.0002 * (tries + 1), 0.002))
-        return time.monotonic() < deadline
+        return clock.elapsed() < deadline
 
     db.set_busy_handler(pause)
 

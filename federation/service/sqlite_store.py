@@ -1,6 +1,5 @@
 """An SQLite file as a `Store`."""
 
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import Any
 
 import apsw
 
+from federation import clock
 from federation.files import sync_folder
 from federation.service import sqlite
 from federation.service.sql import Schema, Sql, rows
@@ -68,7 +68,7 @@ class _Session:
         return sqlite.attempt(self.db, job)
 
     def now(self) -> float:
-        return time.time()
+        return clock.exact()
 
     def announce(self, news: Iterable[bytes]) -> None:
         """A file has no replicas."""

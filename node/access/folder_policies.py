@@ -3,19 +3,32 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
-
-import apsw
+from typing import Final, Literal, get_args
 
 from federation.core import cbor
 from federation.service.sql import rows
-from node.access import grants
-from node.access import members
+from federation.service.transactions import Connection
+from node.access import grants, members
 from node.access.grants import Caller
-from node.records.projection import TOP
-from node.records.vocabulary import LEVELS
-from node.records.vocabulary import Level
+from node.store.events import PolicyEvent
 
+Level = Literal["view", "edit", "manage"]
+LEVELS: Final[tuple[Level, ...]] = get_args(Level)
+TOP = 0
 EVERYONE = "*"
+
+
+class PolicySet(PolicyEvent):
+    type: Literal["policy.set"] = "policy.set"
+    folder: bytes | None = None
+    levels: dict[str, Level] | None = None
+    """By member's name, or `*` for every member. Absent, the folder has no policy of its own."""
+
+    def project(self, db: Connection, seq: int) -> None:
+        if self.levels is None:
+            db.execute("DELETE FROM policies WHERE folder = ?", (self.folder or b"",))
+        else:
+            db.execute("REPLACE INTO policies VALUES (?, ?)", (self.folder or b"", cbor.encode(self.levels)))
 
 
 @dataclass(frozen=True)
@@ -25,10 +38,10 @@ class Governed:
     """The folder whose policy that is."""
 
 
-class Tree:
+class FolderTree:
     """The folders, each with the nearest policy above it, which replaces those further up."""
 
-    def __init__(self, db: apsw.Connection) -> None:
+    def __init__(self, db: Connection) -> None:
         own = {folder: cbor.decode(levels) for folder, levels in rows(db, "SELECT folder, levels FROM policies")}
         default: dict[str, Level] = {EVERYONE: "edit", members.owner(db).name: "manage"}
         self.nums: dict[bytes, int] = {}
@@ -51,10 +64,10 @@ class Tree:
 
 
 class Access:
-    def __init__(self, db: apsw.Connection, caller: Caller) -> None:
+    def __init__(self, db: Connection, caller: Caller) -> None:
         self._db = db
         self.caller = caller
-        self.tree = Tree(db)
+        self.tree = FolderTree(db)
 
     @cached_property
     def levels(self) -> dict[int, Level]:
@@ -89,7 +102,7 @@ class Access:
     def viewers(self, scope: int | None) -> list[str]:
         """The members who can see what is in a folder."""
         levels = {} if scope is None else self.tree.governed[scope].levels
-        return [each.name for each in members.members(self._db) if each.name in levels or EVERYONE in levels]
+        return [each.name for each in members.present(self._db) if each.name in levels or EVERYONE in levels]
 
     @cached_property
     def _scratch_folders(self) -> dict[str, bytes]:

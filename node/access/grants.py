@@ -3,28 +3,71 @@
 import secrets
 from dataclasses import dataclass
 from functools import lru_cache
-
-import apsw
+from typing import Final, Literal, get_args
 
 from federation.core import cbor
 from federation.core.errors import TidingsError
 from federation.core.ids import digest
 from federation.core.names import domain_of
+from federation.core.wire import Part
 from federation.service.sql import rows
-from node.errors import NodeCode
-from node.store import attachments
-from node.store import events
-from node.access import members
-from node.records.record_events import Cause
+from federation.service.transactions import Connection
+from node.access import approvals, members
 from node.access.members import Member
-from node.store.policy_events import ApprovalDecided, GrantIssued, GrantRevoked, Terms
-from node.store.policy_projections import FAMILY
-from node.records.vocabulary import RISKS
+from node.errors import NodeCode
+from node.store import contents
+from node.store.events import Origin, PolicyEvent
 
+RiskClass = Literal["read", "write", "outward", "person-only"]
+RISKS: Final[tuple[RiskClass, ...]] = get_args(RiskClass)
 DEPTH = 8
 LIVE_PER_AGENT = 1000
-
 _PREFIX = "tdg_"
+FAMILY = (
+    "WITH RECURSIVE family (id) AS (SELECT :id UNION SELECT grants.id FROM grants JOIN family ON parent = family.id) "
+    "SELECT id FROM family"
+)
+"""A grant and all that descend from it."""
+
+
+class GrantTerms(Part):
+    """What a grant allows. An absent list is no restriction."""
+
+    operations: list[str] | None = None
+    folders: list[bytes] | None = None
+    fields: list[str] | None = None
+    recipients: list[str] = []
+    members: list[str] = []
+    """Apart from `recipients`, since a name can look like a domain."""
+    risk: RiskClass = "outward"
+    budget: int = 100
+    chain: int = 20
+    expires: int | None = None
+
+
+class GrantIssued(PolicyEvent):
+    type: Literal["grant.issued"] = "grant.issued"
+    id: bytes
+    """The digest of its token."""
+    parent: bytes | None = None
+    member: bytes
+    agent: str | None = None
+    terms: GrantTerms
+
+    def project(self, db: Connection, seq: int) -> None:
+        terms = cbor.encode(self.terms.model_dump(exclude_none=True))
+        values = (self.id, seq, self.parent, self.member, self.agent, terms)
+        db.execute("INSERT INTO grants VALUES (?, ?, ?, ?, ?, ?, NULL)", values)
+
+
+class GrantRevoked(PolicyEvent):
+    type: Literal["grant.revoked"] = "grant.revoked"
+    id: bytes
+    note: bytes | None = None
+
+    def project(self, db: Connection, seq: int) -> None:
+        sql = f"UPDATE grants SET revoked = :time WHERE revoked IS NULL AND id IN ({FAMILY})"
+        db.execute(sql, {"id": self.id, "time": self.cause.time})
 
 
 @dataclass(frozen=True)
@@ -34,7 +77,7 @@ class Grant:
     parent: bytes | None
     member: bytes
     agent: str | None
-    terms: Terms
+    terms: GrantTerms
     revoked: int | None
 
     def is_live(self, now: int) -> bool:
@@ -42,7 +85,7 @@ class Grant:
         return self.revoked is None and (self.terms.expires is None or now < self.terms.expires)
 
 
-_ALL = Terms.model_construct(risk="person-only")
+_ALL = GrantTerms.model_construct(risk="person-only")
 
 
 @dataclass(frozen=True)
@@ -61,70 +104,67 @@ class Caller:
         return self.agent or self.member.name
 
     @property
-    def terms(self) -> Terms:
+    def terms(self) -> GrantTerms:
         return self.grant.terms if self.grant else _ALL
 
 
-def authenticate(db: apsw.Connection, token: str, now: int) -> Caller:
+def authenticate(db: Connection, token: str, now: int) -> Caller:
     grant = by_id(db, digest(token.strip().encode(errors="replace")))
     if grant is None:
         raise TidingsError(NodeCode.TOKEN_UNKNOWN, "This workspace issued no such token. Ask your member for one.")
     if not grant.is_live(now):
         how = "has expired" if grant.revoked is None else "was revoked"
         raise TidingsError(NodeCode.TOKEN_ENDED, f"The token's grant {how}. Ask whoever gave it to you for another.")
-    return Caller(members.member(db, grant.member), grant)
+    return Caller(members.by_principal(db, grant.member), grant)
 
 
 def issue(
-    db: apsw.Connection, cause: Cause, member: bytes, agent: str | None, terms: Terms, parent: bytes | None = None
+    db: Connection, origin: Origin, member: bytes, agent: str | None, terms: GrantTerms, parent: bytes | None = None
 ) -> tuple[str, bytes]:
     """The token, which is not seen again, and the grant's id."""
     token = _PREFIX + secrets.token_hex(24)
     id_ = digest(token.encode())
-    events.decide(db, GrantIssued(cause=cause, id=id_, parent=parent, member=member, agent=agent, terms=terms))
+    GrantIssued(cause=origin, id=id_, parent=parent, member=member, agent=agent, terms=terms).write(db)
     return token, id_
 
 
-def revoke(db: apsw.Connection, cause: Cause, id_: bytes, reason: str | None) -> int:
+def revoke(db: Connection, origin: Origin, id_: bytes, reason: str | None) -> int:
     """It returns how many grants that ended. What they were waiting to have approved is void."""
     ending = rows(db, f"SELECT id FROM grants WHERE revoked IS NULL AND id IN ({FAMILY})", {"id": id_})
     if ending:
-        events.decide(db, GrantRevoked(cause=cause, id=id_, note=events.put_note(db, reason)))
-    for (approval,) in rows(
-        db, f"SELECT id FROM approvals WHERE state = 'pending' AND grant IN ({FAMILY})", {"id": id_}
-    ):
-        events.decide(db, ApprovalDecided(cause=cause, id=approval, outcome="void"))
-        events.destroy(db, approval)
-        attachments.drop(db, "approval = ?", approval)
+        GrantRevoked(cause=origin, id=id_, note=contents.put_note(db, reason)).write(db)
+    waiting = f"SELECT id FROM approvals WHERE state = 'pending' AND grant IN ({FAMILY})"
+    for (approval,) in rows(db, waiting, {"id": id_}):
+        approvals.void(db, origin, approval)
     return len(ending)
 
 
-def revoke_all(db: apsw.Connection, cause: Cause, reason: str, member: bytes | None = None) -> int:
+def revoke_all(db: Connection, origin: Origin, reason: str, member: bytes | None = None) -> int:
     sql = "SELECT id FROM grants WHERE parent IS NULL AND revoked IS NULL AND member = coalesce(?, member)"
-    return sum(revoke(db, cause, id_, reason) for (id_,) in rows(db, sql, (member,)))
+    return sum(revoke(db, origin, id_, reason) for (id_,) in rows(db, sql, (member,)))
 
 
-def by_id(db: apsw.Connection, id_: bytes) -> Grant | None:
+def by_id(db: Connection, id_: bytes) -> Grant | None:
     return next(iter(select(db, "id = :id", id=id_)), None)
 
 
-def select(db: apsw.Connection, where: str, **values: object) -> list[Grant]:
+def select(db: Connection, where: str, **values: object) -> list[Grant]:
     found = rows(db, f"SELECT * FROM grants WHERE {where}", values)
     return [Grant(*row[:5], _terms(row[5]), row[6]) for row in found]  # type: ignore[call-arg]
 
 
 @lru_cache(maxsize=256)
-def _terms(data: bytes) -> Terms:
-    return Terms.model_validate(cbor.decode(data))
+def _terms(data: bytes) -> GrantTerms:
+    return GrantTerms.model_validate(cbor.decode(data))
 
 
-def lineage(db: apsw.Connection, grant: Grant) -> list[Grant]:
+def lineage(db: Connection, grant: Grant) -> list[Grant]:
     """The grant, and then its ancestors."""
     parent = by_id(db, grant.parent) if grant.parent else None
     return [grant, *(lineage(db, parent) if parent else ())]
 
 
-def wider(child: Terms, parent: Terms) -> list[str]:
+def wider(child: GrantTerms, parent: GrantTerms) -> list[str]:
     """The terms in which `child` allows more. Folders are for the caller to judge, by what it can see."""
 
     def exceeds(mine: list[str] | None, theirs: list[str] | None) -> bool:
@@ -141,3 +181,10 @@ def wider(child: Terms, parent: Terms) -> list[str]:
         "expires": parent.expires is not None and (child.expires is None or child.expires > parent.expires),
     }
     return [name for name, is_wider in faults.items() if is_wider]
+
+
+def spend(db: Connection, seq: int, origin: Origin, recipients: int, approval: bytes | None) -> None:
+    """Count what the event sends against its agent's budget. This is a part of that event's projection."""
+    if origin.agent:
+        values = (origin.agent, seq, origin.grant, origin.time, recipients, approval is not None)
+        db.execute("INSERT INTO sends VALUES (?, ?, ?, ?, ?, ?)", values)

@@ -12,17 +12,16 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-import apsw
-
 from federation.core.errors import TidingsError
+from federation.service.transactions import Connection
 from node.errors import NodeCode
 
 if TYPE_CHECKING:
     from node.installation.spool import Source
 
-State = Literal["active", "arriving", "ejected", "fenced", "removed"]
+Activity = Literal["active", "arriving", "ejected", "fenced", "removed"]
 
-_REFUSALS: dict[State, tuple[NodeCode, str]] = {
+_REFUSALS: dict[Activity, tuple[NodeCode, str]] = {
     "arriving": (
         NodeCode.CHANGE_UNFINISHED,
         "The `adopt`, `restore` or `keys recover` that made this home was interrupted. Run it again.",
@@ -41,8 +40,8 @@ _REFUSALS: dict[State, tuple[NodeCode, str]] = {
 
 
 @dataclass(frozen=True)
-class Standing:
-    state: State
+class MemberState:
+    state: Activity
     recoveries: int
     position: int
     package: bytes | None
@@ -55,24 +54,29 @@ class Standing:
     unproven: int | None
 
 
-def of(db: apsw.Connection, member: bytes) -> Standing:
-    return Standing(*db.execute("SELECT * FROM standings WHERE member = ?", (member,)).get[1:])
+def of(db: Connection, member: bytes) -> MemberState:
+    return MemberState(*db.execute("SELECT * FROM member_states WHERE member = ?", (member,)).get[1:])
 
 
-def update(db: apsw.Connection, member: bytes, **columns: object) -> None:
-    db.execute("INSERT INTO standings (member) VALUES (?) ON CONFLICT DO NOTHING", (member,))
+def update(db: Connection, member: bytes, **columns: object) -> None:
+    db.execute("INSERT INTO member_states (member) VALUES (?) ON CONFLICT DO NOTHING", (member,))
     changes = ", ".join(f"{name} = :{name}" for name in columns)
-    db.execute(f"UPDATE standings SET {changes} WHERE member = :member", {"member": member, **columns})
+    db.execute(f"UPDATE member_states SET {changes} WHERE member = :member", {"member": member, **columns})
 
 
-def only_active(db: apsw.Connection, sources: list["Source"]) -> list["Source"]:
+def only_active(db: Connection, sources: list["Source"]) -> list["Source"]:
     return [source for source in sources if of(db, source.recipient).state == "active"]
 
 
-def refusal(state: State) -> TidingsError:
+def refusal(state: Activity) -> TidingsError:
     return TidingsError(*_REFUSALS[state])
 
 
-def require_active(db: apsw.Connection, member: bytes, *also: State) -> None:
+def require_active(db: Connection, member: bytes, *also: Activity) -> None:
     if (state := of(db, member).state) not in ("active", *also):
         raise refusal(state)
+
+
+def hurry(db: Connection) -> None:
+    """Make the check on each member's history due now."""
+    db.execute("UPDATE member_states SET due = 0")

@@ -1,17 +1,26 @@
-"""Calls from a server: each on its own connection and in a thread, so that none holds up another."""
+"""Calls from a server. Each runs in a thread, on its own connection, so that none holds up the event loop.
+
+Writes have their own threads. However many of them wait for the lock, reads are still answered.
+"""
 
 import asyncio
 import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from federation.core.errors import Code, TidingsError
 from node.custody.passphrase import Passphrases
 from node.errors import NodeCode
 from node.home import Home
 from node.operations.context import Context
-from node.operations.registry import dispatch
+from node.operations.registry import dispatch, operations
+
+T = TypeVar("T")
+
+_THREADS = {True: ThreadPoolExecutor(8), False: ThreadPoolExecutor(8)}
 
 log = logging.getLogger(__name__)
 
@@ -29,12 +38,13 @@ class Calls:
     passphrases: Passphrases
 
     async def call(self, channel: str, token: str, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
-        def in_thread() -> dict[str, Any]:
+        def work() -> dict[str, Any]:
             with closing(Context(self.home, channel, self.passphrases, token, is_remote=True)) as context:
                 return dispatch(context, name, arguments)
 
         try:
-            return await asyncio.to_thread(in_thread)
+            found = operations(name).get(name)
+            return await in_thread(work, writes=bool(found and found.writes))
         except TidingsError:
             raise
         except Exception:
@@ -48,3 +58,7 @@ def status_of(error: TidingsError) -> int:
 
 def refusal(error: TidingsError) -> dict[str, Any]:
     return {"error": {"code": error.code, "message": error.message}}
+
+
+async def in_thread(work: Callable[[], T], *, writes: bool) -> T:
+    return await asyncio.get_running_loop().run_in_executor(_THREADS[writes], work)

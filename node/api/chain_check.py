@@ -6,7 +6,7 @@ from typing import Any
 from federation.core.errors import TidingsError
 from federation.files import FileCode
 from node.chain import chain_file
-from node.reliance.references import moment
+from node.fields import moment
 
 
 def verify_chain(path: str | Path) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 from federation.core import limits
 from federation.core.errors import TidingsError
 from federation.files import DRAFT
-from node.errors import NodeCode, incomplete
+from node.errors import NodeCode, incomplete, invalid, not_found
 
 Call = Callable[..., dict[str, Any]]
 Progress = Callable[[int, int], None]
@@ -30,9 +30,7 @@ def upload(call: Call, path: Path, progress: Progress | None) -> dict[str, str]:
 
 def upload_open(call: Call, file: BinaryIO, name: str, size: int, progress: Progress | None = None) -> dict[str, str]:
     if size > limits.ATTACHMENT_BYTES:
-        raise TidingsError(
-            NodeCode.INPUT_INVALID, f"{name} has {size:,} bytes, and an attachment at most {limits.ATTACHMENT_BYTES:,}."
-        )
+        raise invalid(f"{name} has {size:,} bytes, and an attachment at most {limits.ATTACHMENT_BYTES:,}.")
     key, done = None, 0
     for index in count():
         if not (data := file.read(limits.CHUNK_BYTES)) and key:
@@ -45,7 +43,7 @@ def upload_open(call: Call, file: BinaryIO, name: str, size: int, progress: Prog
 
 def save(call: Call, id_: str, folder: Path, progress: Progress | None) -> list[dict[str, Any]]:
     if not (found := call("attachment_list", id=id_)["items"]):
-        raise TidingsError(NodeCode.NOT_FOUND, "That has no attachments.")
+        raise not_found("That has no attachments.")
     for file in found:
         if not file["complete"]:
             raise incomplete(file["name"], file["received"], file["size"])

@@ -26,12 +26,9 @@ from federation.core.errors import Code, TidingsError
 from federation.files import write_file
 from federation.service.errors import RunCode
 from federation.service.running import Listen
-from node.errors import NodeCode
-from node.api import mcp
-from node.api import openapi
-from node.api.calls import Calls
-from node.api.calls import refusal
-from node.api.calls import status_of
+from node.api import mcp, openapi
+from node.api.calls import Calls, refusal, status_of
+from node.errors import NodeCode, invalid
 from node.web.site import Site
 
 log = logging.getLogger(__name__)
@@ -114,6 +111,9 @@ def _app(calls: Calls, sessions: StreamableHTTPSessionManager, site: Site) -> St
         return _json(document())
 
     async def healthz(_: Request) -> Response:
+        if calls.home.damage.exists():
+            damaged = TidingsError(Code.STORAGE_FAILED, "The database is damaged. Run `tidings verify`.")
+            return _json({"ok": False, **refusal(damaged)}, 503)
         return _json({"ok": True})
 
     async def misrouted(request: Request, error: Any) -> Response:
@@ -150,7 +150,7 @@ async def _arguments(request: Request) -> dict[str, Any]:
     except (ValueError, RecursionError, ClientDisconnect):
         arguments = None
     if not isinstance(arguments, dict):
-        raise TidingsError(NodeCode.INPUT_INVALID, "The body must be one JSON object.")
+        raise invalid("The body must be one JSON object.")
     return arguments
 
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from node.fields import compact_schema
 from node.operations.registry import Operation, operations
+from node.operations.schemas import compact_schema
 
 _HEAD = """\
 # Operations

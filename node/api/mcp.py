@@ -1,7 +1,6 @@
 """The workspace as MCP tools. Each is the operation of that name, and `call` reaches the rest."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import cache
@@ -12,12 +11,13 @@ from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
+from federation import clock
 from federation.core.errors import TidingsError
-from node.errors import NodeCode
-from node.fields import compact_schema
-from node.operations.registry import operations
 from node.api import reply_size
 from node.api.calls import refusal
+from node.errors import NodeCode, denied, invalid
+from node.operations.registry import operations
+from node.operations.schemas import compact_schema
 
 Call = Callable[[str, dict[str, Any]], Awaitable[dict[str, Any]]]
 
@@ -35,7 +35,7 @@ async def require_agent(call: Call | None) -> None:
     if call is None:
         raise TidingsError(NodeCode.TOKEN_UNKNOWN, f"MCP needs an agent's token, in TIDINGS_TOKEN. {_HOW}")
     if (await call("whoami", {}))["agent"] is None:
-        raise TidingsError(NodeCode.DENIED, f"That is a member's token, and MCP needs an agent's. {_HOW}")
+        raise denied(f"That is a member's token, and MCP needs an agent's. {_HOW}")
 
 
 @cache
@@ -95,7 +95,7 @@ async def _use(call: Call, name: str, arguments: dict[str, Any]) -> dict[str, An
     if name == "call":
         name, inner = arguments.pop("operation", None), arguments.pop("arguments", None) or {}
         if arguments or not isinstance(name, str) or not isinstance(inner, dict):
-            raise TidingsError(NodeCode.INPUT_INVALID, "`call` takes `operation`, a name, and `arguments`, an object.")
+            raise invalid("`call` takes `operation`, a name, and `arguments`, an object.")
         arguments = inner
     elif name not in TOOLS:
         raise TidingsError(NodeCode.OPERATION_UNKNOWN, f"There is no tool {name[:80]!r}. Try `describe` and `call`.")
@@ -104,12 +104,12 @@ async def _use(call: Call, name: str, arguments: dict[str, Any]) -> dict[str, An
         return await call(name, arguments)
     wait = arguments.pop("wait", 0) if name == "inbox" else 0
     if not isinstance(wait, int | float) or not 0 <= wait <= LONGEST_WAIT:
-        raise TidingsError(NodeCode.INPUT_INVALID, f"wait: give 0 to {LONGEST_WAIT} seconds.")
-    deadline = time.monotonic() + wait
+        raise invalid(f"wait: give 0 to {LONGEST_WAIT} seconds.")
+    deadline = clock.elapsed() + wait
     with suppress(TypeError):  # if it is not a number, the operation says so
         arguments["limit"] = min(arguments.get("limit", _PAGE), 5 * _PAGE)
     page = await call(name, arguments)
-    while not page["items"] and time.monotonic() < deadline:
+    while not page["items"] and clock.elapsed() < deadline:
         await asyncio.sleep(_WAIT_PAUSE)
         page = await call(name, arguments)
     # A page that is too long is asked for again, shorter, so that its cursor stays true.

@@ -5,13 +5,12 @@ from typing import Any
 
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
-from node.fields import Output
-from node.fields import Problem
+from node.fields import ErrorReport, Output
 from node.operations.registry import operations
 
 
 class Refusal(Output):
-    error: Problem
+    error: ErrorReport
 
 
 def document() -> dict[str, Any]:

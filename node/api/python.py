@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 from node.home import Home
 
 if TYPE_CHECKING:
-    from node.custody.passphrase import Passphrases
-    from node.api.remote import Remote
     from node.api.file_transfer import Progress
+    from node.api.remote import Remote
+    from node.custody.passphrase import Passphrases
 
 
 class Workspace:

@@ -8,13 +8,13 @@ from typing import Any
 from mcp.server.stdio import stdio_server
 
 from federation.service.running import in_background
-from node.custody.passphrase import Passphrases
-from node.custody.vault import Vault
-from node.runtime import scheduler
-from node.home import Home
 from node.api import mcp
 from node.api.calls import Calls
 from node.api.python import Workspace
+from node.custody.passphrase import Passphrases
+from node.custody.vault import Vault
+from node.home import Home
+from node.runtime import lifecycle
 
 
 async def serve(home: Home, passphrases: Passphrases) -> None:
@@ -29,6 +29,6 @@ async def serve(home: Home, passphrases: Passphrases) -> None:
     server = mcp.server(lambda _: call)
     async with AsyncExitStack() as stack:
         if not remote and not home.is_standby:
-            await stack.enter_async_context(in_background(scheduler.stand_in(home, Vault(home.custody, passphrases))))
+            await stack.enter_async_context(in_background(lifecycle.stand_in(home, Vault(home.custody, passphrases))))
         incoming, outgoing = await stack.enter_async_context(stdio_server())
         await server.run(incoming, outgoing, server.create_initialization_options())

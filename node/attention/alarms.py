@@ -4,14 +4,12 @@ import logging
 from collections.abc import Collection
 from dataclasses import dataclass
 
-import apsw
-
 from federation import clock
 from federation.core.errors import Code, TidingsError
 from federation.service.sql import rows
-from federation.service.sqlite import transaction
-from node.attention import hooks
+from federation.service.transactions import Connection
 from node.access import members
+from node.attention import hooks
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +28,7 @@ class Alarm:
 
 
 def sound(
-    db: apsw.Connection,
+    db: Connection,
     error: TidingsError,
     subject: str,
     *,
@@ -38,23 +36,21 @@ def sound(
     own: bool = True,
     again: bool = False,
 ) -> None:
-    """Once for each code and subject. With `again`, also after a person has cleared it."""
-    with transaction(db):
-        if not own and db.execute("SELECT count(*) FROM alarms WHERE NOT own AND NOT cleared").get >= _ABOUT_OTHERS:
-            return
-        db.execute(
-            "INSERT INTO alarms (time, code, subject, own, member, message, proof) VALUES (?, ?, ?, ?, ?, ?, ?) "
-            "ON CONFLICT DO UPDATE SET time = excluded.time, message = excluded.message, cleared = 0, "
-            "proof = coalesce(excluded.proof, proof) WHERE cleared AND ? OR proof IS NULL AND excluded.proof NOT NULL",
-            (clock.now(), error.code, subject, own, member, error.message, error.proof, again),
-        )
-        is_news = db.changes()
-    if is_news:
-        log.error("ALARM: %r", error.message)
-        hooks.awaiting(db, "alarm", (members.member(db, member) if member else members.owner(db)).name)
+    """Raise an alarm, once for each code and subject. With `again`, also after a person has cleared it."""
+    if not own and db.execute("SELECT count(*) FROM alarms WHERE NOT own AND NOT cleared").get >= _ABOUT_OTHERS:
+        return
+    db.execute(
+        "INSERT INTO alarms (time, code, subject, own, member, message, proof) VALUES (?, ?, ?, ?, ?, ?, ?) "
+        "ON CONFLICT DO UPDATE SET time = excluded.time, message = excluded.message, cleared = 0, "
+        "proof = coalesce(excluded.proof, proof) WHERE cleared AND ? OR proof IS NULL AND excluded.proof NOT NULL",
+        (clock.now(), error.code, subject, own, member, error.message, error.proof, again),
+    )
+    if db.changes():
+        db.after_commit(lambda: log.error("ALARM: %r", error.message))
+        hooks.awaiting(db, "alarm", (members.by_principal(db, member) if member else members.owner(db)).name)
 
 
-def about_directory(db: apsw.Connection, domain: str, error: TidingsError) -> None:
+def about_directory(db: Connection, domain: str, error: TidingsError) -> None:
     own = bool(db.execute("SELECT count(*) FROM members WHERE address GLOB '*@' || ?", (domain,)).get)
     if (
         own
@@ -64,35 +60,35 @@ def about_directory(db: apsw.Connection, domain: str, error: TidingsError) -> No
         sound(db, error, domain, own=own, again=True)
 
 
-def standing(db: apsw.Connection, viewer: bytes | None, limit: int) -> list[Alarm]:
+def standing(db: Connection, viewer: bytes | None, limit: int) -> list[Alarm]:
     """The members' own come first, so that nobody can crowd them out. With no `viewer`, everyone's are there."""
     return _select(db, viewer, "NOT cleared ORDER BY own DESC, id DESC LIMIT ?2", limit)
 
 
-def page(db: apsw.Connection, viewer: bytes | None, before: int, limit: int) -> list[Alarm]:
+def page(db: Connection, viewer: bytes | None, before: int, limit: int) -> list[Alarm]:
     return _select(db, viewer, "id < ?2 ORDER BY id DESC LIMIT ?3", before, limit)
 
 
-def by_id(db: apsw.Connection, viewer: bytes | None, id_: int) -> Alarm | None:
+def by_id(db: Connection, viewer: bytes | None, id_: int) -> Alarm | None:
     return next(iter(_select(db, viewer, "id = ?2", id_)), None)
 
 
-def proof(db: apsw.Connection, id_: int) -> bytes | None:
+def proof(db: Connection, id_: int) -> bytes | None:
     data: bytes | None = db.execute("SELECT proof FROM alarms WHERE id = ?", (id_,)).get
     return data
 
 
-def clear(db: apsw.Connection, id_: int) -> None:
+def clear(db: Connection, id_: int) -> None:
     db.execute("UPDATE alarms SET cleared = 1 WHERE id = ?", (id_,))
 
 
-def resolve(db: apsw.Connection, member: bytes, codes: Collection[str]) -> None:
+def resolve(db: Connection, member: bytes, codes: Collection[str]) -> None:
     """The cause has been dealt with."""
     sql = "UPDATE alarms SET cleared = 1 WHERE code = ? AND member = ? AND NOT cleared"
     db.executemany(sql, [(code, member) for code in codes])
 
 
-def _select(db: apsw.Connection, viewer: bytes | None, where: str, *values: int) -> list[Alarm]:
+def _select(db: Connection, viewer: bytes | None, where: str, *values: int) -> list[Alarm]:
     concerns = (
         "?1 IS NULL OR member = ?1 OR member IS NULL "
         "AND (subject IN (SELECT home FROM correspondents WHERE member = ?1) "

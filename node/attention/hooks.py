@@ -5,20 +5,20 @@ import os
 import shutil
 import subprocess
 import threading
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
-import apsw
-
 from federation.core.errors import TidingsError
 from federation.files import FileCode
+from federation.service.transactions import Connection
 
 log = logging.getLogger(__name__)
 
 _SECONDS = 60
 
 
-def command(db: apsw.Connection) -> list[str] | None:
+def command(db: Connection) -> list[str] | None:
     """It raises if the file has a mistake, or names no program."""
     if not (path := Path(db.filename).with_name("hooks.toml")).exists():
         return None
@@ -35,7 +35,12 @@ def command(db: apsw.Connection) -> list[str] | None:
     return words
 
 
-def awaiting(db: apsw.Connection, what: Literal["approval", "held", "alarm"], member: str) -> None:
+def awaiting(db: Connection, what: Literal["approval", "held", "alarm"], member: str) -> None:
+    """Run the command once the transaction is committed, so that it finds what it is told of."""
+    db.after_commit(partial(_run, db, what, member))
+
+
+def _run(db: Connection, what: str, member: str) -> None:
     folder, secret = Path(db.filename).parent, ("TIDINGS_TOKEN", "TIDINGS_PASSPHRASE", "TIDINGS_PASSPHRASE_FILE")
     environment = {
         name: value for name, value in os.environ.items() if name not in (*secret, "PYDANTIC_DISABLE_PLUGINS")

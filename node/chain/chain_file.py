@@ -21,15 +21,15 @@ from federation.core.receipts import Receipt, judge_receipt
 from federation.core.units import Correction, Message, Revision, Unit, decode_unit
 from federation.core.wire import Hash, Time, Wire, first_fault
 from federation.files import FileCode, Stored
-from node.errors import NodeCode
-from node.mail import arrivals
+from node.errors import NodeCode, invalid
+from node.mail.inbound import handlers
 from node.mail.provenance import Provenance
 
 FORMAT: Final = 1
 FILE_BYTES: Final = 256 * limits.MIB
 
 
-class Words(Stored):
+class ChainRevision(Stored):
     version: str
     title: str
     body: str
@@ -38,13 +38,13 @@ class Words(Stored):
     sources: list[str]
 
 
-class Edge(Stored):
+class ChainLink(Stored):
     relation: str
     target: str
     version: str | None
 
 
-class Proof(Stored):
+class SignedUnit(Stored):
     signed: bytes
     attestation: bytes
     descriptor: bytes
@@ -65,7 +65,7 @@ class Approved(Stored):
     time: str
 
 
-class Line(Stored):
+class ChainLine(Stored):
     id: str
     kind: str
     by: str | None
@@ -77,13 +77,13 @@ class Line(Stored):
     at_risk: bool
     suspect: bool
     erased: bool
-    revisions: list[Words]
-    links: list[Edge]
+    revisions: list[ChainRevision]
+    links: list[ChainLink]
     aliases: list[str]
     reaffirmed: list[str]
     approvals: list[Approved]
     receipts: list[Relayed]
-    units: list[Proof]
+    units: list[SignedUnit]
 
 
 class Seal(Wire):
@@ -104,16 +104,18 @@ class Signer:
 
 
 @dataclass
-class Audit:
+class ChainAudit:
     time: int
     exporter: Signer
-    lines: list[Line] = field(default_factory=list)
+    lines: list[ChainLine] = field(default_factory=list)
     signers: dict[Signer, None] = field(default_factory=dict)
     signatures: int = 0
     receipts: int = 0
 
 
-def write(lines: Sequence[Line], me: Principal, attestation: bytes | None, descriptor: bytes | None, now: int) -> str:
+def write(
+    lines: Sequence[ChainLine], me: Principal, attestation: bytes | None, descriptor: bytes | None, now: int
+) -> str:
     # In ASCII, so that no character in it is taken for the end of a line.
     texts = [json.dumps(line.model_dump(mode="json")) for line in lines]
     fields = {
@@ -128,11 +130,11 @@ def write(lines: Sequence[Line], me: Principal, attestation: bytes | None, descr
     sealed = cose.sign("chain", Seal.model_validate(fields).encode(), me.key("signing"))
     text = "\n".join([_heading(lines[0].id, sealed), *texts, ""])
     if len(text) > FILE_BYTES:
-        raise TidingsError(NodeCode.INPUT_INVALID, "The chain is larger than 256 MiB. Use `tidings export`.")
+        raise invalid("The chain is larger than 256 MiB. Use `tidings export`.")
     return text
 
 
-def check(data: bytes) -> Audit:
+def check(data: bytes) -> ChainAudit:
     texts = [line for line in data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n").split(b"\n") if line]
     # 1. The exporter's active key sealed the list of lines.
     try:
@@ -152,7 +154,7 @@ def check(data: bytes) -> Audit:
     # 3. What each line says of a foreign record is what its author signed.
     for id_, text in zip(seal.ids, texts[1:], strict=True):
         with _blaming(id_):
-            audit.lines.append(Line.model_validate_json(text))
+            audit.lines.append(ChainLine.model_validate_json(text))
     names_of = {line.id: {line.id, *line.aliases} for line in audit.lines}
     for line in audit.lines:
         with _blaming(line.id):
@@ -164,7 +166,7 @@ def _heading(id_: str, sealed: bytes) -> str:
     return json.dumps({"tidings": "chain", "format": FORMAT, "of": id_, "seal": sealed.hex()})
 
 
-def _open(heading: bytes) -> tuple[Seal, Audit]:
+def _open(heading: bytes) -> tuple[Seal, ChainAudit]:
     match json.loads(heading):
         case {"tidings": "chain", "format": int(found)} if found > FORMAT:
             raise TidingsError(
@@ -175,7 +177,7 @@ def _open(heading: bytes) -> tuple[Seal, Audit]:
             seal = Seal.decode(signed.payload)
             signed.verify(reread_history(seal.history).current.key("signing"))
             if seal.ids and len(seal.ids) == len(seal.lines) and heading == _heading(seal.ids[0], sealed).encode():
-                return seal, Audit(seal.time, _exporter(seal))
+                return seal, ChainAudit(seal.time, _exporter(seal))
     raise ValueError
 
 
@@ -193,7 +195,7 @@ def _signer(identity: TrustedIdentity) -> Signer:
     return Signer(cid(identity.principal), identity.address, identity.descriptor.authority.hex())
 
 
-def _check_line(line: Line, names_of: dict[str, set[str]], audit: Audit) -> None:
+def _check_line(line: ChainLine, names_of: dict[str, set[str]], audit: ChainAudit) -> None:
     own: list[tuple[bytes, Unit]] = []
     addresses = set()
     for proof in line.units:
@@ -203,7 +205,7 @@ def _check_line(line: Line, names_of: dict[str, set[str]], audit: Audit) -> None
         signed = cose.parse("unit", proof.signed)
         signed.verify(identity.history.current.key("signing"))
         unit = decode_unit(signed.payload)
-        if unit.author != identity.principal or cid(arrivals.subject(unit) or b"") != line.id:
+        if unit.author != identity.principal or cid(handlers.for_stored(unit).subject) != line.id:
             raise ValueError("One of its units is about another record, or names another author.")
         if cid(unit.author) == line.author:
             own.append((signed.name, unit))
@@ -222,12 +224,14 @@ def _check_line(line: Line, names_of: dict[str, set[str]], audit: Audit) -> None
         _check_words(line, own, names_of)
 
 
-def _check_words(line: Line, own: list[tuple[bytes, Unit]], names_of: dict[str, set[str]]) -> None:
+def _check_words(line: ChainLine, own: list[tuple[bytes, Unit]], names_of: dict[str, set[str]]) -> None:
     said, claimed, worst = [], set[tuple[str, bytes | None, str | None]](), 0
     for name, unit in own:
         if isinstance(unit, Message):
             said.append(
-                Words(version=cid(name), title=unit.subject, body=unit.body, facets={}, lifecycle=None, sources=[])
+                ChainRevision(
+                    version=cid(name), title=unit.subject, body=unit.body, facets={}, lifecycle=None, sources=[]
+                )
             )
             claimed |= {("reply_to", unit.reply_to, None), ("supersedes", unit.supersedes, None)}
             claimed |= {
@@ -235,7 +239,7 @@ def _check_words(line: Line, own: list[tuple[bytes, Unit]], names_of: dict[str, 
             }
         if isinstance(unit, Revision):
             words = unit.model_dump(include={"title", "body", "facets", "lifecycle", "sources"})
-            said.append(Words(version=cid(unit.standing.version), **words))
+            said.append(ChainRevision(version=cid(unit.standing.version), **words))
             claimed |= {(each.relation, each.target, None) for each in unit.links}
         if isinstance(unit, Message | Revision):
             claimed |= {("relies_on", each.record, cid(each.version)) for each in unit.relies_on or ()}

@@ -2,31 +2,21 @@
 
 from federation import clock
 from federation.core import cose
-from federation.core.errors import TidingsError
 from federation.core.ids import cid
 from federation.core.principal import Principal
 from federation.service.sql import rows
-from node.errors import NodeCode
-from node.access import member_states
-from node.chain import chain_file
-from node.chain import walks
-from node.store import events
-from node.access import members
-from node.records import timeline
-from node.chain.chain_file import Approved
-from node.chain.chain_file import Edge
-from node.chain.chain_file import Line
-from node.chain.chain_file import Proof
-from node.chain.chain_file import Relayed
-from node.chain.chain_file import Words
-from node.records.record_events import MessageSent
-from node.records.record_events import Received
-from node.records.record_events import Shared
+from node.access import member_states, members
+from node.chain import chain_file, walks
+from node.chain.chain_file import Approved, ChainLine, ChainLink, ChainRevision, Relayed, SignedUnit
+from node.errors import invalid
+from node.fields import moment
+from node.mail.mail_events import MessageSent, Received, Shared
 from node.mail.provenance import Provenance
+from node.records import timeline
 from node.records.reader import Reader
-from node.records.reader import Record
+from node.records.record import Record
 from node.reliance.references import Ref
-from node.reliance.references import moment
+from node.store import contents, events
 
 RECORDS = 1000
 
@@ -35,14 +25,14 @@ def compile_(reader: Reader, first: Record, me: Principal) -> tuple[str, int]:
     """The file's text, and how many records it has."""
     walk = walks.behind(reader, first, RECORDS)
     if walk.more:
-        raise TidingsError(NodeCode.INPUT_INVALID, f"A chain has at most {RECORDS:,} records. Use `tidings export`.")
-    edges: dict[int, list[Edge]] = {}
+        raise invalid(f"A chain has at most {RECORDS:,} records. Use `tidings export`.")
+    edges: dict[int, list[ChainLink]] = {}
     versions = {each.record.id: {each.record.version} for each in walk.reached}
     for source, link in walk.links:
         sealed = [version for *key, version in reader.reliances(source) if key == [link.relation, link.other.id]]
         versions[link.other.id].update(sealed)
         edges.setdefault(source.num, []).extend(
-            Edge(relation=link.relation, target=cid(link.other.id), version=each and cid(each))
+            ChainLink(relation=link.relation, target=cid(link.other.id), version=each and cid(each))
             for each in list[bytes | None](sealed) or [None]
         )
     lines = [
@@ -52,13 +42,13 @@ def compile_(reader: Reader, first: Record, me: Principal) -> tuple[str, int]:
     return chain_file.write(lines, me, attestation, _descriptor(reader, me.history.home), clock.now()), len(lines)
 
 
-def _line(reader: Reader, record: Record, versions: set[bytes], edges: list[Edge]) -> Line:
+def _line(reader: Reader, record: Record, versions: set[bytes], edges: list[ChainLink]) -> ChainLine:
     db, revisions = reader.db, []
     seqs = (seq for version in versions for seq in timeline.seq_of_version(reader, record, version, version))
     for revision in filter(None, (reader.as_of(seq).by_num(record.num) for seq in sorted(seqs))):
         said = reader.said(revision)
         revisions.append(
-            Words(
+            ChainRevision(
                 version=cid(revision.version),
                 title=said.title,
                 body=said.body,
@@ -69,10 +59,10 @@ def _line(reader: Reader, record: Record, versions: set[bytes], edges: list[Edge
         )
     happened = timeline.happenings(reader, "c.num = :num ORDER BY c.seq", num=record.num)
     arrivals = "SELECT seq FROM signed WHERE num = ?1 UNION SELECT num FROM records WHERE num = ?1 AND external"
-    return Line(
+    return ChainLine(
         id=cid(record.id),
         kind=record.kind,
-        by=record.author_address or members.member(db, record.author).address or record.author_name
+        by=record.author_address or members.by_principal(db, record.author).address or record.author_name
         if not record.external
         else record.author_address,
         author=cid(record.author),
@@ -101,11 +91,11 @@ def _line(reader: Reader, record: Record, versions: set[bytes], edges: list[Edge
     )
 
 
-def _proof(reader: Reader, seq: int) -> Proof:
-    event = events.event(reader.db, seq, Received)
-    signed = cose.Signed("unit", event.kid, events.get(reader.db, event.content), event.signature)
+def _proof(reader: Reader, seq: int) -> SignedUnit:
+    event = events.read(reader.db, seq, Received)
+    signed = cose.Signed("unit", event.kid, contents.get(reader.db, event.content), event.signature)
     provenance = Provenance.fetch(reader.db, event.provenance)
-    return Proof(
+    return SignedUnit(
         signed=signed.encode(),
         attestation=provenance.attestation,
         descriptor=provenance.descriptor,
@@ -130,7 +120,9 @@ def _receipts(reader: Reader, record: Record) -> list[Relayed]:
 def _approved(reader: Reader, happening: timeline.Happening) -> Approved | None:
     db, seq = reader.db, happening.seq
     approval = (
-        events.event(db, seq, MessageSent).approval if happening.action == "sent" else events.event(db, seq, Shared).approval
+        events.read(db, seq, MessageSent).approval
+        if happening.action == "sent"
+        else events.read(db, seq, Shared).approval
     )
     return (
         Approved(id=cid(approval), agent=happening.agent, by=happening.actor, time=moment(happening.time))

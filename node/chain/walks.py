@@ -3,20 +3,17 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from node.reliance import risks
 from node.records import vocabulary
-from node.records.reader import WITHHELD
-from node.records.reader import Link
-from node.records.reader import Reader
-from node.records.reader import Record
+from node.records.reader import Neighbour, Reader
+from node.records.record import WITHHELD, Record
+from node.reliance import risks
+from node.reliance.risks import OPEN
 
 RISKS_SHOWN = 10
 
-OPEN = "opened <= :at AND (closed IS NULL OR closed > :at)"
-
 
 @dataclass(frozen=True)
-class Reached:
+class Visited:
     record: Record
     relation: str | None
     by: Record | None
@@ -25,15 +22,15 @@ class Reached:
 
 @dataclass(frozen=True)
 class Walk:
-    reached: list[Reached]
+    reached: list[Visited]
     """The nearest first."""
-    links: list[tuple[Record, Link]]
+    links: list[tuple[Record, Neighbour]]
     """All that were met among those records, and not only the first to each."""
     more: bool
 
 
 @dataclass(frozen=True)
-class Risk:
+class RiskPath:
     path: tuple[bytes, ...]
     """From what the record relies on, to where the fault is."""
     cause: str
@@ -44,14 +41,14 @@ def behind(reader: Reader, first: Record, limit: int) -> Walk:
 
 
 def ahead(reader: Reader, first: Record, limit: int) -> Walk:
-    def dependents(record: Record) -> Iterable[Link]:
+    def dependents(record: Record) -> Iterable[Neighbour]:
         found = reader.linked_to(record, "relies_on", "1 ORDER BY r.num LIMIT :limit", limit=limit + 1)
-        return (Link("relies_on", False, each) for each in found)
+        return (Neighbour("relies_on", False, each) for each in found)
 
     return _walk(first, limit, dependents)
 
 
-def explain(reader: Reader, record: Record) -> list[Risk]:
+def explain(reader: Reader, record: Record) -> list[RiskPath]:
     """Why it is at risk. However many causes are hidden, they are one."""
     sql = f"SELECT via, cause, fault FROM risks WHERE num = :num AND {OPEN} ORDER BY via <= 0, opened DESC LIMIT 100"
     marks = reader.query(sql, num=record.num) if record.at_risk else []
@@ -60,29 +57,29 @@ def explain(reader: Reader, record: Record) -> list[Risk]:
     return sorted(dict.fromkeys(found), key=lambda risk: risk.cause == "withheld")[:RISKS_SHOWN]
 
 
-def _trace(reader: Reader, via: int, cause: bytes, fault: str | None) -> Risk:
+def _trace(reader: Reader, via: int, cause: bytes, fault: str | None) -> RiskPath:
     path: dict[bytes, None] = {}
     while via > 0:
         if (record := reader.by_num(via)) is None:
-            return Risk((*path, WITHHELD), "withheld")
+            return RiskPath((*path, WITHHELD), "withheld")
         if record.id in path:
             break
         path[record.id] = None
         if fault:
-            return Risk(tuple(path), fault)
+            return RiskPath(tuple(path), fault)
         first = "opened <= :at ORDER BY opened, via = 0, hops LIMIT 1"
         sql = f"SELECT via, fault FROM risks WHERE num = :num AND cause = :cause AND {first}"
         [(via, fault)] = reader.query(sql, num=via, cause=cause)
-    return Risk(tuple(path), "source_changed" if via == risks.SOURCE else "reported")
+    return RiskPath(tuple(path), "source_changed" if via == risks.SOURCE else "reported")
 
 
-def _walk(first: Record, limit: int, onward: Callable[[Record], Iterable[Link]]) -> Walk:
-    reached, seen, links, more = [Reached(first, None, None, 0)], {first.num}, [], False
+def _walk(first: Record, limit: int, onward: Callable[[Record], Iterable[Neighbour]]) -> Walk:
+    reached, seen, links, more = [Visited(first, None, None, 0)], {first.num}, [], False
     for each in reached:
         for link in onward(each.record):
             if link.other.num not in seen and not (more := more or len(reached) >= limit):
                 seen.add(link.other.num)
-                reached.append(Reached(link.other, link.relation, each.record, each.depth + 1))
+                reached.append(Visited(link.other, link.relation, each.record, each.depth + 1))
             if link.other.num in seen:
                 links.append((each.record, link))
     return Walk(reached, links, more)

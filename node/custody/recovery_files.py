@@ -7,7 +7,7 @@ from federation.core.errors import TidingsError
 from federation.core.history import TrustedHistory, reread_history
 from federation.core.ids import cid
 from federation.files import FileCode, SecretFile, StoredKey
-from node.errors import NodeCode
+from node.errors import invalid
 
 
 class RecoveryFile(SecretFile):
@@ -31,9 +31,8 @@ def place(chosen: Path | None, home: Path, name: str, principal: bytes) -> Path:
 
 def require_outside(path: Path, home: Path, option: str) -> None:
     if path.is_relative_to(home):
-        raise TidingsError(
-            NodeCode.INPUT_INVALID,
-            f"The recovery file must outlive the node's folder, so it cannot be {path}. Name another with {option}.",
+        raise invalid(
+            f"The recovery file must outlive the node's folder, so it cannot be {path}. Name another with {option}."
         )
 
 
@@ -42,10 +41,9 @@ def relocate(written: Path, chosen: Path, home: Path, principal: bytes) -> Path:
     path = place(chosen, home, "", principal)
     if not path.exists():
         if (file := read(written, principal)) is None:
-            raise TidingsError(
-                NodeCode.INPUT_INVALID,
+            raise invalid(
                 f"The recovery file is neither at {path} nor at {written}, where it was written. "
-                "Name it where it is now, or leave --recovery-file out.",
+                "Name it where it is now, or leave --recovery-file out."
             )
         file.save(path, replace=False)
     return path

@@ -1,7 +1,9 @@
 """One file for each principal, holding its history and its custody keys, so that the two change together."""
 
 import os
+import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,14 +15,15 @@ from federation.core.errors import TidingsError
 from federation.core.history import TrustedHistory, reread_history
 from federation.core.keys import PrivateKey
 from federation.core.principal import Principal
-from federation.files import DRAFT, SecretFile, Stored, StoredKey, Watched
+from federation.files import DRAFT, SecretFile, Stored, StoredKey, Watched, sync_folder
 from node.custody.passphrase import SALT_BYTES, Passphrases, derive
 from node.errors import NodeCode
 
 CUSTODY_KEYS = "the custody keys"
+_NEXT = "next"
 
 
-class Change(Stored):
+class KeyChange(Stored):
     """Entries that are on disk, with their keys, and that a directory may or may not have taken yet."""
 
     entries: list[bytes]
@@ -36,14 +39,14 @@ class Change(Stored):
 
 @dataclass(frozen=True)
 class Pending:
-    change: Change
+    change: KeyChange
     installation: PrivateKey | None = None
     invite: str | None = field(default=None, repr=False)
     """To register with, once the entries are appended."""
 
 
 @dataclass(frozen=True)
-class Kept:
+class CustodyState:
     principal: Principal
     recovery_file: Path
     """Where the recovery file was last seen. Its owner is told to take it elsewhere."""
@@ -59,7 +62,7 @@ class Label:
     history: TrustedHistory
     recovery_file: Path
     retired: Mapping[bytes, int]
-    change: Change | None
+    change: KeyChange | None
     protected: bool
 
 
@@ -79,7 +82,7 @@ class _CustodyFile(SecretFile):
     history: list[bytes]
     recovery_file: Path
     retired: list[tuple[bytes, int]]
-    change: Change | None
+    change: KeyChange | None
     secrets: _Secrets | _Sealed
 
 
@@ -90,7 +93,7 @@ class Vault:
         self.passphrases = passphrases
         self._folder = folder
         self._files: dict[bytes, Watched[tuple[_CustodyFile, Label]]] = {}
-        self._opened: dict[bytes, tuple[Label, Kept]] = {}
+        self._opened: dict[bytes, tuple[Label, CustodyState]] = {}
         self._derived: dict[bytes, bytes] = {}
 
     def has(self, principal: bytes) -> bool:
@@ -102,7 +105,7 @@ class Vault:
     def label(self, principal: bytes) -> Label:
         return self._read(principal)[1]
 
-    def load(self, principal: bytes) -> Kept:
+    def load(self, principal: bytes) -> CustodyState:
         file, label = self._read(principal)
         if principal not in self._opened or self._opened[principal][0] is not label:
             secrets = self._unseal(file.secrets) if isinstance(file.secrets, _Sealed) else file.secrets
@@ -111,11 +114,11 @@ class Vault:
             pending = Pending(label.change, installation, secrets.invite) if label.change else None
             self._opened[principal] = (
                 label,
-                Kept(Principal(label.history, keys), label.recovery_file, label.retired, pending),
+                CustodyState(Principal(label.history, keys), label.recovery_file, label.retired, pending),
             )
         return self._opened[principal][1]
 
-    def save(self, kept: Kept) -> None:
+    def save(self, kept: CustodyState) -> None:
         """Under the passphrase that the file has now, if it has one."""
         salt = None
         if self.has(kept.principal.id) and isinstance(sealed := self._read(kept.principal.id)[0].secrets, _Sealed):
@@ -123,14 +126,43 @@ class Vault:
             salt = sealed.salt
         self._write(kept, salt)
 
-    def save_under(self, kept: Kept, passphrase: str | None) -> None:
-        salt = None
-        if passphrase is not None:
-            salt = os.urandom(SALT_BYTES)
-            self._derived[salt] = derive(passphrase, salt)
-        self._write(kept, salt)
+    def save_under(self, kept: CustodyState, passphrase: str | None) -> None:
+        self._write(kept, self._salt_for(passphrase))
 
-    def _write(self, kept: Kept, salt: bytes | None) -> None:
+    def change_passphrase(self, everyone: list[CustodyState], passphrase: str | None) -> None:
+        """Change it for all or for none, since a node has only one. The rename of the folder is the moment."""
+        draft = self._folder / f"{DRAFT}next"
+        shutil.rmtree(draft, ignore_errors=True)
+        for kept in everyone:
+            self._file_of(kept, self._salt_for(passphrase)).save(draft / self._path(kept.principal.id).name)
+        draft.rename(self._folder / _NEXT)
+        sync_folder(self._folder)
+        self._finish_change()
+
+    def _finish_change(self) -> None:
+        """Put in place the files that `change_passphrase` has left, even if that was in a process which died."""
+        with suppress(FileNotFoundError):  # there are none, or another process is doing the same
+            for path in sorted((self._folder / _NEXT).iterdir()):
+                with suppress(FileNotFoundError):
+                    path.replace(self._folder / path.name)
+            sync_folder(self._folder)
+            (self._folder / _NEXT).rmdir()
+
+    def _salt_for(self, passphrase: str | None) -> bytes | None:
+        if passphrase is None:
+            return None
+        salt = os.urandom(SALT_BYTES)
+        self._derived[salt] = derive(passphrase, salt)
+        return salt
+
+    def _write(self, kept: CustodyState, salt: bytes | None) -> None:
+        self._finish_change()
+        self._file_of(kept, salt).save(self._path(kept.principal.id))
+        self._files.pop(kept.principal.id, None)
+        for draft in self._folder.glob(f"{DRAFT}*"):  # left by a crash, perhaps with a key that is now destroyed
+            shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
+
+    def _file_of(self, kept: CustodyState, salt: bytes | None) -> _CustodyFile:
         pending = kept.pending
         secrets: _Secrets | _Sealed = _Secrets(
             keys=[StoredKey.of(key) for key in kept.principal.keys],
@@ -141,16 +173,13 @@ class Vault:
             secrets = _Sealed(
                 salt=salt, box=bytes(Aead(self._derived[salt]).encrypt(secrets.model_dump_json().encode()))
             )
-        _CustodyFile(
+        return _CustodyFile(
             history=kept.principal.history.entries,
             recovery_file=kept.recovery_file,
             retired=list(kept.retired.items()),
             change=pending.change if pending else None,
             secrets=secrets,
-        ).save(self._path(kept.principal.id))
-        self._files.pop(kept.principal.id, None)
-        for draft in self._folder.glob(f"{DRAFT}*"):  # left by a crash, perhaps with a key that is now destroyed
-            draft.unlink()
+        )
 
     def _unseal(self, sealed: _Sealed) -> _Secrets:
         key = self._derived.get(sealed.salt) or derive(self.passphrases.get(CUSTODY_KEYS), sealed.salt)
@@ -167,6 +196,7 @@ class Vault:
 
     def _read(self, principal: bytes) -> tuple[_CustodyFile, Label]:
         def load() -> tuple[_CustodyFile, Label]:
+            self._finish_change()
             file = _CustodyFile.load(self._path(principal))
             protected = isinstance(file.secrets, _Sealed)
             return file, Label(

@@ -12,31 +12,28 @@ from federation.core.history import reread_history
 from federation.core.principal import Principal
 from federation.files import FileCode, Stored, StoredKey, drafting, require_absent
 from federation.service.config import NetworkConfig, NetworkFile
-from federation.service.sqlite import transaction
+from node.access import member_states, members
 from node.custody import package
-from node.custody.vault import Kept
-from node.errors import NodeCode
-from node.access import member_states
+from node.custody.vault import CustodyState
+from node.errors import NodeCode, invalid
 from node.identity import installations
-from node.identity.keys_and_moves import ready
-from node.identity.keys_and_moves import renewed
-from node.identity.key_changes import Keeper
+from node.identity.key_changes import KeyChanger
+from node.identity.keys_and_moves import ready, renewed
 from node.installation.spool import Spool
-from node.access import members
 
 PACKAGE = "the package"
 
 Kind = Literal["backup", "eject"]
 
 
-class Keys(Stored):
+class PackedKeys(Stored):
     history: list[bytes]
     keys: list[StoredKey]
     retired: list[tuple[bytes, int]]
     recovery_file: Path
 
     @classmethod
-    def of(cls, kept: Kept) -> Self:
+    def of(cls, kept: CustodyState) -> Self:
         return cls(
             history=kept.principal.history.entries,
             keys=[StoredKey.of(key) for key in kept.principal.keys],
@@ -44,9 +41,9 @@ class Keys(Stored):
             recovery_file=kept.recovery_file,
         )
 
-    def kept(self) -> Kept:
+    def kept(self) -> CustodyState:
         principal = Principal(reread_history(self.history), tuple(stored.key() for stored in self.keys))
-        return Kept(principal, self.recovery_file, dict(self.retired))
+        return CustodyState(principal, self.recovery_file, dict(self.retired))
 
 
 class Manifest(Stored):
@@ -55,40 +52,40 @@ class Manifest(Stored):
     kind: Kind
     id: bytes
     time: int
-    owner: Keys
-    others: list[Keys]
+    owner: PackedKeys
+    others: list[PackedKeys]
     """Of the other members, in a backup."""
     protected: bool
     network: NetworkConfig
     certificates: bytes | None
 
 
-async def backup(keeper: Keeper, path: Path, *, replace: bool) -> None:
-    member_states.require_active(keeper.db, keeper.member, "fenced", "ejected")
-    passphrase = _prepare(keeper, path, replace=replace)
+async def backup(changer: KeyChanger, path: Path, *, replace: bool) -> None:
+    member_states.require_active(changer.db, changer.member, "fenced", "ejected")
+    passphrase = _prepare(changer, path, replace=replace)
     with suppress(TidingsError):  # custody has the keys of a pending change too, so the backup serves either way
-        await keeper.settle()
-    _pack(keeper, "backup", path, passphrase, replace=replace)
+        await changer.settle()
+    await _pack(changer, "backup", path, passphrase, replace=replace)
 
 
-async def eject(keeper: Keeper, path: Path) -> None:
+async def eject(changer: KeyChanger, path: Path) -> None:
     """Running it again writes another package for the same position, so still only one can be adopted."""
-    member_states.require_active(keeper.db, keeper.member, "ejected")
-    if keeper.vault.label(keeper.member).history.home is None:
+    member_states.require_active(changer.db, changer.member, "ejected")
+    if changer.vault.label(changer.member).history.home is None:
         raise TidingsError(NodeCode.NOT_JOINED, "With no domain, nobody can decide between adopters. Use `backup`.")
-    passphrase = _prepare(keeper, path, replace=False)
-    await keeper.settle()
-    if member_states.of(keeper.db, keeper.member).state == "active":
+    passphrase = _prepare(changer, path, replace=False)
+    await changer.settle()
+    if member_states.of(changer.db, changer.member).state == "active":
         try:
-            await ready(keeper)
+            await ready(changer)
         except TidingsError as error:
             if not error.retryable:  # an eject needs no network
                 raise
-    with transaction(keeper.db):
-        member_states.update(keeper.db, keeper.member, state="ejected", due=0)
-    installations.halt(keeper.home, keeper.db, keeper.member)
+    with changer.db.transaction():
+        member_states.update(changer.db, changer.member, state="ejected", due=0)
+    await installations.halt(changer.home, changer.db, changer.member)
     try:
-        _pack(keeper, "eject", path, passphrase, replace=False)
+        await _pack(changer, "eject", path, passphrase, replace=False)
     except (TidingsError, OSError) as error:
         raise TidingsError(
             getattr(error, "code", NodeCode.EJECTED),
@@ -97,21 +94,21 @@ async def eject(keeper: Keeper, path: Path) -> None:
         ) from None
 
 
-async def cancel(keeper: Keeper) -> None:
+async def cancel(changer: KeyChanger) -> None:
     """Take the package's position, so that no copy of it can be adopted."""
-    if member_states.of(keeper.db, keeper.member).state != "ejected":
-        raise TidingsError(NodeCode.INPUT_INVALID, "This workspace has not been ejected.")
+    if member_states.of(changer.db, changer.member).state != "ejected":
+        raise invalid("This workspace has not been ejected.")
     try:
-        if (kept := keeper.vault.load(keeper.member)).pending:
-            await keeper.settle()
+        if (kept := changer.vault.load(changer.member)).pending:
+            await changer.settle()
         else:
-            base = kept.principal.following((await keeper.look()).history)
+            base = kept.principal.following((await changer.look()).history)
             if base.holds("root") and base.home == kept.principal.home:  # an adoption would have replaced the root
-                await keeper.make(renewed(kept, base))
+                await changer.make(renewed(kept, base))
     except TidingsError as error:
         if error.code != Code.HEAD_CONFLICT:
             raise
-    if member_states.of(keeper.db, keeper.member).state != "active":
+    if member_states.of(changer.db, changer.member).state != "active":
         raise TidingsError(
             NodeCode.PACKAGE_SPENT,
             "The package has been adopted, so it is too late to cancel. "
@@ -119,7 +116,7 @@ async def cancel(keeper: Keeper) -> None:
         )
 
 
-def _prepare(keeper: Keeper, path: Path, *, replace: bool) -> str:
+def _prepare(changer: KeyChanger, path: Path, *, replace: bool) -> str:
     """All that can fail for a reason that a person can mend, before anything is stopped or written."""
     if not replace:
         require_absent(path)
@@ -127,20 +124,22 @@ def _prepare(keeper: Keeper, path: Path, *, replace: bool) -> str:
         package.require_package(path)
     if not os.access(path.parent, os.W_OK):
         raise TidingsError(FileCode.FILE_MISSING, f"{path.parent} is not a folder that can be written to.")
-    keeper.vault.load(keeper.member)
-    return keeper.vault.passphrases.get(PACKAGE, new=True)
+    changer.vault.load(changer.member)
+    return changer.vault.passphrases.get(PACKAGE, new=True)
 
 
-def _pack(keeper: Keeper, kind: Kind, path: Path, passphrase: str, *, replace: bool) -> None:
-    home, kept, network = keeper.home, keeper.vault.load(keeper.member), NetworkFile(keeper.home.path)
-    ca_file, others = network().ca_file, [member.principal for member in members.members(keeper.db)[1:]]
+async def _pack(changer: KeyChanger, kind: Kind, path: Path, passphrase: str, *, replace: bool) -> None:
+    home, kept, network = changer.home, changer.vault.load(changer.member), NetworkFile(changer.home.path)
+    ca_file, others = network().ca_file, [member.principal for member in members.present(changer.db)[1:]]
     manifest = Manifest(
         kind=kind,
         id=os.urandom(16),
         time=clock.now(),
-        owner=Keys.of(kept),
-        others=[Keys.of(keeper.vault.load(each)) for each in others if kind == "backup" and keeper.vault.has(each)],
-        protected=keeper.vault.label(keeper.member).protected,
+        owner=PackedKeys.of(kept),
+        others=[
+            PackedKeys.of(changer.vault.load(each)) for each in others if kind == "backup" and changer.vault.has(each)
+        ],
+        protected=changer.vault.label(changer.member).protected,
         network=network.read(),
         certificates=ca_file.read_bytes() if ca_file else None,
     )
@@ -148,9 +147,9 @@ def _pack(keeper: Keeper, kind: Kind, path: Path, passphrase: str, *, replace: b
         copies = [folder / "workspace.db", folder / "spool.db"]
         # The spool first. Mail moves from it into the workspace, so it may be in both copies, and never in neither.
         with closing(Spool(home.installation)) as spool:
-            installations.gather(keeper.db, spool)
-            spool.db.execute("VACUUM INTO ?", (str(copies[1]),))
-        keeper.db.execute("VACUUM INTO ?", (str(copies[0]),))
+            await installations.gather(changer.db, spool)
+            spool.db.copy_to(copies[1])
+        changer.db.copy_to(copies[0])
         files: list[BinaryIO] = [
             io.BytesIO(manifest.model_dump_json().encode()),
             *(stack.enter_context(each.open("rb")) for each in copies),

@@ -1,9 +1,6 @@
 """Keeps a member's former homes informed. One that has missed a recovery would go on attesting the thief."""
 
-import time
 from collections.abc import Iterable
-
-import apsw
 
 from federation import clock
 from federation.client.resolver import Resolver
@@ -11,7 +8,7 @@ from federation.core import limits
 from federation.core.errors import Code, TidingsError
 from federation.core.history import TrustedHistory
 from federation.service.sql import rows
-from federation.service.sqlite import transaction
+from federation.service.transactions import Connection
 
 URGENT = 30 * limits.DAY
 """For this long each `sync` tries, and says so if it fails. After that a home is tried daily, and in silence."""
@@ -19,7 +16,7 @@ URGENT = 30 * limits.DAY
 _SOONEST = 10
 
 
-def note(db: apsw.Connection, history: TrustedHistory, untold: Iterable[str]) -> None:
+def note(db: Connection, history: TrustedHistory, untold: Iterable[str]) -> None:
     member, now = history.principal, clock.now()
     for domain in history.homes():
         db.execute("INSERT INTO former_homes VALUES (?, ?, ?, 0, 0) ON CONFLICT DO NOTHING", (member, domain, now))
@@ -27,27 +24,31 @@ def note(db: apsw.Connection, history: TrustedHistory, untold: Iterable[str]) ->
     db.execute("DELETE FROM former_homes WHERE member = ? AND domain = ?", (member, history.home))
 
 
-def untold(db: apsw.Connection, member: bytes) -> list[str]:
+def untold(db: Connection, member: bytes) -> list[str]:
     sql = "SELECT domain FROM former_homes WHERE member = ? AND untold AND since > ?"
     return [domain for (domain,) in rows(db, sql, (member, clock.now() - URGENT))]
 
 
-async def remind(db: apsw.Connection, resolver: Resolver, history: TrustedHistory, domain: str) -> None:
+async def remind(db: Connection, resolver: Resolver, history: TrustedHistory, domain: str) -> None:
     told = bool(await resolver.at_former_home(domain, lambda: _offer_what_it_lacks(resolver, history, domain)))
-    with transaction(db):
-        db.execute(
-            "UPDATE former_homes SET untold = untold AND NOT :told, due = :now + "
-            "iif(untold AND NOT :told, min(:day, max(:soonest, (:now - since) / 8)), :day) "
-            "WHERE member = :member AND domain = :domain",
-            {
-                "told": told,
-                "now": time.time(),
-                "day": limits.DAY,
-                "soonest": _SOONEST,
-                "member": history.principal,
-                "domain": domain,
-            },
-        )
+    await db.write(lambda db: put_off(db, history.principal, domain, told=told))
+
+
+def put_off(db: Connection, member: bytes, domain: str, *, told: bool) -> None:
+    db.execute(
+        "UPDATE former_homes SET untold = untold AND NOT ?1, due = ?2 + "
+        f"iif(untold AND NOT ?1, min({limits.DAY}, max({_SOONEST}, (?2 - since) / 8)), {limits.DAY}) "
+        "WHERE member = ?3 AND domain = ?4",
+        (told, clock.exact(), member, domain),
+    )
+
+
+def hurry(db: Connection) -> None:
+    db.execute("UPDATE former_homes SET due = 0 WHERE since > ?", (clock.now() - URGENT,))
+
+
+def forget(db: Connection, member: bytes) -> None:
+    db.execute("DELETE FROM former_homes WHERE member = ?", (member,))
 
 
 async def _offer_what_it_lacks(resolver: Resolver, history: TrustedHistory, domain: str) -> bool:

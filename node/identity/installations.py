@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
-import apsw
-
 from federation import clock
 from federation.core.errors import TidingsError
 from federation.core.history import TrustedHistory
@@ -14,16 +12,15 @@ from federation.core.keys import PrivateKey
 from federation.files import FileCode, StoredKey
 from federation.service.config import NetworkFile
 from federation.service.sql import rows
-from federation.service.sqlite import transaction
+from federation.service.transactions import Connection
 from node.home import Home
-from node.installation.key_files import InstallationFile
-from node.installation.key_files import path_of
+from node.installation.key_files import InstallationFile, path_of
 from node.installation.spool import Spool
 
 log = logging.getLogger(__name__)
 
 
-def elsewhere(db: apsw.Connection) -> dict[bytes, Home]:
+def elsewhere(db: Connection) -> dict[bytes, Home]:
     """By the id of each one's key."""
     return {key: Home(Path(folder)) for key, folder in rows(db, "SELECT key, folder FROM installations")}
 
@@ -33,11 +30,11 @@ def own_key(home: Home, member: bytes) -> bytes | None:
     return InstallationFile.load(path).key.key().kid if path.exists() else None
 
 
-def folders(home: Home, db: apsw.Connection, member: bytes) -> dict[bytes | None, Path]:
+def folders(home: Home, db: Connection, member: bytes) -> dict[bytes | None, Path]:
     return {**{kid: place.path for kid, place in elsewhere(db).items()}, own_key(home, member): home.path}
 
 
-def prepare(home: Home, db: apsw.Connection, member: bytes, folder: Path) -> PrivateKey:
+def prepare(home: Home, db: Connection, member: bytes, folder: Path) -> PrivateKey:
     """Make a folder from which an installation can run, once its key is in the history."""
     other, key = Home(folder), PrivateKey.generate("installation")
     if folder.exists() and any(folder.iterdir()):
@@ -46,12 +43,12 @@ def prepare(home: Home, db: apsw.Connection, member: bytes, folder: Path) -> Pri
     InstallationFile(principal=member, key=StoredKey.of(key)).save(path_of(other.installation, member))
     other.bell.path.parent.mkdir(mode=0o700)
     other.bell.path.symlink_to(home.bell.path)
-    with transaction(db):
+    with db.transaction():
         db.execute("INSERT INTO installations VALUES (?, ?, ?)", (key.kid, member, str(folder)))
     return key
 
 
-def follow(home: Home, db: apsw.Connection, history: TrustedHistory, new_key: PrivateKey | None) -> None:
+def follow(home: Home, db: Connection, history: TrustedHistory, new_key: PrivateKey | None) -> None:
     """Point each installation at the history's relay, or stop it if its key is no longer listed."""
     active, relay = {key.kid for key in history.current.keys}, history.current.relay
     path = path_of(home.installation, history.principal)
@@ -69,22 +66,22 @@ def follow(home: Home, db: apsw.Connection, history: TrustedHistory, new_key: Pr
         file.save(path)
 
 
-def halt(home: Home, db: apsw.Connection, member: bytes) -> None:
+async def halt(home: Home, db: Connection, member: bytes) -> None:
     """When it returns, nothing more enters any of the member's spools."""
     for place, path in _key_files(home, db, member):
         InstallationFile.load(path).model_copy(update={"stopped": True}).save(path)
-        with closing(Spool(place.installation)) as spool, transaction(spool.db):
-            pass  # a collector that saw the file before is storing under this lock
+        with closing(Spool(place.installation)) as spool:
+            await spool.db.write(lambda _: None)  # a collector that saw the file before is storing under this lock
 
 
-def gather(db: apsw.Connection, spool: Spool) -> bool:
+async def gather(db: Connection, spool: Spool) -> bool:
     """Move what other installations have collected into the node's spool. False if one could not be reached."""
     reached = True
     for place in elsewhere(db).values():
         try:
             if place.installation.is_dir():
                 with closing(Spool(place.installation)) as other:
-                    reached &= spool.take_over(other)
+                    reached &= await spool.take_over(other)
             else:
                 reached = False
         except (TidingsError, OSError) as error:
@@ -93,14 +90,7 @@ def gather(db: apsw.Connection, spool: Spool) -> bool:
     return reached
 
 
-def forget_revoked(db: apsw.Connection, spool: Spool, history: TrustedHistory) -> None:
-    gather(db, spool)
-    revoked = {key for key in elsewhere(db) if history.knows(key)} - {key.kid for key in history.current.keys}
-    with transaction(db):
-        db.executemany("DELETE FROM installations WHERE key = ?", [(key,) for key in revoked])
-
-
-def _key_files(home: Home, db: apsw.Connection, member: bytes) -> Iterator[tuple[Home, Path]]:
+def _key_files(home: Home, db: Connection, member: bytes) -> Iterator[tuple[Home, Path]]:
     for place in (home, *elsewhere(db).values()):
         with suppress(PermissionError):
             if (path := path_of(place.installation, member)).exists():
@@ -112,3 +102,10 @@ def _share_network(home: Home, place: Home) -> None:
     config = theirs.read() if theirs.path.exists() else ours.read().model_copy(update={"ca_file": ours().ca_file})
     config.peers = {**ours.read().peers, **config.peers}
     config.save(theirs.path)
+
+
+def forget(db: Connection, history: TrustedHistory | None = None) -> None:
+    """Forget those in other folders whose keys the history has revoked, or all of them."""
+    for key in elsewhere(db):
+        if history is None or (history.knows(key) and key not in [each.kid for each in history.current.keys]):
+            db.execute("DELETE FROM installations WHERE key = ?", (key,))

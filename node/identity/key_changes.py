@@ -5,14 +5,14 @@ repeated, so whoever next holds the lock finishes it. An entry is never made twi
 """
 
 import asyncio
-from contextlib import closing
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing, nullcontext
 from dataclasses import replace
 from functools import partial
 
-import apsw
-
 from federation import clock
 from federation.client.directories import Word
+from federation.client.pins import MemoryPins
 from federation.client.relays import Relays
 from federation.client.resolver import Resolver
 from federation.core.attestation import Attestation, TrustedIdentity
@@ -23,30 +23,28 @@ from federation.core.invite import Invite
 from federation.core.keys import PrivateKey
 from federation.core.principal import Principal, Proposal
 from federation.core.proofs import Prover
-from federation.service.sqlite import transaction
-from node.custody import recovery_files
-from node.custody.vault import Change, Kept, Pending, Vault
-from node.errors import NodeCode
+from federation.service.config import NetworkFile
+from federation.service.transactions import Connection
+from node.access import contacts, member_states, members
+from node.access.members import MemberAddressed
 from node.attention import alarms
-from node.mail import correspondents
-from node.mail.outbound import outbox
-from node.access import member_states
-from node.mail import updates
-from node.identity import former_homes
-from node.identity import installations
+from node.custody import recovery_files
+from node.custody.vault import CustodyState, KeyChange, Pending, Vault
+from node.errors import NodeCode
 from node.home import Home
+from node.identity import former_homes, installations
+from node.identity.resolvers import resolving, trial_resolver
 from node.installation.spool import Spool
-from node.store import events
-from node.access import members
-from node.records.record_events import Cause
-from node.store.policy_events import MemberAddressed
+from node.mail import correspondents, updates
+from node.mail.outbound import outbox
+from node.store.events import Origin
 
 INVITE_REFUSED = (Code.INVITE_INVALID, Code.INVITE_EXPIRED, Code.INVITE_USED, Code.NAME_TAKEN)
 FORGOTTEN = (Code.PRINCIPAL_UNKNOWN, Code.HISTORY_ROLLBACK, Code.HISTORY_FORK)
 
 
 def staged(
-    kept: Kept,
+    kept: CustodyState,
     base: Principal,
     proposal: Proposal,
     *,
@@ -54,21 +52,21 @@ def staged(
     invite: Invite | None = None,
     notify: bool = False,
     refile: bool = False,
-) -> Kept:
+) -> CustodyState:
     """Custody with a proposal on `base` as its pending change."""
     reseal = notify or any(key.purpose == "signing" for key in proposal.keys)
-    change = Change(entries=[proposal.entry], via=base.history.home, notify=notify, reseal=reseal, refile=refile)
+    change = KeyChange(entries=[proposal.entry], via=base.history.home, notify=notify, reseal=reseal, refile=refile)
     principal = Principal(base.history, (*base.keys, *proposal.keys))
     return replace(kept, principal=principal, pending=Pending(change, installation, invite.text() if invite else None))
 
 
-class Keeper:
-    def __init__(self, home: Home, db: apsw.Connection, vault: Vault, resolver: Resolver, cause: Cause) -> None:
-        self.home, self.db, self.vault, self.resolver, self.cause = home, db, vault, resolver, cause
-        self.member = cause.actor
+class KeyChanger:
+    def __init__(self, home: Home, db: Connection, vault: Vault, resolver: Resolver, origin: Origin) -> None:
+        self.home, self.db, self.vault, self.resolver, self.origin = home, db, vault, resolver, origin
+        self.member = origin.actor
         self._directories = resolver.directories
 
-    async def make(self, kept: Kept) -> None:
+    async def make(self, kept: CustodyState) -> None:
         self.vault.save(kept)
         await self.settle()
 
@@ -104,18 +102,62 @@ class Keeper:
             return await self._directories.reinstate(reminder, history)
         return word
 
-    def alarm(self, error: TidingsError, subject: str, *, again: bool = False) -> None:
-        alarms.sound(self.db, error, f"{self.member.hex()} {subject}", member=self.member, again=again)
+    async def alarm(self, error: TidingsError, subject: str, *, again: bool = False) -> None:
+        subject = f"{self.member.hex()} {subject}"
+        await self.db.write(lambda db: alarms.sound(db, error, subject, member=self.member, again=again))
 
-    def remember(self, identity: TrustedIdentity) -> None:
+    async def note(self, **columns: object) -> None:
+        """Change the member's row of `member_states`."""
+        await self.db.write(lambda db: member_states.update(db, self.member, **columns))
+
+    def remember(self, db: Connection, identity: TrustedIdentity) -> None:
         """Keep the attestation of our own head."""
-        first = member_states.of(self.db, self.member).binding
-        member_states.update(self.db, self.member, attestation=identity.attestation_data)
+        first = member_states.of(db, self.member).binding
+        member_states.update(db, self.member, attestation=identity.attestation_data)
         earlier, latest = first and Attestation.peek(first), identity.attestation
         if latest.name and not (
             earlier and (earlier.address, earlier.generation) == (latest.address, latest.generation)
         ):
-            member_states.update(self.db, self.member, binding=identity.attestation_data)
+            member_states.update(db, self.member, binding=identity.attestation_data)
+
+    @asynccontextmanager
+    async def trying(self, invite: Invite) -> AsyncIterator[Resolver]:
+        """Give a resolver that looks for the invite's domain where the invite says, and stores nothing."""
+        network, pins = self.resolver.domains.http.network(), MemoryPins()
+        if pinned := await self.resolver.domains.pins.descriptor(invite.domain):
+            await pins.pin_descriptor(pinned)
+        async with trial_resolver(
+            replace(network, peers={**network.peers, invite.domain: invite.url}), pins
+        ) as resolver:
+            yield resolver
+
+    async def _list_peer(self, invite: Invite) -> None:
+        """List the invite's URL, once the domain is known to be there. A false invite must redirect no domain."""
+        if self.resolver.domains.http.network().peers.get(invite.domain) != invite.url:
+            async with self.trying(invite) as resolver:
+                await resolver.domains.introduce(invite.domain, invite.authority)
+            NetworkFile(self.home.path).add_peer(invite.domain, invite.url)
+        await self.resolver.domains.introduce(invite.domain, invite.authority)
+
+    def _store(self, db: Connection, history: TrustedHistory, word: Word | None, change: KeyChange) -> None:
+        """Make a change that the directory has taken take effect in the workspace."""
+        installations.forget(db, history)
+        recoveries, position = history.epoch
+        member_states.update(db, self.member, state="active", due=0, recoveries=recoveries, position=position)
+        if isinstance(word, TrustedIdentity) and word.history.head == history.head:
+            self.remember(db, word)
+            if word.address and word.address != members.by_principal(db, self.member).address:
+                MemberAddressed(cause=self.origin, principal=self.member, address=word.address).write(db)
+                contacts.repin(db, self.origin, word.address, self.member)
+                alarms.resolve(db, self.member, [NodeCode.NAME_LOST, Code.NAME_SUSPENDED])
+        if history.current.action in RESETS:
+            alarms.resolve(db, self.member, [NodeCode.FOREIGN_ENTRY])
+            updates.restate(db, self.member)
+        former_homes.note(db, history, change.tell)
+        if change.reseal:
+            outbox.reseal(db, self.member)
+        if change.notify:
+            correspondents.notify(db, self.member, clock.now())
 
     async def _reminder(self, history: TrustedHistory) -> bytes | None:
         """Our last attestation, if it is from before the home's present log began."""
@@ -130,6 +172,8 @@ class Keeper:
         pending = kept.pending
         assert pending
         last = Link.parse(pending.change.entries[-1])
+        if pending.invite and last.entry.action != "recover":  # a recovery has listed its peers already
+            await self._list_peer(Invite.parse(pending.invite))
         if pending.change.via:
             word = await self._append(kept, pending.change, last)
             history = word.history.through(last.entry.position)
@@ -143,7 +187,7 @@ class Keeper:
             word = await self._register(kept, history, Invite.parse(pending.invite))
         return history, word
 
-    async def _append(self, kept: Kept, change: Change, last: Link) -> Word:
+    async def _append(self, kept: CustodyState, change: KeyChange, last: Link) -> Word:
         append = partial(self._directories.append, change.via or "", self.member, change.entries)
         try:
             word = await append()
@@ -165,7 +209,7 @@ class Keeper:
             )
         return word
 
-    async def _register(self, kept: Kept, history: TrustedHistory, invite: Invite) -> Word:
+    async def _register(self, kept: CustodyState, history: TrustedHistory, invite: Invite) -> Word:
         try:
             return await self._directories.register(
                 invite, history, kept.principal.following(history).claim(invite.name)
@@ -181,7 +225,7 @@ class Keeper:
                 self._abandon(kept)
             raise
 
-    def _abandon(self, kept: Kept) -> None:
+    def _abandon(self, kept: CustodyState) -> None:
         self.vault.save(_tidied(kept, kept.principal.history, pending=None))
 
     async def _take_effect(self, history: TrustedHistory, word: Word | None) -> None:
@@ -192,24 +236,14 @@ class Keeper:
         self.vault.save(kept := _tidied(kept, history, pending=pending))
         installations.follow(self.home, self.db, history, pending.installation)
         with closing(Spool(self.home.installation)) as spool:
-            installations.forget_revoked(self.db, spool, history)
-        with transaction(self.db):
-            recoveries, position = history.epoch
-            member_states.update(self.db, self.member, state="active", due=0, recoveries=recoveries, position=position)
-            if isinstance(word, TrustedIdentity) and word.history.head == history.head:
-                self._take_address(word)
-            if history.current.action in RESETS:
-                alarms.resolve(self.db, self.member, [NodeCode.FOREIGN_ENTRY])
-                updates.restate(self.db, self.member)
-            former_homes.note(self.db, history, pending.change.tell)
-            if pending.change.reseal:
-                outbox.reseal(self.db, self.member)
-            if pending.change.notify:
-                correspondents.notify(self.db, self.member, clock.now())
+            await installations.gather(self.db, spool)
+        await self.db.write(lambda db: self._store(db, history, word, pending.change))
         if pending.change.refile:
             url = self.resolver.domains.http.network().peers.get(history.home or "")
             recovery_files.refresh(kept.recovery_file, history, url, members.addresses(self.db, self.member))
-        await asyncio.gather(*(former_homes.remind(self.db, self.resolver, history, each) for each in pending.change.tell))
+        await asyncio.gather(
+            *(former_homes.remind(self.db, self.resolver, history, each) for each in pending.change.tell)
+        )
         await self._wake_relays(kept.principal)
         self.vault.save(replace(kept, pending=None))
         self.home.bell.ring()
@@ -225,15 +259,20 @@ class Keeper:
             prover = Prover(me.id, me.home, me.key("signing"), me.history.head)
             await asyncio.gather(*map(wake, {link.entry.relay for link in me.history.links[-2:] if link.entry.relay}))
 
-    def _take_address(self, identity: TrustedIdentity) -> None:
-        self.remember(identity)
-        if identity.address and identity.address != members.member(self.db, self.member).address:
-            events.decide(self.db, MemberAddressed(cause=self.cause, principal=self.member, address=identity.address))
-            members.repin(self.db, self.cause, identity.address, self.member)
-            alarms.resolve(self.db, self.member, [NodeCode.NAME_LOST, Code.NAME_SUSPENDED])
 
-
-def _tidied(kept: Kept, history: TrustedHistory, pending: Pending | None) -> Kept:
+def _tidied(kept: CustodyState, history: TrustedHistory, pending: Pending | None) -> CustodyState:
     principal, active = kept.principal.following(history), history.current.key("encryption").kid
     earlier = (key.kid for key in principal.keys if key.purpose == "encryption" and key.kid != active)
-    return Kept(principal, kept.recovery_file, {kid: kept.retired.get(kid, clock.now()) for kid in earlier}, pending)
+    return CustodyState(
+        principal, kept.recovery_file, {kid: kept.retired.get(kid, clock.now()) for kid in earlier}, pending
+    )
+
+
+@asynccontextmanager
+async def changing_keys(
+    home: Home, db: Connection, vault: Vault, member: bytes, channel: str, *, locked: bool = False
+) -> AsyncIterator[KeyChanger]:
+    """`locked` says that the caller holds the identity lock already."""
+    with nullcontext() if locked else home.identity_lock.hold():
+        async with resolving(home, db) as resolver:
+            yield KeyChanger(home, db, vault, resolver, Origin.of_node(member, channel))

@@ -5,24 +5,20 @@ from dataclasses import replace
 from federation import clock
 from federation.client.directories import Word
 from federation.core.attestation import TrustedIdentity
-from federation.core.entries import Home as Domicile
+from federation.core.entries import Domicile
 from federation.core.errors import Code, TidingsError
 from federation.core.history import TrustedHistory
 from federation.core.ids import cid
 from federation.core.principal import CUSTODY
-from federation.service.sqlite import transaction
-from node.errors import NodeCode
+from federation.service.transactions import Connection
+from node.access import members
 from node.attention import alarms
-from node.access import member_states
-from node.identity import installations
-from node.identity import lifetimes
-from node.identity.key_changes import FORGOTTEN
-from node.identity.key_changes import Keeper
-from node.identity.key_changes import staged
+from node.errors import NodeCode
+from node.identity import installations, lifetimes
+from node.identity.key_changes import FORGOTTEN, KeyChanger, staged
 from node.installation.collector import undrained
 from node.installation.key_files import STALE_VIEW
 from node.installation.spool import Spool
-from node.access import members
 
 _DOINGS = {
     "update": "changes your keys or your home",
@@ -32,44 +28,46 @@ _DOINGS = {
 }
 
 
-async def inspect(keeper: Keeper) -> Word:
+async def inspect(changer: KeyChanger) -> Word:
     """Compare the home's word with what this node wrote. Whatever differs raises an alarm, and may stop the member."""
-    ours = keeper.vault.label(keeper.member).history
+    ours = changer.vault.label(changer.member).history
     try:
-        word = await keeper.look()
+        word = await changer.look()
     except TidingsError as error:
-        if error.code == Code.ATTESTATION_NOT_HOME and await _follow_home(keeper):
-            return await keeper.look()
+        if error.code == Code.ATTESTATION_NOT_HOME and await _follow_home(changer):
+            return await changer.look()
         if error.code in (*FORGOTTEN, Code.AUTHORITY_CHANGED, Code.LOG_ROLLBACK, Code.LOG_PROOF_INVALID):
-            keeper.alarm(error.within("About your own domain"), ours.home or "", again=True)
+            await changer.alarm(error.within("About your own domain"), ours.home or "", again=True)
         raise
     if word.history.head != ours.head:
-        _foreign(keeper, ours, word.history)
+        await _foreign(changer, ours, word.history)
     elif isinstance(word, TrustedIdentity):
-        _check_name(keeper, word)
+        await _check_name(changer, word)
     return word
 
 
-async def tend(keeper: Keeper, word: Word) -> None:
+async def tend(changer: KeyChanger, word: Word) -> None:
     """Replace the encryption key when it is old, and follow the home's authority key when that has been handed over."""
     history, now = word.history, clock.now()
-    if history.head != keeper.vault.label(keeper.member).history.head:
+    if history.head != changer.vault.label(changer.member).history.head:
         return  # building on someone else's entry is for a person to decide
     if now - lifetimes.listed_since(history)[history.current.key("encryption").kid] >= lifetimes.ACTIVE:
-        kept = keeper.vault.load(keeper.member)
-        await keeper.make(staged(kept, kept.principal, kept.principal.propose(now, replace=["encryption"])))
-    await _follow_home(keeper)
+        kept = changer.vault.load(changer.member)
+        await changer.make(staged(kept, kept.principal, kept.principal.propose(now, replace=["encryption"])))
+    await _follow_home(changer)
 
 
-def destroy_spent_keys(keeper: Keeper, spool: Spool) -> None:
-    """An encryption key goes once every envelope that could use it has been opened, or has expired."""
-    label, now = keeper.vault.label(keeper.member), clock.now()
+async def destroy_spent_keys(changer: KeyChanger, spool: Spool) -> None:
+    """Destroy each encryption key whose envelopes have all been opened or have expired, if the date is confirmed."""
+    label, now = changer.vault.label(changer.member), clock.now()
     if label.change or not any(now >= time + STALE_VIEW for time in label.retired.values()):
         return
+    if not clock.agrees_with(label.history.home or ""):
+        return
     # In this order: an envelope is in some spool before it leaves the mailbox.
-    boxes = [box for box in undrained(spool) if box.prover.principal == keeper.member]
-    emptied = min((spool.seen_empty(keeper.member, box.relay) for box in boxes), default=0)
-    if not installations.gather(keeper.db, spool):
+    boxes = [box for box in undrained(spool) if box.prover.principal == changer.member]
+    emptied = min((spool.seen_empty(changer.member, box.relay) for box in boxes), default=0)
+    if not await installations.gather(changer.db, spool):
         emptied = 0
     spent = {
         kid
@@ -77,10 +75,10 @@ def destroy_spent_keys(keeper: Keeper, spool: Spool) -> None:
         if now >= time + lifetimes.RETIRED or (emptied >= time + STALE_VIEW and not spool.waits_for(kid))
     }
     if spent:
-        kept = keeper.vault.load(keeper.member)
+        kept = changer.vault.load(changer.member)
         principal = replace(kept.principal, keys=tuple(key for key in kept.principal.keys if key.kid not in spent))
         retired = {kid: time for kid, time in kept.retired.items() if kid not in spent}
-        keeper.vault.save(replace(kept, principal=principal, retired=retired))
+        changer.vault.save(replace(kept, principal=principal, retired=retired))
 
 
 def foreign_entry(name: bytes, doing: str, *, recovery: bool = False) -> TidingsError:
@@ -92,46 +90,48 @@ def foreign_entry(name: bytes, doing: str, *, recovery: bool = False) -> Tidings
     )
 
 
-def _foreign(keeper: Keeper, ours: TrustedHistory, shown: TrustedHistory) -> None:
+async def _foreign(changer: KeyChanger, ours: TrustedHistory, shown: TrustedHistory) -> None:
     last, current = shown.links[-1], shown.current
     doing = f"moves you to {shown.home}" if shown.home != ours.home else _DOINGS[current.action]
-    keeper.alarm(foreign_entry(last.name, doing, recovery=shown.recovered > ours.recovered), last.name.hex())
+    await changer.alarm(foreign_entry(last.name, doing, recovery=shown.recovered > ours.recovered), last.name.hex())
     needed = {ours.current.key(purpose).kid for purpose in CUSTODY} | {
-        installations.own_key(keeper.home, keeper.member)
+        installations.own_key(changer.home, changer.member)
     }
     if shown.home != ours.home or not needed <= {key.kid for key in current.keys}:
-        with transaction(keeper.db):
-            member_states.update(keeper.db, keeper.member, state="fenced")
-        installations.halt(keeper.home, keeper.db, keeper.member)
+        await changer.note(state="fenced")
+        await installations.halt(changer.home, changer.db, changer.member)
 
 
-def _check_name(keeper: Keeper, identity: TrustedIdentity) -> None:
-    db, address = keeper.db, members.member(keeper.db, keeper.member).address or ""
-    with transaction(db):
-        keeper.remember(identity)
-        if identity.address != address:
-            message = (
-                f"{identity.home} no longer gives you the name {address}. Your keys and workspace are still yours: "
-                "ask its operator why, or take another address with `tidings move INVITE`."
-            )
-            keeper.alarm(TidingsError(NodeCode.NAME_LOST, message), address)
-        if identity.attestation.suspended:
-            message = f"The operator of {identity.home} has suspended {address}. Mail waits, both ways."
-            keeper.alarm(TidingsError(Code.NAME_SUSPENDED, message), address, again=True)
-        else:
-            alarms.resolve(db, keeper.member, [Code.NAME_SUSPENDED, Code.AUTHORITY_CHANGED, Code.PRINCIPAL_UNKNOWN])
+async def _check_name(changer: KeyChanger, identity: TrustedIdentity) -> None:
+    address = members.by_principal(changer.db, changer.member).address or ""
+
+    def store(db: Connection) -> None:
+        changer.remember(db, identity)
+        if not identity.attestation.suspended:
+            alarms.resolve(db, changer.member, [Code.NAME_SUSPENDED, Code.AUTHORITY_CHANGED, Code.PRINCIPAL_UNKNOWN])
+
+    await changer.db.write(store)
+    if identity.address != address:
+        message = (
+            f"{identity.home} no longer gives you the name {address}. Your keys and workspace are still yours: "
+            "ask its operator why, or take another address with `tidings move INVITE`."
+        )
+        await changer.alarm(TidingsError(NodeCode.NAME_LOST, message), address)
+    if identity.attestation.suspended:
+        message = f"The operator of {identity.home} has suspended {address}. Mail waits, both ways."
+        await changer.alarm(TidingsError(Code.NAME_SUSPENDED, message), address, again=True)
 
 
-async def _follow_home(keeper: Keeper) -> bool:
+async def _follow_home(changer: KeyChanger) -> bool:
     """Record the home's present fingerprint, which we know by a handover or a person's repin; and its present relay."""
-    current = keeper.vault.label(keeper.member).history.current
+    current = changer.vault.label(changer.member).history.current
     if current.home is None:
         return False
-    descriptor = await keeper.resolver.domains.descriptor(current.home.domain)
+    descriptor = await changer.resolver.domains.descriptor(current.home.domain)
     if (descriptor.authority, descriptor.relay_domain) == (current.home.authority, current.relay):
         return False
-    kept, home = keeper.vault.load(keeper.member), Domicile(domain=descriptor.domain, authority=descriptor.authority)
-    await keeper.make(
+    kept, home = changer.vault.load(changer.member), Domicile(domain=descriptor.domain, authority=descriptor.authority)
+    await changer.make(
         staged(kept, kept.principal, kept.principal.propose(clock.now(), home=home, relay=descriptor.relay_domain))
     )
     return True

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from federation import clock
 from federation.client.resolver import Resolver
-from federation.core.entries import Home as Domicile
+from federation.core.entries import Domicile
 from federation.core.errors import Code, TidingsError
 from federation.core.history import TrustedHistory, judge_history, reread_history
 from federation.core.invite import Invite
@@ -16,7 +16,7 @@ from federation.core.keys import PrivateKey
 from federation.core.principal import CUSTODY, Principal
 from federation.files import StoredKey, require_absent
 from node.custody.recovery_files import RecoveryFile
-from node.custody.vault import Change, Kept, Pending
+from node.custody.vault import CustodyState, KeyChange, Pending
 from node.errors import NodeCode
 
 _SEARCH_SECONDS = 15
@@ -46,7 +46,7 @@ class Recovery:
         )
 
 
-async def prepare(resolver: Resolver, recovery: Recovery, kept: Kept | None) -> Kept:
+async def prepare(resolver: Resolver, recovery: Recovery, kept: CustodyState | None) -> CustodyState:
     """Custody with the recovery as its pending change. `kept` is what custody has now, if there is any."""
     filed, now = recovery.history, clock.now()
     if recovery.new_file:
@@ -73,7 +73,7 @@ async def prepare(resolver: Resolver, recovery: Recovery, kept: Kept | None) -> 
         file = recovery.file.model_copy(update={"key": StoredKey.of(new_key), "history": history.entries})
         file.save(recovery.new_file, replace=False)
     others = dict.fromkeys(domain for each in (*shown, base, *own) for domain in each.homes() if domain != history.home)
-    change = Change(
+    change = KeyChange(
         entries=history.entries,
         via=None if recovery.invite else history.home,
         notify=True,
@@ -82,12 +82,12 @@ async def prepare(resolver: Resolver, recovery: Recovery, kept: Kept | None) -> 
         tell=list(others)[:_HOMES_TOLD],
     )
     pending = Pending(change, installation, recovery.invite.text() if recovery.invite else None)
-    kept = kept or Kept(Principal(base, ()), recovery.path)
+    kept = kept or CustodyState(Principal(base, ()), recovery.path)
     principal = replace(kept.principal, keys=(*kept.principal.keys, *proposal.keys))
     return replace(kept, principal=principal, recovery_file=recovery.new_file or recovery.path, pending=pending)
 
 
-def _pending_recovery(kept: Kept) -> list[TrustedHistory]:
+def _pending_recovery(kept: CustodyState) -> list[TrustedHistory]:
     """An interrupted one may have been taken. Nothing can override it, so the next one follows it."""
     with suppress(TidingsError):
         if kept.pending and (history := reread_history(kept.pending.change.entries)).current.action == "recover":

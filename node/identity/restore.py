@@ -6,53 +6,45 @@ has been taken, and the home can be emptied again.
 """
 
 import shutil
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import ExitStack, asynccontextmanager, closing, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import apsw
 from pydantic import ValidationError
 
 from federation import clock
-from federation.client.domains import Domains
-from federation.client.http import Http
 from federation.client.pins import MemoryPins
 from federation.client.resolver import Resolver
 from federation.core.errors import Code, TidingsError
 from federation.core.history import TrustedHistory, reread_history
 from federation.files import FileCode, drafting, write_file
 from federation.service.config import NetworkConfig, NetworkFile
-from federation.service.sqlite import connect, transaction
-from node.custody.package import Package
-from node.custody.vault import CUSTODY_KEYS, Kept, Vault
-from node.errors import NodeCode
+from federation.service.transactions import Connection
+from node.access import grants, member_states, members
 from node.attention import alarms
-from node.access import member_states
-from node.workspace.opening import SCHEMA
-from node.workspace.opening import has_workspace
-from node.workspace.opening import open_workspace
-from node.runtime.scheduler import keeping
-from node.identity import creating
-from node.identity import recovering
-from node.identity.keys_and_moves import renewed
-from node.identity.backup import PACKAGE
-from node.identity.backup import Manifest
-from node.identity.recovering import Recovery
-from node.identity.monitor import foreign_entry
+from node.custody.package import Package
+from node.custody.vault import CUSTODY_KEYS, CustodyState, Vault
+from node.errors import NodeCode, invalid
 from node.home import Home
-from node.installation import spool
-from node.access import grants
-from node.access import members
-from node.records.record_events import Cause
+from node.identity import creating, former_homes, installations, recovering
+from node.identity.backup import PACKAGE, Manifest
+from node.identity.key_changes import changing_keys
+from node.identity.keys_and_moves import renewed
+from node.identity.monitor import foreign_entry
+from node.identity.recovering import Recovery
+from node.identity.resolvers import trial_resolver
+from node.installation.spool import Spool
+from node.store.events import Origin
+from node.workspace.opening import has_workspace, open_file, open_workspace
 
-Prepare = Callable[[Resolver, Kept], Awaitable[Kept]]
+Prepare = Callable[[Resolver, CustodyState], Awaitable[CustodyState]]
 
 _CERTIFICATES = "certificates.pem"
 
 
 @dataclass(frozen=True)
-class Arrival:
+class Restorer:
     home: Home
     vault: Vault
     channel: str
@@ -60,9 +52,9 @@ class Arrival:
     async def adopt(self, path: Path) -> None:
         package, manifest = self._open(path)
         if manifest.kind != "eject":
-            raise TidingsError(NodeCode.INPUT_INVALID, f"{path} is a backup. Use `tidings restore`.")
+            raise invalid(f"{path} is a backup. Use `tidings restore`.")
 
-        async def prepare(resolver: Resolver, kept: Kept) -> Kept:
+        async def prepare(resolver: Resolver, kept: CustodyState) -> CustodyState:
             if (await _latest(resolver, kept.principal.history, follow=False)).head != kept.principal.history.head:
                 raise TidingsError(Code.HEAD_CONFLICT, "Its position is taken.")
             return renewed(kept, kept.principal)
@@ -81,9 +73,9 @@ class Arrival:
         package, manifest = self._open(path)
         recovery = recovery_for(manifest.time)
         if recovery and recovery.history.principal != reread_history(manifest.owner.history[:1]).principal:
-            raise TidingsError(NodeCode.INPUT_INVALID, f"{recovery.path} is not the recovery file of this backup.")
+            raise invalid(f"{recovery.path} is not the recovery file of this backup.")
 
-        async def prepare(resolver: Resolver, kept: Kept) -> Kept:
+        async def prepare(resolver: Resolver, kept: CustodyState) -> CustodyState:
             if not insist:
                 try:
                     base = kept.principal.following(await _latest(resolver, kept.principal.history, follow=True))
@@ -113,9 +105,9 @@ class Arrival:
         config.peers = recovery.peers(config.peers)
         if has_workspace(self.home):
             with closing(open_workspace(self.home)) as db:
-                if principal not in [each.principal for each in members.members(db)]:
+                if principal not in [each.principal for each in members.present(db)]:
                     whose = f"{members.owner(db).name}, or of another member here"
-                    raise TidingsError(NodeCode.INPUT_INVALID, f"{recovery.path} is not the recovery file of {whose}.")
+                    raise invalid(f"{recovery.path} is not the recovery file of {whose}.")
         else:
             self._require_empty()
         with ExitStack() as stack:
@@ -130,8 +122,8 @@ class Arrival:
                     self.home.make()
                     stack.enter_context(self.home.identity_lock.hold())
                 config.save(network.path)
-                with closing(connect(self.home.workspace, SCHEMA)) as db:
-                    if not members.members(db):
+                with closing(open_file(self.home)) as db:
+                    if not members.present(db):
                         creating.enrol_again(db, principal, recovery.file.addresses, self.channel)
                 self.vault.save(staged) if kept else self.vault.save_under(staged, passphrase)
             await self._settle(principal)
@@ -149,7 +141,7 @@ class Arrival:
         if history.home != backed_up.home:
             moved = [link for link in history.links if link.entry.home == backed_up.current.home][-1].entry.position + 1
             name = history.links[moved].name
-            with closing(open_workspace(self.home)) as db:
+            with closing(open_workspace(self.home)) as db, db.transaction():
                 alarms.sound(
                     db,
                     foreign_entry(name, f"came after the backup, and moves you to {history.home}"),
@@ -214,19 +206,21 @@ class Arrival:
                 self._empty_unless_offered(principal, [])
         return has_workspace(self.home)
 
-    def _standing(self) -> member_states.Standing:
+    def _standing(self) -> member_states.MemberState:
         with closing(open_workspace(self.home)) as db:
-            return member_states.of(db, members.members(db)[0].principal)
+            return member_states.of(db, members.present(db)[0].principal)
 
-    def _install(self, package: Package, manifest: Manifest, config: NetworkConfig, custody: list[Kept]) -> None:
+    def _install(
+        self, package: Package, manifest: Manifest, config: NetworkConfig, custody: list[CustodyState]
+    ) -> None:
         """The owner's custody is the last."""
         with self.home.scratch() as folder:
             workspace, spooled = folder / "workspace.db", folder / "spool.db"
             with drafting(workspace) as first, drafting(spooled) as second:
                 package.extract([first, second])
-            with closing(connect(spooled, spool.SCHEMA)) as db:
-                db.execute("DELETE FROM emptied")
-            with closing(connect(workspace, SCHEMA)) as db, transaction(db):
+            with closing(Spool(folder)) as copy:
+                copy.forget_emptied()
+            with closing(open_file(self.home, workspace)) as db, db.transaction():
                 self._reset(db, manifest, custody)
             for leftover in self.home.path.glob("workspace.db*"):  # one with no member, which a crash left
                 leftover.unlink()
@@ -241,24 +235,24 @@ class Arrival:
         for kept in custody:
             self.vault.save_under(kept, passphrase)
 
-    def _reset(self, db: apsw.Connection, manifest: Manifest, custody: list[Kept]) -> None:
+    def _reset(self, db: Connection, manifest: Manifest, custody: list[CustodyState]) -> None:
         arriving = [kept.principal.id for kept in custody if kept.pending]
-        cause = Cause(actor=custody[-1].principal.id, channel=self.channel, time=clock.now())
-        db.execute("DELETE FROM installations")
-        for member in (each.principal for each in members.members(db)):
+        origin = Origin.of_node(custody[-1].principal.id, self.channel)
+        installations.forget(db)
+        for member in (each.principal for each in members.present(db)):
             member_states.update(
                 db, member, state="arriving" if member in arriving else "fenced", package=manifest.id, due=0
             )
             if member not in arriving:
-                db.execute("DELETE FROM former_homes WHERE member = ?", (member,))
+                former_homes.forget(db, member)
             # A backup does not know what has been revoked since, and an eject takes only its owner along.
-            if manifest.kind == "backup" or member != cause.actor:
-                grants.revoke_all(db, cause, f"The workspace came from a package ({manifest.kind}).", member)
+            if manifest.kind == "backup" or member != origin.actor:
+                grants.revoke_all(db, origin, f"The workspace came from a package ({manifest.kind}).", member)
 
     async def _settle(self, principal: bytes) -> None:
         with closing(open_workspace(self.home)) as db:
-            async with keeping(self.home, db, self.vault, principal, self.channel, locked=True) as keeper:
-                await keeper.settle()
+            async with changing_keys(self.home, db, self.vault, principal, self.channel, locked=True) as changer:
+                await changer.settle()
 
     def _empty_unless_offered(self, principal: bytes, made: list[Path]) -> None:
         if has_workspace(self.home) and self._standing().state != "arriving":
@@ -288,18 +282,11 @@ class Arrival:
         )
 
 
-@asynccontextmanager
-async def _preflight(home: Home, config: NetworkConfig, certificates: bytes | None) -> AsyncIterator[Resolver]:
-    """A resolver that writes nothing."""
-    network = replace(config.network(home.path), certificates=certificates)
-    resolver = Resolver(Domains(Http(lambda: network), MemoryPins()))
-    try:
-        yield resolver
-    finally:
-        await resolver.close()
+def _preflight(home: Home, config: NetworkConfig, certificates: bytes | None) -> AbstractAsyncContextManager[Resolver]:
+    return trial_resolver(replace(config.network(home.path), certificates=certificates), MemoryPins())
 
 
-async def _restored(resolver: Resolver, kept: Kept, backed_up: int) -> Kept:
+async def _restored(resolver: Resolver, kept: CustodyState, backed_up: int) -> CustodyState:
     """Another member's custody. If it cannot be restored, nothing is pending, and they use their recovery file."""
     with suppress(TidingsError):
         base = kept.principal.following(await _latest(resolver, kept.principal.history, follow=True))

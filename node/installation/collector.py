@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 
@@ -16,17 +15,12 @@ from federation.core.errors import Code, TidingsError
 from federation.core.requests import Collect, Leased, Settlement
 from federation.files import Watched
 from federation.service.config import NetworkFile
-from federation.service.sql_pins import Direct
-from federation.service.sql_pins import SqlPins
 from federation.service.running import backoff, stop
+from federation.service.sql_pins import Direct, SqlPins
+from federation.service.sqlite import Damaged
 from node.errors import NodeCode
 from node.home import Home, Lock
-from node.installation.key_files import STALE_VIEW
-from node.installation.key_files import InstallationFile
-from node.installation.key_files import Mailbox
-from node.installation.key_files import files
-from node.installation.key_files import mailboxes
-from node.installation.key_files import path_of
+from node.installation.key_files import STALE_VIEW, InstallationFile, Mailbox, files, mailboxes, path_of
 from node.installation.spool import Spool
 
 log = logging.getLogger(__name__)
@@ -72,6 +66,8 @@ class Collector:
                 if failures:
                     log.info("Collecting from %s again.", self._mailbox.relay)
                 failures, last, reclaim = 0, "", False
+            except Damaged:
+                raise
             except TidingsError as error:
                 if error.code != last:
                     log.warning("Cannot collect from %s, and will keep trying: %r", self._mailbox.relay, error.message)
@@ -89,24 +85,24 @@ class Collector:
         answer = await self._relays.collect(relay, prover, request)
         if answer.envelopes:
             # A crash here leaves the envelopes leased, and they are handed over again.
-            if not (settlements := await self._spool.commits.write(lambda: self._store_all(answer.envelopes))):
+            if not (settlements := await self._spool.db.write(lambda _: self._store_all(answer.envelopes))):
                 return None
             self._arrived()
             self._unacknowledged += settlements
         elif answer.empty:
-            self._spool.note_empty(prover.principal, relay, asked)
+            await self._spool.note_empty(prover.principal, relay, asked)
         # A crash here does the same. The second copies are duplicates, to the spool or to the node.
         is_trickle = (
             wait and len(answer.envelopes) and len(self._unacknowledged) < _FEW and answer.lease >= _SHORT_LEASE
         )
-        if not is_trickle or time.monotonic() - self._acknowledged > _ACKNOWLEDGEMENT_GAP:
+        if not is_trickle or clock.elapsed() - self._acknowledged > _ACKNOWLEDGEMENT_GAP:
             await self._acknowledge()
         return len(answer.envelopes)
 
     async def _acknowledge(self) -> None:
         owed, self._unacknowledged = self._unacknowledged, []
         for first in range(0, len(owed), limits.REQUEST_ENVELOPES):
-            self._acknowledged, some = time.monotonic(), owed[first : first + limits.REQUEST_ENVELOPES]
+            self._acknowledged, some = clock.elapsed(), owed[first : first + limits.REQUEST_ENVELOPES]
             await self._relays.acknowledge(self._mailbox.relay, self._mailbox.prover, some)
 
     def _store_all(self, envelopes: list[Leased]) -> list[Settlement]:

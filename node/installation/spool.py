@@ -1,17 +1,19 @@
 """The spool: sealed envelopes on disk, between the installation that writes them and the node that reads them."""
 
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from federation.core import limits
 from federation.core.envelope import Envelope, parse_envelope
 from federation.core.errors import TidingsError
-from federation.service.commits import Commits
+from federation.service.integrity import damaged_parts
 from federation.service.sql import Schema, rows
-from federation.service.sqlite import PINS, connect, transaction
+from federation.service.sqlite import PINS, Damaged, connect, snapshot, storage_errors
+from federation.service.transactions import Connection
 
-SCHEMA = Schema("spool", b"TdSp", (Path(__file__).parent / "schema/1.sql", PINS))
+SCHEMA = Schema("spool", b"TdSp", (Path(__file__).with_name("tables.sql"), PINS))
 
 DOMAIN_BOUND = (5_000, 512 * limits.MIB)
 TOTAL_BOUND = (20_000, 2 * limits.GIB)
@@ -51,8 +53,8 @@ class Trouble:
 class Spool:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.db = connect(folder / "spool.db", SCHEMA)
-        self.commits = Commits(self.db)
+        self.db = connect(folder / "spool.db", SCHEMA, Connection)
+        self.db.guard()
 
     def close(self) -> None:
         self.db.close()
@@ -67,24 +69,36 @@ class Spool:
         if seq:
             self.db.execute("INSERT INTO ciphertexts VALUES (?, ?)", (seq, envelope.data))
 
-    def take_over(self, other: "Spool") -> bool:
+    async def take_over(self, other: "Spool") -> bool:
         """Move another installation's envelopes here, as far as there is room. True if none is left."""
         sql = "SELECT seq, name, home, data FROM spool JOIN ciphertexts USING (seq) WHERE seq > ? ORDER BY seq LIMIT 16"
         last = 0
         while (found := rows(other.db, sql, (last,))) and (full := self.full_domains()) is not None:
-            last, fitting = found[-1][0], [row for row in found if row[2] not in full]
-            with transaction(self.db):
-                for _, _, home, data in fitting:
-                    self.add(parse_envelope(data), home)
-            with transaction(other.db):
-                for seq, name, _, data in fitting:
-                    other.remove(Spooled(seq, name, 0, data))
+            last = found[-1][0]
+            await self._move(other, [row for row in found if row[2] not in full])
         return not other.db.execute("SELECT EXISTS (SELECT 1 FROM spool)").get
 
-    def note_empty(self, recipient: bytes, relay: str, time: int) -> None:
+    async def _move(self, other: "Spool", found: list[Any]) -> None:
+        def add(_: Connection) -> None:
+            for *_rest, home, data in found:
+                self.add(parse_envelope(data), home)
+
+        def remove(_: Connection) -> None:
+            for seq, name, _home, data in found:
+                other.remove(Spooled(seq, name, 0, data))
+
+        await self.db.write(add)
+        await other.db.write(remove)
+
+    async def note_empty(self, recipient: bytes, relay: str, time: int) -> None:
         if abs(time - self.seen_empty(recipient, relay)) >= _EMPTY_NOTED_EVERY:
-            with transaction(self.db):
-                self.db.execute("REPLACE INTO emptied VALUES (?, ?, ?)", (recipient, relay, time))
+            await self.db.write(
+                lambda db: db.execute("REPLACE INTO emptied VALUES (?, ?, ?)", (recipient, relay, time)).get
+            )
+
+    def forget_emptied(self) -> None:
+        with self.db.transaction():
+            self.db.execute("DELETE FROM emptied")
 
     def seen_empty(self, recipient: bytes, relay: str) -> int:
         return (
@@ -117,8 +131,8 @@ class Spool:
         return due
 
     def take(self, source: Source, now: float) -> list[Spooled]:
-        """The oldest that are due, up to about one large envelope's worth."""
-        taken, room = [], limits.ENVELOPE_BYTES
+        """Return the oldest that are due, up to as many as can be ingested in a moment."""
+        taken, room = [], limits.ENVELOPE_BYTES // 2
         sql = f"SELECT seq, name, failures, bytes FROM spool WHERE {_FROM} AND +due <= ? ORDER BY seq LIMIT 128"
         for seq, name, failures, size in rows(self.db, sql, (*source, now)):
             data = self.db.execute("SELECT data FROM ciphertexts WHERE seq = ?", (seq,)).get
@@ -139,7 +153,7 @@ class Spool:
         )
 
     def hurry(self) -> None:
-        with transaction(self.db):
+        with self.db.transaction():
             self.db.execute("UPDATE spool SET due = 0 WHERE due > 0")
 
     def obstacles(self, recipient: bytes) -> list[tuple[str, str, str]]:
@@ -158,3 +172,15 @@ class Spool:
     def _troubles(self, select: str, recipient: bytes, before: int, limit: int) -> list[Trouble]:
         sql = f"{select} recipient = ? AND seq < ? ORDER BY seq DESC LIMIT ?"
         return [Trouble(*row) for row in rows(self.db, sql, (recipient, before, limit))]
+
+
+def damage(folder: Path) -> list[str]:
+    """List what is wrong with the spool's file."""
+    try:
+        with storage_errors(), closing(Spool(folder)) as spool, snapshot(spool.db):
+            if faults := damaged_parts(spool.db):
+                return [fault for _, fault in faults]
+            stored = spool.db.execute("SELECT data FROM ciphertexts")
+            return ["an envelope has lost its signature" for (data,) in stored if data.endswith(bytes(16))]
+    except Damaged as error:
+        return [error.message]

@@ -7,18 +7,14 @@ from federation.core.errors import TidingsError
 from federation.core.ids import cid
 from federation.core.names import domain_of
 from federation.service.sql import rows
-from node.errors import NodeCode
+from node.access import contacts, grants
+from node.access.approvals import ApprovalAsked
+from node.access.grants import FAMILY, Grant
 from node.attention import hooks
-from node.mail.message import Action
-from node.mail.message import Prepared
+from node.errors import NodeCode, denied
 from node.mail.drafts import Drafter
-from node.store import attachments
-from node.access import grants
-from node.store import events
-from node.access import members
-from node.access.grants import Grant
-from node.store.policy_events import ApprovalAsked
-from node.store.policy_projections import FAMILY
+from node.mail.message import Outgoing, PausedSend
+from node.store import attachments, contents, events
 
 NOT_SENT = "Nothing was sent"
 PENDING_PER_AGENT = 100
@@ -26,13 +22,13 @@ PENDING_BYTES_PER_AGENT = 8 * limits.MIB
 MESSAGES_PER_APPROVAL = 100
 
 
-def chain_of(drafter: Drafter, prepared: Prepared) -> int:
+def chain_of(drafter: Drafter, prepared: Outgoing) -> int:
     """One more than the longest chain that may have prompted it.
 
     An agent in a ring writes to someone who never saw what it is answering, so `reply_to` alone would not tell. All
     that came since the agent last sent counts, and the latest in any case; but not what came before an approval.
     """
-    db, cause = drafter.reader.db, drafter.cause
+    db, origin = drafter.reader.db, drafter.origin
     last = "SELECT seq FROM sends WHERE agent = :agent {} ORDER BY seq DESC LIMIT 1"
     longest = db.execute(
         "SELECT max(chain) FROM (SELECT chain FROM records WHERE id = :reply_to UNION ALL "
@@ -40,12 +36,17 @@ def chain_of(drafter: Drafter, prepared: Prepared) -> int:
         f"AND seq > coalesce(({last.format('AND approved')}), 0) "
         f"AND seq >= min(coalesce(({last.format('')}), 0), (SELECT max(seq) FROM inbox WHERE member = :member)) "
         "AND arrived > :time)",
-        {"agent": cause.agent, "member": cause.actor, "reply_to": prepared.reply_to, "time": cause.time - limits.DAY},
+        {
+            "agent": origin.agent,
+            "member": origin.actor,
+            "reply_to": prepared.reply_to,
+            "time": origin.time - limits.DAY,
+        },
     ).get
     return min((longest or 0) + 1, limits.INTEGER)
 
 
-def objections(drafter: Drafter, grant: Grant, messages: list[Prepared]) -> list[str]:
+def objections(drafter: Drafter, grant: Grant, messages: list[Outgoing]) -> list[str]:
     db, lineage = drafter.reader.db, grants.lineage(drafter.reader.db, grant)
     recipients = [label for each in messages for label in each.to]
     why = [f"{label} is not among the grant's recipients" for label in strangers(drafter, grant, recipients)]
@@ -55,7 +56,7 @@ def objections(drafter: Drafter, grant: Grant, messages: list[Prepared]) -> list
             "SELECT sum(recipients) FROM sends "
             f"WHERE agent = :agent AND time > :time AND NOT approved AND grant IN ({FAMILY})"
         )
-        used = db.execute(sql, {"agent": grant.agent, "time": drafter.cause.time - limits.DAY, "id": each.id}).get or 0
+        used = db.execute(sql, {"agent": grant.agent, "time": drafter.origin.time - limits.DAY, "id": each.id}).get or 0
         if used + sum(len(one.to) * (1 if one.subject else len(one.shares)) for one in messages) > each.terms.budget:
             why.append(f"it would pass the budget of {each.terms.budget} a day")
             break
@@ -64,27 +65,26 @@ def objections(drafter: Drafter, grant: Grant, messages: list[Prepared]) -> list
     return why
 
 
-def pause(drafter: Drafter, messages: list[Prepared], why: list[str]) -> TidingsError:
+def pause(drafter: Drafter, messages: list[Outgoing], why: list[str]) -> TidingsError:
     """What to tell the agent, once this is committed. Asking again for the same thing does not make a second."""
-    db, cause = drafter.reader.db, drafter.cause
+    db, origin = drafter.reader.db, drafter.origin
     member = drafter.reader.access.caller.member.name
     sql = "SELECT id FROM approvals WHERE member = ? AND state = 'pending' AND agent = ?"
-    pending = {id_: events.get(db, id_) for (id_,) in rows(db, sql, (cause.actor, cause.agent))}
+    pending = {id_: contents.get(db, id_) for (id_,) in rows(db, sql, (origin.actor, origin.agent))}
     for id_, data in pending.items():
-        if _without_runs(Action.model_validate_json(data).messages) == _without_runs(messages):
+        if _without_runs(PausedSend.model_validate_json(data).messages) == _without_runs(messages):
             return _paused(id_, member, why)
-    action = Action(messages=messages).model_dump_json().encode()
+    action = PausedSend(messages=messages).model_dump_json().encode()
     size = len(action) + sum(map(len, pending.values()))
     if len(pending) >= PENDING_PER_AGENT or len(messages) > MESSAGES_PER_APPROVAL or size > PENDING_BYTES_PER_AGENT:
-        raise TidingsError(
-            NodeCode.DENIED,
+        raise denied(
             f"That needs approval ({'; '.join(why[:3])}), and a person is asked about at most "
-            f"{MESSAGES_PER_APPROVAL} messages at once, and {PENDING_PER_AGENT} actions or 8 MiB in all.",
+            f"{MESSAGES_PER_APPROVAL} messages at once, and {PENDING_PER_AGENT} actions or 8 MiB in all."
         )
-    id_ = events.put(db, action)
-    events.decide(db, ApprovalAsked(cause=cause, id=id_, why=why, head=events.head(db)))
+    id_ = contents.put(db, action)
+    ApprovalAsked(cause=origin, id=id_, why=why, head=events.head(db)).write(db)
     for file in (file for each in messages for file in each.attached):
-        attachments.keep(db, file.upload, file.attachment.id(cause.actor), id_)
+        attachments.keep(db, file.upload, file.attachment.id(origin.actor), id_)
     hooks.awaiting(db, "approval", member)
     return _paused(id_, member, why)
 
@@ -94,7 +94,7 @@ def strangers(drafter: Drafter, grant: Grant, labels: list[str]) -> list[str]:
     return [label for label in dict.fromkeys(labels) if not _names(drafter, lineage, label)]
 
 
-def _about_records(drafter: Drafter, prepared: Prepared) -> Iterator[str]:
+def _about_records(drafter: Drafter, prepared: Outgoing) -> Iterator[str]:
     is_going_out = not all(map(drafter.member_at, prepared.to))
     if prepared.follow and is_going_out:
         yield "later revisions would follow"
@@ -102,7 +102,7 @@ def _about_records(drafter: Drafter, prepared: Prepared) -> Iterator[str]:
         newcomers = drafter.newcomers(record, prepared.to)
         if record.boundary == "private" and (is_going_out or newcomers):
             yield f"{cid(record.id)} is private"
-        elif newcomers and (record.external or record.agent != drafter.cause.agent):
+        elif newcomers and (record.external or record.agent != drafter.origin.agent):
             yield f"{newcomers[0]} cannot see {cid(record.id)} yet"
     if prepared.judges:
         yield "it names judges, who could then read it"
@@ -119,12 +119,12 @@ def _paused(id_: bytes, member: str, why: list[str]) -> TidingsError:
 def _names(drafter: Drafter, lineage: list[Grant], label: str) -> bool:
     db, allowed = drafter.reader.db, lineage[0].terms.recipients
     if member := drafter.member_at(label):
-        is_named = member.principal == drafter.cause.actor or member.name in lineage[0].terms.members
+        is_named = member.principal == drafter.origin.actor or member.name in lineage[0].terms.members
         return is_named or ("@" in label and not {label, domain_of(label)}.isdisjoint(allowed))
     # A name's next holder inherits nothing from a grant, even after a repin.
-    is_same_holder = members.meant(db, label, lineage[-1].seq) == members.pinned(db, label)
+    is_same_holder = contacts.meant(db, label, lineage[-1].seq) == contacts.pinned(db, label)
     return domain_of(label) in allowed or (label in allowed and is_same_holder)
 
 
-def _without_runs(messages: list[Prepared]) -> list[Prepared]:
+def _without_runs(messages: list[Outgoing]) -> list[Outgoing]:
     return [each.model_copy(update={"run": None}) for each in messages]

@@ -2,23 +2,19 @@
 
 import os
 
-import apsw
-
 from federation.core import cbor, limits
 from federation.core.attestation import TrustedIdentity
 from federation.core.entries import RESETS, Link
 from federation.core.units import Notice, Party
 from federation.service.sql import rows
+from federation.service.transactions import Connection
+from node.access import contacts
+from node.access.contacts import Sender
 from node.mail.inbound import hold
+from node.mail.mail_events import EvidenceSuspected, MessageSuspected
 from node.mail.outbound import outbox
-from node.mail import updates
 from node.mail.outbound.outbox import Route
-from node.store import events
-from node.access import members
-from node.records.record_events import Cause
-from node.records.record_events import EvidenceSuspected
-from node.records.record_events import MessageSuspected
-from node.access.members import Sender
+from node.store.events import Origin
 
 RECHECK = limits.DAY
 RECENT = 30 * limits.DAY
@@ -26,7 +22,7 @@ RECENT = 30 * limits.DAY
 _ONE = "member = ? AND principal = ?"
 
 
-def note(db: apsw.Connection, member: bytes, identity: TrustedIdentity, now: int) -> None:
+def note(db: Connection, member: bytes, identity: TrustedIdentity, now: int) -> None:
     """A message, or the answer to one, has passed between them. Resets from before the first concern nothing here."""
     db.execute(
         "INSERT INTO correspondents VALUES (?, ?, ?, ?, ?, ?, ?, ?) "
@@ -36,52 +32,52 @@ def note(db: apsw.Connection, member: bytes, identity: TrustedIdentity, now: int
     )
 
 
-def has_changed(db: apsw.Connection, member: bytes, identity: TrustedIdentity) -> bool:
+def has_changed(db: Connection, member: bytes, identity: TrustedIdentity) -> bool:
     row = db.execute(f"SELECT home, address, head FROM correspondents WHERE {_ONE}", (member, identity.principal)).get
     return row not in (None, (identity.home, identity.address, identity.history.head))
 
 
-def heed(db: apsw.Connection, cause: Cause, identity: TrustedIdentity) -> None:
+def heed(db: Connection, origin: Origin, identity: TrustedIdentity) -> None:
     """Call it before any mail is exchanged under `identity`, so that all that is here came under an earlier one."""
-    if not has_changed(db, cause.actor, identity):
+    if not has_changed(db, origin.actor, identity):
         return
-    who = (cause.actor, identity.principal)
+    who = (origin.actor, identity.principal)
     home, address, resets = db.execute(f"SELECT home, address, resets FROM correspondents WHERE {_ONE}", who).get
-    route, heeded = Route(cause.actor, identity.principal.hex(), identity.home), set(cbor.decode(resets))
+    route, heeded = Route(origin.actor, identity.principal.hex(), identity.home), set(cbor.decode(resets))
     new = [link for link in _resets(identity) if link.name not in heeded]
     if new:
         since = min(link.entry.since or 0 for link in new) - limits.CLOCK_SKEW
-        outbox.offer_again(db, route, max(since, cause.time - RECENT), cause.time)
+        outbox.offer_again(db, route, max(since, origin.time - RECENT), origin.time)
     if thefts := [link for link in new if link.entry.action != "restore"]:
-        _suspect(db, cause, identity.principal, min(thefts, key=lambda link: link.entry.since or 0))
+        _suspect(db, origin, identity.principal, min(thefts, key=lambda link: link.entry.since or 0))
     if identity.home != home:
         outbox.reroute(db, route)
-    if identity.address and address and members.pinned(db, address) == identity.principal:
-        members.pin(db, cause, identity.address, identity.principal)
+    if identity.address and address and contacts.pinned(db, address) == identity.principal:
+        contacts.pin(db, origin, identity.address, identity.principal)
     sql = f"UPDATE correspondents SET home = ?, address = ?, head = ?, resets = ? WHERE {_ONE}"
     db.execute(sql, (*_state(identity), *who))
 
 
-def notify(db: apsw.Connection, member: bytes, now: int) -> None:
+def notify(db: Connection, member: bytes, now: int) -> None:
     """Tell every correspondent who is not blocked that the member's history has changed."""
     sql = "SELECT principal, address, home FROM correspondents WHERE member = ?1 AND principal != ?1"
     for other in [Sender(*row) for row in rows(db, sql, (member,))]:
-        rule = members.rule_for(db, member, other)
+        rule = contacts.rule_for(db, member, other)
         if rule is None or rule.action == "accept":
             notice = Notice(author=member, audience=[Party(principal=other.principal)], salt=os.urandom(16), time=now)
             outbox.enqueue_unit(db, other, notice)
 
 
-def address_of(db: apsw.Connection, member: bytes, principal: bytes) -> str | None:
+def address_of(db: Connection, member: bytes, principal: bytes) -> str | None:
     address: str | None = db.execute(f"SELECT address FROM correspondents WHERE {_ONE}", (member, principal)).get
     return address
 
 
-def home_of(db: apsw.Connection, member: bytes, principal: bytes) -> str:
+def home_of(db: Connection, member: bytes, principal: bytes) -> str:
     return str(db.execute(f"SELECT home FROM correspondents WHERE {_ONE}", (member, principal)).get)
 
 
-def put_off(db: apsw.Connection, member: bytes, principal: bytes, now: int, seconds: int) -> None:
+def put_off(db: Connection, member: bytes, principal: bytes, now: int, seconds: int) -> None:
     sql = f"UPDATE correspondents SET due = iif(exchanged > ?, ?, NULL) WHERE {_ONE}"
     db.execute(sql, (now - RECENT, now + seconds, member, principal))
 
@@ -99,19 +95,23 @@ def _state(identity: TrustedIdentity) -> tuple[str, str | None, bytes, bytes]:
     )
 
 
-def _suspect(db: apsw.Connection, cause: Cause, author: bytes, reset: Link) -> None:
+def _suspect(db: Connection, origin: Origin, author: bytes, reset: Link) -> None:
     """By when it arrived, since a thief can write any date in a message."""
     since = reset.entry.since or 0
-    hold.suspect(db, cause.actor, author, since, reset.name)
+    hold.suspect(db, origin.actor, author, since, reset.name)
     restated = "EXISTS (SELECT 1 FROM signed JOIN changes USING (seq) WHERE signed.num = records.num AND time >= ?2)"
     sql = f"SELECT id FROM records WHERE external AND author = ?1 AND (arrived >= ?2 OR {restated})"
     for (record,) in rows(db, f"{sql} AND num NOT IN (SELECT num FROM suspects)", (author, since)):
-        events.record(db, MessageSuspected(cause=cause, record=record, entry=reset.name))
+        MessageSuspected(cause=origin, record=record, entry=reset.name).write(db)
     sql = (
         "SELECT id, min(seq) FROM (SELECT num, seq, party, doubted FROM evidence UNION ALL "
         "SELECT num, seq, NULL, doubted FROM closures) JOIN changes USING (seq, num) JOIN records USING (num) "
         "WHERE coalesce(party, author) = ? AND changes.time >= ? AND doubted IS NULL GROUP BY num"
     )
     for request, start in rows(db, sql, (author, since)):
-        events.record(db, EvidenceSuspected(cause=cause, record=request, party=author, start=start))
-    updates.settle(db)
+        EvidenceSuspected(cause=origin, record=request, party=author, start=start).write(db)
+
+
+def hurry(db: Connection, most: int) -> None:
+    soonest = "SELECT rowid FROM correspondents WHERE due IS NOT NULL ORDER BY due LIMIT ?"
+    db.execute(f"UPDATE correspondents SET due = 0 WHERE rowid IN ({soonest})", (most,))

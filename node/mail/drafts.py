@@ -4,37 +4,38 @@ import re
 from functools import cache, lru_cache, partial
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from federation.core import cbor, limits, names
 from federation.core.errors import TidingsError
-from federation.core.ids import cid
+from federation.core.ids import cid, cid_range
 from federation.core.parts import Boundary
 from federation.core.units import Body, Expectation
-from node.errors import NodeCode
-from node.mail import correspondents
-from node.mail.message import Attached
-from node.mail.message import Pinned
-from node.mail.message import Prepared
-from node.records import reliances
-from node.operations.mail.attachments import Upload
-from node.fields import Ids
-from node.fields import Input
-from node.fields import Name
-from node.fields import Text
-from node.fields import Title
-from node.fields import Write
-from node.store import attachments
-from node.access import members
+from node.access import contacts, members
 from node.access.folder_policies import at_least
-from node.records.record_events import Cause
 from node.access.members import Member
+from node.errors import NodeCode, denied, invalid, not_found
+from node.fields import Ids, Input, Name, Text, Title
+from node.mail import correspondents
+from node.mail.message import Attached, Outgoing, Pinned
+from node.records import reliances
+from node.records.items import Write
 from node.records.reader import Reader
-from node.records.reader import Record
+from node.records.record import Record
 from node.records.vocabulary import FOLDER
-from node.records.writer import Writer
-from node.records.writer import denied
-from node.records.writer import frozen
+from node.records.writer import Writer, frozen
+from node.store import attachments
+from node.store.events import Origin
+
+
+def _whole_id(text: object) -> bytes:
+    low, high = cid_range(str(text)) or (b"", None)
+    if low != high:
+        raise ValueError("give the whole id that `upload` gave")
+    return low
+
+
+Upload = Annotated[bytes, BeforeValidator(_whole_id, json_schema_input_type=str)]
 
 
 @lru_cache(maxsize=1)  # a batch repeats them
@@ -59,7 +60,7 @@ class Addressed(Input):
         return addresses
 
 
-class File(Input):
+class UploadedFile(Input):
     upload: Upload
     name: Annotated[str, Field(min_length=1, max_length=255)]
 
@@ -78,7 +79,7 @@ class Draft(Addressed, Write):
     share: Ids = Field(default_factory=list, description="Records to seal into it.")
     follow: bool = False
     relies_on: Ids = Field(default_factory=list)
-    attach: Annotated[list[File], Field(max_length=limits.ATTACHMENTS)] = Field(
+    attach: Annotated[list[UploadedFile], Field(max_length=limits.ATTACHMENTS)] = Field(
         default_factory=list, description="From `upload`."
     )
     judges: Annotated[list[Name], Field(max_length=100)] = Field(
@@ -112,15 +113,15 @@ class Draft(Addressed, Write):
 class Drafter:
     """One caller's drafts."""
 
-    def __init__(self, reader: Reader, cause: Cause) -> None:
-        self.reader, self.cause = reader, cause
+    def __init__(self, reader: Reader, origin: Origin) -> None:
+        self.reader, self.origin = reader, origin
         self._db, self._me = reader.db, reader.access.caller.member
-        self._pinned_as = cache(partial(members.pinned, self._db))
-        everyone = members.members(self._db)
+        self._pinned_as = cache(partial(contacts.pinned, self._db))
+        everyone = members.present(self._db)
         self._by_name = {each.name: each for each in everyone}
         self._by_principal = {each.principal: each for each in everyone}
 
-    def message(self, draft: Draft) -> Prepared:
+    def message(self, draft: Draft) -> Outgoing:
         original = self.reader.find(draft.reply_to) if draft.reply_to else None
         replaced = self.reader.find(draft.supersedes) if draft.supersedes else None
         to, subject, about, inherited = draft.to, draft.subject, replaced or original, None
@@ -134,13 +135,13 @@ class Drafter:
         if original and original.external:
             self.require_same_holder(original, to)
         if not to or not subject:
-            raise TidingsError(NodeCode.INPUT_INVALID, f"A message needs a {'subject' if to else 'recipient'}.")
+            raise invalid(f"A message needs a {'subject' if to else 'recipient'}.")
         labels = list(dict.fromkeys(map(self.label, to)))
         expect = draft.expect or (replaced.expect if replaced else None) or "none"
         relied_on = reliances.records_only(self.reader, draft.relies_on)
         if original and original.expect == "reply":
             relied_on = reliances.with_enclosures(self.reader, relied_on, [original])
-        return Prepared(
+        return Outgoing(
             to=labels,
             subject=subject[: limits.SUBJECT_CHARACTERS],
             body=draft.body,
@@ -160,11 +161,11 @@ class Drafter:
             run=draft.run,
         )
 
-    def share(self, ids: list[str], to: list[str], *, follow: bool, boundary: Boundary | None, how: Write) -> Prepared:
+    def share(self, ids: list[str], to: list[str], *, follow: bool, boundary: Boundary | None, how: Write) -> Outgoing:
         if not (labels := list(dict.fromkeys(map(self.label, to)))):
-            raise TidingsError(NodeCode.INPUT_INVALID, "Say with whom to share it.")
+            raise invalid("Say with whom to share it.")
         shares = self._pinned(ids, labels, follow=follow)
-        return Prepared(to=labels, shares=shares, follow=follow, boundary=boundary, reason=how.reason, run=how.run)
+        return Outgoing(to=labels, shares=shares, follow=follow, boundary=boundary, reason=how.reason, run=how.run)
 
     def group(self, message: Record) -> list[Record]:
         """It, and those that were sent separately beside it."""
@@ -181,10 +182,7 @@ class Drafter:
         if member := self.member_at(to):
             return member.address or member.name
         if "@" not in to:
-            raise TidingsError(
-                NodeCode.NOT_FOUND,
-                f"{to} is not a member here, and not an address. An address looks like bob@acme.example.",
-            )
+            raise not_found(f"{to} is not a member here, and not an address. An address looks like bob@acme.example.")
         if self._me.address is None:
             raise TidingsError(NodeCode.NOT_JOINED, "You have no address to send from. Run `tidings join INVITE`.")
         return to
@@ -192,23 +190,23 @@ class Drafter:
     def folder(self, named: str | None, about: Record | None) -> bytes | None:
         access = self.reader.access
         if named:
-            return Writer(self.reader, self.cause).place(self.reader.find_folder(named))
+            return Writer(self.reader, self.origin).place(self.reader.find_folder(named))
         if about and about.type == "Message" and about.folder and access.allows(about.scope, "edit"):
             return about.folder
         return None if access.reads_own_mail else access.scratch
 
     def others_in(self, record: Record, *, correcting: bool = False) -> list[str]:
         if record.external:
-            moved_to = correspondents.address_of(self._db, self.cause.actor, record.author)
-            is_theirs = moved_to and members.pinned(self._db, moved_to) == record.author
+            moved_to = correspondents.address_of(self._db, self.origin.actor, record.author)
+            is_theirs = moved_to and contacts.pinned(self._db, moved_to) == record.author
             return [address] if (address := moved_to if is_theirs else record.author_address) else []
-        if correcting or (record.author == self.cause.actor and record.agent == self.cause.agent):
+        if correcting or (record.author == self.origin.actor and record.agent == self.origin.agent):
             return self.reader.audience(record)
         return [record.author_name] if record.author_name else []
 
     def require_same_holder(self, original: Record, to: list[str]) -> None:
         address = original.author_address
-        if address in to and address and members.pinned(self._db, address) != original.author:
+        if address in to and address and contacts.pinned(self._db, address) != original.author:
             raise TidingsError(
                 NodeCode.NAME_CHANGED,
                 f"Here {address} means another holder of that name, so a reply would go to someone else. "
@@ -220,8 +218,8 @@ class Drafter:
         if record.status in ("deleted", "erased"):
             raise frozen(record)
         if record.kind == FOLDER:
-            raise TidingsError(NodeCode.INPUT_INVALID, "A folder cannot be shared. Share the records in it.")
-        level, is_own = self.reader.level(record), record.author == self.cause.actor and not record.external
+            raise invalid("A folder cannot be shared. Share the records in it.")
+        level, is_own = self.reader.level(record), record.author == self.origin.actor and not record.external
         if follow and not at_least(level, "edit"):
             raise denied(f"You can only view {cid(record.id)}, so you cannot have others follow it.")
         if self.newcomers(record, labels) and not (level == "manage" or (is_own and level == "edit")):
@@ -234,22 +232,22 @@ class Drafter:
 
     def _pinned(self, ids: list[str], labels: list[str], *, follow: bool) -> list[Pinned]:
         if not (records := {record.id: record for record in map(self.reader.find, ids)}):
-            raise TidingsError(NodeCode.INPUT_INVALID, "Name a record to share.")
+            raise invalid("Name a record to share.")
         for record in records.values():
             self.require_shareable(record, labels, follow=follow)
         return [Pinned(id=each.id, version=each.version) for each in records.values()]
 
-    def _attached(self, file: File) -> Attached:
-        attachment = attachments.describe(self._db, self.cause, file.upload, file.name)
+    def _attached(self, file: UploadedFile) -> Attached:
+        attachment = attachments.describe(self._db, self.origin, file.upload, file.name)
         return Attached(upload=file.upload, manifest=cbor.encode(attachment.model_dump()))
 
     def _judge(self, name: str) -> str:
         if members.named(self._db, name) is None:
-            raise TidingsError(NodeCode.NOT_FOUND, f"No member or agent is named {name}. See `tidings member list`.")
+            raise not_found(f"No member or agent is named {name}. See `tidings member list`.")
         return name
 
     def _require_own(self, record: Record) -> None:
-        is_mine = record.author == self.cause.actor and self.cause.agent in (None, record.agent)
+        is_mine = record.author == self.origin.actor and self.origin.agent in (None, record.agent)
         if record.type != "Message" or record.external or not is_mine:
             raise TidingsError(
                 NodeCode.NOT_AUTHOR, f"Only its author's message can supersede {cid(record.id)}. Reply instead."
@@ -259,9 +257,9 @@ class Drafter:
 def _need(draft: Draft, expect: Expectation, recipients: int, inherited: int | None) -> int | None:
     if expect == "none":
         if draft.need or draft.judges:
-            raise TidingsError(NodeCode.INPUT_INVALID, "--need and --judge go with --expect.")
+            raise invalid("--need and --judge go with --expect.")
         return None
     need = recipients if draft.need == "all" else 1 if draft.need == "any" else draft.need or inherited or recipients
     if need > recipients:
-        raise TidingsError(NodeCode.INPUT_INVALID, f"It cannot need {need} answers from {recipients}.")
+        raise invalid(f"It cannot need {need} answers from {recipients}.")
     return need

@@ -6,25 +6,22 @@ The reader that these take sees everything, since a request stands where it stan
 from dataclasses import dataclass
 from typing import Final
 
-import apsw
-
 from federation.core.parts import Reference
 from federation.core.units import Closure, Evidence, Progress
 from federation.service.sql import rows
-from node.store import events
+from federation.service.transactions import Connection
 from node.access import members
-from node.records.record_events import ClosureReceived
-from node.records.record_events import EvidenceReceived
+from node.mail.mail_events import ClosureReceived, EvidenceReceived
 from node.records.reader import Reader
-from node.records.reader import Record
-from node.records.vocabulary import ACKNOWLEDGEMENT
-from node.records.vocabulary import REFUSAL
+from node.records.record import Record
+from node.records.vocabulary import ACKNOWLEDGEMENT, REFUSAL
+from node.store import contents, events
 
 _OWN: Final = "r.author = :member AND NOT r.external AND v.status IN ('live', 'archived')"
 
 
 @dataclass(frozen=True)
-class Answer:
+class Response:
     state: Progress = "open"
     reference: Reference | None = None
     reason: str | None = None
@@ -36,25 +33,25 @@ class Answer:
         return self.reference.version if self.reference else None
 
 
-def of_member(reader: Reader, request: Record, member: bytes) -> Answer:
+def of_member(reader: Reader, request: Record, member: bytes) -> Response:
     return _reply(reader, request, member) or by_work(reader, request, member)
 
 
-def by_work(reader: Reader, request: Record, member: bytes) -> Answer:
+def by_work(reader: Reader, request: Record, member: bytes) -> Response:
     work = _work(reader, request, member)
     for record in work:
         if not record.superseded_by and record.lifecycle in (None, "completed"):
-            return Answer("satisfied", _reference(record))
+            return Response("satisfied", _reference(record))
     for refusal in reader.anchored(request, REFUSAL, _OWN, member=member)[:1]:
         if all(refusal.num > each.seq for each in work):
-            return Answer("declined", reason=reader.said(refusal).body or None, source=refusal.num)
+            return Response("declined", reason=reader.said(refusal).body or None, source=refusal.num)
     tasks = [each for each in work if each.lifecycle and not each.superseded_by]
     if tasks and all(each.lifecycle == "closed" for each in tasks):
-        return Answer("failed", _reference(tasks[0]))
-    return Answer()
+        return Response("failed", _reference(tasks[0]))
+    return Response()
 
 
-def of_outsider(reader: Reader, request: Record, principal: bytes) -> Answer:
+def of_outsider(reader: Reader, request: Record, principal: bytes) -> Response:
     """Their node's latest word. A reply is evidence in itself, so no word stands in for one."""
     if reply := _reply(reader, request, principal):
         return reply
@@ -65,12 +62,12 @@ def of_outsider(reader: Reader, request: Record, principal: bytes) -> Answer:
         party=principal,
     )
     if not found:
-        return Answer()
-    event = events.event(reader.db, found[0][0], EvidenceReceived)
+        return Response()
+    event = events.read(reader.db, found[0][0], EvidenceReceived)
     if event.state == "satisfied" and request.expect == "reply":
-        return Answer()
-    unit = events.get(reader.db, event.content)
-    return Answer(event.state, event.reference, Evidence.decode(unit).reason if unit else None)
+        return Response()
+    unit = contents.get(reader.db, event.content)
+    return Response(event.state, event.reference, Evidence.decode(unit).reason if unit else None)
 
 
 def closure(reader: Reader, request: Record, member: bytes) -> tuple[ClosureReceived, str | None] | None:
@@ -80,37 +77,15 @@ def closure(reader: Reader, request: Record, member: bytes) -> tuple[ClosureRece
         "AND (doubted IS NULL OR doubted > :at) ORDER BY rank DESC LIMIT 1"
     )
     for (seq,) in reader.query(sql, num=request.num, member=member):
-        unit = events.get(reader.db, (event := events.event(reader.db, seq, ClosureReceived)).content)
+        unit = contents.get(reader.db, (event := events.read(reader.db, seq, ClosureReceived)).content)
         return event, Closure.decode(unit).reason if unit else None
     return None
 
 
-def judges(db: apsw.Connection, request: Record) -> list[bytes]:
+def judges(db: Connection, request: Record) -> list[bytes]:
     """The members who must be able to read its answers: those named as judges, or whose agents were."""
     names = rows(db, "SELECT value FROM requests, json_each(judges) WHERE num = ?", (request.num,))
     return [named[0] for (name,) in names if (named := members.named(db, name))]
-
-
-def requests_behind(reader: Reader, record: Record) -> list[Record]:
-    """Those that it was derived from, or that something which it replaces was."""
-    records, seen, found = [record], {record.num}, []
-    for each in records:
-        for link in reader.linked_from(each, ("derived_from", "supersedes")):
-            if link.other.num not in seen:
-                seen.add(link.other.num)
-                if link.other.expect and link.relation == "derived_from":
-                    found.append(link.other)
-                elif link.relation == "supersedes" and not link.other.expect:
-                    records.append(link.other)
-    return found
-
-
-def has_served(reader: Reader, record: Record) -> bool:
-    """Whether it is a decision that answers a request which was put to its author."""
-    return record.kind == "decision" and any(
-        each.expect == "decision" and record.author in reader.recipients(each)
-        for each in requests_behind(reader, record)
-    )
 
 
 def _work(reader: Reader, request: Record, member: bytes) -> list[Record]:
@@ -133,14 +108,14 @@ def _work(reader: Reader, request: Record, member: bytes) -> list[Record]:
     return sorted(own, key=lambda each: -each.num)
 
 
-def _reply(reader: Reader, request: Record, author: bytes) -> Answer | None:
+def _reply(reader: Reader, request: Record, author: bytes) -> Response | None:
     """The latest that was addressed to whoever asked. One that a thief may have written is none."""
     if request.expect not in ("ack", "reply"):
         return None
     where = "r.author = :author AND v.type = 'Message' ORDER BY r.time DESC, iif(r.external, r.id, r.num) DESC"
     for reply in reader.linked_to(request, "reply_to", where, author=author):
         if not reply.suspect and not reply.is_withdrawn and reader.is_addressed(reply, request):
-            return Answer("satisfied", reply.reference)
+            return Response("satisfied", reply.reference)
     return None
 
 

@@ -2,17 +2,12 @@
 
 import os
 
-import apsw
 from pydantic import Field
 
 from federation.core import cbor
 from federation.core.parts import Attachment, Boundary
 from federation.core.units import Expectation
 from federation.files import Stored
-from node.store import attachments
-from node.store import events
-from node.records.record_events import Cause
-from node.store.policy_events import ApprovalDecided
 
 
 class Pinned(Stored):
@@ -32,7 +27,7 @@ class Attached(Stored):
         return Attachment.model_validate(cbor.decode(self.manifest))
 
 
-class Prepared(Stored):
+class Outgoing(Stored):
     to: list[str]
     subject: str | None = None
     """With none there is no message, and only records are shared."""
@@ -54,21 +49,10 @@ class Prepared(Stored):
     run: str | None = None
 
 
-class Action(Stored):
+class PausedSend(Stored):
     salt: bytes = Field(default_factory=lambda: os.urandom(16))
-    messages: list[Prepared]
+    messages: list[Outgoing]
     is_edit: bool = False
     """An agent edited what its member shares, so it leaves under the member's rights and not the agent's."""
     follower: bytes | None = None
     """To whom, whoever holds their address by then."""
-
-
-def conclude(db: apsw.Connection, decision: ApprovalDecided) -> None:
-    events.decide(db, decision)
-    events.destroy(db, decision.id)
-    attachments.drop(db, "approval = ?", decision.id)
-
-
-def void(db: apsw.Connection, cause: Cause, approval: bytes | None) -> None:
-    if db.execute("SELECT 1 FROM approvals WHERE id = ? AND state = 'pending'", (approval,)).get and approval:
-        conclude(db, ApprovalDecided(cause=cause, id=approval, outcome="void"))

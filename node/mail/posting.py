@@ -8,22 +8,17 @@ from federation.core.errors import TidingsError
 from federation.core.ids import cid
 from federation.core.parts import Enclosure
 from federation.core.units import Message, Party
-from node.errors import NodeCode
-from node.mail.outbound import outbox
-from node.mail.outbound import last_sent
-from node.mail.message import Prepared
-from node.mail.sharing import Sharer
-from node.mail.sharing import Terms
-from node.mail.drafts import Drafter
+from node.access import contacts, members
+from node.errors import NodeCode, not_found
 from node.mail import expectations
-from node.store import attachments
-from node.store import events
-from node.access import members
-from node.records.record_events import MessageSent
-from node.records.record_events import Reliance
-from node.records.reader import Record
-from node.records.writer import key_name
-from node.records.writer import keyed
+from node.mail.drafts import Drafter
+from node.mail.mail_events import MessageSent
+from node.mail.message import Outgoing
+from node.mail.outbound import last_sent, outbox
+from node.mail.sharing import Sharer, ShareTerms
+from node.records.record import Record, Reliance
+from node.records.writer import change_under_key, key_name
+from node.store import attachments, contents
 
 
 class Poster:
@@ -32,9 +27,9 @@ class Poster:
         self._parties: dict[str, Party] = {}
         self.changed_rules = False
 
-    def earlier(self, prepared: Prepared) -> list[Record]:
+    def earlier(self, prepared: Outgoing) -> list[Record]:
         """The messages that were sent under its key before, which must be the same."""
-        if (change := keyed(self._db, self._drafter.cause, prepared.key)) is None:
+        if (change := change_under_key(self._db, self._drafter.origin, prepared.key)) is None:
             return []
         record = self._reader.by_num(change[1])
         if record is None or record.type != "Message" or record.status == "erased":
@@ -60,20 +55,20 @@ class Poster:
         return group
 
     def commit(
-        self, prepared: Prepared, chain: int | None, approval: bytes | None = None, follower: bytes | None = None
+        self, prepared: Outgoing, chain: int | None, approval: bytes | None = None, follower: bytes | None = None
     ) -> list[bytes]:
         """The ids of the messages or, if there are none, of the records that were shared."""
-        cause = self._drafter.cause
-        sharer = Sharer(self._reader, cause.model_copy(update={"run": prepared.run}) if prepared.run else cause)
+        origin = self._drafter.origin
+        sharer = Sharer(self._reader, origin.model_copy(update={"run": prepared.run}) if prepared.run else origin)
         records = [self._revision(sharer, each.id, each.version) for each in prepared.shares]
-        terms = Terms(
+        terms = ShareTerms(
             prepared.follow, prepared.boundary, {each.num for each in records}, None, chain, approval, prepared.reason
         )
         if prepared.subject is None:
             self._share(sharer, records, prepared.to, terms, follower)
             return [each.id for each in records]
         for each in prepared.attached:
-            attachments.keep(self._db, each.upload, each.attachment.id(cause.actor))
+            attachments.keep(self._db, each.upload, each.attachment.id(origin.actor))
         ids: list[bytes] = []
         for labels in [[label] for label in prepared.to] if prepared.separately else [prepared.to]:
             message, unit = self._send(sharer, prepared, labels, records, terms, ids[0] if ids else None)
@@ -85,49 +80,49 @@ class Poster:
     def _send(
         self,
         sharer: Sharer,
-        prepared: Prepared,
+        prepared: Outgoing,
         labels: list[str],
         records: list[Record],
-        terms: Terms,
+        terms: ShareTerms,
         lead: bytes | None,
     ) -> tuple[Message, bytes]:
-        db, cause, audience = self._db, sharer.cause, [self._party(label) for label in labels]
-        members = [self._drafter.member_at(label) for label in labels]
+        db, origin, audience = self._db, sharer.origin, [self._party(label) for label in labels]
+        local = [self._drafter.member_at(label) for label in labels]
         relied_on, references = [(each.id, each.version) for each in prepared.relies_on], None
         if relied_on:
             outside = [
-                last_sent.toward(db, cause.actor, party, 0)
-                for party, member in zip(audience, members, strict=True)
+                last_sent.toward(db, origin.actor, party, 0)
+                for party, member in zip(audience, local, strict=True)
                 if not member
             ]
             references = sharer.references(relied_on, outside, terms.together)
         message = Message(
             **{name: vars(prepared)[name] for name in ("subject", "body", "expect", "reply_to")},
-            author=cause.actor,
+            author=origin.actor,
             audience=audience,
             salt=os.urandom(16),
-            time=cause.time,
-            agent=cause.agent,
+            time=origin.time,
+            agent=origin.agent,
             chain=terms.chain,
             supersedes=self._replaced(prepared, labels),
             shares=[Enclosure(salt=sharer.salt(each), version=each.version) for each in records] or None,
             relies_on=references or None,
             attachments=[each.attachment for each in prepared.attached] or None,
         )
-        unit = events.put(db, message.encode())
+        unit = contents.put(db, message.encode())
         readers = [named[0] for name in prepared.judges if (named := members.named(db, name))]
         original = self._reader.by_id(prepared.reply_to) if prepared.reply_to else None
         if original and original.author in (party.principal for party in audience):
             readers += expectations.judges(db, original)
         event = MessageSent(
-            cause=cause,
+            cause=origin,
             record=message.id,
             content=unit,
             address=self._reader.access.caller.member.address,
             key=None if lead else key_name(prepared.key),
-            note=events.put_note(db, prepared.reason),
+            note=contents.put_note(db, prepared.reason),
             folder=prepared.folder,
-            members=list(dict.fromkeys(member.principal for member in members if member)),
+            members=list(dict.fromkeys(member.principal for member in local if member)),
             readers=readers,
             approval=terms.approval,
             relies_on=[Reliance(target=id_, version=version) for id_, version in relied_on],
@@ -136,16 +131,16 @@ class Poster:
             lead=lead,
             judges=prepared.judges,
         )
-        num = events.record(db, event, message)
-        for label, party, member in zip(labels, audience, members, strict=True):
+        num = event.write(db, message)
+        for label, party, member in zip(labels, audience, local, strict=True):
             if member:
-                outbox.note_local(db, cause.actor, unit, num, label, member.principal)
+                outbox.note_local(db, origin.actor, unit, num, label, member.principal)
             else:
                 outbox.enqueue_message(db, message, unit, num, party)
         return message, unit
 
     def _share(
-        self, sharer: Sharer, records: list[Record], labels: list[str], terms: Terms, follower: bytes | None
+        self, sharer: Sharer, records: list[Record], labels: list[str], terms: ShareTerms, follower: bytes | None
     ) -> None:
         for label in labels if records else ():
             member = None if follower else self._drafter.member_at(label)
@@ -159,10 +154,10 @@ class Poster:
 
     def _revision(self, sharer: Sharer, id_: bytes, version: bytes) -> Record:
         if (record := sharer.revision(id_, version)) is None:
-            raise TidingsError(NodeCode.NOT_FOUND, f"{cid(id_)} can no longer be seen by whoever would share it.")
+            raise not_found(f"{cid(id_)} can no longer be seen by whoever would share it.")
         return record
 
-    def _replaced(self, prepared: Prepared, labels: list[str]) -> bytes | None:
+    def _replaced(self, prepared: Outgoing, labels: list[str]) -> bytes | None:
         """Of messages that were sent separately, each recipient knows only their own."""
         first = self._reader.by_id(prepared.supersedes) if prepared.supersedes else None
         if first is None or not prepared.separately or len(group := self._drafter.group(first)) == 1:
@@ -175,14 +170,14 @@ class Poster:
                 self._parties[label] = Party(address=member.address, principal=member.principal)
             else:
                 self._parties[label] = party = Party(
-                    address=self._drafter.label(label), principal=members.pinned(self._db, label)
+                    address=self._drafter.label(label), principal=contacts.pinned(self._db, label)
                 )
                 if party.principal:
-                    self.changed_rules |= members.note_written_to(self._db, self._drafter.cause, label)
+                    self.changed_rules |= contacts.note_written_to(self._db, self._drafter.origin, label)
         return self._parties[label]
 
 
-def require_same(first: Prepared, place: str, prepared: Prepared) -> None:
+def require_same(first: Outgoing, place: str, prepared: Outgoing) -> None:
     """Of two in one batch that have one key."""
     if differing := [name for name, value in _as_asked(prepared).items() if _as_asked(first)[name] != value]:
         raise TidingsError(
@@ -191,7 +186,7 @@ def require_same(first: Prepared, place: str, prepared: Prepared) -> None:
         )
 
 
-def _as_asked(prepared: Prepared) -> dict[str, Any]:
+def _as_asked(prepared: Outgoing) -> dict[str, Any]:
     separately = prepared.separately and len(prepared.to) > 1
     return {
         "to": set(prepared.to),

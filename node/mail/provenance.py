@@ -3,12 +3,11 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
-import apsw
-
 from federation.core import cbor
 from federation.core.ids import digest
 from federation.core.wire import Wire
-from node.store import events
+from federation.service.transactions import Connection
+from node.store import contents
 
 if TYPE_CHECKING:
     from federation.core.attestation import TrustedIdentity
@@ -28,15 +27,15 @@ class Provenance(Wire):
     def history_name(self) -> bytes:
         return digest(self.history)
 
-    def store(self, db: apsw.Connection) -> bytes:
+    def store(self, db: Connection) -> bytes:
         """Each part is stored apart, since attestations change often and the other two seldom."""
-        return events.put(
-            db, cbor.encode([events.put(db, part) for part in (self.attestation, self.descriptor, self.history)])
+        return contents.put(
+            db, cbor.encode([contents.put(db, part) for part in (self.attestation, self.descriptor, self.history)])
         )
 
     @classmethod
-    def fetch(cls, db: apsw.Connection, name: bytes) -> Self:
-        attestation, descriptor, history = (events.get(db, part) for part in cbor.decode(events.get(db, name)))
+    def fetch(cls, db: Connection, name: bytes) -> Self:
+        attestation, descriptor, history = (contents.get(db, part) for part in cbor.decode(contents.get(db, name)))
         return cls(attestation=attestation, descriptor=descriptor, history=history)
 
     def identity(self) -> "TrustedIdentity":

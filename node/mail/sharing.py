@@ -8,29 +8,26 @@ from dataclasses import dataclass
 
 from federation.core import cbor, limits
 from federation.core.envelope import CAPACITY, UNIT_OVERHEAD
-from federation.core.errors import TidingsError
 from federation.core.ids import cid, cid_range, digest, record_id
 from federation.core.parts import Boundary, Claim, Reference, Standing
 from federation.core.units import Party, Revision
-from node.errors import NodeCode
-from node.mail import message
+from node.access import approvals, members
+from node.errors import invalid
+from node.mail.mail_events import Shared
 from node.mail.outbound import last_sent
-from node.mail.outbound.last_sent import Thread
-from node.store import events
-from node.access import members
+from node.mail.outbound.last_sent import Reached
 from node.records import timeline
-from node.records.record_events import Cause
+from node.records.reader import Neighbour, Reader
+from node.records.record import Record
 from node.records.record_events import Created
-from node.records.record_events import Shared
-from node.chain.walks import OPEN
-from node.records.reader import Link
-from node.records.reader import Reader
-from node.records.reader import Record
 from node.reliance.references import Ref
+from node.reliance.risks import OPEN
+from node.store import contents, events
+from node.store.events import Origin
 
 
 @dataclass(frozen=True)
-class Terms:
+class ShareTerms:
     follow: bool = False
     boundary: Boundary | None = None
     together: Collection[int] = ()
@@ -44,24 +41,24 @@ class Terms:
 class Sharer:
     """One member's shares, in the caller's transaction. Nothing leaves that `reader` cannot see."""
 
-    def __init__(self, reader: Reader, cause: Cause) -> None:
-        self._db, self._reader, self.cause = reader.db, reader, cause
+    def __init__(self, reader: Reader, origin: Origin) -> None:
+        self._db, self._reader, self.origin = reader.db, reader, origin
 
     def salt(self, record: Record) -> bytes:
         """Anyone but its creator sends it under an id of their own."""
-        if record.author == self.cause.actor and not record.external and record.type != "Message":
-            return events.event(self._db, record.num, Created).salt
-        return digest(cbor.encode(["tidings/1 alias", record.id, self.cause.actor]))[:16]
+        if record.author == self.origin.actor and not record.external and record.type != "Message":
+            return events.read(self._db, record.num, Created).salt
+        return digest(cbor.encode(["tidings/1 alias", record.id, self.origin.actor]))[:16]
 
     def wire_id(self, record: Record) -> bytes:
-        return record_id(self.cause.actor, self.salt(record))
+        return record_id(self.origin.actor, self.salt(record))
 
     def revision(self, id_: bytes, version: bytes) -> Record | None:
         record = self._reader.by_id(id_)
         found = timeline.seq_of_version(self._reader, record, version, version) if record else []
         return self._reader.as_of(found[0]).by_id(id_) if found else None
 
-    def with_member(self, record: Record, member: members.Member, terms: Terms) -> None:
+    def with_member(self, record: Record, member: members.Member, terms: ShareTerms) -> None:
         widens = member.name not in self._reader.seen_by(record)
         self._log(
             record,
@@ -71,33 +68,32 @@ class Sharer:
             widens=widens,
         )
 
-    def with_outsider(self, record: Record, to: Party, terms: Terms) -> bytes:
+    def with_outsider(self, record: Record, to: Party, terms: ShareTerms) -> bytes:
         """It returns the unit's name."""
-        thread = last_sent.toward(self._db, self.cause.actor, to, record.num)
+        thread = last_sent.toward(self._db, self.origin.actor, to, record.num)
         unit = self._unit(record, thread, terms)
         if len(unit.encode()) > CAPACITY - UNIT_OVERHEAD:
-            raise TidingsError(NodeCode.INPUT_INVALID, f"{cid(record.id)} is too large to share, with its facets.")
+            raise invalid(f"{cid(record.id)} is too large to share, with its facets.")
         sent = thread.last(self._db, "record")
-        if sent and (sent.revision or 0) > record.seq and sent.substance != substance(record):
-            raise TidingsError(
-                NodeCode.INPUT_INVALID,
+        if sent and (sent.revision or 0) > record.seq and sent.substance != content_digest(record):
+            raise invalid(
                 f"{thread.address} has since been sent a later revision of "
-                f"{cid(record.id)}, so this can only be declined.",
+                f"{cid(record.id)}, so this can only be declined."
             )
         if (last := thread.last(self._db, "record", "correction", about=unit.id)) and last.approval != terms.approval:
-            message.void(self._db, self.cause, last.approval)
+            approvals.void(self._db, self.origin, last.approval)
         self._log(record, to, terms)
         kept = {
             "subject": unit.id,
-            "substance": substance(record),
+            "substance": content_digest(record),
             "revision": record.seq,
             "enclosed_in": terms.enclosed_in,
             "follow": terms.follow,
             "boundary": terms.boundary,
         }
-        return thread.say(self._db, unit, gist(unit.standing), **kept)
+        return thread.say(self._db, unit, standing_digest(unit.standing), **kept)
 
-    def standing(self, record: Record, thread: Thread, *, as_record: bool, as_held: bool = False) -> Standing:
+    def standing(self, record: Record, thread: Reached, *, as_record: bool, as_held: bool = False) -> Standing:
         """`as_held` is for the revision that we have, and not for a later one that its sender has told us of."""
         reader, (version, basis) = self._reader, (record.version, record.basis)
         sql = "SELECT version, basis FROM corrections WHERE num = :num ORDER BY rank DESC LIMIT 1"
@@ -124,32 +120,34 @@ class Sharer:
         )
 
     def references(
-        self, pinned: Sequence[tuple[bytes, bytes]], to: Sequence[Thread], together: Collection[int]
+        self, pinned: Sequence[tuple[bytes, bytes]], to: Sequence[Reached], together: Collection[int]
     ) -> list[Reference]:
         """To those of the revisions that all the recipients know of."""
         found = []
         for record in filter(None, (self.revision(*each) for each in pinned)):
             known = {self._known_as(record, thread, together) for thread in to}
             if len(known) == 1 and (id_ := known.pop()):
-                authority = record.author if id_ == record.id else self.cause.actor
+                authority = record.author if id_ == record.id else self.origin.actor
                 found.append(record.reference.model_copy(update={"record": id_, "authority": authority}))
         return found[-limits.REFERENCES :]
 
-    def links(self, record: Record, approval: bytes | None) -> list[Link]:
+    def links(self, record: Record, approval: bytes | None) -> list[Neighbour]:
         """What a person approves has the links that it had when they were asked."""
         asked = self._db.execute("SELECT head FROM approvals WHERE id = ?", (approval,)).get
         reader = self._reader.as_of(asked) if asked else self._reader
         return [link for link in reader.links(record, limits.LINKS) if link.outward]
 
-    def _known_as(self, record: Record, thread: Thread, together: Collection[int]) -> bytes | None:
+    def _known_as(self, record: Record, thread: Reached, together: Collection[int]) -> bytes | None:
         if record.external and record.author == thread.route.principal:
             return record.id
         for as_record in (False, True):
-            if any(each.route[:2] == thread.route[:2] for each in last_sent.about(self._db, record, as_record=as_record)):
+            if any(
+                each.route[:2] == thread.route[:2] for each in last_sent.about(self._db, record, as_record=as_record)
+            ):
                 return self.wire_id(record) if as_record else record.id
         return self.wire_id(record) if record.num in together else None
 
-    def _unit(self, record: Record, thread: Thread, terms: Terms) -> Revision:
+    def _unit(self, record: Record, thread: Reached, terms: ShareTerms) -> Revision:
         reader, said = self._reader, self._reader.said(record)
         outward = self.links(record, terms.approval)
         links = ((link.relation, self._known_as(link.other, thread, terms.together)) for link in outward)
@@ -157,7 +155,7 @@ class Sharer:
             (target, version) for relation, target, version in reader.reliances(record) if relation == "relies_on"
         ]
         return Revision(
-            **thread.opening(self._db, self.cause.time),
+            **thread.opening(self._db, self.origin.time),
             record_salt=self.salt(record),
             standing=self.standing(record, thread, as_record=True, as_held=True),
             type=record.type,
@@ -187,26 +185,24 @@ class Sharer:
         if record.creator:
             bounds = None if "@" in record.creator else cid_range(record.creator)
             return Party(principal=bounds[0]) if bounds else Party(address=record.creator)
-        if record.author == self.cause.actor:
+        if record.author == self.origin.actor:
             return None
-        address = record.author_address if record.external else members.member(self._db, record.author).address
+        address = record.author_address if record.external else members.by_principal(self._db, record.author).address
         return Party(address=address, principal=record.author)
 
-    def _log(self, record: Record, to: Party, terms: Terms, **more: object) -> None:
-        alias, note = self.wire_id(record), events.put_note(self._db, terms.reason)
-        about = {"cause": self.cause, "record": record.id, "note": note, "to": to, "version": record.version}
+    def _log(self, record: Record, to: Party, terms: ShareTerms, **more: object) -> None:
+        alias, note = self.wire_id(record), contents.put_note(self._db, terms.reason)
+        about = {"cause": self.origin, "record": record.id, "note": note, "to": to, "version": record.version}
         how = {"follow": terms.follow, "enclosed": terms.enclosed_in is not None, "approval": terms.approval}
-        events.record(
-            self._db, Shared.model_validate({**about, **how, "alias": None if alias == record.id else alias, **more})
-        )
+        Shared.model_validate({**about, **how, "alias": None if alias == record.id else alias, **more}).write(self._db)
 
 
-def substance(record: Record, latest: bytes | None = None) -> bytes:
+def content_digest(record: Record, latest: bytes | None = None) -> bytes:
     """It changes with what a recipient is given of a revision, and not when the record is only moved."""
     words = latest or record.version if record.external else record.content
     return digest(cbor.encode([words, record.type, record.kind, record.lifecycle]))
 
 
-def gist(standing: Standing) -> bytes:
+def standing_digest(standing: Standing) -> bytes:
     """The same, for where it stands."""
     return digest(cbor.encode(standing.model_dump(exclude={"version"})))

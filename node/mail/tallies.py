@@ -6,14 +6,13 @@ from typing import Literal
 
 from federation.core.ids import cid
 from federation.core.units import Progress, Verdict
+from node.mail import expectations
+from node.mail.expectations import Response
 from node.mail.outbound import delivery_status
 from node.mail.outbound.delivery_status import Delivery
-from node.mail import expectations
-from node.mail.expectations import Answer
 from node.records.reader import Reader
-from node.records.reader import Record
-from node.records.vocabulary import CLOSURE
-from node.records.vocabulary import VERDICT
+from node.records.record import Record
+from node.records.vocabulary import CLOSURE, VERDICT
 
 State = Progress | Literal["not_required", "closed"]
 Whole = Literal["not_required", "open", "satisfied", "closed"]
@@ -30,7 +29,7 @@ class Judgement:
 class Asked:
     message: Record
     delivery: Delivery
-    answer: Answer
+    answer: Response
     judgement: Judgement
     state: State
 
@@ -85,11 +84,11 @@ def tally(reader: Reader, request: Record) -> Tally:
     return replace(found, asked=[replace(each, state="closed") if is_moot(each) else each for each in asked])
 
 
-def owed(reader: Reader, request: Record, member: bytes) -> tuple[State, Answer, Judgement]:
+def owed(reader: Reader, request: Record, member: bytes) -> tuple[State, Response, Judgement]:
     """As one of its recipients has it."""
     reader = reader.unrestricted()
     if request.expect in (None, "none"):
-        return "not_required", Answer(), Judgement()
+        return "not_required", Response(), Judgement()
     if not request.external:
         mine = (
             each
@@ -97,7 +96,7 @@ def owed(reader: Reader, request: Record, member: bytes) -> tuple[State, Answer,
             if (each.message.num, each.delivery.principal) == (request.num, member)
         )
         return next(
-            ((each.state, each.answer, each.judgement) for each in mine), ("not_required", Answer(), Judgement())
+            ((each.state, each.answer, each.judgement) for each in mine), ("not_required", Response(), Judgement())
         )
     answer, judgement, needed = expectations.of_member(reader, request, member), Judgement(), True
     if closure := expectations.closure(reader, request, member):
@@ -110,7 +109,7 @@ def owed(reader: Reader, request: Record, member: bytes) -> tuple[State, Answer,
 
 def _asked(reader: Reader, message: Record, delivery: Delivery) -> Asked:
     if message.expect == "none" or (principal := delivery.principal) is None:
-        return Asked(message, delivery, Answer(), Judgement(), "not_required" if message.expect == "none" else "open")
+        return Asked(message, delivery, Response(), Judgement(), "not_required" if message.expect == "none" else "open")
     of = expectations.of_member if delivery.is_local else expectations.of_outsider
     answer, judgement = of(reader, message, principal), Judgement()
     for remark in reader.anchored(message, VERDICT):

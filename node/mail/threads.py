@@ -1,9 +1,7 @@
 """Threads: messages that reply to or replace one another. A hidden message joins nothing to anything."""
 
-from node.records.reader import STANDS
-from node.records.reader import Reader
-from node.records.reader import Record
-from node.records.reader import visible
+from node.records.reader import STANDS, Reader, visible
+from node.records.record import Record
 
 LONGEST = 200
 

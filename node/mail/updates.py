@@ -8,8 +8,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache, cached_property
 
-import apsw
-
 from federation import clock
 from federation.core import cbor
 from federation.core.errors import TidingsError
@@ -17,30 +15,22 @@ from federation.core.ids import digest
 from federation.core.parts import Standing
 from federation.core.units import Closure, Correction, Evidence, Party
 from federation.service.sql import rows
-from node.mail import message
-from node.attention import hooks
-from node.mail import tallies
-from node.mail import sharing
-from node.mail.outbound import last_sent
-from node.mail.message import Action
-from node.mail.message import Pinned
-from node.mail.message import Prepared
-from node.window.gate import Gate
-from node.mail.sharing import Sharer
-from node.mail.sharing import Terms
-from node.mail.outbound.last_sent import Thread
-from node.mail.outbound.last_sent import Told
-from node.mail import expectations
-from node.store import events
-from node.access import members
-from node.access.folder_policies import Access
+from federation.service.transactions import Connection
+from node.access import approvals, members
+from node.access.approvals import ApprovalAsked
 from node.access.folder_policies import at_least
-from node.records.record_events import Cause
-from node.records.record_events import Change
-from node.access.grants import Caller
-from node.store.policy_events import ApprovalAsked
-from node.records.reader import Reader
-from node.records.reader import Record
+from node.attention import hooks
+from node.mail import expectations, sharing, tallies
+from node.mail.message import Outgoing, PausedSend, Pinned
+from node.mail.outbound import last_sent
+from node.mail.outbound.last_sent import LastSent, Reached
+from node.mail.sharing import Sharer, ShareTerms
+from node.records import served
+from node.records.reader import Reader, reader_for
+from node.records.record import Record
+from node.records.record_events import RecordEvent
+from node.store import contents, events
+from node.store.events import Origin
 
 # Most mail concerns nothing else, and is passed over.
 _MORE_THAN_MAIL = """
@@ -73,42 +63,46 @@ _NEW_REQUESTS = """
 """
 
 
-def settle(db: apsw.Connection) -> None:
-    if (since := db.execute("SELECT seq FROM settled").get) == events.head(db):
-        return
+def queue_news(db: Connection) -> list[Record]:
+    """Queue the updates that the events since the last call have made due. Return the records that they changed."""
+    since, head = db.execute("SELECT seq, coalesce((SELECT max(seq) FROM events), 0) FROM updated_through").get
+    if since == head:
+        return []
+    changed = []
     if db.execute(_MORE_THAN_MAIL, {"since": since}).get:
         opened = [num for (num,) in rows(db, _NEW_REQUESTS, {"since": since})]
-        _Teller(db).tell([num for (num,) in rows(db, _CHANGED, {"since": since})], opened)
-    db.execute("UPDATE settled SET seq = ?", (events.head(db),))
+        changed = _Updater(db).tell([num for (num,) in rows(db, _CHANGED, {"since": since})], opened)
+    db.execute("UPDATE updated_through SET seq = (SELECT max(seq) FROM events)")
+    return changed
 
 
-def restate(db: apsw.Connection, member: bytes) -> None:
+def restate(db: Connection, member: bytes) -> None:
     """Since its keys were reset: a thief, or this home before its backup, may have said otherwise."""
     said = "author = ? AND kind != 'message' AND gist NOT NULL"
     told = rows(db, f"UPDATE deliveries SET gist = x'' WHERE {said} RETURNING num", (member,))
     awaited = rows(db, "SELECT num FROM obligations WHERE member = ? AND side = 'awaited'", (member,))
-    _Teller(db, is_restating=True).tell(sorted({num for (num,) in told + awaited}))
+    _Updater(db, is_restating=True).tell(sorted({num for (num,) in told + awaited}))
 
 
-class _Teller:
-    def __init__(self, db: apsw.Connection, *, is_restating: bool = False) -> None:
+class _Updater:
+    def __init__(self, db: Connection, *, is_restating: bool = False) -> None:
         self._db, self._now, self._is_restating = db, clock.now(), is_restating
         self._changed: dict[int, Record] = {}
-        self._reader = cache(lambda member: Reader(db, Access(db, Caller(members.member(db, member)))))
+        self._reader = cache(lambda member: reader_for(db, members.by_principal(db, member)))
 
     @cached_property
     def _all(self) -> Reader:
         return self._reader(members.owner(self._db).principal).unrestricted()
 
-    def tell(self, nums: list[int], opened: Iterable[int] = ()) -> None:
-        """Last, the gate reviews all that has changed, with the requests that were `opened`."""
+    def tell(self, nums: list[int], opened: Iterable[int] = ()) -> list[Record]:
+        """Queue the updates about these records. Return all that has changed, with the requests that were `opened`."""
         asked: dict[int, Record] = {}
         for record in filter(None, (self._all.by_num(num) for num in nums)):
             self._changed[record.num] = record
             for as_record in (False, True):
                 for thread in last_sent.about(self._db, record, as_record=as_record):
                     self._correct(record, thread, as_record=as_record)
-            behind = [record] if record.expect else expectations.requests_behind(self._all, record)
+            behind = [record] if record.expect else served.requests_behind(self._all, record)
             asked |= {each.num: each for each in behind if each.expect != "none"}
         counted: set[int] = set()
         for request in asked.values():
@@ -117,12 +111,12 @@ class _Teller:
             elif request.num not in counted:
                 counted.update(self._count(request))
         self._changed |= {num: each for num in opened if (each := self._all.by_num(num))}
-        Gate(self._all).review(self._changed.values())
+        return list(self._changed.values())
 
-    def _correct(self, record: Record, thread: Thread, *, as_record: bool) -> None:
+    def _correct(self, record: Record, thread: Reached, *, as_record: bool) -> None:
         db, member = self._db, thread.route.author
-        cause = Cause(actor=member, channel="exchange", time=self._now)
-        sharer = Sharer(self._reader(member), cause)
+        origin = Origin(actor=member, channel="exchange", time=self._now)
+        sharer = Sharer(self._reader(member), origin)
         standing, id_ = (
             sharer.standing(record, thread, as_record=as_record),
             sharer.wire_id(record) if as_record else record.id,
@@ -131,61 +125,58 @@ class _Teller:
             thread.last(db, "record", "correction", about=id_),
             thread.last(db, "record") if as_record else None,
         )
-        substance = sharing.substance(record, standing.version)
+        substance = sharing.content_digest(record, standing.version)
         is_revised = last is not None and last.substance != substance
         approval = last.approval if last else None
         if is_revised or standing.state == "retracted":
-            message.void(db, cause, approval)
+            approvals.void(db, origin, approval)
         followed = (
             shared if shared and (is_revised or record.external) and self._follows(record, thread, shared) else None
         )
         if followed and (editor := self._agents_edit(record, followed)):
-            theirs = cause.model_copy(update={"agent": editor.agent, "grant": editor.grant})
+            theirs = origin.model_copy(update={"agent": editor.agent, "grant": editor.grant})
             approval, followed = self._ask(record, thread, followed, theirs), None
-        said = last.gist if last else sharing.gist(Standing(version=record.version, basis=record.basis))
-        if is_revised or said != sharing.gist(standing):
+        said = last.gist if last else sharing.standing_digest(Standing(version=record.version, basis=record.basis))
+        if is_revised or said != sharing.standing_digest(standing):
             unit = Correction(**thread.opening(db, self._now), record=id_, standing=standing)
-            thread.say(db, unit, sharing.gist(standing), subject=id_, substance=substance, approval=approval)
+            thread.say(db, unit, sharing.standing_digest(standing), subject=id_, substance=substance, approval=approval)
         if followed:  # after the correction, which stands in for it if it is withdrawn, expires or is too large
             to = Party(address=thread.address, principal=thread.route.principal)
             with suppress(TidingsError):
-                sharer.with_outsider(record, to, Terms(follow=True, boundary=followed.boundary))
+                sharer.with_outsider(record, to, ShareTerms(follow=True, boundary=followed.boundary))
 
-    def _follows(self, record: Record, thread: Thread, shared: Told) -> bool:
+    def _follows(self, record: Record, thread: Reached, shared: LastSent) -> bool:
         """Whether there are new words that are theirs to have, from someone who could still share them by hand."""
         if (
             not shared.follow
             or record.freshness in ("revised", "retracted")
-            or shared.substance == sharing.substance(record)
+            or shared.substance == sharing.content_digest(record)
         ):
             return False
         reader, then = self._reader(thread.route.author), self._all.as_of(shared.revision or 0).by_num(record.num)
-        is_member = any(each.principal == thread.route.author for each in members.members(self._db))
+        is_member = any(each.principal == thread.route.author for each in members.present(self._db))
         seen = reader.by_num(record.num) if is_member else None
         is_newly_private = record.boundary == "private" and then is not None and then.boundary != "private"
         return seen is not None and at_least(reader.level(seen), "edit") and not is_newly_private
 
-    def _agents_edit(self, record: Record, shared: Told) -> Cause | None:
+    def _agents_edit(self, record: Record, shared: LastSent) -> Origin | None:
         """Any since the last that left. A person's later edit of another part does not vouch for it."""
         sql = (
             "SELECT max(seq) FROM changes WHERE num = ? AND seq > ? AND agent NOT NULL "
             "AND action IN ('edited', 'retyped', 'linked')"
         )
         seq = self._db.execute(sql, (record.num, shared.revision)).get
-        return events.event(self._db, seq, Change).cause if seq else None
+        return events.read(self._db, seq, RecordEvent).cause if seq else None
 
-    def _ask(self, record: Record, thread: Thread, shared: Told, cause: Cause) -> bytes:
+    def _ask(self, record: Record, thread: Reached, shared: LastSent, origin: Origin) -> bytes:
         pinned = Pinned(id=record.id, version=record.version)
-        prepared = Prepared(to=[thread.address], shares=[pinned], follow=True, boundary=shared.boundary)
-        action = Action(messages=[prepared], follower=thread.route.principal, is_edit=True)
-        id_ = events.put(self._db, action.model_dump_json().encode())
-        events.decide(
-            self._db,
-            ApprovalAsked(
-                cause=cause, id=id_, why=[f"it edited a record that {thread.address} follows"], head=events.head(self._db)
-            ),
-        )
-        hooks.awaiting(self._db, "approval", members.member(self._db, cause.actor).name)
+        prepared = Outgoing(to=[thread.address], shares=[pinned], follow=True, boundary=shared.boundary)
+        action = PausedSend(messages=[prepared], follower=thread.route.principal, is_edit=True)
+        id_ = contents.put(self._db, action.model_dump_json().encode())
+        ApprovalAsked(
+            cause=origin, id=id_, why=[f"it edited a record that {thread.address} follows"], head=events.head(self._db)
+        ).write(self._db)
+        hooks.awaiting(self._db, "approval", members.by_principal(self._db, origin.actor).name)
         return id_
 
     def _give_evidence(self, request: Record) -> None:
@@ -223,7 +214,7 @@ class _Teller:
                 self._close(thread, each, needed=not tally.closure and (each.state == "satisfied" or not tally.is_met))
         return list(messages)
 
-    def _close(self, thread: Thread, asked: tallies.Asked, *, needed: bool) -> None:
+    def _close(self, thread: Reached, asked: tallies.Asked, *, needed: bool) -> None:
         judgement = asked.judgement
         judged = None if judgement.verdict == "unverified" else asked.answer.version
         gist, last = _gist(needed, judgement.verdict, judged, judgement.source), thread.last(self._db, "closure")

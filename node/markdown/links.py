@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
 
-from node.markdown.tree import SUFFIXES, File, Tree
+from node.markdown.tree import SUFFIXES, File, FileTree
 
 RELATIONS: Final = ("supersedes", "depends_on", "implements", "part_of", "derived_from", "cites", "blocks")
 """The keys of front matter that make such links. Any other link is `relates_to`."""
@@ -22,7 +22,7 @@ _MARKDOWN = MarkdownIt("js-default", {"maxNesting": 20})
 
 
 @dataclass(frozen=True)
-class Link:
+class FileLink:
     relation: str
     written: str
     line: int
@@ -34,7 +34,7 @@ class Link:
 class Index:
     """Case and the form of accents make no difference, unless two files differ only in that."""
 
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: FileTree) -> None:
         self._tree, self._paths = tree, dict[str, str]()
         by_ending = defaultdict[str, list[str]](list)
         for path in (*tree.others, *tree.left_out, *tree.files):
@@ -49,7 +49,7 @@ class Index:
                 by_ending.setdefault(_folded(str(alias)), [path])
         self._endings = {end: min(paths, key=lambda each: (each.count("/"), each)) for end, paths in by_ending.items()}
 
-    def links(self, file: File) -> Iterator[Link]:
+    def links(self, file: File) -> Iterator[FileLink]:
         document, folder = file.document, posixpath.dirname(file.path)
         for key, value in document.matter.items():
             relation, line = key if key in RELATIONS else "relates_to", document.spans[key][1] + 1
@@ -68,15 +68,15 @@ class Index:
                 url = str(token.attrs.get("href") or token.attrs.get("src") or "")
                 if not _ABSOLUTE.match(url) and (written := unquote(re.split("[#?]", url)[0])):
                     path = posixpath.normpath(posixpath.join(folder, written)).lstrip("/") or "."
-                    yield Link("relates_to", written, line, self._at(path), path.split("/")[0] == "..")
+                    yield FileLink("relates_to", written, line, self._at(path), path.split("/")[0] == "..")
 
-    def _wiki(self, relation: str, text: str, line: int, folder: str) -> Iterator[Link]:
+    def _wiki(self, relation: str, text: str, line: int, folder: str) -> Iterator[FileLink]:
         """The file beside this one, or else the one of that name that is nearest to the root."""
         if name := re.split(r"[|#^]", text)[0].strip():
             beside = posixpath.normpath(posixpath.join(folder, name))
             target = self._at(beside)
             target = self._endings.get(_folded(_bare(name.lstrip("/"))), target) if target in (None, ".") else target
-            yield Link(relation, name, line, target, beside.split("/")[0] == "..")
+            yield FileLink(relation, name, line, target, beside.split("/")[0] == "..")
 
     def _at(self, path: str) -> str | None:
         if path in self._tree.files or self._tree.why_out(path):

@@ -32,7 +32,7 @@ class Bind(Section):
     conflict: Annotated[Conflict, Lowered] | None = None
 
 
-class Written(ConfigFile):
+class SchemaFile(ConfigFile):
     kind: Annotated[Kind, Lowered] | None = None
     private: bool = False
     required: Annotated[list[_Key], Listed] = []
@@ -43,19 +43,19 @@ class Written(ConfigFile):
 
 
 @dataclass(frozen=True)
-class Rule:
+class FieldRule:
     direction: Direction = "both"
     write: Write = "propose"
     conflict: Conflict = "stop"
 
 
 @dataclass(frozen=True)
-class Schema:
+class FolderSchema:
     kind: str = "note"
-    chain: tuple[Written, ...] = field(default=())
+    chain: tuple[SchemaFile, ...] = field(default=())
     """From the root down."""
 
-    def below(self, folder: str, own: Written | None) -> "Schema":
+    def below(self, folder: str, own: SchemaFile | None) -> "FolderSchema":
         kind = (own and own.kind) or _KIND_OF_FOLDER.get(word(folder).strip("0123456789_"), self.kind)
         return replace(self, kind=kind, chain=(*self.chain, own) if own else self.chain)
 
@@ -63,7 +63,7 @@ class Schema:
     def index_bytes(self) -> int:
         return min((each.index_bytes for each in self.chain if each.index_bytes), default=16 * limits.KIB)
 
-    def rule(self, name: str) -> Rule:
+    def rule(self, name: str) -> FieldRule:
         """The tightest that any folder above gives that field."""
         names = [name.removeprefix(FACET), *["facets"] * name.startswith(FACET), "all"]
 
@@ -72,10 +72,10 @@ class Schema:
             return [next(filter(None, values)) for values in given if any(values)]
 
         narrow = [each for each in said("direction") if each != "both"]
-        write = min(said("write"), key=_WRITES.index, default=Rule.write)
-        return Rule(next(iter(narrow), Rule.direction), write, [Rule.conflict, *said("conflict")][-1])
+        write = min(said("write"), key=_WRITES.index, default=FieldRule.write)
+        return FieldRule(next(iter(narrow), FieldRule.direction), write, [FieldRule.conflict, *said("conflict")][-1])
 
-    def loosenings(self, own: Written) -> Iterator[str]:
+    def loosenings(self, own: SchemaFile) -> Iterator[str]:
         """Where a child's file says more than this allows. It has no effect there."""
         for each in self.chain:
             for key in own.values.keys() & each.values.keys():

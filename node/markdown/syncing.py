@@ -21,26 +21,21 @@ from federation.core.parts import Facet
 from federation.core.wire import first_fault
 from federation.files import write_file
 from federation.service.sql import rows
-from node.errors import NodeCode
+from node.access.folder_policies import TOP
+from node.errors import not_found
+from node.fields import Id, Output
 from node.markdown import documents, renames, tree
 from node.markdown.documents import FACET, Fault, Fields
 from node.markdown.links import Index
 from node.markdown.schemas import Write
-from node.markdown.tree import File, Finding, Tree
-from node.operations.records import writing
-from node.operations.records import suggestions
-from node.fields import Id
-from node.fields import Output
-from node.operations.registry import Context
+from node.markdown.tree import File, FileProblem, FileTree
+from node.operations.context import Context
+from node.operations.records import suggestions, writing
 from node.records import comparing
-from node.records.record_content import Content
-from node.records.record_events import Shape
 from node.records.reader import Reader
-from node.records.reader import Record
-from node.records.projection import TOP
-from node.records.vocabulary import FOLDER
-from node.records.vocabulary import KINDS
-from node.records.vocabulary import SUGGESTION
+from node.records.record import Record, Shape
+from node.records.record_content import Content
+from node.records.vocabulary import FOLDER, KINDS, SUGGESTION
 from node.records.writer import Writer
 
 State = Literal[
@@ -134,7 +129,7 @@ def new_record(file: File) -> writing.New:
 
 
 class Sync:
-    def __init__(self, context: Context, root: int, found: Tree, *, write: Write, take: dict[str, str]) -> None:
+    def __init__(self, context: Context, root: int, found: FileTree, *, write: Write, take: dict[str, str]) -> None:
         """`write` is what this run may do to files: nothing, what their rules say, or all that those propose too."""
         self._context, self._root, self._tree, self._write, self._take = context, root, found, write, take
         self._bound = bindings(context, root)
@@ -150,7 +145,7 @@ class Sync:
         self._make_folders([path for path in self._tree.files if path not in self._bound or path in renamed])
         for writer, file in self._in_groups("Saving"):
             try:
-                with self._context.db:
+                with self._context.db.transaction():
                     self._items[file.path] = self._one(writer, file, renamed.get(file.path))
             except (TidingsError, Fault, OSError) as error:
                 self._refuse(file, error)
@@ -172,8 +167,8 @@ class Sync:
         files = list(self._tree.files.values())
         for first in range(0, len(files), _GROUP):
             with self._context.changing():
-                reader, cause = self._context.reader(), self._context.cause().model_copy(update={"channel": "folder"})
-                yield from ((Writer(reader, cause), file) for file in files[first : first + _GROUP])
+                reader, origin = self._context.reader(), self._context.origin().model_copy(update={"channel": "folder"})
+                yield from ((Writer(reader, origin), file) for file in files[first : first + _GROUP])
             self._context.progress(what, min(first + _GROUP, len(files)), len(files))
 
     def _rename(self) -> dict[str, str]:
@@ -205,12 +200,12 @@ class Sync:
     def _make_folders(self, paths: list[str]) -> None:
         wanted = {"/".join(parts[:end]) for path in paths for parts in [path.split("/")] for end in range(len(parts))}
         with self._context.changing():
-            writer = Writer(reader := self._context.reader(), self._context.cause())
+            writer = Writer(reader := self._context.reader(), self._context.origin())
             standing = reader.select("r.num IN (SELECT num FROM folders) AND v.status IN ('live', 'archived')")
             named = {(each.home, each.title.casefold()): each.id for each in standing}
             known, made = {each.id: each for each in standing}, set[bytes]()
             if self._folders[""] not in known:
-                raise TidingsError(NodeCode.NOT_FOUND, "Its folder in the workspace has been deleted, or is hidden.")
+                raise not_found("Its folder in the workspace has been deleted, or is hidden.")
             for path in (each for each in sorted(wanted) if self._folders.get(each) not in known):
                 parent, title = self._folders[posixpath.dirname(path)], _title(path)
                 if (id_ := named.get((parent, title.casefold()))) is None:
@@ -237,7 +232,7 @@ class Sync:
                 self._outward(file, binding, record, wanted.outward, item)
             except (Fault, OSError) as error:
                 item.state = "ahead"
-                self._tree.findings.append(Finding(file.path, "unwritten", _said(error)))
+                self._tree.findings.append(FileProblem(file.path, "unwritten", _said(error)))
             if (written := self._tree.files[file.path]) is not file:  # a new body may have a new heading
                 derived = plan(written, binding, record, fields_of(reader, record)).inward
                 record = self._inward(writer, record, binding, derived, {})
@@ -326,7 +321,7 @@ class Sync:
         earlier = map(writer.reader.said, writer.reader.anchored(record, SUGGESTION, "1"))
         if names and not any(all(getattr(each, name) == words[name] for name in names) for each in earlier):
             suggestions.make(
-                Writer(writer.reader, writer.cause, f"From {file.path}."), record, words["title"], words["body"]
+                Writer(writer.reader, writer.origin, f"From {file.path}."), record, words["title"], words["body"]
             )
 
     def _link(self, writer: Writer, file: File, index: Index) -> None:
@@ -344,18 +339,18 @@ class Sync:
         source = reader.find(cid(binding.record))
         for relation, id_ in sorted(wanted ^ had):
             try:
-                with self._context.db:
+                with self._context.db.transaction():
                     writer.link(source, relation, reader.find(id_), present=(relation, id_) in wanted)
                 had ^= {(relation, id_)}
             except TidingsError as error:
-                self._tree.findings.append(Finding(file.path, "link", f"Its link {relation}: {error.message}"))
+                self._tree.findings.append(FileProblem(file.path, "link", f"Its link {relation}: {error.message}"))
         if (links := sorted(map(list, had))) != binding.links:
             self._save(replace(binding, links=links))
             item = self._items[file.path]
             item.state = "changed" if item.state == "same" else item.state
 
     def _refuse(self, file: File, error: Exception) -> None:
-        self._tree.findings.append(Finding(file.path, "refused", _said(error)))
+        self._tree.findings.append(FileProblem(file.path, "refused", _said(error)))
         bound = self._bound.get(file.path)
         self._items[file.path] = Bound(path=file.path, id=bound.record if bound else None, state="refused")
 

@@ -16,7 +16,7 @@ from federation.core.ids import digest
 from federation.files import FileCode
 from node.markdown import documents, schemas
 from node.markdown.documents import Document, Fault
-from node.markdown.schemas import Schema
+from node.markdown.schemas import FolderSchema
 
 FILES: Final = 200_000
 SUFFIXES: Final = (".md", ".markdown")
@@ -30,7 +30,7 @@ _Ignores = list[tuple[Path, GitIgnoreSpec]]
 
 
 @dataclass(frozen=True)
-class Finding:
+class FileProblem:
     path: str
     problem: str
     message: str
@@ -43,7 +43,7 @@ class File:
     """Below the root, as the file system spells it."""
     digest: bytes
     document: Document
-    schema: Schema
+    schema: FolderSchema
 
     @property
     def is_index(self) -> bool:
@@ -60,14 +60,14 @@ class File:
 
 
 @dataclass
-class Tree:
+class FileTree:
     root: Path
     files: dict[str, File] = field(default_factory=dict)
     others: list[str] = field(default_factory=list)
     """Files that are not Markdown."""
     left_out: dict[str, str] = field(default_factory=dict)
     """Files and whole folders, each with the reason."""
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[FileProblem] = field(default_factory=list)
 
     def why_out(self, path: str) -> str | None:
         places = (path, *map(str, PurePosixPath(path).parents))
@@ -75,13 +75,13 @@ class Tree:
 
     def refuse(self, path: str, problem: str, message: str, line: int | None = None) -> None:
         self.left_out[path] = "broken"
-        self.findings.append(Finding(path, problem, message, line))
+        self.findings.append(FileProblem(path, problem, message, line))
 
 
-def read(root: Path, progress: Progress) -> Tree:
+def read(root: Path, progress: Progress) -> FileTree:
     if not root.is_dir():
         raise TidingsError(FileCode.FILE_MISSING, f"{root} is not a folder.")
-    tree, found = Tree(root), list[tuple[str, Schema]]()
+    tree, found = FileTree(root), list[tuple[str, FolderSchema]]()
     waiting = [(root, _schema_above(root), _ignores_above(root))]
     while waiting:
         waiting += _list(tree, found, *waiting.pop())
@@ -113,14 +113,14 @@ def contents(path: Path) -> bytes:
 
 
 def _list(
-    tree: Tree, found: list[tuple[str, Schema]], folder: Path, above: Schema, ignores: _Ignores
-) -> list[tuple[Path, Schema, _Ignores]]:
+    tree: FileTree, found: list[tuple[str, FolderSchema]], folder: Path, above: FolderSchema, ignores: _Ignores
+) -> list[tuple[Path, FolderSchema, _Ignores]]:
     """A folder whose own rules cannot be read stays out, since they may say that it is private."""
     here, folders = folder.relative_to(tree.root), []
     try:
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
         ignores = [*ignores, *_ignores(folder, ".gitignore", ".tidingsignore")]
-        own = schemas.Written.load(folder / schemas.FILE) if (folder / schemas.FILE).is_file() else None
+        own = schemas.SchemaFile.load(folder / schemas.FILE) if (folder / schemas.FILE).is_file() else None
     except (OSError, TidingsError) as error:
         if folder == tree.root:
             raise
@@ -134,7 +134,7 @@ def _list(
         tree.left_out[str(here)] = "private"
         return []
     for what in above.loosenings(own) if own else ():
-        tree.findings.append(Finding(str(here / schemas.FILE), "schema", f"It cannot loosen its parent's: {what}."))
+        tree.findings.append(FileProblem(str(here / schemas.FILE), "schema", f"It cannot loosen its parent's: {what}."))
     schema = above.below(folder.name, own)
     for entry in entries:
         path, is_folder = str(here / entry.name), entry.is_dir(follow_symlinks=False)
@@ -199,9 +199,11 @@ def _is_pattern(line: str) -> bool:
     return True
 
 
-def _schema_above(root: Path) -> Schema:
+def _schema_above(root: Path) -> FolderSchema:
     paths = (folder / schemas.FILE for folder in reversed(root.parents))
-    chain = {path: schemas.Written.load(path) for path in paths if path.is_file()}
+    chain = {path: schemas.SchemaFile.load(path) for path in paths if path.is_file()}
     for path in (path for path, each in chain.items() if each.private):
         raise TidingsError(FileCode.CONFIG_INVALID, f"{path} says that all below it is private.")
-    return Schema([Schema.kind, *(each.kind for each in chain.values() if each.kind)][-1], tuple(chain.values()))
+    return FolderSchema(
+        [FolderSchema.kind, *(each.kind for each in chain.values() if each.kind)][-1], tuple(chain.values())
+    )

@@ -2,17 +2,12 @@
 
 from pathlib import Path
 
-from federation.core.errors import TidingsError
 from federation.files import write_file
-from federation.service.sqlite import transaction
-from node.errors import NodeCode
 from node.attention import alarms
-from node.fields import Alarm
-from node.fields import Input
-from node.fields import Output
-from node.fields import Paging
-from node.fields import Place
-from node.operations.registry import Context, operation
+from node.errors import not_found
+from node.fields import Input, LocalPath, Output, Paging, ShownAlarm
+from node.operations.context import Context
+from node.operations.registry import operation
 
 
 class ByNumber(Input):
@@ -20,11 +15,11 @@ class ByNumber(Input):
 
 
 class Save(ByNumber):
-    file: Place
+    file: LocalPath
 
 
 class Alarms(Output):
-    items: list[Alarm]
+    items: list[ShownAlarm]
     next: str | None
 
 
@@ -38,7 +33,7 @@ def alarms_list(context: Context, request: Paging) -> Alarms:
     page, cursor = request.cut(
         alarms.page(context.db, context.alarms_for, request.before, request.limit + 1), lambda alarm: alarm.id
     )
-    return Alarms(items=[Alarm(**vars(alarm)) for alarm in page], next=cursor)
+    return Alarms(items=[ShownAlarm(**vars(alarm)) for alarm in page], next=cursor)
 
 
 @operation("alarms_save", "person-only")
@@ -46,20 +41,20 @@ def alarms_save(context: Context, request: Save) -> Saved:
     """Write an alarm's proof to a file that anyone can check. It holds only what the directory signed."""
     _find(context, request.id)
     if (proof := alarms.proof(context.db, request.id)) is None:
-        raise TidingsError(NodeCode.NOT_FOUND, f"Alarm {request.id} has no proof.")
+        raise not_found(f"Alarm {request.id} has no proof.")
     write_file(request.file, proof, mode=0o644, replace=False)
     return Saved(file=request.file)
 
 
 @operation("alarms_clear", "person-only")
-def alarms_clear(context: Context, request: ByNumber) -> Alarm:
+def alarms_clear(context: Context, request: ByNumber) -> ShownAlarm:
     """Say that you have seen an alarm. It stays in the list, with its proof."""
-    with transaction(context.db):
+    with context.db.transaction():
         alarms.clear(context.db, _find(context, request.id).id)
-    return Alarm(**vars(_find(context, request.id)))
+    return ShownAlarm(**vars(_find(context, request.id)))
 
 
 def _find(context: Context, id_: int) -> alarms.Alarm:
     if not 0 < id_ < 2**63 or (alarm := alarms.by_id(context.db, context.alarms_for, id_)) is None:
-        raise TidingsError(NodeCode.NOT_FOUND, f"There is no alarm {id_}. See `tidings alarms list`.")
+        raise not_found(f"There is no alarm {id_}. See `tidings alarms list`.")
     return alarm

@@ -5,21 +5,16 @@ import re
 from pydantic import Field
 
 from federation.core.ids import cid
-from node.chain import gathering
-from node.fields import AsOf
-from node.fields import ById
-from node.fields import Dated
-from node.fields import Id
-from node.fields import Item
-from node.fields import Output
-from node.fields import Text
-from node.operations.records.reading import dated
-from node.operations.registry import Context, operation
-from node.chain import walks
-from node.records import timeline
+from node.chain import gathering, walks
 from node.chain.walks import Walk
+from node.fields import AsOf, ById, Id, Output, Text
+from node.operations.context import Context
+from node.operations.records.reading import dated
+from node.operations.registry import operation
+from node.records import timeline
+from node.records.items import Dated, Item
 from node.records.reader import Reader
-from node.records.reader import Record
+from node.records.record import Record
 from node.reliance.references import Freshness
 
 
@@ -92,7 +87,7 @@ def export_chain(context: Context, request: ById) -> Chain:
     return Chain(id=first.id, records=count, text=text)
 
 
-def _grounds(reader: Reader, walk: Walk, reached: list[walks.Reached]) -> Grounds:
+def _grounds(reader: Reader, walk: Walk, reached: list[walks.Visited]) -> Grounds:
     items = [
         Ground.of(
             each.record,
@@ -102,7 +97,7 @@ def _grounds(reader: Reader, walk: Walk, reached: list[walks.Reached]) -> Ground
             domain=(each.record.author_address or "@").partition("@")[2] or None if each.record.external else None,
             to=reader.audience(each.record),
             sources=reader.said(each.record).sources,
-            source_changed=walks.Risk((), "source_changed") in walks.explain(reader, each.record),
+            source_changed=walks.RiskPath((), "source_changed") in walks.explain(reader, each.record),
             reaffirmed=_reaffirmed(reader, each.record),
         )
         for each in reached

@@ -1,32 +1,28 @@
 """Who calls, through which surface, on which home."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
-
-import apsw
 
 from federation import clock
 from federation.core.errors import TidingsError
 from federation.core.ids import digest
-from federation.service.sqlite import transaction
-from node.custody.passphrase import Passphrases
-from node.errors import NodeCode
-from node.attention import alarms
-from node.access import member_states
-from node.mail.outbound import delivery_status
-from node.workspace.opening import open_workspace
-from node.home import Home
-from node.fields import Alarm
-from node.fields import Write
-from node.access import grants
-from node.store import events
-from node.access import members
+from federation.service.sqlite import Damaged, storage_errors
+from federation.service.transactions import Connection
+from node.access import grants, member_states, members
 from node.access.folder_policies import Access
-from node.records.record_events import Cause
 from node.access.grants import Caller
+from node.attention import alarms
+from node.custody.passphrase import Passphrases
+from node.errors import NodeCode, invalid
+from node.fields import ShownAlarm
+from node.home import Home
+from node.records.items import Write
 from node.records.reader import Reader
+from node.store import events
+from node.store.events import Origin
+from node.workspace.opening import open_workspace
 
 if TYPE_CHECKING:
     from node.custody.vault import Vault
@@ -51,7 +47,7 @@ class Context:
         self._passphrases = passphrases
 
     @cached_property
-    def db(self) -> apsw.Connection:
+    def db(self) -> Connection:
         return open_workspace(self.home)
 
     @cached_property
@@ -74,12 +70,12 @@ class Context:
 
     @property
     def member(self) -> members.Member:
-        return members.member(self.db, self.caller.member.principal)
+        return members.by_principal(self.db, self.caller.member.principal)
 
-    def cause(self, run: str | None = None) -> Cause:
+    def origin(self, run: str | None = None) -> Origin:
         caller = self.caller
         grant = caller.grant.id if caller.grant else None
-        return Cause(
+        return Origin(
             actor=caller.member.principal,
             channel=self.channel,
             time=clock.now(),
@@ -96,27 +92,17 @@ class Context:
 
         unit, when = as_of
         if unit == "seq" and when > (head := events.head(self.db)):
-            raise TidingsError(NodeCode.INPUT_INVALID, f"as_of: the workspace is only at {head}.")
+            raise invalid(f"as_of: the workspace is only at {head}.")
         return reader.as_of(when if unit == "seq" else timeline.seq_at(self.db, when))
 
     @contextmanager
     def changing(self) -> Iterator[None]:
-        """One transaction, in which the grant is asked for again: a revocation that came first stops it.
-
-        Whatever those outside must be told of it is queued in it too.
-        """
-        from node.mail import updates  # a command that only reads never loads it
-
-        with transaction(self.db):
+        """Open the call's transaction, and ask for the grant again in it: a revocation that came first stops it."""
+        with self.db.transaction() as transaction:
             self.forget_caller()
             member_states.require_active(self.db, self.caller.member.principal, "fenced")
-            mark = delivery_status.last_id(self.db)
             yield
-            updates.settle(self.db)
-            is_news = delivery_status.last_id(self.db) != mark
-        if is_news:
-            self.home.bell.ring()
-            self.has_news = True
+        self.has_news |= transaction.wakes
 
     @contextmanager
     def writer(self, request: Write) -> Iterator["Writer"]:
@@ -124,14 +110,15 @@ class Context:
 
         with self.changing():
             asked = request.model_dump_json(exclude={"key", "run"}) + type(request).__name__
-            yield Writer(self.reader(), self.cause(request.run), request.reason, request.key, digest(asked.encode()))
+            yield Writer(self.reader(), self.origin(request.run), request.reason, request.key, digest(asked.encode()))
 
     def alarms(self) -> list[dict[str, Any]]:
-        """The first few that stand, if a person has a workspace open."""
-        if "db" not in self.__dict__ or self.caller.agent:
-            return []
-        found = alarms.standing(self.db, self.alarms_for, _ALARMS_SHOWN)
-        return [Alarm(**vars(alarm)).model_dump(mode="json") for alarm in found]
+        """List the first few alarms that stand, if a person has a workspace open."""
+        with suppress(Damaged), storage_errors():  # `verify` must still give its result
+            if "db" in self.__dict__ and not self.caller.agent:
+                found = alarms.standing(self.db, self.alarms_for, _ALARMS_SHOWN)
+                return [ShownAlarm(**vars(alarm)).model_dump(mode="json") for alarm in found]
+        return []
 
     @property
     def alarms_for(self) -> bytes | None:

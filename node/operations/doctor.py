@@ -6,18 +6,15 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from federation.core import names
-from federation.core.errors import TidingsError
+from federation.core.errors import Code
 from federation.core.proofs import Prover
 from federation.service.errors import RunCode
 from federation.service.running import run
-from node.errors import NodeCode
-from node.fields import Fallible
-from node.fields import Input
-from node.fields import Output
-from node.fields import Problem
-from node.fields import Text
-from node.operations.registry import Context, operation
-from node.access import members
+from node.access import contacts
+from node.errors import NodeCode, not_joined
+from node.fields import ErrorReport, Fallible, Input, Output, Text
+from node.operations.context import Context
+from node.operations.registry import operation
 
 if TYPE_CHECKING:
     from federation.client.diagnosis import Step
@@ -28,7 +25,7 @@ class Examine(Input):
     quick: bool = Field(default=False, description="Skip the wait that tests a proxy's timeout.")
 
 
-class Checked(Output):
+class CheckedStep(Output):
     domain: str
     step: str
     message: str
@@ -40,32 +37,39 @@ class Checked(Output):
 
 class Diagnosed(Fallible):
     ok: bool
-    steps: list[Checked]
+    steps: list[CheckedStep]
 
 
 @operation("doctor", "person-only")
 def doctor(context: Context, request: Examine) -> Diagnosed:
-    """Try each step that mail takes, and say whose side is broken and how to mend it. It sends no mail."""
-    from federation.client.diagnosis import summary
+    """Check the database and each step that mail takes. Say whose side is broken, and how to mend it."""
+    from federation.client.diagnosis import HERE, Step, summary
+    from node.workspace import verifying
 
     address = request.address and names.parse_address(request.address)
-    if context.member.address is None:
-        raise TidingsError(NodeCode.NOT_JOINED, "This workspace has no address yet. Run `tidings join INVITE`.")
-    failure = summary(steps := run(_examine(context, address, quick=request.quick)))
+    found = verifying.check_home(context.home, verifying.find_damage(context.db, values_too=True), clears=False)
+    if found.problems:
+        steps = [Step(HERE, "storage", found.problems[0], False, Code.STORAGE_FAILED, HERE, found.remedy)]
+    elif context.member.address is None:
+        raise not_joined()
+    else:
+        steps = run(_examine(context, address, quick=request.quick))
+        steps.insert(0, Step(steps[0].domain, "storage", "The workspace and the spool are sound."))
+    failure = summary(steps)
     return Diagnosed(
         ok=not failure,
-        steps=[Checked(**vars(each)) for each in steps],
-        error=Problem(code=RunCode.UNHEALTHY, message=failure) if failure else None,
+        steps=[CheckedStep(**vars(each)) for each in steps],
+        error=ErrorReport(code=RunCode.UNHEALTHY, message=failure) if failure else None,
     )
 
 
 async def _examine(context: Context, address: str | None, *, quick: bool) -> "list[Step]":
     from federation.client.diagnosis import HERE, Diagnosis, Step
-    from node.runtime import scheduler
+    from node.identity import resolvers
 
     me = context.vault.load(context.member.principal).principal
     prover = Prover(me.id, me.home, me.key("signing"), me.history.head)
-    async with scheduler.resolving(context.home, context.db) as resolver:
+    async with resolvers.resolving(context.home, context.db) as resolver:
         diagnosis = Diagnosis(resolver)
 
         async def way_to(domain: str, who: str, *, is_me: bool) -> None:
@@ -74,7 +78,7 @@ async def _examine(context: Context, address: str | None, *, quick: bool) -> "li
             work = partial(resolver.by_principal, me.id, me.home) if is_me else partial(resolver.by_address, who)
             if found := await diagnosis.lookup(domain, who, work):
                 await diagnosis.mailbox(prover, found, long_poll=is_me and not quick)
-                if not is_me and members.pinned(context.db, who) not in (None, found.principal):
+                if not is_me and contacts.pinned(context.db, who) not in (None, found.principal):
                     remedy = f"If you mean whoever holds it now, run `tidings contact repin {who}`."
                     message = f"{who} has changed hands since you met it."
                     diagnosis.note(Step(domain, "lookup", message, False, NodeCode.NAME_CHANGED, HERE, remedy))

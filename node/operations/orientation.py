@@ -7,38 +7,24 @@ from pydantic import Field
 
 from federation.core.errors import TidingsError
 from federation.service.sql import rows
+from node.access.folder_policies import EVERYONE, TOP, Access
+from node.access.grants import Caller, RiskClass
 from node.errors import NodeCode
+from node.fields import Id, Input, Output, RunKey, Word
 from node.mail.inbound import hold
 from node.operations.access import approvals
-from node.operations.access.agents import Granted
-from node.operations.access.agents import granted
-from node.fields import Id
-from node.fields import Input
-from node.fields import Output
-from node.fields import RunKey
-from node.fields import Successor
-from node.fields import Word
-from node.fields import compact_schema
+from node.operations.access.agents import Granted, granted
+from node.operations.context import Context
 from node.operations.mail.progress import open_requests
-from node.operations.registry import Context, operation, operations
-from node.operations.window.packets import Packet
-from node.operations.window.packets import ReadWindow
-from node.operations.window.packets import read_window
-from node.operations.records.work import Run
-from node.operations.records.work import described
-from node.operations.records.work import key_of
-from node.operations.records.work import new_run_key
+from node.operations.records.work import Run, described, key_of, new_run_key
+from node.operations.registry import operation, operations
+from node.operations.schemas import compact_schema
+from node.operations.window.packets import Packet, ReadWindow, read_window
 from node.records import timeline
-from node.access.folder_policies import EVERYONE
-from node.access.folder_policies import Access
-from node.access.grants import Caller
+from node.records.items import Successor
 from node.records.reader import Reader
-from node.records.reader import Record
-from node.records.projection import TOP
-from node.records.vocabulary import RULE
-from node.records.vocabulary import RUN
-from node.records.vocabulary import UNFINISHED
-from node.records.vocabulary import Risk
+from node.records.record import Record
+from node.records.vocabulary import RULE, RUN, UNFINISHED
 from node.window.places import constitution
 
 _SHOWN = 8
@@ -74,7 +60,7 @@ class Brief(Output):
     detail: str | None
 
 
-class Section(Output):
+class Briefs(Output):
     items: list[Brief]
     more: bool
 
@@ -86,15 +72,15 @@ class Orientation(Output):
     grant: Granted | None
     scratch_folder: Id | None
     guidance: str
-    instructions: Section = Field(description="Rules that a person of this workspace wrote. `detail` is the body.")
-    owed: Section = Field(description="Messages that expect something of you.")
-    awaited: Section = Field(description="Your messages that wait for something.")
+    instructions: Briefs = Field(description="Rules that a person of this workspace wrote. `detail` is the body.")
+    owed: Briefs = Field(description="Messages that expect something of you.")
+    awaited: Briefs = Field(description="Your messages that wait for something.")
     window: Packet | None = Field(description="Its first 8,000 bytes. `window` gives the rest.")
-    at_risk: Section
-    tasks: Section
-    folders: Section
-    recent: Section
-    runs: Section = Field(description="`detail` is the key to resume with.")
+    at_risk: Briefs
+    tasks: Briefs
+    folders: Briefs
+    recent: Briefs
+    runs: Briefs = Field(description="`detail` is the key to resume with.")
     pending_approvals: list[Id]
     held: int
     head: int
@@ -102,15 +88,15 @@ class Orientation(Output):
     resumed: Run | None
 
 
-class Described(Output):
+class OperationSummary(Output):
     name: str
-    risk: Risk
+    risk: RiskClass
     summary: str
     input: dict[str, Any] | None = None
 
 
 class Descriptions(Output):
-    items: list[Described]
+    items: list[OperationSummary]
     next: None = None
 
 
@@ -159,7 +145,7 @@ def bootstrap(context: Context, request: Bootstrap) -> Orientation:
         at_risk=_section(at_risk, lambda _: None),
         tasks=_section(tasks if may("list") else [], lambda each: each.lifecycle),
         folders=_section(live("folder") if may("list") else [], reader.level),
-        recent=Section(
+        recent=Briefs(
             items=[_brief(each.record, f"{each.action} by {each.agent or each.actor}") for each in happened[:_SHOWN]],
             more=len(happened) > _SHOWN,
         ),
@@ -178,12 +164,12 @@ def describe(context: Context, request: Describe) -> Descriptions:
     allowed = {name: each for name, each in operations().items() if each.refusal(context.caller) is None}
     if request.operation is None:
         return Descriptions(
-            items=[Described(name=name, risk=each.risk, summary=each.summary) for name, each in allowed.items()]
+            items=[OperationSummary(name=name, risk=each.risk, summary=each.summary) for name, each in allowed.items()]
         )
     if (one := allowed.get(request.operation)) is None:
         raise TidingsError(NodeCode.OPERATION_UNKNOWN, f"You have no operation {request.operation}.")
     return Descriptions(
-        items=[Described(name=one.name, risk=one.risk, summary=one.summary, input=compact_schema(one.input))]
+        items=[OperationSummary(name=one.name, risk=one.risk, summary=one.summary, input=compact_schema(one.input))]
     )
 
 
@@ -197,8 +183,8 @@ def _instructs(reader: Reader, rule: Record) -> bool:
     return all(name == member or (levels.get(name) or levels.get(EVERYONE)) == "manage" for name in writers)
 
 
-def _section(records: list[Record], detail: Callable[[Record], str | None]) -> Section:
-    return Section(items=[_brief(each, detail(each)) for each in records[:_SHOWN]], more=len(records) > _SHOWN)
+def _section(records: list[Record], detail: Callable[[Record], str | None]) -> Briefs:
+    return Briefs(items=[_brief(each, detail(each)) for each in records[:_SHOWN]], more=len(records) > _SHOWN)
 
 
 def _brief(record: Record, detail: str | None) -> Brief:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
@@ -12,66 +13,62 @@ from pydantic import ValidationError
 
 from federation.core.errors import TidingsError
 from federation.core.wire import first_fault
-from federation.service.sqlite import snapshot, storage_errors
-from node.errors import NodeCode
+from federation.service.sqlite import snapshot
+from node.access.grants import RISKS, Caller, RiskClass
+from node.attention.faults import noting_damage
+from node.errors import NodeCode, denied, invalid
+from node.fields import Input, Output
 from node.operations.context import Context
-from node.fields import Input
-from node.fields import Output
-from node.fields import Written
-from node.access.grants import Caller
-from node.records.vocabulary import RISKS
-from node.records.vocabulary import Risk
-
-__all__ = ["Context", "Operation", "dispatch", "operation", "operations"]
+from node.records.items import Written
+from node.window import places
 
 Handler = TypeVar("Handler", bound=Callable[..., Output])
 
 SUBJECTS = (
-    "reading",
-    "records",
-    "retiring",
-    "sending",
-    "progress",
-    "answers",
-    "timeline",
+    "records.reading",
+    "records.writing",
+    "records.retiring",
+    "mail.sending",
+    "mail.progress",
+    "mail.answering",
+    "records.timeline",
     "chain",
-    "references",
-    "files",
+    "reliance",
+    "mail.attachments",
     "orientation",
-    "work",
-    "stances",
-    "suggestions",
-    "views",
-    "window",
-    "constitution",
-    "halts",
-    "approvals",
-    "receiving",
-    "rules",
-    "people",
-    "agents",
-    "identity",
-    "peers",
-    "keys",
-    "transfer",
+    "records.work",
+    "records.stances",
+    "records.suggestions",
+    "records.views",
+    "window.packets",
+    "window.constitution",
+    "window.halts",
+    "access.approvals",
+    "mail.receiving",
+    "mail.rule_files",
+    "access.members",
+    "access.agents",
+    "identity.addresses",
+    "identity.peers",
+    "identity.keys",
+    "identity.backup",
     "alarms",
     "upkeep",
     "doctor",
-    "signing_in",
-    "folders",
-    "exporting",
+    "access.signing_in",
+    "markdown.adopting",
+    "markdown.exporting",
 )
 ALWAYS = ("bootstrap", "describe", "whoami")
 """No grant's list of operations leaves these out."""
 
-_IS_HALTED = "SELECT 1 FROM gated WHERE id = ? AND state = 'halted'"
 _OPERATIONS: dict[str, "Operation"] = {}
 
 
 @dataclass(frozen=True)
 class Operation:
     name: str
-    risk: Risk
+    risk: RiskClass
     handler: Callable[[Context, Any], Output]
     owner: bool
     """Only for whoever has the home's files, so for no token."""
@@ -105,7 +102,7 @@ class Operation:
         return None
 
 
-def operation(name: str, risk: Risk, *, owner: bool = False, writes: bool = True) -> Callable[[Handler], Handler]:
+def operation(name: str, risk: RiskClass, *, owner: bool = False, writes: bool = True) -> Callable[[Handler], Handler]:
     """`writes=False` marks one that only reads, although it is for people alone."""
 
     def register(handler: Handler) -> Handler:
@@ -124,6 +121,12 @@ def operations(wanted: str | None = None) -> Mapping[str, Operation]:
 
 
 def dispatch(context: Context, name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Run an operation, and return its result as JSON has it. Every surface comes through here."""
+    with noting_damage(context.home):
+        return _dispatch(context, name, arguments)
+
+
+def _dispatch(context: Context, name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
     # 1. The token is live, now. Nothing is remembered from an earlier call.
     context.forget_caller()
     caller = context.caller if context.token is not None else None
@@ -131,23 +134,23 @@ def dispatch(context: Context, name: str, arguments: Mapping[str, Any]) -> dict[
     if (found := operations(name).get(name)) is None:
         raise TidingsError(NodeCode.OPERATION_UNKNOWN, f"There is no operation {name[:80]!r}. `describe` lists them.")
     if caller and (refusal := found.refusal(caller)):
-        raise TidingsError(NodeCode.DENIED, refusal)
+        raise denied(refusal)
     if found.writes and context.home.is_standby:
         raise TidingsError(NodeCode.READ_ONLY, f"{context.home.workspace} is an export, and can only be read.")
     # 3. The arguments are valid, and a caller from afar names no file of this machine.
     try:
         request = found.input.model_validate(arguments)
     except ValidationError as error:
-        raise TidingsError(NodeCode.INPUT_INVALID, f"{first_fault(error)}.") from None
+        raise invalid(f"{first_fault(error)}.") from None
     if context.is_remote and any(isinstance(value, Path) for value in vars(request).values()):
-        raise TidingsError(NodeCode.DENIED, "That names a file on the node's machine, so it must be run there.")
-    with storage_errors() if found.writes else snapshot(context.db):
+        raise denied("That names a file on the node's machine, so it must be run there.")
+    with nullcontext() if found.writes else snapshot(context.db):
         context.forget_caller()
         context.has_news = False
         result = (output := found.handler(context, request)).model_dump(mode="json", by_alias=True)
         if isinstance(output, Written) and (record := context.reader().by_id(output.id)) and record.at_risk:
             result["at_risk"] = True
-        if isinstance(output, Written) and context.db.execute(_IS_HALTED, (output.id,)).get:
+        if isinstance(output, Written) and places.state(context.db, output.id) == "halted":
             result["halted"] = True
         result["alarms"] = context.alarms() or None
     if context.has_news and not context.home.is_served():

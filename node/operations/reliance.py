@@ -9,35 +9,19 @@ from federation import clock
 from federation.core.errors import TidingsError
 from federation.core.ids import cid, cid_range, digest
 from federation.core.parts import Boundary
-from node.errors import NodeCode
-from node.records import reliances
-from node.fields import Id
-from node.fields import Ids
-from node.fields import Input
-from node.fields import Item
-from node.fields import Nothing
-from node.fields import OfRecord
-from node.fields import Output
-from node.fields import Reason
-from node.fields import Text
-from node.fields import Tidied
-from node.fields import Word
-from node.fields import Written
+from node.errors import denied, invalid, not_found, sealed
+from node.fields import Id, Ids, Input, Nothing, Output, Reason, Text, Tidied, Word, moment
+from node.operations.context import Context
 from node.operations.records.writing import require_fields
-from node.operations.registry import Context, operation
-from node.store import events
-from node.reliance import references
-from node.reliance import risks
-from node.records.record_content import Content
-from node.records.record_events import Created
-from node.records.record_events import SourceChanged
+from node.operations.registry import operation
+from node.records import reliances
+from node.records.items import Item, OfRecord, Written
 from node.records.reader import Reader
-from node.reliance.references import FILE
-from node.reliance.references import GIT
-from node.reliance.references import RECORD
-from node.reliance.references import Freshness
-from node.reliance.references import Ref
-from node.records.writer import denied
+from node.records.record_content import Content
+from node.records.record_events import Created, SourceChanged
+from node.reliance import references, risks
+from node.reliance.references import FILE, GIT, RECORD, Freshness, Ref
+from node.store import contents, events
 
 
 class Make(Input):
@@ -53,12 +37,12 @@ class Check(Input):
     ref: Text = Field(description="As text or as JSON.")
 
 
-class Made(Output):
+class MadeReference(Output):
     ref: str
     reference: Ref
 
 
-class Checked(Made):
+class Checked(MadeReference):
     freshness: Freshness
     at_risk: bool
     id: Id | None
@@ -75,16 +59,14 @@ class Scanned(Output):
 
 
 @operation("ref_make", "read")
-def ref_make(context: Context, request: Make) -> Made:
+def ref_make(context: Context, request: Make) -> MadeReference:
     """A strong reference to something as it is now. Nothing is fetched."""
-    what, fields = request.what.strip(), {"observed": references.moment(clock.now())}
+    what, fields = request.what.strip(), {"observed": moment(clock.now())}
     if cid_range(what):
         fields = vars(Ref.of(context.reader().find(what).reference))
     elif what.lower().startswith(("http://", "https://")):
         if not request.version:
-            raise TidingsError(
-                NodeCode.INPUT_INVALID, "Nothing is fetched, so give the URL's --version: an ETag or a digest."
-            )
+            raise invalid("Nothing is fetched, so give the URL's --version: an ETag or a digest.")
         fields |= {"location": what, "version": request.version}
     else:
         if context.token is not None:
@@ -92,13 +74,11 @@ def ref_make(context: Context, request: Make) -> Made:
         path = Path(what).expanduser().resolve()
         location = f"{GIT if path.is_dir() else FILE}{path}"
         if (version := references.present_version(location, request.version)) is None:
-            raise TidingsError(
-                NodeCode.NOT_FOUND, f"{path} is not a record's id, a file, or a repository with that commit."
-            )
+            raise not_found(f"{path} is not a record's id, a file, or a repository with that commit.")
         fields |= {"location": location, "version": version, "boundary": "private"}
     authority = {"authority": cid(context.member.principal), "role": "source"}
     ref = Ref.model_validate(authority | fields | request.model_dump(include={"role", "boundary"}, exclude_none=True))
-    return Made(ref=str(ref), reference=ref)
+    return MadeReference(ref=str(ref), reference=ref)
 
 
 @operation("ref_check", "read")
@@ -122,7 +102,9 @@ def ref_scan(context: Context, request: Nothing) -> Scanned:
         for ref in {ref.location: ref for ref in map(Ref.parse, said.sources) if ref.is_on_this_machine}.values():
             if references.check_on_this_machine(ref) in ("revised", "retracted"):
                 # Salted, since it may travel, and must not let anyone guess the file.
-                salt = Content.decode(events.get(context.db, events.event(context.db, record.num, Created).content)).salt
+                salt = Content.decode(
+                    contents.get(context.db, events.read(context.db, record.num, Created).content)
+                ).salt
                 faults.append((record, digest(salt + f"{ref} {references.present_version(ref.location)}".encode())))
     with context.changing():
         sql = "SELECT 1 FROM risks WHERE (num, via, cause) = (?, ?, ?)"
@@ -132,7 +114,7 @@ def ref_scan(context: Context, request: Nothing) -> Scanned:
             if not context.db.execute(sql, (record.num, risks.SOURCE, fault)).get
         ]
         for record, fault in new:
-            events.record(context.db, SourceChanged(cause=context.cause(), record=record.id, fault=fault))
+            SourceChanged(cause=context.origin(), record=record.id, fault=fault).write(context.db)
         seen = filter(None, map(context.reader().by_id, dict.fromkeys(record.id for record, _ in new)))
         return Scanned(items=[Item.of(each) for each in seen])
 
@@ -142,18 +124,16 @@ def reaffirm(context: Context, request: Reaffirm) -> Written:
     """Say, with a reason, that a record still holds. That clears its own at-risk mark, and no other record's."""
     with context.writer(request) as writer:
         if earlier := writer.earlier():
-            return Written.of(earlier)
+            return earlier
         writer.require(record := writer.reader.find(request.id))
         if record.external:
-            raise TidingsError(
-                NodeCode.SEALED, "Only its sender can reaffirm a record from outside. Reaffirm what relies on it."
-            )
+            raise sealed("Only its sender can reaffirm a record from outside. Reaffirm what relies on it.")
         if record.type == "Message" and (
-            record.author != writer.cause.actor or writer.cause.agent not in (None, record.agent)
+            record.author != writer.origin.actor or writer.origin.agent not in (None, record.agent)
         ):
             raise denied("A message is for its author to reaffirm.")
         require_fields(context, ["links"])
-        return Written.of(writer.reaffirm(record, reliances.records_only(writer.reader, request.relies_on, record)))
+        return writer.reaffirm(record, reliances.records_only(writer.reader, request.relies_on, record))
 
 
 def _check_record(reader: Reader, ref: Ref) -> Checked:

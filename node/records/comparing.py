@@ -3,7 +3,7 @@
 from difflib import unified_diff
 
 from node.records.reader import Reader
-from node.records.reader import Record
+from node.records.record import Record
 
 _CONTEXT = 3
 _COMPARISONS = 4_000_000

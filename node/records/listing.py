@@ -5,18 +5,12 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from federation.core.parts import Facet
-from node.records.reader import COLUMNS
-from node.records.reader import REVISION
-from node.records.reader import STANDS
-from node.records.reader import Reader
-from node.records.reader import Record
-from node.records.reader import visible
-from node.records.projection import TOP
+from node.access.folder_policies import TOP
 from node.records.projection import facet_texts
-from node.records.vocabulary import Lifecycle
-from node.records.vocabulary import Status
-from node.records.vocabulary import Type
-from node.search.index import spaced
+from node.records.reader import COLUMNS, REVISION, STANDS, Reader, visible
+from node.records.record import Record
+from node.records.vocabulary import Lifecycle, Status, Type
+from node.search import index
 
 
 @dataclass(frozen=True)
@@ -93,7 +87,6 @@ def listing(reader: Reader, wanted: Filter, before: int, limit: int) -> list[Rec
 
 def search(reader: Reader, text: str, wanted: Filter, before: int, limit: int) -> list[Record]:
     """Records with every word of `text`, the last written first. The words are quoted, so none is query syntax."""
-    words = (spaced(word).replace('"', '""') for word in text.replace("\0", " ").split())
     where, values = wanted.sql()
     found = reader.query(
         f"SELECT {COLUMNS} FROM search CROSS JOIN changes ON changes.seq = search.rowid "
@@ -101,24 +94,9 @@ def search(reader: Reader, text: str, wanted: Filter, before: int, limit: int) -
         f"WHERE search MATCH :query AND search.rowid < min(:before, :at + 1) "
         f"AND v.words = search.rowid AND {visible('r')} "
         f"AND {where} ORDER BY search.rowid DESC LIMIT :limit",
-        query=" ".join(f'"{word}"' for word in words) or '""',
+        query=index.query(text),
         before=before,
         limit=limit,
         **values,
     )
     return [reader.record(row) for row in found]
-
-
-def inbox(reader: Reader, since: int, before: int, limit: int, where: str = "1") -> list[tuple[int, Record]]:
-    """The newest first, each with its place in the inbox."""
-    found = reader.query(
-        f"SELECT inbox.seq, {COLUMNS} FROM inbox CROSS JOIN records AS r ON r.num = inbox.num {REVISION} "
-        "WHERE member = :member AND inbox.seq > :since AND inbox.seq < min(:before, :at + 1) AND v.status = 'live' "
-        f"AND NOT EXISTS (SELECT 1 FROM shelved WHERE num = r.num AND member = :member AND {STANDS}) "
-        f"AND {visible('r')} AND {where} ORDER BY inbox.seq DESC LIMIT :limit",
-        member=reader.access.caller.member.principal,
-        since=since,
-        before=before,
-        limit=limit,
-    )
-    return [(row[0], reader.record(row[1:])) for row in found]

@@ -1,28 +1,29 @@
-"""The rows that events of several kinds write alike."""
+"""The rows of a record that events of several kinds write alike.
+
+Nothing but an event's projection writes a record's tables, so replaying the log gives the same rows.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Self
 
 import apsw
 
 from federation.core import cbor
 from federation.core.ids import digest
 from federation.core.parts import Facet
-from node.reliance import risks
+from federation.service.transactions import Connection
+from node.access.folder_policies import TOP
+from node.records.record import Reliance, Shape
 from node.records.record_content import Content
-from node.records.record_events import RecordEvent
-from node.records.record_events import Reliance
-from node.records.record_events import Shape
 from node.records.vocabulary import FOLDER
-from node.search.index import spaced
-
-TOP = 0
+from node.reliance import risks
+from node.search import index
+from node.store.events import Origin
 
 
 @dataclass(frozen=True)
-class Words:
+class RevisionContent:
     """The part of a revision that stays when a record is only moved, archived or handed over."""
 
     version: bytes
@@ -45,15 +46,15 @@ def _insertion(table: str, columns: int) -> str:
 
 
 @dataclass
-class Step:
-    db: apsw.Connection
+class Projection:
+    """One event, `seq`, being applied to one record, `num`."""
+
+    db: Connection
     seq: int
     num: int
-    event: RecordEvent
-
-    @classmethod
-    def of(cls, db: apsw.Connection, seq: int, event: RecordEvent) -> Self:
-        return cls(db, seq, db.execute("SELECT num FROM records WHERE id = ?", (event.record,)).get or seq, event)
+    origin: Origin
+    reason: bytes | None
+    """The digest of the event's note."""
 
     @property
     def is_first(self) -> bool:
@@ -67,27 +68,35 @@ class Step:
         self.db.execute(_insertion(table, len(values)), values)
 
     def note(self, action: str, relation: str | None = None, target: int | None = None) -> None:
-        cause = self.event.cause
-        how = (cause.actor, cause.agent, cause.run, cause.channel, cause.time, self.event.note)
+        """Add the event to the record's history."""
+        by = self.origin
+        how = (by.actor, by.agent, by.run, by.channel, by.time, self.reason)
         self.insert("changes", self.seq, self.num, action, *how, relation, target)
 
-    def last(self) -> tuple[Words, Shape]:
+    def create(self, id_: bytes, *columns: "apsw.SQLiteValue") -> None:
+        """Make the record. The columns are those of `records`, from `author` on."""
+        self.insert("records", self.num, id_, *columns)
+
+    def attach(self, file: bytes) -> None:
+        self.insert("attachments", file, self.num)
+
+    def last(self) -> tuple[RevisionContent, Shape]:
         row = self.db.execute(
             "SELECT version, basis, content, words, title, editor, time, type, kind, lifecycle, owner, "
             "(SELECT id FROM folders WHERE num = folder), status, boundary FROM revisions WHERE num = ? "
             "ORDER BY seq DESC LIMIT 1",
             (self.num,),
         ).get
-        return Words(*row[:7]), Shape(**dict(zip(Shape.model_fields, row[7:], strict=True)))
+        return RevisionContent(*row[:7]), Shape(**dict(zip(Shape.model_fields, row[7:], strict=True)))
 
-    def revision(self, words: Words, shape: Shape) -> int | None:
-        """It returns the folder."""
+    def revision(self, words: RevisionContent, shape: Shape) -> int | None:
+        """Add a revision, and return its folder."""
         folder = self.num_of(shape.folder)
         form = (shape.type, shape.kind, shape.lifecycle, shape.owner, folder, shape.status, shape.boundary)
         self.insert("revisions", self.num, self.seq, *vars(words).values(), *form)
         return folder
 
-    def reshape(self, words: Words, shape: Shape) -> None:
+    def reshape(self, words: RevisionContent, shape: Shape) -> None:
         earlier = self.db.execute(
             "SELECT folder FROM revisions WHERE num = ? ORDER BY seq DESC LIMIT 1", (self.num,)
         ).get
@@ -100,14 +109,13 @@ class Step:
             sql = "UPDATE records SET scope = ? WHERE num IN (SELECT num FROM anchors WHERE anchor = ?)"
             self.db.execute(sql, (scope, self.num))
 
-    def next_version(self, before: Words, shape: Shape) -> Words:
+    def next_version(self, before: RevisionContent, shape: Shape) -> RevisionContent:
         version = digest(cbor.encode([before.version, before.content, shape.model_dump(exclude_none=True)]))
-        return replace(before, version=version, time=self.event.cause.time)
+        return replace(before, version=version, time=self.origin.time)
 
-    def index(self, said: Content, *, with_facets: bool = True) -> None:
+    def add_words(self, said: Content, *, with_facets: bool = True) -> None:
         values = sorted(text for each in said.facets.values() for text in facet_texts(each) if with_facets)
-        words = (spaced(said.title), spaced("\n".join([said.body, *values])))
-        self.db.execute("INSERT INTO search (rowid, title, body) VALUES (?, ?, ?)", (self.seq, *words))
+        index.add(self.db, self.seq, said.title, "\n".join([said.body, *values]))
         for name, value in said.facets.items():
             for text in facet_texts(value):
                 self.insert("facets", self.seq, name, text)

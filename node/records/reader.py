@@ -9,30 +9,29 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Final, TypeVar
 
-import apsw
-
 from federation.core.errors import TidingsError
 from federation.core.ids import cid, cid_range
 from federation.core.units import Message, Revision
 from federation.service.sql import rows
-from node.errors import NodeCode
+from federation.service.transactions import Connection
+from node.access import members
+from node.access.folder_policies import Access, Level
+from node.access.grants import Caller, Grant
+from node.access.members import Member
+from node.errors import NodeCode, not_found
 from node.records import record_content
-from node.store import events
-from node.access.folder_policies import Access
+from node.records.record import WITHHELD, Record
 from node.records.record_content import Content
-from node.records.record import WITHHELD
-from node.records.record import Record
-from node.reliance.references import Freshness
 from node.records.vocabulary import FOLDER
-from node.records.vocabulary import Level
-
-__all__ = ["COLUMNS", "REVISION", "STANDS", "WITHHELD", "Link", "Reader", "Record", "visible"]
+from node.reliance.references import Freshness
+from node.store import contents, events
+from node.store.short_ids import ambiguous, id_range
 
 Said = TypeVar("Said", Message, Revision, Content)
 
 
 @dataclass(frozen=True)
-class Link:
+class Neighbour:
     relation: str
     outward: bool
     other: Record
@@ -74,7 +73,7 @@ _PARENT, _HOME, _SAID_STATE = map(list(Record.__annotations__).index, ("parent",
 
 
 class Reader:
-    def __init__(self, db: apsw.Connection, access: Access, at: int | None = None, *, sees_all: bool = False) -> None:
+    def __init__(self, db: Connection, access: Access, at: int | None = None, *, sees_all: bool = False) -> None:
         """With no `at`, it follows the head, through the caller's own writes."""
         self.db, self.access, self._at, self._sees_all = db, access, at, sees_all
 
@@ -99,7 +98,7 @@ class Reader:
 
     def find(self, text: str) -> Record:
         """By id or, if it is a folder, by name."""
-        low, high = cid_range(text) or (b"\1", b"")
+        low, high = id_range(text)
         found = self.select("r.id BETWEEN :low AND :high LIMIT 2", low=low, high=high) if high else self._named(text)
         if high and not found:
             aliased = "r.id IN (SELECT id FROM aliases WHERE alias BETWEEN :low AND :high) LIMIT 2"
@@ -107,14 +106,14 @@ class Reader:
         if len(found) > 1:
             raise ambiguous(text)
         if not found:
-            raise TidingsError(NodeCode.NOT_FOUND, f"No record that you can see has the id {text[:80]!r}.")
+            raise not_found(f"No record that you can see has the id {text[:80]!r}.")
         return found[0]
 
     def find_folder(self, text: str) -> Record:
         """By id, or by a path of titles such as `Projects/Spring`. A title alone may be anywhere in the tree."""
         found = [self.find(text)] if cid_range(text) and len(text.strip()) > len("bafyrei") else self._named(text)
         if not found or found[0].kind != FOLDER:
-            raise TidingsError(NodeCode.NOT_FOUND, f"No folder that you can see has the name or id {text[:80]!r}.")
+            raise not_found(f"No folder that you can see has the name or id {text[:80]!r}.")
         return found[0]
 
     def path(self, folder: bytes | None) -> str:
@@ -124,10 +123,6 @@ class Reader:
             titles.append(found.title)
             folder = found.folder
         return "/" + "/".join(reversed(titles))
-
-    def is_shelved(self, record: Record) -> bool:
-        sql = f"SELECT 1 FROM shelved WHERE num = :num AND member = :member AND {STANDS}"
-        return bool(self.query(sql, num=record.num, member=self.access.caller.member.principal))
 
     def readers(self, record: Record) -> list[str]:
         """The members who see it whatever its folder's policy."""
@@ -173,7 +168,7 @@ class Reader:
         found = rows(self.db, sql, (record.num, record.num if record.type == "Message" else self.at))
         return list(dict.fromkeys(label or cid(principal) for label, principal in found))
 
-    def links(self, record: Record, limit: int) -> list[Link]:
+    def links(self, record: Record, limit: int) -> list[Neighbour]:
         """Those that it has first, and then those that lead to it."""
         found = self.query(
             f"SELECT relation, outward, {COLUMNS} FROM ("
@@ -185,9 +180,9 @@ class Reader:
             id=record.id,
             limit=limit,
         )
-        return [Link(row[0], bool(row[1]), self.record(row[2:])) for row in found]
+        return [Neighbour(row[0], bool(row[1]), self.record(row[2:])) for row in found]
 
-    def linked_from(self, record: Record, relations: tuple[str, ...]) -> list[Link]:
+    def linked_from(self, record: Record, relations: tuple[str, ...]) -> list[Neighbour]:
         found = self.query(
             f"SELECT DISTINCT relation, {COLUMNS} FROM links CROSS JOIN records AS r ON r.num = target {REVISION} "
             f"WHERE source = :num AND {STANDS} AND relation IN (SELECT value FROM json_each(:relations)) "
@@ -195,7 +190,7 @@ class Reader:
             num=record.num,
             relations=json.dumps(relations),
         )
-        return [Link(row[0], True, self.record(row[1:])) for row in found]
+        return [Neighbour(row[0], True, self.record(row[1:])) for row in found]
 
     def linked_to(self, record: Record, relation: str, where: str, **values: object) -> list[Record]:
         sources = f"SELECT source FROM links WHERE target_id = :target AND relation = :relation AND {STANDS}"
@@ -271,27 +266,19 @@ class Reader:
         return {"scopes": json.dumps(list(self.access.levels)), "reader": reader, "all": self._sees_all}
 
 
-def ambiguous(text: str) -> TidingsError:
-    return TidingsError(NodeCode.ID_AMBIGUOUS, f"More than one id starts with {text!r}. Give more of it.")
-
-
-def match_id(db: apsw.Connection, text: str, table: str, where: str, **values: object) -> bytes | None:
-    """The one id in another table than `records` that starts with `text`, among those that the caller may know of."""
-    low, high = cid_range(text) or (b"\1", b"")
-    found = rows(
-        db,
-        f"SELECT DISTINCT id FROM {table} WHERE id BETWEEN :low AND :high AND {where} LIMIT 2",
-        {"low": low, "high": high, **values},
-    )
-    if len(found) > 1:
-        raise ambiguous(text)
-    return found[0][0] if found else None
-
-
-def _decoded(db: apsw.Connection, record: Record, model: type[Said]) -> Said:
+def _decoded(db: Connection, record: Record, model: type[Said]) -> Said:
     try:
-        return model.decode(events.get(db, record.content))
+        return model.decode(contents.get(db, record.content))
     except TidingsError:
         raise TidingsError(
             NodeCode.VERIFY_FAILED, f"The content of {cid(record.id)} is damaged. Run `tidings verify`."
         ) from None
+
+
+def reader_for(db: Connection, member: Member, grant: Grant | None = None) -> Reader:
+    return Reader(db, Access(db, Caller(member, grant)))
+
+
+def whole_reader(db: Connection) -> Reader:
+    """Return a reader that sees every record, for the workspace's own reckoning."""
+    return reader_for(db, members.owner(db)).unrestricted()

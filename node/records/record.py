@@ -5,13 +5,35 @@ from typing import Final, Literal
 
 from federation.core.parts import STATES, Boundary, Reference, State
 from federation.core.units import Expectation
-from node.records.record_events import Shape
-from node.records.vocabulary import Lifecycle
-from node.records.vocabulary import Status
-from node.records.vocabulary import Type
+from federation.core.wire import Part
+from node.records.vocabulary import Lifecycle, Status, Type
 
 WITHHELD: Final = b""
 """In place of the ids of any number of hidden records."""
+
+
+class Shape(Part):
+    """All of a revision but its content."""
+
+    type: Type
+    kind: str
+    lifecycle: Lifecycle | None = None
+    owner: str | None = None
+    folder: bytes | None = None
+    status: Status = "live"
+    boundary: Boundary = "shareable"
+
+
+class Reliance(Part):
+    target: bytes
+    version: bytes
+    counts: bool = True
+    """False between two records of one sender, since that sender's word says which of them is at risk."""
+
+
+class NewLink(Part):
+    relation: str
+    target: bytes
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,9 @@
 """What events name by digest. Each has a salt, so that once it is erased its digest says nothing."""
 
-import os
-
-from pydantic import Field
-
 from federation.core import cbor
 from federation.core.parts import Facet
 from federation.core.units import Message, Revision
-from federation.core.wire import Wire
-
-
-class Salted(Wire):
-    salt: bytes = Field(default_factory=lambda: os.urandom(16))
+from node.store.contents import Salted
 
 
 class Content(Salted):
@@ -20,14 +12,6 @@ class Content(Salted):
     facets: dict[str, Facet] = {}
     sources: list[str] = []
     """Strong references to the files, commits and URLs that it relies on."""
-
-
-class Note(Salted):
-    """What goes with one change."""
-
-    reason: str | None = None
-    request: bytes | None = None
-    """The digest of the request that had the change's idempotency key."""
 
 
 ERASED = Content(title="(erased)", salt=b"")

@@ -1,179 +1,55 @@
-"""What the log of records has. An event holds no private content, only the digest of salted content."""
+"""The events that make and change records here, each with its projection.
 
-from typing import Annotated, Literal
+An event holds no private words, only the digest of salted content, so erasing a record leaves the log as it is.
+"""
 
-from pydantic import ConfigDict, Field, TypeAdapter
+from dataclasses import replace
+from typing import Any, ClassVar, Literal
 
-from federation.core.parts import Boundary, Reference, Standing
-from federation.core.units import Party, Progress, Verdict
-from federation.core.wire import Part
-from node.records.vocabulary import Lifecycle
-from node.records.vocabulary import Status
-from node.records.vocabulary import Type
-
-
-class Cause(Part):
-    """Who made a change, through what, and when. An agent acts for the actor."""
-
-    actor: bytes
-    channel: str
-    time: int
-    agent: str | None = None
-    grant: bytes | None = None
-    run: str | None = None
+from federation.core.units import Message
+from federation.service.sql import rows
+from federation.service.transactions import Connection
+from node.access import grants
+from node.access.folder_policies import TOP
+from node.records.projection import Projection, RevisionContent
+from node.records.record import NewLink, Reliance, Shape
+from node.records.record_content import ERASED, Content
+from node.records.vocabulary import FOLDER, REFUSAL, VERDICT
+from node.reliance import risks
+from node.search import index
+from node.store.events import Event
 
 
-class Event(Part):
-    cause: Cause
+class RecordEvent(Event):
+    MAKES_RECORD: ClassVar[bool] = False
 
-
-class Change(Event):
     record: bytes
     note: bytes | None = None
     key: bytes | None = None
     """The digest of its idempotency key."""
 
+    def write(self, db: Connection, said: Message | Content | None = None) -> int:
+        """Append it to the log and project it. `said` is its content, which the caller has stored already."""
+        self.project(db, seq := self.append_to(db, "events"), said)
+        return seq
 
-class Shape(Part):
-    """All of a revision but its content."""
+    def project(self, db: Connection, seq: int, said: Message | Content | None) -> None:
+        num = db.execute("SELECT num FROM records WHERE id = ?", (self.record,)).get
+        if num is None and not self.MAKES_RECORD:
+            raise ValueError("its record was never made")
+        self.apply(Projection(db, seq, num or seq, self.cause, self.note), said)
+        if self.key is not None:
+            values = (self.cause.actor, self.cause.agent or "", self.key, seq)
+            db.execute("INSERT INTO idempotency VALUES (?, ?, ?, ?)", values)
 
-    type: Type
-    kind: str
-    lifecycle: Lifecycle | None = None
-    owner: str | None = None
-    folder: bytes | None = None
-    status: Status = "live"
-    boundary: Boundary = "shareable"
-
-
-class Reliance(Part):
-    target: bytes
-    version: bytes
-    counts: bool = True
-    """False between two records of one sender, since that sender's word says which of them is at risk."""
-
-
-class NewLink(Part):
-    relation: str
-    target: bytes
+    def apply(self, step: Projection, said: Any) -> None:
+        """Write the event's rows. Each kind of event does that in its own way."""
+        raise ValueError("it is of no kind")
 
 
-class MessageSent(Change):
-    type: Literal["message.sent"] = "message.sent"
-    content: bytes
-    address: str | None = None
-    folder: bytes | None = None
-    members: list[bytes] = []
-    """Those of its audience who are in this workspace."""
-    readers: list[bytes] = []
-    approval: bytes | None = None
-    relies_on: list[Reliance] = []
-    encloses: list[Reliance] = []
-    need: int | None = None
-    lead: bytes | None = None
-    """The first of the messages that are counted together with it."""
-    judges: list[str] = []
+class Created(RecordEvent):
+    MAKES_RECORD = True
 
-
-class Shared(Change):
-    type: Literal["record.shared"] = "record.shared"
-    to: Party
-    version: bytes
-    alias: bytes | None = None
-    """The id under which it travelled, if that is not its own."""
-    member: bytes | None = None
-    widens: bool = False
-    """That member could not see it until now."""
-    follow: bool = False
-    enclosed: bool = False
-    approval: bytes | None = None
-
-
-class Received(Change):
-    """With the content, `kid` and `signature` are the signed unit, and `provenance` shows whose key that was."""
-
-    content: bytes
-    member: bytes
-    origin: str | None = None
-    kid: bytes
-    signature: bytes
-    provenance: bytes
-
-
-class Admitted(Received):
-    rule: int | None = None
-    """The policy event of the rule that decided."""
-    clause: int | None = None
-    """Which rule, if that event is a rule file."""
-    ground: Literal["enclosed", "revision"] | None = None
-    """Why it needed no rule. With neither, the actor accepted it by hand."""
-    folder: bytes | None = None
-    readers: list[bytes] = []
-    arrived: int | None = None
-    """When, if it was held first."""
-    relies_on: list[Reliance] = []
-
-
-class MessageReceived(Admitted):
-    type: Literal["message.received"] = "message.received"
-
-
-class RecordReceived(Admitted):
-    """This and the next three repeat what their unit says, but for its words, so that they replay once it is erased."""
-
-    type: Literal["record.received"] = "record.received"
-    rank: bytes
-    standing: Standing
-    shape: Shape
-    author: bytes
-    creator: str | None = None
-    agent: str | None = None
-    editor: str | None = None
-    chain: int | None = None
-    written: int
-    revised: int
-    links: list[NewLink] = []
-    enclosed: bool = False
-
-
-class CorrectionReceived(Received):
-    type: Literal["correction.received"] = "correction.received"
-    rank: bytes
-    standing: Standing
-
-
-class EvidenceReceived(Received):
-    type: Literal["evidence.received"] = "evidence.received"
-    rank: bytes
-    author: bytes
-    state: Progress
-    reference: Reference | None = None
-
-
-class ClosureReceived(Received):
-    type: Literal["closure.received"] = "closure.received"
-    rank: bytes
-    needed: bool
-    verdict: Verdict
-    evidence: bytes | None = None
-
-
-class EvidenceSuspected(Change):
-    """What came from that party from the event `start` on may be a thief's."""
-
-    type: Literal["evidence.suspected"] = "evidence.suspected"
-    party: bytes
-    start: int
-
-
-class MessageSuspected(Change):
-    """Its author has since said, in that entry, that their keys may have been stolen when it arrived."""
-
-    type: Literal["message.suspected"] = "message.suspected"
-    entry: bytes
-
-
-class Created(Change):
     type: Literal["record.created"] = "record.created"
     content: bytes
     salt: bytes
@@ -185,8 +61,29 @@ class Created(Change):
     anchor: bytes | None = None
     """If it is in no folder, and is seen by whoever sees that record, wherever that goes."""
 
+    def apply(self, step: Projection, said: Content) -> None:
+        db, by, folder = step.db, self.cause, step.num_of(self.shape.folder)
+        scope = step.num if self.shape.kind == FOLDER else folder or (None if self.readers else TOP)
+        if anchor := step.num_of(self.anchor):
+            scope = db.execute("SELECT scope FROM records WHERE num = ?", (anchor,)).get
+            step.insert("anchors", anchor, step.num)
+            db.execute("INSERT INTO readers SELECT ?, member FROM readers WHERE num = ?", (step.num, anchor))
+        step.create(self.record, by.actor, None, by.agent, False, by.time, by.time, scope, None, None, None)
+        if self.shape.kind == FOLDER:
+            step.insert("folders", step.num, self.record, folder or TOP)
+        name = self.content
+        step.revision(RevisionContent(name, name, name, step.seq, said.title, by.agent, by.time), self.shape)
+        step.add_words(said, with_facets=not anchor)
+        step.readers(self.readers or [])
+        for link in self.links:
+            step.link(link.relation, link.target)
+        step.rely(self.relies_on)
+        if self.shape.kind in (REFUSAL, VERDICT):  # its reason leaves
+            grants.spend(db, step.seq, by, 1, None)
+        step.note("created")
 
-class Revised(Change):
+
+class Revised(RecordEvent):
     type: Literal["record.revised"] = "record.revised"
     action: Literal["edited", "retyped", "archived", "unarchived", "deleted", "handed_over"]
     content: bytes | None = None
@@ -194,53 +91,95 @@ class Revised(Change):
     minor: bool = False
     relies_on: list[Reliance] = []
 
+    def apply(self, step: Projection, said: Content | None) -> None:
+        (words, before), after = step.last(), self.shape
+        if said and self.content:
+            step.add_words(said)
+            words = replace(words, content=self.content, words=step.seq, title=said.title, editor=self.cause.agent)
+        # What was signed keeps the version that its sender knows, wherever it is put here.
+        if step.db.execute("SELECT NOT external AND expect IS NULL FROM records WHERE num = ?", (step.num,)).get:
+            words = step.next_version(words, after)
+        is_reclassed = (before.type, before.kind, before.lifecycle) != (after.type, after.kind, after.lifecycle)
+        if (said or is_reclassed) and not self.minor:
+            words = replace(words, basis=words.version)
+        step.reshape(words, after)
+        if self.action in ("deleted", "handed_over"):
+            step.db.execute("DELETE FROM claims WHERE num = ?", (step.num,))
+        step.rely(self.relies_on)
+        risks.reconsider(step.db, step.seq, self.record)
+        step.note(self.action)
 
-class Erased(Change):
+
+class Erased(RecordEvent):
     type: Literal["record.erased"] = "record.erased"
     remains: bytes | None = None
     """Of a message, so that replay can place it."""
 
+    def apply(self, step: Projection, said: None) -> None:
+        """Reach back, so that no revision, as of any time, has content any more."""
+        db = step.db
+        indexed = rows(db, "SELECT DISTINCT words FROM revisions WHERE num = ?", (step.num,))
+        index.remove(db, indexed)
+        db.executemany("DELETE FROM facets WHERE words = ?", indexed)
+        db.execute("UPDATE revisions SET title = ?, status = 'erased' WHERE num = ?", (ERASED.title, step.num))
+        for table in ("claims", "attachments", "sourced"):
+            db.execute(f"DELETE FROM {table} WHERE num = ?", (step.num,))
+        risks.reconsider(db, step.seq, self.record)
+        step.note("erased")
 
-class Linked(Change):
+
+class Linked(RecordEvent):
     type: Literal["record.linked", "record.unlinked"]
     relation: str
     target: bytes
     version: bytes | None = None
     """The target's, if it is relied on."""
 
+    def apply(self, step: Projection, said: None) -> None:
+        if self.version:
+            step.rely([Reliance(target=self.target, version=self.version)])
+        elif self.type == "record.linked":
+            step.link(self.relation, self.target)
+        else:
+            step.unlink(self.relation, self.target)
+        step.note(self.type.removeprefix("record."), self.relation, step.num_of(self.target))
 
-class Claimed(Change):
+
+class Claimed(RecordEvent):
     type: Literal["record.claimed"] = "record.claimed"
     until: int | None = None
     """Absent, it is released."""
 
+    def apply(self, step: Projection, said: None) -> None:
+        step.db.execute("DELETE FROM claims WHERE num = ?", (step.num,))
+        if self.until is not None:
+            step.insert("claims", step.num, self.cause.actor, self.cause.agent, self.cause.run, self.until)
+        step.note("released" if self.until is None else "claimed")
 
-class Shelved(Change):
-    """Mail that others have too leaves the actor's inbox alone, or comes back."""
 
-    type: Literal["message.shelved", "message.unshelved"]
-
-
-class Unchanged(Change):
+class Unchanged(RecordEvent):
     """A write that had nothing to change. It keeps its key, so that a late retry undoes no later write."""
 
     type: Literal["record.unchanged"] = "record.unchanged"
 
+    def apply(self, step: Projection, said: None) -> None:
+        step.note("unchanged")
 
-class Reaffirmed(Change):
+
+class Reaffirmed(RecordEvent):
     type: Literal["record.reaffirmed"] = "record.reaffirmed"
     relies_on: list[Reliance] = []
 
+    def apply(self, step: Projection, said: None) -> None:
+        step.rely(self.relies_on)
+        risks.reaffirm(step.db, step.seq, step.num)
+        step.note("reaffirmed")
 
-class SourceChanged(Change):
+
+class SourceChanged(RecordEvent):
     type: Literal["source.changed"] = "source.changed"
     fault: bytes
 
-
-_Arrival = MessageReceived | RecordReceived | CorrectionReceived | EvidenceReceived | ClosureReceived
-_MailEvent = _Arrival | MessageSent | Shared | MessageSuspected | EvidenceSuspected | Shelved
-RecordEvent = _MailEvent | Created | Revised | Erased | Linked | Claimed | Unchanged | Reaffirmed | SourceChanged
-
-RECORD_EVENT: TypeAdapter[RecordEvent] = TypeAdapter(
-    Annotated[RecordEvent, Field(discriminator="type")], config=ConfigDict(defer_build=True)
-)
+    def apply(self, step: Projection, said: None) -> None:
+        risks.mark(step.db, step.seq, step.num, risks.SOURCE, self.fault, "revised")
+        step.note("put_at_risk")

@@ -3,14 +3,13 @@
 from collections.abc import Iterable
 
 from federation.core import limits
-from federation.core.errors import TidingsError
 from federation.core.ids import cid, cid_range
-from node.errors import NodeCode
-from node.reliance import references
-from node.records.record_events import Reliance
+from node.errors import invalid, not_found
 from node.records.reader import Reader
-from node.records.reader import Record
+from node.records.record import Record, Reliance
+from node.reliance import references
 from node.reliance.references import Ref
+from node.store.short_ids import id_range
 
 
 def resolve(reader: Reader, texts: Iterable[str], source: Record | None = None) -> tuple[list[Reliance], list[str]]:
@@ -22,24 +21,22 @@ def resolve(reader: Reader, texts: Iterable[str], source: Record | None = None) 
             others.append(str(ref))
             continue
         if not ref and not cid_range(text) and "." in text:
-            raise TidingsError(
-                NodeCode.INPUT_INVALID, f"{text[:80]!r} is no id. For a file or a URL, use `tidings ref make`."
-            )
+            raise invalid(f"{text[:80]!r} is no id. For a file or a URL, use `tidings ref make`.")
         record = reader.find(ref.location.removeprefix(references.RECORD) if ref else text)
         if (version := held_version(reader, record, ref.version) if ref else record.version) is None:
-            raise TidingsError(NodeCode.NOT_FOUND, f"{cid(record.id)} has no such version here. See `tidings history`.")
+            raise not_found(f"{cid(record.id)} has no such version here. See `tidings history`.")
         if source and source.num == record.num:
-            raise TidingsError(NodeCode.INPUT_INVALID, "A record cannot rely on itself.")
+            raise invalid("A record cannot rely on itself.")
         records.append(Reliance(target=record.id, version=version))
     if source and len(reader.reliances(source)) + len(records) > 10 * limits.REFERENCES:
-        raise TidingsError(NodeCode.INPUT_INVALID, f"A record relies on at most {10 * limits.REFERENCES:,} others.")
+        raise invalid(f"A record relies on at most {10 * limits.REFERENCES:,} others.")
     return records, others
 
 
 def records_only(reader: Reader, texts: Iterable[str], source: Record | None = None) -> list[Reliance]:
     records, others = resolve(reader, texts, source)
     if others:
-        raise TidingsError(NodeCode.INPUT_INVALID, "Only `new` and `edit` take a file, a commit or a URL to rely on.")
+        raise invalid("Only `new` and `edit` take a file, a commit or a URL to rely on.")
     return records
 
 
@@ -66,7 +63,7 @@ def _enclosed(reader: Reader, request: Record) -> list[tuple[bytes, bytes]]:
 
 
 def held_version(reader: Reader, record: Record, text: str) -> bytes | None:
-    low, high = cid_range(text) or (b"\1", b"")
+    low, high = id_range(text)
     sql = "SELECT version FROM {} WHERE num = :num AND version BETWEEN :low AND :high AND seq <= :at"
     found = reader.query(
         f"{sql.format('revisions')} UNION {sql.format('corrections')} LIMIT 2", num=record.num, low=low, high=high

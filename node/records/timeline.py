@@ -3,16 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-import apsw
-
-from node.store import events
-from node.mail.inbound import rule_files
-from node.records.record_events import Admitted
-from node.records.reader import COLUMNS
-from node.records.reader import REVISION
-from node.records.reader import Reader
-from node.records.reader import Record
-from node.records.reader import visible
+from federation.service.transactions import Connection
+from node.records.reader import COLUMNS, REVISION, Reader, visible
+from node.records.record import Record
+from node.store import contents
 
 
 @dataclass(frozen=True)
@@ -32,8 +26,6 @@ class Happening:
     title: str
     lifecycle: str | None
     record: Record
-    rule: str | None
-    """What admitted it, if this is its arrival in the caller's own mailbox."""
 
 
 def happenings(reader: Reader, where: str, **values: object) -> list[Happening]:
@@ -50,14 +42,13 @@ def happenings(reader: Reader, where: str, **values: object) -> list[Happening]:
     )
     happened = []
     for row in found:
-        note = events.get_note(reader.db, row[7])
+        note = contents.get_note(reader.db, row[7])
         fields: list[Any] = [*row[:7], note.reason if note else None, *row[8:13], reader.record(row[13:])]
-        fields.append(_rule(reader, row[0]) if row[1] == "received" else None)
         happened.append(Happening(*fields))
     return happened
 
 
-def seq_at(db: apsw.Connection, time: int) -> int:
+def seq_at(db: Connection, time: int) -> int:
     """The last event that was written by then."""
     return db.execute("SELECT seq FROM changes WHERE time <= ? ORDER BY time DESC, seq DESC LIMIT 1", (time,)).get or 0
 
@@ -66,11 +57,3 @@ def seq_of_version(reader: Reader, record: Record, low: bytes, high: bytes) -> l
     versions = "FROM revisions WHERE num = :num AND version BETWEEN :low AND :high AND seq <= :at"
     sql = f"SELECT max(seq) {versions} GROUP BY version LIMIT 2"
     return [seq for (seq,) in reader.query(sql, num=record.num, low=low, high=high)]
-
-
-def _rule(reader: Reader, seq: int) -> str | None:
-    event = events.event(reader.db, seq, Admitted)
-    if event.ground:
-        return "it came with a message" if event.ground == "enclosed" else "an earlier revision was admitted"
-    is_theirs = event.member == reader.access.caller.member.principal
-    return rule_files.describe(reader.db, event.member, event.rule, event.clause) if is_theirs else None

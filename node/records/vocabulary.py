@@ -8,12 +8,8 @@ from federation.core import units
 Type = units.Type
 Lifecycle = units.Lifecycle
 Status = Literal["live", "archived", "deleted", "erased"]
-Level = Literal["view", "edit", "manage"]
-Risk = Literal["read", "write", "outward", "person-only"]
 
 TYPES: Final[tuple[Type, ...]] = get_args(Type)
-LEVELS: Final[tuple[Level, ...]] = get_args(Level)
-RISKS: Final[tuple[Risk, ...]] = get_args(Risk)
 UNFINISHED: Final[tuple[Lifecycle, ...]] = ("open", "in_progress", "blocked")
 
 FOLDER: Final = "folder"
@@ -74,11 +70,6 @@ GROUNDS: Final = (
     "cites",
 )
 """The relations that lead from a record to what is behind it."""
-
-
-def tidy(word: str) -> str:
-    """`Relates-To` is `relates_to`."""
-    return "_".join(word.lower().replace("-", " ").split())
 
 
 def near_miss(relation: str) -> str | None:

@@ -6,101 +6,73 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-import apsw
-
 from federation.core.errors import TidingsError
-from federation.core.ids import cid, cid_range, digest, record_id
+from federation.core.ids import cid, digest, record_id
 from federation.service.sql import rows
-from node.errors import NodeCode
-from node.records import comparing
-from node.records import record_content
-from node.mail import expectations
-from node.store import attachments
-from node.store import events
-from node.records import timeline
-from node.access.folder_policies import at_least
-from node.records.record_content import Content
-from node.records.record_events import Cause
-from node.records.record_events import Claimed
-from node.records.record_events import Created
-from node.records.record_events import Erased
-from node.records.record_events import Linked
-from node.records.record_events import NewLink
-from node.records.record_events import Reaffirmed
-from node.records.record_events import Reliance
-from node.records.record_events import Revised
-from node.records.record_events import Shape
-from node.records.record_events import Shelved
-from node.records.record_events import Unchanged
+from federation.service.transactions import Connection
+from node.access.folder_policies import TOP, Level, at_least
+from node.errors import NodeCode, denied, invalid, sealed
+from node.records import comparing, record_content, served, timeline
+from node.records.items import Written
 from node.records.reader import Reader
-from node.records.reader import Record
-from node.records.projection import TOP
-from node.records.vocabulary import FOLDER
-from node.records.vocabulary import RULE
-from node.records.vocabulary import SEALED_KINDS
-from node.records.vocabulary import Level
-
-
-@dataclass(frozen=True)
-class Outcome:
-    id: bytes
-    version: bytes
-    before: int
-    seq: int
-
-
-def denied(why: str) -> TidingsError:
-    return TidingsError(NodeCode.DENIED, why)
+from node.records.record import NewLink, Record, Reliance, Shape
+from node.records.record_content import Content
+from node.records.record_events import Claimed, Created, Erased, Linked, Reaffirmed, Revised, Unchanged
+from node.records.vocabulary import FOLDER, RULE, SEALED_KINDS
+from node.search import index
+from node.store import attachments, contents
+from node.store.events import Origin
+from node.store.short_ids import id_range
 
 
 def key_name(key: str | None) -> bytes | None:
     return digest(key.encode()) if key else None
 
 
-def keyed(db: apsw.Connection, cause: Cause, key: str | None) -> tuple[int, int, bytes | None] | None:
+def change_under_key(db: Connection, origin: Origin, key: str | None) -> tuple[int, int, bytes | None] | None:
     """The change that the caller made under that key: its sequence number, its record and its note."""
     sql = (
         "SELECT seq, num, note FROM changes "
         "WHERE seq = (SELECT seq FROM idempotency WHERE actor = ? AND agent = ? AND key = ?)"
     )
-    return db.execute(sql, (cause.actor, cause.agent or "", key_name(key))).get if key else None
+    return db.execute(sql, (origin.actor, origin.agent or "", key_name(key))).get if key else None
 
 
 @dataclass
 class Writer:
     reader: Reader
-    cause: Cause
+    origin: Origin
     reason: str | None = None
     key: str | None = None
     request: bytes | None = field(default=None, repr=False)
     """The digest of what is asked for under the key."""
 
-    def earlier(self) -> Outcome | None:
+    def earlier(self) -> Written | None:
         """The first result, if the key has been used for this same request."""
         db = self.reader.db
-        if (row := keyed(db, self.cause, self.key)) is None:
+        if (row := change_under_key(db, self.origin, self.key)) is None:
             return None
         seq, num, name = row
-        record, note = self.reader.as_of(seq).by_num(num), events.get_note(db, name)
+        record, note = self.reader.as_of(seq).by_num(num), contents.get_note(db, name)
         if record is None or note is None or note.request != self.request:
             raise TidingsError(NodeCode.KEY_CONFLICT, "That key was used for another request. Use a new key.")
-        return Outcome(record.id, record.version, seq - 1, seq)
+        return Written(id=record.id, version=record.version, before=seq - 1, seq=seq)
 
-    def create(self, said: Content, shape: Shape, links: list[tuple[str, Record]], **more: Any) -> Outcome:
+    def create(self, said: Content, shape: Shape, links: list[tuple[str, Record]], **more: Any) -> Written:
         """Whether the caller may write in the folder is for `place` to say. `more` is of the event."""
         for relation, target in links:
             self._check_link(None, relation, target)
         salt = os.urandom(16)
         event = Created(
-            **self._common(record_id(self.cause.actor, salt)),
-            content=events.put(self.reader.db, said.encode()),
+            **self.common(record_id(self.origin.actor, salt)),
+            content=contents.put(self.reader.db, said.encode()),
             shape=shape,
             links=[NewLink(relation=relation, target=target.id) for relation, target in links],
             salt=salt,
             **more,
         )
-        seq = events.record(self.reader.db, event, said)
-        return Outcome(event.record, event.content, seq - 1, seq)
+        seq = event.write(self.reader.db, said)
+        return Written(id=event.record, version=event.content, before=seq - 1, seq=seq)
 
     def place(self, folder: Record | None) -> bytes | None:
         """The id of a folder that the caller may write in. None is the top."""
@@ -120,42 +92,38 @@ class Writer:
         minor: bool = False,
         relies_on: Sequence[Reliance] = (),
         **changes: Any,
-    ) -> Outcome:
+    ) -> Written:
         shape = Shape.model_validate(vars(record.shape) | changes)
         if said is None and shape == record.shape and not relies_on:
             return self.unchanged(record)
-        name = events.put(self.reader.db, said.encode()) if said else None
+        name = contents.put(self.reader.db, said.encode()) if said else None
         event = Revised(
-            **self._common(record.id), action=action, content=name, shape=shape, minor=minor, relies_on=list(relies_on)
+            **self.common(record.id), action=action, content=name, shape=shape, minor=minor, relies_on=list(relies_on)
         )
-        return self._outcome(record, events.record(self.reader.db, event, said))
+        return self.result(record, event.write(self.reader.db, said))
 
     def require(self, record: Record, level: Level = "edit") -> None:
         if not at_least(self.reader.level(record), level):
             raise denied(f"You need {level} on {cid(record.id)} for that, and have only {self.reader.level(record)}.")
         if record.status in ("deleted", "erased"):
             raise frozen(record)
-        if self.cause.agent and level != "view" and record.kind == RULE and not (record.agent or record.external):
+        if self.origin.agent and level != "view" and record.kind == RULE and not (record.agent or record.external):
             raise denied("A person's rule instructs agents, so no agent can change it. Use `suggest`.")
 
     def require_own_words(self, record: Record) -> None:
         """That the record is one whose content and links can change at all."""
         self.require(record)
         if record.external:
-            raise TidingsError(NodeCode.SEALED, "A record from outside is read-only: only its sender can correct it.")
+            raise sealed("A record from outside is read-only: only its sender can correct it.")
         if record.type == "Message" or record.kind in SEALED_KINDS:
-            raise TidingsError(
-                NodeCode.SEALED, f"A {record.kind} is sealed when it is made. Write a new one in its place."
-            )
+            raise sealed(f"A {record.kind} is sealed when it is made. Write a new one in its place.")
 
     def require_unserved(self, record: Record) -> None:
-        if expectations.has_served(self.reader.unrestricted(), record):
-            raise TidingsError(
-                NodeCode.SEALED, "A decision that has answered a request is corrected only by one that supersedes it."
-            )
+        if served.has_served(self.reader.unrestricted(), record):
+            raise sealed("A decision that has answered a request is corrected only by one that supersedes it.")
 
     def require_version(self, record: Record, expected: str | None) -> None:
-        low, high = cid_range(expected or "b") or (b"\1", b"")
+        low, high = id_range(expected or "b")
         if low <= record.version <= high and (expected is None or len(expected.strip()) > len("bafyreia")):
             return
         what = "It has never had that version."
@@ -173,8 +141,8 @@ class Writer:
         """Moving a record under another policy changes who sees it, so that takes more than `edit`."""
         access, target = self.reader.access, to.num if to else TOP
         if record.kind == FOLDER and target in access.tree.below(record.num):
-            raise TidingsError(NodeCode.INPUT_INVALID, "A folder cannot be moved into itself.")
-        if record.kind == FOLDER and self.cause.agent:
+            raise invalid("A folder cannot be moved into itself.")
+        if record.kind == FOLDER and self.origin.agent:
             within = json.dumps(access.tree.below(record.num))
             where = "r.scope IN (SELECT value FROM json_each(:within)) AND v.kind = :rule AND r.agent IS NULL LIMIT 1"
             if self.reader.select(where, within=within, rule=RULE):
@@ -185,18 +153,18 @@ class Writer:
             is_same_policy = (
                 record.scope is not None and access.tree.governed[record.scope].by == access.tree.governed[target].by
             )
-        is_own = record.author == self.cause.actor and not record.external and record.kind != FOLDER
-        if self.cause.agent:
+        is_own = record.author == self.origin.actor and not record.external and record.kind != FOLDER
+        if self.origin.agent:
             from_scratch = record.scope in access.tree.below(access.tree.nums[access.scratch or b""])
             allowed = is_same_policy or (
-                from_scratch and is_own and record.agent == self.cause.agent and record.type != "Message"
+                from_scratch and is_own and record.agent == self.origin.agent and record.type != "Message"
             )
         else:
             allowed = is_same_policy or is_own or self.reader.level(record) == "manage"
         if not allowed:
             raise denied("That would change who can see it, which is for its author or a person who manages it.")
 
-    def link(self, source: Record, relation: str, target: Record, *, present: bool) -> Outcome:
+    def link(self, source: Record, relation: str, target: Record, *, present: bool) -> Written:
         is_undoing = relation == "supersedes" and not present and source.status in ("deleted", "erased")
         if not is_undoing or source.type == "Message":  # a tombstone must not keep another record superseded for good
             self.require_own_words(source)
@@ -208,26 +176,18 @@ class Writer:
             self._check_unlink(source, relation, target)
         self._check_link(source if present else None, relation, target)
         type_: Literal["record.linked", "record.unlinked"] = "record.linked" if present else "record.unlinked"
-        event = Linked(**self._common(source.id), type=type_, relation=relation, target=target.id, version=version)
-        return self._outcome(source, events.record(self.reader.db, event))
+        event = Linked(**self.common(source.id), type=type_, relation=relation, target=target.id, version=version)
+        return self.result(source, event.write(self.reader.db))
 
-    def shelve(self, record: Record, *, present: bool) -> Outcome:
-        if self.reader.is_shelved(record) == present:
-            return self.unchanged(record)
-        event = Shelved(**self._common(record.id), type="message.shelved" if present else "message.unshelved")
-        return self._outcome(record, events.record(self.reader.db, event))
-
-    def reaffirm(self, record: Record, relies_on: list[Reliance]) -> Outcome:
+    def reaffirm(self, record: Record, relies_on: list[Reliance]) -> Written:
         if not record.at_risk and not relies_on:
             return self.unchanged(record)
-        return self._outcome(
-            record, events.record(self.reader.db, Reaffirmed(**self._common(record.id), relies_on=relies_on))
-        )
+        return self.result(record, Reaffirmed(**self.common(record.id), relies_on=relies_on).write(self.reader.db))
 
-    def claim(self, record: Record, until: int | None) -> Outcome:
-        return self._outcome(record, events.record(self.reader.db, Claimed(**self._common(record.id), until=until)))
+    def claim(self, record: Record, until: int | None) -> Written:
+        return self.result(record, Claimed(**self.common(record.id), until=until).write(self.reader.db))
 
-    def erase(self, record: Record) -> Outcome:
+    def erase(self, record: Record) -> Written:
         """The index keeps deleted words until it is rewritten, which takes time in proportion to the workspace."""
         db = self.reader.db
         if record.status == "erased":
@@ -238,26 +198,24 @@ class Writer:
             "UNION SELECT unit FROM signed WHERE num = ?1"
         )
         for (name,) in rows(db, sql, (record.num,)):
-            events.destroy(db, name)
-        seq = events.record(db, Erased(**self._common(record.id), remains=record_content.remains(message) if message else None))
+            contents.destroy(db, name)
+        seq = Erased(**self.common(record.id), remains=record_content.remains(message) if message else None).write(db)
         for attachment in (message.attachments if message else None) or ():
             attachments.erase(db, record.author, attachment)
-        db.execute("INSERT INTO search (search) VALUES ('optimize')")
-        return self._outcome(record, seq)
+        index.compact(db)
+        return self.result(record, seq)
 
     def _check_unlink(self, source: Record, relation: str, target: Record) -> None:
         if relation == "relies_on":
-            raise TidingsError(NodeCode.SEALED, "What a record relied on is sealed into it. `reaffirm` clears a mark.")
+            raise sealed("What a record relied on is sealed into it. `reaffirm` clears a mark.")
         if relation == "supersedes" and self.reader.audience(target):
-            raise TidingsError(
-                NodeCode.SEALED, "Those who were sent it have been told that it is superseded. Write a new one."
-            )
+            raise sealed("Those who were sent it have been told that it is superseded. Write a new one.")
         if relation == "supersedes" or target.expect:
             self.require_unserved(source)
 
     def _check_link(self, source: Record | None, relation: str, target: Record) -> None:
         if source and source.num == target.num:
-            raise TidingsError(NodeCode.INPUT_INVALID, "A record cannot be linked to itself.")
+            raise invalid("A record cannot be linked to itself.")
         if relation != "supersedes":
             return
         self.require_own_words(target)
@@ -265,26 +223,25 @@ class Writer:
         for each in behind if source else ():
             for link in self.reader.linked_from(each, ("supersedes",)):
                 if source and link.other.num == source.num:
-                    raise TidingsError(
-                        NodeCode.INPUT_INVALID, "That record supersedes this one, so both would be out of date."
-                    )
+                    raise invalid("That record supersedes this one, so both would be out of date.")
                 if link.other.num not in seen:
                     seen.add(link.other.num)
                     behind.append(link.other)
 
-    def _common(self, record: bytes) -> dict[str, Any]:
-        note = events.put_note(self.reader.db, self.reason, self.request if self.key else None)
-        return {"cause": self.cause, "record": record, "note": note, "key": key_name(self.key)}
+    def common(self, record: bytes) -> dict[str, Any]:
+        """Return the fields that every event about a record has."""
+        note = contents.put_note(self.reader.db, self.reason, self.request if self.key else None)
+        return {"cause": self.origin, "record": record, "note": note, "key": key_name(self.key)}
 
-    def _outcome(self, record: Record, seq: int) -> Outcome:
+    def result(self, record: Record, seq: int) -> Written:
         sql = "SELECT version FROM revisions WHERE num = ? ORDER BY seq DESC LIMIT 1"
-        return Outcome(record.id, self.reader.db.execute(sql, (record.num,)).get, seq - 1, seq)
+        return Written(id=record.id, version=self.reader.db.execute(sql, (record.num,)).get, before=seq - 1, seq=seq)
 
-    def unchanged(self, record: Record) -> Outcome:
+    def unchanged(self, record: Record) -> Written:
         if self.key:
-            return self._outcome(record, events.record(self.reader.db, Unchanged(**self._common(record.id))))
-        return Outcome(record.id, record.version, self.reader.at, self.reader.at)
+            return self.result(record, Unchanged(**self.common(record.id)).write(self.reader.db))
+        return Written(id=record.id, version=record.version, before=self.reader.at, seq=self.reader.at)
 
 
 def frozen(record: Record) -> TidingsError:
-    return TidingsError(NodeCode.SEALED, f"{cid(record.id)} was {record.status}, and cannot be changed or written in.")
+    return sealed(f"{cid(record.id)} was {record.status}, and cannot be changed or written in.")

@@ -3,18 +3,17 @@
 import hashlib
 import json
 import subprocess
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import quote, unquote
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from federation.core.errors import TidingsError
 from federation.core.ids import cid
 from federation.core.parts import Boundary, Reference, Word
 from federation.core.wire import first_fault
-from node.errors import NodeCode
+from node.errors import invalid
+from node.fields import moment
 
 Freshness = Literal["current", "revised", "superseded", "retracted", "unknown"]
 
@@ -51,9 +50,7 @@ class Ref(BaseModel):
         first, *rest = text.strip().split(",")
         location, _, version = first.rpartition("@")
         if not location and not first.startswith("{"):
-            raise TidingsError(
-                NodeCode.INPUT_INVALID, "A strong reference is LOCATION@VERSION. `tidings ref make` gives one."
-            )
+            raise invalid("A strong reference is LOCATION@VERSION. `tidings ref make` gives one.")
         pairs = [("location", location), ("version", version), *(each.partition("=")[::2] for each in rest)]
         try:
             fields = json.loads(text) if first.startswith("{") else {k.strip(): unquote(v) for k, v in pairs}
@@ -62,17 +59,11 @@ class Ref(BaseModel):
             return cls.model_validate(fields)
         except (ValueError, RecursionError) as error:
             fault = first_fault(error) if isinstance(error, ValidationError) else "it is not JSON"
-            raise TidingsError(
-                NodeCode.INPUT_INVALID, f"That is not a strong reference ({fault}). `tidings ref make` gives one."
-            ) from None
+            raise invalid(f"That is not a strong reference ({fault}). `tidings ref make` gives one.") from None
 
     @property
     def is_on_this_machine(self) -> bool:
         return self.location.startswith((FILE, GIT))
-
-
-def moment(time: int) -> str:
-    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def present_version(location: str, commit: str | None = None) -> str | None:

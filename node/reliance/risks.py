@@ -8,12 +8,14 @@ through other domains. A mark ends only when its record's writer reaffirms.
 from functools import cache
 from typing import Final
 
-import apsw
-
 from federation.core import parts
 from federation.core.ids import digest
 from federation.core.parts import STATES, Standing, State
 from federation.service.sql import rows
+from federation.service.transactions import Connection
+
+OPEN = "opened <= :at AND (closed IS NULL OR closed > :at)"
+
 
 REPORTED: Final = 0
 """In place of the record by which a mark came: its sender says so."""
@@ -23,13 +25,13 @@ OPEN_MARKS: Final = 128
 """By one reliance. More would tell nobody anything, and would let a sender multiply rows by inventing causes."""
 
 
-def reconsider(db: apsw.Connection, seq: int, id_: bytes) -> None:
+def reconsider(db: Connection, seq: int, id_: bytes) -> None:
     """After anything that may have changed where the record stands."""
     if dependents := rows(db, "SELECT source, version FROM reliances WHERE target = ? AND counts", (id_,)):
         _judge(db, seq, id_, dependents)
 
 
-def inherit(db: apsw.Connection, seq: int, num: int, target: bytes, version: bytes) -> None:
+def inherit(db: Connection, seq: int, num: int, target: bytes, version: bytes) -> None:
     """A new reliance on what is already out of date, or at risk."""
     _judge(db, seq, target, [(num, version)])
     sql = "SELECT DISTINCT num, cause FROM risks JOIN records USING (num) WHERE id = ? AND closed IS NULL"
@@ -37,7 +39,7 @@ def inherit(db: apsw.Connection, seq: int, num: int, target: bytes, version: byt
         mark(db, seq, num, via, cause)
 
 
-def mark(db: apsw.Connection, seq: int, num: int, via: int, cause: bytes, fault: str | None = None) -> None:
+def mark(db: Connection, seq: int, num: int, via: int, cause: bytes, fault: str | None = None) -> None:
     """`fault` is what became of `via`, if the cause starts there."""
     waiting = [(num, via, fault, 0)]
     for num, via, fault, hops in waiting:
@@ -64,11 +66,11 @@ def mark(db: apsw.Connection, seq: int, num: int, via: int, cause: bytes, fault:
             waiting += [(source, num, None, hops + 1) for (source,) in dependents]
 
 
-def reaffirm(db: apsw.Connection, seq: int, num: int) -> None:
+def reaffirm(db: Connection, seq: int, num: int) -> None:
     db.execute("UPDATE risks SET closed = ? WHERE num = ? AND closed IS NULL", (seq, num))
 
 
-def report(db: apsw.Connection, seq: int, num: int, standing: Standing, *, is_latest: bool) -> None:
+def report(db: Connection, seq: int, num: int, standing: Standing, *, is_latest: bool) -> None:
     """A sender's word. One that was overtaken leaves its record as it is, and still reaches what relied on that."""
     for cause in standing.cleared:
         db.execute("INSERT INTO cleared VALUES (?, ?) ON CONFLICT DO NOTHING", (num, cause))
@@ -83,7 +85,7 @@ def report(db: apsw.Connection, seq: int, num: int, standing: Standing, *, is_la
         db.execute(sql, (seq, num, REPORTED, cause))
 
 
-def _judge(db: apsw.Connection, seq: int, id_: bytes, dependents: list[tuple[int, bytes]]) -> None:
+def _judge(db: Connection, seq: int, id_: bytes, dependents: list[tuple[int, bytes]]) -> None:
     if (num := db.execute("SELECT num FROM records WHERE id = ?", (id_,)).get) is None:
         return
     state, basis, is_gone = _stands(db, num)
@@ -108,7 +110,7 @@ def _judge(db: apsw.Connection, seq: int, id_: bytes, dependents: list[tuple[int
             mark(db, seq, source, num, cause, what)
 
 
-def _stands(db: apsw.Connection, num: int) -> tuple[State, bytes, bool]:
+def _stands(db: Connection, num: int) -> tuple[State, bytes, bool]:
     """Its state by its author's word, its basis, and whether it is gone from this workspace.
 
     A foreign record that is gone from here still changes, and its sender expects us to clear those causes too.

@@ -1,29 +1,33 @@
-"""The checks that a node makes unasked: on its members, their former homes and correspondents, and logs."""
+"""The checks that a node makes unasked: on its members, their former homes and correspondents, and directories' logs.
+
+Each check has a row with the time when it is due, and ends by putting that off, however it went.
+"""
 
 import asyncio
 import logging
-import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
 from typing import Literal, NamedTuple
-
-import apsw
 
 from federation import clock
 from federation.client.resolver import Resolver
 from federation.core.checkpoints import Checkpoint
 from federation.core.errors import TidingsError
 from federation.service.sql import rows
-from federation.service.sqlite import transaction
-from node.custody.vault import Vault
-from node.attention import alarms
-from node.mail import correspondents
+from federation.service.sqlite import Damaged
+from federation.service.transactions import Connection
 from node.access import member_states
-from node.identity import former_homes
-from node.identity import log_scan
-from node.identity import monitor
-from node.identity.key_changes import Keeper
+from node.attention import alarms, faults
+from node.attention.faults import Unexpected
+from node.custody.vault import Vault
 from node.home import Home
+from node.identity import former_homes, installations, log_scan, monitor
+from node.identity.key_changes import KeyChanger
 from node.installation.spool import Spool
-from node.records.record_events import Cause
+from node.mail import correspondents
+from node.mail.inbound import heard
+from node.store.events import Origin
 
 log = logging.getLogger(__name__)
 
@@ -32,110 +36,102 @@ _RECHECK_SECONDS = 5
 _RECHECKED_BY_SYNC = 64
 
 
-class Round(NamedTuple):
+class Check(NamedTuple):
     kind: Literal["member", "correspondent", "former", "heard"]
     who: bytes
     about: bytes | str | None
 
 
 _ALL = """(
-    SELECT 'member' AS kind, member AS who, NULL AS about, due FROM standings
+    SELECT 'member' AS kind, member AS who, NULL AS about, due FROM member_states
     UNION ALL SELECT 'correspondent', member, principal, due FROM correspondents WHERE due IS NOT NULL
     UNION ALL SELECT 'former', member, domain, due FROM former_homes
-    UNION ALL SELECT 'heard', sender, domain, due FROM heard
+    UNION ALL SELECT 'heard', sender, domain, due FROM heard_checkpoints
 )"""
 
 
-def due(db: apsw.Connection, now: float) -> list[Round]:
-    return [Round(*row) for row in rows(db, f"SELECT kind, who, about FROM {_ALL} WHERE due <= ?", (now,))]
+def due(db: Connection, now: float) -> list[Check]:
+    return [Check(*row) for row in rows(db, f"SELECT kind, who, about FROM {_ALL} WHERE due <= ?", (now,))]
 
 
-def hurry(db: apsw.Connection) -> None:
-    db.execute(
-        "UPDATE standings SET due = 0; UPDATE heard SET due = 0; UPDATE correspondents SET due = 0 WHERE rowid IN "
-        "(SELECT rowid FROM correspondents WHERE due IS NOT NULL ORDER BY due LIMIT ?)",
-        (_RECHECKED_BY_SYNC,),
-    )
-    db.execute("UPDATE former_homes SET due = 0 WHERE since > ?", (clock.now() - former_homes.URGENT,))
+def hurry(db: Connection) -> None:
+    member_states.hurry(db)
+    heard.hurry(db)
+    correspondents.hurry(db, _RECHECKED_BY_SYNC)
+    former_homes.hurry(db)
 
 
-def hear(db: apsw.Connection, sender: bytes, domains: set[str], checkpoints: list[bytes], now: int) -> None:
-    """Keep those that are not of the very log that we have pinned. A sender speaks only of its domain and ours.
-
-    Its latest will do, since it has held that one to all that it saw before.
-    """
-    for data in checkpoints:
-        try:
-            heard = Checkpoint.parse(data)
-        except TidingsError:
-            continue
-        pinned = db.execute("SELECT data FROM pinned_checkpoints WHERE domain = ?", (heard.domain,)).get
-        if heard.domain in domains and not (pinned and Checkpoint.parse(pinned).tree == heard.tree):
-            sql = (
-                "INSERT INTO heard (sender, domain, data, time) VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET data = ?3"
-            )
-            db.execute(sql, (sender, heard.domain, data, now))
-
-
-class Rounds:
-    def __init__(self, home: Home, db: apsw.Connection, vault: Vault, spool: Spool, resolver: Resolver) -> None:
+class PeriodicChecks:
+    def __init__(self, home: Home, db: Connection, vault: Vault, spool: Spool, resolver: Resolver) -> None:
         self._home, self._db, self._vault, self._spool, self._resolver = home, db, vault, spool, resolver
         self._turns = asyncio.Lock()
         self.failures: dict[bytes, TidingsError] = {}
         """Why the last check on a member could not be made."""
 
-    async def work(self, round_: Round) -> None:
-        match round_:
-            case "correspondent", member, bytes(principal):
-                await self._recheck(member, principal)
-            case "former", member, str(domain):
-                await former_homes.remind(self._db, self._resolver, self._vault.label(member).history, domain)
-            case "heard", sender, str(domain):
-                await self._compare(sender, domain)
-            case _:
-                await self._watch(round_.who)
+    async def work(self, check: Check) -> None:
+        try:
+            with faults.unexpected_errors():
+                match check:
+                    case "correspondent", member, bytes(principal):
+                        await self._recheck(member, principal)
+                    case "former", member, str(domain):
+                        await former_homes.remind(self._db, self._resolver, self._vault.label(member).history, domain)
+                    case "heard", sender, str(domain):
+                        await self._compare(sender, domain)
+                    case _:
+                        await self._watch(check.who)
+        except Unexpected as fault:
+            await self._db.write(partial(_set_aside, check=check, fault=fault))
 
-    def destroy_spent_keys(self) -> None:
-        for (member,) in rows(self._db, "SELECT member FROM standings WHERE state != 'arriving'"):
+    async def destroy_spent_keys(self) -> None:
+        for (member,) in rows(self._db, "SELECT member FROM member_states WHERE state != 'arriving'"):
+            async with self._turn() as is_ours:
+                if is_ours and self._vault.has(member):
+                    await monitor.destroy_spent_keys(self._changer(member), self._spool)
+
+    @asynccontextmanager
+    async def _turn(self) -> AsyncIterator[bool]:
+        """Take the identity lock after this node's other checks. False if another process has it."""
+        async with self._turns:
             with self._home.identity_lock.attempt() as taken:
-                if taken and self._vault.has(member):
-                    monitor.destroy_spent_keys(self._keeper(member), self._spool)
+                yield taken
 
-    def _keeper(self, member: bytes) -> Keeper:
-        return Keeper(self._home, self._db, self._vault, self._resolver, _cause(member))
+    def _changer(self, member: bytes) -> KeyChanger:
+        return KeyChanger(self._home, self._db, self._vault, self._resolver, Origin.of_node(member))
 
     async def _watch(self, member: bytes) -> None:
+        changer = self._changer(member)
         try:
-            try:
-                wait = await self._check(self._keeper(member)) if self._vault.has(member) else _LATER
-                self.failures.pop(member, None)
-            finally:
-                self.destroy_spent_keys()
+            wait = await self._check(changer) if self._vault.has(member) else _LATER
+            self.failures.pop(member, None)
+            await self.destroy_spent_keys()
+        except Damaged:
+            raise
         except TidingsError as error:
             if member not in self.failures:
                 log.warning("This node's own history cannot be checked: %r", error.message)
             wait, self.failures[member] = _AFTER_FAILURE, error
-        with transaction(self._db):
-            member_states.update(self._db, member, due=time.time() + wait)
+        await changer.note(due=clock.exact() + wait)
 
-    async def _check(self, keeper: Keeper) -> int:
-        """It returns how long the result is good for."""
-        async with self._turns:
-            with self._home.identity_lock.attempt() as taken:
-                if not taken:
-                    return _SOON
-                await keeper.settle()
-                if (state := member_states.of(self._db, keeper.member).state) not in ("active", "removed"):
-                    log.warning("%s", member_states.refusal(state))
-                if state != "active" or not self._vault.label(keeper.member).history.home:
-                    return _LATER
-                word = await monitor.inspect(keeper)
-                await monitor.tend(keeper, word)
-        await log_scan.scan(keeper, word.attestation.domain)
+    async def _check(self, changer: KeyChanger) -> int:
+        """Check a member's history and their directory's log. Return for how many seconds the result is good."""
+        async with self._turn() as is_ours:
+            if not is_ours:
+                return _SOON
+            await changer.settle()
+            if (state := member_states.of(self._db, changer.member).state) == "removed":
+                await installations.halt(self._home, self._db, changer.member)
+            elif state != "active":
+                log.warning("%s", member_states.refusal(state))
+            if state != "active" or not self._vault.label(changer.member).history.home:
+                return _LATER
+            word = await monitor.inspect(changer)
+            await monitor.tend(changer, word)
+        await log_scan.scan(changer, word.attestation.domain)
         return word.attestation.expires - word.attestation.time
 
     async def _recheck(self, member: bytes, principal: bytes) -> None:
-        """One who has restored an old backup, or recovered into an empty home, does not know whom to tell."""
+        """Look a correspondent up again. One who has restored an old backup does not know whom to tell."""
         self._resolver.forget(principal)
         try:
             async with asyncio.timeout(_RECHECK_SECONDS):
@@ -144,30 +140,28 @@ class Rounds:
                 )
         except (TidingsError, TimeoutError):
             identity = None
-        with transaction(self._db):
+
+        def note(db: Connection) -> None:
             if identity and self._resolver.is_latest(identity):
-                correspondents.heed(self._db, _cause(member), identity)
-            correspondents.put_off(
-                self._db, member, principal, clock.now(), correspondents.RECHECK if identity else _LATER
-            )
+                correspondents.heed(db, Origin.of_node(member), identity)
+            correspondents.put_off(db, member, principal, clock.now(), correspondents.RECHECK if identity else _LATER)
+
+        await self._db.write(note)
 
     async def _compare(self, sender: bytes, domain: str) -> None:
-        row = "sender = ? AND domain = ?"
-        data, heard = self._db.execute(f"SELECT data, time FROM heard WHERE {row}", (sender, domain)).get
-        waited, again = clock.now() - heard, False
+        data, since = heard.read(self._db, sender, domain)
+        waited = clock.now() - since
         try:
             await self._resolver.logs.compare(Checkpoint.parse(data))
         except TidingsError as error:
-            again = not error.proof and waited <= log_scan.PATIENCE
-            if not error.proof and not again and await self._answers_lookups(domain, sender):
-                alarms.about_directory(self._db, domain, log_scan.withheld(domain, error))
-        with transaction(self._db):
-            if again:
-                self._db.execute(
-                    f"UPDATE heard SET due = ? WHERE {row}", (time.time() + max(_SOON, waited), sender, domain)
+            if not error.proof and waited <= log_scan.PATIENCE:
+                await self._db.write(lambda db: heard.put_off(db, sender, domain, clock.exact() + max(_SOON, waited)))
+                return
+            if not error.proof and await self._answers_lookups(domain, sender):
+                await self._db.write(
+                    partial(alarms.about_directory, domain=domain, error=log_scan.withheld(domain, error))
                 )
-            else:
-                self._db.execute(f"DELETE FROM heard WHERE {row} AND data = ?", (sender, domain, data))
+        await self._db.write(lambda db: heard.forget(db, sender, domain, data))
 
     async def _answers_lookups(self, domain: str, principal: bytes) -> bool:
         """A directory that is simply down hides nothing."""
@@ -178,5 +172,15 @@ class Rounds:
         return True
 
 
-def _cause(member: bytes) -> Cause:
-    return Cause(actor=member, channel="exchange", time=clock.now())
+def _set_aside(db: Connection, check: Check, fault: Unexpected) -> None:
+    now, wait = clock.now(), faults.SET_ASIDE_SECONDS
+    match check:
+        case "correspondent", member, bytes(principal):
+            correspondents.put_off(db, member, principal, now, wait)
+        case "former", member, str(domain):
+            former_homes.put_off(db, member, domain, told=False)
+        case "heard", sender, str(domain):
+            heard.put_off(db, sender, domain, now + wait)
+        case _:
+            member_states.update(db, check.who, due=now + wait)
+    faults.report(db, fault, f"A periodic check ({check.kind})", check.kind.encode() + check.who, None)

@@ -2,11 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Hashable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterable
+from contextlib import asynccontextmanager
 from typing import Generic, TypeVar
 
 from federation.core.errors import TidingsError
 from federation.service.running import stop
+from node.attention import faults
+from node.home import Home
 
 K = TypeVar("K", bound=Hashable)
 
@@ -19,14 +22,13 @@ _PAUSE_AFTER_FAULT = 5
 class Workers(Generic[K]):
     def __init__(
         self,
+        home: Home,
         work: Callable[[K], Awaitable[K | None]],
         finished: Callable[[], None],
         name: Callable[[K], Hashable] = lambda key: key,
     ) -> None:
         """Keys with the same `name` are the same work."""
-        self._name = name
-        self._work = work
-        self._finished = finished
+        self._home, self._work, self._finished, self._name = home, work, finished, name
         self._tasks: dict[Hashable, asyncio.Task[None]] = {}
 
     def start(self, keys: Iterable[K]) -> None:
@@ -39,13 +41,8 @@ class Workers(Generic[K]):
 
     async def _one_pass(self, key: K) -> None:
         try:
-            await self._work(key)
-        except Exception as error:
-            # Such as a full disk, on which not even the backoff can be written. The work stays due.
-            log.error(
-                "Mail waits, for a fault on this machine: %s", error, exc_info=not isinstance(error, TidingsError)
-            )
-            await asyncio.sleep(_PAUSE_AFTER_FAULT)
+            async with surviving(self._home):
+                await self._work(key)
         finally:
             del self._tasks[self._name(key)]
             self._finished()
@@ -65,3 +62,14 @@ async def finish(work: Callable[[K], Awaitable[K | None]], keys: Iterable[K]) ->
         await asyncio.gather(*tasks)
     finally:
         await stop(*tasks)
+
+
+@asynccontextmanager
+async def surviving(home: Home) -> AsyncIterator[None]:
+    """Log a failure that could not even be written down, as on a full disk, and pause. The work stays due."""
+    try:
+        with faults.noting_damage(home):
+            yield
+    except Exception as error:
+        log.error("Mail waits, for a fault on this machine: %s", error, exc_info=not isinstance(error, TidingsError))
+        await asyncio.sleep(_PAUSE_AFTER_FAULT)

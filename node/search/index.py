@@ -1,7 +1,12 @@
-"""Text as the full-text index takes it."""
+"""The full-text index. It is a projection, with one row for each event that brought new words.
+
+Text is folded the same way when it is indexed and when it is searched for, and no typed text is query syntax.
+"""
 
 import re
 import unicodedata
+
+from federation.service.transactions import Connection
 
 # Thai, Lao, Myanmar, Khmer, kana and Han have no spaces between words, and Hangul none before a word's endings.
 _SCRIPTS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3\U00020000-\U0003ffff"
@@ -18,3 +23,22 @@ def spaced(text: str) -> str:
         return text
     plain = _OPTIONAL.sub("", unicodedata.normalize("NFKD", text).casefold()).translate(_STROKED)
     return re.sub(_UNSPACED, r" \g<0> ", unicodedata.normalize("NFC", plain))
+
+
+def add(db: Connection, seq: int, title: str, body: str) -> None:
+    db.execute("INSERT INTO search (rowid, title, body) VALUES (?, ?, ?)", (seq, spaced(title), spaced(body)))
+
+
+def remove(db: Connection, seqs: list[tuple[int]]) -> None:
+    db.executemany("DELETE FROM search WHERE rowid = ?", seqs)
+
+
+def compact(db: Connection) -> None:
+    """Rewrite the index, which keeps removed words until then. It takes time in proportion to the workspace."""
+    db.execute("INSERT INTO search (search) VALUES ('optimize')")
+
+
+def query(text: str) -> str:
+    """Return what to `MATCH`, to find every word of the text."""
+    words = (spaced(word).replace('"', '""') for word in text.replace("\0", " ").split())
+    return " ".join(f'"{word}"' for word in words) or '""'

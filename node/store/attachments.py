@@ -4,15 +4,13 @@ import hashlib
 import os
 from collections.abc import Iterator
 
-import apsw
-
 from federation.core import limits
-from federation.core.errors import TidingsError
 from federation.core.ids import digest
 from federation.core.parts import Attachment
 from federation.service.sql import rows
-from node.errors import NodeCode
-from node.records.record_events import Cause
+from federation.service.transactions import Connection
+from node.errors import invalid, not_found
+from node.store.events import Origin
 
 STAGED_BYTES = 4 * limits.GIB
 """For each member and agent: what is uploaded, and not yet sent."""
@@ -21,32 +19,32 @@ _UNSENT = "NOT EXISTS (SELECT 1 FROM attachments WHERE attachments.id = files.id
 _UNWANTED = f"{_UNSENT} AND NOT EXISTS (SELECT 1 FROM approvals WHERE approvals.id = approval AND state = 'pending')"
 
 
-def upload(db: apsw.Connection, cause: Cause, key: bytes | None, index: int, data: bytes) -> bytes:
+def upload(db: Connection, origin: Origin, key: bytes | None, index: int, data: bytes) -> bytes:
     """With no key it starts a file. A chunk that is given twice is stored once."""
     if key is None:
-        drop(db, "upload NOT NULL AND time < ?", cause.time - limits.DAY)
+        drop(db, "upload NOT NULL AND time < ?", origin.time - limits.DAY)
         sql = "INSERT INTO files (upload, member, agent, time) VALUES (?, ?, ?, ?)"
-        db.execute(sql, (key := os.urandom(32), cause.actor, cause.agent, cause.time))
-    num, id_ = _staged(db, cause, key)
+        db.execute(sql, (key := os.urandom(32), origin.actor, origin.agent, origin.time))
+    num, id_ = _staged(db, origin, key)
     count, size = db.execute("SELECT count(*), coalesce(sum(size), 0) FROM chunks WHERE file = ?", (num,)).get
     if db.execute("SELECT digest FROM chunks WHERE file = ? AND part = ?", (num, index)).get == digest(data):
         return key
     if id_ or index != count or size % limits.CHUNK_BYTES or (index and not data):
-        raise _invalid(f"An upload goes in order, in chunks of {limits.CHUNK_BYTES:,} bytes but for the last.")
+        raise invalid(f"An upload goes in order, in chunks of {limits.CHUNK_BYTES:,} bytes but for the last.")
     if len(data) > limits.CHUNK_BYTES or size + len(data) > limits.ATTACHMENT_BYTES:
-        raise _invalid(f"An attachment has at most {limits.ATTACHMENT_BYTES:,} bytes.")
+        raise invalid(f"An attachment has at most {limits.ATTACHMENT_BYTES:,} bytes.")
     sql = f"SELECT total(size) FROM files JOIN chunks ON file = num WHERE member = ? AND agent IS ? AND {_UNSENT}"
-    if index == 0 and db.execute(sql, (cause.actor, cause.agent)).get > STAGED_BYTES:
-        raise _invalid("You have uploaded 4 GiB that is not sent. What is not sent within a day is dropped.")
+    if index == 0 and db.execute(sql, (origin.actor, origin.agent)).get > STAGED_BYTES:
+        raise invalid("You have uploaded 4 GiB that is not sent. What is not sent within a day is dropped.")
     if data:
         _put(db, num, index, data)
     return key
 
 
-def describe(db: apsw.Connection, cause: Cause, key: bytes, name: str) -> Attachment:
+def describe(db: Connection, origin: Origin, key: bytes, name: str) -> Attachment:
     whole, chunks, size = hashlib.sha256(), [], 0
     for chunk, data in db.execute(
-        "SELECT digest, data FROM chunks WHERE file = ? ORDER BY part", _staged(db, cause, key)[:1]
+        "SELECT digest, data FROM chunks WHERE file = ? ORDER BY part", _staged(db, origin, key)[:1]
     ):
         whole.update(data)
         chunks.append(chunk)
@@ -54,33 +52,33 @@ def describe(db: apsw.Connection, cause: Cause, key: bytes, name: str) -> Attach
     return Attachment(name=name, size=size, digest=whole.digest(), salt=digest(key)[:16], chunks=chunks)
 
 
-def keep(db: apsw.Connection, key: bytes, id_: bytes, approval: bytes | None = None) -> None:
+def keep(db: Connection, key: bytes, id_: bytes, approval: bytes | None = None) -> None:
     """From now on the upload is that attachment, and cannot grow."""
     db.execute("UPDATE files SET id = ?, approval = ? WHERE upload = ?", (id_, approval, key))
     if not db.changes():
-        raise TidingsError(NodeCode.NOT_FOUND, "An attached file is no longer here. Attach it again.")
+        raise not_found("An attached file is no longer here. Attach it again.")
 
 
-def store(db: apsw.Connection, id_: bytes, index: int, data: bytes) -> None:
+def store(db: Connection, id_: bytes, index: int, data: bytes) -> None:
     db.execute("INSERT INTO files (id) VALUES (?) ON CONFLICT DO NOTHING", (id_,))
     _put(db, db.execute("SELECT num FROM files WHERE id = ?", (id_,)).get, index, data)
 
 
-def read(db: apsw.Connection, id_: bytes, index: int) -> bytes | None:
+def read(db: Connection, id_: bytes, index: int) -> bytes | None:
     sql = "SELECT data FROM files JOIN chunks ON file = num WHERE id = ? AND part = ?"
     data: bytes | None = db.execute(sql, (id_, index)).get
     return data
 
 
-def stored(db: apsw.Connection, id_: bytes) -> Iterator[tuple[int, bytes]]:
+def stored(db: Connection, id_: bytes) -> Iterator[tuple[int, bytes]]:
     return iter(db.execute("SELECT part, data FROM files JOIN chunks ON file = num WHERE id = ?", (id_,)))
 
 
-def received(db: apsw.Connection, id_: bytes) -> int:
+def received(db: Connection, id_: bytes) -> int:
     return int(db.execute("SELECT total(size) FROM files JOIN chunks ON file = num WHERE id = ?", (id_,)).get)
 
 
-def erase(db: apsw.Connection, author: bytes, attachment: Attachment) -> None:
+def erase(db: Connection, author: bytes, attachment: Attachment) -> None:
     """With any other upload of the same bytes that was never sent."""
     first = attachment.chunks[0] if attachment.chunks else None
     drop(
@@ -91,25 +89,21 @@ def erase(db: apsw.Connection, author: bytes, attachment: Attachment) -> None:
     )
 
 
-def drop(db: apsw.Connection, where: str, *values: int | bytes | None) -> None:
+def drop(db: Connection, where: str, *values: int | bytes | None) -> None:
     """Those files, unless a message or a pending approval has them."""
     for found in rows(db, f"DELETE FROM files WHERE ({where}) AND {_UNWANTED} RETURNING num", values):
         db.execute("DELETE FROM chunks WHERE file = ?", found)
 
 
-def _put(db: apsw.Connection, num: int, index: int, data: bytes) -> None:
+def _put(db: Connection, num: int, index: int, data: bytes) -> None:
     db.execute(
         "INSERT INTO chunks VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", (num, index, len(data), digest(data), data)
     )
 
 
-def _staged(db: apsw.Connection, cause: Cause, key: bytes) -> tuple[int, bytes | None]:
+def _staged(db: Connection, origin: Origin, key: bytes) -> tuple[int, bytes | None]:
     sql = "SELECT num, id FROM files WHERE upload = ? AND member = ? AND agent IS ?"
-    found: tuple[int, bytes | None] | None = db.execute(sql, (key, cause.actor, cause.agent)).get
+    found: tuple[int, bytes | None] | None = db.execute(sql, (key, origin.actor, origin.agent)).get
     if found is None:
-        raise TidingsError(NodeCode.NOT_FOUND, "You have no such upload. One that is not sent is kept for a day.")
+        raise not_found("You have no such upload. One that is not sent is kept for a day.")
     return found
-
-
-def _invalid(message: str) -> TidingsError:
-    return TidingsError(NodeCode.INPUT_INVALID, message)

@@ -1,78 +1,73 @@
-"""The one way to change a workspace: append an event, and project it, in the caller's transaction."""
+"""The two logs that are the truth of a workspace: one for records, and one for policy.
 
-from typing import Literal, TypeVar
+Each event is chained to the one before by a hash, and is projected into its subject's tables in the transaction that
+appends it. A projection reads neither the clock nor the other log's tables, so replaying a log gives the same rows.
+"""
 
-import apsw
+from abc import ABC, abstractmethod
+from typing import Literal, Self, TypeVar
 
+from federation import clock
 from federation.core import cbor, limits
 from federation.core.ids import digest
-from federation.core.units import Message
-from node.store import policy_projections, projections
-from node.records.record_content import Content
-from node.records.record_content import Note
-from node.records.record_events import Event
-from node.records.record_events import RecordEvent
-from node.store.policy_events import PolicyEvent
+from federation.core.wire import Part
+from federation.service.transactions import Connection
 
 Log = Literal["events", "policy_events"]
-
-E = TypeVar("E", bound=Event)
 
 START = bytes(32)
 
 
-def record(db: apsw.Connection, event: RecordEvent, said: Message | Content | None = None) -> int:
-    """`said` is the event's content, which the caller has stored with `put` and has already decoded."""
-    seq = _append(db, "events", event)
-    projections.project(db, seq, event, said)
-    return seq
+class Origin(Part):
+    """Who made a change, through what, and when. An agent acts for the actor."""
+
+    actor: bytes
+    channel: str
+    time: int
+    agent: str | None = None
+    grant: bytes | None = None
+    run: str | None = None
+
+    @classmethod
+    def of_node(cls, member: bytes, channel: str = "exchange") -> Self:
+        """Make the origin of what the node does now, by itself, for a member."""
+        return cls(actor=member, channel=channel, time=clock.now())
 
 
-def decide(db: apsw.Connection, event: PolicyEvent) -> int:
-    seq = _append(db, "policy_events", event)
-    policy_projections.project(db, seq, event)
-    return seq
+class Event(Part):
+    cause: Origin
+
+    def append_to(self, db: Connection, log: Log) -> int:
+        last, previous = db.execute(f"SELECT seq, hash FROM {log} ORDER BY seq DESC LIMIT 1").get or (0, START)
+        data = cbor.encode(self.model_dump(exclude_none=True))
+        if len(data) > limits.CBOR_ITEMS:
+            cbor.decode(data)  # what could not be read back must never enter the log
+        db.execute(f"INSERT INTO {log} VALUES (?, ?, ?)", (last + 1, data, chain(previous, data)))
+        return int(last + 1)
 
 
-def head(db: apsw.Connection) -> int:
+class PolicyEvent(Event, ABC):
+    def write(self, db: Connection) -> int:
+        """Append it to the policy log and project it. Return its sequence number."""
+        self.project(db, seq := self.append_to(db, "policy_events"))
+        return seq
+
+    @abstractmethod
+    def project(self, db: Connection, seq: int) -> None: ...
+
+
+E = TypeVar("E", bound=Event)
+
+
+def head(db: Connection) -> int:
+    """Return the sequence number of the last change to any record."""
     return db.execute("SELECT max(seq) FROM events").get or 0
 
 
-def event(db: apsw.Connection, seq: int, model: type[E]) -> E:
-    return model.model_validate(cbor.decode(db.execute("SELECT data FROM events WHERE seq = ?", (seq,)).get))
-
-
-def put(db: apsw.Connection, data: bytes) -> bytes:
-    name = digest(data)
-    db.execute("INSERT INTO contents VALUES (?, ?) ON CONFLICT DO NOTHING", (name, data))
-    return name
-
-
-def get(db: apsw.Connection, name: bytes) -> bytes:
-    return bytes(db.execute("SELECT data FROM contents WHERE digest = ?", (name,)).get or b"")
-
-
-def destroy(db: apsw.Connection, name: bytes) -> None:
-    db.execute("DELETE FROM contents WHERE digest = ?", (name,))
-
-
-def put_note(db: apsw.Connection, reason: str | None, request: bytes | None = None) -> bytes | None:
-    return put(db, Note(reason=reason, request=request).encode()) if reason or request else None
-
-
-def get_note(db: apsw.Connection, name: bytes | None) -> Note | None:
-    """None too if it has been erased."""
-    return Note.decode(data) if name and (data := get(db, name)) else None
+def read(db: Connection, seq: int, model: type[E]) -> E:
+    log: Log = "policy_events" if issubclass(model, PolicyEvent) else "events"
+    return model.model_validate(cbor.decode(db.execute(f"SELECT data FROM {log} WHERE seq = ?", (seq,)).get))
 
 
 def chain(previous: bytes, data: bytes) -> bytes:
     return digest(previous + data)
-
-
-def _append(db: apsw.Connection, log: Log, event: RecordEvent | PolicyEvent) -> int:
-    last, previous = db.execute(f"SELECT seq, hash FROM {log} ORDER BY seq DESC LIMIT 1").get or (0, START)
-    data = cbor.encode(event.model_dump(exclude_none=True))
-    if len(data) > limits.CBOR_ITEMS:
-        cbor.decode(data)  # what could not be read back must never enter the log
-    db.execute(f"INSERT INTO {log} VALUES (?, ?, ?)", (last + 1, data, chain(previous, data)))
-    return int(last + 1)

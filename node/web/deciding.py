@@ -2,13 +2,7 @@
 
 from federation.core.errors import TidingsError
 from node.errors import NodeCode
-from node.web.visit import Done
-from node.web.visit import Page
-from node.web.visit import Visit
-from node.web.visit import action
-from node.web.visit import done
-from node.web.visit import page
-from node.web.visit import plain_actions
+from node.web.visit import Done, Page, Visit, action, done, page, plain_actions
 
 _HELD_COUNTED = 1000
 

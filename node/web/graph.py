@@ -6,10 +6,7 @@ A link runs along its source's row to the gutter before its target's lane, and t
 from collections import Counter
 from dataclasses import dataclass
 
-from node.web.visit import Json
-from node.web.visit import Page
-from node.web.visit import Visit
-from node.web.visit import page
+from node.web.visit import Json, Page, Visit, page
 
 WIDTH, HEIGHT = 276, 92
 _GUTTER, _LANE_GAP, _ROW_GAP, _TOP, _MARGIN = 142, 14, 22, 52, 14

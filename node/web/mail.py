@@ -9,21 +9,10 @@ from starlette.datastructures import UploadFile
 from starlette.responses import Response, StreamingResponse
 
 from federation.core import limits
-from federation.core.errors import TidingsError
-from node.errors import NodeCode, incomplete
-from node.records.vocabulary import FOLDER
-from node.records.vocabulary import FROZEN_VIEW
-from node.records.vocabulary import RUN
-from node.records.vocabulary import VIEW
 from node.api import file_transfer
-from node.web.visit import Done
-from node.web.visit import Json
-from node.web.visit import Page
-from node.web.visit import Visit
-from node.web.visit import action
-from node.web.visit import done
-from node.web.visit import page
-from node.web.visit import plain_actions
+from node.errors import incomplete, not_found
+from node.records.vocabulary import FOLDER, FROZEN_VIEW, RUN, VIEW
+from node.web.visit import Done, Json, Page, Visit, action, done, page, plain_actions
 
 _OBLIGATIONS = 6
 _OPENED = 20
@@ -185,7 +174,7 @@ def download(visit: Visit, id_: str) -> Response:
             }
             pieces = map(base64.b64decode, _pieces(visit.call_alone, id_))
             return StreamingResponse(pieces, headers=headers, media_type="application/octet-stream")
-    raise TidingsError(NodeCode.NOT_FOUND, "There is no such file.")
+    raise not_found("There is no such file.")
 
 
 def _pieces(call: Callable[..., Json], id_: str) -> Iterator[str]:

@@ -2,24 +2,11 @@
 
 from starlette.responses import RedirectResponse, Response
 
-from federation.core.errors import TidingsError
-from node.errors import NodeCode
-from node.records.vocabulary import FOLDER
-from node.records.vocabulary import FROZEN_VIEW
-from node.records.vocabulary import SEALED_KINDS
-from node.records.vocabulary import SUGGESTION
-from node.records.vocabulary import VIEW
 from node.api import facets
-from node.web import mail
-from node.web import views
-from node.web.visit import Done
-from node.web.visit import Json
-from node.web.visit import Page
-from node.web.visit import Visit
-from node.web.visit import action
-from node.web.visit import done
-from node.web.visit import page
-from node.web.visit import plain_actions
+from node.errors import NodeCode, invalid, sealed
+from node.records.vocabulary import FOLDER, FROZEN_VIEW, SEALED_KINDS, SUGGESTION, VIEW
+from node.web import mail, views
+from node.web.visit import Done, Json, Page, Visit, action, done, page, plain_actions
 
 _EDITED = ("title", "body", "lifecycle", "owner", "folder")
 _CHANGES = 15
@@ -120,7 +107,7 @@ def edit_form(visit: Visit, id_: str) -> Page:
     """After a conflict the form has the record as it is now, under the fields that this person changed."""
     record = visit.call("show", id=id_)
     if not _is_editable(record):
-        raise TidingsError(NodeCode.SEALED, "That record cannot be edited.")
+        raise sealed("That record cannot be edited.")
     values, base, theirs = _editable(record), record, None
     facet_lines = "\n".join(facets.spell(*each) for each in record["facets"].items())
     if visit.error and visit.error.code == NodeCode.VERSION_CONFLICT:
@@ -197,7 +184,7 @@ def _facets(visit: Visit) -> Json:
     try:
         return facets.parse(name + equals + value.strip() for name, equals, value in lines)
     except ValueError:
-        raise TidingsError(NodeCode.INPUT_INVALID, "Write each facet on its own line, as name=value.") from None
+        raise invalid("Write each facet on its own line, as name=value.") from None
 
 
 def _facet_changes(visit: Visit, before: Json) -> Json:

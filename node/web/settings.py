@@ -3,13 +3,7 @@
 import json
 
 from node.web.views import folder_paths
-from node.web.visit import Done
-from node.web.visit import Page
-from node.web.visit import Visit
-from node.web.visit import action
-from node.web.visit import done
-from node.web.visit import page
-from node.web.visit import plain_actions
+from node.web.visit import Done, Page, Visit, action, done, page, plain_actions
 
 plain_actions(grant_revoke="The grant has ended, with all that came from it.")
 

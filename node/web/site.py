@@ -1,11 +1,9 @@
 """Who may see the pages, and how a request becomes one."""
 
-import asyncio
 import hmac
 import logging
 import re
 import secrets
-import time
 from collections.abc import Callable, Collection
 from contextlib import closing
 from functools import partial
@@ -20,21 +18,17 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
+from federation import clock
 from federation.client.memo import Recent
 from federation.core import limits
 from federation.core.errors import Code, TidingsError
-from node.errors import NodeCode
+from node.api.calls import Calls, in_thread, status_of
+from node.errors import NodeCode, denied, not_found
 from node.operations.access import signing_in
 from node.operations.context import Context
 from node.operations.registry import dispatch
-from node.api.calls import Calls
-from node.api.calls import status_of
 from node.web.text import TEMPLATES
-from node.web.visit import ACTIONS
-from node.web.visit import PAGES
-from node.web.visit import Page
-from node.web.visit import Session
-from node.web.visit import Visit
+from node.web.visit import ACTIONS, PAGES, Page, SignIn, Visit
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +57,7 @@ class Site:
         self._calls, self._url = calls, urlsplit(url)
         self._hosts = {"localhost", self._url.hostname, *hosts}
         self._cookie = f"tidings-{self._url.port or 0}"  # a browser gives every port of a host the same cookies
-        self._sessions: Recent[str, Session] = Recent(10_000)
+        self._sessions: Recent[str, SignIn] = Recent(10_000)
 
     def routes(self) -> list[Route]:
         for subject in _SUBJECTS:
@@ -76,7 +70,7 @@ class Site:
 
     async def missing(self, request: Request) -> Response:
         def show(_: Visit) -> Page:
-            raise TidingsError(NodeCode.NOT_FOUND, "There is no such page.")
+            raise not_found("There is no such page.")
 
         return await self._guarded(partial(self._visit, show), request)
 
@@ -109,12 +103,12 @@ class Site:
             return _sign_in_page(to=to)
         try:
             token = signing_in.redeem(self._calls.home, link) if link else str((await _form(request)).get("token", ""))
-            if (await asyncio.to_thread(self._whoami, token))["agent"]:
-                raise TidingsError(NodeCode.DENIED, "That is an agent's token. These pages are for people.")
+            if (await in_thread(partial(self._whoami, token), writes=False))["agent"]:
+                raise denied("That is an agent's token. These pages are for people.")
         except TidingsError as error:
             return _sign_in_page(error.message, status_of(error), to=to)
         self._sessions.pop(request.cookies.get(self._cookie, ""))
-        self._sessions.put(secret := secrets.token_hex(), Session(token, time.time() + SESSION_SECONDS))
+        self._sessions.put(secret := secrets.token_hex(), SignIn(token, clock.exact() + SESSION_SECONDS))
         response = RedirectResponse(to, 303)
         response.set_cookie(self._cookie, secret, httponly=True, samesite="lax", secure=self._url.scheme == "https")
         return response
@@ -126,17 +120,17 @@ class Site:
 
     async def _visit(self, show: Callable[..., Page | Response], request: Request) -> Response:
         session = self._sessions.get(request.cookies.get(self._cookie, ""))
-        if session is None or session.expires < time.time():
+        if session is None or session.expires < clock.exact():
             if request.method != "POST":
                 return RedirectResponse(f"/sign-in?{urlencode({'to': request.url.path})}", 303)
             return _sign_in_page("You were signed out, so nothing was done.", 401, await _form(request))
         form = await _form(request, _FORM_BYTES) if request.method == "POST" else FormData()
         if request.method == "POST" and not hmac.compare_digest(str(form.get("csrf")).encode(), session.csrf.encode()):
             return _sign_in_page("That form is from before you signed in, so nothing was done.", 403, form)
-        return await asyncio.to_thread(self._serve, show, request, session, form)
+        return await in_thread(partial(self._serve, show, request, session, form), writes=request.method == "POST")
 
     def _serve(
-        self, show: Callable[..., Page | Response], request: Request, session: Session, form: FormData
+        self, show: Callable[..., Page | Response], request: Request, session: SignIn, form: FormData
     ) -> Response:
         with closing(self._context(session.token)) as context:
             visit = Visit(context, request.url.path, request.query_params, form)
@@ -149,7 +143,8 @@ class Site:
                     visit.error, shown = visit.error or error, Page("error", {})
                 return shown if isinstance(shown, Response) else _framed(visit, session, shown, request)
             except TidingsError as error:
-                session.expires *= error.code not in _SIGNED_OUT
+                if error.code in _SIGNED_OUT:
+                    session.expires = 0
                 return _sign_in_page(error.message, status_of(error), form)
             except Exception:
                 log.exception("A page failed.")
@@ -163,7 +158,7 @@ class Site:
         return Context(self._calls.home, "web", self._calls.passphrases, token, is_remote=True)
 
 
-def _act(visit: Visit, session: Session) -> Response | None:
+def _act(visit: Visit, session: SignIn) -> Response | None:
     """None if it failed. The page is then shown again, with the reason and all that was typed."""
     try:
         if (act := ACTIONS.get(visit.text("do"))) is None:
@@ -175,7 +170,7 @@ def _act(visit: Visit, session: Session) -> Response | None:
     return RedirectResponse(session.done.to or visit.here(), 303)
 
 
-def _framed(visit: Visit, session: Session, page: Page, request: Request) -> Response:
+def _framed(visit: Visit, session: SignIn, page: Page, request: Request) -> Response:
     me, inbox = visit.call("whoami"), visit.call("inbox", limit=1)
     waiting = len(visit.call("approvals_list", limit=_COUNTED)["items"])
     waiting += len(visit.call("suggestion_list", limit=_COUNTED, differences=False)["items"])

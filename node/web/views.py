@@ -2,15 +2,8 @@
 
 from federation.core.errors import TidingsError
 from node.errors import NodeCode
-from node.records.vocabulary import FOLDER
-from node.records.vocabulary import FROZEN_VIEW
-from node.records.vocabulary import VIEW
-from node.web.visit import Done
-from node.web.visit import Json
-from node.web.visit import Page
-from node.web.visit import Visit
-from node.web.visit import action
-from node.web.visit import page
+from node.records.vocabulary import FOLDER, FROZEN_VIEW, VIEW
+from node.web.visit import Done, Json, Page, Visit, action, page
 
 _FOLDERS = 1000
 

@@ -34,7 +34,7 @@ class Done:
 
 
 @dataclass
-class Session:
+class SignIn:
     token: str | None
     """None for the home's owner."""
     expires: float

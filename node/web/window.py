@@ -1,10 +1,6 @@
 """The window, as an agent of the person's would be given it, and its constitution."""
 
-from node.web.visit import Done
-from node.web.visit import Page
-from node.web.visit import Visit
-from node.web.visit import action
-from node.web.visit import page
+from node.web.visit import Done, Page, Visit, action, page
 
 
 @page("/window")

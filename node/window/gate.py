@@ -9,20 +9,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-import apsw
-
-from federation import clock
 from federation.core import cbor
 from federation.service.sql import rows
-from node.attention import hooks
-from node.store import events
+from federation.service.transactions import Connection
 from node.access import members
-from node.window import places
-from node.records.record_events import Cause
-from node.store.policy_events import Gated, HaltCause, Halted, HaltEnded, HaltOutcome, Place
+from node.attention import hooks
 from node.records.reader import Reader
-from node.records.reader import Record
+from node.records.record import Record
 from node.records.vocabulary import UNFINISHED
+from node.store import contents
+from node.store.events import Origin
+from node.window import places
+from node.window.gate_events import HaltCause, Halted, HaltEnded, HaltOutcome, Placed, Placement
 
 _GROUNDS = ("relies_on", "depends_on")
 _OUT = ("declined", "dead_end")
@@ -31,14 +29,14 @@ _OUT = ("declined", "dead_end")
 class Gate:
     """For one pass: it remembers who sees what, and which decisions stand."""
 
-    def __init__(self, reader: Reader, cause: Cause | None = None) -> None:
+    def __init__(self, reader: Reader, origin: Origin | None = None) -> None:
         """`cause` is whoever asks. With none, the gate acts on a change by itself."""
-        self._db: apsw.Connection = reader.db
+        self._db: Connection = reader.db
         self._all = reader.unrestricted()
-        self._cause = cause or Cause(actor=members.owner(self._db).principal, channel="gate", time=clock.now())
+        self._origin = origin or Origin.of_node(members.owner(self._db).principal, "gate")
         self._version, self._rules, _ = places.constitution(self._db)
         self._viewers: dict[int, frozenset[str]] = {}
-        self._drafts: dict[bytes, Place] = {}
+        self._drafts: dict[bytes, Placement] = {}
         """Where each would be. One that is `halted`, in no halt, has yet to be judged."""
         self._contested: dict[tuple[str, frozenset[str]], Record] = {}
         """For a subject, one that has brought all its rivals into its set."""
@@ -54,14 +52,14 @@ class Gate:
         for record in records:
             was = places.place(self._db, record.id)
             if was is None or was.state in _OUT:
-                was = self._new(record).model_copy(update={"is_returning": bool(was and self._cause.agent)})
-            asked = {"proposed": self._cause.time, "note": note, "kept_by": kept_by.id if kept_by else was.kept_by}
+                was = self._new(record).model_copy(update={"is_returning": bool(was and self._origin.agent)})
+            asked = {"proposed": self._origin.time, "note": note, "kept_by": kept_by.id if kept_by else was.kept_by}
             self._drafts[record.id] = was.model_copy(update=asked)
             sets[record.id if was.state == "admitted" else self._seen_by(record)].append(record)
         self._judge(list(sets.values()))
 
     def bury(self, record: Record, note: bytes | None) -> None:
-        self._remove(record.id, Place(state="dead_end", version=record.version, note=note))
+        self._remove(record.id, Placement(state="dead_end", version=record.version, note=note))
         self._judge([])
 
     def decide(self, halt: bytes, kept: set[bytes], note: bytes | None) -> None:
@@ -79,24 +77,26 @@ class Gate:
     def _still_stands(self, record: Record) -> bool:
         was = places.place(self._db, record.id)
         if record.status == "erased":
-            for (note,) in rows(self._db, "SELECT note FROM gatings WHERE id = ? AND note NOT NULL", (record.id,)):
-                events.destroy(self._db, note)
+            for (note,) in rows(
+                self._db, "SELECT note FROM placement_history WHERE id = ? AND note NOT NULL", (record.id,)
+            ):
+                contents.destroy(self._db, note)
         if was and was.state in _OUT:
             return False
         is_wanted = bool(was and was.proposed) or self._role(record) in self._rules.propose
         if not is_wanted or record.state != "current" or record.status != "live" or self.unsettled(record):
             if was:
-                self._remove(record.id, Place(state="declined", version=was.version) if was.is_returning else None)
+                self._remove(record.id, Placement(state="declined", version=was.version) if was.is_returning else None)
             return False
         now = self._new(record)
         self._drafts[record.id] = was.model_copy(update={"version": now.version, "root": now.root}) if was else now
         return True
 
-    def _new(self, record: Record) -> Place:
+    def _new(self, record: Record) -> Placement:
         """An outsider's record is never a root, unless it asks something of a member."""
         role = self._role(record)
         is_root = role in self._rules.roots and (record.type == "Message" or not record.external)
-        return Place(state="halted", version=record.version, root=role if is_root else None)
+        return Placement(state="halted", version=record.version, root=role if is_root else None)
 
     def _role(self, record: Record) -> str | None:
         """What the constitution calls it. None for what is finished, or is not named."""
@@ -116,8 +116,8 @@ class Gate:
         for first, *_ in sets:
             if first.id in judged:
                 continue
-            members, ids, causes, halts = [first], {first.id}, set[HaltCause](), set[bytes]()
-            for record in members:
+            proposals, ids, causes, halts = [first], {first.id}, set[HaltCause](), set[bytes]()
+            for record in proposals:
                 place = self._place(record.id)
                 others = together.pop(record.id, [])
                 if place.state == "halted" and place.halt and place.halt not in halts:
@@ -130,15 +130,15 @@ class Gate:
                 for other in others:
                     if other.id not in ids and self._seen_by(other) == self._seen_by(record):
                         ids.add(other.id)
-                        members.append(other)
+                        proposals.append(other)
             judged |= ids
             self._shaken |= halts
-            self._settle(members, sorted(causes), min(halts, default=None))
+            self._settle(proposals, sorted(causes), min(halts, default=None))
         for halt in sorted(self._shaken):
             if not places.halted(self._db, halt):
                 self._end(halt, "void", None)
 
-    def _faults(self, record: Record, place: Place) -> Iterator[tuple[HaltCause | None, list[Record]]]:
+    def _faults(self, record: Record, place: Placement) -> Iterator[tuple[HaltCause | None, list[Record]]]:
         """Each cause to halt, with those who share it. Mail halts nothing, or a stranger could fill the queue."""
         halt = self._rules.halt
         if place.is_returning and "returning" in halt:
@@ -160,7 +160,7 @@ class Gate:
             if state == "halted":
                 yield None, [ground]
             if "stale_ground" in halt and (state in _OUT or ground.state != "current" or ground.at_risk):
-                waiting = "r.id IN (SELECT id FROM gated WHERE id = r.id AND state = 'halted') LIMIT 1"
+                waiting = "r.id IN (SELECT id FROM placements WHERE id = r.id AND state = 'halted') LIMIT 1"
                 yield "stale_ground", [each for name in _GROUNDS for each in self._all.linked_to(ground, name, waiting)]
 
     def _rivals(self, record: Record, others: list[Record]) -> list[Record]:
@@ -171,7 +171,7 @@ class Gate:
         peers = (each for each in others if each.num != record.num and self._seen_by(each) == self._seen_by(record))
         return [each for each in peers if mine is None or kept_with(each) != mine]
 
-    def _on_its_subject(self, record: Record, place: Place) -> list[Record]:
+    def _on_its_subject(self, record: Record, place: Placement) -> list[Record]:
         rivals = []
         for subject in places.facet(self._all, record, "subject") if place.root == "decision" else ():
             if first := self._contested.get(key := (subject, self._seen_by(record))):
@@ -185,7 +185,7 @@ class Gate:
     def _subjects(self) -> dict[str, set[bytes]]:
         """The standing decisions on each, with those of this pass."""
         drafted = [id_ for id_, place in self._drafts.items() if place.root == "decision"]
-        stored = rows(self._db, "SELECT id FROM gated WHERE root = 'decision' AND state IN ('admitted', 'halted')")
+        stored = rows(self._db, "SELECT id FROM placements WHERE root = 'decision' AND state IN ('admitted', 'halted')")
         sql = (
             "SELECT value FROM facets WHERE name = 'subject' AND words = "
             "(SELECT words FROM revisions WHERE num = (SELECT num FROM records WHERE id = ?) ORDER BY seq DESC LIMIT 1)"
@@ -196,21 +196,21 @@ class Gate:
                 found[places.folded(subject)].add(id_)
         return found
 
-    def _settle(self, members: list[Record], causes: list[HaltCause], halt: bytes | None) -> None:
+    def _settle(self, proposals: list[Record], causes: list[HaltCause], halt: bytes | None) -> None:
         if causes:
             is_new, halt = halt is None, halt or os.urandom(32)
             if self._causes(halt) != cbor.encode(causes):
-                events.decide(self._db, Halted(cause=self._cause, id=halt, causes=causes))
+                Halted(cause=self._origin, id=halt, causes=causes).write(self._db)
             if is_new:
-                hooks.awaiting(self._db, "approval", members[0].author_name or members.owner(self._db).name)
-        for record in members:
+                hooks.awaiting(self._db, "approval", proposals[0].author_name or members.owner(self._db).name)
+        for record in proposals:
             place = self._place(record.id)
             if causes or place.state != "admitted":
                 outcome = {"state": "halted", "halt": halt} if causes else {"state": "admitted", "halt": None}
                 place = place.model_copy(update=outcome | {"is_returning": place.is_returning and bool(causes)})
             self._put(record.id, place)
 
-    def _place(self, id_: bytes) -> Place:
+    def _place(self, id_: bytes) -> Placement:
         if (found := self._drafts.get(id_) or places.place(self._db, id_)) is None:
             raise LookupError(f"{id_.hex()} was never proposed.")
         return found
@@ -219,26 +219,27 @@ class Gate:
         return bytes(self._db.execute("SELECT causes FROM halts WHERE id = ?", (halt,)).get or b"")
 
     def _in_halt(self, halt: bytes) -> list[Record]:
-        return self._all.select("r.id IN (SELECT id FROM gated WHERE halt = :halt AND state = 'halted')", halt=halt)
+        return self._all.select(
+            "r.id IN (SELECT id FROM placements WHERE halt = :halt AND state = 'halted')", halt=halt
+        )
 
     def _seen_by(self, record: Record) -> frozenset[str]:
         if record.num not in self._viewers:
             self._viewers[record.num] = frozenset(self._all.seen_by(record))
         return self._viewers[record.num]
 
-    def _remove(self, id_: bytes, place: Place | None) -> None:
+    def _remove(self, id_: bytes, place: Placement | None) -> None:
         if (was := places.place(self._db, id_)) and was.state == "halted" and was.halt:
             self._shaken.add(was.halt)
         self._put(id_, place)
 
-    def _put(self, id_: bytes, place: Place | None) -> None:
+    def _put(self, id_: bytes, place: Placement | None) -> None:
         if place:
             self._drafts[id_] = place
         if place != places.place(self._db, id_):
-            events.decide(
-                self._db,
-                Gated(cause=self._cause, record=id_, place=place, constitution=self._version, head=self._all.at),
+            Placed(cause=self._origin, record=id_, place=place, constitution=self._version, head=self._all.at).write(
+                self._db
             )
 
     def _end(self, halt: bytes, outcome: HaltOutcome, note: bytes | None) -> None:
-        events.decide(self._db, HaltEnded(cause=self._cause, id=halt, outcome=outcome, note=note))
+        HaltEnded(cause=self._origin, id=halt, outcome=outcome, note=note).write(self._db)

@@ -5,17 +5,12 @@ from dataclasses import dataclass
 from typing import Final
 from unicodedata import normalize
 
-import apsw
-
 from federation.core import cbor
 from federation.service.sql import rows
-from node.store.policy_events import Constitution, ConstitutionApplied, Place
-from node.records.reader import COLUMNS
-from node.records.reader import REVISION
-from node.records.reader import STANDS
-from node.records.reader import Reader
-from node.records.reader import Record
-from node.records.reader import visible
+from federation.service.transactions import Connection
+from node.records.reader import COLUMNS, REVISION, STANDS, Reader, visible
+from node.records.record import Record
+from node.window.gate_events import Constitution, ConstitutionApplied, Placement
 
 OBLIGATION: Final = "obligation"
 FOR: Final = "proposed_for"
@@ -36,7 +31,7 @@ class Resident:
     """When the first lease on its way from a root ends."""
 
 
-def constitution(db: apsw.Connection, version: int | None = None) -> tuple[int, Constitution, bytes | None]:
+def constitution(db: Connection, version: int | None = None) -> tuple[int, Constitution, bytes | None]:
     """Its version, what it says, and the digest of its text. Version 0 is the default."""
     sql = "SELECT version, data FROM constitutions JOIN policy_events USING (seq) WHERE version = coalesce(?, version)"
     for number, data in rows(db, f"{sql} ORDER BY version DESC LIMIT 1", (version,)):
@@ -45,18 +40,18 @@ def constitution(db: apsw.Connection, version: int | None = None) -> tuple[int, 
     return 0, Constitution(), None
 
 
-def place(db: apsw.Connection, id_: bytes) -> Place | None:
-    row = db.execute(f"SELECT {', '.join(Place.model_fields)} FROM gated WHERE id = ?", (id_,)).get
-    return Place.model_validate(dict(zip(Place.model_fields, row, strict=True)), strict=False) if row else None
+def place(db: Connection, id_: bytes) -> Placement | None:
+    row = db.execute(f"SELECT {', '.join(Placement.model_fields)} FROM placements WHERE id = ?", (id_,)).get
+    return Placement.model_validate(dict(zip(Placement.model_fields, row, strict=True)), strict=False) if row else None
 
 
-def state(db: apsw.Connection, id_: bytes) -> str | None:
-    found: str | None = db.execute("SELECT state FROM gated WHERE id = ?", (id_,)).get
+def state(db: Connection, id_: bytes) -> str | None:
+    found: str | None = db.execute("SELECT state FROM placements WHERE id = ?", (id_,)).get
     return found
 
 
-def halted(db: apsw.Connection, halt: bytes) -> list[bytes]:
-    return [id_ for (id_,) in rows(db, "SELECT id FROM gated WHERE halt = ? AND state = 'halted'", (halt,))]
+def halted(db: Connection, halt: bytes) -> list[bytes]:
+    return [id_ for (id_,) in rows(db, "SELECT id FROM placements WHERE halt = ? AND state = 'halted'", (halt,))]
 
 
 def fellow_successors(reader: Reader, record: Record) -> list[Record]:
@@ -68,7 +63,7 @@ def fellow_successors(reader: Reader, record: Record) -> list[Record]:
         f"SELECT target FROM up CROSS JOIN links ON source = up.num WHERE {_SUPERSEDES} LIMIT {_SUCCESSIONS}), "
         "down (id) AS (SELECT id FROM up CROSS JOIN records USING (num) UNION "
         f"SELECT source_id FROM down CROSS JOIN links ON target_id = down.id WHERE {_SUPERSEDES}) "
-        "SELECT id FROM down CROSS JOIN gated USING (id) WHERE state IN ('admitted', 'halted')"
+        "SELECT id FROM down CROSS JOIN placements USING (id) WHERE state IN ('admitted', 'halted')"
     )
     return reader.select(f"r.id IN ({family}) AND r.num != :num AND NOT r.external", num=record.num)
 
@@ -88,14 +83,14 @@ def residents(reader: Reader, roots: list[Record], leases: dict[str, int], now: 
     edges = (
         "SELECT source, relation, target_id AS id, (SELECT time FROM changes WHERE seq = added) AS since "
         f"FROM json_each(:near) CROSS JOIN links ON source = value WHERE {STANDS} UNION ALL "
-        f"SELECT num, '{FOR}', gated.id, 0 FROM json_each(:near) CROSS JOIN records ON num = value "
-        "CROSS JOIN gated ON kept_by = records.id"
+        f"SELECT num, '{FOR}', placements.id, 0 FROM json_each(:near) CROSS JOIN records ON num = value "
+        "CROSS JOIN placements ON kept_by = records.id"
     )
     near = list(found)
     while near:
         reached = reader.query(
             f"SELECT source, relation, max(since, coalesce(proposed, 0)), {COLUMNS} FROM ({edges}) AS edge "
-            f"CROSS JOIN gated USING (id) CROSS JOIN records AS r ON r.id = edge.id {REVISION} "
+            f"CROSS JOIN placements USING (id) CROSS JOIN records AS r ON r.id = edge.id {REVISION} "
             "WHERE state = 'admitted' AND relation IN (SELECT key FROM json_each(:leases)) "
             f"AND {visible('r')}",
             near=json.dumps(near),

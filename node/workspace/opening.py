@@ -1,34 +1,61 @@
-"""The workspace file: the store's tables, with the exchange's beside them so that the two share transactions."""
+"""The workspace's file: all subjects' tables, its numbered migrations, and the one way to open it.
 
+Every connection that is opened here runs `_follow_up` at the end of each transaction, and cannot commit in any other
+way. So a change is never stored without the updates that it owes to outsiders, or without the gate's review.
+"""
+
+import re
+from collections.abc import Iterable
 from contextlib import closing
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import apsw
 
 from federation.core.errors import TidingsError
+from federation.service.sql import Schema
 from federation.service.sqlite import PINS, connect, connect_read_only
+from federation.service.transactions import Connection
 from node.errors import NodeCode
 from node.home import Home
-from node.access import members
-from node.store.tables import STORE
+from node.records.reader import whole_reader
 
-SCHEMA = replace(STORE, tables=(*STORE.tables, Path(__file__).parent / "schema/1.sql", PINS))
+_NODE = Path(__file__).parents[1]
+PROJECTIONS = tuple(
+    _NODE / f"{each}/projections.sql" for each in ("records", "search", "reliance", "access", "mail", "window")
+)
+"""The tables that replaying the logs makes again."""
+OTHER_TABLES = (
+    *(
+        _NODE / f"{each}/tables.sql"
+        for each in ("store", "access", "attention", "mail", "mail/outbound", "mail/inbound", "identity", "markdown")
+    ),
+    PINS,
+)
+_MIGRATIONS = (_NODE / "workspace/migrations/0002_plain_names.sql",)
+SCHEMA = Schema("workspace", b"TdWs", (*OTHER_TABLES, *PROJECTIONS), _MIGRATIONS)
+
+
+def open_file(home: Home, path: Path | None = None) -> Connection:
+    """Open the home's database, or one that is to take its place. It is made or upgraded if need be."""
+    if home.is_standby:
+        return connect_read_only(home.workspace, SCHEMA, Connection)
+    db = connect(path or home.workspace, SCHEMA, Connection)
+    db.follow_up, db.on_wake, db.reopen = _follow_up, home.bell.ring, partial(open_file, home, path)
+    db.guard()
+    return db
 
 
 def has_workspace(home: Home) -> bool:
     if not home.workspace.exists():
         return False
-    with closing(connect(home.workspace, SCHEMA)) as db:
-        return bool(members.members(db))
+    with closing(open_file(home)) as db:
+        return not _is_empty(db)
 
 
-def open_workspace(home: Home) -> apsw.Connection:
-    if home.is_standby:
-        return connect_read_only(home.workspace, SCHEMA)
+def open_workspace(home: Home) -> Connection:
     if home.workspace.exists():
-        db = connect(home.workspace, SCHEMA)
-        if members.members(db):
+        if not _is_empty(db := open_file(home)):
             return db
         db.close()
     if any(home.installation.glob("*.json")) and not home.custody.exists():
@@ -40,3 +67,23 @@ def open_workspace(home: Home) -> apsw.Connection:
         f"There is no workspace in {home.path}. Make one with `tidings join INVITE` or `tidings init --name NAME`, "
         "or name another folder with --home.",
     )
+
+
+def _is_empty(db: Connection) -> bool:
+    """Say whether a crash left the file before it had an owner. A damaged file is not empty: `verify` must open it."""
+    try:
+        return not db.execute("SELECT EXISTS (SELECT 1 FROM policy_events) OR EXISTS (SELECT 1 FROM members)").get
+    except apsw.CorruptError:
+        return False
+
+
+def _follow_up(db: Connection) -> None:
+    from node.mail import updates  # a command that only reads loads neither
+    from node.window.gate import Gate
+
+    if changed := updates.queue_news(db):
+        Gate(whole_reader(db)).review(changed)
+
+
+def table_names(files: Iterable[Path]) -> list[str]:
+    return [name for file in files for name in re.findall(r"(?m)^CREATE (?:VIRTUAL )?TABLE (\w+)", file.read_text())]

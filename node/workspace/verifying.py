@@ -1,40 +1,44 @@
-"""Checks a workspace against itself, offline: both chains, all content, every signature, and every projection."""
+"""Checks a workspace against itself, offline: every page, both chains, all content, signatures and projections.
 
-from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+It only reads, from one snapshot, so it holds up no writer. Whatever it finds comes with what to do about it.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 
 import apsw
 
-from federation.core import cbor, cose
-from federation.core.attestation import TrustedIdentity
-from federation.core.errors import TidingsError
 from federation.core.ids import cid, digest
-from federation.core.units import Message, Revision, Statement, Unit, judge_unit
-from federation.service.sqlite import apply, snapshot
-from node.mail import arrivals
-from node.records import record_content
-from node.store import attachments
-from node.store import events
-from node.access import members
-from node.store import policy_projections
-from node.store import projections
-from node.records.record_content import Content
-from node.records.record_events import RECORD_EVENT
-from node.records.record_events import Created
-from node.records.record_events import Erased
-from node.records.record_events import MessageReceived
-from node.records.record_events import MessageSent
-from node.records.record_events import Received
-from node.records.record_events import RecordEvent
-from node.records.record_events import Revised
-from node.store.policy_events import POLICY_EVENT
-from node.mail.provenance import Provenance
-from node.store.tables import STORE
+from federation.service.integrity import damaged_parts
+from federation.service.sql import rows
+from federation.service.sqlite import create, snapshot
+from federation.service.transactions import Connection
+from node.home import Home
+from node.installation import spool
+from node.workspace.opening import OTHER_TABLES, PROJECTIONS, SCHEMA, table_names
+from node.workspace.replay import Replay
 
-_REPORTED = 20
+MOST_PROBLEMS = 20
+REBUILD = "Run `tidings rebuild`, which mends this and loses nothing."
+RESTORE = "This cannot be made again from the log. Stop the node, and run `tidings restore BACKUP` with a new --home."
+NEW_SPOOL = "Stop the node, and delete installation/spool.db and its -wal and -shm. Senders offer that mail again."
+
+_NOT_SIGNED = "substr({}, -16) = zeroblob(16)"  # each of these ends with a signature
+_LONG_VALUES = {
+    "contents": "sha256(data) != digest",
+    "chunks": "sha256(data) != digest",
+    "deliveries": "sha256(payload) != unit",
+    "held": "history NOT IN (SELECT name FROM held_histories)",
+    "held_histories": "sha256(data) != name",
+    "bindings": "NOT json_valid(links)",
+    "alarms": _NOT_SIGNED.format("proof"),
+    "pinned_descriptors": _NOT_SIGNED.format("data"),
+    "pinned_histories": _NOT_SIGNED.format("data"),
+}
+"""How to tell that a row's last value is wrong. SQLite cannot, if the value is longer than a page."""
 
 
 @dataclass
@@ -42,108 +46,82 @@ class Findings:
     events: int = 0
     signatures: int = 0
     problems: list[str] = field(default_factory=list)
+    remedy: str | None = None
 
 
-def verify(db: apsw.Connection) -> Findings:
-    findings = Findings()
-    # An empty name makes a private temporary file, so replay needs no more memory for a large workspace.
-    with snapshot(db), closing(apsw.Connection("")) as fresh, fresh:
-        apply(fresh, STORE)
-        findings.problems = list(islice(_Verifier(db, fresh, findings).problems(), _REPORTED))
+def verify(db: Connection) -> Findings:
+    with snapshot(db), empty_workspace() as fresh:
+        if (findings := find_damage(db)).problems:
+            return findings
+        replay = Replay(db, fresh)
+        with fresh:
+            of_log = list(islice(chain(_altered_values(db), replay.catch_up()), MOST_PROBLEMS))
+        problems = [*of_log, *differences(db, fresh)][:MOST_PROBLEMS]
+    return Findings(replay.events, replay.signatures, problems, RESTORE if of_log else REBUILD if problems else None)
+
+
+def check_home(home: Home, findings: Findings, *, clears: bool = True) -> Findings:
+    """Add what is wrong with the spool, and mark the home as damaged or, if this check `clears`, as sound."""
+    if not findings.problems and (home.installation / "spool.db").exists():
+        findings.problems = [f"The spool is damaged: {each}" for each in spool.damage(home.installation)][
+            :MOST_PROBLEMS
+        ]
+        findings.remedy = NEW_SPOOL if findings.problems else None
+    if findings.problems or clears:
+        home.mark_damage(is_damaged=bool(findings.problems))
     return findings
 
 
-class _Verifier:
-    def __init__(self, live: apsw.Connection, fresh: apsw.Connection, findings: Findings) -> None:
-        self._live, self._fresh, self._findings = live, fresh, findings
-        self._identity = lru_cache(maxsize=256)(self._judge_provenance)
-        self._erasures: dict[bytes, Erased] = {}
+def find_damage(db: Connection, *, values_too: bool = False) -> Findings:
+    """Check the structure of every table and index. That is much quicker than replaying the logs."""
+    if not (parts := damaged_parts(db)):
+        problems = list(islice(_altered_values(db), MOST_PROBLEMS)) if values_too else []
+        return Findings(problems=problems, remedy=RESTORE if problems else None)
+    problems = [f"{f'The table {table}' if table else 'The file'} is damaged: {fault}." for table, fault in parts]
+    return Findings(problems=problems[:MOST_PROBLEMS], remedy=REBUILD if _has_all_its_rows(db) else RESTORE)
 
-    def problems(self) -> Iterator[str]:
-        for name, data in self._live.execute("SELECT digest, data FROM contents"):
-            if digest(data) != name:
-                yield f"The content {cid(name)} does not match its digest."
-        # Content may be missing only where the log itself says, later, that it was erased.
-        for (data,) in self._live.execute("SELECT data FROM events WHERE instr(data, CAST('record.erased' AS BLOB))"):
-            with suppress(TidingsError, ValueError):
-                if isinstance(event := RECORD_EVENT.validate_python(cbor.decode(data)), Erased):
-                    self._erasures[event.record] = event
-        yield from self._replay("policy_events", self._policy_event)
-        yield from self._replay("events", self._record_event)
-        for table, key in (projections.TABLES | policy_projections.TABLES).items():
-            yield from self._compare(f"The table {table}", f"SELECT {key}, * FROM {table} ORDER BY {key}", key)
-        for db in (self._live, self._fresh):
-            db.execute("CREATE VIRTUAL TABLE IF NOT EXISTS temp.words USING fts5vocab(main, search, instance)")
-        yield from self._compare("The full-text index", "SELECT doc, term, col, offset FROM temp.words", "seq")
 
-    def _replay(self, name: events.Log, project: Callable[[int, object], None]) -> Iterator[str]:
-        previous = events.START
-        for seq, data, link in self._live.execute(f"SELECT seq, data, hash FROM {name} ORDER BY seq"):
-            self._findings.events += 1
-            if events.chain(previous, data) != link:
-                yield f"Row {seq} of {name} was altered, or a row before it was removed."
-            previous = link
-            try:
-                project(seq, cbor.decode(data))
-            except (TidingsError, ValueError, TypeError, apsw.ConstraintError) as error:
-                yield f"Row {seq} of {name} cannot be replayed: {str(error).splitlines()[0]}"
+def differences(live: Connection, replayed: Connection) -> Iterator[str]:
+    """Name each projection that is not what the logs give, with the first row that differs."""
+    for table in (each for each in table_names(PROJECTIONS) if each != "search"):
+        columns = rows(replayed, "SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", (table,))
+        key = ", ".join(name for (name,) in columns)
+        yield from _compare(live, replayed, f"The table {table}", f"SELECT {key}, * FROM {table} ORDER BY {key}", key)
+    for db in (live, replayed):
+        db.execute("CREATE VIRTUAL TABLE IF NOT EXISTS temp.words USING fts5vocab(main, search, instance)")
+    yield from _compare(live, replayed, "The full-text index", "SELECT doc, term, col, offset FROM temp.words", "seq")
 
-    def _policy_event(self, seq: int, fields: object) -> None:
-        policy_projections.project(self._fresh, seq, POLICY_EVENT.validate_python(fields))
 
-    def _record_event(self, seq: int, fields: object) -> None:
-        event = RECORD_EVENT.validate_python(fields)
-        try:
-            said = self._said(event)
-        except (TidingsError, ValueError) as error:
-            raise ValueError(f"the record {cid(event.record)} is not as it was written. {error}") from None
-        projections.project(self._fresh, seq, event, said)
+@contextmanager
+def empty_workspace() -> Iterator[Connection]:
+    """Make a private temporary file, so that replaying a large workspace needs no more memory than a small one."""
+    with closing(Connection("")) as db:
+        db.pragma("secure_delete", "ON")
+        create(db, SCHEMA)
+        yield db
 
-    def _said(self, event: RecordEvent) -> Message | Content | None:
-        erasure = self._erasures.get(event.record)
-        if event.note and not erasure and not events.get(self._live, event.note):
-            raise ValueError("The reason for a change is missing.")
-        if isinstance(event, Created | Revised) and event.content:
-            return record_content.ERASED if erasure else Content.decode(events.get(self._live, event.content))
-        if not isinstance(event, MessageSent | Received):
-            return None
-        if erasure:
-            is_message = isinstance(event, MessageSent | MessageReceived)
-            return Message.decode(erasure.remains or b"") if is_message else record_content.ERASED
-        payload = events.get(self._live, event.content)
-        unit = self._check_signature(event, payload) if isinstance(event, Received) else Message.decode(payload)
-        if arrivals.subject(unit) != event.record:
-            raise ValueError("Its id is not the one that its content gives.")
-        if isinstance(unit, Message):
-            self._check_files(unit)
-            return unit
-        if not isinstance(unit, Statement) or any(
-            getattr(event, name, None) != value for name, value in arrivals.stated(unit, event.content).items()
-        ):
-            raise ValueError("The event does not say what was signed.")
-        return record_content.of_revision(unit) if isinstance(unit, Revision) else None
 
-    def _check_signature(self, event: Received, payload: bytes) -> Unit:
-        sender, signed = self._identity(event.provenance), cose.Signed("unit", event.kid, payload, event.signature)
-        if (sender.address, sender.history.current.key("signing").kid) != (event.origin, event.kid):
-            raise ValueError("Its origin or key is not the one that was attested.")
-        addresses = members.addresses(self._fresh, event.member)
-        unit = judge_unit(signed, sender.history.current.key("signing"), sender.history, event.member, addresses)
-        self._findings.signatures += 1
-        return unit.content
+def _altered_values(db: Connection) -> Iterator[str]:
+    db.create_scalar_function("sha256", lambda *data: digest(data[0]) if isinstance(data[0], bytes) else None, 1)
+    for table, is_wrong in _LONG_VALUES.items():
+        if count := db.execute(f"SELECT count(*) FROM {table} WHERE {is_wrong}").get:
+            yield f"The table {table} has rows that do not match their digest or signature: {count:,}."
 
-    def _check_files(self, message: Message) -> None:
-        for attachment in message.attachments or ():
-            if not all(attachment.has(*chunk) for chunk in attachments.stored(self._live, attachment.id(message.author))):
-                raise ValueError(f"Its attachment {attachment.name!r} does not match its digests.")
 
-    def _judge_provenance(self, name: bytes) -> TrustedIdentity:
-        return Provenance.fetch(self._live, name).identity()
+def _has_all_its_rows(db: Connection) -> bool:
+    """Say whether each table that is no projection can be read to its end, so that only an index of it can be hurt."""
+    try:
+        for table in table_names(OTHER_TABLES):
+            deque(db.execute(f"SELECT * FROM {table} NOT INDEXED"), maxlen=0)
+    except apsw.CorruptError:
+        return False
+    return True
 
-    def _compare(self, what: str, sql: str, key: str) -> Iterator[str]:
-        for live, replayed in zip_longest(self._live.execute(sql), self._fresh.execute(sql)):
-            if live != replayed:
-                values = (replayed or live or ())[: key.count(",") + 1]
-                shown = ", ".join(cid(value) if isinstance(value, bytes) else str(value) for value in values)
-                yield f"{what} differs from the log, first at {key} = {shown}."
-                return
+
+def _compare(live: Connection, replayed: Connection, what: str, sql: str, key: str) -> Iterator[str]:
+    for found, wanted in zip_longest(live.execute(sql), replayed.execute(sql)):
+        if found != wanted:
+            values = (wanted or found or ())[: key.count(",") + 1]
+            shown = ", ".join(cid(value) if isinstance(value, bytes) else str(value) for value in values)
+            yield f"{what} differs from the log, first at {key} = {shown}."
+            return

@@ -10,42 +10,39 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from federation import clock
-from federation.core import cbor, cose
+from federation.core import cose
 from federation.core.units import decode_unit
-from federation.service.sqlite import transaction
 from node import Workspace
-from node.mail import updates
-from node.mail.inbound.hold import Opened
-from node.mail.inbound.ingest import Intake
-from node.store import events
 from node.access import members
-from node.records.record_events import RECORD_EVENT
-from node.records.record_events import Cause
-from node.records.record_events import Received
-from node.access.members import Sender
+from node.access.contacts import Sender
+from node.mail.inbound.hold import OpenedUnit
+from node.mail.inbound.ingest import Intake
+from node.mail.mail_events import Received
 from node.mail.provenance import Provenance
+from node.store import contents
+from node.store.events import Origin
+from node.workspace import replay
 from tests.world import settle
 
 
 def units_of(person):
     db, found = person.workspace._context.db, []
     for (data,) in person.rows("SELECT data FROM events"):
-        if isinstance(event := RECORD_EVENT.validate_python(cbor.decode(data)), Received):
-            signed = cose.Signed("unit", event.kid, events.get(db, event.content), event.signature)
+        if isinstance(event := replay.decode("events", data), Received):
+            signed = cose.Signed("unit", event.kid, contents.get(db, event.content), event.signature)
             found.append(
-                Opened(signed, decode_unit(signed.payload), Provenance.fetch(db, event.provenance), event.origin)
+                OpenedUnit(signed, decode_unit(signed.payload), Provenance.fetch(db, event.provenance), event.origin)
             )
     return found
 
 
 def ingest(workspace, mail):
     db = workspace._context.db
-    with transaction(db):
+    with db.transaction():
         me, sender = members.owner(db), Sender(mail.unit.author, mail.origin, mail.origin.split("@")[1])
-        intake = Intake(db, Cause(actor=me.principal, channel="exchange", time=clock.now()), me, sender)
+        intake = Intake(db, Origin(actor=me.principal, channel="exchange", time=clock.now()), me, sender)
         intake.offer(mail, bytes(32))
         intake.answer()
-        updates.settle(db)
 
 
 def state(workspace):

@@ -22,8 +22,8 @@ with atheris.instrument_imports(include=["federation", "node", "tidings"]):
     from federation.core.errors import TidingsError
     from federation.core.ids import cid, cid_range, digest
     from federation.core.invite import Invite
-    from node.custody import package
     from node.chain import chain_file
+    from node.custody import package
     from node.reliance.references import Ref
     from tidings.conformance.explaining import explain
 
@@ -103,7 +103,7 @@ def chains():
     line |= {"id": cid(bytes.fromhex(unit["result"]["id"])), "kind": "message", "author": cid(said["author"])}
     line |= {"by": "alice@a.example", "agent": None, "external": True, "written": "", "freshness": "current"}
     line |= {"revisions": [words | {"facets": {}, "lifecycle": None, "sources": []}]}
-    text = json.dumps(line | {"units": [{name: proof[name] for name in chain_file.Proof.model_fields}]}).encode()
+    text = json.dumps(line | {"units": [{name: proof[name] for name in chain_file.SignedUnit.model_fields}]}).encode()
     assert chain_file.check(sealed(text)).signatures == 1
     return decode, [text, sealed(text)]
 

@@ -1,7 +1,7 @@
 import pytest
 
 from federation.core import cose, limits
-from federation.core.entries import Acceptance, Entry, EntryBundle, Home, Link, sign_entry
+from federation.core.entries import Acceptance, Domicile, Entry, EntryBundle, Link, sign_entry
 from federation.core.history import judge_history
 from federation.core.keys import PrivateKey
 from tests.kit import NOW, Authority, refused
@@ -98,7 +98,7 @@ def test_a_sound_entry_becomes_the_head(branch):
         (BASE.then(requires=["telepathy"]), "capability_unsupported"),
         (BASE.then(**MOVE), "move_unaccepted"),
         (BASE.then(home=None, relay=None), "move_unaccepted"),
-        (BASE.then(home=Home(domain="a.test", authority=bytes(32))), "move_unaccepted"),
+        (BASE.then(home=Domicile(domain="a.test", authority=bytes(32))), "move_unaccepted"),
         (BASE.then(**MOVE, accepted_by=B), "move_unaccepted"),
         (BASE.then(**MOVE, accepted_by=Authority("a.test")), "move_unaccepted"),
     ],

@@ -98,7 +98,7 @@ def test_a_sender_that_is_told_seals_afresh(domains, monkeypatch):
         ("alice", "node.mail.outbound.outbox", "submitted"),
         ("bob", "node.installation.spool", "Spool.add"),
         ("bob", "federation.client.relays", "Relays.acknowledge"),
-        ("bob", "node.mail.inbound.dispositions", "enqueue"),
+        ("bob", "node.mail.outbound.dispositions", "enqueue"),
         ("bob", "node.installation.spool", "Spool.remove"),
         ("bob", "federation.client.relays", "Relays.submit"),
     ],

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from node.operations.identity.keys import Revoke
+from node.operations.identity.keys import RevokeKeys
 from tests.world import PASSPHRASE, run
 
 
@@ -54,10 +54,10 @@ def test_every_view_prints(domains, friends, tmp_path):
     [("now", 0), (" 3D ", 3 * 86_400), ("90 m", 5400), ("2020-01-01t00:00z", None), ("2020-01-01 01:00+01:00", None)],
 )
 def test_since_is_taken_as_people_type_it(text, age):
-    assert Revoke(since=text).since == (1_577_836_800 if age is None else pytest.approx(time.time() - age, abs=5))
+    assert RevokeKeys(since=text).since == (1_577_836_800 if age is None else pytest.approx(time.time() - age, abs=5))
 
 
 @pytest.mark.parametrize("text", ["yesterday", "01/02/2020", "2999-01-01", "-3d", "30", ""])
 def test_an_unclear_since_is_refused(text):
     with pytest.raises(ValueError, match="since"):
-        Revoke(since=text)
+        RevokeKeys(since=text)

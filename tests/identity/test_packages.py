@@ -64,7 +64,7 @@ def test_eight_adopters_race_and_mail_from_before_during_and_after_arrives_once(
     # Even a source that is made to forget the eject is fenced.
     for daemon in (alice.node, bob.node, bob.installation, winner.node):
         daemon.stop()
-    bob.rows("UPDATE standings SET state = 'active'")
+    bob.rows("UPDATE member_states SET state = 'active'")
     assert bob.sync()["error"]["code"] == "fenced"
 
 

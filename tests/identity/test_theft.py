@@ -11,14 +11,13 @@ import pytest
 from directory import histories
 from federation import Account, Client, clock
 from federation.client.pins import MemoryPins
-from federation.core.entries import Home
+from federation.core.entries import Domicile
 from federation.core.invite import Invite
 from federation.core.principal import Principal
 from federation.core.requests import Collect, Settlement
 from node.custody.passphrase import Passphrases
 from node.custody.vault import Vault
-from node.installation.key_files import files
-from node.installation.key_files import mailboxes
+from node.installation.key_files import files, mailboxes
 from tests.identity.conftest import FRESH, acquaint
 from tests.kit import message, refused, rotated
 from tests.proxy import Proxy
@@ -111,7 +110,7 @@ async def test_an_old_root_cannot_move_anyone_or_backdate_a_message(domains, fri
     async with Client(Account(old, None, None), peers={domain.name: domain.url for domain in domains}) as thief:
         await asyncio.to_thread(alice.call, "keys_revoke", since="now")
         invite = Invite.parse(domains[2].invite())
-        move = old.propose(clock.now() - 60, home=Home(domain="c.test", authority=invite.authority)).entry
+        move = old.propose(clock.now() - 60, home=Domicile(domain="c.test", authority=invite.authority)).entry
         with refused("head_conflict"):
             await thief.resolver.directories.append("a.test", old.id, [move])
         unaccepted = SimpleNamespace(entries=[*old.history.entries, move], principal=old.id)
@@ -119,7 +118,7 @@ async def test_an_old_root_cannot_move_anyone_or_backdate_a_message(domains, fri
             await thief.resolver.directories.register(invite, unaccepted, old.claim(invite.name))
         first = Principal(old.history.through(0), old.keys)
         with refused("key_inactive"):  # nor is the first root kept, which could name another first home
-            first.propose(clock.now(), home=Home(domain="c.test", authority=invite.authority))
+            first.propose(clock.now(), home=Domicile(domain="c.test", authority=invite.authority))
         to = await thief.resolve(bob.address)
         with refused("key_inactive"):
             await thief.submit(thief.seal([message(old, to, time=clock.now() - 3600)], to), to)

@@ -8,9 +8,9 @@ from contextlib import closing
 import pytest
 
 from federation.core.errors import TidingsError
-from federation.service.commits import Commits
 from federation.service.sql import Schema
 from federation.service.sqlite import connect, transaction
+from federation.service.transactions import Connection
 from node import Workspace
 from tests.proxy import Proxy
 from tests.world import query, until
@@ -19,7 +19,9 @@ from tests.world import query, until
 @pytest.fixture
 def notebook(tmp_path):
     (tmp_path / "1.sql").write_text("CREATE TABLE notes (text TEXT)")
-    return lambda: closing(connect(tmp_path / "notes.db", Schema("notebook", b"Test", (tmp_path / "1.sql",))))
+    return lambda: closing(
+        connect(tmp_path / "notes.db", Schema("notebook", b"Test", (tmp_path / "1.sql",)), Connection)
+    )
 
 
 async def test_workers_share_a_commit_and_one_that_raises_is_undone_alone(notebook):
@@ -31,9 +33,8 @@ async def test_workers_share_a_commit_and_one_that_raises_is_undone_alone(notebo
                 raise TidingsError("no", "No.")
             return query(db.filename, "SELECT * FROM notes")
 
-        commits = Commits(db)
         for texts, seen in ((["bad"], []), (["first", "bad", "third"], [[], []])):
-            writes = (commits.write(lambda text=text: note(text)) for text in texts)
+            writes = (db.write(lambda _, text=text: note(text)) for text in texts)
             outcomes = await asyncio.gather(*writes, return_exceptions=True)
             assert (outcomes.pop(texts.index("bad")).code, outcomes) == ("no", seen)
         assert query(db.filename, "SELECT * FROM notes") == [("first",), ("third",)]

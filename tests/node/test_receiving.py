@@ -8,8 +8,8 @@ from federation.core import cbor, cose
 from federation.core.envelope import pad, parse_envelope
 from federation.core.ids import digest
 from federation.core.units import Disposition, Outcome, Party, Resend, Unit
-from node.mail.inbound import hold
 from node.installation import spool
+from node.mail.inbound import hold
 from tests.kit import message, refused, resealed
 from tests.world import exchange
 

@@ -166,7 +166,7 @@ def test_an_installation_loads_nothing_that_opens_mail_and_needs_only_its_own_fo
     assert bob.installation.stop() == 0
     loaded = bob.installation.log.read_text().split()
     assert "node.installation.collector" in loaded
-    forbidden = ("node.store", "node.custody", "node.exchange", "node.operations", "federation.core.xwing")
+    forbidden = ("node.store", "node.custody", "node.mail", "node.operations", "federation.core.xwing")
     assert [module for module in loaded if module.startswith(forbidden)] == []
 
 

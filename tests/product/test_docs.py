@@ -15,8 +15,8 @@ from federation.core import cose, limits
 from federation.core.errors import Code
 from federation.files import FileCode
 from federation.service.errors import RunCode
-from node.errors import NodeCode
 from node.api import manual
+from node.errors import NodeCode
 from tests.world import free_port
 from tidings.main import commands
 

@@ -8,7 +8,7 @@ import pytest
 from federation import TidingsError, clock
 from federation.core.limits import DAY
 from node.operations.window import constitution
-from node.store.policy_events import Constitution
+from node.window.gate_events import Constitution
 from tests.kit import refused
 from tests.workspace.team import files_with
 from tests.world import run, run_json
@@ -146,7 +146,7 @@ def test_an_obligation_is_resident_for_its_two_sides_while_it_is_open(team, ann)
     assert [each.titles("window") for each in (ann, ben, cat)] == [["Sign"], ["Sign"], []]
     ben.call("ack", id=id_)
     assert [each.titles("window") for each in (ann, ben)] == [[], []]
-    assert team.rows("SELECT * FROM gated") == []
+    assert team.rows("SELECT * FROM placements") == []
 
 
 def test_the_whole_reply_fits_any_budget_and_says_what_it_left_out(ann):

@@ -47,7 +47,7 @@ def serve_node(
     """Send, collect, ingest and answer, until stopped."""
     from federation.service.running import Listen, serve
     from node.custody.vault import Vault
-    from node.runtime import scheduler
+    from node.runtime import lifecycle
 
     _require_no_token("node serve")
     log_as_daemon()
@@ -59,7 +59,7 @@ def serve_node(
         from node.api.http_server import listening
 
         surface = listening(Calls(home, secrets), Listen.parse(listen), url)
-    serve(scheduler.serve(home, Vault(home.custody, secrets), surface))
+    serve(lifecycle.serve(home, Vault(home.custody, secrets), surface))
     return {"stopped": True}
 
 

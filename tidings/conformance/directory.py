@@ -8,7 +8,7 @@ from federation import Account, Client, clock
 from federation.core import cose
 from federation.core.attestation import TrustedPointer
 from federation.core.checkpoints import Checkpoint
-from federation.core.entries import Home
+from federation.core.entries import Domicile
 from federation.core.errors import Code, TidingsError
 from federation.core.invite import Invite
 from federation.core.keys import PrivateKey
@@ -20,13 +20,13 @@ from tidings.conformance.live import Server, expect, patiently, refused, run_che
 from tidings.conformance.report import Report
 
 _RACERS = 4
-_NOWHERE = Home(domain="elsewhere.invalid", authority=bytes(32))
+_NOWHERE = Domicile(domain="elsewhere.invalid", authority=bytes(32))
 
 
 async def examine(invite: Invite, ca_file: Path | None) -> Report:
     async with Client(Account.create(), peers={invite.domain: invite.url}, ca_file=ca_file) as client:
         descriptor = await client.resolver.directories.vet(invite, client.account.principal.id)
-        suite = _Suite(client, invite, Home(domain=invite.domain, authority=descriptor.authority))
+        suite = _Suite(client, invite, Domicile(domain=invite.domain, authority=descriptor.authority))
         return await run_checks(
             [
                 suite.reads_strictly,
@@ -48,7 +48,7 @@ async def examine(invite: Invite, ca_file: Path | None) -> Report:
 
 
 class _Suite:
-    def __init__(self, client: Client, invite: Invite, home: Home) -> None:
+    def __init__(self, client: Client, invite: Invite, home: Domicile) -> None:
         self._server, self._judged = Server(client, invite.domain, "directory"), client.resolver.directories
         self._invite, self._home, self._recovery = invite, home, client.account.recovery
         self._homeless = client.account.principal

@@ -37,7 +37,7 @@ _PAYLOADS: dict[str, Callable[[bytes], object]] = {
     "handover": Handover.decode,
     "entry": Entry.decode,
     "consent": Consent.decode,
-    "claim": requests.Claim.decode,
+    "claim": requests.NameClaim.decode,
     "acceptance": Acceptance.decode,
     "attestation": Attestation.decode,
     "unit": decode_unit,

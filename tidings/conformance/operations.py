@@ -11,7 +11,7 @@ from federation.core import answers, cbor, cose, envelope, limits, names, parts
 from federation.core.attestation import Attestation, TrustedIdentity, judge_attestation, judge_pointer
 from federation.core.checkpoints import Checkpoint, judge_checkpoint
 from federation.core.descriptor import TrustedDescriptor, judge_descriptor
-from federation.core.entries import Home
+from federation.core.entries import Domicile
 from federation.core.errors import Code, TidingsError
 from federation.core.history import TrustedHistory, judge_history, reread_history
 from federation.core.ids import cid, digest
@@ -220,7 +220,7 @@ def _proof(given: Given) -> Json:
 @cache
 def _anyone() -> Principal:
     created = Principal.create(PrivateKey.generate("recovery").public, PrivateKey.generate("installation").public, 0)
-    return created.after(created.propose_home(Home(domain="sender.example", authority=bytes(32)), 0), 0)
+    return created.after(created.propose_home(Domicile(domain="sender.example", authority=bytes(32)), 0), 0)
 
 
 if __name__ == "__main__":

@@ -19,10 +19,9 @@ from federation import clock
 from federation.core.errors import TidingsError
 from federation.core.keys import PrivateKey
 from federation.files import DRAFT, FileCode, Stored, drafting, refuse_newer, require_absent, write_file
-from federation.service.sql_pins import Passing
-from federation.service.sql_pins import SqlPins
 from federation.service.running import run
 from federation.service.sql import copy, once
+from federation.service.sql_pins import Passing, SqlPins
 from federation.service.sqlite_store import Sqlite
 from node.custody import package
 from tidings.domain.config import ROLES, DomainConfig, Role

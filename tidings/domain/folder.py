@@ -8,9 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from pathlib import Path
 from typing import Any, Literal
 
-from directory import transparency_log
-from directory import name_bindings
-from directory import histories
+from directory import histories, name_bindings, transparency_log
 from federation import clock
 from federation.core import cose, limits
 from federation.core.descriptor import Descriptor, DomainKey, Limits, TrustedDescriptor, judge_descriptor

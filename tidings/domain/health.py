@@ -11,8 +11,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from directory import name_bindings
-from directory.transparency_log import Log
 from directory.notary import Notary
+from directory.transparency_log import Log
 from federation import clock
 from federation.client.diagnosis import HERE, Diagnosis, Step, summary
 from federation.client.domains import Domains, read_well_known
@@ -24,10 +24,9 @@ from federation.core.errors import Code, TidingsError
 from federation.core.ids import cid
 from federation.files import FileCode
 from federation.service.errors import RunCode
-from federation.service.sql_pins import Passing
-from federation.service.sql_pins import SqlPins
 from federation.service.running import run
 from federation.service.sql import once, require_unretired
+from federation.service.sql_pins import Passing, SqlPins
 from relay import blocks, quotas
 from tidings.domain.config import Role
 from tidings.domain.folder import DomainFolder
@@ -159,7 +158,9 @@ async def _from_outside(folder: DomainFolder, other: str | None, *, quick: bool)
                 await diagnosis.serves(config.relay_domain, config.domain)
             with suppress(TidingsError):
                 with once(folder.store("directory"), writing=False) as db:
-                    listed = [each.name for each in name_bindings.listing(db, "", 100, clock.now()) if each.state == "active"]
+                    listed = [
+                        each.name for each in name_bindings.listing(db, "", 100, clock.now()) if each.state == "active"
+                    ]
                 for address in (f"{name}@{config.domain}" for name in listed[:1]):
                     await diagnosis.lookup(config.domain, address, partial(resolver.by_address, address))
         if other and (theirs := await diagnosis.domain(other)):

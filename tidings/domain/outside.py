@@ -15,9 +15,8 @@ from federation.core import cose, names
 from federation.core.descriptor import Descriptor
 from federation.core.errors import TidingsError
 from federation.files import SecretFile, write_file
-from federation.service.sql_pins import Passing
-from federation.service.sql_pins import SqlPins
 from federation.service.running import run
+from federation.service.sql_pins import Passing, SqlPins
 from tidings.domain.folder import DomainFolder
 
 _UNNAMED = "this URL"

@@ -13,9 +13,8 @@ from federation.core.descriptor import DomainKey, Handover, TrustedDescriptor
 from federation.core.keys import PrivateKey
 from federation.files import write_file
 from federation.keyring import Keyring
-from federation.service.sql_pins import Passing
-from federation.service.sql_pins import SqlPins
 from federation.service.running import run
+from federation.service.sql_pins import Passing, SqlPins
 from relay import mailboxes
 from tidings.domain.folder import DomainFolder
 

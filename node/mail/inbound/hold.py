@@ -2,24 +2,12 @@
 
 from dataclasses import dataclass
 
-import apsw
-
-from federation.core import cose
+from federation.core import cose, units
 from federation.core.limits import GIB, MIB
-from federation.core.units import (
-    Chunk,
-    Closure,
-    Correction,
-    Disposition,
-    Evidence,
-    Message,
-    Notice,
-    Revision,
-    decode_unit,
-)
+from federation.core.units import Message, Revision, decode_unit
 from federation.service.sql import rows
-from node.mail import arrivals
-from node.access.members import Sender
+from federation.service.transactions import Connection
+from node.access.contacts import Sender
 from node.mail.provenance import Provenance
 
 SENDER_BOUND = (2_500, 128 * MIB)
@@ -52,17 +40,17 @@ class Held:
 
 
 @dataclass(frozen=True)
-class Opened:
+class OpenedUnit:
     signed: cose.Signed
-    unit: Message | Revision | Correction | Evidence | Closure
+    unit: units.Content
     provenance: Provenance
     origin: str | None
 
 
-class Room:
+class HoldRoom:
     """How much more one sender may put in one member's hold. Good for one transaction."""
 
-    def __init__(self, db: apsw.Connection, member: bytes, sender: Sender) -> None:
+    def __init__(self, db: Connection, member: bytes, sender: Sender) -> None:
         sql = "SELECT sender, home, count(*), sum(bytes) FROM held WHERE member = ? GROUP BY sender, home"
         used = rows(db, sql, (member,))
         shares = (
@@ -81,7 +69,7 @@ class Room:
         return True
 
 
-def add(db: apsw.Connection, member: bytes, sender: Sender, mail: Opened, room: Room, now: int) -> bool:
+def add(db: Connection, member: bytes, sender: Sender, mail: OpenedUnit, id_: bytes, room: HoldRoom, now: int) -> bool:
     signed, provenance, history = mail.signed.encode(), mail.provenance, mail.provenance.history_name
     is_new = not db.execute("SELECT 1 FROM held_histories WHERE name = ?", (history,)).get
     size = len(signed) + len(provenance.attestation) + len(provenance.descriptor) + is_new * len(provenance.history)
@@ -96,20 +84,20 @@ def add(db: apsw.Connection, member: bytes, sender: Sender, mail: Opened, room: 
     what = (mail.signed.name, unit.kind, unit.enclosed_in if isinstance(unit, Revision) else None)
     db.execute(
         "INSERT INTO held VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
-        (arrivals.subject(unit), member, *what, *who, size, now, subject, *shown),
+        (id_, member, *what, *who, size, now, subject, *shown),
     )
     return True
 
 
-def has(db: apsw.Connection, member: bytes, unit: bytes) -> bool:
+def has(db: Connection, member: bytes, unit: bytes) -> bool:
     return bool(db.execute("SELECT 1 FROM held WHERE member = ? AND unit = ?", (member, unit)).get)
 
 
-def has_any(db: apsw.Connection, member: bytes, sender: bytes) -> bool:
+def has_any(db: Connection, member: bytes, sender: bytes) -> bool:
     return bool(db.execute("SELECT 1 FROM held WHERE member = ? AND sender = ? LIMIT 1", (member, sender)).get)
 
 
-def kinds_under(db: apsw.Connection, member: bytes, id_: bytes) -> set[str]:
+def kinds_under(db: Connection, member: bytes, id_: bytes) -> set[str]:
     return {
         kind
         for (kind,) in rows(
@@ -118,74 +106,73 @@ def kinds_under(db: apsw.Connection, member: bytes, id_: bytes) -> set[str]:
     }
 
 
-def waiting_on(db: apsw.Connection, member: bytes, sender: bytes, id_: bytes, unit: bytes) -> list[Held]:
+def waiting_on(db: Connection, member: bytes, sender: bytes, id_: bytes, unit: bytes) -> list[Held]:
     """That sender's other units about the record, and the records that came with the unit."""
     among = "seq IN (SELECT seq FROM held WHERE id = ? UNION SELECT seq FROM held WHERE parent = ?)"
     return _select(db, f"{among} AND +member = ? AND sender = ? ORDER BY seq", (id_, unit, member, sender))
 
 
-def forget_stray_statements(db: apsw.Connection, member: bytes, before: int) -> None:
+def forget_stray_statements(db: Connection, member: bytes, before: int) -> None:
     """Their senders have only been told `held`, and say them again if they still care."""
     about_nothing = f"NOT EXISTS (SELECT 1 FROM held AS same WHERE same.id = held.id AND kind IN {JUDGED})"
     for held in _select(db, f"member = ? AND kind NOT IN {JUDGED} AND time < ? AND {about_nothing}", (member, before)):
         remove(db, held)
 
 
-def page(db: apsw.Connection, member: bytes, before: int, limit: int) -> list[Held]:
+def page(db: Connection, member: bytes, before: int, limit: int) -> list[Held]:
     return _select(db, f"+member = ? AND seq < ? AND {LISTED} ORDER BY seq DESC LIMIT ?", (member, before, limit))
 
 
-def by_id(db: apsw.Connection, member: bytes, id_: bytes) -> Held | None:
+def by_id(db: Connection, member: bytes, id_: bytes) -> Held | None:
     """The last revision to come, if it is a record."""
     return next(
         iter(_select(db, f"id = ? AND member = ? AND kind IN {JUDGED} ORDER BY seq DESC LIMIT 1", (id_, member))), None
     )
 
 
-def senders(db: apsw.Connection, member: bytes) -> list[Sender]:
+def senders(db: Connection, member: bytes) -> list[Sender]:
     """The one whose mail came first comes first."""
     sql = "SELECT sender, address, home FROM held WHERE member = ? GROUP BY sender, home, address ORDER BY min(seq)"
     return [Sender(*row) for row in rows(db, sql, (member,))]
 
 
-def sent_by(db: apsw.Connection, member: bytes, sender: Sender) -> list[Held]:
+def sent_by(db: Connection, member: bytes, sender: Sender) -> list[Held]:
     where = "member = ? AND sender = ? AND home = ? AND address IS ? ORDER BY seq"
     return _select(db, where, (member, sender.principal, sender.home, sender.address))
 
 
-def count(db: apsw.Connection, member: bytes) -> int:
+def count(db: Connection, member: bytes) -> int:
     return int(db.execute(f"SELECT count(*) FROM held WHERE member = ? AND {LISTED}", (member,)).get)
 
 
-def read(db: apsw.Connection, held: Held) -> Opened:
+def read(db: Connection, held: Held) -> OpenedUnit:
     sql = "SELECT signed, attestation, descriptor, data FROM held JOIN held_histories ON name = history WHERE seq = ?"
     data, attestation, descriptor, history = db.execute(sql, (held.seq,)).get
     provenance = Provenance(attestation=attestation, descriptor=descriptor, history=history)
     signed = cose.parse("unit", data)
     unit = decode_unit(signed.payload)
-    assert not isinstance(unit, Chunk | Disposition | Notice)
-    return Opened(signed, unit, provenance, held.sender.address)
+    return OpenedUnit(signed, unit, provenance, held.sender.address)
 
 
-def judged(db: apsw.Connection, held: Held) -> Message | Revision:
+def judged(db: Connection, held: Held) -> Message | Revision:
     unit = read(db, held).unit
     assert isinstance(unit, Message | Revision)
     return unit
 
 
-def remove(db: apsw.Connection, held: Held) -> None:
+def remove(db: Connection, held: Held) -> None:
     history = db.execute("DELETE FROM held WHERE seq = ? RETURNING history", (held.seq,)).get
     db.execute(
         "DELETE FROM held_histories WHERE name = ?1 AND NOT EXISTS (SELECT 1 FROM held WHERE history = ?1)", (history,)
     )
 
 
-def suspect(db: apsw.Connection, member: bytes, sender: bytes, since: int, entry: bytes) -> None:
+def suspect(db: Connection, member: bytes, sender: bytes, since: int, entry: bytes) -> None:
     sql = "UPDATE held SET suspect = ? WHERE member = ? AND sender = ? AND time >= ? AND suspect IS NULL"
     db.execute(sql, (entry, member, sender, since))
 
 
-def _select(db: apsw.Connection, where: str, values: tuple[object, ...]) -> list[Held]:
+def _select(db: Connection, where: str, values: tuple[object, ...]) -> list[Held]:
     other_holder = "EXISTS (SELECT 1 FROM contacts WHERE contacts.address = held.address AND principal != sender)"
     sql = (
         f"SELECT seq, id, unit, kind, sender, address, home, time, subject, suspect, {other_holder} "

@@ -1,11 +1,12 @@
-"""Works the spool: verify each envelope against its sender's fresh identity, open it, and pass its units on."""
+"""Works the spool: verifies each envelope against its sender's fresh identity, opens it, and passes its units on.
+
+An envelope leaves the spool only after its units are committed. If one of them meets an unexpected error, the others
+are taken without it, and its envelope is set aside.
+"""
 
 import logging
-import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
-
-import apsw
 
 from federation import clock
 from federation.client.memo import Recent
@@ -16,25 +17,24 @@ from federation.core.envelope import Envelope, authenticate, check_times, parse_
 from federation.core.errors import Code, TidingsError
 from federation.core.keys import PrivateKey
 from federation.core.names import domain_of
-from federation.core.units import Chunk, Disposition, Message, Notice, Statement, TrustedUnit, judge_unit
-from federation.service.commits import Commits
+from federation.core.units import Disposition, Message, Statement, TrustedUnit, judge_unit
 from federation.service.running import backoff
-from node.custody.vault import Vault
-from node.mail.inbound import dispositions
-from node.mail import correspondents
-from node.attention import hooks
-from node.mail.outbound import outbox
-from node.runtime import periodic_checks
-from node.mail import updates
-from node.mail.outbound import chunk_window
-from node.mail.inbound.hold import Opened
-from node.mail.inbound.ingest import Intake
-from node.installation.spool import Source, Spool, Spooled
+from federation.service.sqlite import Damaged
+from federation.service.transactions import Connection
 from node.access import members
-from node.records.record_events import Cause
+from node.access.contacts import Sender
 from node.access.members import Member
-from node.access.members import Sender
+from node.attention import faults, hooks
+from node.attention.faults import Unexpected
+from node.custody.vault import Vault
+from node.installation.spool import Source, Spool, Spooled
+from node.mail import correspondents
+from node.mail.inbound import heard
+from node.mail.inbound.hold import OpenedUnit
+from node.mail.inbound.ingest import Intake
+from node.mail.outbound import outbox
 from node.mail.provenance import Provenance
+from node.store.events import Origin
 
 log = logging.getLogger(__name__)
 
@@ -54,62 +54,68 @@ class Reading:
     units: list[TrustedUnit] = field(default_factory=list)
     faulty_units: dict[bytes, str] = field(default_factory=dict)
     checkpoints: list[bytes] = field(default_factory=list)
+    is_stale: bool = False
+    """It was read under keys that were replaced during a wait, so it stays in the spool, to be read again."""
 
 
 class Receiver:
-    def __init__(self, db: apsw.Connection, commits: Commits, vault: Vault, spool: Spool, resolver: Resolver) -> None:
-        self._db, self._commits = db, commits
-        self._vault = vault
-        self._spool = spool
-        self._resolver = resolver
+    def __init__(self, db: Connection, vault: Vault, spool: Spool, resolver: Resolver) -> None:
+        self._db, self._vault, self._spool, self._resolver = db, vault, spool, resolver
         self._answered: Recent[Source, float] = Recent(4096)
 
     async def work(self, source: Source, *, pacing: bool = False) -> Source | None:
-        """One pass over a sender's envelopes. It returns the source if that may have more to do at once.
+        """Make one pass over a sender's envelopes. Return the source if it may have more to do at once.
 
         `pacing` is for a node that stays running, and so can answer later.
         """
-        member, readings, blocked = members.member(self._db, source.recipient), [], None
-        taken = self._spool.take(source, time.time())
-        try:
-            for spooled in taken:
-                readings.append(await self._read(spooled, member))
-        except TidingsError as error:
-            blocked = error
+        member, readings, blocked = members.by_principal(self._db, source.recipient), [], None
+        taken = self._spool.take(source, clock.exact())
+        for spooled in taken:
+            try:
+                with faults.unexpected_errors():
+                    if isinstance(reading := await self._read(spooled, member), TidingsError):
+                        blocked = reading
+                        break
+            except Unexpected as fault:
+                await self._set_aside(reading := Reading(spooled), fault, spooled.name, source)
+            readings.append(reading)
         failures = taken[len(readings)].failures + 1 if blocked else 0
+        try:
+            with faults.unexpected_errors():
+                await self._admit(member, readings, self._answers_due(source, readings) if pacing else 0)
+        except Unexpected:
+            await self._admit_singly(member, readings, source)
 
-        def admit() -> int:
-            # What was read under keys that have been replaced during a wait stays in the spool, to be read again.
-            readings[:] = [each for each in readings if each.sender is None or self._resolver.is_latest(each.sender)]
-            held = self._admit(member, readings, self._answers_due(source, readings) if pacing else 0)
-            updates.settle(self._db)
-            return held
-
-        def dispose() -> None:
+        def dispose(_: Connection) -> None:
             for reading in readings:
-                self._dispose(source, reading)
+                if not reading.is_stale:
+                    self._dispose(source, reading)
             if blocked:
-                self._spool.defer(source, blocked, time.time() + backoff(failures))
-                if failures == 1:
-                    log.warning("Mail from %s waits to be verified: %r", source.home, blocked.message)
+                self._spool.defer(source, blocked, clock.exact() + backoff(failures))
 
-        if await self._commits.write(admit):
-            hooks.awaiting(self._db, "held", member.name)
         # A crash here leaves the envelopes in the spool. Their units are then duplicates, and are answered again.
-        await self._spool.commits.write(dispose)
+        await self._spool.db.write(dispose)
+        if blocked and failures == 1:
+            log.warning("Mail from %s waits to be verified: %r", source.home, blocked.message)
         return source if taken and not blocked else None
 
-    async def _read(self, spooled: Spooled, member: Member) -> Reading:
-        """It raises only if the sender cannot be looked up, which holds up all of that sender's mail."""
+    async def _read(self, spooled: Spooled, member: Member) -> Reading | TidingsError:
+        """Verify and open an envelope. An error in place of a reading holds up all of that sender's mail."""
         reading = Reading(spooled)
         try:
-            envelope = parse_envelope(spooled.data)
-            check_times(envelope, clock.now())
-        except TidingsError as fault:
-            reading.fault = fault
-            return reading
-        reading.sender = await self._resolver.sender_of(envelope)
-        keys = self._vault.load(member.principal).principal.keys
+            try:
+                envelope = parse_envelope(spooled.data)
+                check_times(envelope, clock.now())
+            except TidingsError as fault:
+                if fault.code == Code.ENVELOPE_EXPIRED:
+                    await self._resolver.logs.confirm_date(domain_of(member.address or ""))
+                return Reading(spooled, fault=fault)
+            reading.sender = await self._resolver.sender_of(envelope)
+            keys = self._vault.load(member.principal).principal.keys
+        except Damaged:
+            raise
+        except TidingsError as error:
+            return error
         try:
             self._open(reading, envelope, reading.sender, member, keys)
         except TidingsError as fault:
@@ -141,57 +147,81 @@ class Receiver:
         units = [unit.content for reading in readings for unit in reading.units]
         if len(units) > _FEW or not all(isinstance(each, Message | Statement) for each in units):
             return 0
-        now, last = time.time(), self._answered.get(source) or 0
+        now, last = clock.exact(), self._answered.get(source) or 0
         due = last if now < last <= now + _ANSWER_GAP else last + _ANSWER_GAP if 0 <= now - last < _ANSWER_GAP else 0
         self._answered.put(source, due or now)
         return due
 
-    def _admit(self, member: Member, readings: list[Reading], due: float) -> int:
-        """It returns how many messages were held."""
-        cause = Cause(actor=member.principal, channel="exchange", time=clock.now())
-        runs = groupby(readings, lambda reading: reading.sender)
-        return sum(self._admit_from(identity, cause, member, list(alike), due) for identity, alike in runs if identity)
+    async def _admit(self, member: Member, readings: list[Reading], due: float) -> None:
+        def admit(db: Connection) -> None:
+            for each in readings:
+                each.is_stale = each.sender is not None and not self._resolver.is_latest(each.sender)
+            origin, fresh = Origin.of_node(member.principal), (each for each in readings if not each.is_stale)
+            runs = groupby(fresh, lambda reading: reading.sender)
+            if sum(_admit_from(db, identity, origin, member, list(alike), due) for identity, alike in runs if identity):
+                hooks.awaiting(db, "held", member.name)
 
-    def _admit_from(
-        self, identity: TrustedIdentity, cause: Cause, member: Member, readings: list[Reading], due: float
-    ) -> int:
-        correspondents.heed(self._db, cause, identity)
-        sender, provenance = Sender(identity.principal, identity.address, identity.home), Provenance.of(identity)
-        intake, answered = Intake(self._db, cause, member, sender), False
+        await self._db.write(admit)
+        for unit in (unit.content for reading in readings for unit in reading.units):
+            if isinstance(unit, Disposition) and unit.resend:
+                self._resolver.forget(unit.author)  # it may have a new encryption key
+
+    async def _admit_singly(self, member: Member, readings: list[Reading], source: Source) -> None:
+        """Find the units that cannot be taken, by taking each in a transaction of its own."""
         for reading in readings:
-            if reading.fault and reading.fault.code in _ASK_AGAIN:
-                intake.ask_again(reading.spooled.name, reading.fault.code)
-            for name, code in reading.faulty_units.items():
-                intake.turn_away(name, code)
-            for unit in reading.units:
-                if isinstance(unit.content, Chunk):
-                    intake.offer_chunk(unit.name, unit.content)
-                elif isinstance(unit.content, Disposition):
-                    answered |= dispositions.take(self._db, member.principal, sender, unit.content, time.time())
-                    if unit.content.resend:
-                        self._resolver.forget(sender.principal)  # it may have a new encryption key
-                elif not isinstance(unit.content, Notice):
-                    intake.offer(Opened(unit.signed, unit.content, provenance, sender.address), reading.spooled.name)
-        intake.answer(due)
-        route = outbox.Route(member.principal, sender.principal.hex(), sender.home)
-        if answered:
-            chunk_window.feed(self._db, route, cause.time)
-        # Its answers may have been in what would not open, and our mail with an installation that it has just revoked.
-        noticed = any(isinstance(unit.content, Notice) for reading in readings for unit in reading.units)
-        if noticed or any(reading.fault and reading.fault.code in _ASK_AGAIN for reading in readings):
-            outbox.ask_again(self._db, route, time.time())
-        if answered or intake.counts["ingested"] or intake.counts["held"]:
-            correspondents.note(self._db, member.principal, identity, cause.time)
-        heard = list(dict.fromkeys(data for reading in readings for data in reading.checkpoints))
-        periodic_checks.hear(self._db, sender.principal, {sender.home, domain_of(member.address or "")}, heard, cause.time)
-        return intake.counts["held"]
+            rest = replace(reading, units=[])
+            for part in (rest, *(Reading(reading.spooled, reading.sender, units=[each]) for each in reading.units)):
+                try:
+                    with faults.unexpected_errors():
+                        await self._admit(member, [part], 0)
+                except Unexpected as fault:
+                    await self._set_aside(
+                        reading, fault, part.units[0].name if part.units else part.spooled.name, source
+                    )
+                reading.is_stale |= part.is_stale
+
+    async def _set_aside(self, reading: Reading, fault: Unexpected, name: bytes, source: Source) -> None:
+        reading.fault = fault
+        await self._db.write(
+            lambda db: faults.report(db, fault, f"Some mail from {source.home}", name, source.recipient)
+        )
 
     def _dispose(self, source: Source, reading: Reading) -> None:
         spooled, fault = reading.spooled, reading.fault
-        if fault and fault.retryable:
-            self._spool.defer(spooled, fault, time.time() + backoff(spooled.failures + 1))
-            return
-        if fault:
-            self._spool.note_drop(spooled.name, source.recipient, source.home, fault, clock.now())
-            log.warning("An envelope from %s was dropped: %r", source.home, fault.message)
-        self._spool.remove(spooled)
+        if isinstance(fault, Unexpected):
+            self._spool.defer(spooled, fault, clock.exact() + faults.SET_ASIDE_SECONDS)
+        elif fault and fault.retryable:
+            self._spool.defer(spooled, fault, clock.exact() + backoff(spooled.failures + 1))
+        else:
+            if fault:
+                self._spool.note_drop(spooled.name, source.recipient, source.home, fault, clock.now())
+                log.warning("An envelope from %s was dropped: %r", source.home, fault.message)
+            self._spool.remove(spooled)
+
+
+def _admit_from(
+    db: Connection, identity: TrustedIdentity, origin: Origin, member: Member, readings: list[Reading], due: float
+) -> int:
+    """Offer each unit, and queue the answers. Return how many messages and records were held."""
+    correspondents.heed(db, origin, identity)
+    sender, provenance = Sender(identity.principal, identity.address, identity.home), Provenance.of(identity)
+    intake = Intake(db, origin, member, sender)
+    for reading in readings:
+        if reading.fault and reading.fault.code in _ASK_AGAIN:
+            intake.ask_again(reading.spooled.name, reading.fault.code)
+            intake.has_new_keys = True
+        for name, code in reading.faulty_units.items():
+            intake.turn_away(name, code)
+        for unit in reading.units:
+            intake.offer(OpenedUnit(unit.signed, unit.content, provenance, sender.address), reading.spooled.name)
+    intake.answer(due)
+    if intake.has_answered:
+        outbox.queue_chunks(db, intake.route, origin.time)
+    # Its answers may have been in what would not open, and our mail with an installation that it has just revoked.
+    if intake.has_new_keys:
+        outbox.ask_again(db, intake.route, clock.exact())
+    if intake.has_answered or intake.counts["ingested"] or intake.counts["held"]:
+        correspondents.note(db, member.principal, identity, origin.time)
+    shown = list(dict.fromkeys(data for reading in readings for data in reading.checkpoints))
+    heard.note(db, sender.principal, {sender.home, domain_of(member.address or "")}, shown, origin.time)
+    return intake.counts["held"]

@@ -2,18 +2,44 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
-
-import apsw
+from typing import Literal, Self
 
 from federation.core import cbor
 from federation.core.ids import cid
-from federation.core.units import Expectation
-from node.access import members
-from node.access.members import Sender
-from node.store.policy_events import Clause, RulesApplied, RuleSet
+from federation.core.units import Expectation, Message, Revision
+from federation.core.wire import Part
+from federation.service.transactions import Connection
+from node.access import contacts
+from node.access.contacts import RuleSet, Sender
+from node.mail.mail_events import Admitted
+from node.records.reader import Reader
+from node.store import events
+from node.store.events import PolicyEvent
 
 ANYONE = "*"
+
+
+class Clause(Part):
+    """One rule of a member's file. It matches mail that meets each condition which it has."""
+
+    senders: list[str] | None = None
+    kinds: list[str] | None = None
+    expects: list[Expectation] | None = None
+    min_bytes: int | None = None
+    max_bytes: int | None = None
+    action: Literal["accept", "hold", "refuse"]
+    folder: bytes | None = None
+    audience: list[str] = []
+
+
+class RulesApplied(PolicyEvent):
+    type: Literal["rules.applied"] = "rules.applied"
+    clauses: list[Clause]
+    text: bytes
+    """The file as it was written, with its comments."""
+
+    def project(self, db: Connection, seq: int) -> None:
+        db.execute("INSERT INTO rule_files VALUES (?, ?)", (self.cause.actor, seq))
 
 
 @dataclass(frozen=True)
@@ -22,6 +48,12 @@ class Facts:
     size: int
     """Of its body and its attachments, in bytes."""
     kind: str = "message"
+
+    @classmethod
+    def of(cls, unit: Message | Revision) -> Self:
+        if isinstance(unit, Revision):
+            return cls("none", len(unit.body.encode()), unit.kind)
+        return cls(unit.expect, len(unit.body.encode()) + sum(each.size for each in unit.attachments or ()), unit.kind)
 
 
 @dataclass(frozen=True)
@@ -43,7 +75,7 @@ class RuleFile:
     text: bytes | None = None
 
 
-def rule_file(db: apsw.Connection, member: bytes, version: int | None = None) -> RuleFile | None:
+def rule_file(db: Connection, member: bytes, version: int | None = None) -> RuleFile | None:
     """The member's latest, or the one of that version. Versions count from 1."""
     order = "seq DESC LIMIT 1" if version is None else f"seq LIMIT 1 OFFSET {version - 1:d}"
     sql = f"SELECT seq, data FROM rule_files JOIN policy_events USING (seq) WHERE member = ? ORDER BY {order}"
@@ -53,24 +85,31 @@ def rule_file(db: apsw.Connection, member: bytes, version: int | None = None) ->
     return RuleFile(row[0], event.clauses, event.text)
 
 
-def versions(db: apsw.Connection, member: bytes) -> int:
+def versions(db: Connection, member: bytes) -> int:
     return int(db.execute("SELECT count(*) FROM rule_files WHERE member = ?", (member,)).get)
 
 
-def describe(db: apsw.Connection, member: bytes, rule: int | None, clause: int | None) -> str:
-    if rule is None:
+def describe(reader: Reader, seq: int) -> str | None:
+    """Say what admitted the arrival `seq`. A member's rules are shown to that member alone."""
+    db, arrival = reader.db, events.read(reader.db, seq, Admitted)
+    if arrival.ground:
+        return "it came with a message" if arrival.ground == "enclosed" else "an earlier revision was admitted"
+    if arrival.member != reader.access.caller.member.principal:
+        return None
+    if arrival.rule is None:
         return "accepted by hand"
-    if clause:
-        version = db.execute("SELECT count(*) FROM rule_files WHERE member = ? AND seq <= ?", (member, rule)).get
-        return f"rule {clause} of version {version} of the rule file"
-    event = RuleSet.model_validate(cbor.decode(db.execute("SELECT data FROM policy_events WHERE seq = ?", (rule,)).get))
-    return f"{event.who} was {'allowed' if event.source == 'explicit' else 'written to'}"
+    if arrival.clause:
+        sql = "SELECT count(*) FROM rule_files WHERE member = ? AND seq <= ?"
+        version = db.execute(sql, (arrival.member, arrival.rule)).get
+        return f"rule {arrival.clause} of version {version} of the rule file"
+    rule = events.read(db, arrival.rule, RuleSet)
+    return f"{rule.who} was {'allowed' if rule.source == 'explicit' else 'written to'}"
 
 
-class Judge:
+class SenderRules:
     """For one sender's mail to one member."""
 
-    def __init__(self, db: apsw.Connection, member: bytes, sender: Sender, file: RuleFile | None) -> None:
+    def __init__(self, db: Connection, member: bytes, sender: Sender, file: RuleFile | None) -> None:
         self._db, self._member, self._sender, self._file = db, member, sender, file
 
     def decide(self, facts: Facts) -> Decision:
@@ -96,8 +135,8 @@ class Judge:
         return bool(self._rule or self._clauses)
 
     @cached_property
-    def _rule(self) -> members.Rule | None:
-        return members.rule_for(self._db, self._member, self._sender)
+    def _rule(self) -> contacts.ContactRule | None:
+        return contacts.rule_for(self._db, self._member, self._sender)
 
     @cached_property
     def _clauses(self) -> list[tuple[int, Clause]]:
@@ -110,7 +149,7 @@ class Judge:
     def _is(self, who: str, clause: Clause) -> bool:
         sender = self._sender
         if "@" in who:
-            meant = members.meant(self._db, who, self._file.seq if self._file else 0)
+            meant = contacts.meant(self._db, who, self._file.seq if self._file else 0)
             return meant == sender.principal if meant else who == sender.address
         if who == sender.home:
             return sender.address is not None or clause.action != "accept"

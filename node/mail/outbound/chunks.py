@@ -1,23 +1,23 @@
 """The units that carry a message's attachments. Each is made when it is needed, and is the same every time."""
 
-import apsw
-
 from federation.core import cbor
 from federation.core.ids import digest
 from federation.core.units import Chunk, Message, Party
-from node.store import attachments
-from node.store import events
+from federation.service.transactions import Connection
+from node.store import attachments, contents
 
 
 def count(message: Message) -> int:
     return sum(len(each.chunks) for each in message.attachments or ())
 
 
-def message_of(db: apsw.Connection, num: int) -> Message:
-    return Message.decode(events.get(db, db.execute("SELECT content FROM revisions WHERE num = ? LIMIT 1", (num,)).get))
+def message_of(db: Connection, num: int) -> Message:
+    return Message.decode(
+        contents.get(db, db.execute("SELECT content FROM revisions WHERE num = ? LIMIT 1", (num,)).get)
+    )
 
 
-def payload(db: apsw.Connection, message: Message, to: bytes, part: int) -> bytes:
+def payload(db: Connection, message: Message, to: bytes, part: int) -> bytes:
     """Parts are counted through all its attachments."""
     for attachment in message.attachments or ():
         if part < len(attachment.chunks):

@@ -4,15 +4,14 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Literal
 
-import apsw
-
 from federation.core.errors import TidingsError
 from federation.core.receipts import State
 from federation.core.units import Admission
 from federation.service.sql import rows
+from federation.service.transactions import Connection
+from node.home import Home
 from node.mail.inbound import hold
 from node.mail.outbound.outbox import OF_RECORD
-from node.home import Home
 
 UNCONFIRMED = "num IS NOT NULL AND admission IN ('unknown', 'held') AND NOT dismissed"
 
@@ -36,11 +35,11 @@ class Delivery:
     is_local: bool = False
 
 
-def deliveries(db: apsw.Connection, unit: bytes) -> list[Delivery]:
+def deliveries(db: Connection, unit: bytes) -> list[Delivery]:
     return _select(db, "unit = :unit", unit=unit)
 
 
-def shares(db: apsw.Connection, num: int) -> list[Delivery]:
+def shares(db: Connection, num: int) -> list[Delivery]:
     """The last revision of a record that went to each recipient."""
     last = (
         "SELECT max(id) FROM deliveries WHERE num = :num AND kind != 'message' "
@@ -49,7 +48,7 @@ def shares(db: apsw.Connection, num: int) -> list[Delivery]:
     return _select(db, f"id IN ({last})", num=num)
 
 
-def unconfirmed_about(db: apsw.Connection, author: bytes, num: int) -> list[Delivery]:
+def unconfirmed_about(db: Connection, author: bytes, num: int) -> list[Delivery]:
     """Of each kind but the message itself, the first for each recipient."""
     first = (
         f"SELECT min(id) FROM deliveries WHERE num = :num AND author = :author AND kind != 'message' AND {UNCONFIRMED}"
@@ -57,23 +56,23 @@ def unconfirmed_about(db: apsw.Connection, author: bytes, num: int) -> list[Deli
     return _select(db, f"id IN ({first} GROUP BY kind, target)", num=num, author=author)
 
 
-def last_id(db: apsw.Connection) -> int:
+def last_id(db: Connection) -> int:
     return db.execute("SELECT seq FROM sqlite_sequence WHERE name = 'deliveries'").get or 0
 
 
-def homes(db: apsw.Connection, after: int, units: list[bytes]) -> set[str]:
+def homes(db: Connection, after: int, units: list[bytes]) -> set[str]:
     """The domains to which these units, and all that was queued after that row, are still to go."""
     sql = "SELECT DISTINCT home FROM deliveries JOIN routes USING (author, target) WHERE "
     older = (row for unit in units for row in rows(db, f"{sql} unit = ?", (unit,)))
     return {home for (home,) in (*rows(db, f"{sql} id > ?", (after,)), *older)}
 
 
-def failures(db: apsw.Connection, author: bytes, after: int, units: list[bytes]) -> list[Delivery]:
+def failures(db: Connection, author: bytes, after: int, units: list[bytes]) -> list[Delivery]:
     older = [each for unit in units for each in deliveries(db, unit) if each.delivery == "rejected"]
     return older + _select(db, "id > :after AND +d.author = :author AND ended = 'rejected'", after=after, author=author)
 
 
-def _select(db: apsw.Connection, where: str, **values: object) -> list[Delivery]:
+def _select(db: Connection, where: str, **values: object) -> list[Delivery]:
     # A failure of the route explains a message only while that message depends on it.
     found = rows(
         db,
@@ -89,7 +88,7 @@ def _select(db: apsw.Connection, where: str, **values: object) -> list[Delivery]
     return [Delivery(*row) for row in found]
 
 
-def transferring(db: apsw.Connection, author: bytes) -> tuple[int, int]:
+def transferring(db: Connection, author: bytes) -> tuple[int, int]:
     """Of the attachments that are on their way, how many chunks are confirmed, and how many there are."""
     done, total = db.execute(
         "SELECT total(parts_done), total(parts) FROM deliveries WHERE id IN "
@@ -99,18 +98,18 @@ def transferring(db: apsw.Connection, author: bytes) -> tuple[int, int]:
     return int(done), int(total)
 
 
-def note_untried(db: apsw.Connection, author: bytes, error: TidingsError) -> None:
+def note_untried(db: Connection, author: bytes, error: TidingsError) -> None:
     sql = "UPDATE routes SET code = ?, problem = ? WHERE author = ? AND due = 0"
     db.execute(sql, (error.code, error.message, author))
 
 
-def dismiss(db: apsw.Connection, author: bytes, unit: bytes, num: int) -> int:
+def dismiss(db: Connection, author: bytes, unit: bytes, num: int) -> int:
     """Take the deliveries that have failed for good off the list. Their status stays."""
     sql = f"UPDATE deliveries SET dismissed = 1 WHERE {OF_RECORD} AND ended IN ('rejected', 'expired') RETURNING target"
     return len(set(rows(db, sql, {"author": author, "unit": unit, "num": num})))
 
 
-def totals(db: apsw.Connection, member: bytes) -> tuple[int, int, int]:
+def totals(db: Connection, member: bytes) -> tuple[int, int, int]:
     """Marks from which `since` counts."""
     sealed, ingested, held = db.execute(
         "SELECT (SELECT coalesce(sum(seals), 0) FROM deliveries WHERE kind IN ('message', 'record') AND author = ?1), "
@@ -121,7 +120,7 @@ def totals(db: apsw.Connection, member: bytes) -> tuple[int, int, int]:
     return sealed, ingested, held
 
 
-def since(db: apsw.Connection, member: bytes, marks: tuple[int, int, int]) -> tuple[int, int, int]:
+def since(db: Connection, member: bytes, marks: tuple[int, int, int]) -> tuple[int, int, int]:
     """How many of the member's messages have been sealed, ingested and held."""
     ingested = db.execute("SELECT count(*) FROM inbox WHERE member = ? AND seq > ?", (member, marks[1])).get
     held = db.execute(
@@ -130,7 +129,7 @@ def since(db: apsw.Connection, member: bytes, marks: tuple[int, int, int]) -> tu
     return totals(db, member)[0] - marks[0], ingested, held
 
 
-def obstacles(home: Home, db: apsw.Connection, member: bytes) -> list[tuple[str, str]]:
+def obstacles(home: Home, db: Connection, member: bytes) -> list[tuple[str, str]]:
     """The code and message of each distinct reason for which the member's mail waits, going out or coming in."""
     from node.installation.spool import Spool  # with the code of envelopes, which a read needs none of
 

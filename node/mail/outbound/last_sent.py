@@ -1,26 +1,24 @@
 """What each member has told each recipient about a record, as the outbox remembers it."""
 
 import os
-import time
 from dataclasses import dataclass
 from typing import Any
 
-import apsw
-
+from federation import clock
 from federation.core import limits
 from federation.core.ids import cid, digest
 from federation.core.names import domain_of
 from federation.core.parts import Boundary
 from federation.core.units import Party, Statement
 from federation.service.sql import rows
+from federation.service.transactions import Connection
 from node.mail.outbound import outbox
-from node.mail.outbound.outbox import REACHED
-from node.mail.outbound.outbox import Route
-from node.records.reader import Record
+from node.mail.outbound.outbox import REACHED, Route
+from node.records.record import Record
 
 
 @dataclass(frozen=True)
-class Told:
+class LastSent:
     """The last unit of some kinds that went one way about one record."""
 
     gist: bytes | None
@@ -33,7 +31,7 @@ class Told:
 
 
 @dataclass(frozen=True)
-class Thread:
+class Reached:
     route: Route
     address: str
     num: int
@@ -42,24 +40,24 @@ class Thread:
     def party(self) -> Party:
         return Party(principal=self.route.principal) if self.route.principal else Party(address=self.address)
 
-    def last(self, db: apsw.Connection, *kinds: str, about: bytes | None = None) -> Told | None:
+    def last(self, db: Connection, *kinds: str, about: bytes | None = None) -> LastSent | None:
         """`about` is the id that it named, since a message may also have been passed on as a record."""
         sql = (
             "SELECT gist, substance, revision, follow, boundary, approval FROM deliveries WHERE num = ? AND author = ? "
             "AND target = ? AND subject IS coalesce(?, subject) AND kind != 'message' "
             f"AND kind IN ({', '.join('?' * len(kinds))}) ORDER BY id DESC LIMIT 1"
         )
-        return next((Told(*row) for row in rows(db, sql, (self.num, *self.route[:2], about, *kinds))), None)
+        return next((LastSent(*row) for row in rows(db, sql, (self.num, *self.route[:2], about, *kinds))), None)
 
-    def opening(self, db: apsw.Connection, now: int) -> dict[str, Any]:
+    def opening(self, db: Connection, now: int) -> dict[str, Any]:
         """The fields that every statement has. Its counter follows the clock, so it does not count other recipients."""
         sql = "SELECT max(counter) FROM deliveries WHERE num = ? AND author = ? AND kind != 'message'"
-        counter = max((db.execute(sql, (self.num, self.route.author)).get or 0) + 1, time.time_ns() // 10**6)
-        epoch = db.execute("SELECT recoveries, position FROM standings WHERE member = ?", self.route[:1]).get
+        counter = max((db.execute(sql, (self.num, self.route.author)).get or 0) + 1, int(clock.exact() * 1000))
+        epoch = db.execute("SELECT recoveries, position FROM member_states WHERE member = ?", self.route[:1]).get
         who = {"author": self.route.author, "audience": [self.party]}
         return {**who, "salt": os.urandom(16), "time": now, "order": [*epoch, counter]}
 
-    def say(self, db: apsw.Connection, unit: Statement, gist: bytes, **columns: object) -> bytes:
+    def say(self, db: Connection, unit: Statement, gist: bytes, **columns: object) -> bytes:
         """Only a record expires. The rest are tried for as long as what they are about may have arrived."""
         payload = unit.encode()
         expires = unit.time + outbox.MESSAGE_LIFETIME if unit.kind == "record" else limits.INTEGER
@@ -68,16 +66,16 @@ class Thread:
         return name
 
 
-def toward(db: apsw.Connection, author: bytes, to: Party, num: int) -> Thread:
+def toward(db: Connection, author: bytes, to: Party, num: int) -> Reached:
     address = to.address or ""
     sql = "SELECT home FROM correspondents WHERE member = ? AND principal = ?"
     home = db.execute(sql, (author, to.principal)).get or domain_of(address)
-    return Thread(
+    return Reached(
         Route(author, to.principal.hex() if to.principal else address, home), address or cid(to.principal or b""), num
     )
 
 
-def about(db: apsw.Connection, record: Record, *, as_record: bool) -> list[Thread]:
+def about(db: Connection, record: Record, *, as_record: bool) -> list[Reached]:
     """To those outside who have it, or may yet: as the message that it is, or as a shared record."""
     which = "num = :num AND kind != 'message' AND kind = 'record'" if as_record else "unit = :unit AND kind = 'message'"
     sql = (
@@ -90,5 +88,5 @@ def about(db: apsw.Connection, record: Record, *, as_record: bool) -> list[Threa
     ]
 
 
-def was_sent(db: apsw.Connection, record: Record, to: bytes) -> bool:
+def was_sent(db: Connection, record: Record, to: bytes) -> bool:
     return any(each.route.principal == to for how in (True, False) for each in about(db, record, as_record=how))

@@ -17,17 +17,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import apsw
-
+from federation import clock
 from federation.core import limits
 from federation.core.errors import Code, TidingsError
 from federation.core.ids import digest
 from federation.core.names import domain_of
 from federation.core.units import Disposition, Message, Notice, Party
 from federation.service.sql import marks, rows
+from federation.service.transactions import Connection
+from node.access.contacts import Sender
 from node.errors import NodeCode
 from node.mail.outbound import chunks
-from node.access.members import Sender
+
+CHUNK_WINDOW = 32
+"""How many chunks may be unconfirmed on one route."""
+
 
 if TYPE_CHECKING:
     from federation.core.envelope import Envelope
@@ -73,7 +77,7 @@ class Waiting:
     payload: bytes
 
 
-def enqueue(db: apsw.Connection, route: Route, unit: bytes, expires: int, due: float = 0, /, **columns: Any) -> None:
+def enqueue(db: Connection, route: Route, unit: bytes, expires: int, due: float = 0, /, **columns: Any) -> None:
     db.execute(
         f"INSERT INTO deliveries (author, target, unit, expires, due, {', '.join(columns)}) "
         f"VALUES (?, ?, ?, ?, ?, {marks(columns)})",
@@ -82,7 +86,7 @@ def enqueue(db: apsw.Connection, route: Route, unit: bytes, expires: int, due: f
     wake(db, route, due)
 
 
-def enqueue_message(db: apsw.Connection, message: Message, unit: bytes, num: int, to: Party) -> None:
+def enqueue_message(db: Connection, message: Message, unit: bytes, num: int, to: Party) -> None:
     address = to.address or ""
     route = Route(message.author, to.principal.hex() if to.principal else address, domain_of(address))
     enqueue(
@@ -97,7 +101,7 @@ def enqueue_message(db: apsw.Connection, message: Message, unit: bytes, num: int
     )
 
 
-def note_local(db: apsw.Connection, author: bytes, unit: bytes, num: int, label: str, member: bytes) -> None:
+def note_local(db: Connection, author: bytes, unit: bytes, num: int, label: str, member: bytes) -> None:
     """A member of this workspace has it in the same transaction, with no relay."""
     db.execute(
         "INSERT INTO deliveries (author, target, unit, num, address, kind, expires, open, admission, ended) "
@@ -106,28 +110,28 @@ def note_local(db: apsw.Connection, author: bytes, unit: bytes, num: int, label:
     )
 
 
-def enqueue_unit(db: apsw.Connection, to: Sender, unit: Disposition | Notice, due: float = 0) -> None:
+def enqueue_unit(db: Connection, to: Sender, unit: Disposition | Notice, due: float = 0) -> None:
     """It is sent until a relay has it, and is never answered."""
     route, payload = Route(unit.author, to.principal.hex(), to.home), unit.encode()
     enqueue(db, route, digest(payload), unit.time + MESSAGE_LIFETIME, due, kind=unit.kind, payload=payload)
 
 
-def due_routes(db: apsw.Connection, now: float) -> list[Route]:
-    speaking = "SELECT member FROM standings WHERE state = 'active'"
+def due_routes(db: Connection, now: float) -> list[Route]:
+    speaking = "SELECT member FROM member_states WHERE state = 'active'"
     sql = f"SELECT author, target, home FROM routes WHERE due <= ? AND +author IN ({speaking}) ORDER BY due"
     return [Route(*row) for row in rows(db, sql, (now,))]
 
 
-def is_due(db: apsw.Connection, route: Route, now: float) -> bool:
+def is_due(db: Connection, route: Route, now: float) -> bool:
     return bool(db.execute(f"SELECT due <= :now FROM routes WHERE {ROUTE}", {**route._asdict(), "now": now}).get)
 
 
-def next_due(db: apsw.Connection, now: float) -> float | None:
+def next_due(db: Connection, now: float) -> float | None:
     due: float | None = db.execute("SELECT min(due) FROM routes WHERE due > ?", (now,)).get
     return due
 
 
-def hurry(db: apsw.Connection, *, failing_too: bool = True) -> None:
+def hurry(db: Connection, *, failing_too: bool = True) -> None:
     """Make everything that waits due now, whatever its backoff."""
     if failing_too:
         db.execute("UPDATE deliveries SET due = 0 WHERE due > 0 AND envelope IS NULL")
@@ -135,7 +139,7 @@ def hurry(db: apsw.Connection, *, failing_too: bool = True) -> None:
     db.execute("UPDATE routes SET due = 0 WHERE ? OR failures = 0", (failing_too,))
 
 
-def bind(db: apsw.Connection, route: Route, principal: bytes) -> Route:
+def bind(db: Connection, route: Route, principal: bytes) -> Route:
     """An address has been looked up: its mail joins that principal's."""
     bound = route._replace(target=principal.hex())
     db.execute(
@@ -146,7 +150,7 @@ def bind(db: apsw.Connection, route: Route, principal: bytes) -> Route:
     return bound
 
 
-def waiting(db: apsw.Connection, route: Route, now: float, *, units: int, size: int) -> list[Waiting]:
+def waiting(db: Connection, route: Route, now: float, *, units: int, size: int) -> list[Waiting]:
     found = []
     cursor = db.execute(
         "SELECT id, kind, address, seals, expires, coalesce(payload, (SELECT data FROM contents WHERE digest = unit)), "
@@ -164,7 +168,7 @@ def waiting(db: apsw.Connection, route: Route, now: float, *, units: int, size: 
 
 
 def submitted(
-    db: apsw.Connection,
+    db: Connection,
     route: Route,
     envelope: "Envelope",
     units: Sequence[Waiting],
@@ -184,7 +188,7 @@ def submitted(
         )
 
 
-def to_ask_about(db: apsw.Connection, route: Route, now: float) -> list[tuple[bytes, str]]:
+def to_ask_about(db: Connection, route: Route, now: float) -> list[tuple[bytes, str]]:
     """The names and relays of the envelopes whose status is due."""
     values = {**route._asdict(), "now": now, "soon": now + GATHER, "limit": limits.REQUEST_ENVELOPES}
     if not db.execute(f"SELECT 1 FROM envelopes WHERE {ROUTE} AND due <= :now LIMIT 1", values).get:
@@ -192,7 +196,7 @@ def to_ask_about(db: apsw.Connection, route: Route, now: float) -> list[tuple[by
     return rows(db, f"SELECT name, relay FROM envelopes WHERE {ROUTE} AND due <= :soon LIMIT :limit", values)
 
 
-def note_receipt(db: apsw.Connection, receipt: "TrustedReceipt", now: float) -> None:
+def note_receipt(db: Connection, receipt: "TrustedReceipt", now: float) -> None:
     values = {"name": receipt.fields.envelope, "state": receipt.state, "receipt": receipt.data, "now": now}
     # While the relay has it, ask again after half its age: soon at first, and hourly in the end.
     db.execute(
@@ -216,7 +220,7 @@ def note_receipt(db: apsw.Connection, receipt: "TrustedReceipt", now: float) -> 
         seal_afresh(db, receipt.fields.envelope, error, now)  # its key may be a thief's: it is not the recipient's word
 
 
-def seal_afresh(db: apsw.Connection, envelope: bytes, cause: TidingsError, now: float) -> None:
+def seal_afresh(db: Connection, envelope: bytes, cause: TidingsError, now: float) -> None:
     start = now + (_HOLD_FULL_PAUSE if cause.code == Code.HOLD_FULL else 0)
     values = {"name": envelope, "start": start, "code": cause.code, "problem": f"{cause} It will be sent again."}
     db.execute(
@@ -228,7 +232,7 @@ def seal_afresh(db: apsw.Connection, envelope: bytes, cause: TidingsError, now: 
         db.execute("UPDATE envelopes SET due = NULL WHERE name = :name", values)
 
 
-def reseal(db: apsw.Connection, author: bytes) -> None:
+def reseal(db: Connection, author: bytes) -> None:
     """The author's key has changed, so what is unconfirmed goes again now."""
     db.execute(
         "UPDATE deliveries SET envelope = NULL, due = 0 WHERE author = ? AND open AND admission = 'unknown'", (author,)
@@ -236,7 +240,7 @@ def reseal(db: apsw.Connection, author: bytes) -> None:
     db.execute("UPDATE routes SET due = 0 WHERE author = ?", (author,))
 
 
-def ask_again(db: apsw.Connection, route: Route, now: float) -> None:
+def ask_again(db: Connection, route: Route, now: float) -> None:
     """Seal afresh all that has left and has no final answer."""
     sql = (
         f"UPDATE deliveries SET envelope = NULL, due = :start + {_AFRESH} WHERE {ROUTE} AND open AND envelope NOT NULL"
@@ -246,7 +250,7 @@ def ask_again(db: apsw.Connection, route: Route, now: float) -> None:
         wake(db, route)
 
 
-def offer_again(db: apsw.Connection, route: Route, since: int, now: int) -> None:
+def offer_again(db: Connection, route: Route, since: int, now: int) -> None:
     """The recipient may have lost what it confirmed since then, or it may have been a thief who confirmed it."""
     db.execute(f"DELETE FROM deliveries WHERE {ROUTE} AND open AND kind = 'chunk'", route._asdict())
     db.execute(
@@ -260,23 +264,30 @@ def offer_again(db: apsw.Connection, route: Route, since: int, now: int) -> None
         wake(db, route)
 
 
-def reroute(db: apsw.Connection, route: Route) -> None:
+def reroute(db: Connection, route: Route) -> None:
     """The recipient has moved. What waits at the old relay is asked about at once, and so is sealed afresh."""
     db.execute(f"UPDATE envelopes SET due = 0 WHERE {ROUTE} AND due IS NOT NULL", route._asdict())
     db.execute(f"UPDATE routes SET home = :home, due = 0 WHERE {ROUTE}", route._asdict())
 
 
-def put_aside(db: apsw.Connection, unit: Waiting, error: TidingsError, until: float) -> None:
-    sql = "UPDATE deliveries SET due = ?, code = ?, problem = ? WHERE id = ? AND open"
-    db.execute(sql, (until, error.code, error.message, unit.id))
+def put_aside(db: Connection, which: Route | Waiting, error: TidingsError, until: float) -> bytes | None:
+    """Put off one unit, or the first that is due on a route, so that those behind it can go. Return its name."""
+    first = f"(SELECT id FROM deliveries WHERE {ROUTE} AND due <= :now ORDER BY due, id LIMIT 1)"
+    id_, values = (first, which._asdict()) if isinstance(which, Route) else (":id", {"id": which.id})
+    sql = (
+        f"UPDATE deliveries SET due = :until, code = :code, problem = :problem WHERE id = {id_} AND open RETURNING unit"
+    )
+    values |= {"now": clock.exact(), "until": until, "code": error.code, "problem": error.message}
+    unit: bytes | None = db.execute(sql, values).get
+    return unit
 
 
-def are_waiting(db: apsw.Connection, units: Sequence[Waiting]) -> bool:
+def are_waiting(db: Connection, units: Sequence[Waiting]) -> bool:
     sql = "SELECT count(*) FROM deliveries WHERE id IN (SELECT value FROM json_each(?)) AND due IS NOT NULL"
     return bool(db.execute(sql, (json.dumps([unit.id for unit in units]),)).get == len(units))
 
 
-def give_up(db: apsw.Connection, which: Route | Sequence[Waiting], error: TidingsError) -> None:
+def give_up(db: Connection, which: Route | Sequence[Waiting], error: TidingsError) -> None:
     if isinstance(which, Route):
         # What a relay has taken may well arrive, and an answer that is owed stays owed.
         _close(db, f"{ROUTE} AND num AND seals = 0", which._asdict(), "rejected", error)
@@ -285,20 +296,27 @@ def give_up(db: apsw.Connection, which: Route | Sequence[Waiting], error: Tiding
             _close(db, "id = :id", {"id": unit.id}, "rejected", error)
 
 
-def may_expire(db: apsw.Connection, route: Route, now: float) -> bool:
-    """False if `expire` would change nothing, which needs no lock to know."""
+def may_expire(db: Connection, route: Route, now: float) -> tuple[bool, bool]:
+    """Say whether `expire` would change anything, and whether `tidy` might. That needs no lock to know."""
     sql = (
-        f"SELECT EXISTS (SELECT 1 FROM deliveries WHERE {ROUTE} AND open AND expires <= :last_call) "
-        f"OR EXISTS (SELECT 1 FROM deliveries WHERE {ROUTE} AND open AND kind IN ('correction', 'closure')) "
+        f"SELECT EXISTS (SELECT 1 FROM deliveries WHERE {ROUTE} AND open AND expires <= :last_call), "
+        f"EXISTS (SELECT 1 FROM deliveries WHERE {ROUTE} AND open AND kind IN ('correction', 'closure')) "
         f"OR EXISTS (SELECT 1 FROM envelopes WHERE {ROUTE} AND due <= :now AND expires <= :now)"
     )
-    return bool(db.execute(sql, {**route._asdict(), "now": now, "last_call": now + _LAST_CALL}).get)
+    is_overdue, is_untidy = db.execute(sql, {**route._asdict(), "now": now, "last_call": now + _LAST_CALL}).get
+    return is_overdue, is_untidy
 
 
-def expire(db: apsw.Connection, route: Route, now: float) -> None:
-    values = {**route._asdict(), "now": now, "last_call": now + _LAST_CALL}
+def expire(db: Connection, route: Route, now: float) -> None:
+    """Give up what has waited for 30 days. That is for good, so the caller has had the date confirmed."""
+    values = {**route._asdict(), "last_call": now + _LAST_CALL}
     error = TidingsError(NodeCode.MESSAGE_EXPIRED, "The recipient did not confirm it within 30 days.")
     _close(db, f"{ROUTE} AND expires <= :last_call", values, "expired", error)
+
+
+def tidy(db: Connection, route: Route, now: float) -> None:
+    """Drop the statements about what never arrived, and seal afresh what was in an envelope that has expired."""
+    values = {**route._asdict(), "now": now}
     about = "SELECT 1 FROM deliveries AS it WHERE it.author = deliveries.author AND it.target = deliveries.target"
     db.execute(
         f"DELETE FROM deliveries WHERE {ROUTE} AND open AND kind IN ('correction', 'closure') "
@@ -312,7 +330,7 @@ def expire(db: apsw.Connection, route: Route, now: float) -> None:
         seal_afresh(db, name, TidingsError(Code.ENVELOPE_EXPIRED, "It was not collected in time."), now)
 
 
-def withdraw(db: apsw.Connection, author: bytes | None, unit: bytes, num: int) -> int:
+def withdraw(db: Connection, author: bytes | None, unit: bytes, num: int) -> int:
     """A message with all that it encloses, or a record. Statements go on, since a copy may have arrived."""
     error = TidingsError(NodeCode.MESSAGE_WITHDRAWN, "You withdrew it. A copy that had left may still arrive.")
     sql = (
@@ -329,7 +347,7 @@ def withdraw(db: apsw.Connection, author: bytes | None, unit: bytes, num: int) -
     return int(count)
 
 
-def erase(db: apsw.Connection, unit: bytes, num: int) -> None:
+def erase(db: Connection, unit: bytes, num: int) -> None:
     """Withdraw a record, and destroy each unit that has its words, or a reason for it."""
     withdraw(db, None, unit, num)
     which = "(num = :num AND kind != 'message' AND kind IN ('record', 'evidence', 'closure') OR source = :num)"
@@ -337,7 +355,7 @@ def erase(db: apsw.Connection, unit: bytes, num: int) -> None:
     db.execute(f"UPDATE deliveries SET payload = NULL, dismissed = 1 WHERE {which}", {"num": num})
 
 
-def reschedule(db: apsw.Connection, route: Route) -> None:
+def reschedule(db: Connection, route: Route) -> None:
     """After a pass that went well: the route is due when it next has work, and goes if it has none."""
     due = db.execute(
         f"SELECT min(due) FROM (SELECT min(due) AS due FROM deliveries WHERE {ROUTE} AND due IS NOT NULL "
@@ -352,18 +370,18 @@ def reschedule(db: apsw.Connection, route: Route) -> None:
         db.execute(sql, {**route._asdict(), "due": due})
 
 
-def count_failure(db: apsw.Connection, route: Route, error: TidingsError) -> int:
+def count_failure(db: Connection, route: Route, error: TidingsError) -> int:
     sql = (
         f"UPDATE routes SET failures = failures + 1, code = :code, problem = :problem WHERE {ROUTE} RETURNING failures"
     )
     return int(db.execute(sql, {**route._asdict(), "code": error.code, "problem": error.message}).get or 0)
 
 
-def put_off(db: apsw.Connection, route: Route, until: float) -> None:
+def put_off(db: Connection, route: Route, until: float) -> None:
     db.execute(f"UPDATE routes SET due = :until WHERE {ROUTE}", {**route._asdict(), "until": until})
 
 
-def has_work(db: apsw.Connection, route: Route) -> bool:
+def has_work(db: Connection, route: Route) -> bool:
     sql = (
         f"SELECT EXISTS (SELECT 1 FROM deliveries WHERE {ROUTE} AND open) "
         f"OR EXISTS (SELECT 1 FROM envelopes WHERE {ROUTE} AND due IS NOT NULL)"
@@ -371,8 +389,9 @@ def has_work(db: apsw.Connection, route: Route) -> bool:
     return bool(db.execute(sql, route._asdict()).get)
 
 
-def wake(db: apsw.Connection, route: Route, due: float = 0) -> None:
+def wake(db: Connection, route: Route, due: float = 0) -> None:
     """New work earns one attempt at once, even on a route that is backing off."""
+    db.wake()
     db.execute(
         "INSERT INTO routes (author, target, home, due) VALUES (?, ?, ?, ?4) "
         "ON CONFLICT DO UPDATE SET due = ?4 WHERE due > ?4",
@@ -380,10 +399,31 @@ def wake(db: apsw.Connection, route: Route, due: float = 0) -> None:
     )
 
 
-def _close(db: apsw.Connection, where: str, values: dict[str, Any], ended: str, error: TidingsError) -> None:
+def _close(db: Connection, where: str, values: dict[str, Any], ended: str, error: TidingsError) -> None:
     db.execute(f"DELETE FROM deliveries WHERE {where} AND open AND num IS NULL", values)
     db.execute(
         f"UPDATE deliveries SET open = 0, due = NULL, ended = :ended, code = :code, problem = :problem "
         f"WHERE {where} AND open",
         {**values, "ended": ended, "code": error.code, "problem": error.message},
     )
+
+
+def queue_chunks(db: Connection, route: Route, now: int) -> None:
+    ours = "author = ? AND target = ?"
+    sql = (
+        f"SELECT id, num, address, parts, parts_sent FROM deliveries WHERE {ours} "
+        "AND parts_sent < parts AND admission = 'ingested' ORDER BY id"
+    )
+    for id_, num, address, parts, first in rows(db, sql, route[:2]):
+        room = (
+            CHUNK_WINDOW
+            - db.execute(f"SELECT count(*) FROM deliveries WHERE {ours} AND open AND kind = 'chunk'", route[:2]).get
+        )
+        if room <= 0:
+            return
+        message, last = chunks.message_of(db, num), min(parts, first + room)
+        for part in range(first, last):
+            name = digest(chunks.payload(db, message, route.principal or b"", part))
+            known = {"kind": "chunk", "num": num, "address": address, "whole": id_, "part": part}
+            enqueue(db, route, name, now + MESSAGE_LIFETIME, **known)
+        db.execute("UPDATE deliveries SET parts_sent = ? WHERE id = ?", (last, id_))

@@ -1,7 +1,10 @@
-"""Works the outbox over the network: look up, pack, seal, submit, and ask the relay what followed."""
+"""Works the outbox over the network: looks up, packs, seals, submits, and asks the relay what followed.
+
+Mail is given up only for a permanent error, or after 30 days by a date that a directory confirms. A unit that meets an
+unexpected error is set aside, and the rest of its route goes on.
+"""
 
 import logging
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -19,20 +22,19 @@ from federation.core.errors import Code, TidingsError
 from federation.core.names import domain_of
 from federation.core.principal import Principal
 from federation.core.proofs import Prover
-from federation.service.commits import Commits
 from federation.service.running import backoff
-from federation.service.sqlite import transaction
+from federation.service.sqlite import Damaged
+from federation.service.transactions import Connection
+from node.access import contacts, member_states, members
+from node.attention import faults
+from node.attention.faults import Unexpected
 from node.custody.vault import Vault
 from node.errors import NodeCode
 from node.mail import correspondents
 from node.mail.inbound import ingest
 from node.mail.outbound import outbox
-from node.access import member_states
-from node.mail import updates
-from node.mail.outbound.outbox import Route
-from node.mail.outbound.outbox import Waiting
-from node.access import members
-from node.records.record_events import Cause
+from node.mail.outbound.outbox import Route, Waiting
+from node.store.events import Origin
 
 log = logging.getLogger(__name__)
 
@@ -58,46 +60,61 @@ class Parcel:
     units: list[Waiting]
 
 
-class Courier:
-    def __init__(self, db: apsw.Connection, commits: Commits, vault: Vault, resolver: Resolver, relays: Relays) -> None:
-        self._db, self._commits = db, commits
-        self._vault = vault
-        self._resolver = resolver
-        self._relays = relays
+class OutboxSender:
+    def __init__(self, db: Connection, vault: Vault, resolver: Resolver, relays: Relays) -> None:
+        self._db, self._vault, self._resolver, self._relays = db, vault, resolver, relays
         self._unanswered: Recent[Route, tuple[tuple[bytes, bytes], list[Parcel]]] = Recent(32)
         self._room: Recent[str, tuple[int, float]] = Recent(1024)
 
     async def work(self, route: Route) -> Route | None:
-        """One pass over a route. It returns the route that has more to do at once, if one has."""
+        """Make one pass over a route. Return the route that has more to do at once, if one has."""
+        try:
+            with faults.unexpected_errors():
+                return await self._pass(route)
+        except Unexpected as fault:
+            await self._db.write(partial(self._set_aside, route=route, fault=fault))
+            return None
+
+    async def _pass(self, route: Route) -> Route | None:
         is_scheduled = False
         try:
-            if outbox.may_expire(self._db, route, time.time()):
-                with transaction(self._db):
-                    outbox.expire(self._db, route, time.time())
+            await self._expire(route)
             if outbox.has_work(self._db, route):
                 if route.principal is None:
                     return await self._look_up(route)
                 recipient = await self._resolver.by_principal(route.principal, route.home)
                 if correspondents.has_changed(self._db, route.author, recipient):
-                    with transaction(self._db):
-                        correspondents.heed(self._db, _cause(route), recipient)
+                    await self._db.write(lambda db: correspondents.heed(db, Origin.of_node(route.author), recipient))
                 is_scheduled = await self._send(route, recipient) | await self._follow_up(route, recipient)
+        except Damaged:
+            raise
         except TidingsError as error:
-            self._failed(route, error)
+            await self._failed(route, error)
             return None
         if not is_scheduled:
-            await self._commits.write(lambda: outbox.reschedule(self._db, route))
-        return route if outbox.is_due(self._db, route, time.time()) else None
+            await self._db.write(lambda db: outbox.reschedule(db, route))
+        return route if outbox.is_due(self._db, route, clock.exact()) else None
+
+    async def _expire(self, route: Route) -> None:
+        is_overdue, is_untidy = outbox.may_expire(self._db, route, now := clock.exact())
+        if is_overdue:
+            own = domain_of(members.by_principal(self._db, route.author).address or "")
+            await self._resolver.logs.confirm_date(own, route.home)
+            await self._db.write(lambda db: outbox.expire(db, route, min(now, clock.exact())))
+        if is_overdue or is_untidy:
+            await self._db.write(lambda db: outbox.tidy(db, route, clock.exact()))
 
     async def _look_up(self, route: Route) -> Route:
-        principal = members.pinned(self._db, route.target) or (await self._resolver.holder(route.target)).principal
-        with transaction(self._db):
-            cause = _cause(route)
-            bound = outbox.bind(self._db, route, members.pin(self._db, cause, route.target, principal))
-            if members.note_written_to(self._db, cause, route.target):
-                ingest.reconsider(self._db, cause, members.member(self._db, route.author))
-                updates.settle(self._db)
-        return bound
+        principal = contacts.pinned(self._db, route.target) or (await self._resolver.holder(route.target)).principal
+
+        def bind(db: Connection) -> Route:
+            origin = Origin.of_node(route.author)
+            bound = outbox.bind(db, route, contacts.pin(db, origin, route.target, principal))
+            if contacts.note_written_to(db, origin, route.target):
+                ingest.reconsider(db, origin, members.by_principal(db, route.author))
+            return bound
+
+        return await self._db.write(bind)
 
     def _author(self, route: Route) -> Principal:
         """Asked for just before each request, since an eject may have come during any wait."""
@@ -105,7 +122,7 @@ class Courier:
         return self._vault.load(route.author).principal
 
     async def _send(self, route: Route, recipient: TrustedIdentity) -> bool:
-        """True if it has rescheduled the route, in the commit that notes what the relay took."""
+        """Submit what waits. True if the route was rescheduled, in the commit that notes what the relay took."""
         parcels = await self._parcels(route, recipient)
         if not parcels:
             return False
@@ -114,39 +131,50 @@ class Courier:
         except TidingsError as error:
             if error.code != Code.REQUEST_TOO_LARGE:
                 raise
-            self._send_less(route, recipient.relay, parcels, error)
+            await self._send_less(route, recipient.relay, parcels, error)
             return False
 
         refusals = [each for each in answers if isinstance(each, TidingsError) and not _is_permanent(each)]
 
-        def note() -> None:
+        def note(db: Connection) -> None:
             for parcel, answer in zip(parcels, answers, strict=True):
                 if not isinstance(answer, TidingsError):
-                    outbox.submitted(self._db, route, parcel.envelope, parcel.units, answer, time.time())
+                    outbox.submitted(db, route, parcel.envelope, parcel.units, answer, clock.exact())
                 elif _is_permanent(answer):
-                    outbox.give_up(self._db, parcel.units, answer)
+                    outbox.give_up(db, parcel.units, answer)
             if any(unit.address for parcel in parcels for unit in parcel.units):
-                correspondents.note(self._db, route.author, recipient, clock.now())
+                correspondents.note(db, route.author, recipient, clock.now())
             if not refusals:
-                outbox.reschedule(self._db, route)
+                outbox.reschedule(db, route)
 
         # A crash here leaves the units waiting. They are sealed afresh, and the recipient drops the duplicates.
-        await self._commits.write(note)
+        await self._db.write(note)
         self._unanswered.pop(route)
         if refusals:
             raise refusals[-1]
         return True
 
     async def _parcels(self, route: Route, recipient: TrustedIdentity) -> list[Parcel]:
+        """Seal what waits. If that meets a fault, seal the first unit alone, or set it aside if it is the cause."""
+        try:
+            return await self._seal(route, recipient, _ENVELOPES_PER_REQUEST * limits.ENVELOPE_UNITS)
+        except (TidingsError, OSError, apsw.Error):
+            raise
+        except Exception:  # noqa: BLE001 - it is met again below, once its unit comes first
+            try:
+                with faults.unexpected_errors():
+                    return await self._seal(route, recipient, 1)
+            except Unexpected as fault:
+                await self._db.write(partial(self._set_aside, route=route, fault=fault, first_only=True))
+                return []
+
+    async def _seal(self, route: Route, recipient: TrustedIdentity, most: int) -> list[Parcel]:
         accepts = (await self._resolver.domains.descriptor(recipient.relay)).fields.limits
         room = _payload_of(min(limits.REQUEST_BYTES, accepts.request_bytes))
-        if (found := self._room.get(recipient.relay)) and time.monotonic() < found[1]:
+        if (found := self._room.get(recipient.relay)) and clock.elapsed() < found[1]:
             room = min(room, found[0])
-        most = _ENVELOPES_PER_REQUEST * limits.ENVELOPE_UNITS
-        units = await self._still_addressed(
-            outbox.waiting(self._db, route, time.time(), units=most, size=room), recipient
-        )
-        if not units:
+        due = outbox.waiting(self._db, route, clock.exact(), units=most, size=room)
+        if not (units := await self._still_addressed(due, recipient)):
             return []
         checkpoints = [
             each.encode() for each in await self._resolver.logs.pinned(self._author(route).home, recipient.home)
@@ -165,15 +193,22 @@ class Courier:
         self._unanswered.put(route, (heads, parcels))
         return parcels
 
-    def _send_less(self, route: Route, relay: str, parcels: list[Parcel], error: TidingsError) -> None:
+    def _set_aside(self, db: Connection, route: Route, fault: Unexpected, *, first_only: bool = False) -> None:
+        until = clock.exact() + faults.SET_ASIDE_SECONDS
+        if not (first_only and (unit := outbox.put_aside(db, route, fault, until))):
+            outbox.count_failure(db, route, fault)
+            outbox.put_off(db, route, until)
+            unit = route.author + route.target.encode()
+        faults.report(db, fault, f"Some mail for {route.home}", unit, route.author)
+
+    async def _send_less(self, route: Route, relay: str, parcels: list[Parcel], error: TidingsError) -> None:
         """A proxy may take less than its relay does. A unit that is too large alone then holds up no other."""
         units = [unit for parcel in parcels for unit in parcel.units]
         self._unanswered.pop(route)
         if len(units) > 1:
-            self._room.put(relay, (sum(map(_size, units)) // 2, time.monotonic() + _TOO_LARGE_PAUSE))
+            self._room.put(relay, (sum(map(_size, units)) // 2, clock.elapsed() + _TOO_LARGE_PAUSE))
         else:
-            with transaction(self._db):
-                outbox.put_aside(self._db, units[0], error, time.time() + _TOO_LARGE_PAUSE)
+            await self._db.write(lambda db: outbox.put_aside(db, units[0], error, clock.exact() + _TOO_LARGE_PAUSE))
 
     async def _still_addressed(self, units: list[Waiting], recipient: TrustedIdentity) -> list[Waiting]:
         """Mail follows a principal to another address. New mail stops if the old address now means someone else."""
@@ -188,14 +223,15 @@ class Courier:
                 f"To write to whoever holds it now, run `tidings contact repin {address}`, and send again."
             )
             lost = [unit for unit in units if unit.address == address and _is_new_mail(unit)]
-            with transaction(self._db):
-                outbox.give_up(self._db, lost, TidingsError(NodeCode.NAME_CHANGED, problem))
+            await self._db.write(
+                partial(outbox.give_up, which=lost, error=TidingsError(NodeCode.NAME_CHANGED, problem))
+            )
             units = [unit for unit in units if unit.address != address or not _is_new_mail(unit)]
         return units
 
     async def _follow_up(self, route: Route, recipient: TrustedIdentity) -> bool:
-        """It returns what `_send` does."""
-        due = outbox.to_ask_about(self._db, route, time.time())
+        """Ask the relay for due receipts. True if the route was rescheduled."""
+        due = outbox.to_ask_about(self._db, route, clock.exact())
         if not due:
             return False
         names = [name for name, relay in due if relay == recipient.relay]
@@ -204,34 +240,37 @@ class Courier:
         answers = await self._relays.status(recipient.relay, prover, names) if names else []
         moved = TidingsError(Code.ENVELOPE_MISADDRESSED, "The recipient has changed relay.")
 
-        def note() -> None:
-            now = time.time()
+        def note(db: Connection) -> None:
+            now = clock.exact()
             for name, answer in (dict.fromkeys(dict(due), moved) | dict(zip(names, answers, strict=True))).items():
                 if isinstance(answer, TidingsError):
-                    outbox.seal_afresh(self._db, name, answer, now)
+                    outbox.seal_afresh(db, name, answer, now)
                 else:
-                    outbox.note_receipt(self._db, answer, now)
-            outbox.reschedule(self._db, route)
+                    outbox.note_receipt(db, answer, now)
+            outbox.reschedule(db, route)
 
-        await self._commits.write(note)
+        await self._db.write(note)
         return True
 
-    def _failed(self, route: Route, error: TidingsError) -> None:
+    async def _failed(self, route: Route, error: TidingsError) -> None:
         if route.principal and error.code not in _PASSING:
             self._resolver.forget(route.principal)
-        with transaction(self._db):
+
+        def note(db: Connection) -> int:
+            """Return how often in a row the route has failed, or 0 if it has nothing left."""
             if _is_permanent(error):
-                outbox.give_up(self._db, route, error)
-                if not outbox.has_work(self._db, route):
-                    outbox.reschedule(self._db, route)
-                    log.warning("Mail for %s cannot be delivered: %r", route.home, error.message)
-                    return
+                outbox.give_up(db, route, error)
+                if not outbox.has_work(db, route):
+                    outbox.reschedule(db, route)
+                    return 0
             if error.code in _OUR_KEY_REFUSED:
-                member_states.update(self._db, route.author, due=0)
-            failures = outbox.count_failure(self._db, route, error)
-            outbox.put_off(self._db, route, time.time() + backoff(failures))
-        if failures == 1:
-            log.warning("Mail for %s waits: %r", route.home, error.message)
+                member_states.update(db, route.author, due=0)
+            failures = outbox.count_failure(db, route, error)
+            outbox.put_off(db, route, clock.exact() + backoff(failures))
+            return failures
+
+        if (failures := await self._db.write(note)) <= 1:
+            log.warning("Mail for %s %s: %r", route.home, "waits" if failures else "cannot be delivered", error.message)
 
 
 def _is_new_mail(unit: Waiting) -> bool:
@@ -240,10 +279,6 @@ def _is_new_mail(unit: Waiting) -> bool:
 
 def _is_permanent(error: TidingsError) -> bool:
     return error.code in _PERMANENT and not error.retryable
-
-
-def _cause(route: Route) -> Cause:
-    return Cause(actor=route.author, channel="exchange", time=clock.now())
 
 
 def _payload_of(wire_bytes: int) -> int:

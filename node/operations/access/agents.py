@@ -8,38 +8,23 @@ from pydantic import Field
 
 from federation import clock
 from federation.core import names
-from federation.core.errors import TidingsError
 from federation.core.ids import record_id
-from federation.service.sqlite import transaction
-from node.errors import NodeCode
+from node.access import contacts, grants, members
+from node.access.folder_policies import PolicySet
+from node.access.grants import GrantTerms, RiskClass
+from node.access.members import AgentAdded
+from node.errors import denied, invalid, not_found
+from node.fields import ById, Future, Id, Input, Moment, Name, Output, Paging, Reason, Text, Tidied, Word
 from node.mail.inbound import ingest
-from node.fields import ById
-from node.fields import Future
-from node.fields import Id
-from node.fields import Input
-from node.fields import Moment
-from node.fields import Name
-from node.fields import Output
-from node.fields import Paging
-from node.fields import Reason
-from node.fields import Text
-from node.fields import Tidied
-from node.fields import Word
-from node.operations.access.members import Issued
-from node.operations.access.members import require_depth
+from node.operations.access.members import Issued, require_depth
+from node.operations.context import Context
 from node.operations.records.writing import FIELDS
-from node.operations.registry import Context, operation, operations
-from node.access import grants
-from node.store import events
-from node.access import members
-from node.records import reader
+from node.operations.registry import operation, operations
+from node.records.record import Shape
 from node.records.record_content import Content
 from node.records.record_events import Created
-from node.records.record_events import Shape
-from node.store.policy_events import AgentAdded, PolicySet, Terms
 from node.records.vocabulary import FOLDER
-from node.records.vocabulary import Risk
-from node.records.writer import denied
+from node.store import contents, short_ids
 
 _MOST = 1000
 _Some = Field(max_length=_MOST)
@@ -62,7 +47,7 @@ class AddAgent(Narrowing):
     name: Name
 
 
-class Revoke(ById):
+class RevokeGrant(ById):
     reason: Reason | None = None
 
 
@@ -76,7 +61,7 @@ class Granted(Output):
     operations: list[str] | None
     folders: list[Id] | None
     fields: list[str] | None
-    risk: Risk
+    risk: RiskClass
     budget: int
     chain: int
     expires: Moment | None
@@ -102,20 +87,19 @@ def agent_add(context: Context, request: AddAgent) -> AddedAgent:
     """Issue a grant to an agent of yours, making the agent if it is new. Mail from its recipients is allowed."""
     db = context.db
     with context.changing():
-        caller, cause, terms = context.caller, context.cause(), _terms(context, request, Terms())
+        caller, origin, terms = context.caller, context.origin(), _terms(context, request, GrantTerms())
         require_depth(context)
         if (known := members.named(db, request.name)) is None:
             _enrol(context, request.name)
         elif known != (caller.member.principal, True):
-            raise TidingsError(NodeCode.INPUT_INVALID, f"A member, or another member's agent, is named {request.name}.")
+            raise invalid(f"A member, or another member's agent, is named {request.name}.")
         token, id_ = grants.issue(
-            db, cause, cause.actor, request.name, terms, caller.grant.id if caller.grant else None
+            db, origin, origin.actor, request.name, terms, caller.grant.id if caller.grant else None
         )
         for who in terms.recipients:
-            members.set_rule(db, cause, who, "accept")
-        ingest.reconsider(db, cause, context.member)
+            contacts.set_rule(db, origin, who, "accept")
+        ingest.reconsider(db, origin, context.member)
         folder = db.execute("SELECT folder FROM agents WHERE name = ?", (request.name,)).get
-    context.home.bell.ring()
     mcp = client_configuration(token, TIDINGS_HOME=str(context.home.path))
     return AddedAgent(name=request.name, token=token, grant=id_, folder=folder, mcp=mcp)
 
@@ -126,7 +110,7 @@ def grant_delegate(context: Context, request: Narrowing) -> Issued:
     with context.changing():
         caller = context.caller
         if not caller.grant or not caller.agent:
-            raise TidingsError(NodeCode.INPUT_INVALID, "This is for agents. A person uses `tidings agent add`.")
+            raise invalid("This is for agents. A person uses `tidings agent add`.")
         require_depth(context)
         terms = _terms(context, request, caller.terms)
         if beyond := grants.wider(terms, caller.terms):
@@ -137,7 +121,7 @@ def grant_delegate(context: Context, request: Narrowing) -> Issued:
         ):
             raise denied(f"An agent has at most {grants.LIVE_PER_AGENT:,} grants. Revoke some.")
         token, id_ = grants.issue(
-            context.db, context.cause(), caller.member.principal, caller.agent, terms, caller.grant.id
+            context.db, context.origin(), caller.member.principal, caller.agent, terms, caller.grant.id
         )
     return Issued(name=caller.agent, token=token, grant=id_)
 
@@ -152,17 +136,15 @@ def grant_list(context: Context, request: Paging) -> Grants:
 
 
 @operation("grant_revoke", "person-only")
-def grant_revoke(context: Context, request: Revoke) -> Revoked:
+def grant_revoke(context: Context, request: RevokeGrant) -> Revoked:
     """End a grant and all that descend from it, at once."""
-    with transaction(context.db):  # whatever the member's standing
-        id_ = reader.match_id(
+    with context.db.transaction():  # whatever the member's standing
+        id_ = short_ids.match_id(
             context.db, request.id, "grants", "member = coalesce(:member, member)", member=_whose(context)
         )
         if id_ is None:
-            raise TidingsError(
-                NodeCode.NOT_FOUND, f"No grant of yours has the id {request.id[:80]!r}. See `tidings grant list`."
-            )
-        return Revoked(id=id_, revoked=grants.revoke(context.db, context.cause(), id_, request.reason))
+            raise not_found(f"No grant of yours has the id {request.id[:80]!r}. See `tidings grant list`.")
+        return Revoked(id=id_, revoked=grants.revoke(context.db, context.origin(), id_, request.reason))
 
 
 def client_configuration(token: str, **where: str) -> dict[str, Any]:
@@ -177,7 +159,7 @@ def client_configuration(token: str, **where: str) -> dict[str, Any]:
 
 def granted(context: Context, grant: grants.Grant) -> Granted:
     state = "live" if grant.is_live(clock.now()) else "expired" if grant.revoked is None else "revoked"
-    member = members.member(context.db, grant.member).name
+    member = members.by_principal(context.db, grant.member).name
     more = {"member": member, "state": state, "recipients": [*grant.terms.members, *grant.terms.recipients]}
     return Granted.model_validate({**vars(grant), **vars(grant.terms), **more})
 
@@ -186,29 +168,29 @@ def _whose(context: Context) -> bytes | None:
     return context.caller.member.principal if context.caller.grant else None
 
 
-def _terms(context: Context, request: Narrowing, giver: Terms) -> Terms:
+def _terms(context: Context, request: Narrowing, giver: GrantTerms) -> GrantTerms:
     given: dict[str, Any] = request.model_dump(exclude_none=True, exclude={"name"})
     for_agents = [name for name, each in operations().items() if each.risk != "person-only"]
     for name, known in (("operations", for_agents), ("fields", FIELDS)):
         if unknown := [each for each in given.get(name, ()) if each not in known]:
-            raise TidingsError(NodeCode.INPUT_INVALID, f"{name}: an agent can have no {unknown[0]}.")
+            raise invalid(f"{name}: an agent can have no {unknown[0]}.")
     if request.recipients is not None:
         parts = dict.fromkeys(part.strip().lower() for each in request.recipients for part in names.split(each))
         if len(parts) > _MOST:
-            raise TidingsError(NodeCode.INPUT_INVALID, f"A grant names at most {_MOST:,} recipients. Use domains.")
-        members = given["members"] = [each.name for each in members.members(context.db) if each.name in parts]
-        given["recipients"] = [names.parse_address_or_domain(part) for part in parts if part not in members]
+            raise invalid(f"A grant names at most {_MOST:,} recipients. Use domains.")
+        named = given["members"] = [each.name for each in members.present(context.db) if each.name in parts]
+        given["recipients"] = [names.parse_address_or_domain(part) for part in parts if part not in named]
     if request.folders is not None:
         reader = context.reader()
         given["folders"] = [reader.find_folder(each).id for each in request.folders]
-    return Terms.model_validate(vars(giver) | given)
+    return GrantTerms.model_validate(vars(giver) | given)
 
 
 def _enrol(context: Context, name: str) -> None:
     """Its private folder is seen by it and its member, and by no other agent."""
-    db, cause, member = context.db, context.cause(), context.caller.member.name
-    said, id_ = Content(title=f"Scratch of {name}"), record_id(cause.actor, salt := os.urandom(16))
+    db, origin, member = context.db, context.origin(), context.caller.member.name
+    said, id_ = Content(title=f"Scratch of {name}"), record_id(origin.actor, salt := os.urandom(16))
     shape = Shape(type="Collection", kind=FOLDER, owner=name)
-    events.record(db, Created(cause=cause, record=id_, salt=salt, content=events.put(db, said.encode()), shape=shape), said)
-    events.decide(db, PolicySet(cause=cause, folder=id_, levels={member: "manage"}))
-    events.decide(db, AgentAdded(cause=cause, name=name, folder=id_))
+    Created(cause=origin, record=id_, salt=salt, content=contents.put(db, said.encode()), shape=shape).write(db, said)
+    PolicySet(cause=origin, folder=id_, levels={member: "manage"}).write(db)
+    AgentAdded(cause=origin, name=name, folder=id_).write(db)

@@ -7,40 +7,32 @@ from pydantic import Field
 from federation import clock
 from federation.core import cbor
 from federation.core.errors import TidingsError
-from federation.core.ids import cid, cid_range
+from federation.core.ids import cid
 from federation.core.parts import Facet
 from federation.core.units import Expectation
 from federation.service.sql import rows
 from federation.service.sqlite import scrub
-from node.errors import NodeCode
-from node.mail import message
-from node.mail.inbound import ingest
-from node.mail.message import Action
-from node.mail.message import Prepared
-from node.mail.sharing import Sharer
-from node.operations.mail import attachments
-from node.operations.window import halts
-from node.mail.drafts import Drafter
-from node.fields import ById
-from node.fields import Fallible
-from node.fields import Id
-from node.fields import Ids
-from node.fields import Item
-from node.fields import Moment
-from node.fields import Output
-from node.fields import Paging
-from node.fields import Reason
-from node.fields import Tidied
-from node.mail.posting import Poster
-from node.operations.registry import Context, operation
-from node.operations.mail.sending import leaving
-from node.access import grants
-from node.store import events
-from node.records import reader
+from node.access import approvals, grants
+from node.access.approvals import ApprovalDecided
 from node.access.folder_policies import Access
-from node.access.grants import Caller
-from node.store.policy_events import ApprovalDecided
-from node.store.policy_projections import FAMILY
+from node.access.grants import FAMILY, Caller
+from node.errors import NodeCode, invalid, not_found
+from node.fields import ById, Fallible, Id, Ids, Moment, Output, Paging, Reason, Tidied
+from node.mail.drafts import Drafter
+from node.mail.inbound import ingest
+from node.mail.message import Outgoing, PausedSend
+from node.mail.posting import Poster
+from node.mail.sharing import Sharer
+from node.operations.context import Context
+from node.operations.mail import attachments
+from node.operations.mail.attachments import ShownAttachment
+from node.operations.mail.sending import sending
+from node.operations.registry import operation
+from node.operations.window import halts
+from node.records import reader
+from node.records.items import Item
+from node.store import contents, short_ids
+from node.store.short_ids import id_range
 
 State = Literal["pending", "approved", "declined", "void"]
 
@@ -66,7 +58,7 @@ class SharedRecord(Item):
     links: list[str] = Field(description="Each recipient gets those that lead to something which they have.")
 
 
-class Outgoing(Output):
+class ShownOutgoing(Output):
     to: list[str]
     subject: str | None = Field(description="Null if only records are shared.")
     body: str
@@ -80,7 +72,7 @@ class Outgoing(Output):
     relies_on: list[Id]
     shares: list[SharedRecord]
     follow: bool
-    attachments: list[attachments.Described]
+    attachments: list[ShownAttachment]
 
 
 class Approval(Fallible):
@@ -91,7 +83,7 @@ class Approval(Fallible):
     grant: Id | None = None
     time: Moment
     why: list[str]
-    messages: list[Outgoing] = Field(
+    messages: list[ShownOutgoing] = Field(
         default=[], description="Exactly what would leave. It is kept only while it is pending."
     )
     records: list[Id] = Field(default=[], description="What was sent, once it is approved.")
@@ -126,10 +118,10 @@ def approvals_approve(context: Context, request: Approve) -> Approval:
     if _find(context, request.id).kind == "halt":
         return _end_halt(context, request, request.keep or None, "approved")
     if request.keep:
-        raise TidingsError(NodeCode.INPUT_INVALID, "keep: an action is approved whole. Nothing was sent.")
-    with leaving(context) as out:
+        raise invalid("keep: an action is approved whole. Nothing was sent.")
+    with sending(context) as out:
         if (approval := _undecided(context, request.id, "approved")).state == "pending":
-            action = Action.model_validate_json(events.get(context.db, approval.id))
+            action = PausedSend.model_validate_json(contents.get(context.db, approval.id))
             drafter = out.drafter if action.is_edit else _as_the_agent(context, approval)
             poster, sent = Poster(drafter), []
             for prepared in action.messages:
@@ -138,7 +130,7 @@ def approvals_approve(context: Context, request: Approve) -> Approval:
                     prepared, None if action.is_edit else 1, approval.id, action.follower
                 )
             if poster.changed_rules:
-                ingest.reconsider(context.db, context.cause(), context.member)
+                ingest.reconsider(context.db, context.origin(), context.member)
             _close(context, approval, "approved", request.reason, sent)
     return _find(context, request.id).model_copy(update={"error": out.error})
 
@@ -179,11 +171,11 @@ def _as_the_agent(context: Context, approval: Approval) -> Drafter:
     grant = grants.by_id(context.db, approval.grant or b"")
     if grant is None or not grant.is_live(clock.now()):
         raise TidingsError(NodeCode.TOKEN_ENDED, "The agent's grant has expired, so its action can only be declined.")
-    cause = context.cause().model_copy(update={"agent": approval.agent, "grant": grant.id})
-    return Drafter(reader.Reader(context.db, Access(context.db, Caller(context.caller.member, grant))), cause)
+    origin = context.origin().model_copy(update={"agent": approval.agent, "grant": grant.id})
+    return Drafter(reader.Reader(context.db, Access(context.db, Caller(context.caller.member, grant))), origin)
 
 
-def _require_still_allowed(drafter: Drafter, prepared: Prepared) -> None:
+def _require_still_allowed(drafter: Drafter, prepared: Outgoing) -> None:
     """A policy may have changed meanwhile, or a record have been deleted."""
     if prepared.folder:
         drafter.folder(cid(prepared.folder), None)
@@ -191,9 +183,9 @@ def _require_still_allowed(drafter: Drafter, prepared: Prepared) -> None:
         drafter.require_shareable(drafter.reader.find(cid(each.id)), prepared.to, follow=prepared.follow)
 
 
-def _outgoing(context: Context, approval: bytes, prepared: Prepared) -> Outgoing:
+def _outgoing(context: Context, approval: bytes, prepared: Outgoing) -> ShownOutgoing:
     reader = context.reader()
-    sharer, shares = Sharer(reader, context.cause()), []
+    sharer, shares = Sharer(reader, context.origin()), []
     for record in filter(None, (sharer.revision(each.id, each.version) for each in prepared.shares)):
         said = reader.said(record)
         links = [f"{each.relation} {cid(each.other.id)}" for each in sharer.links(record, approval)]
@@ -202,7 +194,7 @@ def _outgoing(context: Context, approval: bytes, prepared: Prepared) -> Outgoing
         attachments.describe(reader, context.caller.member.principal, each.attachment) for each in prepared.attached
     ]
     more = {"shares": shares, "attachments": attachments, "relies_on": [each.id for each in prepared.relies_on]}
-    return Outgoing.model_validate(vars(prepared) | more)
+    return ShownOutgoing.model_validate(vars(prepared) | more)
 
 
 def _close(
@@ -212,9 +204,9 @@ def _close(
     reason: str | None,
     records: list[bytes],
 ) -> None:
-    note = events.put_note(context.db, reason)
-    message.conclude(
-        context.db, ApprovalDecided(cause=context.cause(), id=approval.id, outcome=outcome, records=records, note=note)
+    note = contents.put_note(context.db, reason)
+    approvals.conclude(
+        context.db, ApprovalDecided(cause=context.origin(), id=approval.id, outcome=outcome, records=records, note=note)
     )
 
 
@@ -226,16 +218,14 @@ def _undecided(context: Context, text: str, wanted: State) -> Approval:
 
 
 def _find(context: Context, text: str) -> Approval:
-    if (id_ := reader.match_id(context.db, text, "approvals", _MINE, **_whose(context))) is None:
-        low, high = cid_range(text) or (b"\1", b"")
+    if (id_ := short_ids.match_id(context.db, text, "approvals", _MINE, **_whose(context))) is None:
+        low, high = id_range(text)
         match _halts(context, "id BETWEEN :low AND :high LIMIT 2", low=low, high=high):
             case [(_, only)]:
                 return only
             case [_, _]:
-                raise reader.ambiguous(text)
-        raise TidingsError(
-            NodeCode.NOT_FOUND, f"No approval of yours has the id {text[:80]!r}. See `tidings approvals list`."
-        )
+                raise short_ids.ambiguous(text)
+        raise not_found(f"No approval of yours has the id {text[:80]!r}. See `tidings approvals list`.")
     return _select(context, "id = :id", id=id_)[0][1]
 
 
@@ -249,8 +239,8 @@ def _select(context: Context, where: str, **values: Any) -> list[tuple[int, Appr
     family = rows(context.db, FAMILY, {"id": own.id}) if own else None
     for seq, id_, state, agent, grant, time, why, records, name in rows(context.db, sql, _whose(context) | values):
         # Another grant of the same agent may see less than the one that wrote it.
-        action = events.get(context.db, id_) if family is None or (grant,) in family else None
-        note = events.get_note(context.db, name)
+        action = contents.get(context.db, id_) if family is None or (grant,) in family else None
+        note = contents.get_note(context.db, name)
         approval = Approval(
             id=id_,
             state=state,
@@ -258,7 +248,7 @@ def _select(context: Context, where: str, **values: Any) -> list[tuple[int, Appr
             grant=grant,
             time=time,
             why=cbor.decode(why),
-            messages=[_outgoing(context, id_, each) for each in Action.model_validate_json(action).messages]
+            messages=[_outgoing(context, id_, each) for each in PausedSend.model_validate_json(action).messages]
             if action
             else [],
             records=cbor.decode(records) if records else [],

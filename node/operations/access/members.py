@@ -9,33 +9,16 @@ from federation.core import names
 from federation.core.errors import TidingsError
 from federation.core.invite import Invite
 from federation.service.sql import rows
-from federation.service.sqlite import transaction
-from node.errors import NodeCode
-from node.access import member_states
-from node.fields import Fallible
-from node.fields import Id
-from node.fields import Input
-from node.fields import Name
-from node.fields import Nothing
-from node.fields import Output
-from node.fields import Place
-from node.fields import Problem
-from node.fields import Reason
-from node.fields import Text
-from node.fields import Tidied
-from node.operations.registry import Context, operation
-from node.access import grants
-from node.store import events
-from node.access import members
-from node.access.folder_policies import EVERYONE
-from node.access.folder_policies import Tree
-from node.access.members import Member
-from node.store.policy_events import MemberRemoved, PolicySet, Terms
+from node.access import grants, member_states, members
+from node.access.folder_policies import EVERYONE, TOP, FolderTree, Level, PolicySet
+from node.access.grants import GrantTerms
+from node.access.members import Member, MemberRemoved
+from node.errors import denied, invalid, not_found
+from node.fields import ErrorReport, Fallible, Id, Input, LocalPath, Name, Nothing, Output, Reason, Text, Tidied
+from node.operations.context import Context
+from node.operations.registry import operation
 from node.records.reader import Reader
-from node.records.reader import Record
-from node.records.projection import TOP
-from node.records.vocabulary import Level
-from node.records.writer import denied
+from node.records.record import Record
 
 _Who = Annotated[
     str, BeforeValidator(lambda who: EVERYONE if str(who).strip() == EVERYONE else names.parse_name(str(who)))
@@ -45,7 +28,7 @@ _Who = Annotated[
 class AddMember(Input):
     name: Name
     invite: Text | None = Field(default=None, description="For their address. They can also `join` later.")
-    recovery_file: Place | None = None
+    recovery_file: LocalPath | None = None
 
 
 class RemoveMember(Input):
@@ -74,7 +57,7 @@ class Removed(Output):
     revoked: int
 
 
-class Listed(Output):
+class ListedMember(Output):
     name: str
     principal: Id
     address: str | None
@@ -82,7 +65,7 @@ class Listed(Output):
 
 
 class Members(Output):
-    items: list[Listed]
+    items: list[ListedMember]
     next: None = None
 
 
@@ -105,25 +88,22 @@ class Policy(Output):
 @operation("member_add", "person-only", owner=True)
 def member_add(context: Context, request: AddMember) -> Added:
     """Add a person, with a principal of their own and a token."""
-    from node.identity import keys_and_moves
-    from node.identity import creating
-    from node.operations.identity.addresses import with_keeper
+    from node.identity import creating, keys_and_moves
+    from node.operations.identity.addresses import with_changer
 
     invite, error = Invite.parse(request.invite) if request.invite else None, None
     member_states.require_active(context.db, context.caller.member.principal, "fenced")
-    principal, path = creating.enrol(
-        context.home, context.db, context.vault, context.cause(), request.name, request.recovery_file
+    principal, path, token, grant = creating.enrol(
+        context.home, context.db, context.vault, context.origin(), request.name, request.recovery_file
     )
-    with transaction(context.db):
-        token, grant = grants.issue(context.db, context.cause(), principal, None, Terms(risk="person-only"))
     try:
         if invite:
-            with_keeper(context, lambda keeper: keys_and_moves.join(keeper, invite, None), principal)
+            with_changer(context, lambda changer: keys_and_moves.join(changer, invite, None), principal)
     except TidingsError as failure:
-        error = Problem.of(
+        error = ErrorReport.of(
             failure.within("They are a member, with no address yet. With their token, run `tidings join`")
         )
-    address = members.member(context.db, principal).address
+    address = members.by_principal(context.db, principal).address
     return Added(
         name=request.name,
         token=token,
@@ -138,22 +118,24 @@ def member_add(context: Context, request: AddMember) -> Added:
 @operation("member_remove", "person-only", owner=True)
 def member_remove(context: Context, request: RemoveMember) -> Removed:
     """End a member's tokens, agents and mailbox here. Their records stay. `succeed` hands over their work."""
+    from federation.service.running import run
     from node.identity import installations
 
     db = context.db
     with context.changing():
-        member, owner, cause = _member(context, request.name), members.owner(db), context.cause()
+        member, owner, origin = _member(context, request.name), members.owner(db), context.origin()
         if member.principal == owner.principal:
-            raise TidingsError(NodeCode.INPUT_INVALID, "The home's owner cannot be removed.")
-        revoked = grants.revoke_all(db, cause, request.reason or "The member was removed.", member.principal)
-        events.decide(db, MemberRemoved(cause=cause, principal=member.principal))
-        member_states.update(db, member.principal, state="removed")
-        tree, staying = Tree(db), [each.name for each in members.members(db)]
+            raise invalid("The home's owner cannot be removed.")
+        revoked = grants.revoke_all(db, origin, request.reason or "The member was removed.", member.principal)
+        MemberRemoved(cause=origin, principal=member.principal).write(db)
+        member_states.update(db, member.principal, state="removed", due=0)
+        db.wake()  # if this command is interrupted, the node stops their installations
+        tree, staying = FolderTree(db), [each.name for each in members.present(db)]
         for id_, num in (*tree.nums.items(), (None, TOP)):
             if (governed := tree.governed[num]).by == num and not _has_manager(governed.levels, staying):
-                events.decide(db, PolicySet(cause=cause, folder=id_, levels=governed.levels | {owner.name: "manage"}))
+                PolicySet(cause=origin, folder=id_, levels=governed.levels | {owner.name: "manage"}).write(db)
     with context.home.identity_lock.hold():
-        installations.halt(context.home, db, member.principal)
+        run(installations.halt(context.home, db, member.principal))
     return Removed(name=member.name, revoked=revoked)
 
 
@@ -167,7 +149,7 @@ def member_token(context: Context, request: NewToken) -> Issued:
         member, parent = _member(context, request.name or caller.name), caller.grant.id if caller.grant else None
         require_depth(context)
         token, grant = grants.issue(
-            context.db, context.cause(), member.principal, None, Terms(risk="person-only"), parent
+            context.db, context.origin(), member.principal, None, GrantTerms(risk="person-only"), parent
         )
     return Issued(name=member.name, token=token, grant=grant)
 
@@ -178,8 +160,8 @@ def member_list(context: Context, request: Nothing) -> Members:
     sql = "SELECT name FROM agents WHERE member = ? ORDER BY name"
     return Members(
         items=[
-            Listed(**vars(each), agents=[name for (name,) in rows(context.db, sql, (each.principal,))])
-            for each in members.members(context.db)
+            ListedMember(**vars(each), agents=[name for (name,) in rows(context.db, sql, (each.principal,))])
+            for each in members.present(context.db)
         ]
     )
 
@@ -200,13 +182,9 @@ def policy_set(context: Context, request: SetPolicy) -> Policy:
         if request.levels is not None:
             for name in request.levels.keys() - {EVERYONE}:
                 _member(context, name)
-            if not _has_manager(request.levels, [each.name for each in members.members(context.db)]):
-                raise TidingsError(
-                    NodeCode.INPUT_INVALID, "Someone must manage it, or nobody could change its policy again."
-                )
-        events.decide(
-            context.db, PolicySet(cause=context.cause(), folder=folder.id if folder else None, levels=request.levels)
-        )
+            if not _has_manager(request.levels, [each.name for each in members.present(context.db)]):
+                raise invalid("Someone must manage it, or nobody could change its policy again.")
+        PolicySet(cause=context.origin(), folder=folder.id if folder else None, levels=request.levels).write(context.db)
         return _policy(context.reader(), folder)
 
 
@@ -216,10 +194,10 @@ def require_depth(context: Context) -> None:
 
 
 def _member(context: Context, name: str) -> Member:
-    for member in members.members(context.db):
+    for member in members.present(context.db):
         if member.name == name:
             return member
-    raise TidingsError(NodeCode.NOT_FOUND, f"No member is named {name}. See `tidings member list`.")
+    raise not_found(f"No member is named {name}. See `tidings member list`.")
 
 
 def _has_manager(levels: dict[str, Level], members: list[str]) -> bool:

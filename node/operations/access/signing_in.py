@@ -13,22 +13,21 @@ from federation.core.errors import TidingsError
 from federation.core.ids import digest
 from federation.files import write_file
 from node.errors import NodeCode
+from node.fields import Moment, Nothing, Output
 from node.home import Home
-from node.fields import Moment
-from node.fields import Nothing
-from node.fields import Output
-from node.operations.registry import Context, operation
+from node.operations.context import Context
+from node.operations.registry import operation
 
 LINK_SECONDS = 3600
 
 
-class Link(Output):
+class SignInLink(Output):
     url: str = Field(description="Whoever opens it first is signed in as you.")
     expires: Moment
 
 
 @operation("web", "person-only")
-def web(context: Context, request: Nothing) -> Link:
+def web(context: Context, request: Nothing) -> SignInLink:
     """Make a link that signs you in to the running node's pages, once."""
     home, name = context.home, context.caller.name
     if not (home.node_lock.is_held() and home.pages.exists()):
@@ -43,7 +42,7 @@ def web(context: Context, request: Nothing) -> Link:
                 path.unlink()
     secret, expires = os.urandom(Aead.KEY_SIZE), clock.now() + LINK_SECONDS
     write_file(home.links / digest(secret).hex(), Aead(secret).encrypt(cbor.encode([context.token, expires])))
-    return Link(url=f"{home.pages.read_text(encoding='utf-8')}/sign-in?link={secret.hex()}", expires=expires)
+    return SignInLink(url=f"{home.pages.read_text(encoding='utf-8')}/sign-in?link={secret.hex()}", expires=expires)
 
 
 def redeem(home: Home, link: str) -> str | None:

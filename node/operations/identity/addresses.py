@@ -12,26 +12,21 @@ from federation.core.errors import TidingsError
 from federation.core.invite import Invite
 from federation.files import FileCode
 from federation.service.config import NetworkFile
-from node.errors import NodeCode
 from node.access import member_states
+from node.errors import NodeCode, denied
+from node.fields import ErrorReport, Id, Input, LocalPath, Nothing, Output, Text
 from node.mail.outbound import delivery_status
-from node.fields import Id
-from node.fields import Input
-from node.fields import Nothing
-from node.fields import Output
-from node.fields import Place
-from node.fields import Problem
-from node.fields import Text
-from node.operations.registry import Context, dispatch, operation
+from node.operations.context import Context
+from node.operations.registry import dispatch, operation
 
 if TYPE_CHECKING:
-    from node.identity.key_changes import Keeper
+    from node.identity.key_changes import KeyChanger
 
 T = TypeVar("T")
 
 
 class Founding(Input):
-    recovery_file: Place | None = None
+    recovery_file: LocalPath | None = None
     protect: bool = Field(default=False, description="Encrypt the custody keys under a passphrase.")
 
 
@@ -45,7 +40,7 @@ class Join(Founding):
 
 class Move(Input):
     invite: Text
-    recovery_file: Place | None = Field(default=None, description="To write the new home into.")
+    recovery_file: LocalPath | None = Field(default=None, description="To write the new home into.")
 
 
 class Me(Output):
@@ -53,7 +48,7 @@ class Me(Output):
     name: str
     address: str | None
     home: Path | None = Field(description="Null for a caller from afar.")
-    standing: member_states.State
+    standing: member_states.Activity
     agent: str | None
 
 
@@ -61,12 +56,12 @@ class Founded(Me):
     recovery_file: Path
 
 
-class Changed(Me):
-    problems: list[Problem]
+class IdentityChanged(Me):
+    problems: list[ErrorReport]
     """Why some contact has not been told yet."""
 
 
-class Moved(Changed):
+class Moved(IdentityChanged):
     recovery_file_is_current: bool | None
     """Null if none was given."""
 
@@ -92,7 +87,7 @@ def join(context: Context, request: Join) -> Founded:
     if request.protect and not context.vault.label(context.member.principal).protected:
         dispatch(context, "keys_protect", {})
     try:
-        with_keeper(context, lambda keeper: keys_and_moves.join(keeper, invite, request.recovery_file))
+        with_changer(context, lambda changer: keys_and_moves.join(changer, invite, request.recovery_file))
     except TidingsError as error:
         if not is_new:
             raise
@@ -107,7 +102,7 @@ def move(context: Context, request: Move) -> Moved:
     from node.identity import keys_and_moves
 
     invite = _invite(context, request.invite)
-    with_keeper(context, lambda keeper: keys_and_moves.move(keeper, invite, request.recovery_file))
+    with_changer(context, lambda changer: keys_and_moves.move(changer, invite, request.recovery_file))
     return moved(context, request.recovery_file)
 
 
@@ -127,39 +122,38 @@ def me(context: Context) -> Me:
     )
 
 
-def with_keeper(context: Context, work: "Callable[[Keeper], Awaitable[T]]", member: bytes | None = None) -> T:
+def with_changer(context: Context, work: "Callable[[KeyChanger], Awaitable[T]]", member: bytes | None = None) -> T:
     from federation.service.running import run
-    from node.runtime.scheduler import keeping
+    from node.identity.key_changes import changing_keys
 
     async def main() -> T:
-        async with keeping(
+        async with changing_keys(
             context.home, context.db, context.vault, member or context.member.principal, context.channel
-        ) as keeper:
-            return await work(keeper)
+        ) as changer:
+            return await work(changer)
 
     return run(main())
 
 
-def changed(context: Context) -> Changed:
+def changed(context: Context) -> IdentityChanged:
     """After a change of history: send the notices now, unless a running node will."""
     from federation.service.running import run
-    from node.runtime import scheduler
+    from node.runtime import lifecycle
 
     with suppress(TidingsError):  # they are in the outbox, and the change has been made
-        run(scheduler.deliver(context.home, context.db, context.vault, None))
-    return Changed(**vars(me(context)), problems=obstacles(context))
+        run(lifecycle.deliver(context.home, context.db, context.vault, None))
+    return IdentityChanged(**vars(me(context)), problems=obstacles(context))
 
 
-def obstacles(context: Context) -> list[Problem]:
-    from node.identity import former_homes
-    from node.identity import installations
+def obstacles(context: Context) -> list[ErrorReport]:
+    from node.identity import former_homes, installations
 
     waiting = [
-        Problem(code=code, message=message)
+        ErrorReport(code=code, message=message)
         for code, message in delivery_status.obstacles(context.home, context.db, context.member.principal)
     ]
     waiting += [
-        Problem(
+        ErrorReport(
             code=FileCode.FILE_MISSING, message=f"The installation in {place.path} is not there, and may have mail."
         )
         for place in installations.elsewhere(context.db).values()
@@ -167,7 +161,7 @@ def obstacles(context: Context) -> list[Problem]:
         if not place.installation.is_dir()
     ]
     return waiting + [
-        Problem(
+        ErrorReport(
             code=NodeCode.RECOVERY_UNTOLD,
             message=f"{domain}, an earlier home, has not taken your recovery, and is being tried again. "
             "Unless it is gone for good, it may still show your old keys to those whom you have not told.",
@@ -188,16 +182,16 @@ def _invite(context: Context, text: str) -> Invite:
     """Joining lists the invite's URL for the whole node, so a member's invite must lead where the owner has listed."""
     invite = Invite.parse(text)
     if context.token is not None and NetworkFile(context.home.path).read().peers.get(invite.domain) != invite.url:
-        raise TidingsError(
-            NodeCode.DENIED, f"First ask the home's owner to run `tidings peer add {invite.domain} {invite.url}`."
-        )
+        raise denied(f"First ask the home's owner to run `tidings peer add {invite.domain} {invite.url}`.")
     return invite
 
 
 def _found(context: Context, name: str, request: Founding) -> bool:
-    from node.identity.creating import found
+    from node.identity.creating import create_workspace
 
-    return found(context.home, context.vault, name, request.recovery_file, context.channel, protect=request.protect)
+    return create_workspace(
+        context.home, context.vault, name, request.recovery_file, context.channel, protect=request.protect
+    )
 
 
 def _founded(context: Context) -> Founded:

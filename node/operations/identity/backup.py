@@ -7,22 +7,14 @@ from pydantic import Field, model_validator
 
 from federation.core.invite import Invite
 from node.custody.recovery_files import RecoveryFile
-from node.operations.identity.addresses import Changed
-from node.operations.identity.addresses import Me
-from node.operations.identity.addresses import Moved
-from node.operations.identity.addresses import changed
-from node.operations.identity.addresses import me
-from node.operations.identity.addresses import moved
-from node.operations.identity.addresses import with_keeper
-from node.fields import Input
-from node.fields import Past
-from node.fields import Place
-from node.fields import Text
-from node.operations.registry import Context, operation
+from node.fields import Input, LocalPath, Past, Text
+from node.operations.context import Context
+from node.operations.identity.addresses import IdentityChanged, Me, Moved, changed, me, moved, with_changer
+from node.operations.registry import operation
 
 
 class ByFile(Input):
-    file: Place
+    file: LocalPath
 
 
 class Backup(ByFile):
@@ -30,7 +22,7 @@ class Backup(ByFile):
 
 
 class Eject(Input):
-    file: Place | None = None
+    file: LocalPath | None = None
     cancel: bool = False
 
     @model_validator(mode="after")
@@ -41,7 +33,9 @@ class Eject(Input):
 
 
 class Restore(ByFile):
-    recovery_file: Place | None = Field(default=None, description="Used if the backup's root key has been replaced.")
+    recovery_file: LocalPath | None = Field(
+        default=None, description="Used if the backup's root key has been replaced."
+    )
     invite: Text | None = Field(default=None, description="For a new home, if the old is gone.")
     since: Past | None = Field(default=None, description="The old home was stolen: recover, and not only restore.")
 
@@ -62,7 +56,7 @@ def backup(context: Context, request: Backup) -> Packed:
     """Write the workspace and its keys to one file, encrypted under a passphrase."""
     from node.identity import backup
 
-    with_keeper(context, lambda keeper: backup.backup(keeper, request.file, replace=request.replace))
+    with_changer(context, lambda changer: backup.backup(changer, request.file, replace=request.replace))
     return Packed(**vars(me(context)), file=request.file, bytes=request.file.stat().st_size)
 
 
@@ -72,19 +66,19 @@ def eject(context: Context, request: Eject) -> Packed:
     from node.identity import backup
 
     if file := request.file:
-        with_keeper(context, lambda keeper: backup.eject(keeper, file))
+        with_changer(context, lambda changer: backup.eject(changer, file))
         return Packed(**vars(me(context)), file=file, bytes=file.stat().st_size)
-    with_keeper(context, backup.cancel)
+    with_changer(context, backup.cancel)
     return Packed(**vars(changed(context)), file=None, bytes=None)
 
 
 @operation("adopt", "person-only", owner=True)
-def adopt(context: Context, request: ByFile) -> Changed:
+def adopt(context: Context, request: ByFile) -> IdentityChanged:
     """Fill an empty home from an ejected package, under new keys."""
     from federation.service.running import run
-    from node.identity.restore import Arrival
+    from node.identity.restore import Restorer
 
-    run(Arrival(context.home, context.vault, context.channel).adopt(request.file))
+    run(Restorer(context.home, context.vault, context.channel).adopt(request.file))
     return changed(context)
 
 
@@ -92,8 +86,8 @@ def adopt(context: Context, request: ByFile) -> Changed:
 def restore(context: Context, request: Restore) -> Moved:
     """Fill an empty home from a backup, under new keys. Contacts send again what they have sent since."""
     from federation.service.running import run
-    from node.identity.restore import Arrival
     from node.identity.recovering import Recovery
+    from node.identity.restore import Restorer
 
     path, invite = request.recovery_file, Invite.parse(request.invite) if request.invite else None
     file = RecoveryFile.load(path) if path else None
@@ -105,6 +99,6 @@ def restore(context: Context, request: Restore) -> Moved:
             else None
         )
 
-    arrival = Arrival(context.home, context.vault, context.channel)
+    arrival = Restorer(context.home, context.vault, context.channel)
     run(arrival.restore(request.file, recovery, insist=invite is not None or request.since is not None))
     return moved(context, path)

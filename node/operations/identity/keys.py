@@ -15,25 +15,13 @@ from federation.files import read_text
 from node.custody import recovery_files
 from node.custody.passphrase import tidy
 from node.custody.recovery_files import RecoveryFile
-from node.custody.vault import CUSTODY_KEYS, Kept
+from node.custody.vault import CUSTODY_KEYS, CustodyState
 from node.errors import NodeCode
+from node.fields import Id, Input, LocalPath, Moment, Nothing, Output, Past, Text
 from node.identity import lifetimes
-from node.operations.identity.addresses import Changed
-from node.operations.identity.addresses import Me
-from node.operations.identity.addresses import Moved
-from node.operations.identity.addresses import changed
-from node.operations.identity.addresses import me
-from node.operations.identity.addresses import moved
-from node.operations.identity.addresses import with_keeper
-from node.fields import Id
-from node.fields import Input
-from node.fields import Moment
-from node.fields import Nothing
-from node.fields import Output
-from node.fields import Past
-from node.fields import Place
-from node.fields import Text
-from node.operations.registry import Context, operation
+from node.operations.context import Context
+from node.operations.identity.addresses import IdentityChanged, Me, Moved, changed, me, moved, with_changer
+from node.operations.registry import operation
 
 DEFAULT_SINCE = 30 * DAY
 
@@ -60,23 +48,23 @@ class Rotate(Input):
     only: list[_Custody] = Field(default=[], description="By default, all three.")
 
 
-class Revoke(Input):
+class RevokeKeys(Input):
     since: Past | None = Field(default=None, description="When the keys may first have been stolen.")
 
 
-class Recover(Revoke):
-    recovery_file: Place
+class Recover(RevokeKeys):
+    recovery_file: LocalPath
     invite: Text | None = Field(default=None, description="For a new home, if the old is gone or hostile.")
-    new_recovery_file: Place | None = Field(default=None, description="Replace the recovery key too.")
+    new_recovery_file: LocalPath | None = Field(default=None, description="Replace the recovery key too.")
     discard_keys: bool = Field(default=False, description="The custody file is damaged, or its passphrase is lost.")
 
 
 class Protect(Input):
-    new_passphrase_file: Place | None = None
+    new_passphrase_file: LocalPath | None = None
 
 
 class AddInstallation(Input):
-    folder: Place
+    folder: LocalPath
 
 
 class RevokeInstallation(Input):
@@ -132,21 +120,21 @@ def keys_list(context: Context, request: Nothing) -> Keys:
 
 
 @operation("keys_rotate", "person-only")
-def keys_rotate(context: Context, request: Rotate) -> Changed:
+def keys_rotate(context: Context, request: Rotate) -> IdentityChanged:
     """Replace custody keys that nobody has stolen."""
     from node.identity import keys_and_moves
 
-    with_keeper(context, lambda keeper: keys_and_moves.rotate(keeper, list(dict.fromkeys(request.only)) or CUSTODY))
+    with_changer(context, lambda changer: keys_and_moves.rotate(changer, list(dict.fromkeys(request.only)) or CUSTODY))
     return changed(context)
 
 
 @operation("keys_revoke", "person-only")
-def keys_revoke(context: Context, request: Revoke) -> Reset:
+def keys_revoke(context: Context, request: RevokeKeys) -> Reset:
     """Replace every custody and installation key, and tell contacts to distrust what the old ones signed."""
     from node.identity import keys_and_moves
 
     since = _since(request)
-    with_keeper(context, lambda keeper: keys_and_moves.revoke(keeper, since))
+    with_changer(context, lambda changer: keys_and_moves.revoke(changer, since))
     return Reset(**vars(moved(context, None)), since=since)
 
 
@@ -154,8 +142,8 @@ def keys_revoke(context: Context, request: Revoke) -> Reset:
 def keys_recover(context: Context, request: Recover) -> Recovered:
     """Take the principal back with the recovery file, in its own home or an empty one."""
     from federation.service.running import run
-    from node.identity.restore import Arrival
     from node.identity.recovering import Recovery
+    from node.identity.restore import Restorer
 
     file, since = RecoveryFile.load(request.recovery_file), _since(request)
     if new_file := request.new_recovery_file:
@@ -163,7 +151,7 @@ def keys_recover(context: Context, request: Recover) -> Recovered:
     invite = Invite.parse(request.invite) if request.invite else None
     plan = Recovery(request.recovery_file, file, since, invite, new_file)
     try:
-        run(Arrival(context.home, context.vault, context.channel).recover(plan, discard_keys=request.discard_keys))
+        run(Restorer(context.home, context.vault, context.channel).recover(plan, discard_keys=request.discard_keys))
     except TidingsError as error:
         if error.code != NodeCode.PASSPHRASE_NEEDED:
             raise
@@ -196,8 +184,7 @@ def keys_protect(context: Context, request: Protect) -> Protected:
                 NodeCode.PASSPHRASE_NEEDED,
                 "The keys are protected already. To change the passphrase, add --new-passphrase-file.",
             )
-        for kept in everyone:
-            vault.save_under(kept, passphrase)
+        vault.change_passphrase(everyone, passphrase)
     return Protected(**vars(me(context)), protected=True)
 
 
@@ -205,8 +192,7 @@ def keys_protect(context: Context, request: Protect) -> Protected:
 def keys_unprotect(context: Context, request: Nothing) -> Protected:
     """Keep the custody keys with no passphrase."""
     with context.home.identity_lock.hold():
-        for kept in _custody(context):
-            context.vault.save_under(kept, None)
+        context.vault.change_passphrase(_custody(context), None)
     return Protected(**vars(me(context)), protected=False)
 
 
@@ -217,7 +203,7 @@ def installation_add(context: Context, request: AddInstallation) -> Installation
 
     if context.member.address is None:
         raise TidingsError(NodeCode.NOT_JOINED, "This workspace has no mailbox yet. Run `tidings join INVITE`.")
-    id_ = with_keeper(context, lambda keeper: keys_and_moves.add_installation(keeper, request.folder))
+    id_ = with_changer(context, lambda changer: keys_and_moves.add_installation(changer, request.folder))
     return Installation(**vars(me(context)), id=id_, folder=request.folder)
 
 
@@ -226,17 +212,17 @@ def installation_revoke(context: Context, request: RevokeInstallation) -> Instal
     """Take an installation's key out of the history. The home's own installation gets a new one."""
     from node.identity import keys_and_moves
 
-    id_ = with_keeper(context, lambda keeper: keys_and_moves.revoke_installation(keeper, request.id))
+    id_ = with_changer(context, lambda changer: keys_and_moves.revoke_installation(changer, request.id))
     changed(context)
     return Installation(**vars(me(context)), id=id_)
 
 
-def _custody(context: Context) -> list[Kept]:
+def _custody(context: Context) -> list[CustodyState]:
     """Of everyone who has ever been a member, since a node has one passphrase."""
     return [context.vault.load(principal) for principal in context.vault.principals()]
 
 
-def _since(request: Revoke) -> int:
+def _since(request: RevokeKeys) -> int:
     return clock.now() - DEFAULT_SINCE if request.since is None else request.since
 
 

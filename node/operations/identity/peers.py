@@ -6,28 +6,19 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from federation.core import names
-from federation.core.errors import TidingsError
 from federation.service.config import NetworkFile
-from federation.service.sql_pins import Direct
-from federation.service.sql_pins import SqlPins
-from federation.service.sqlite import transaction
-from node.errors import NodeCode
-from node.mail.inbound import ingest
-from node.mail import updates
+from federation.service.sql_pins import Direct, SqlPins
+from node.access import contacts
+from node.errors import not_found
+from node.fields import Id, Input, Nothing, Output, Text
 from node.installation.spool import Spool
-from node.operations.identity.addresses import Changed
-from node.operations.identity.addresses import changed
-from node.operations.identity.addresses import with_keeper
-from node.fields import Id
-from node.fields import Input
-from node.fields import Nothing
-from node.fields import Output
-from node.fields import Text
-from node.operations.registry import Context, operation
-from node.access import members
+from node.mail.inbound import ingest
+from node.operations.context import Context
+from node.operations.identity.addresses import IdentityChanged, changed, with_changer
+from node.operations.registry import operation
 
 if TYPE_CHECKING:
-    from node.identity.key_changes import Keeper
+    from node.identity.key_changes import KeyChanger
 
 
 class ByDomain(Input):
@@ -56,7 +47,7 @@ class Peers(Output):
     next: None = None
 
 
-class Repinned(Changed):
+class Repinned(IdentityChanged):
     domain: str
     authority: str
     previous: str | None
@@ -73,10 +64,9 @@ def peer_add(context: Context, request: AddPeer) -> Peer:
     """Say where a domain with no public address is found."""
     peer = Peer(domain=names.parse_domain(request.domain), url=names.parse_url(request.url))
     context.home.make()
-    with context.home.identity_lock.hold():
-        NetworkFile(context.home.path).add_peer(peer.domain, peer.url)
+    NetworkFile(context.home.path).add_peer(peer.domain, peer.url)
     if context.home.is_served():
-        from node.runtime.scheduler import hurry
+        from node.runtime.lifecycle import hurry
 
         hurry(context.home, context.db)
     return peer
@@ -94,30 +84,29 @@ def peer_remove(context: Context, request: ByDomain) -> Peer:
     """Look for a domain at its public address again."""
     domain, network = names.parse_domain(request.domain), NetworkFile(context.home.path)
     if (url := network.read().peers.get(domain)) is None:
-        raise TidingsError(NodeCode.NOT_FOUND, f"{domain} is not listed. See `tidings peer list`.")
-    with context.home.identity_lock.hold():
-        network.remove_peer(domain)
+        raise not_found(f"{domain} is not listed. See `tidings peer list`.")
+    network.remove_peer(domain)
     return Peer(domain=domain, url=url)
 
 
 @operation("peer_repin", "person-only", owner=True)
 def peer_repin(context: Context, request: Repin) -> Repinned:
     """Accept the authority key that a domain shows now, although its earlier key has not handed over."""
-    from node.runtime.scheduler import hurry
     from node.identity import installations
+    from node.runtime.lifecycle import hurry
 
     domain, expected = names.parse_domain(request.domain), names.parse_fingerprint(request.authority)
 
-    async def repin(keeper: "Keeper") -> tuple[str, str | None]:
-        before = await keeper.resolver.domains.pins.descriptor(domain)
-        descriptor = await keeper.resolver.domains.repin(domain, expected)
+    async def repin(changer: "KeyChanger") -> tuple[str, str | None]:
+        before = await changer.resolver.domains.pins.descriptor(domain)
+        descriptor = await changer.resolver.domains.repin(domain, expected)
         for place in (context.home, *installations.elsewhere(context.db).values()):
             if place.installation.is_dir():
                 with closing(Spool(place.installation)) as spool:
                     await SqlPins(Direct(spool.db)).pin_descriptor(descriptor)
         return descriptor.authority.hex(), before.authority.hex() if before else None
 
-    authority, previous = with_keeper(context, repin)
+    authority, previous = with_changer(context, repin)
     hurry(context.home, context.db)
     return Repinned(**vars(changed(context)), domain=domain, authority=authority, previous=previous)
 
@@ -126,11 +115,9 @@ def peer_repin(context: Context, request: Repin) -> Repinned:
 def contact_repin(context: Context, request: ByAddress) -> Contact:
     """Let an address mean whoever holds it now. Your rule about it stays with its earlier holder."""
     address = names.parse_address(request.address)
-    holder = with_keeper(context, lambda keeper: keeper.resolver.holder(address)).principal
-    with transaction(context.db):
-        previous = members.pinned(context.db, address)
-        members.repin(context.db, context.cause(), address, holder)
-        ingest.reconsider(context.db, context.cause(), context.member)
-        updates.settle(context.db)
-    context.home.bell.ring()
+    holder = with_changer(context, lambda changer: changer.resolver.holder(address)).principal
+    with context.db.transaction():
+        previous = contacts.pinned(context.db, address)
+        contacts.repin(context.db, context.origin(), address, holder)
+        ingest.reconsider(context.db, context.origin(), context.member)
     return Contact(address=address, principal=holder, previous=previous)

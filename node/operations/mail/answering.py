@@ -7,40 +7,26 @@ from pydantic import Field
 
 from federation.core import names
 from federation.core.errors import TidingsError
-from federation.core.ids import cid, cid_range
+from federation.core.ids import cid
 from federation.core.parts import Facet
 from federation.core.units import Body
-from node.errors import NodeCode
-from node.mail.inbound import hold
-from node.mail import tallies
-from node.mail.message import Prepared
-from node.mail import agent_limits
-from node.records import reliances
-from node.fields import Fallible
-from node.fields import Ids
-from node.fields import OfRecord
-from node.fields import Text
-from node.fields import Tidied
-from node.fields import Title
-from node.fields import Write
-from node.fields import Written
-from node.operations.registry import Context, operation
-from node.operations.mail.sending import Leaving
-from node.operations.mail.sending import leaving
-from node.mail import expectations
 from node.access import members
-from node.records.record_content import Content
-from node.records.record_events import Shape
+from node.errors import denied, invalid, not_found
+from node.fields import Fallible, Ids, Text, Tidied, Title
+from node.mail import agent_limits, expectations, tallies
+from node.mail.inbound import hold
+from node.mail.message import Outgoing
+from node.operations.context import Context
+from node.operations.mail.sending import SendTransaction, sending
+from node.operations.registry import operation
+from node.records import reliances, served
+from node.records.items import OfRecord, Write, Written
 from node.records.reader import Reader
-from node.records.reader import Record
-from node.records.reader import match_id
-from node.records.vocabulary import ACKNOWLEDGEMENT
-from node.records.vocabulary import CLOSURE
-from node.records.vocabulary import REFUSAL
-from node.records.vocabulary import VERDICT
-from node.records.writer import Outcome
+from node.records.record import Record, Shape
+from node.records.record_content import Content
+from node.records.vocabulary import ACKNOWLEDGEMENT, CLOSURE, REFUSAL, VERDICT
 from node.records.writer import Writer
-from node.records.writer import denied
+from node.store.short_ids import id_range, match_id
 
 
 class Ack(OfRecord):
@@ -76,10 +62,10 @@ class Answered(Written, Fallible):
 @operation("ack", "outward")
 def ack(context: Context, request: Ack) -> Answered:
     """Say that you have seen a message that expects `ack`."""
-    with leaving(context) as out, context.writer(request) as writer:
+    with sending(context) as out, context.writer(request) as writer:
         asked = _put_to_me(writer, request.id)
         if asked.expect != "ack":
-            raise _invalid(f"It expects {_HOW[asked.expect or 'none']}.")
+            raise invalid(f"It expects {_HOW[asked.expect or 'none']}.")
         outcome = _remark(writer, asked, ACKNOWLEDGEMENT, "acknowledges", Content(title="Acknowledged"))
     return Answered(**vars(outcome), error=out.error)
 
@@ -87,13 +73,13 @@ def ack(context: Context, request: Ack) -> Answered:
 @operation("decline", "outward")
 def decline(context: Context, request: Decline) -> Answered:
     """Say that you will not do what a message asks. Doing it later still counts."""
-    with leaving(context) as out, context.writer(request) as writer:
+    with sending(context) as out, context.writer(request) as writer:
         asked = _put_to_me(writer, request.id)
         if not (outcome := writer.earlier()):
             if asked.expect == "none":
-                raise _invalid("It expects nothing, so there is nothing to decline.")
-            if expectations.of_member(writer.reader.unrestricted(), asked, writer.cause.actor).state == "satisfied":
-                raise _invalid("You have met it already. To take that back, delete or reopen what met it.")
+                raise invalid("It expects nothing, so there is nothing to decline.")
+            if expectations.of_member(writer.reader.unrestricted(), asked, writer.origin.actor).state == "satisfied":
+                raise invalid("You have met it already. To take that back, delete or reopen what met it.")
             _require_may_say(out, request.reason, out.drafter.others_in(asked))
             outcome = _remark(writer, asked, REFUSAL, "about", Content(title="Declined", body=request.reason or ""))
     return Answered(**vars(outcome), error=out.error)
@@ -102,15 +88,15 @@ def decline(context: Context, request: Decline) -> Answered:
 @operation("answer", "outward")
 def answer(context: Context, request: Answer) -> Answered:
     """Make the decision or the completed task that a request asks for, and share it with whoever asked."""
-    with leaving(context, request.run) as out, context.writer(request) as writer:
+    with sending(context, request.run) as out, context.writer(request) as writer:
         asked, drafter = _put_to_me(writer, request.id), out.drafter
         if asked.expect not in ("action", "decision"):
-            raise _invalid(f"It expects {_HOW[asked.expect or 'none']}.")
+            raise invalid(f"It expects {_HOW[asked.expect or 'none']}.")
         if not (outcome := writer.earlier()):
             if successor := next(filter(None, map(writer.reader.by_id, asked.superseded_by)), None):
-                raise _invalid(f"That request is superseded by {cid(successor.id)}. Answer that one.")
+                raise invalid(f"That request is superseded by {cid(successor.id)}. Answer that one.")
             drafter.require_same_holder(asked, to := drafter.others_in(asked))
-            to += [members.member(context.db, each).name for each in expectations.judges(context.db, asked)]
+            to += [members.by_principal(context.db, each).name for each in expectations.judges(context.db, asked)]
             outcome = _work(writer, asked, request, drafter.folder(request.folder, asked))
             how = Write(reason=request.reason, run=request.run)
             out.post(
@@ -118,18 +104,20 @@ def answer(context: Context, request: Answer) -> Answered:
             )
             if out.paused:
                 recorded = f"The answer is recorded as {cid(outcome.id)}, and counts, but its words are not yet shared"
-                out.paused = TidingsError(out.paused.code, out.paused.message.replace(agent_limits.NOT_SENT, recorded, 1))
+                out.paused = TidingsError(
+                    out.paused.code, out.paused.message.replace(agent_limits.NOT_SENT, recorded, 1)
+                )
     return Answered(**vars(outcome), error=out.error)
 
 
 @operation("verdict", "outward")
 def verdict(context: Context, request: Judge) -> Answered:
     """Judge one recipient's evidence. Give the request's id, or the evidence's. New evidence is unverified again."""
-    with leaving(context) as out, context.writer(request) as writer:
+    with sending(context) as out, context.writer(request) as writer:
         if not (outcome := writer.earlier()):
             asked = _to_judge(writer, request)
             if request.verdict == "verified" and asked.state != "satisfied":
-                raise _invalid(f"{asked.delivery.address} has given no evidence that meets it.")
+                raise invalid(f"{asked.delivery.address} has given no evidence that meets it.")
             _require_may_say(out, request.reason, [asked.delivery.address])
             facets: dict[str, Facet] = {"recipient": cid(asked.delivery.principal or b""), "verdict": request.verdict}
             facets |= {"evidence": cid(asked.answer.version)} if asked.answer.version else {}
@@ -143,7 +131,7 @@ def verdict(context: Context, request: Judge) -> Answered:
 @operation("close", "outward")
 def close(context: Context, request: Close) -> Answered:
     """Tell a request's recipients that it is no longer needed. Deleting the record that this makes reopens it."""
-    with leaving(context) as out, context.writer(request) as writer:
+    with sending(context) as out, context.writer(request) as writer:
         tally = _mine_to_judge(writer, writer.reader.find(request.id))
         outcome = _remark(writer, tally.lead, CLOSURE, "about", Content(title="No longer needed"))
     return Answered(**vars(outcome), error=out.error)
@@ -161,31 +149,31 @@ _HOW = {
 
 def _put_to_me(writer: Writer, id_: str) -> Record:
     mine = f"member = :member AND kind IN {hold.JUDGED}"
-    is_person = not writer.cause.agent and len(id_) > len("bafyrei")
-    if is_person and (held := match_id(writer.reader.db, id_, "held", mine, member=writer.cause.actor)):
-        raise TidingsError(NodeCode.NOT_FOUND, f"That is held. Admit it first, with `tidings held accept {cid(held)}`.")
+    is_person = not writer.origin.agent and len(id_) > len("bafyrei")
+    if is_person and (held := match_id(writer.reader.db, id_, "held", mine, member=writer.origin.actor)):
+        raise not_found(f"That is held. Admit it first, with `tidings held accept {cid(held)}`.")
     writer.require(record := writer.reader.find(id_), "view")
-    if record.type != "Message" or writer.cause.actor not in writer.reader.recipients(record):
+    if record.type != "Message" or writer.origin.actor not in writer.reader.recipients(record):
         raise denied("That is not a message to you, and nobody can answer for another.")
     return record
 
 
-def _remark(writer: Writer, about: Record, kind: str, relation: str, said: Content) -> Outcome:
+def _remark(writer: Writer, about: Record, kind: str, relation: str, said: Content) -> Written:
     if earlier := writer.earlier():
         return earlier
     if kind in (ACKNOWLEDGEMENT, CLOSURE):  # to say so twice is to say so once
-        for same in writer.reader.anchored(about, kind, "v.status = 'live' AND r.author = :me", me=writer.cause.actor):
+        for same in writer.reader.anchored(about, kind, "v.status = 'live' AND r.author = :me", me=writer.origin.actor):
             return writer.unchanged(same)
     shape = Shape(type="Annotation", kind=kind, owner=writer.reader.access.caller.name)
     return writer.create(said, shape, [(relation, about)], anchor=about.id)
 
 
-def _work(writer: Writer, asked: Record, request: Answer, folder: bytes | None) -> Outcome:
+def _work(writer: Writer, asked: Record, request: Answer, folder: bytes | None) -> Written:
     """It takes the place of an earlier answer. The same answer again is that answer."""
     reader = writer.reader
     named, sources = reliances.resolve(reader, request.relies_on)
     said, links = Content(title=request.title, body=request.body, sources=sources), [("derived_from", asked)]
-    before = expectations.of_member(reader.unrestricted(), asked, writer.cause.actor)
+    before = expectations.of_member(reader.unrestricted(), asked, writer.origin.actor)
     if before.state == "satisfied" and before.reference and (earlier := reader.by_id(before.reference.record)):
         if (earlier.title, reader.said(earlier).body) == (said.title, said.body) and not request.relies_on:
             return writer.unchanged(earlier)
@@ -196,16 +184,16 @@ def _work(writer: Writer, asked: Record, request: Answer, folder: bytes | None) 
     else:
         shape = Shape(type="WorkItem", kind="task", lifecycle="completed", owner=owner, folder=folder)
     relies_on = reliances.with_enclosures(reader, named, [asked])
-    return writer.create(said, shape, links, relies_on=relies_on, readers=None if folder else [writer.cause.actor])
+    return writer.create(said, shape, links, relies_on=relies_on, readers=None if folder else [writer.origin.actor])
 
 
 def _mine_to_judge(writer: Writer, record: Record) -> tallies.Tally:
     if record.external or record.expect is None:
-        raise _invalid("That is not a request that was sent from here.")
+        raise invalid("That is not a request that was sent from here.")
     if record.expect == "none":
-        raise _invalid("That message expects nothing.")
-    tally, cause = tallies.tally(writer.reader, record), writer.cause
-    is_sender = record.author == cause.actor and cause.agent in (None, record.agent)
+        raise invalid("That message expects nothing.")
+    tally, origin = tallies.tally(writer.reader, record), writer.origin
+    is_sender = record.author == origin.actor and origin.agent in (None, record.agent)
     if not is_sender and writer.reader.access.caller.name not in tally.judges:
         raise denied("That is for whoever sent the request, or a judge whom they named in it.")
     writer.require(record, "view")
@@ -213,7 +201,7 @@ def _mine_to_judge(writer: Writer, record: Record) -> tallies.Tally:
 
 
 def _to_judge(writer: Writer, request: Judge) -> tallies.Asked:
-    low, high = cid_range(request.id) or (b"\1", b"")
+    low, high = id_range(request.id)
     evidenced = "r.num IN (SELECT num FROM evidence WHERE record BETWEEN :low AND :high)"
     for each in writer.reader.select(evidenced, low=low, high=high) if high and len(request.id) >= _SHORT_ID else ():
         for asked in _mine_to_judge(writer, each).asked:  # evidence need not have been shared
@@ -230,35 +218,29 @@ def _to_judge(writer: Writer, request: Judge) -> tallies.Asked:
         member = writer.reader.db.execute("SELECT principal FROM members WHERE name = ?", (label,)).get
         found = [each for each in found if label == each.delivery.address or member == each.delivery.principal]
         if not found:
-            raise _invalid(f"{label} is not among the recipients that `tidings status` lists for it.")
+            raise invalid(f"{label} is not among the recipients that `tidings status` lists for it.")
     elif len(found) > 1:
         found = [each for each in found if each.answer.reference]
     if len(found) != 1:
-        raise _invalid("Say whose evidence it is, with --for and one of the recipients that `tidings status` lists.")
+        raise invalid("Say whose evidence it is, with --for and one of the recipients that `tidings status` lists.")
     return found[0]
 
 
 def _met_by(reader: Reader, record: Record) -> list[Record]:
     """The requests from here that it may be evidence for."""
-    behind = [link.other for link in reader.linked_from(record, ("reply_to",))] + expectations.requests_behind(
-        reader, record
-    )
+    behind = [link.other for link in reader.linked_from(record, ("reply_to",))] + served.requests_behind(reader, record)
     behind += reader.select(
         "r.num IN (SELECT num FROM evidence WHERE party = :author AND record = :id)", author=record.author, id=record.id
     )
     return [each for each in behind if not each.external and each.expect not in (None, "none")]
 
 
-def _require_may_say(out: Leaving, reason: str | None, to: list[str]) -> None:
+def _require_may_say(out: SendTransaction, reason: str | None, to: list[str]) -> None:
     grant = out.context.caller.grant
     if (
         reason
         and grant
         and grant.agent
-        and (why := agent_limits.objections(out.drafter, grant, [Prepared(to=to, subject=reason)]))
+        and (why := agent_limits.objections(out.drafter, grant, [Outgoing(to=to, subject=reason)]))
     ):
         raise denied(f"A reason leaves as a message would, and {why[0]}. Leave it out, or `send` it.")
-
-
-def _invalid(message: str) -> TidingsError:
-    return TidingsError(NodeCode.INPUT_INVALID, message)

@@ -1,36 +1,21 @@
 """Attachments, a chunk at a time: they pass through any surface in little memory, and name no file of the node's."""
 
 import base64
-from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from federation.core import limits
-from federation.core.errors import TidingsError
-from federation.core.ids import cid_range
 from federation.core.parts import Attachment
-from node.errors import NodeCode, incomplete
-from node.mail.message import Action
-from node.fields import ById
-from node.fields import Id
-from node.fields import Input
-from node.fields import Output
-from node.operations.registry import Context, operation
-from node.store import attachments
-from node.store import events
-from node.records import reader
+from node.errors import incomplete, invalid
+from node.fields import ById, Id, Input, Output
+from node.mail.drafts import Upload
+from node.mail.message import PausedSend
+from node.operations.context import Context
+from node.operations.registry import operation
 from node.records.reader import Reader
-from node.records.reader import Record
-
-
-def _whole_id(text: object) -> bytes:
-    low, high = cid_range(str(text)) or (b"", None)
-    if low != high:
-        raise ValueError("give the whole id that `upload` gave")
-    return low
-
-
-Upload = Annotated[bytes, BeforeValidator(_whole_id, json_schema_input_type=str)]
+from node.records.record import Record
+from node.store import attachments, contents, short_ids
+from node.store.short_ids import id_range
 
 
 class Piece(Input):
@@ -46,7 +31,7 @@ class Uploaded(Output):
     upload: Id
 
 
-class Described(Output):
+class ShownAttachment(Output):
     id: Id
     name: str = Field(description="As its sender gave it. Never use it as a path.")
     size: int
@@ -56,7 +41,7 @@ class Described(Output):
 
 
 class Attachments(Output):
-    items: list[Described]
+    items: list[ShownAttachment]
     next: None = None
 
 
@@ -76,9 +61,9 @@ def upload(context: Context, request: Piece) -> Uploaded:
     try:
         data = base64.b64decode(request.data, validate=True)
     except ValueError:
-        raise TidingsError(NodeCode.INPUT_INVALID, "data: it is not Base64.") from None
+        raise invalid("data: it is not Base64.") from None
     with context.changing():
-        return Uploaded(upload=attachments.upload(context.db, context.cause(), request.upload, request.index, data))
+        return Uploaded(upload=attachments.upload(context.db, context.origin(), request.upload, request.index, data))
 
 
 @operation("attachment_list", "read")
@@ -91,7 +76,7 @@ def attachment_list(context: Context, request: ById) -> Attachments:
 def attachment_read(context: Context, request: Read) -> Bytes:
     """Some bytes of a file that has arrived whole."""
     if len(found := _find(context, request.id)) != 1:
-        raise TidingsError(NodeCode.INPUT_INVALID, "Name one file. `attachment_list` has their ids.")
+        raise invalid("Name one file. `attachment_list` has their ids.")
     file = describe(context.reader(), *found[0])
     if not file.complete:
         raise incomplete(file.name, file.received, file.size)
@@ -101,13 +86,13 @@ def attachment_read(context: Context, request: Read) -> Bytes:
     return Bytes(data=base64.b64encode(data).decode(), next=end if end < file.size else None)
 
 
-def of_message(reader: Reader, record: Record) -> list[Described]:
+def of_message(reader: Reader, record: Record) -> list[ShownAttachment]:
     return [describe(reader, record.author, each) for each in _attached(reader, record)]
 
 
-def describe(reader: Reader, author: bytes, attachment: Attachment) -> Described:
+def describe(reader: Reader, author: bytes, attachment: Attachment) -> ShownAttachment:
     received = attachments.received(reader.db, id_ := attachment.id(author))
-    return Described(
+    return ShownAttachment(
         id=id_,
         name=attachment.name,
         size=attachment.size,
@@ -120,7 +105,7 @@ def describe(reader: Reader, author: bytes, attachment: Attachment) -> Described
 def _find(context: Context, text: str) -> list[tuple[bytes, Attachment]]:
     """Each with its author."""
     reader, caller = context.reader(), context.caller
-    low, high = cid_range(text) or (b"\1", b"")
+    low, high = id_range(text)
     among = "r.num IN (SELECT num FROM attachments WHERE id BETWEEN :low AND :high) LIMIT 2"
     having = [
         (each.author, file) for each in reader.select(among, low=low, high=high) for file in _attached(reader, each)
@@ -133,7 +118,7 @@ def _find(context: Context, text: str) -> list[tuple[bytes, Attachment]]:
     for (approval,) in [] if caller.agent else reader.query(sql, member=caller.member.principal, low=low, high=high):
         waiting = [
             (caller.member.principal, file.attachment)
-            for each in Action.model_validate_json(events.get(context.db, approval)).messages
+            for each in PausedSend.model_validate_json(contents.get(context.db, approval)).messages
             for file in each.attached
         ]
         if low <= approval <= high:
@@ -141,7 +126,7 @@ def _find(context: Context, text: str) -> list[tuple[bytes, Attachment]]:
         having += waiting
     if found := {file.id(author): (author, file) for author, file in having if low <= file.id(author) <= high}:
         if len(found) > 1:
-            raise reader.ambiguous(text)
+            raise short_ids.ambiguous(text)
         return list(found.values())
     record = reader.find(text)
     return [(record.author, each) for each in _attached(reader, record)]

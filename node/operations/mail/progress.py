@@ -9,33 +9,26 @@ from federation.core.errors import TidingsError
 from federation.core.names import domain_of
 from federation.core.receipts import State
 from federation.core.units import Admission, Expectation, Verdict
-from node.errors import NodeCode
-from node.mail.outbound import outbox as deliveries
+from node.errors import NodeCode, invalid
+from node.fields import ById, ErrorReport, Id, Output, Paging
 from node.mail import tallies
+from node.mail.expectations import Response
 from node.mail.outbound import delivery_status
-from node.mail.tallies import Judgement
+from node.mail.outbound import outbox as deliveries
 from node.mail.outbound.delivery_status import Delivery
-from node.fields import ById
-from node.fields import Id
-from node.fields import Item
-from node.fields import Output
-from node.fields import Paging
-from node.fields import Problem
-from node.fields import Successor
-from node.operations.registry import Context, operation
-from node.mail.expectations import Answer
-from node.records.reader import REVISION
-from node.records.reader import STANDS
-from node.records.reader import Reader
-from node.records.reader import Record
-from node.records.reader import visible
+from node.mail.tallies import Judgement
+from node.operations.context import Context
+from node.operations.registry import operation
+from node.records.items import Item, Successor
+from node.records.reader import REVISION, STANDS, Reader, visible
+from node.records.record import Record
 from node.reliance.references import Ref
 
 Side = Literal["owed", "awaited"]
 
 _SIDES: tuple[Side, ...] = ("owed", "awaited")
 _WHOLE: tuple[tallies.Whole, ...] = ("open", "satisfied", "not_required")
-_NO_ANSWER, _NO_JUDGEMENT = Answer(), Judgement()
+_NO_ANSWER, _NO_JUDGEMENT = Response(), Judgement()
 _OPEN = (
     "r.num IN (SELECT num FROM obligations WHERE member = :member AND side = :side) AND v.status = 'live' "
     f"AND NOT EXISTS (SELECT 1 FROM shelved WHERE num = r.num AND member = :member AND {STANDS})"
@@ -61,11 +54,11 @@ class Recipient(Output):
     verdict: Verdict
     verdict_reason: str | None
     attachments: Chunks | None = Field(description="Null once they have every file whole.")
-    problem: Problem | None
+    problem: ErrorReport | None
     waiting_for: str | None
 
 
-class Status(Output):
+class MessageStatus(Output):
     id: Id
     subject: str
     external: bool
@@ -106,7 +99,7 @@ class Dismissed(Output):
 
 
 @operation("status", "read")
-def status(context: Context, request: ById) -> Status:
+def status(context: Context, request: ById) -> MessageStatus:
     """For each recipient: the relay's word, their word, whether their work meets the request, and the verdict."""
     record = (reader := context.reader()).find(request.id)
     found, need, whole = recipients(reader, record), None, None
@@ -121,7 +114,7 @@ def status(context: Context, request: ById) -> Status:
     ):
         need, whole = None if record.expect == "none" else tally.need, tally.state
     states = {each.expectation for each in found}
-    return Status(
+    return MessageStatus(
         id=record.id,
         subject=record.title,
         external=record.external,
@@ -182,9 +175,8 @@ def dismiss(context: Context, request: ById) -> Dismissed:
                 delivery_status.dismiss(context.db, context.member.principal, each.content, each.num) for each in found
             )
         ):
-            raise TidingsError(
-                NodeCode.INPUT_INVALID,
-                "Only what was rejected or has expired can be dismissed. To stop trying, use `tidings withdraw`.",
+            raise invalid(
+                "Only what was rejected or has expired can be dismissed. To stop trying, use `tidings withdraw`."
             )
     return Dismissed(id=found[0].id, recipients=count)
 
@@ -195,7 +187,7 @@ def withdraw(context: Context, request: ById) -> Dismissed:
     with context.changing():
         found, me = _own(context, request.id), context.member.principal
         if not (count := sum(deliveries.withdraw(context.db, me, each.content, each.num) for each in found)):
-            raise TidingsError(NodeCode.INPUT_INVALID, "Nothing of it is still being tried. See `tidings status`.")
+            raise invalid("Nothing of it is still being tried. See `tidings status`.")
         for each in found:
             delivery_status.dismiss(context.db, me, each.content, each.num)
     return Dismissed(id=found[0].id, recipients=count)
@@ -245,7 +237,7 @@ def _recipient(
     record: Record,
     delivery: Delivery,
     state: tallies.State = "not_required",
-    answer: Answer = _NO_ANSWER,
+    answer: Response = _NO_ANSWER,
     judgement: Judgement = _NO_JUDGEMENT,
 ) -> Recipient:
     is_partial = delivery.parts_done < delivery.parts
@@ -263,7 +255,7 @@ def _recipient(
         verdict=judgement.verdict,
         verdict_reason=judgement.reason,
         attachments=Chunks(confirmed=delivery.parts_done, total=delivery.parts) if is_partial else None,
-        problem=Problem(code=delivery.code, message=delivery.problem or "") if delivery.code else None,
+        problem=ErrorReport(code=delivery.code, message=delivery.problem or "") if delivery.code else None,
         waiting_for=_waiting_for(delivery),
     )
 

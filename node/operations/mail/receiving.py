@@ -10,23 +10,17 @@ from federation.core.errors import TidingsError
 from federation.core.ids import cid, cid_range
 from federation.core.units import Admission, Expectation, Message
 from federation.service.sqlite import scrub
-from node.errors import NodeCode
-from node.mail.inbound import hold
-from node.mail.inbound import ingest
+from node.access import contacts
+from node.access.contacts import RuleAction
+from node.errors import NodeCode, not_found
+from node.fields import ById, ErrorReport, Id, Input, Moment, Output, Paging, Text
 from node.installation.spool import Spool, Trouble
+from node.mail.inbound import hold, ingest
+from node.operations.context import Context
 from node.operations.mail import attachments
-from node.fields import ById
-from node.fields import Id
-from node.fields import Input
-from node.fields import Moment
-from node.fields import Output
-from node.fields import Paging
-from node.fields import Problem
-from node.fields import Text
-from node.operations.registry import Context, operation
-from node.access import members
-from node.records import reader
-from node.store.policy_events import Action
+from node.operations.mail.attachments import ShownAttachment
+from node.operations.registry import operation
+from node.store import short_ids
 
 
 class Who(Input):
@@ -37,7 +31,7 @@ class Ruled(Output):
     who: str
     principal: Id | None
     """Whom an address means here. With none, the rule binds whoever first writes from it."""
-    action: Action
+    action: RuleAction
     ingested: int
     refused: int
 
@@ -45,7 +39,7 @@ class Ruled(Output):
 class Rule(Output):
     who: str
     principal: Id | None
-    action: Action
+    action: RuleAction
     source: Literal["explicit", "wrote_to"]
 
 
@@ -89,7 +83,7 @@ class HeldMessage(HeldItem):
     expect: Expectation | None
     agent: str | None
     shares: list[HeldItem] = Field(description="The records that are admitted or refused with it.")
-    attachments: list[attachments.Described] = Field(description="They are sent only once it is admitted.")
+    attachments: list[ShownAttachment] = Field(description="They are sent only once it is admitted.")
 
 
 class Decided(HeldItem):
@@ -99,7 +93,7 @@ class Decided(HeldItem):
 class Unread(Output):
     envelope: Id
     domain: str
-    problem: Problem
+    problem: ErrorReport
     time: Moment | None
 
 
@@ -123,7 +117,7 @@ def block(context: Context, request: Who) -> Ruled:
 @operation("rules_list", "person-only", writes=False)
 def rules_list(context: Context, request: Paging) -> Rules:
     """Whom you have allowed, blocked or written to, the latest first. Everyone else is held."""
-    found = members.rules(context.db, context.member.principal, request.before, request.limit + 1)
+    found = contacts.rules(context.db, context.member.principal, request.before, request.limit + 1)
     page, cursor = request.cut(found, lambda rule: rule.seq)
     return Rules(items=[Rule.model_validate(vars(rule)) for rule in page], next=cursor)
 
@@ -151,7 +145,8 @@ def held_show(context: Context, request: ById) -> HeldMessage:
         agent=unit.agent,
         shares=[HeldItem.of(each) for each in enclosed],
         attachments=[
-            attachments.describe(context.reader(), unit.author, each) for each in getattr(unit, "attachments", None) or ()
+            attachments.describe(context.reader(), unit.author, each)
+            for each in getattr(unit, "attachments", None) or ()
         ],
     )
 
@@ -182,37 +177,36 @@ def spool_dropped(context: Context, request: Paging) -> Unreads:
         return _unread(request, spool.dropped(context.member.principal, request.before, request.limit + 1))
 
 
-def _rule(context: Context, text: str, action: Action) -> Ruled:
+def _rule(context: Context, text: str, action: RuleAction) -> Ruled:
     low, high = cid_range(text) or (None, b"")
     who = cid(high) if low == high else names.parse_address_or_domain(text)
     with context.changing():
-        cause = context.cause()
-        members.set_rule(context.db, cause, who, action)
-        counts = ingest.reconsider(context.db, cause, context.member)
+        origin = context.origin()
+        contacts.set_rule(context.db, origin, who, action)
+        counts = ingest.reconsider(context.db, origin, context.member)
     _after_deciding(context, action)
-    principal = low if low == high else members.pinned(context.db, who)
+    principal = low if low == high else contacts.pinned(context.db, who)
     return Ruled(who=who, principal=principal, action=action, ingested=counts["ingested"], refused=counts["refused"])
 
 
-def _decide(context: Context, id_: str, action: Action) -> Decided:
+def _decide(context: Context, id_: str, action: RuleAction) -> Decided:
     with context.changing():
         held = _held(context, id_)
-        ingest.decide_by_hand(context.db, context.cause(), context.member, held.id, action)
+        ingest.decide_by_hand(context.db, context.origin(), context.member, held.id, action)
     _after_deciding(context, action)
     return Decided.of(held, admission="ingested" if action == "accept" else "refused")
 
 
-def _after_deciding(context: Context, action: Action) -> None:
+def _after_deciding(context: Context, action: RuleAction) -> None:
     if action == "refuse":
         scrub(context.db)
-    context.home.bell.ring()
 
 
 def _held(context: Context, text: str) -> hold.Held:
     member = context.member.principal
-    id_ = reader.match_id(context.db, text, "held", f"member = :member AND kind IN {hold.JUDGED}", member=member)
+    id_ = short_ids.match_id(context.db, text, "held", f"member = :member AND kind IN {hold.JUDGED}", member=member)
     if (held := hold.by_id(context.db, member, id_ or b"")) is None:
-        raise TidingsError(NodeCode.NOT_FOUND, f"No held message has the id {text[:80]!r}. See `tidings held list`.")
+        raise not_found(f"No held message has the id {text[:80]!r}. See `tidings held list`.")
     return held
 
 
@@ -226,7 +220,10 @@ def _unread(request: Paging, found: list[Trouble]) -> Unreads:
     page, cursor = request.cut(found, lambda trouble: trouble.seq)
     items = [
         Unread(
-            envelope=each.name, domain=each.home, problem=Problem(code=each.code, message=each.message), time=each.time
+            envelope=each.name,
+            domain=each.home,
+            problem=ErrorReport(code=each.code, message=each.message),
+            time=each.time,
         )
         for each in page
     ]

@@ -13,27 +13,17 @@ from federation.core.wire import first_fault
 from federation.files import FileCode
 from federation.service.config import FORMAT, Section
 from federation.service.sqlite import scrub
-from node.errors import NodeCode
-from node.mail.inbound import hold
-from node.mail.inbound import ingest
-from node.fields import Id
-from node.fields import Input
-from node.fields import Name
-from node.fields import Output
-from node.fields import Text
-from node.fields import Tidied
-from node.operations.registry import Context, operation
-from node.records import listing
-from node.store import events
-from node.access import members
-from node.mail.inbound import rule_files
-from node.access.members import Sender
-from node.store.policy_events import Clause, RulesApplied
-from node.mail.inbound.rule_files import ANYONE
-from node.mail.inbound.rule_files import Facts
-from node.mail.inbound.rule_files import Judge
-from node.mail.inbound.rule_files import RuleFile
+from node.access import contacts, members
+from node.access.contacts import Sender
+from node.errors import not_found
+from node.fields import Id, Input, Name, Output, Text, Tidied
+from node.mail import inbox
+from node.mail.inbound import hold, ingest, rule_files
+from node.mail.inbound.rule_files import ANYONE, Clause, Facts, RuleFile, RulesApplied, SenderRules
+from node.operations.context import Context
+from node.operations.registry import operation
 from node.records.writer import Writer
+from node.store import contents
 
 _TEMPLATE = """\
 # The first rule that matches decides. What you have blocked stays refused, and what no rule matches is accepted from
@@ -80,18 +70,18 @@ class Version(Input):
     version: int | None = Field(default=None, ge=1, le=10**9, description="By default, the latest.")
 
 
-class Apply(Input):
+class ApplyRules(Input):
     text: _File
 
 
-class Try(Apply):
+class Try(ApplyRules):
     sender: Text | None = Field(default=None, description="Try a made-up message from this address instead.")
     expect: Annotated[Expectation, Tidied] = "none"
     bytes: _Size = 0
     limit: int = Field(default=50, ge=1, le=1000, description="How many held and how many admitted messages.")
 
 
-class Exported(Output):
+class RuleFileText(Output):
     version: int
     text: str
 
@@ -121,14 +111,14 @@ class Trial(Output):
 
 
 @operation("rules_export", "person-only", writes=False)
-def rules_export(context: Context, request: Version) -> Exported:
+def rules_export(context: Context, request: Version) -> RuleFileText:
     """Your rule file, as you wrote it."""
     db, member = context.db, context.caller.member.principal
     file = rule_files.rule_file(db, member, request.version)
     if file is None and request.version:
-        raise TidingsError(NodeCode.NOT_FOUND, f"Your rules have no version {request.version}.")
-    text = events.get(db, file.text).decode() if file and file.text else _TEMPLATE
-    return Exported(version=request.version or rule_files.versions(db, member), text=text)
+        raise not_found(f"Your rules have no version {request.version}.")
+    text = contents.get(db, file.text).decode() if file and file.text else _TEMPLATE
+    return RuleFileText(version=request.version or rule_files.versions(db, member), text=text)
 
 
 @operation("rules_try", "person-only", writes=False)
@@ -138,25 +128,25 @@ def rules_try(context: Context, request: Try) -> Trial:
     file = RuleFile(limits.INTEGER, _clauses(context, request.text))
 
     def tried(sender: Sender, facts: Facts, **about: Any) -> Tried:
-        decision = Judge(db, member, sender, file).decide(facts)
+        decision = SenderRules(db, member, sender, file).decide(facts)
         viewers = reader.access.viewers(reader.access.tree.nums.get(decision.folder or b""))
         about |= {"seen_by": sorted({context.member.name, *decision.audience, *viewers}), "folder": decision.folder}
         return Tried(**about, sender=sender.address, action=decision.action, rule=decision.clause)
 
     if request.sender:
         address = names.parse_address(request.sender)
-        made_up = Sender(members.pinned(db, address) or bytes(32), address, names.domain_of(address))
+        made_up = Sender(contacts.pinned(db, address) or bytes(32), address, names.domain_of(address))
         return Trial(items=[tried(made_up, Facts(request.expect, request.bytes), id=None, subject=None, was=None)])
     items = [
-        tried(held.sender, ingest.facts(hold.judged(db, held)), id=held.id, subject=held.subject, was="held")
+        tried(held.sender, Facts.of(hold.judged(db, held)), id=held.id, subject=held.subject, was="held")
         for held in hold.page(db, member, limits.INTEGER, request.limit)
     ]
-    for _, record in listing.inbox(reader, 0, limits.INTEGER, request.limit, "r.external"):
+    for _, record in inbox.page(reader, 0, limits.INTEGER, request.limit, "r.external"):
         sender = Sender(record.author, record.author_address, names.domain_of(record.author_address or ""))
         items.append(
             tried(
                 sender,
-                ingest.facts(reader.message(record))
+                Facts.of(reader.message(record))
                 if record.expect
                 else Facts("none", len(reader.said(record).body.encode()), "record"),
                 id=record.id,
@@ -168,16 +158,15 @@ def rules_try(context: Context, request: Try) -> Trial:
 
 
 @operation("rules_apply", "person-only")
-def rules_apply(context: Context, request: Apply) -> Applied:
+def rules_apply(context: Context, request: ApplyRules) -> Applied:
     """Make a rule file your rules, as their next version. It also decides what is held."""
     db = context.db
     with context.changing():
-        clauses, cause = _clauses(context, request.text), context.cause()
-        events.decide(db, RulesApplied(cause=cause, clauses=clauses, text=events.put(db, request.text.encode())))
-        counts, version = ingest.reconsider(db, cause, context.member), rule_files.versions(db, cause.actor)
+        clauses, origin = _clauses(context, request.text), context.origin()
+        RulesApplied(cause=origin, clauses=clauses, text=contents.put(db, request.text.encode())).write(db)
+        counts, version = ingest.reconsider(db, origin, context.member), rule_files.versions(db, origin.actor)
     if counts["refused"]:
         scrub(db)
-    context.home.bell.ring()
     return Applied(version=version, rules=len(clauses), ingested=counts["ingested"], refused=counts["refused"])
 
 
@@ -201,9 +190,9 @@ def _clauses(context: Context, text: str) -> list[Clause]:
 
 
 def _clause(context: Context, rule: _Rule) -> Clause:
-    reader, members = context.reader(), [each.name for each in members.members(context.db)]
-    if strangers := [name for name in rule.audience if name not in members]:
-        raise TidingsError(NodeCode.NOT_FOUND, f"No member is named {strangers[0]}.")
+    reader, known = context.reader(), [each.name for each in members.present(context.db)]
+    if strangers := [name for name in rule.audience if name not in known]:
+        raise not_found(f"No member is named {strangers[0]}.")
     return Clause(
         senders=[_sender(each) for each in rule.senders] if rule.senders else None,
         kinds=None if rule.kind is None else list(rule.kind),
@@ -211,7 +200,7 @@ def _clause(context: Context, rule: _Rule) -> Clause:
         min_bytes=rule.min_bytes,
         max_bytes=rule.max_bytes,
         action=rule.action,
-        folder=Writer(reader, context.cause()).place(reader.find_folder(rule.folder)) if rule.folder else None,
+        folder=Writer(reader, context.origin()).place(reader.find_folder(rule.folder)) if rule.folder else None,
         audience=rule.audience,
     )
 

@@ -12,32 +12,21 @@ from federation.core.errors import TidingsError
 from federation.core.ids import cid
 from federation.core.parts import Boundary
 from federation.core.wire import first_fault
-from federation.service.sqlite import transaction
-from node.errors import NodeCode
-from node.mail.inbound import ingest
 from node.access import member_states
-from node.mail.outbound import delivery_status
-from node.mail.message import Prepared
+from node.errors import invalid
+from node.fields import ErrorReport, Fallible, Id, Ids, Input, Reason, RunKey, Tidied
 from node.limits import BATCH_MESSAGES
-from node.mail import agent_limits
-from node.mail import posting
-from node.operations.mail import progress
-from node.mail.drafts import Addressed
-from node.mail.drafts import Draft
-from node.mail.drafts import Drafter
-from node.fields import Fallible
-from node.fields import Id
-from node.fields import Ids
-from node.fields import Input
-from node.fields import Problem
-from node.fields import Reason
-from node.fields import RunKey
-from node.fields import Tidied
-from node.fields import Write
-from node.fields import Written
+from node.mail import agent_limits, posting
+from node.mail.drafts import Addressed, Draft, Drafter
+from node.mail.inbound import ingest
+from node.mail.message import Outgoing
+from node.mail.outbound import delivery_status
 from node.mail.posting import Poster
+from node.operations.context import Context
+from node.operations.mail import progress
 from node.operations.mail.progress import Recipient
-from node.operations.registry import Context, operation
+from node.operations.registry import operation
+from node.records.items import Write, Written
 from node.store import events
 
 
@@ -69,7 +58,7 @@ class SharedOut(SentBatch):
 
 
 @dataclass
-class Leaving:
+class SendTransaction:
     """What one transaction sends."""
 
     context: Context
@@ -79,12 +68,12 @@ class Leaving:
     repeated: list[bytes] = field(default_factory=list)
     """The units that had been sent under their keys already."""
     paused: TidingsError | None = None
-    error: Problem | None = None
+    error: ErrorReport | None = None
 
-    def post(self, drafts: Sequence[tuple[str, Callable[[], Prepared]]]) -> list[list[bytes]]:
+    def post(self, drafts: Sequence[tuple[str, Callable[[], Outgoing]]]) -> list[list[bytes]]:
         """Each has its place in the batch. All are committed, or all wait for a person."""
         drafter, caller, poster = self.drafter, self.context.caller, Poster(self.drafter)
-        prepared, keys = [], dict[str, tuple[Prepared, str]]()
+        prepared, keys = [], dict[str, tuple[Outgoing, str]]()
         for place, draft in drafts:
             try:
                 prepared.append((each := draft(), poster.earlier(each)))
@@ -104,17 +93,17 @@ class Leaving:
             for (each, _), chain in zip(prepared, chains, strict=True)
         ]
         if poster.changed_rules:
-            ingest.reconsider(self.context.db, drafter.cause, caller.member)
+            ingest.reconsider(self.context.db, drafter.origin, caller.member)
         return ids
 
 
 @contextmanager
-def leaving(context: Context, run: str | None = None) -> Iterator[Leaving]:
+def sending(context: Context, run: str | None = None) -> Iterator[SendTransaction]:
     """One transaction. Once it is committed, what it queued is tried, and a permanent failure is its `error`."""
     with context.changing():
         member_states.require_active(context.db, context.caller.member.principal)
-        drafter = Drafter(context.reader(), context.cause(run))
-        yield (out := Leaving(context, drafter, events.head(context.db), delivery_status.last_id(context.db)))
+        drafter = Drafter(context.reader(), context.origin(run))
+        yield (out := SendTransaction(context, drafter, events.head(context.db), delivery_status.last_id(context.db)))
     out.error, context.has_news = _deliver(context, out.mark, out.repeated), False
     if out.paused:
         raise out.paused
@@ -123,7 +112,7 @@ def leaving(context: Context, run: str | None = None) -> Iterator[Leaving]:
 @operation("send", "outward")
 def send(context: Context, request: Draft) -> Sent:
     """Send a message. It succeeds once that is in the outbox; beyond an agent's grant, it waits for a person."""
-    with leaving(context) as out:
+    with sending(context) as out:
         found = out.post([("", lambda: out.drafter.message(request))])
     record = (reader := context.reader()).find(cid(found[0][0]))
     written = {"id": record.id, "version": record.version, "before": out.before, "seq": max(out.before, record.num)}
@@ -141,10 +130,10 @@ def send_batch(context: Context, request: Batch) -> SentBatch:
         try:
             drafts.append((place, Draft.model_validate(fields)))
         except ValidationError as fault:
-            raise TidingsError(NodeCode.INPUT_INVALID, f"{place}{first_fault(fault)}. Nothing was sent.") from None
+            raise invalid(f"{place}{first_fault(fault)}. Nothing was sent.") from None
         except TidingsError as fault:
             raise TidingsError(fault.code, f"{place}{fault} Nothing was sent.") from None
-    with leaving(context) as out:
+    with sending(context) as out:
         found = out.post([(place, partial(out.drafter.message, draft)) for place, draft in drafts])
     return SentBatch(ids=[ids[0] for ids in found], error=out.error)
 
@@ -152,7 +141,7 @@ def send_batch(context: Context, request: Batch) -> SentBatch:
 @operation("share", "outward")
 def share(context: Context, request: Share) -> SharedOut:
     """Send records as they are now. Recipients are told when they change, and get new words only with `follow`."""
-    with leaving(context) as out:
+    with sending(context) as out:
         how = Write(reason=request.reason, run=request.run)
         found = out.post(
             [
@@ -168,22 +157,22 @@ def share(context: Context, request: Share) -> SharedOut:
     return SharedOut(id=first.id, ids=found[0], recipients=progress.recipients(reader, first), error=out.error)
 
 
-def _deliver(context: Context, mark: int, repeated: list[bytes]) -> Problem | None:
+def _deliver(context: Context, mark: int, repeated: list[bytes]) -> ErrorReport | None:
     """Wake the node or, with none running, try now. Only a permanent failure is returned: to wait is success."""
     db, member = context.db, context.caller.member.principal
     if context.home.is_served():
         return None
     if homes := delivery_status.homes(db, mark, repeated):
         from federation.service.running import run  # only now is the HTTP client worth loading
-        from node.runtime import scheduler
+        from node.runtime import lifecycle
 
         try:
-            run(scheduler.deliver(context.home, db, context.vault, homes))
+            run(lifecycle.deliver(context.home, db, context.vault, homes))
         except TidingsError as error:
-            with transaction(db):
+            with db.transaction():
                 delivery_status.note_untried(db, member, error)
     if (state := member_states.of(db, member).state) == "fenced":
-        return Problem.of(member_states.refusal(state).within("The mail stays in the outbox"))
+        return ErrorReport.of(member_states.refusal(state).within("The mail stays in the outbox"))
     if not (failed := delivery_status.failures(db, member, mark, repeated)):
         return None
     first = failed[0]
@@ -192,6 +181,6 @@ def _deliver(context: Context, mark: int, repeated: list[bytes]) -> Problem | No
         delivery_status.failures(db, member, delivery_status.last_id(db), repeated)
     )
     others = f" {len(failed) - 1} more failed too: see `tidings outbox`." if len(failed) > 1 else ""
-    return Problem(
+    return ErrorReport(
         code=first.code or "", message=f"{id_} cannot reach {first.address}. {first.problem}{earlier}{others}"
     )

@@ -12,27 +12,19 @@ from federation.core.errors import TidingsError
 from federation.core.ids import cid
 from federation.files import FileCode
 from federation.service.sql import rows
-from node.errors import NodeCode
-from node.markdown import tree
+from node.access.folder_policies import TOP
+from node.errors import NodeCode, invalid, not_found
+from node.fields import ErrorReport, Fallible, Id, Input, LocalPath, Output, Text, Title
+from node.markdown import syncing, tree
 from node.markdown.documents import FACET, Fault
 from node.markdown.links import Index
 from node.markdown.schemas import Write
-from node.markdown.tree import Finding, Tree
-from node.markdown import syncing
+from node.markdown.syncing import Bound, Sync
+from node.markdown.tree import FileProblem, FileTree
+from node.operations.context import Context
 from node.operations.records import writing
-from node.markdown.syncing import Bound
-from node.markdown.syncing import Sync
-from node.fields import Fallible
-from node.fields import Id
-from node.fields import Input
-from node.fields import Output
-from node.fields import Place
-from node.fields import Problem
-from node.fields import Text
-from node.fields import Title
-from node.operations.registry import Context, operation
+from node.operations.registry import operation
 from node.records import listing
-from node.records.projection import TOP
 
 _AGENTS_MD = """\
 ## Shared context
@@ -44,7 +36,7 @@ have been superseded. Record new tasks and decisions there, and say what each su
 
 
 class Map(Input):
-    dir: Place
+    dir: LocalPath
 
 
 class Adopt(Map):
@@ -58,11 +50,11 @@ class SyncFolder(Map):
     write: bool = Field(default=False, description="Also write the changes to files that are only proposed.")
     take_file: list[Text] = Field(default=[], description="Paths whose conflicts end as the file has it.")
     take_record: list[Text] = Field(default=[], description="The reverse. The file is first copied to NAME.orig.")
-    was: Place | None = Field(default=None, description="Where the whole folder was, if it has moved.")
+    was: LocalPath | None = Field(default=None, description="Where the whole folder was, if it has moved.")
 
 
 class Review(Input):
-    dir: Place | None = Field(default=None, description="By default, every adopted folder.")
+    dir: LocalPath | None = Field(default=None, description="By default, every adopted folder.")
     strict: bool = False
 
 
@@ -109,7 +101,7 @@ def folder_map(context: Context, request: Map) -> Stock:
             items.append(Bound(path=path, id=id_, state="bound" if known else "new", kind=new.kind, title=new.title))
     for (other,) in rows(context.db, "SELECT path FROM bound_roots") if root is None else ():
         if not Path(other).exists():
-            found.findings.append(Finding(other, "missing", "If it has moved here, use `folder sync --was`."))
+            found.findings.append(FileProblem(other, "missing", "If it has moved here, use `folder sync --was`."))
     return _stock(found, items, applied=False)
 
 
@@ -118,9 +110,7 @@ def folder_adopt(context: Context, request: Adopt) -> Stock:
     """Preview or, with `apply`, make a record of each file, and bind the two. No file is moved or rewritten."""
     for (other,) in rows(context.db, "SELECT path FROM bound_roots WHERE path != ?", (str(request.dir),)):
         if request.dir.is_relative_to(other) or Path(other).is_relative_to(request.dir):
-            raise TidingsError(
-                NodeCode.INPUT_INVALID, f"{other} is adopted already, and a file is bound once. See `folder forget`."
-            )
+            raise invalid(f"{other} is adopted already, and a file is bound once. See `folder forget`.")
     if not request.apply:
         stock, reader = folder_map(context, request), context.reader()
         scope = reader.find_folder(request.folder).num if request.folder and request.folder != "/" else TOP
@@ -139,9 +129,7 @@ def folder_adopt(context: Context, request: Adopt) -> Stock:
                 ).get
                 context.db.execute("INSERT INTO bound_folders VALUES (?, '', ?)", (root, made.id))
             elif request.private or request.folder or request.title:
-                raise TidingsError(
-                    NodeCode.INPUT_INVALID, "It is adopted already. Use `edit` or `policy set` on its folder."
-                )
+                raise invalid("It is adopted already. Use `edit` or `policy set` on its folder.")
         stock = _synced(context, root, found, "none", {})
     stock.agents_md = _AGENTS_MD.format(path=context.reader().path(stock.folder))
     return stock
@@ -155,8 +143,9 @@ def folder_sync(context: Context, request: SyncFolder) -> Stock:
         take = {_within(found, each): side for side in ("file", "record") for each in getattr(request, f"take_{side}")}
         if request.was:
             if _root(context, request.dir) not in (None, root):
-                raise TidingsError(NodeCode.INPUT_INVALID, f"{request.dir} is adopted already.")
-            context.db.execute("UPDATE bound_roots SET path = ? WHERE num = ?", (str(request.dir), root))
+                raise invalid(f"{request.dir} is adopted already.")
+            with context.changing():
+                context.db.execute("UPDATE bound_roots SET path = ? WHERE num = ?", (str(request.dir), root))
         return _synced(context, root, found, "apply" if request.write else "propose", take)
 
 
@@ -170,7 +159,7 @@ def folder_forget(context: Context, request: Map) -> Stock:
         ]
         for table, column in (("bindings", "root"), ("bound_folders", "root"), ("bound_roots", "num")):
             context.db.execute(f"DELETE FROM {table} WHERE {column} = ?", (root,))
-    return _stock(Tree(request.dir), items, applied=True)
+    return _stock(FileTree(request.dir), items, applied=True)
 
 
 @operation("review", "person-only", owner=True, writes=False)
@@ -200,30 +189,30 @@ def review(context: Context, request: Review) -> Reviewed:
             message = f"{record.title!r} relies on something that has changed. See `tidings why {cid(record.id)[:16]}`."
             items.append(Found(path=places.get(record.id), id=record.id, problem="at_risk", message=message))
     items.sort(key=lambda each: (each.path or "", each.line or 0))
-    failure = Problem(code=NodeCode.REVIEW_FAILED, message=f"The review found problems: {len(items):,}.")
+    failure = ErrorReport(code=NodeCode.REVIEW_FAILED, message=f"The review found problems: {len(items):,}.")
     return Reviewed(items=items, files=files, error=failure if request.strict and items else None)
 
 
-def _of_files(found: Tree) -> Iterator[Finding]:
+def _of_files(found: FileTree) -> Iterator[FileProblem]:
     index, linked = Index(found), set[str]()
     for path, file in found.files.items():
         if not file.is_index and not file.is_template:
-            yield from (Finding(path, "schema", *fault) for fault in file.schema.faults(file.document))
+            yield from (FileProblem(path, "schema", *fault) for fault in file.schema.faults(file.document))
         for link in index.links(file):
             if link.target is None and not link.leaves:
-                yield Finding(path, "broken_link", f"There is no {link.written}.", link.line)
+                yield FileProblem(path, "broken_link", f"There is no {link.written}.", link.line)
             elif link.target in found.files and link.target != path:
                 linked |= {path, str(link.target)}
         if file.is_index and (size := len(file.document.body.encode())) > file.schema.index_bytes:
-            yield Finding(
+            yield FileProblem(
                 path, "oversized_index", f"It has {size:,} bytes, and an index at most {file.schema.index_bytes:,}."
             )
     for path, file in found.files.items():
         if path not in linked and file.kind == "note" and not file.is_index and not file.is_template:
-            yield Finding(path, "orphan", "No file links to it, and it links to none.")
+            yield FileProblem(path, "orphan", "No file links to it, and it links to none.")
 
 
-def _of_bindings(context: Context, found: Tree, bound: dict[str, syncing.Binding]) -> Iterator[Finding]:
+def _of_bindings(context: Context, found: FileTree, bound: dict[str, syncing.Binding]) -> Iterator[FileProblem]:
     reader, filed = context.reader(), {each.record for each in bound.values()}
     for path, binding in bound.items():
         if (record := reader.by_id(binding.record)) is None or record.status != "live":
@@ -231,25 +220,27 @@ def _of_bindings(context: Context, found: Tree, bound: dict[str, syncing.Binding
         if file := found.files.get(path):
             if names := syncing.plan(file, binding, record, syncing.fields_of(reader, record)).conflicts:
                 fields = ", ".join(each.removeprefix(FACET) for each in names)
-                yield Finding(path, "conflict", f"The file and its record have both changed: {fields}.")
+                yield FileProblem(path, "conflict", f"The file and its record have both changed: {fields}.")
             if record.superseded_by and filed.isdisjoint(record.superseded_by):
-                yield Finding(path, "superseded", "A record that has no file here supersedes it.")
+                yield FileProblem(path, "superseded", "A record that has no file here supersedes it.")
         elif why := found.why_out(path):
-            yield Finding(
+            yield FileProblem(
                 path, "left_out", f"The file is now {why}, but its record can be read. Archive or erase that."
             )
         else:
-            yield Finding(path, "missing", "The file is gone, and its record lives on. Sync, or archive the record.")
+            yield FileProblem(
+                path, "missing", "The file is gone, and its record lives on. Sync, or archive the record."
+            )
 
 
-def _synced(context: Context, root: int, found: Tree, write: Write, take: dict[str, str]) -> Stock:
+def _synced(context: Context, root: int, found: FileTree, write: Write, take: dict[str, str]) -> Stock:
     stock = _stock(found, Sync(context, root, found, write=write, take=take).run(), applied=True)
     stock.folder = context.db.execute("SELECT folder FROM bound_folders WHERE root = ? AND path = ''", (root,)).get
     stock.seen_by = (reader := context.reader()).seen_by(reader.find(cid(stock.folder or b"")))
     return stock
 
 
-def _stock(found: Tree, items: list[Bound], *, applied: bool) -> Stock:
+def _stock(found: FileTree, items: list[Bound], *, applied: bool) -> Stock:
     return Stock(
         dir=str(found.root),
         applied=applied,
@@ -269,14 +260,13 @@ def _root(context: Context, path: Path) -> int | None:
 def _adopted(context: Context, path: Path) -> int:
     if (root := _root(context, path)) is None:
         known = ", ".join(each for (each,) in rows(context.db, "SELECT path FROM bound_roots LIMIT 10")) or "none"
-        raise TidingsError(
-            NodeCode.NOT_FOUND,
-            f"{path} has not been adopted. Use `folder adopt`, or --was if it has moved. Those that have: {known}.",
+        raise not_found(
+            f"{path} has not been adopted. Use `folder adopt`, or --was if it has moved. Those that have: {known}."
         )
     return root
 
 
-def _within(found: Tree, given: str) -> str:
+def _within(found: FileTree, given: str) -> str:
     """A path below the root, or as the shell completes it."""
     whole = Path(given).resolve()
     path = given if given in found.files or not whole.is_relative_to(found.root) else str(whole.relative_to(found.root))

@@ -12,21 +12,15 @@ from federation.core.errors import TidingsError
 from federation.core.ids import cid
 from federation.files import DRAFT, FileCode
 from federation.service.sql import rows
+from node.access.folder_policies import TOP
+from node.fields import Id, Input, LocalPath, Output, Text
 from node.markdown import documents, links
-from node.fields import Id
-from node.fields import Input
-from node.fields import Item
-from node.fields import Output
-from node.fields import Place
-from node.fields import Text
-from node.operations.registry import Context, operation
+from node.operations.context import Context
+from node.operations.registry import operation
+from node.records.items import Item
 from node.records.reader import Reader
-from node.records.reader import Record
-from node.records.projection import TOP
-from node.records.vocabulary import FOLDER
-from node.records.vocabulary import FROZEN_VIEW
-from node.records.vocabulary import REMARKS
-from node.records.vocabulary import RUN
+from node.records.record import Record
+from node.records.vocabulary import FOLDER, FROZEN_VIEW, REMARKS, RUN
 
 _NAME_BYTES = 120
 _RELATIONS = (*links.RELATIONS, "relates_to", "relies_on", "reply_to", "encloses")
@@ -34,11 +28,11 @@ _WARNINGS = ("external", "suspect", "other_holder", "at_risk")
 
 
 class ExportMarkdown(Input):
-    dir: Place = Field(description="It must not exist, or be empty.")
+    dir: LocalPath = Field(description="It must not exist, or be empty.")
     folder: Text | None = Field(default=None, description="Only that folder of the workspace.")
 
 
-class Written(Output):
+class ExportedFile(Output):
     path: str
     id: Id
 
@@ -46,7 +40,7 @@ class Written(Output):
 class Files(Output):
     ok: bool = True
     dir: str
-    items: list[Written]
+    items: list[ExportedFile]
     next: None = None
 
 
@@ -69,7 +63,7 @@ def export_markdown(context: Context, request: ExportMarkdown) -> Files:
             path.write_bytes(_text(reader, record, paths).encode())
             context.progress("Writing", done, len(paths))
         draft.replace(request.dir)
-    return Files(dir=str(request.dir), items=[Written(path=f"{path}.md", id=id_) for id_, path in paths.items()])
+    return Files(dir=str(request.dir), items=[ExportedFile(path=f"{path}.md", id=id_) for id_, path in paths.items()])
 
 
 def _paths(reader: Reader, found: list[Record], top: Record | None) -> dict[bytes, PurePosixPath]:

@@ -11,40 +11,21 @@ from federation.core.ids import cid
 from federation.core.parts import Boundary, Facet
 from federation.core.units import Verdict
 from federation.service.sql import rows
-from node.mail.inbound import hold
-from node.mail import tallies
-from node.operations.mail import attachments
-from node.operations.mail import progress
-from node.fields import AsOf
-from node.fields import ById
-from node.fields import Dated
-from node.fields import Facets
-from node.fields import Id
-from node.fields import Input
-from node.fields import Item
-from node.fields import Items
-from node.fields import LifecycleName
-from node.fields import Moment
-from node.fields import Name
-from node.fields import Output
-from node.fields import Paging
-from node.fields import Relation
-from node.fields import Successor
-from node.fields import Text
-from node.fields import TypeName
-from node.fields import Word
-from node.operations.registry import Context, operation
-from node.mail import expectations
+from node.access.folder_policies import TOP
 from node.chain import walks
-from node.records import listing
-from node.store import events
-from node.mail import threads
-from node.records import vocabulary
+from node.fields import AsOf, ById, Id, Input, Moment, Name, Output, Paging, Relation, Text, Word
+from node.mail import inbox, tallies, threads
+from node.mail.inbound import hold
+from node.operations.context import Context
+from node.operations.mail import attachments, progress
+from node.operations.mail.attachments import ShownAttachment
+from node.operations.registry import operation
+from node.records import listing, served, vocabulary
+from node.records.items import Dated, Facets, Item, Items, LifecycleName, Successor, TypeName
 from node.records.reader import Reader
-from node.records.reader import Record
-from node.reliance.references import Freshness
-from node.reliance.references import Ref
-from node.records.projection import TOP
+from node.records.record import Record
+from node.reliance.references import Freshness, Ref
+from node.store import events
 
 LINKS_SHOWN = 200
 STANCES_PER_WRITER = 20
@@ -55,10 +36,12 @@ class Show(AsOf):
     offset: int = Field(default=0, ge=0, description="Start the body at this character.")
 
 
-_AT_THE_GATE = "SELECT nullif(state, 'admitted') FROM gatings WHERE id = :id AND head <= :at ORDER BY seq DESC LIMIT 1"
+_AT_THE_GATE = (
+    "SELECT nullif(state, 'admitted') FROM placement_history WHERE id = :id AND head <= :at ORDER BY seq DESC LIMIT 1"
+)
 
 
-class Link(Output):
+class ShownLink(Output):
     relation: str
     direction: Literal["out", "in"]
     id: Id
@@ -71,7 +54,7 @@ class Link(Output):
     at_risk: bool
 
 
-class Claim(Output):
+class WorkClaim(Output):
     id: Id
     holder: str
     run: str | None
@@ -88,7 +71,7 @@ class Stance(Output):
     current: bool = Field(description="It is about the words that the record has now.")
 
 
-class Reliance(Output):
+class ShownReliance(Output):
     id: Id
     version: Id
     title: str
@@ -114,17 +97,17 @@ class Shown(Item, Dated):
     reference: Ref
     creator: str | None = Field(description="Who its sender says made it, if that was someone else.")
     boundary: Boundary
-    relies_on: list[Reliance]
+    relies_on: list[ShownReliance]
     sources: list[str] = Field(description="References to the files, commits and URLs that it relies on.")
     risks: list[Risk]
-    links: list[Link]
+    links: list[ShownLink]
     more_links: bool = Field(description="`list` with `linked_to` has them all.")
     stances: list[Stance]
     disputed: bool = Field(description="Some agree with this version, and some disagree.")
-    claim: Claim | None
+    claim: WorkClaim | None
     gate: str | None = Field(description="`halted`, `declined` or `dead_end`, if the window's gate keeps it out.")
     served: bool = Field(description="It is a decision that has answered a request, so it can only be superseded.")
-    attachments: list[attachments.Described]
+    attachments: list[ShownAttachment]
 
 
 class Filters(Input):
@@ -140,17 +123,17 @@ class Filters(Input):
     archived: bool = Field(default=False, description="Archived records too.")
 
 
-class Listing(Filters, Paging, AsOf):
+class PagedFilters(Filters, Paging, AsOf):
     pass
 
 
-class List(Listing):
+class List(PagedFilters):
     among: Literal["records", "sent"] | None = Field(
         default=None, description="All but messages and remarks; or your own messages, one for each send."
     )
 
 
-class Search(Listing):
+class Search(PagedFilters):
     text: Text = Field(description="Words, all of which must be there. Nothing is query syntax.")
 
 
@@ -191,7 +174,7 @@ def show(context: Context, request: Show) -> Shown:
         ref=str(Ref.of(record.reference)),
         reference=Ref.of(record.reference),
         relies_on=[
-            Reliance(
+            ShownReliance(
                 id=each.id,
                 version=relied_on[each.id],
                 title=each.title,
@@ -202,13 +185,13 @@ def show(context: Context, request: Show) -> Shown:
         ],
         sources=said.sources,
         gate=next((state for (state,) in reader.query(_AT_THE_GATE, id=record.id)), None),
-        served=expectations.has_served(reader, record),
+        served=served.has_served(reader, record),
         risks=[Risk(path=list(each.path), cause=each.cause) for each in walks.explain(reader, record)],
         attachments=attachments.of_message(reader, record),
         origin=record.author_address if record.external else None,
         to=reader.audience(record),
         links=[
-            Link(
+            ShownLink(
                 relation=each.relation,
                 direction="out" if each.outward else "in",
                 **vars(each.other),
@@ -225,12 +208,10 @@ def show(context: Context, request: Show) -> Shown:
 
 
 @operation("inbox", "read")
-def inbox(context: Context, request: ReadInbox) -> Inbox:
+def read_inbox(context: Context, request: ReadInbox) -> Inbox:
     """What was admitted, the newest first; and how many messages are held for a person, owed and awaited."""
     reader = context.reader(request.as_of)
-    page, cursor = request.cut(
-        listing.inbox(reader, request.since, request.before, request.limit + 1), lambda row: row[0]
-    )
+    page, cursor = request.cut(inbox.page(reader, request.since, request.before, request.limit + 1), lambda row: row[0])
     held = hold.count(context.db, context.caller.member.principal)
     me = context.caller.member.principal
     stands = ((each, *tallies.owed(reader, each, me)) for _, each in page)
@@ -273,11 +254,11 @@ def dated(reader: Reader) -> dict[str, int]:
     return {"as_of": reader.at, "head": events.head(reader.db)}
 
 
-def claims(reader: Reader, records: Sequence[Record]) -> list[Claim]:
+def claims(reader: Reader, records: Sequence[Record]) -> list[WorkClaim]:
     """Those on the records that have not lapsed."""
     sql = "SELECT coalesce(agent, name), run, until FROM claims JOIN members ON principal = holder WHERE num = ?"
     return [
-        Claim(id=record.id, holder=holder, run=run, until=until)
+        WorkClaim(id=record.id, holder=holder, run=run, until=until)
         for record in records
         for holder, run, until in rows(reader.db, sql, (record.num,))
         if until > clock.now()

@@ -7,21 +7,20 @@ from pydantic import Field
 from federation.core import limits
 from federation.core.errors import TidingsError
 from federation.service.sqlite import scrub
-from node.errors import NodeCode
+from node.errors import NodeCode, denied, invalid
+from node.fields import Text
+from node.mail import inbox
+from node.mail.drafts import Drafter
 from node.mail.inbound import ingest
 from node.mail.outbound import outbox
-from node.mail.drafts import Drafter
-from node.fields import OfRecord
-from node.fields import Text
-from node.fields import Written
+from node.operations.context import Context
 from node.operations.records.writing import require_fields
-from node.operations.registry import Context, operation
-from node.records import listing
-from node.records import vocabulary
-from node.records.reader import Record
+from node.operations.registry import operation
+from node.records import listing, vocabulary
+from node.records.items import OfRecord, Written
+from node.records.record import Record
 from node.records.vocabulary import FOLDER
 from node.records.writer import Writer
-from node.records.writer import denied
 
 
 class Archive(OfRecord):
@@ -70,17 +69,17 @@ def erase(context: Context, request: Erase) -> Written:
         outcome = writer.earlier() or writer.erase(record)
         others = _beside(writer, record) + writer.reader.anchored(record, vocabulary.SUGGESTION, "1")
         for each in others:
-            Writer(writer.reader, writer.cause).erase(each)
+            Writer(writer.reader, writer.origin).erase(each)
         for each in (record, *others):
             outbox.erase(context.db, each.content, each.num)
         context.db.execute("UPDATE bindings SET base = '{}', digest = x'' WHERE record = ?", (record.id,))
-        ingest.discard_held_copies(context.db, writer.cause, record.id)
+        ingest.discard_held_copies(context.db, writer.origin, record.id)
     if not scrub(context.db, patient=True):
         raise TidingsError(
             NodeCode.ALREADY_RUNNING,
             "It is erased, but a long read keeps an old copy in the write-ahead log. Run `tidings erase` again.",
         )
-    return Written.of(outcome)
+    return outcome
 
 
 def _set_status(
@@ -88,7 +87,7 @@ def _set_status(
 ) -> Written:
     with context.writer(request) as writer:
         if earlier := writer.earlier():
-            return Written.of(earlier)
+            return earlier
         record = writer.reader.find(request.id)
         require_fields(context, ["status"])
         writer.require(record, "view")
@@ -99,23 +98,23 @@ def _set_status(
             and record.is_reader
             and _is_others_too(context, writer, record)
         ):
-            return Written.of(writer.shelve(record, present=status == "archived"))
+            return inbox.shelve(writer, record, present=status == "archived")
         if record.kind not in vocabulary.REMARKS:
             writer.require(record)
-        elif record.author != writer.cause.actor or writer.cause.agent not in (None, record.agent):
+        elif record.author != writer.origin.actor or writer.origin.agent not in (None, record.agent):
             raise denied(f"A {record.kind} is for its writer to withdraw.")
         _require_not_others_mail(context, writer, record)
         if status == "deleted" and record.kind == FOLDER:
             _require_deletable(writer, record)
         for each in _beside(writer, record) if status == "deleted" else ():
             if each.state != "retracted":
-                Writer(writer.reader, writer.cause).revise(each, action, status=status)
-        return Written.of(writer.revise(record, action, status=status))
+                Writer(writer.reader, writer.origin).revise(each, action, status=status)
+        return writer.revise(record, action, status=status)
 
 
 def _beside(writer: Writer, record: Record) -> list[Record]:
     """The copies of a message that went separately to its other recipients."""
-    return [each for each in Drafter(writer.reader, writer.cause).group(record) if each.num != record.num]
+    return [each for each in Drafter(writer.reader, writer.origin).group(record) if each.num != record.num]
 
 
 def _is_others_too(context: Context, writer: Writer, record: Record) -> bool:
@@ -125,7 +124,7 @@ def _is_others_too(context: Context, writer: Writer, record: Record) -> bool:
 
 
 def _require_not_others_mail(context: Context, writer: Writer, record: Record) -> None:
-    is_author = record.author == writer.cause.actor and not record.external
+    is_author = record.author == writer.origin.actor and not record.external
     if _is_others_too(context, writer, record) and not is_author and context.caller.grant:
         raise denied("That is another member's mail too, so only the home's owner can take it from everyone.")
 
@@ -133,7 +132,7 @@ def _require_not_others_mail(context: Context, writer: Writer, record: Record) -
 def _require_deletable(writer: Writer, folder: Record) -> None:
     if writer.reader.access.tree.governed[folder.num].by == folder.num:
         writer.require(folder, "manage")
-        if writer.cause.agent:
+        if writer.origin.agent:
             raise denied("A folder that has its own policy is for a person to delete.")
     if listing.listing(writer.reader, listing.Filter(("live", "archived"), folder=folder.num), limits.INTEGER, 1):
-        raise TidingsError(NodeCode.INPUT_INVALID, "The folder is not empty. Move or delete what is in it first.")
+        raise invalid("The folder is not empty. Move or delete what is in it first.")

@@ -4,19 +4,15 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from federation.core.errors import TidingsError
 from federation.core.ids import cid
 from federation.core.parts import Facet
-from node.errors import NodeCode
-from node.fields import Ids
-from node.fields import OfRecord
-from node.fields import Text
-from node.fields import Tidied
-from node.fields import Title
-from node.fields import Written
-from node.operations.registry import Context, operation
+from node.errors import invalid
+from node.fields import Ids, Text, Tidied, Title
+from node.operations.context import Context
+from node.operations.registry import operation
+from node.records.items import OfRecord, Written
+from node.records.record import Shape
 from node.records.record_content import Content
-from node.records.record_events import Shape
 from node.records.vocabulary import STANCE
 
 
@@ -49,7 +45,7 @@ def _record(context: Context, request: Endorse, holder: str, mode: str) -> Writt
     """Whoever can see its subject can see it, and nobody else."""
     with context.writer(request) as writer:
         if earlier := writer.earlier():
-            return Written.of(earlier)
+            return earlier
         reader = writer.reader
         writer.require(subject := reader.find(request.id), "view")
         writer.require_version(subject, request.if_version)
@@ -65,9 +61,9 @@ def _record(context: Context, request: Endorse, holder: str, mode: str) -> Writt
         if request.passage:
             # Kept as offsets, so that erasing the subject leaves none of its words here.
             if (start := reader.said(subject).body.find(request.passage)) < 0:
-                raise TidingsError(NodeCode.INPUT_INVALID, "The passage is not in the record's body, word for word.")
+                raise invalid("The passage is not in the record's body, word for word.")
             facets["passage"] = [start, start + len(request.passage)]
         shape = Shape(type="Annotation", kind=STANCE, owner=context.caller.name)
         links = [("about", subject), *(("cites", reader.find(id_)) for id_ in request.evidence)]
         said = Content(title=request.view or f"{holder} {mode}: {request.position}"[:1000], facets=facets)
-        return Written.of(writer.create(said, shape, links, anchor=subject.id))
+        return writer.create(said, shape, links, anchor=subject.id)

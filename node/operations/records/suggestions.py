@@ -7,27 +7,17 @@ from pydantic import Field
 from federation.core.errors import TidingsError
 from federation.core.ids import cid
 from federation.core.units import Body
-from node.errors import NodeCode
+from node.errors import NodeCode, invalid, sealed
+from node.fields import Id, Output, Paging, Text, Title
+from node.operations.context import Context
 from node.operations.records import writing
-from node.fields import Id
-from node.fields import Item
-from node.fields import OfRecord
-from node.fields import Output
-from node.fields import Paging
-from node.fields import Text
-from node.fields import Title
-from node.fields import Written
-from node.operations.registry import Context, operation
-from node.records import comparing
-from node.records import timeline
-from node.records.record_content import Content
-from node.records.record_events import Shape
+from node.operations.registry import operation
+from node.records import comparing, timeline
+from node.records.items import Item, OfRecord, Written
 from node.records.reader import Reader
-from node.records.reader import Record
-from node.records.vocabulary import FOLDER
-from node.records.vocabulary import SEALED_KINDS
-from node.records.vocabulary import SUGGESTION
-from node.records.writer import Outcome
+from node.records.record import Record, Shape
+from node.records.record_content import Content
+from node.records.vocabulary import FOLDER, SEALED_KINDS, SUGGESTION
 from node.records.writer import Writer
 
 
@@ -70,19 +60,19 @@ def suggest(context: Context, request: Suggest) -> Written:
     """Propose a new title or body for a record. Nothing changes until a person who can edit it accepts."""
     with context.writer(request) as writer:
         if earlier := writer.earlier():
-            return Written.of(earlier)
+            return earlier
         writer.require(subject := writer.reader.find(request.id), "view")
         if subject.external or subject.type == "Message" or subject.kind in SEALED_KINDS:
-            raise TidingsError(NodeCode.SEALED, "Nobody here can edit that record, so it takes no suggestions.")
+            raise sealed("Nobody here can edit that record, so it takes no suggestions.")
         writer.require_version(subject, request.if_version)
         before = writer.reader.said(subject)
         title, body = request.title or before.title, before.body if request.body is None else request.body
         if (title, body) == (before.title, before.body):
-            raise TidingsError(NodeCode.INPUT_INVALID, "Give a title or a body that differs from the record's.")
-        return Written.of(make(writer, subject, title, body))
+            raise invalid("Give a title or a body that differs from the record's.")
+        return make(writer, subject, title, body)
 
 
-def make(writer: Writer, subject: Record, title: str, body: str) -> Outcome:
+def make(writer: Writer, subject: Record, title: str, body: str) -> Written:
     """It is private, since it has the record's words and the record may become so later."""
     shape = Shape(type="Annotation", kind=SUGGESTION, owner=writer.reader.access.caller.name, boundary="private")
     return writer.create(Content(title=title, body=body), shape, [("about", subject)], anchor=subject.id)
@@ -113,41 +103,41 @@ def suggestion_accept(context: Context, request: Accept) -> Written:
     """Edit the record as the suggestion says. It gives the record's new version."""
     with context.writer(request) as writer:
         if earlier := writer.earlier():
-            return Written.of(earlier)
+            return earlier
         suggestion, subject = _undecided(writer, request.id)
         if _is_stale(writer.reader, suggestion, subject):
             raise TidingsError(
                 NodeCode.VERSION_CONFLICT, "The record's words have changed since this was suggested. Reject it."
             )
         writer.require_unserved(subject)
-        _conclude(Writer(writer.reader, writer.cause, request.reason), suggestion, "accepted")
+        _conclude(Writer(writer.reader, writer.origin, request.reason), suggestion, "accepted")
         said = writer.reader.said(suggestion)
         if subject.kind == FOLDER:
             writing.require_unused(writer, said.title, subject.home, subject)
         edit = writing.Edit(id=cid(subject.id), title=said.title, body=said.body)
         writer.reason = request.reason or f"Suggested by {suggestion.agent or suggestion.author_name}."
-        return Written.of(writer.revise(subject, "edited", writing.edited(writer, subject, edit, [])))
+        return writer.revise(subject, "edited", writing.edited(writer, subject, edit, []))
 
 
 @operation("suggestion_reject", "person-only")
 def suggestion_reject(context: Context, request: Reject) -> Written:
     """Leave the record as it is. The suggestion is archived, with your reason in its history."""
     with context.writer(request) as writer:
-        return Written.of(writer.earlier() or _conclude(writer, _undecided(writer, request.id)[0], "rejected"))
+        return writer.earlier() or _conclude(writer, _undecided(writer, request.id)[0], "rejected")
 
 
 def _undecided(writer: Writer, id_: str) -> tuple[Record, Record]:
     """The suggestion and its subject, which the caller may edit."""
     suggestion = writer.reader.find(id_)
     if suggestion.kind != SUGGESTION or not (subject := _subject(writer.reader, suggestion)):
-        raise TidingsError(NodeCode.INPUT_INVALID, "That is not a suggestion. See `tidings suggestion list`.")
+        raise invalid("That is not a suggestion. See `tidings suggestion list`.")
     writer.require(subject)
     if suggestion.seq != suggestion.num:
         raise TidingsError(NodeCode.ALREADY_DECIDED, "That suggestion has been decided on, or withdrawn.")
     return suggestion, subject
 
 
-def _conclude(writer: Writer, suggestion: Record, outcome: Literal["accepted", "rejected"]) -> Outcome:
+def _conclude(writer: Writer, suggestion: Record, outcome: Literal["accepted", "rejected"]) -> Written:
     said = writer.reader.said(suggestion)
     noted = Content(title=said.title, body=said.body, facets={"outcome": outcome})
     return writer.revise(suggestion, "archived", noted, status="archived")

@@ -4,25 +4,19 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from federation.core.errors import TidingsError
-from federation.core.ids import cid, cid_range
-from node.errors import NodeCode
-from node.fields import AsOf
-from node.fields import Dated
-from node.fields import Id
-from node.fields import Input
-from node.fields import Item
-from node.fields import Moment
-from node.fields import Output
-from node.fields import Paging
-from node.fields import Text
+from federation.core.ids import cid
+from node.errors import invalid, not_found, sealed
+from node.fields import AsOf, Id, Input, Moment, Output, Paging, Text
+from node.mail.inbound import rule_files
+from node.operations.context import Context
 from node.operations.records.reading import dated
-from node.operations.registry import Context, operation
-from node.records import comparing
-from node.store import events
-from node.records import timeline
+from node.operations.registry import operation
+from node.records import comparing, timeline
+from node.records.items import Dated, Item
 from node.records.reader import Reader
-from node.records.reader import Record
+from node.records.record import Record
+from node.store import events
+from node.store.short_ids import id_range
 
 
 class History(Paging, AsOf):
@@ -84,7 +78,7 @@ def history(context: Context, request: History) -> Changes:
         reader, where, num=reader.find(request.id).num, before=request.before, limit=request.limit + 1
     )
     page, cursor = request.cut(found, lambda each: each.seq)
-    return Changes(items=[changed(each) for each in page], next=cursor, **dated(reader))
+    return Changes(items=[changed(reader, each) for each in page], next=cursor, **dated(reader))
 
 
 @operation("changes", "read")
@@ -92,13 +86,13 @@ def changes(context: Context, request: Since) -> Changes:
     """What has changed since a sequence number, the oldest first. All its pages end at the first one's `as_of`."""
     start, end = map(int, request.after.split(".")) if request.after else (request.since, events.head(context.db))
     if start > end:
-        raise TidingsError(NodeCode.INPUT_INVALID, f"since: the workspace is only at {end}.")
+        raise invalid(f"since: the workspace is only at {end}.")
     reader = context.reader(("seq", end))
     found = timeline.happenings(
         reader, "c.seq > :start ORDER BY c.seq LIMIT :limit", start=start, limit=request.limit + 1
     )
     cursor = f"{found[request.limit - 1].seq}.{end}" if len(found) > request.limit else None
-    return Changes(items=[changed(each) for each in found[: request.limit]], next=cursor, **dated(reader))
+    return Changes(items=[changed(reader, each) for each in found[: request.limit]], next=cursor, **dated(reader))
 
 
 @operation("diff", "read")
@@ -106,7 +100,7 @@ def diff(context: Context, request: Compare) -> Difference:
     """How two revisions of a record differ."""
     reader = context.reader()
     if (record := reader.find(request.id)).status == "erased":
-        raise TidingsError(NodeCode.SEALED, "It was erased, so it has no revisions to compare.")
+        raise sealed("It was erased, so it has no revisions to compare.")
     after = _revision(reader, record, request.end) if request.end else record
     before = (
         _revision(reader, record, request.start)
@@ -126,20 +120,19 @@ def diff(context: Context, request: Compare) -> Difference:
     )
 
 
-def changed(happening: timeline.Happening) -> Changed:
+def changed(reader: Reader, happening: timeline.Happening) -> Changed:
     fields = {name: value for name, value in vars(happening).items() if name not in ("record", "agent", "time")}
-    return Changed.of(happening.record, **fields, by_agent=happening.agent, at=happening.time)
+    rule = rule_files.describe(reader, happening.seq) if happening.action == "received" else None
+    return Changed.of(happening.record, **fields, rule=rule, by_agent=happening.agent, at=happening.time)
 
 
 def _revision(reader: Reader, record: Record, which: str) -> Record:
     if which.isascii() and which.isdigit() and len(which) < 16:
         found = [int(which)]
     else:
-        found = timeline.seq_of_version(reader, record, *(cid_range(which) or (b"\1", b"")))
+        found = timeline.seq_of_version(reader, record, *(id_range(which)))
     if len(found) != 1 or (revision := reader.as_of(found[0]).by_num(record.num)) is None:
-        raise TidingsError(
-            NodeCode.NOT_FOUND, f"{which[:80]!r} is not one revision of that record. See `tidings history`."
-        )
+        raise not_found(f"{which[:80]!r} is not one revision of that record. See `tidings history`.")
     return revision
 
 

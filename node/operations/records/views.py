@@ -11,34 +11,20 @@ from federation.core.errors import TidingsError
 from federation.core.ids import cid, cid_range
 from federation.core.parts import Facet
 from federation.core.wire import first_fault
-from node.errors import NodeCode
-from node.operations.records import reading
-from node.operations.records import writing
-from node.fields import AsOf
-from node.fields import Dated
-from node.fields import Id
-from node.fields import Input
-from node.fields import Item
-from node.fields import Output
-from node.fields import Text
-from node.fields import Tidied
-from node.fields import Title
-from node.fields import Word
-from node.fields import Write
+from node.errors import NodeCode, invalid
+from node.fields import AsOf, Id, Input, Output, Text, Tidied, Title, Word
+from node.operations.context import Context
+from node.operations.records import reading, writing
 from node.operations.records.writing import Made
-from node.operations.registry import Context, operation
-from node.records import listing
-from node.records import timeline
-from node.records.record_content import Content
-from node.records.record_events import Shape
-from node.records.reader import Reader
-from node.records.reader import Record
-from node.reliance.references import RECORD
-from node.reliance.references import Ref
+from node.operations.registry import operation
+from node.records import listing, timeline
+from node.records.items import Dated, Item, Write
 from node.records.projection import facet_texts
-from node.records.vocabulary import FROZEN_VIEW
-from node.records.vocabulary import VIEW
-from node.records.vocabulary import Lifecycle
+from node.records.reader import Reader
+from node.records.record import Record, Shape
+from node.records.record_content import Content
+from node.records.vocabulary import FROZEN_VIEW, VIEW, Lifecycle
+from node.reliance.references import RECORD, Ref
 
 ROWS = 100
 QUERIES = 10
@@ -79,14 +65,14 @@ class Definition(Layout):
     query: Annotated[list[Query], Field(min_length=1, max_length=QUERIES)]
 
 
-class Held(Typed):
+class FrozenSection(Typed):
     name: Title | None = None
     more: bool = False
     refs: Annotated[list[Text], Field(max_length=ROWS)] = []
 
 
 class Frozen(Layout):
-    section: Annotated[list[Held], Field(max_length=QUERIES)] = []
+    section: Annotated[list[FrozenSection], Field(max_length=QUERIES)] = []
 
 
 class NewView(Write, Definition):
@@ -103,7 +89,7 @@ class Freeze(Write, ShowView):
     folder: Text | None = Field(default=None, description="Whoever sees it sees every id in it. By default, only you.")
 
 
-class Row(Item):
+class ViewRow(Item):
     ref: str
     values: dict[str, Facet | None] = Field(description="For each column, and for what a board is grouped by.")
     changed: bool = Field(description="In a frozen view: the record has another version now.")
@@ -114,9 +100,9 @@ class Group(Output):
     ids: list[Id]
 
 
-class Section(Output):
+class ViewSection(Output):
     name: str | None
-    items: list[Row]
+    items: list[ViewRow]
     groups: list[Group] = Field(description="A board's columns.")
     more: bool
 
@@ -126,7 +112,7 @@ class Rendered(Item, Dated):
     layout: Literal["list", "table", "board"]
     columns: list[str]
     group_by: str
-    sections: list[Section]
+    sections: list[ViewSection]
 
 
 @operation("view_new", "write")
@@ -161,9 +147,11 @@ def view_freeze(context: Context, request: Freeze) -> Made:
             return writing.made(context, earlier)
         view = (reader := context.reader(request.as_of)).find(request.id)
         if (shown := _rendered(reader, view)).frozen:
-            raise TidingsError(NodeCode.INPUT_INVALID, "That view is frozen already.")
+            raise invalid("That view is frozen already.")
         sections = [
-            Held(name=each.name, more=each.more, refs=[row.ref for row in each.items]).model_dump(exclude_none=True)
+            FrozenSection(name=each.name, more=each.more, refs=[row.ref for row in each.items]).model_dump(
+                exclude_none=True
+            )
             for each in shown.sections
         ]
         body = _toml(shown.model_dump(include=set(Layout.model_fields)) | {"section": sections})
@@ -174,14 +162,14 @@ def view_freeze(context: Context, request: Freeze) -> Made:
                 Content(title=request.title or view.title, body=body),
                 Shape(type="Document", kind=FROZEN_VIEW, owner=context.caller.name, folder=folder),
                 [("derived_from", view)],
-                readers=None if folder else [writer.cause.actor],
+                readers=None if folder else [writer.origin.actor],
             ),
         )
 
 
 def _rendered(reader: Reader, view: Record) -> Rendered:
     if view.kind not in (VIEW, FROZEN_VIEW) or view.status == "erased":
-        raise TidingsError(NodeCode.INPUT_INVALID, "That is not a view. See `tidings view list`.")
+        raise invalid("That is not a view. See `tidings view list`.")
     layout: Layout
     if view.kind == VIEW:
         layout = definition = _parsed(Definition, reader.said(view).body)
@@ -193,7 +181,7 @@ def _rendered(reader: Reader, view: Record) -> Rendered:
     return Rendered.of(view, frozen=view.kind == FROZEN_VIEW, sections=sections, **shape, **reading.dated(reader))
 
 
-def _found(reader: Reader, layout: Layout, query: Query) -> Section:
+def _found(reader: Reader, layout: Layout, query: Query) -> ViewSection:
     try:
         wanted, before = reading.filter_of(reader, query), reader.at + 1
     except TidingsError as error:
@@ -210,7 +198,7 @@ def _found(reader: Reader, layout: Layout, query: Query) -> Section:
     return _section(layout, query.name, rows, len(found) > query.limit)
 
 
-def _as_held(reader: Reader, layout: Layout, held: Held) -> Iterable[Row]:
+def _as_held(reader: Reader, layout: Layout, held: FrozenSection) -> Iterable[ViewRow]:
     """What the viewer cannot see is left out."""
     for ref in map(Ref.parse, held.refs):
         id_, version = (cid_range(each) for each in (ref.location.removeprefix(RECORD), ref.version))
@@ -220,17 +208,17 @@ def _as_held(reader: Reader, layout: Layout, held: Held) -> Iterable[Row]:
                 yield _row(reader, layout, then, now)
 
 
-def _row(reader: Reader, layout: Layout, record: Record, now: Record) -> Row:
+def _row(reader: Reader, layout: Layout, record: Record, now: Record) -> ViewRow:
     warnings = {name: getattr(now, name) for name in ("status", "suspect", "superseded_by", "freshness", "at_risk")}
     names = [*_columns(layout), *[layout.group_by] * (layout.layout == "board")]
     known: dict[str, Any] = reader.said(record).facets if set(names) - set(_FIELDS) else {}
     known |= {name: getattr(record, name, record.author_address or record.author_name) for name in _FIELDS}
     values = {name: known.get(name) for name in names}
     ref = str(Ref.of(record.reference))
-    return Row.of(record, **warnings, ref=ref, values=values, changed=record.version != now.version)
+    return ViewRow.of(record, **warnings, ref=ref, values=values, changed=record.version != now.version)
 
 
-def _section(layout: Layout, name: str | None, rows: Iterable[Row], more: bool) -> Section:
+def _section(layout: Layout, name: str | None, rows: Iterable[ViewRow], more: bool) -> ViewSection:
     items = list(rows)
     groups: dict[str | None, list[bytes]] = {}
     if layout.layout == "board":
@@ -240,7 +228,7 @@ def _section(layout: Layout, name: str | None, rows: Iterable[Row], more: bool) 
             for text in [None] if value in (None, []) else sorted(facet_texts(value)):
                 groups.setdefault(text, []).append(row.id)
     order = list(groups) if layout.group_by == "lifecycle" else sorted(groups, key=lambda each: (not each, each))
-    return Section(name=name, items=items, groups=[Group(name=each, ids=groups[each]) for each in order], more=more)
+    return ViewSection(name=name, items=items, groups=[Group(name=each, ids=groups[each]) for each in order], more=more)
 
 
 def _columns(layout: Layout) -> list[str]:
@@ -251,9 +239,9 @@ def _parsed(model: type[L], body: str) -> L:
     try:
         return model.model_validate(tomllib.loads(body.removeprefix("\ufeff"), parse_float=str))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise TidingsError(NodeCode.INPUT_INVALID, f"The view's body is not TOML: {error}.") from None
+        raise invalid(f"The view's body is not TOML: {error}.") from None
     except ValidationError as error:
-        raise TidingsError(NodeCode.INPUT_INVALID, f"The view's body has a mistake: {first_fault(error)}.") from None
+        raise invalid(f"The view's body has a mistake: {first_fault(error)}.") from None
 
 
 def _toml(fields: dict[str, Any]) -> str:

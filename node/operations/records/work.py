@@ -6,34 +6,22 @@ from pydantic import Field
 
 from federation.core.errors import TidingsError
 from federation.service.sql import rows
-from node.errors import NodeCode
-from node.fields import Input
-from node.fields import Item
-from node.fields import Name
-from node.fields import OfRecord
-from node.fields import Output
-from node.fields import RunKey
-from node.fields import Title
-from node.fields import Write
-from node.fields import Written
-from node.operations.records.reading import Claim
-from node.operations.records.reading import claims
-from node.operations.records.writing import default_folder
-from node.operations.registry import Context, operation
-from node.operations.records.timeline import Changed
-from node.operations.records.timeline import changed
-from node.store import events
 from node.access import members
+from node.errors import NodeCode, denied, not_found
+from node.fields import Input, Name, Output, RunKey, Title
+from node.operations.context import Context
+from node.operations.records.reading import WorkClaim, claims
+from node.operations.records.timeline import Changed, changed
+from node.operations.records.writing import default_folder
+from node.operations.registry import operation
 from node.records import timeline
-from node.records.record_content import Content
-from node.records.record_events import Claimed
-from node.records.record_events import Revised
-from node.records.record_events import Shape
+from node.records.items import Item, OfRecord, Write, Written
 from node.records.reader import Reader
-from node.records.reader import Record
-from node.records.vocabulary import RUN
-from node.records.vocabulary import UNFINISHED
-from node.records.writer import denied
+from node.records.record import Record, Shape
+from node.records.record_content import Content
+from node.records.record_events import Claimed, Revised
+from node.records.vocabulary import RUN, UNFINISHED
+from node.store import contents
 
 _RUN_CHANGES = 50
 
@@ -48,8 +36,8 @@ class Release(OfRecord):
 
 
 class Taken(Written):
-    claim: Claim | None
-    others: list[Claim] = Field(description="Others' claims on the records that this one depends on.")
+    claim: WorkClaim | None
+    others: list[WorkClaim] = Field(description="Others' claims on the records that this one depends on.")
 
 
 class StartRun(Input):
@@ -72,7 +60,7 @@ class Run(Output):
     parent: str | None
     changes: list[Changed] = Field(description="The last that were made in it, the newest first.")
     more: bool
-    claims: list[Claim]
+    claims: list[WorkClaim]
 
 
 class Succeed(Write):
@@ -98,7 +86,7 @@ def claim(context: Context, request: Take) -> Taken:
                     raise TidingsError(
                         NodeCode.ALREADY_CLAIMED, f"{held.holder} holds it until {until}. To take it, add --take."
                     )
-            outcome = writer.claim(record, writer.cause.time + request.seconds)
+            outcome = writer.claim(record, writer.origin.time + request.seconds)
         needed = [link.other for link in reader.linked_from(record, ("depends_on",))]
         needed += reader.linked_to(record, "blocks", "1")
         others = [each for each in claims(reader, needed) if each.holder != me]
@@ -111,10 +99,10 @@ def release(context: Context, request: Release) -> Written:
     with context.writer(request) as writer:
         record = writer.reader.find(request.id)
         if earlier := writer.earlier():
-            return Written.of(earlier)
+            return earlier
         if [each.holder for each in claims(writer.reader, [record])] != [context.caller.name]:
-            raise TidingsError(NodeCode.NOT_FOUND, "You hold no claim on that record.")
-        return Written.of(writer.claim(record, None))
+            raise not_found("You hold no claim on that record.")
+        return writer.claim(record, None)
 
 
 @operation("run_start", "write")
@@ -129,7 +117,7 @@ def run_start(context: Context, request: StartRun) -> Started:
             return Started(id=started.id, version=started.version, before=reader.at, seq=reader.at, run=key)
         parent = run_record(reader, request.parent) if request.parent else None
         if request.parent and parent is None:
-            raise TidingsError(NodeCode.NOT_FOUND, f"No run of yours has the key {request.parent}.")
+            raise not_found(f"No run of yours has the key {request.parent}.")
         scratch = reader.access.scratch
         folder = writer.place(reader.by_id(scratch) if scratch else default_folder(writer))
         shape = Shape(type="Program", kind=RUN, owner=context.caller.name, folder=folder)
@@ -149,8 +137,8 @@ def succeed(context: Context, request: Succeed) -> Succeeded:
     db = context.db
     with context.writer(request) as writer:
         holder, successor = (members.named(db, name) for name in (request.holder, request.successor))
-        if holder is None or successor is None or successor[0] not in [each.principal for each in members.members(db)]:
-            raise TidingsError(NodeCode.NOT_FOUND, "Both must be members or agents. See `tidings member list`.")
+        if holder is None or successor is None or successor[0] not in [each.principal for each in members.present(db)]:
+            raise not_found("Both must be members or agents. See `tidings member list`.")
         if context.caller.grant and holder[0] != context.caller.member.principal:
             raise denied("You can hand over your own work and your agents'. Anyone else's is for the home's owner.")
         tasks = rows(
@@ -174,11 +162,11 @@ def succeed(context: Context, request: Succeed) -> Succeeded:
                 status=status,
                 boundary=boundary,
             )
-            note = events.put_note(db, request.reason)
-            events.record(db, Revised(cause=writer.cause, record=id_, note=note, action="handed_over", shape=shape))
+            note = contents.put_note(db, request.reason)
+            Revised(cause=writer.origin, record=id_, note=note, action="handed_over", shape=shape).write(db)
         sql = "SELECT id FROM claims JOIN records USING (num) WHERE holder = ? AND claims.agent IS ?"
         for (id_,) in rows(db, sql, (holder[0], request.holder if holder[1] else None)):
-            events.record(db, Claimed(cause=writer.cause, record=id_))
+            Claimed(cause=writer.origin, record=id_).write(db)
         return Succeeded(items=[Item.of(task) for row in tasks if (task := writer.reader.by_id(row[0]))])
 
 
@@ -208,7 +196,7 @@ def described(reader: Reader, key: str, limit: int) -> Run:
         run=key,
         intent=record.title if record else None,
         parent=key_of(reader, parents[0]) if parents else None,
-        changes=[changed(each) for each in found[:limit]],
+        changes=[changed(reader, each) for each in found[:limit]],
         more=len(found) > limit,
         claims=claims(reader, claimed),
     )

@@ -5,43 +5,21 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from federation.core import limits
-from federation.core.errors import TidingsError
 from federation.core.ids import cid
 from federation.core.parts import Boundary
 from federation.core.units import Body
-from node.errors import NodeCode
-from node.records import reliances
-from node.fields import FACETS
-from node.fields import Facets
-from node.fields import Ids
-from node.fields import LifecycleName
-from node.fields import Name
-from node.fields import OfRecord
-from node.fields import Relation
-from node.fields import Text
-from node.fields import Tidied
-from node.fields import Title
-from node.fields import TypeName
-from node.fields import Word
-from node.fields import Write
-from node.fields import Written
-from node.operations.registry import Context, operation
-from node.mail import expectations
-from node.store import events
 from node.access import members
-from node.records import vocabulary
+from node.access.folder_policies import TOP, PolicySet
+from node.errors import denied, invalid, not_found, sealed
+from node.fields import Ids, Name, Relation, Text, Tidied, Title, Word
+from node.operations.context import Context
+from node.operations.registry import operation
+from node.records import reliances, served, vocabulary
+from node.records.items import FACETS, Facets, LifecycleName, OfRecord, TypeName, Write, Written
+from node.records.record import Record, Shape
 from node.records.record_content import Content
-from node.records.record_events import Shape
-from node.store.policy_events import PolicySet
-from node.records.reader import Record
-from node.records.projection import TOP
-from node.records.vocabulary import FIXED_KINDS
-from node.records.vocabulary import FOLDER
-from node.records.vocabulary import KINDS
-from node.records.vocabulary import Type
-from node.records.writer import Outcome
+from node.records.vocabulary import FIXED_KINDS, FOLDER, KINDS, Type
 from node.records.writer import Writer
-from node.records.writer import denied
 
 FIELDS = ("title", "body", "facets", "kind", "lifecycle", "owner", "folder", "status", "type", "links", "boundary")
 """What a grant can keep an agent from changing."""
@@ -100,7 +78,7 @@ class Unlink(Write):
     target: Text
 
 
-class Link(Unlink):
+class AddLink(Unlink):
     exact: bool = Field(default=False, description="Take a relation that looks like a misspelling of a usual one.")
 
     @model_validator(mode="after")
@@ -142,7 +120,7 @@ def new(context: Context, request: New) -> Made:
         relies_on, sources = reliances.resolve(reader, request.relies_on)
         if request.kind == "decision" or request.type == "WorkItem":
             behind = (
-                [each] if relation == "derived_from" else expectations.requests_behind(reader, each)
+                [each] if relation == "derived_from" else served.requests_behind(reader, each)
                 for relation, each in links
             )
             relies_on = reliances.with_enclosures(
@@ -151,7 +129,7 @@ def new(context: Context, request: New) -> Made:
         said = Content(title=request.title, body=request.body, facets=facets, sources=sources)
         outcome = writer.create(said, shape, links, relies_on=relies_on)
         if request.private:
-            events.decide(context.db, PolicySet(cause=writer.cause, folder=outcome.id, levels={caller.name: "manage"}))
+            PolicySet(cause=writer.origin, folder=outcome.id, levels={caller.name: "manage"}).write(context.db)
         return made(context, outcome)
 
 
@@ -160,12 +138,12 @@ def edit(context: Context, request: Edit) -> Written:
     """Change a record. What is not given stays as it is."""
     with context.writer(request) as writer:
         if earlier := writer.earlier():
-            return Written.of(earlier)
+            return earlier
         given = [name for name in FIELDS if getattr(request, name, None) not in (None, {})] + ["links"] * bool(
             request.relies_on
         )
         if not given:
-            raise TidingsError(NodeCode.INPUT_INVALID, "Say what to change, such as the title or the body.")
+            raise invalid("Say what to change, such as the title or the body.")
         record = writer.reader.find(request.id)
         writer.require(record) if given == ["folder"] else writer.require_own_words(record)
         require_fields(context, given)
@@ -174,9 +152,7 @@ def edit(context: Context, request: Edit) -> Written:
         if context.caller.agent and (record.boundary, request.boundary) == ("private", "shareable"):
             raise denied("Only a person can make a private record shareable.")
         if context.caller.agent and request.body is not None and request.if_version is None:
-            raise TidingsError(
-                NodeCode.INPUT_INVALID, "To replace a body, give the `version` that you read as `if_version`."
-            )
+            raise invalid("To replace a body, give the `version` that you read as `if_version`.")
         writer.require_version(record, request.if_version)
         changes: dict[str, Any] = {
             "owner": _known(context, request.owner) or record.owner,
@@ -196,7 +172,7 @@ def edit(context: Context, request: Edit) -> Written:
         said = edited(writer, record, request, sources)
         if sources:
             writer.require_unserved(record)
-        return Written.of(writer.revise(record, "edited", said, minor=request.minor, relies_on=relies_on, **changes))
+        return writer.revise(record, "edited", said, minor=request.minor, relies_on=relies_on, **changes)
 
 
 @operation("retype", "write")
@@ -204,7 +180,7 @@ def retype(context: Context, request: Retype) -> Written:
     """Correct a record's type. An edit cannot, so that the correction stands out in its history."""
     with context.writer(request) as writer:
         if earlier := writer.earlier():
-            return Written.of(earlier)
+            return earlier
         writer.require_own_words(record := writer.reader.find(request.id))
         require_fields(context, ["type"])
         writer.require_unserved(record)
@@ -213,16 +189,14 @@ def retype(context: Context, request: Retype) -> Written:
             request.type.lower() if KINDS.get(record.kind, request.type) != request.type else record.kind
         )
         if request.type == "Message" or record.kind in FIXED_KINDS or kind in FIXED_KINDS:
-            raise TidingsError(
-                NodeCode.SEALED, "Nothing becomes, or stops being, a message, a folder, a run, a stance or a verdict."
-            )
+            raise sealed("Nothing becomes, or stops being, a message, a folder, a run, a stance or a verdict.")
         _type_of(kind, request.type)
         lifecycle = _lifecycle(request.type, record.lifecycle if request.type == "WorkItem" else None)
-        return Written.of(writer.revise(record, "retyped", type=request.type, kind=kind, lifecycle=lifecycle))
+        return writer.revise(record, "retyped", type=request.type, kind=kind, lifecycle=lifecycle)
 
 
 @operation("link", "write")
-def link(context: Context, request: Link) -> Written:
+def link(context: Context, request: AddLink) -> Written:
     """Link two records: relates_to, depends_on, blocks, implements, supersedes, derived_from, part_of, or other."""
     return _link(context, request, present=True)
 
@@ -239,7 +213,7 @@ def default_folder(writer: Writer) -> Record | None:
     return writer.reader.by_id(access.scratch) if access.scratch and not access.allows(TOP, "edit") else None
 
 
-def made(context: Context, outcome: Outcome) -> Made:
+def made(context: Context, outcome: Written) -> Made:
     record = (reader := context.reader()).find(cid(outcome.id))
     return Made(**vars(outcome), path=reader.path(record.folder), seen_by=reader.seen_by(record))
 
@@ -247,20 +221,18 @@ def made(context: Context, outcome: Outcome) -> Made:
 def _link(context: Context, request: Unlink, *, present: bool) -> Written:
     with context.writer(request) as writer:
         if earlier := writer.earlier():
-            return Written.of(earlier)
+            return earlier
         source, target = writer.reader.find(request.source), writer.reader.find(request.target)
         require_fields(context, ["links"])
         if request.relation == "encloses":
-            raise TidingsError(
-                NodeCode.SEALED, "A record is sealed into a message by `send --share`, and in no other way."
-            )
-        return Written.of(writer.link(source, request.relation, target, present=present))
+            raise sealed("A record is sealed into a message by `send --share`, and in no other way.")
+        return writer.link(source, request.relation, target, present=present)
 
 
 def require_unused(writer: Writer, title: str, parent: bytes | None, folder: Record | None = None) -> None:
     siblings = writer.reader.select("r.num IN (SELECT num FROM folders) AND v.status IN ('live', 'archived')")
     if any((each.home, each.title.casefold()) == (parent, title.casefold()) and each != folder for each in siblings):
-        raise TidingsError(NodeCode.INPUT_INVALID, f"There is already a folder named {title!r} there.")
+        raise invalid(f"There is already a folder named {title!r} there.")
 
 
 def edited(writer: Writer, record: Record, request: Edit, sources: list[str]) -> Content | None:
@@ -268,7 +240,7 @@ def edited(writer: Writer, record: Record, request: Edit, sources: list[str]) ->
     before = writer.reader.said(record)
     facets = {name: value for name, value in (before.facets | request.facets).items() if value is not None}
     if len(facets) > FACETS:
-        raise TidingsError(NodeCode.INPUT_INVALID, f"A record has at most {FACETS} facets.")
+        raise invalid(f"A record has at most {FACETS} facets.")
     after = Content(
         title=request.title or before.title,
         body=before.body if request.body is None else request.body,
@@ -276,9 +248,7 @@ def edited(writer: Writer, record: Record, request: Edit, sources: list[str]) ->
         sources=list(dict.fromkeys([*before.sources, *sources])),
     )
     if len(after.sources) > limits.REFERENCES:
-        raise TidingsError(
-            NodeCode.INPUT_INVALID, f"A record relies on at most {limits.REFERENCES} files, commits and URLs."
-        )
+        raise invalid(f"A record relies on at most {limits.REFERENCES} files, commits and URLs.")
     return None if after.model_dump_json(exclude={"salt"}) == before.model_dump_json(exclude={"salt"}) else after
 
 
@@ -299,36 +269,31 @@ def _moved(writer: Writer, record: Record, to: Record | None) -> bytes | None:
 def _type_of(kind: str, given: Type | None) -> Type:
     usual = KINDS.get(kind)
     if given == "Message" or usual == "Message":
-        raise TidingsError(NodeCode.INPUT_INVALID, "A message is made by `send`.")
+        raise invalid("A message is made by `send`.")
     if usual and given not in (None, usual):
-        raise TidingsError(
-            NodeCode.INPUT_INVALID, f"A {kind} is a {usual}, not a {given}. Only `retype` changes a type."
-        )
+        raise invalid(f"A {kind} is a {usual}, not a {given}. Only `retype` changes a type.")
     if (found := usual or given) is None:
-        raise TidingsError(
-            NodeCode.INPUT_INVALID,
-            f"{kind} is not a usual kind, such as note or task, so give its --type: {', '.join(vocabulary.TYPES)}.",
+        raise invalid(
+            f"{kind} is not a usual kind, such as note or task, so give its --type: {', '.join(vocabulary.TYPES)}."
         )
     return found
 
 
 def _lifecycle(type_: Type | None, given: vocabulary.Lifecycle | None) -> vocabulary.Lifecycle | None:
     if given and type_ != "WorkItem":
-        raise TidingsError(NodeCode.INPUT_INVALID, "Only a task, or another WorkItem, has a lifecycle.")
+        raise invalid("Only a task, or another WorkItem, has a lifecycle.")
     return given or ("open" if type_ == "WorkItem" else None)
 
 
 def _known(context: Context, name: str | None) -> str | None:
     if name and members.named(context.db, name) is None:
-        raise TidingsError(NodeCode.NOT_FOUND, f"No member or agent is named {name}. See `tidings member list`.")
+        raise not_found(f"No member or agent is named {name}. See `tidings member list`.")
     return name
 
 
 def _require_unfixed(before: str, after: str) -> None:
     if before != after and (before in FIXED_KINDS or after in FIXED_KINDS):
-        raise TidingsError(
-            NodeCode.SEALED, "Nothing becomes, or stops being, a message, a folder, a run, a stance or a verdict."
-        )
+        raise sealed("Nothing becomes, or stops being, a message, a folder, a run, a stance or a verdict.")
 
 
 def require_fields(context: Context, names: list[str]) -> None:

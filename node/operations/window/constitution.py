@@ -12,21 +12,17 @@ from federation.core.errors import TidingsError
 from federation.core.wire import first_fault
 from federation.files import FileCode, refuse_newer
 from federation.service.config import FORMAT, Listed, Section
-from node.errors import NodeCode
-from node.window.gate import Gate
-from node.fields import SECONDS_IN
-from node.fields import Input
-from node.fields import Output
-from node.fields import Tidied
-from node.fields import Word
-from node.operations.registry import Context, operation
+from node.access.folder_policies import TOP
+from node.errors import denied, not_found
+from node.fields import SECONDS_IN, Input, Output, Tidied, Word
+from node.operations.context import Context
+from node.operations.registry import operation
 from node.operations.window.packets import Budget
-from node.store import events
 from node.records import vocabulary
+from node.store import contents
 from node.window import places
-from node.store.policy_events import Constitution, ConstitutionApplied, HaltCause
-from node.records.projection import TOP
-from node.records.writer import denied
+from node.window.gate import Gate
+from node.window.gate_events import Constitution, ConstitutionApplied, HaltCause
 
 DEFAULT = """\
 format = 1
@@ -76,44 +72,45 @@ class _Typed(Section):
     keep: Annotated[dict[Word, Annotated[int, BeforeValidator(_lease)]], Field(max_length=64)] | None = None
 
 
-class Show(Input):
+class ShowConstitution(Input):
     version: int | None = Field(default=None, ge=0, le=10**9, description="By default, the latest.")
 
 
-class Apply(Input):
+class ApplyConstitution(Input):
     text: Annotated[str, Field(max_length=64 * limits.KIB, description="The file's text.")]
 
 
-class Text(Output):
+class ConstitutionText(Output):
     version: int
     text: str
 
 
 @operation("constitution_show", "read")
-def constitution_show(context: Context, request: Show) -> Text:
+def constitution_show(context: Context, request: ShowConstitution) -> ConstitutionText:
     """The rules of the window, as they were written. Version 0 is the default."""
     version, _, name = places.constitution(context.db, request.version)
     if request.version not in (None, version):
-        raise TidingsError(NodeCode.NOT_FOUND, f"The constitution has no version {request.version}.")
-    return Text(version=version, text=events.get(context.db, name).decode() if name else DEFAULT)
+        raise not_found(f"The constitution has no version {request.version}.")
+    return ConstitutionText(version=version, text=contents.get(context.db, name).decode() if name else DEFAULT)
 
 
 @operation("constitution_apply", "person-only")
-def constitution_apply(context: Context, request: Apply) -> Text:
+def constitution_apply(context: Context, request: ApplyConstitution) -> ConstitutionText:
     """Make it the workspace's constitution, and judge every record by it. It takes `manage` on the top folder."""
     with context.changing():
         if not (reader := context.reader()).access.allows(TOP, "manage"):
             raise denied("The constitution is for someone who manages the top folder.")
         rules, text = parse(request.text), request.text.removeprefix("\ufeff")
-        if (now := constitution_show(context, Show())).text == text:
+        if (now := constitution_show(context, ShowConstitution())).text == text:
             return now
-        events.decide(
-            context.db,
-            ConstitutionApplied(cause=context.cause(), constitution=rules, text=events.put(context.db, text.encode())),
+        ConstitutionApplied(
+            cause=context.origin(), constitution=rules, text=contents.put(context.db, text.encode())
+        ).write(context.db)
+        concerned = (
+            "(v.type != 'Message' OR r.id IN (SELECT id FROM placements) OR r.num IN (SELECT num FROM obligations))"
         )
-        concerned = "(v.type != 'Message' OR r.id IN (SELECT id FROM gated) OR r.num IN (SELECT num FROM obligations))"
         Gate(reader).review(reader.unrestricted().select(f"v.status = 'live' AND {concerned}"))
-    return Text(version=now.version + 1, text=text)
+    return ConstitutionText(version=now.version + 1, text=text)
 
 
 def parse(text: str) -> Constitution:

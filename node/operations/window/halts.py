@@ -7,22 +7,18 @@ from typing import Any
 from pydantic import Field
 
 from federation.core import cbor
-from federation.core.errors import TidingsError
 from federation.core.ids import cid
-from node.errors import NodeCode
-from node.window.gate import Gate
-from node.fields import Id
-from node.fields import Input
-from node.fields import Item
-from node.fields import Output
-from node.fields import Past
-from node.operations.registry import Context, operation
-from node.store import events
-from node.window import places
 from node.access.folder_policies import at_least
-from node.store.policy_events import HaltCause
-from node.records.reader import Reader
-from node.records.reader import visible
+from node.errors import denied, invalid
+from node.fields import Id, Input, Output, Past
+from node.operations.context import Context
+from node.operations.registry import operation
+from node.records.items import Item
+from node.records.reader import Reader, visible
+from node.store import contents
+from node.window import places
+from node.window.gate import Gate
+from node.window.gate_events import HaltCause
 
 _WHY: dict[HaltCause, str] = {
     "two_successors": "more than one of them replaces the same record",
@@ -30,7 +26,7 @@ _WHY: dict[HaltCause, str] = {
     "stale_ground": "one of them relies on something that is retired or at risk",
     "returning": "an agent proposes again what was declined, or was a dead end",
 }
-_ITS = "SELECT id FROM gatings WHERE halt = halts.id"
+_ITS = "SELECT id FROM placement_history WHERE halt = halts.id"
 SEEN = f"EXISTS (SELECT 1 FROM records AS r WHERE r.id IN ({_ITS}) AND {visible('r')})"
 
 
@@ -41,7 +37,7 @@ class Proposed(Item):
     place: str | None = Field(description="`halted`, `admitted`, `declined` or `dead_end`; null once it has retired.")
 
 
-class Since(Input):
+class HaltsSince(Input):
     since: Past | None = Field(default=None, description="A time, or an age such as 30d.")
 
 
@@ -57,12 +53,12 @@ class Figures(Output):
 
 
 @operation("halts", "read")
-def halts(context: Context, request: Since) -> Figures:
+def halts(context: Context, request: HaltsSince) -> Figures:
     """How often the gate halts, why, and for how long, among the records that you can see."""
     reader, since = context.reader(), request.since or 0
     [(proposed, halted)] = reader.query(
-        "SELECT count(DISTINCT id), count(DISTINCT iif(state = 'halted', id, NULL)) FROM gatings "
-        f"CROSS JOIN records AS r USING (id) WHERE gatings.time >= :since "
+        "SELECT count(DISTINCT id), count(DISTINCT iif(state = 'halted', id, NULL)) FROM placement_history "
+        f"CROSS JOIN records AS r USING (id) WHERE placement_history.time >= :since "
         f"AND state IN ('admitted', 'halted') AND {visible('r')}",
         since=since,
     )
@@ -85,7 +81,7 @@ def select(reader: Reader, where: str, **values: object) -> list[tuple[int, dict
     found = []
     sql = f"SELECT seq, id, state, time, causes, note FROM halts WHERE {SEEN} AND {where}"
     for seq, id_, state, time, causes, name in reader.query(sql, **values):
-        table = "gated WHERE state = 'halted' AND" if state == "pending" else "gatings WHERE"
+        table = "placements WHERE state = 'halted' AND" if state == "pending" else "placement_history WHERE"
         proposals = [
             Proposed.of(
                 each,
@@ -96,7 +92,7 @@ def select(reader: Reader, where: str, **values: object) -> list[tuple[int, dict
             )
             for each in reader.select(f"r.id IN (SELECT id FROM {table} halt = :halt) ORDER BY r.num", halt=id_)
         ]
-        note, why = events.get_note(reader.db, name), [_WHY[each] for each in cbor.decode(causes)]
+        note, why = contents.get_note(reader.db, name), [_WHY[each] for each in cbor.decode(causes)]
         fields = {"id": id_, "kind": "halt", "state": state, "time": time, "why": why, "proposals": proposals}
         found.append((seq, fields | {"reason": note and note.reason}))
     return found
@@ -108,7 +104,7 @@ def decide(context: Context, halt: bytes, keep: list[str] | None, reason: str | 
     waiting = {id_: reader.by_id(id_) for id_ in places.halted(context.db, halt)}
     kept = set(waiting) if keep is None else {reader.find(each).id for each in keep}
     if not all(each and at_least(reader.level(each), "edit") for each in waiting.values()):
-        raise TidingsError(NodeCode.DENIED, "A halt is decided by someone who can edit all that is in it.")
+        raise denied("A halt is decided by someone who can edit all that is in it.")
     if strangers := kept - set(waiting):
-        raise TidingsError(NodeCode.INPUT_INVALID, f"{cid(min(strangers))} does not wait in that halt.")
-    Gate(reader, context.cause()).decide(halt, kept, events.put_note(context.db, reason))
+        raise invalid(f"{cid(min(strangers))} does not wait in that halt.")
+    Gate(reader, context.origin()).decide(halt, kept, contents.put_note(context.db, reason))

@@ -9,35 +9,24 @@ from pydantic import Field
 
 from federation import clock
 from federation.core import limits
-from federation.core.errors import TidingsError
 from federation.core.ids import cid
-from node.errors import NodeCode
-from node.window.gate import Gate
-from node.fields import Id
-from node.fields import Ids
-from node.fields import Input
-from node.fields import Item
-from node.fields import Output
-from node.fields import Reason
-from node.fields import RunKey
-from node.fields import Text
+from node.errors import denied, invalid
+from node.fields import Id, Ids, Input, Output, Reason, RunKey, Text, moment
+from node.operations.context import Context
 from node.operations.mail.progress import open_requests
 from node.operations.records.writing import require_fields
-from node.operations.registry import Context, operation
+from node.operations.registry import operation
 from node.records import listing
-from node.store import events
-from node.window import places
-from node.records.reader import Reader
-from node.records.reader import Record
-from node.records.reader import visible
-from node.reliance.references import Ref
-from node.reliance.references import moment
-from node.records.vocabulary import FOLDER
-from node.records.vocabulary import REMARKS
-from node.records.vocabulary import RULE
-from node.window.places import Resident
+from node.records.items import Item
+from node.records.reader import Reader, visible
+from node.records.record import Record
+from node.records.vocabulary import FOLDER, REMARKS, RULE
 from node.records.writer import Writer
-from node.records.writer import denied
+from node.reliance.references import Ref
+from node.store import contents
+from node.window import places
+from node.window.gate import Gate
+from node.window.places import Resident
 
 Budget = Annotated[int, Field(ge=300, le=16 * limits.MIB)]
 
@@ -81,7 +70,7 @@ class Packet(Output):
     head: int
 
 
-class Proposal(Output):
+class ProposalResult(Output):
     id: Id
     state: str
     resident: bool
@@ -90,7 +79,7 @@ class Proposal(Output):
 
 
 class Proposals(Output):
-    items: list[Proposal]
+    items: list[ProposalResult]
     next: None = None
 
 
@@ -121,7 +110,7 @@ def find(context: Context, request: Find) -> Packet:
 def propose(context: Context, request: Propose) -> Proposals:
     """Ask the gate to admit records to the window, or renew their leases. Tasks and decisions need no proposal."""
     with context.changing():
-        writer = Writer(reader := context.reader(), context.cause(request.run), request.reason)
+        writer = Writer(reader := context.reader(), context.origin(request.run), request.reason)
         records = list({each.num: each for each in (_own(context, writer, id_) for id_ in request.ids)}.values())
         for id_ in request.supersedes:
             require_fields(context, ["links"])
@@ -130,15 +119,13 @@ def propose(context: Context, request: Propose) -> Proposals:
         for record in (records := [reader.find(cid(each.id)) for each in records]):
             if record.state != "current" or record.status != "live":
                 what = record.state if record.status == "live" else record.status
-                raise TidingsError(NodeCode.INPUT_INVALID, f"{cid(record.id)} is {what}, so it cannot be proposed.")
+                raise invalid(f"{cid(record.id)} is {what}, so it cannot be proposed.")
             if status := gate.unsettled(record):
-                raise TidingsError(
-                    NodeCode.INPUT_INVALID, f"{cid(record.id)} has the status {status}, so does not stand."
-                )
+                raise invalid(f"{cid(record.id)} has the status {status}, so does not stand.")
         replaced = [link.other for link in reader.linked_from(records[0], ("supersedes",))]
         gate.review(replaced)
         kept_by = reader.find(request.kept_by) if request.kept_by else None
-        Gate(reader, writer.cause).propose(records, kept_by, events.put_note(context.db, request.reason))
+        Gate(reader, writer.origin).propose(records, kept_by, contents.put_note(context.db, request.reason))
     return _proposals(context.reader(), records)
 
 
@@ -146,12 +133,12 @@ def propose(context: Context, request: Propose) -> Proposals:
 def dead_end(context: Context, request: DeadEnd) -> Proposals:
     """Tag a record as tried and given up. It leaves the window, stays in the store, and returns only by `propose`."""
     with context.changing():
-        record = _own(context, writer := Writer(context.reader(), context.cause()), request.id)
+        record = _own(context, writer := Writer(context.reader(), context.origin()), request.id)
         if (agent := context.caller.agent) and (record.agent != agent or record.external):
             raise denied("An agent can call only its own work a dead end. Supersede it, or ask a person.")
         if record.type == "Message" and record.expect != "none":
-            raise TidingsError(NodeCode.INPUT_INVALID, "A request is no dead end. Answer, decline or close it.")
-        Gate(writer.reader, writer.cause).bury(record, events.put_note(context.db, request.reason))
+            raise invalid("A request is no dead end. Answer, decline or close it.")
+        Gate(writer.reader, writer.origin).bury(record, contents.put_note(context.db, request.reason))
     return _proposals(context.reader(), [record])
 
 
@@ -159,7 +146,7 @@ def _own(context: Context, writer: Writer, id_: str) -> Record:
     writer.require(record := writer.reader.find(id_))
     require_fields(context, ["status"])
     if record.kind in (FOLDER, *REMARKS) and not record.external:
-        raise TidingsError(NodeCode.INPUT_INVALID, f"A {record.kind} has no place in the window.")
+        raise invalid(f"A {record.kind} has no place in the window.")
     return record
 
 
@@ -171,13 +158,15 @@ def _proposals(reader: Reader, records: list[Record]) -> Proposals:
                 place.halt if place.state == "halted" else None,
                 _standing(reader, record, resident.get(record.num)),
             )
-            items.append(Proposal(id=record.id, state=place.state, resident=record.num in resident, halt=halt, why=why))
+            items.append(
+                ProposalResult(id=record.id, state=place.state, resident=record.num in resident, halt=halt, why=why)
+            )
     return Proposals(items=items)
 
 
 def _residents(reader: Reader) -> list[Resident]:
     """Rules come first, then what the caller owes, its own work, goals and decisions, and last what others do."""
-    caller, admitted = reader.access.caller, "SELECT id FROM gated WHERE root NOT NULL AND state = 'admitted'"
+    caller, admitted = reader.access.caller, "SELECT id FROM placements WHERE root NOT NULL AND state = 'admitted'"
     roots = reader.select(f"r.id IN ({admitted} AND root != :role) ORDER BY r.num DESC", role=places.OBLIGATION)
 
     def requests(side: Any) -> list[Record]:
@@ -218,7 +207,7 @@ def _standing(reader: Reader, record: Record, resident: Resident | None) -> str:
     if resident:
         return f"It is in the window. {_why(reader, resident)}"
     place = places.place(reader.db, record.id)
-    note = events.get_note(reader.db, place.note) if place and place.state in ("dead_end", "declined") else None
+    note = contents.get_note(reader.db, place.note) if place and place.state in ("dead_end", "declined") else None
     state = place.state if place else None
     return f"It is not in the window: it is {_OUTSIDE.get(state, state)}." + (f" {note.reason}" if note else "")
 
@@ -247,12 +236,12 @@ def _packet(
     """It takes them in order, until one does not fit. No body has more than a quarter of the budget."""
     budget = budget or places.constitution(reader.db)[1].budget
     [(halted,)] = reader.query(
-        f"SELECT count(*) FROM gated CROSS JOIN records AS r USING (id) WHERE state = 'halted' AND {visible('r')}"
+        f"SELECT count(*) FROM placements CROSS JOIN records AS r USING (id) WHERE state = 'halted' AND {visible('r')}"
     )
     packet = Packet(items=[], omitted=len(found), omitted_ids=[], halted=halted, head=reader.at)
     room = budget - _size(packet.model_dump() | ({"alarms": alarms} if (alarms := context.alarms()) else {}))
     if room < 0:
-        raise TidingsError(NodeCode.INPUT_INVALID, f"With its alarms, an empty reply takes {budget - room} bytes.")
+        raise invalid(f"With its alarms, an empty reply takes {budget - room} bytes.")
     for record, why in found:
         item = _item(reader, record, why, rivals.get(record.num))
         if not _cut(item, min(room - 1 - _size(item | {"body": "", "cut": limits.BODY_BYTES}), budget // _SHARE)):

@@ -3,25 +3,18 @@
 import os
 from collections.abc import Sequence
 
-import apsw
-
 from federation.core import limits
 from federation.core.errors import Code, TidingsError
 from federation.core.units import ADMISSION_ORDER, Disposition, Outcome, Party, Resend
 from federation.service.sql import rows
+from federation.service.transactions import Connection
+from node.access.contacts import Sender
 from node.errors import NodeCode
-from node.mail.outbound.outbox import ASK_HELD_AGAIN
-from node.mail.outbound.outbox import GATHER
-from node.mail.outbound.outbox import ROUTE
-from node.mail.outbound.outbox import Route
-from node.mail.outbound.outbox import enqueue_unit
-from node.mail.outbound.outbox import seal_afresh
-from node.mail.outbound.outbox import wake
-from node.access.members import Sender
+from node.mail.outbound.outbox import ASK_HELD_AGAIN, GATHER, ROUTE, Route, enqueue_unit, seal_afresh, wake
 
 
 def enqueue(
-    db: apsw.Connection,
+    db: Connection,
     member: bytes,
     to: Sender,
     outcomes: Sequence[Outcome],
@@ -48,7 +41,7 @@ def enqueue(
         enqueue_unit(db, to, disposition, due)
 
 
-def hurry(db: apsw.Connection) -> list[Route]:
+def hurry(db: Connection) -> list[Route]:
     """The routes that owe answers, which now wait for no others."""
     db.execute("UPDATE deliveries INDEXED BY deliveries_due SET due = 0 WHERE due > 0 AND kind = 'disposition'")
     owing = (
@@ -63,9 +56,8 @@ def hurry(db: apsw.Connection) -> list[Route]:
     ]
 
 
-def take(db: apsw.Connection, member: bytes, sender: Sender, answers: Disposition, now: float) -> bool:
+def take(db: Connection, route: Route, answers: Disposition, now: float) -> bool:
     """Only what was sent to the signer is theirs to answer for. The rest is passed over, and tells them nothing."""
-    route = Route(member, sender.principal.hex(), sender.home)
     touched: set[bytes | None] = set()
     for outcome in answers.outcomes:
         sql = (
@@ -90,7 +82,7 @@ def take(db: apsw.Connection, member: bytes, sender: Sender, answers: Dispositio
     return bool(touched)
 
 
-def _admit(db: apsw.Connection, id_: int, whole: int | None, outcome: Outcome, now: float) -> None:
+def _admit(db: Connection, id_: int, whole: int | None, outcome: Outcome, now: float) -> None:
     if outcome.admission == "held":
         db.execute(
             "UPDATE deliveries SET admission = 'held', due = iif(due IS NULL, NULL, ?), code = NULL, problem = NULL "
@@ -108,7 +100,7 @@ def _admit(db: apsw.Connection, id_: int, whole: int | None, outcome: Outcome, n
             _count_chunk(db, id_, whole, outcome, now)
 
 
-def _count_chunk(db: apsw.Connection, id_: int, whole: int, outcome: Outcome, now: float) -> None:
+def _count_chunk(db: Connection, id_: int, whole: int, outcome: Outcome, now: float) -> None:
     if outcome.admission == "ingested":
         db.execute("DELETE FROM deliveries WHERE id = ?", (id_,))
         db.execute("UPDATE deliveries SET parts_done = parts_done + 1, touched = ? WHERE id = ?", (now, whole))

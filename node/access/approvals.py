@@ -1,0 +1,45 @@
+""""""
+
+from typing import Literal
+
+from federation.core import cbor
+from federation.service.transactions import Connection
+from node.store import attachments, contents
+from node.store.events import Origin, PolicyEvent
+
+
+class ApprovalAsked(PolicyEvent):
+    type: Literal["approval.asked"] = "approval.asked"
+    id: bytes
+    """The digest of the action, which is kept only until it is decided."""
+    why: list[str]
+    head: int
+    """The last change to any record, when it was asked."""
+
+    def project(self, db: Connection, seq: int) -> None:
+        by = self.cause
+        asked = (self.id, seq, by.actor, by.agent, by.grant, by.time, cbor.encode(self.why), self.head)
+        db.execute("INSERT INTO approvals VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'pending', NULL, NULL)", asked)
+
+
+class ApprovalDecided(PolicyEvent):
+    type: Literal["approval.decided"] = "approval.decided"
+    id: bytes
+    outcome: Literal["approved", "declined", "void"]
+    records: list[bytes] = []
+    note: bytes | None = None
+
+    def project(self, db: Connection, seq: int) -> None:
+        sql = "UPDATE approvals SET state = ?, records = ?, note = ? WHERE id = ?"
+        db.execute(sql, (self.outcome, cbor.encode(self.records), self.note, self.id))
+
+
+def conclude(db: Connection, decision: ApprovalDecided) -> None:
+    decision.write(db)
+    contents.destroy(db, decision.id)
+    attachments.drop(db, "approval = ?", decision.id)
+
+
+def void(db: Connection, origin: Origin, approval: bytes | None) -> None:
+    if db.execute("SELECT 1 FROM approvals WHERE id = ? AND state = 'pending'", (approval,)).get and approval:
+        conclude(db, ApprovalDecided(cause=origin, id=approval, outcome="void"))

@@ -1,1 +1,0 @@
-"""Between the workspace and the network: the outbox, verification, the hold and ingest."""

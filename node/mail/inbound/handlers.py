@@ -1,0 +1,301 @@
+"""One handler for each kind of unit. `for_unit` is the table, and the type checker holds it complete.
+
+Rules judge messages and records. A statement passes when it concerns something that was exchanged with its signer, and
+otherwise waits in the hold for that. Its answer is the same whether we have never seen the record or have it from
+someone else.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar, assert_never
+
+from federation import clock
+from federation.core import units
+from federation.core.errors import Code, TidingsError
+from federation.core.ids import cid
+from federation.core.parts import STATES
+from federation.core.units import (
+    Chunk,
+    Closure,
+    Correction,
+    Disposition,
+    Evidence,
+    Message,
+    Notice,
+    Outcome,
+    Revision,
+    Statement,
+)
+from node.access import members
+from node.mail.inbound.rule_files import Decision, Facts
+from node.mail.inbound.unit_writer import UnitWriter
+from node.mail.mail_events import (
+    Admitted,
+    ClosureReceived,
+    CorrectionReceived,
+    EvidenceReceived,
+    MessageReceived,
+    Received,
+    RecordReceived,
+)
+from node.mail.outbound import dispositions
+from node.records import record_content
+from node.records.record import NewLink, Record, Shape
+from node.records.record_content import Content
+from node.records.vocabulary import FIXED_KINDS
+from node.store import attachments, contents, events
+
+U = TypeVar("U", bound=units.Content)
+_STATEMENTS_WHILE_BLOCKED = 16
+
+
+@dataclass
+class PassingHandler(ABC, Generic[U]):
+    """For a unit that is acted on and then forgotten. It takes no place in the hold, and may come twice."""
+
+    unit: U
+
+    @abstractmethod
+    def act(self, writer: UnitWriter, name: bytes) -> Outcome | None:
+        """Do what the unit says. Return the answer to it, if it gets one."""
+
+
+@dataclass
+class StoredHandler(ABC, Generic[U]):
+    """For a unit that becomes an event once it is admitted."""
+
+    unit: U
+    has_reason: ClassVar[bool] = False
+    """It may carry words about a request, so it is not stored once that is erased."""
+
+    @property
+    @abstractmethod
+    def subject(self) -> bytes:
+        """The id of the record that it is, or is about."""
+
+    @property
+    def said(self) -> Message | Content | None:
+        """Its words, for the projection."""
+        return None
+
+    def stated(self, name: bytes) -> dict[str, Any]:
+        """Return what its event repeats of it. `verify` holds the event to that."""
+        return {}
+
+    def conflicts(self, writer: UnitWriter, name: bytes) -> bool:
+        """Say whether its id already stands for other words. An id is made from its sender, so only theirs can."""
+        return False
+
+    @abstractmethod
+    def decide(self, writer: UnitWriter) -> Decision: ...
+
+    @abstractmethod
+    def event(self, writer: UnitWriter, fields: dict[str, Any], decision: Decision) -> Received:
+        """Make its event, from the fields that every one has and those that it has `stated`."""
+
+
+class _MessageHandler(StoredHandler[Message]):
+    @property
+    def subject(self) -> bytes:
+        return self.unit.id
+
+    @property
+    def said(self) -> Message:
+        return self.unit
+
+    def conflicts(self, writer: UnitWriter, name: bytes) -> bool:
+        return writer.stored(self.subject)[0] not in (None, name) or bool(writer.held_kinds(self.subject))
+
+    def decide(self, writer: UnitWriter) -> Decision:
+        # A copy must not bring back what was erased.
+        return Decision("refuse") if writer.is_erased(self.subject) else writer.by_rules(Facts.of(self.unit))
+
+    def event(self, writer: UnitWriter, fields: dict[str, Any], decision: Decision) -> Received:
+        answers = filter(None, [self.unit.reply_to])
+        return MessageReceived(**fields, **writer.admitted(decision, answers, self.unit.relies_on or ()))
+
+
+class _RevisionHandler(StoredHandler[Revision]):
+    @property
+    def subject(self) -> bytes:
+        return self.unit.id
+
+    @property
+    def said(self) -> Content:
+        return record_content.of_revision(self.unit)
+
+    def stated(self, name: bytes) -> dict[str, Any]:
+        unit = self.unit
+        # No outsider can make something that this workspace would take for a folder, a message or a verdict.
+        kind = f"shared_{unit.record_kind}" if unit.record_kind in FIXED_KINDS else unit.record_kind
+        type_ = "Document" if unit.type == "Message" else unit.type
+        return _copied(unit, name, "standing", "author", "agent", "editor", "chain", "written", "revised") | {
+            "shape": Shape(type=type_, kind=kind, lifecycle=unit.lifecycle, boundary=unit.boundary),
+            "links": [NewLink(**vars(each)) for each in unit.links if each.relation not in ("relies_on", "encloses")],
+            "creator": unit.creator and (unit.creator.address or cid(unit.creator.principal or b"")),
+        }
+
+    def conflicts(self, writer: UnitWriter, name: bytes) -> bool:
+        content, _, is_record = writer.stored(self.subject)
+        if (content is not None and not is_record) or "message" in writer.held_kinds(self.subject):
+            return True
+        # A version stands for its words, or a reference to it would mean nothing.
+        sql = (
+            "SELECT data FROM records JOIN corrections USING (num) JOIN signed USING (num, seq) "
+            "JOIN contents ON digest = unit WHERE id = ? AND version = ? AND has_content LIMIT 1"
+        )
+        earlier = writer.db.execute(sql, (self.subject, self.unit.standing.version)).get
+        said = {"title", "body", "facets", "lifecycle", "type", "record_kind"}
+        return bool(earlier) and Revision.decode(earlier).model_dump(include=said) != self.unit.model_dump(include=said)
+
+    def decide(self, writer: UnitWriter) -> Decision:
+        if writer.is_erased(self.subject) or (decision := writer.by_rules(Facts.of(self.unit))).action == "refuse":
+            return Decision("refuse")
+        if known := writer.theirs(self.subject):
+            if known.status == "deleted":
+                return Decision("refuse")
+            return self._with_its_message(writer) or Decision("accept", ground="revision")
+        if self.unit.enclosed_in is None:
+            return decision
+        if (its_messages := writer.admission(self.unit.enclosed_in)) != "ingested":
+            return Decision("refuse" if its_messages else "hold")
+        return self._with_its_message(writer) or decision
+
+    def event(self, writer: UnitWriter, fields: dict[str, Any], decision: Decision) -> Received:
+        answers = [each.target for each in self.unit.links if each.relation == "derived_from"]
+        admitted = writer.admitted(decision, answers, self.unit.relies_on)
+        return RecordReceived(**fields, **admitted, enclosed=self.unit.enclosed_in is not None)
+
+    def _with_its_message(self, writer: UnitWriter) -> Decision | None:
+        """Send it where the message that it names went, if that has sealed this revision in."""
+        try:
+            message = Message.decode(contents.get(writer.db, self.unit.enclosed_in or b""))
+        except TidingsError:  # it may name anything, and nothing but its own message may make a difference
+            return None
+        enclosed = [(each.salt, each.version) for each in message.shares or ()]
+        if (self.unit.record_salt, self.unit.standing.version) not in enclosed or not (
+            record := writer.theirs(message.id)
+        ):
+            return None
+        sql = "SELECT seq FROM changes WHERE num = ? AND action = 'received' AND actor = ?"
+        arrival = events.read(writer.db, writer.db.execute(sql, (record.num, writer.member.principal)).get, Admitted)
+        audience = tuple(members.by_principal(writer.db, each).name for each in arrival.readers)
+        return Decision("accept", folder=arrival.folder, audience=audience, ground="enclosed")
+
+
+class _CorrectionHandler(StoredHandler[Correction]):
+    @property
+    def subject(self) -> bytes:
+        return self.unit.record
+
+    def stated(self, name: bytes) -> dict[str, Any]:
+        return _copied(self.unit, name, "standing")
+
+    def decide(self, writer: UnitWriter) -> Decision:
+        record = writer.theirs(self.subject)
+        if record and STATES.index(self.unit.standing.state) > record.said_state:
+            return Decision("accept")  # even a blocked sender can supersede or retract what they sent
+        return _about(writer, record)
+
+    def event(self, writer: UnitWriter, fields: dict[str, Any], decision: Decision) -> Received:
+        return CorrectionReceived(**fields)
+
+
+class _EvidenceHandler(StoredHandler[Evidence]):
+    has_reason = True
+
+    @property
+    def subject(self) -> bytes:
+        return self.unit.request
+
+    def stated(self, name: bytes) -> dict[str, Any]:
+        return _copied(self.unit, name, "author", "state", "reference")
+
+    def decide(self, writer: UnitWriter) -> Decision:
+        return _about(writer, writer.asked_of_them(self.subject))
+
+    def event(self, writer: UnitWriter, fields: dict[str, Any], decision: Decision) -> Received:
+        return EvidenceReceived(**fields)
+
+
+class _ClosureHandler(StoredHandler[Closure]):
+    has_reason = True
+
+    @property
+    def subject(self) -> bytes:
+        return self.unit.request
+
+    def stated(self, name: bytes) -> dict[str, Any]:
+        return _copied(self.unit, name, "needed", "verdict", "evidence")
+
+    def decide(self, writer: UnitWriter) -> Decision:
+        record = writer.theirs(self.subject)
+        return _about(writer, record if record and record.type == "Message" else None)
+
+    def event(self, writer: UnitWriter, fields: dict[str, Any], decision: Decision) -> Received:
+        return ClosureReceived(**fields)
+
+
+class _ChunkHandler(PassingHandler[Chunk]):
+    def act(self, writer: UnitWriter, name: bytes) -> Outcome:
+        chunk, record = self.unit, writer.theirs(self.unit.message)
+        if writer.rules.is_blocked or (record and record.status in ("deleted", "erased")):
+            return Outcome(unit=name, admission="refused")
+        if record is None:
+            return Outcome(unit=name, admission="held")
+        for file in (writer.reader.message(record).attachments if record.type == "Message" else None) or ():
+            if file.id(chunk.author) == chunk.attachment and file.has(chunk.index, chunk.data):
+                attachments.store(writer.db, chunk.attachment, chunk.index, chunk.data)
+                return Outcome(unit=name, admission="ingested")
+        return Outcome(unit=name, admission="refused", code=str(Code.CHUNK_MISMATCH))
+
+
+class _DispositionHandler(PassingHandler[Disposition]):
+    def act(self, writer: UnitWriter, name: bytes) -> None:
+        writer.has_answered |= dispositions.take(writer.db, writer.route, self.unit, clock.exact())
+
+
+class _NoticeHandler(PassingHandler[Notice]):
+    def act(self, writer: UnitWriter, name: bytes) -> None:
+        writer.has_new_keys = True
+
+
+def for_unit(unit: units.Content) -> StoredHandler[Any] | PassingHandler[Any]:
+    match unit:
+        case Message():
+            return _MessageHandler(unit)
+        case Revision():
+            return _RevisionHandler(unit)
+        case Correction():
+            return _CorrectionHandler(unit)
+        case Evidence():
+            return _EvidenceHandler(unit)
+        case Closure():
+            return _ClosureHandler(unit)
+        case Chunk():
+            return _ChunkHandler(unit)
+        case Disposition():
+            return _DispositionHandler(unit)
+        case Notice():
+            return _NoticeHandler(unit)
+        case _:
+            assert_never(unit)
+
+
+def for_stored(unit: units.Content) -> StoredHandler[Any]:
+    """Return the handler of a unit that was found in the hold, in the log or in a chain."""
+    if not isinstance(handler := for_unit(unit), StoredHandler):
+        raise ValueError(f"A {unit.kind} is never stored.")
+    return handler
+
+
+def _about(writer: UnitWriter, record: Record | None) -> Decision:
+    """Decide on a statement. `record` is what it concerns, if that passed between these two in the right direction."""
+    if not writer.rules.is_blocked:
+        return Decision("accept" if record else "hold")
+    said = writer.db.execute("SELECT count(*) FROM signed WHERE num = ?", (record.num,)).get if record else None
+    return Decision("accept" if said is not None and said < _STATEMENTS_WHILE_BLOCKED else "refuse")
+
+
+def _copied(unit: Statement, name: bytes, *fields: str) -> dict[str, Any]:
+    return {"rank": unit.rank(name), **{each: getattr(unit, each) for each in fields}}

@@ -1,0 +1,33 @@
+"""A member's inbox: what was admitted for them, in the order of its arrival.
+
+Mail that several members have is shelved, and not archived, so that it leaves only one member's inbox.
+"""
+
+from node.mail.mail_events import Shelved
+from node.records.items import Written
+from node.records.reader import COLUMNS, REVISION, STANDS, Reader, visible
+from node.records.record import Record
+from node.records.writer import Writer
+
+
+def page(reader: Reader, since: int, before: int, limit: int, where: str = "1") -> list[tuple[int, Record]]:
+    """The newest first, each with its place in the inbox."""
+    found = reader.query(
+        f"SELECT inbox.seq, {COLUMNS} FROM inbox CROSS JOIN records AS r ON r.num = inbox.num {REVISION} "
+        "WHERE member = :member AND inbox.seq > :since AND inbox.seq < min(:before, :at + 1) AND v.status = 'live' "
+        f"AND NOT EXISTS (SELECT 1 FROM shelved WHERE num = r.num AND member = :member AND {STANDS}) "
+        f"AND {visible('r')} AND {where} ORDER BY inbox.seq DESC LIMIT :limit",
+        member=reader.access.caller.member.principal,
+        since=since,
+        before=before,
+        limit=limit,
+    )
+    return [(row[0], reader.record(row[1:])) for row in found]
+
+
+def shelve(writer: Writer, record: Record, *, present: bool) -> Written:
+    sql = f"SELECT 1 FROM shelved WHERE num = :num AND member = :member AND {STANDS}"
+    if bool(writer.reader.query(sql, num=record.num, member=writer.origin.actor)) == present:
+        return writer.unchanged(record)
+    event = Shelved(**writer.common(record.id), type="message.shelved" if present else "message.unshelved")
+    return writer.result(record, event.write(writer.reader.db))

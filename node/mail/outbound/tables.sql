@@ -1,0 +1,81 @@
+-- One member's way to one recipient, while there is work for it. Each route backs off alone.
+CREATE TABLE routes (
+    author BLOB NOT NULL,
+    target TEXT NOT NULL,  -- a principal in hex, or an address that has not been looked up yet
+    home TEXT NOT NULL,
+    due REAL NOT NULL,
+    failures INTEGER NOT NULL DEFAULT 0,
+    code TEXT,
+    problem TEXT,
+    PRIMARY KEY (author, target)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX routes_by_due ON routes (due);
+
+-- One unit for one recipient. A disposition's or a notice's row goes once a relay has it, and a chunk's once it is
+-- confirmed. The rest stay: they are the memory of who was told what.
+CREATE TABLE deliveries (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    author BLOB NOT NULL,
+    target TEXT NOT NULL,
+    unit BLOB NOT NULL,
+    kind TEXT NOT NULL,
+    num INTEGER,   -- the record that it is, or is about; null if it is never answered
+    address TEXT,  -- as its author wrote it
+    expires INTEGER NOT NULL,
+    open INTEGER NOT NULL DEFAULT 1,  -- there is still something to do or to wait for
+    due REAL,      -- when to seal it, or seal it afresh; null while a relay has it
+    envelope BLOB,
+    seals INTEGER NOT NULL DEFAULT 0,
+    touched REAL,  -- when it was last submitted or answered
+    admission TEXT NOT NULL DEFAULT 'unknown',
+    ended TEXT,    -- 'rejected' or 'expired', once we have given up; 'acknowledged' for a member
+    withdrawn INTEGER NOT NULL DEFAULT 0,
+    dismissed INTEGER NOT NULL DEFAULT 0,
+    code TEXT,
+    problem TEXT,
+    -- Of a message: how many chunks its attachments have, and how many of them are queued and confirmed.
+    parts INTEGER NOT NULL DEFAULT 0,
+    parts_sent INTEGER NOT NULL DEFAULT 0,
+    parts_done INTEGER NOT NULL DEFAULT 0,
+    -- Of a chunk: its message's row, and its place.
+    whole INTEGER,
+    part INTEGER,
+    -- Of a statement: its counter, the id that it names, and digests of what it said and of the revision.
+    counter INTEGER,
+    subject BLOB,
+    gist BLOB,
+    substance BLOB,
+    source INTEGER,  -- the record whose words are its reason
+    approval BLOB,   -- what a person is asked before the revision itself can follow
+    -- Of a record.
+    revision INTEGER,
+    enclosed_in BLOB,
+    follow INTEGER,
+    boundary TEXT,
+    payload BLOB     -- but a message's is in `contents`, and a chunk's is made when it is needed
+) STRICT;
+CREATE INDEX deliveries_about ON deliveries (num, author, target) WHERE kind != 'message';
+CREATE INDEX deliveries_by_source ON deliveries (source) WHERE source IS NOT NULL;
+CREATE INDEX deliveries_enclosed ON deliveries (enclosed_in) WHERE enclosed_in IS NOT NULL;
+CREATE INDEX deliveries_feeding ON deliveries (author, target) WHERE parts_sent < parts;
+CREATE INDEX deliveries_stating ON deliveries (author, target) WHERE open AND kind IN ('correction', 'closure');
+CREATE INDEX deliveries_by_unit ON deliveries (unit);
+CREATE INDEX deliveries_by_envelope ON deliveries (envelope) WHERE envelope IS NOT NULL;
+CREATE INDEX deliveries_due ON deliveries (author, target, due) WHERE due IS NOT NULL;
+CREATE INDEX deliveries_open ON deliveries (author, target, expires) WHERE open;
+CREATE INDEX deliveries_unconfirmed ON deliveries (author, num)
+WHERE num IS NOT NULL AND admission IN ('unknown', 'held') AND NOT dismissed;
+
+-- An envelope that a relay accepted, with that relay's latest receipt.
+CREATE TABLE envelopes (
+    name BLOB PRIMARY KEY,
+    author BLOB NOT NULL,
+    target TEXT NOT NULL,
+    relay TEXT NOT NULL,
+    submitted REAL NOT NULL,
+    expires INTEGER NOT NULL,
+    state TEXT NOT NULL,
+    receipt BLOB NOT NULL,
+    due REAL  -- when to ask the relay again; null once there is nothing more to learn
+) STRICT;
+CREATE INDEX envelopes_due ON envelopes (author, target, due) WHERE due IS NOT NULL;

@@ -1,0 +1,25 @@
+-- The last event that those outside have been told of, and the requests that were open then.
+CREATE TABLE updated_through (seq INTEGER NOT NULL) STRICT;
+INSERT INTO updated_through VALUES (0);
+
+CREATE TABLE obligations (
+    member BLOB NOT NULL,
+    side TEXT NOT NULL,  -- 'owed' or 'awaited'
+    num INTEGER NOT NULL,
+    PRIMARY KEY (member, side, num)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX obligations_by_request ON obligations (num);
+
+-- Everyone with whom a member has exchanged a message, as last looked up.
+CREATE TABLE correspondents (
+    member BLOB NOT NULL,
+    principal BLOB NOT NULL,
+    home TEXT NOT NULL,
+    address TEXT,
+    head BLOB NOT NULL,
+    resets BLOB NOT NULL,  -- the names of those that have been acted on
+    exchanged INTEGER NOT NULL,
+    due REAL,              -- when to look them up again; null once 30 days have passed in silence
+    PRIMARY KEY (member, principal)
+) STRICT;
+CREATE INDEX correspondents_due ON correspondents (due) WHERE due IS NOT NULL;

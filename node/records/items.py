@@ -1,0 +1,111 @@
+""""""
+
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field, PlainSerializer, StrictBool, StrictInt, StrictStr, WithJsonSchema
+
+from federation.core import limits
+from federation.core.ids import cid
+from federation.core.units import Expectation
+from node.fields import Id, Input, Moment, Output, Reason, RunKey, Text, Tidied, Word, tidy
+from node.records import vocabulary
+from node.records.record import Record
+from node.reliance.references import Freshness
+
+
+def _type(given: object) -> object:
+    return {each.lower(): each for each in vocabulary.TYPES}.get(tidy(str(given)).replace("_", ""), given)
+
+
+def _listed(value: object) -> object:
+    """A decimal stays the text that it was."""
+    if isinstance(value, list):
+        return [repr(each) if isinstance(each, float) else each for each in value]
+    return repr(value) if isinstance(value, float) else value
+
+
+TypeName = Annotated[vocabulary.Type, BeforeValidator(_type)]
+LifecycleName = Annotated[vocabulary.Lifecycle, Tidied]
+FACETS = 64
+_Value = (
+    StrictBool
+    | Annotated[StrictInt, Field(ge=-limits.INTEGER, le=limits.INTEGER)]
+    | Annotated[StrictStr, Field(max_length=4096)]
+)
+Facets = Annotated[
+    dict[Word, Annotated[_Value | Annotated[list[_Value], Field(max_length=256)] | None, BeforeValidator(_listed)]],
+    Field(max_length=FACETS),
+    WithJsonSchema(
+        {"type": "object", "additionalProperties": {"type": ["string", "integer", "boolean", "array", "null"]}}
+    ),
+]
+Successor = Annotated[bytes, PlainSerializer(lambda id_: cid(id_) if id_ else "withheld", return_type=str)]
+
+
+class Write(Input):
+    reason: Reason | None = None
+    key: Text | None = Field(default=None, description="The same key and request again changes nothing more.")
+    run: RunKey | None = None
+
+
+class OfRecord(Write):
+    id: Text
+
+
+class Written(Output):
+    id: Id
+    version: Id
+    before: int
+    seq: int
+
+
+class Dated(Output):
+    as_of: int
+    head: int
+
+
+class Item(Output):
+    """A record in a list, with its warnings."""
+
+    id: Id
+    version: Id
+    type: vocabulary.Type
+    kind: str
+    title: str
+    subject: str | None = Field(description="A message's title.")
+    sender: str | None = Field(serialization_alias="from")
+    author: Id
+    agent: str | None
+    edited_by_agent: str | None
+    time: Moment
+    expect: Expectation | None
+    lifecycle: vocabulary.Lifecycle | None
+    owner: str | None
+    folder: Id | None
+    status: vocabulary.Status
+    external: bool
+    suspect: bool
+    other_holder: bool
+    superseded_by: list[Successor]
+    freshness: Freshness
+    at_risk: bool
+
+    @classmethod
+    def of(cls, record: Record, **more: object) -> Self:
+        subject = record.title if record.type == "Message" else None
+        sender = record.author_address or record.author_name
+        return cls.model_validate(
+            {
+                **vars(record),
+                "subject": subject,
+                "sender": sender,
+                "freshness": record.freshness,
+                "at_risk": record.at_risk,
+                **more,
+            }
+        )
+
+
+class Items(Dated):
+    items: list[Item]
+    next: str | None

@@ -1,0 +1,134 @@
+-- A record's `num` is the event that made it.
+CREATE TABLE records (
+    num INTEGER PRIMARY KEY,
+    id BLOB NOT NULL UNIQUE,
+    author BLOB NOT NULL,
+    author_address TEXT,
+    agent TEXT,
+    external INTEGER NOT NULL,
+    time INTEGER NOT NULL,  -- as its author claims
+    arrived INTEGER NOT NULL,
+    scope INTEGER,          -- the folder whose policy it is under today: itself, if it is one; 0 for the top;
+                            -- null if only its `readers` see it
+    expect TEXT,            -- of a message
+    chain INTEGER,          -- of mail: how many in a row agents wrote, ending with it
+    creator TEXT            -- of a record that its sender did not make, as the sender claims
+) STRICT;
+CREATE INDEX foreign_records ON records (author) WHERE external;
+
+-- A read as of N takes each record's last revision up to N.
+CREATE TABLE revisions (
+    num INTEGER NOT NULL,
+    seq INTEGER NOT NULL,
+    version BLOB NOT NULL,
+    basis BLOB NOT NULL,     -- the last version that changed its substance, and was not a minor edit
+    content BLOB NOT NULL,
+    words INTEGER NOT NULL,  -- the revision that brought this content: its key in `search` and `facets`
+    title TEXT NOT NULL,
+    editor TEXT,             -- the agent that wrote this content
+    time INTEGER NOT NULL,
+    type TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    lifecycle TEXT,
+    owner TEXT,
+    folder INTEGER,
+    status TEXT NOT NULL,
+    boundary TEXT NOT NULL,
+    PRIMARY KEY (num, seq)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX revisions_by_kind ON revisions (kind) WHERE type != 'Message';
+CREATE INDEX revisions_by_folder ON revisions (folder) WHERE folder IS NOT NULL;
+CREATE INDEX revisions_by_owner ON revisions (owner, lifecycle) WHERE owner IS NOT NULL;
+
+-- One row for each event.
+CREATE TABLE changes (
+    seq INTEGER PRIMARY KEY,
+    num INTEGER NOT NULL,
+    action TEXT NOT NULL,
+    actor BLOB NOT NULL,
+    agent TEXT,
+    run TEXT,
+    channel TEXT NOT NULL,
+    time INTEGER NOT NULL,
+    note BLOB,
+    relation TEXT,
+    target INTEGER  -- a link's other end, without which the change cannot be seen
+) STRICT;
+CREATE INDEX changes_by_record ON changes (num);
+CREATE INDEX changes_by_time ON changes (time);
+CREATE INDEX changes_by_run ON changes (actor, run) WHERE run IS NOT NULL;
+
+CREATE TABLE folders (num INTEGER PRIMARY KEY, id BLOB NOT NULL, parent INTEGER NOT NULL) STRICT;
+
+CREATE TABLE readers (num INTEGER NOT NULL, member BLOB NOT NULL, PRIMARY KEY (num, member)) STRICT, WITHOUT ROWID;
+
+CREATE TABLE facets (
+    words INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (words, name, value)
+) STRICT, WITHOUT ROWID;
+
+-- Records that are seen by whoever sees another.
+CREATE TABLE anchors (anchor INTEGER NOT NULL, num INTEGER NOT NULL, PRIMARY KEY (anchor, num)) STRICT, WITHOUT ROWID;
+
+-- Links as their sources claim them. The target may arrive later, or never.
+CREATE TABLE claimed_links (
+    source INTEGER NOT NULL,
+    relation TEXT NOT NULL,
+    target BLOB NOT NULL,
+    added INTEGER NOT NULL,
+    removed INTEGER,
+    PRIMARY KEY (source, relation, target, added)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX claims_by_target ON claimed_links (target);
+
+-- The versions behind the links `relies_on` and `encloses`.
+CREATE TABLE reliances (
+    source INTEGER NOT NULL,
+    relation TEXT NOT NULL,
+    target BLOB NOT NULL,
+    version BLOB NOT NULL,
+    counts INTEGER NOT NULL,  -- a fault in the target marks the source
+    seq INTEGER NOT NULL,
+    PRIMARY KEY (source, relation, target, version)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX dependents ON reliances (target) WHERE counts;
+
+-- The records that rely on files, commits or URLs.
+CREATE TABLE sourced (num INTEGER PRIMARY KEY) STRICT;
+
+CREATE TABLE attachments (id BLOB NOT NULL, num INTEGER NOT NULL, PRIMARY KEY (id, num)) STRICT, WITHOUT ROWID;
+CREATE INDEX attachments_by_message ON attachments (num);
+
+CREATE TABLE claims (num INTEGER PRIMARY KEY, holder BLOB NOT NULL, agent TEXT, run TEXT, until INTEGER NOT NULL) STRICT;
+
+CREATE TABLE idempotency (
+    actor BLOB NOT NULL,
+    agent TEXT NOT NULL,
+    key BLOB NOT NULL,
+    seq INTEGER NOT NULL,
+    PRIMARY KEY (actor, agent, key)
+) STRICT, WITHOUT ROWID;
+
+-- The links that count. A foreign record is superseded only by its own author, and an outsider's link reaches only
+-- what that outsider wrote or was sent. Judged on reading, so the order of arrival makes no difference.
+CREATE VIEW links AS
+SELECT source.num AS source, source.id AS source_id, relation, target.num AS target, target.id AS target_id,
+    max(added, target.num) AS added, removed
+FROM claimed_links AS claim
+JOIN records AS source ON source.num = claim.source
+JOIN records AS target ON target.id = claim.target
+WHERE source.num != target.num AND (
+    NOT source.external
+    OR source.author = target.author AND (target.external OR target.expect IS NOT NULL)
+    OR relation != 'supersedes' AND EXISTS (
+        SELECT 1 FROM audience LEFT JOIN contacts USING (address)
+        WHERE audience.num = target.num AND source.author = coalesce(
+            audience.principal,
+            (SELECT principal FROM former_contacts AS former
+             WHERE former.address = audience.address AND through >= audience.seq ORDER BY seq LIMIT 1),
+            contacts.principal
+        )
+    )
+);

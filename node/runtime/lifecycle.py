@@ -1,0 +1,186 @@
+"""The ways to run the scheduler: for good in `node serve`, beside an MCP server, or once for `sync` and `send`.
+
+Whoever holds the home's exchange lock does the sending and ingesting. Every other process only commits, and wakes it.
+"""
+
+import asyncio
+import logging
+import threading
+from collections.abc import AsyncIterator, Collection
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack, asynccontextmanager, closing
+
+from federation.core import limits
+from federation.core.errors import TidingsError
+from federation.service.running import in_background, stop
+from federation.service.transactions import Connection
+from node.access import member_states, members
+from node.attention import alarms, hooks
+from node.custody.vault import Vault
+from node.errors import NodeCode, not_joined
+from node.home import Home
+from node.identity.resolvers import resolving
+from node.installation.collector import claim
+from node.installation.spool import Spool
+from node.mail.outbound import outbox
+from node.runtime import periodic_checks
+from node.runtime.scheduler import LOCK_PAUSE, Scheduler
+from node.runtime.workers import surviving
+from node.workspace import verifying
+from node.workspace.opening import open_workspace
+
+log = logging.getLogger(__name__)
+
+_STAND_IN_PAUSE = 1.0
+
+
+def hurry(home: Home, db: Connection) -> None:
+    """End every backoff, of mail both ways and of the periodic checks, and wake the node if one is running."""
+    with closing(Spool(home.installation)) as spool:
+        spool.hurry()
+    with db.transaction():
+        outbox.hurry(db)
+        periodic_checks.hurry(db)
+        db.wake()
+
+
+async def serve(home: Home, vault: Vault, surface: AbstractAsyncContextManager[None] | None = None) -> None:
+    """With a `surface`, it is worth running even for a workspace that has no mailbox."""
+    async with AsyncExitStack() as stack:
+        db = stack.enter_context(closing(open_workspace(home)))
+        if home.is_standby:
+            if surface is None:
+                raise TidingsError(
+                    NodeCode.READ_ONLY, f"{home.workspace} is an export. To serve it for reading, add --listen."
+                )
+            await stack.enter_async_context(surface)
+            log.info("The standby %s is running.", home.path)
+            await asyncio.Event().wait()
+        if surface is None:
+            _require_mail(db, vault)
+        hooks.command(db)
+        _unlock(db, vault)
+        await claim(stack.enter_context(ExitStack()), home.node_lock, "node")
+        home.pages.unlink(missing_ok=True)
+        db.write(member_states.hurry)  # not awaited, since another process may have the lock
+        for alarm in alarms.standing(db, None, 20):
+            log.error("ALARM: %r", alarm.message)
+        scheduler, _ = await stack.enter_async_context(_scheduler(home, db, vault, defer_to_node=False))
+        if surface:
+            await stack.enter_async_context(surface)
+        await stack.enter_async_context(in_background(_watch_for_damage(home)))
+        log.info("The node of %s is running.", home.path)
+        await scheduler.run()
+
+
+async def stand_in(home: Home, vault: Vault) -> None:
+    """Be the node while there is none and no other stand-in, and step down as soon as a node starts."""
+
+    async def until_a_node_starts() -> None:
+        while not home.node_lock.is_held():  # noqa: ASYNC110 - a file lock cannot be waited for
+            await asyncio.sleep(_STAND_IN_PAUSE)
+
+    async def run() -> None:
+        with closing(open_workspace(home)) as db:
+            _unlock(db, vault)
+            async with _scheduler(home, db, vault, defer_to_node=False) as (scheduler, _):
+                await scheduler.run()
+
+    while True:
+        with home.stand_in_lock.attempt() as taken:
+            if taken and not home.node_lock.is_held():
+                working, watching = asyncio.create_task(run()), asyncio.create_task(until_a_node_starts())
+                try:
+                    await asyncio.wait([working, watching], return_when=asyncio.FIRST_COMPLETED)
+                    failure = working.exception() if working.done() else None
+                finally:
+                    await stop(working, watching)
+                if failure:
+                    log.error("No mail is exchanged until `tidings node serve` runs. %s", failure)
+                    return
+        await asyncio.sleep(_STAND_IN_PAUSE)
+
+
+def _require_mail(db: Connection, vault: Vault) -> None:
+    """That there is some member for a node to work for."""
+    for member in (everyone := members.present(db)):
+        is_changing = vault.has(member.principal) and vault.label(member.principal).change
+        if is_changing or (member.address and member_states.of(db, member.principal).state == "active"):
+            return
+    member_states.require_active(db, everyone[0].principal)
+    raise not_joined()
+
+
+def _unlock(db: Connection, vault: Vault) -> None:
+    """A person may be asked for the passphrase, so this comes before any deadline runs."""
+    for member in members.present(db):
+        if vault.has(member.principal) or member_states.of(db, member.principal).state == "active":
+            vault.load(member.principal)
+
+
+async def deliver(home: Home, db: Connection, vault: Vault, homes: Collection[str] | None) -> None:
+    async with _scheduler(home, db, vault, defer_to_node=True) as (scheduler, ours):
+        if ours:
+            _unlock(db, vault)
+            await scheduler.check("member")
+            await scheduler.send(homes)
+            await scheduler.check("member")  # due again if a relay has refused our key
+
+
+async def sync(
+    home: Home, db: Connection, vault: Vault, member: bytes
+) -> tuple[TidingsError | None, TidingsError | None]:
+    """For everyone. It returns why the member's mail could not be collected, and why their history was not checked."""
+    async with _scheduler(home, db, vault, defer_to_node=True) as (scheduler, ours):
+        hurry(home, db)
+        if not ours:
+            failure = await scheduler.collect(member, for_the_node=True)
+            return await scheduler.let_the_node() or failure, None
+        _unlock(db, vault)
+        await scheduler.check("member")
+        await scheduler.check("correspondent", "former")
+        await scheduler.send()
+        failure = await scheduler.collect(member, for_the_node=False)
+        await scheduler.ingest()
+        with db.transaction():
+            outbox.hurry(db, failing_too=False)
+        await scheduler.send()
+        await scheduler.check("heard")
+        await scheduler.checks.destroy_spent_keys()
+        return failure, scheduler.checks.failures.get(member)
+
+
+@asynccontextmanager
+async def _scheduler(
+    home: Home, db: Connection, vault: Vault, *, defer_to_node: bool
+) -> AsyncIterator[tuple[Scheduler, bool]]:
+    """The exchange, once any other command has finished with it; and whether it is ours, or the running node's."""
+    with ExitStack() as stack:
+        ours = False
+        while not ours and not (defer_to_node and home.is_served()):
+            with ExitStack() as attempt:
+                if ours := attempt.enter_context(home.exchange_lock.attempt()):
+                    stack.push(attempt.pop_all())
+                else:
+                    await asyncio.sleep(LOCK_PAUSE)
+        spool = stack.enter_context(closing(Spool(home.installation)))
+        async with resolving(home, db) as resolver:
+            yield Scheduler(home, db, vault, spool, resolver), ours
+
+
+async def _watch_for_damage(home: Home) -> None:
+    """Read the whole of both files at the start and then daily, so that damage is seen before it is met."""
+    stopping = threading.Event()
+
+    def check() -> verifying.Findings:
+        with closing(open_workspace(home)) as db:
+            db.set_progress_handler(stopping.is_set, 100_000)
+            return verifying.check_home(home, verifying.find_damage(db, values_too=True), clears=False)
+
+    try:
+        while True:
+            async with surviving(home):
+                if (found := await asyncio.to_thread(check)).problems:
+                    log.error("%s %s", found.problems[0], found.remedy)
+            await asyncio.sleep(limits.DAY)
+    finally:
+        stopping.set()

@@ -1,1 +1,0 @@
-"""The workbench: pages for people. Each reads and writes only by calling operations."""
