@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Generic, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
@@ -15,6 +15,7 @@ from federation.core.ids import cid
 from federation.core.units import Subject
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 def moment(time: int) -> str:
@@ -91,6 +92,11 @@ class Output(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
 
+class Page(Output, Generic[T]):
+    items: list[T]
+    next: str | None = None
+
+
 class Nothing(Input):
     pass
 
@@ -113,10 +119,10 @@ class Paging(Input):
     def before(self) -> int:
         return int(self.after) if self.after else limits.INTEGER
 
-    def cut(self, found: Sequence[T], place: Callable[[T], int]) -> tuple[Sequence[T], str | None]:
-        """A page and its cursor, from a list that was asked for one item more than the limit."""
-        page = found[: self.limit]
-        return page, str(place(page[-1])) if len(found) > self.limit else None
+    def page(self, found: Sequence[T], place: Callable[[T], int], show: Callable[[T], U]) -> Page[U]:
+        """Make a page from a list that was asked for one item more than the limit. `place` gives the cursor."""
+        some = found[: self.limit]
+        return Page(items=list(map(show, some)), next=str(place(some[-1])) if len(found) > self.limit else None)
 
 
 class ErrorReport(Output):

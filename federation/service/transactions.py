@@ -38,7 +38,7 @@ _STEPS_BETWEEN_LOOKS = 5000
 class Transaction:
     """What one commit has still to do, once it is on disk."""
 
-    actions: list[Callable[[], None]] = field(default_factory=list)
+    actions: list[Callable[[], object]] = field(default_factory=list)
     wakes: bool = False
     """It has made work for the running node."""
 
@@ -77,9 +77,18 @@ class Connection(apsw.Connection):
             with self._outermost(nullcontext()) as current:
                 yield current
 
-    def after_commit(self, action: Callable[[], None]) -> None:
+    def after_commit(self, action: Callable[[], object]) -> None:
         assert self._current, "This is for code that runs inside a transaction."
         self._current.actions.append(action)
+
+    def scrub_after_commit(self) -> None:
+        """Then empty the write-ahead log, which would still hold what this transaction deletes."""
+        if self._current and self._scrub not in self._current.actions:
+            self.after_commit(self._scrub)
+
+    def _scrub(self) -> None:
+        if not self._writing:  # it may wait for readers, which an event loop must not
+            sqlite.scrub(self)
 
     def wake(self) -> None:
         """Have the running node look for work, once this transaction is committed."""

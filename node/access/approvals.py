@@ -37,6 +37,8 @@ class ApprovalDecided(PolicyEvent):
 def conclude(db: Connection, decision: ApprovalDecided) -> None:
     decision.write(db)
     contents.destroy(db, decision.id)
+    if decision.outcome == "declined":
+        db.scrub_after_commit()
     attachments.drop(db, "approval = ?", decision.id)
 
 

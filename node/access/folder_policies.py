@@ -10,7 +10,7 @@ from federation.service.sql import rows
 from federation.service.transactions import Connection
 from node.access import grants, members
 from node.access.grants import Caller
-from node.store.events import PolicyEvent
+from node.store.events import Origin, PolicyEvent
 
 Level = Literal["view", "edit", "manage"]
 LEVELS: Final[tuple[Level, ...]] = get_args(Level)
@@ -111,3 +111,15 @@ class Access:
 
 def at_least(level: Level | None, needed: Level) -> bool:
     return level is not None and LEVELS.index(level) >= LEVELS.index(needed)
+
+
+def has_manager(db: Connection, levels: dict[str, Level]) -> bool:
+    return any((levels.get(each.name) or levels.get(EVERYONE)) == "manage" for each in members.present(db))
+
+
+def ensure_managers(db: Connection, origin: Origin) -> None:
+    """Let the owner manage each folder whose last manager has been removed."""
+    tree, owner = FolderTree(db), members.owner(db).name
+    for id_, num in (*tree.nums.items(), (None, TOP)):
+        if (governed := tree.governed[num]).by == num and not has_manager(db, governed.levels):
+            PolicySet(cause=origin, folder=id_, levels=governed.levels | {owner: "manage"}).write(db)

@@ -14,15 +14,17 @@ from federation.service.sql import rows
 from federation.service.transactions import Connection
 from node.access import approvals, members
 from node.access.members import Member
-from node.errors import NodeCode
+from node.errors import NodeCode, denied, not_found
 from node.store import contents
 from node.store.events import Origin, PolicyEvent
+from node.store.short_ids import match_id
 
 RiskClass = Literal["read", "write", "outward", "person-only"]
 RISKS: Final[tuple[RiskClass, ...]] = get_args(RiskClass)
 DEPTH = 8
 LIVE_PER_AGENT = 1000
 _PREFIX = "tdg_"
+_WHOSE = "member = coalesce(:member, member)"
 FAMILY = (
     "WITH RECURSIVE family (id) AS (SELECT :id UNION SELECT grants.id FROM grants JOIN family ON parent = family.id) "
     "SELECT id FROM family"
@@ -145,10 +147,10 @@ def revoke_all(db: Connection, origin: Origin, reason: str, member: bytes | None
 
 
 def by_id(db: Connection, id_: bytes) -> Grant | None:
-    return next(iter(select(db, "id = :id", id=id_)), None)
+    return next(iter(_select(db, "id = :id", id=id_)), None)
 
 
-def select(db: Connection, where: str, **values: object) -> list[Grant]:
+def _select(db: Connection, where: str, **values: object) -> list[Grant]:
     found = rows(db, f"SELECT * FROM grants WHERE {where}", values)
     return [Grant(*row[:5], _terms(row[5]), row[6]) for row in found]  # type: ignore[call-arg]
 
@@ -188,3 +190,25 @@ def spend(db: Connection, seq: int, origin: Origin, recipients: int, approval: b
     if origin.agent:
         values = (origin.agent, seq, origin.grant, origin.time, recipients, approval is not None)
         db.execute("INSERT INTO sends VALUES (?, ?, ?, ?, ?, ?)", values)
+
+
+def require_depth(db: Connection, caller: Caller) -> None:
+    if caller.grant and len(lineage(db, caller.grant)) >= DEPTH:
+        raise denied(f"A grant is at most {DEPTH} deep.")
+
+
+def require_room(db: Connection, agent: str) -> None:
+    if db.execute("SELECT count(*) FROM grants WHERE agent = ? AND revoked IS NULL", (agent,)).get >= LIVE_PER_AGENT:
+        raise denied(f"An agent has at most {LIVE_PER_AGENT:,} grants. Revoke some.")
+
+
+def page(db: Connection, caller: Caller, before: int, limit: int) -> list[Grant]:
+    """List the caller's grants, the newest first. The home's owner sees everyone's."""
+    where = f"{_WHOSE} AND seq < :before ORDER BY seq DESC LIMIT :limit"
+    return _select(db, where, member=caller.grant and caller.member.principal, before=before, limit=limit)
+
+
+def find(db: Connection, caller: Caller, text: str) -> bytes:
+    if (id_ := match_id(db, text, "grants", _WHOSE, member=caller.grant and caller.member.principal)) is None:
+        raise not_found(f"No grant of yours has the id {text[:80]!r}. See `tidings grant list`.")
+    return id_

@@ -5,6 +5,7 @@ from typing import Literal
 
 from federation.service.sql import rows
 from federation.service.transactions import Connection
+from node.errors import not_found
 from node.store.events import PolicyEvent
 
 
@@ -77,3 +78,21 @@ def addresses(db: Connection, member: bytes) -> list[str]:
     return [
         address for (address,) in rows(db, "SELECT address FROM addresses WHERE member = ? ORDER BY seq", (member,))
     ]
+
+
+def by_name(db: Connection, name: str) -> Member:
+    for member in present(db):
+        if member.name == name:
+            return member
+    raise not_found(f"No member is named {name}. See `tidings member list`.")
+
+
+def require_named(db: Connection, name: str) -> str:
+    if named(db, name) is None:
+        raise not_found(f"No member or agent is named {name}. See `tidings member list`.")
+    return name
+
+
+def agents(db: Connection, member: bytes) -> dict[str, bytes]:
+    """Return the member's agents, each with its private folder."""
+    return dict(rows(db, "SELECT name, folder FROM agents WHERE member = ? ORDER BY name", (member,)))

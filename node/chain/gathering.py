@@ -21,7 +21,7 @@ from node.store import contents, events
 RECORDS = 1000
 
 
-def compile_(reader: Reader, first: Record, me: Principal) -> tuple[str, int]:
+def gather(reader: Reader, first: Record, me: Principal) -> tuple[str, int]:
     """The file's text, and how many records it has."""
     walk = walks.behind(reader, first, RECORDS)
     if walk.more:
@@ -57,7 +57,7 @@ def _line(reader: Reader, record: Record, versions: set[bytes], edges: list[Chai
                 sources=[each for each in said.sources if record.external or Ref.parse(each).boundary != "private"],
             )
         )
-    happened = timeline.happenings(reader, "c.num = :num ORDER BY c.seq", num=record.num)
+    happened = timeline.of_record(reader, record)[::-1]
     arrivals = "SELECT seq FROM signed WHERE num = ?1 UNION SELECT num FROM records WHERE num = ?1 AND external"
     return ChainLine(
         id=cid(record.id),

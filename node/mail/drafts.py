@@ -11,13 +11,14 @@ from federation.core.errors import TidingsError
 from federation.core.ids import cid, cid_range
 from federation.core.parts import Boundary
 from federation.core.units import Body, Expectation
+from federation.service.config import tidy_keys
 from node.access import contacts, members
 from node.access.folder_policies import at_least
 from node.access.members import Member
 from node.errors import NodeCode, denied, invalid, not_found
 from node.fields import Ids, Input, Name, Text, Title
-from node.mail import correspondents
-from node.mail.message import Attached, Outgoing, Pinned
+from node.mail import correspondents, tallies
+from node.mail.message import Attached, MessageContent, Outgoing, Pinned, content_of
 from node.records import reliances
 from node.records.items import Write
 from node.records.reader import Reader
@@ -65,10 +66,9 @@ class UploadedFile(Input):
     name: Annotated[str, Field(min_length=1, max_length=255)]
 
 
-class Draft(Addressed, Write):
+class Draft(Addressed, MessageContent, Write):
     subject: Title | None = None
     body: Body = ""
-    expect: Expectation | None = None
     need: Literal["all", "any"] | Annotated[int, Field(ge=1)] | None = Field(
         default=None, description="How many must answer."
     )
@@ -92,10 +92,7 @@ class Draft(Addressed, Write):
         """Keys in any letter case, and null for what is left out."""
         if not isinstance(fields, dict):
             return fields
-        tidy = {str(key).strip().lower().replace("-", "_"): value for key, value in fields.items()}
-        if len(tidy) != len(fields):
-            raise ValueError("a field is given twice")
-        return {key: value for key, value in tidy.items() if value is not None}
+        return {key: value for key, value in tidy_keys(fields).items() if value is not None}
 
     @field_validator("need", mode="before")
     @classmethod
@@ -128,7 +125,7 @@ class Drafter:
         if replaced:
             self._require_own(replaced)
             inherited = self._db.execute("SELECT need FROM requests WHERE num = ?", (replaced.num,)).get
-        group = self.group(replaced) if replaced else []
+        group = tallies.group(self.reader, replaced) if replaced else []
         if about:
             to = to or [label for each in group or [about] for label in self.others_in(each, correcting=bool(replaced))]
             subject = subject or (about.title if replaced else f"Re: {about.title.removeprefix('Re: ')}")
@@ -143,12 +140,10 @@ class Drafter:
             relied_on = reliances.with_enclosures(self.reader, relied_on, [original])
         return Outgoing(
             to=labels,
-            subject=subject[: limits.SUBJECT_CHARACTERS],
-            body=draft.body,
-            expect=expect,
+            **content_of(draft) | {"subject": subject[: limits.SUBJECT_CHARACTERS], "expect": expect},
             need=_need(draft, expect, len(labels), None if draft.to else inherited),
             separately=draft.separately or len(group) > 1,
-            judges=[self._judge(name) for name in draft.judges],
+            judges=[members.require_named(self._db, name) for name in draft.judges],
             reply_to=original.id if original else None,
             supersedes=replaced.id if replaced else None,
             folder=self.folder(draft.folder, about),
@@ -166,11 +161,6 @@ class Drafter:
             raise invalid("Say with whom to share it.")
         shares = self._pinned(ids, labels, follow=follow)
         return Outgoing(to=labels, shares=shares, follow=follow, boundary=boundary, reason=how.reason, run=how.run)
-
-    def group(self, message: Record) -> list[Record]:
-        """It, and those that were sent separately beside it."""
-        beside = "r.num IN (SELECT num FROM requests WHERE lead = (SELECT lead FROM requests WHERE num = :num))"
-        return self.reader.select(f"{beside} ORDER BY r.num", num=message.num) or [message]
 
     def member_at(self, label: str) -> Member | None:
         if "@" not in label:
@@ -240,11 +230,6 @@ class Drafter:
     def _attached(self, file: UploadedFile) -> Attached:
         attachment = attachments.describe(self._db, self.origin, file.upload, file.name)
         return Attached(upload=file.upload, manifest=cbor.encode(attachment.model_dump()))
-
-    def _judge(self, name: str) -> str:
-        if members.named(self._db, name) is None:
-            raise not_found(f"No member or agent is named {name}. See `tidings member list`.")
-        return name
 
     def _require_own(self, record: Record) -> None:
         is_mine = record.author == self.origin.actor and self.origin.agent in (None, record.agent)

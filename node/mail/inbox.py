@@ -10,14 +10,17 @@ from node.records.record import Record
 from node.records.writer import Writer
 
 
-def page(reader: Reader, since: int, before: int, limit: int, where: str = "1") -> list[tuple[int, Record]]:
+def page(
+    reader: Reader, since: int, before: int, limit: int, *, only_external: bool = False
+) -> list[tuple[int, Record]]:
     """The newest first, each with its place in the inbox."""
     found = reader.query(
         f"SELECT inbox.seq, {COLUMNS} FROM inbox CROSS JOIN records AS r ON r.num = inbox.num {REVISION} "
         "WHERE member = :member AND inbox.seq > :since AND inbox.seq < min(:before, :at + 1) AND v.status = 'live' "
         f"AND NOT EXISTS (SELECT 1 FROM shelved WHERE num = r.num AND member = :member AND {STANDS}) "
-        f"AND {visible('r')} AND {where} ORDER BY inbox.seq DESC LIMIT :limit",
+        f"AND {visible('r')} AND r.external >= :external ORDER BY inbox.seq DESC LIMIT :limit",
         member=reader.access.caller.member.principal,
+        external=only_external,
         since=since,
         before=before,
         limit=limit,
@@ -30,4 +33,4 @@ def shelve(writer: Writer, record: Record, *, present: bool) -> Written:
     if bool(writer.reader.query(sql, num=record.num, member=writer.origin.actor)) == present:
         return writer.unchanged(record)
     event = Shelved(**writer.common(record.id), type="message.shelved" if present else "message.unshelved")
-    return writer.result(record, event.write(writer.reader.db))
+    return writer.result(record, event.write(writer.db))

@@ -1,12 +1,17 @@
-"""What is about to leave, with nothing left to work out. This is what a person approves, and exactly this is sent."""
+"""The one model of a message on its way out: it is what a person approves, what is stored meanwhile, and what is sent.
+
+To give messages a new field, add it to `MessageContent` and to the wire's `Message`. Sending, approving, comparing
+under a key and showing all take their fields from here.
+"""
 
 import os
+from typing import Any
 
-from pydantic import Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from federation.core import cbor
 from federation.core.parts import Attachment, Boundary
-from federation.core.units import Expectation
+from federation.core.units import Expectation, Message
 from federation.files import Stored
 
 
@@ -27,20 +32,38 @@ class Attached(Stored):
         return Attachment.model_validate(cbor.decode(self.manifest))
 
 
-class Outgoing(Stored):
-    to: list[str]
-    subject: str | None = None
-    """With none there is no message, and only records are shared."""
+class MessageContent(BaseModel):
+    """What reaches the recipient just as it was written."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    subject: str | None = Field(default=None, description="With none there is no message, and only records are shared.")
     body: str = ""
+    expect: Expectation | None = None
+
+
+def content_of(message: MessageContent | Message) -> dict[str, Any]:
+    return {name: getattr(message, name) for name in MessageContent.model_fields}
+
+
+class Sending(MessageContent):
+    """That, with to whom and how it goes."""
+
+    to: list[str]
     expect: Expectation = "none"
     need: int | None = None
     separately: bool = False
     judges: list[str] = []
+    follow: bool = False
+
+
+class Outgoing(Sending, Stored):
+    """That, with exactly which records and files it names. Nothing is left to work out."""
+
     reply_to: bytes | None = None
     supersedes: bytes | None = None
     folder: bytes | None = None
     shares: list[Pinned] = []
-    follow: bool = False
     boundary: Boundary | None = None
     relies_on: list[Pinned] = []
     attached: list[Attached] = []

@@ -10,10 +10,10 @@ from federation.core.parts import Enclosure
 from federation.core.units import Message, Party
 from node.access import contacts, members
 from node.errors import NodeCode, not_found
-from node.mail import expectations
+from node.mail import expectations, tallies
 from node.mail.drafts import Drafter
 from node.mail.mail_events import MessageSent
-from node.mail.message import Outgoing
+from node.mail.message import Outgoing, content_of
 from node.mail.outbound import last_sent, outbox
 from node.mail.sharing import Sharer, ShareTerms
 from node.records.record import Record, Reliance
@@ -34,11 +34,12 @@ class Poster:
         record = self._reader.by_num(change[1])
         if record is None or record.type != "Message" or record.status == "erased":
             raise TidingsError(NodeCode.KEY_CONFLICT, "That key was used for another request. Use a new key.")
-        group, message = self._drafter.group(record), self._reader.message(record)
+        group, message = tallies.group(self._reader, record), self._reader.message(record)
         need = self._db.execute("SELECT need FROM requests WHERE num = ?", (record.num,)).get
         links = self._reader.reliances(record)
         before = {
-            **{name: vars(message)[name] for name in ("subject", "body", "expect", "reply_to")},
+            **content_of(message),
+            "reply_to": message.reply_to,
             "to": {label for each in group for label in self._reader.audience(each)},
             "supersedes": message.supersedes is not None and (len(group) > 1 or message.supersedes),
             "need": need if message.expect != "none" else None,
@@ -47,11 +48,7 @@ class Poster:
             "relies_on": {target for relation, target, _ in links if relation == "relies_on"},
             "attach": [(each.name, each.digest) for each in message.attachments or ()],
         }
-        if differing := [name for name, value in _as_asked(prepared).items() if before[name] != value]:
-            raise TidingsError(
-                NodeCode.KEY_CONFLICT,
-                f"That key was used for {cid(record.id)}, which differs in {', '.join(differing)}. Use a new key.",
-            )
+        _require_alike(before, cid(record.id), prepared)
         return group
 
     def commit(
@@ -97,7 +94,8 @@ class Poster:
             ]
             references = sharer.references(relied_on, outside, terms.together)
         message = Message(
-            **{name: vars(prepared)[name] for name in ("subject", "body", "expect", "reply_to")},
+            **content_of(prepared),
+            reply_to=prepared.reply_to,
             author=origin.actor,
             audience=audience,
             salt=os.urandom(16),
@@ -160,7 +158,7 @@ class Poster:
     def _replaced(self, prepared: Outgoing, labels: list[str]) -> bytes | None:
         """Of messages that were sent separately, each recipient knows only their own."""
         first = self._reader.by_id(prepared.supersedes) if prepared.supersedes else None
-        if first is None or not prepared.separately or len(group := self._drafter.group(first)) == 1:
+        if first is None or not prepared.separately or len(group := tallies.group(self._reader, first)) == 1:
             return prepared.supersedes
         return next((each.id for each in group if self._reader.audience(each) == labels), None)
 
@@ -178,19 +176,23 @@ class Poster:
 
 
 def require_same(first: Outgoing, place: str, prepared: Outgoing) -> None:
-    """Of two in one batch that have one key."""
-    if differing := [name for name, value in _as_asked(prepared).items() if _as_asked(first)[name] != value]:
-        raise TidingsError(
-            NodeCode.KEY_CONFLICT,
-            f"That key was used for {place}, which differs in {', '.join(differing)}. Use a new key.",
-        )
+    """Check two messages of one batch that have one key."""
+    _require_alike(_as_asked(first), place, prepared)
+
+
+def _require_alike(before: dict[str, Any], place: str, prepared: Outgoing) -> None:
+    if differing := [name for name, value in _as_asked(prepared).items() if before[name] != value]:
+        why = f"That key was used for {place}, which differs in {', '.join(differing)}. Use a new key."
+        raise TidingsError(NodeCode.KEY_CONFLICT, why)
 
 
 def _as_asked(prepared: Outgoing) -> dict[str, Any]:
     separately = prepared.separately and len(prepared.to) > 1
     return {
         "to": set(prepared.to),
-        **{name: vars(prepared)[name] for name in ("subject", "body", "expect", "reply_to", "need")},
+        **content_of(prepared),
+        "reply_to": prepared.reply_to,
+        "need": prepared.need,
         "supersedes": prepared.supersedes is not None and (separately or prepared.supersedes),
         "separately": separately,
         "share": {each.id for each in prepared.shares},

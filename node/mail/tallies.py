@@ -121,3 +121,9 @@ def _asked(reader: Reader, message: Record, delivery: Delivery) -> Asked:
                 )
             break
     return Asked(message, delivery, answer, judgement, answer.state)
+
+
+def group(reader: Reader, message: Record) -> list[Record]:
+    """List the message with those that were sent separately beside it."""
+    beside = "r.num IN (SELECT num FROM requests WHERE lead = (SELECT lead FROM requests WHERE num = :num))"
+    return reader.select(f"{beside} ORDER BY r.num", num=message.num) or [message]

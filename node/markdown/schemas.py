@@ -13,7 +13,7 @@ from node.markdown.documents import FACET, Document, Kind, word
 FILE: Final = ".tidings.toml"
 
 Direction = Literal["both", "in", "out"]
-Write = Literal["none", "propose", "apply"]
+WriteMode = Literal["none", "propose", "apply"]
 Conflict = Literal["stop", "suggest"]
 
 _WRITES: Final = ("none", "propose", "apply")
@@ -28,7 +28,7 @@ _Key = Annotated[str, BeforeValidator(lambda key: word(str(key)))]
 
 class Bind(Section):
     direction: Annotated[Direction, Lowered] | None = None
-    write: Annotated[Write, Lowered] | None = None
+    write: Annotated[WriteMode, Lowered] | None = None
     conflict: Annotated[Conflict, Lowered] | None = None
 
 
@@ -45,7 +45,7 @@ class SchemaFile(ConfigFile):
 @dataclass(frozen=True)
 class FieldRule:
     direction: Direction = "both"
-    write: Write = "propose"
+    write: WriteMode = "propose"
     conflict: Conflict = "stop"
 
 

@@ -20,18 +20,17 @@ from federation.core.ids import cid, digest
 from federation.core.parts import Facet
 from federation.core.wire import first_fault
 from federation.files import write_file
-from federation.service.sql import rows
 from node.access.folder_policies import TOP
 from node.errors import not_found
 from node.fields import Id, Output
-from node.markdown import documents, renames, tree
+from node.markdown import bindings, documents, renames, tree
+from node.markdown.bindings import Binding
 from node.markdown.documents import FACET, Fault, Fields
 from node.markdown.links import Index
-from node.markdown.schemas import Write
+from node.markdown.schemas import WriteMode
 from node.markdown.tree import File, FileProblem, FileTree
-from node.operations.context import Context
-from node.operations.records import suggestions, writing
-from node.records import comparing
+from node.records import comparing, editing, suggestions
+from node.records.call_context import CallContext
 from node.records.reader import Reader
 from node.records.record import Record, Shape
 from node.records.record_content import Content
@@ -68,28 +67,10 @@ class Bound(Output):
 
 
 @dataclass
-class Binding:
-    path: str
-    record: bytes
-    digest: bytes
-    base: dict[str, str] = field(default_factory=dict)
-    links: list[list[str]] = field(default_factory=list)
-    """Those that the file made, each a relation and an id."""
-    is_missing: bool = False
-
-
-@dataclass
 class Plan:
     inward: dict[str, Facet | None] = field(default_factory=dict)
     outward: dict[str, Facet | None] = field(default_factory=dict)
     conflicts: list[str] = field(default_factory=list)
-
-
-def bindings(context: Context, root: int) -> dict[str, Binding]:
-    found = rows(context.db, "SELECT path, record, digest, base, links, missing FROM bindings WHERE root = ?", (root,))
-    return {
-        row[0]: Binding(row[0], row[1], row[2], json.loads(row[3]), json.loads(row[4]), bool(row[5])) for row in found
-    }
 
 
 def fields_of(reader: Reader, record: Record) -> Fields:
@@ -119,23 +100,23 @@ def plan(file: File, binding: Binding, record: Record, theirs: Fields, take: str
     return found
 
 
-def new_record(file: File) -> writing.New:
+def new_record(file: File) -> editing.New:
     """It raises `Fault` if no record can hold the file."""
     fields = file.document.fields(file.kind)
     try:
-        return writing.New(kind=file.kind, **_arguments(fields))
+        return editing.New(kind=file.kind, **_arguments(fields))
     except ValidationError as error:
         raise Fault(f"It does not fit in a record: {first_fault(error)}.") from None
 
 
 class Sync:
-    def __init__(self, context: Context, root: int, found: FileTree, *, write: Write, take: dict[str, str]) -> None:
+    def __init__(
+        self, context: CallContext, root: int, found: FileTree, *, write: WriteMode, take: dict[str, str]
+    ) -> None:
         """`write` is what this run may do to files: nothing, what their rules say, or all that those propose too."""
         self._context, self._root, self._tree, self._write, self._take = context, root, found, write, take
-        self._bound = bindings(context, root)
-        self._folders: dict[str, bytes] = dict(
-            rows(context.db, "SELECT path, folder FROM bound_folders WHERE root = ?", (root,))
-        )
+        self._bound = bindings.of_root(context.db, root)
+        self._folders = bindings.folders(context.db, root)
         self._items: dict[str, Bound] = {}
         self._absent: set[str] = set()
 
@@ -201,7 +182,7 @@ class Sync:
         wanted = {"/".join(parts[:end]) for path in paths for parts in [path.split("/")] for end in range(len(parts))}
         with self._context.changing():
             writer = Writer(reader := self._context.reader(), self._context.origin())
-            standing = reader.select("r.num IN (SELECT num FROM folders) AND v.status IN ('live', 'archived')")
+            standing = reader.folders()
             named = {(each.home, each.title.casefold()): each.id for each in standing}
             known, made = {each.id: each for each in standing}, set[bytes]()
             if self._folders[""] not in known:
@@ -213,7 +194,7 @@ class Sync:
                     shape = Shape(type="Collection", kind=FOLDER, owner=self._context.caller.name, folder=home)
                     made.add(id_ := writer.create(Content(title=title), shape, []).id)
                 self._folders[path] = named[parent, title.casefold()] = id_
-                self._context.db.execute("REPLACE INTO bound_folders VALUES (?, ?, ?)", (self._root, path, id_))
+                bindings.put_folder(self._context.db, self._root, path, id_)
 
     def _one(self, writer: Writer, file: File, old: str | None) -> Bound:
         reader, folder = writer.reader, self._folders.get(posixpath.dirname(file.path), b"")
@@ -271,13 +252,13 @@ class Sync:
         if changes:
             writer.require_unserved(record)
         try:
-            edit = writing.Edit(id=cid(record.id), **_arguments(changes))
+            edit = editing.Edit(id=cid(record.id), **_arguments(changes))
         except ValidationError as error:
             raise Fault(f"It does not fit in a record: {first_fault(error)}.") from None
         writer.revise(
             record,
             "edited",
-            writing.edited(writer, record, edit, []),
+            editing.edited(writer, record, edit, []),
             lifecycle=edit.lifecycle or record.lifecycle,
             **shape,
         )

@@ -1,23 +1,32 @@
-"""Exchanging mail once, checking the workspace, and exporting it."""
+"""Looking after a node: exchanging mail once, checking and mending the workspace, and alarms."""
 
 from contextlib import closing
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from federation.core.errors import TidingsError
-from federation.files import drafting, require_absent
-from node.access import member_states
-from node.attention import hooks
-from node.errors import NodeCode, denied, not_joined
-from node.fields import ErrorReport, Fallible, Input, LocalPath, Nothing, Output
+from federation.core import names
+from federation.core.errors import Code, TidingsError
+from federation.core.proofs import Prover
+from federation.files import drafting, require_absent, write_file
+from federation.service.errors import RunCode
+from federation.service.running import run
+from node.access import contacts, member_states
+from node.attention import alarms, hooks
+from node.errors import NodeCode, denied, not_found, not_joined
+from node.fields import ErrorReport, Fallible, Input, LocalPath, Nothing, Output, Page, Paging, ShownAlarm, Text
 from node.home import Home
 from node.mail.outbound import delivery_status
+from node.mail.progress import Chunks
 from node.operations.context import Context
-from node.operations.identity.addresses import obstacles
-from node.operations.mail.progress import Chunks
+from node.operations.identity import obstacles
 from node.operations.registry import operation
 from node.workspace.opening import open_file
+
+if TYPE_CHECKING:
+    from federation.client.diagnosis import Step
 
 
 class Synced(Fallible):
@@ -125,3 +134,117 @@ def export(context: Context, request: Export) -> Exported:
         if found.problems:
             raise TidingsError(NodeCode.VERIFY_FAILED, f"Nothing was exported. {found.problems[0]}")
     return Exported(**vars(found), ok=True, file=request.file)
+
+
+class Examine(Input):
+    address: Text | None = Field(default=None, description="Check the way to them too.")
+    quick: bool = Field(default=False, description="Skip the wait that tests a proxy's timeout.")
+
+
+class CheckedStep(Output):
+    domain: str
+    step: str
+    message: str
+    ok: bool
+    code: str | None
+    side: str | None
+    remedy: str | None
+
+
+class Diagnosed(Fallible):
+    ok: bool
+    steps: list[CheckedStep]
+
+
+@operation("doctor", "person-only")
+def doctor(context: Context, request: Examine) -> Diagnosed:
+    """Check the database and each step that mail takes. Say whose side is broken, and how to mend it."""
+    from federation.client.diagnosis import HERE, Step, summary
+    from node.workspace import verifying
+
+    address = request.address and names.parse_address(request.address)
+    found = verifying.check_home(context.home, verifying.find_damage(context.db, values_too=True), clears=False)
+    if found.problems:
+        steps = [Step(HERE, "storage", found.problems[0], False, Code.STORAGE_FAILED, HERE, found.remedy)]
+    elif context.member.address is None:
+        raise not_joined()
+    else:
+        steps = run(_examine(context, address, quick=request.quick))
+        steps.insert(0, Step(steps[0].domain, "storage", "The workspace and the spool are sound."))
+    failure = summary(steps)
+    return Diagnosed(
+        ok=not failure,
+        steps=[CheckedStep(**vars(each)) for each in steps],
+        error=ErrorReport(code=RunCode.UNHEALTHY, message=failure) if failure else None,
+    )
+
+
+async def _examine(context: Context, address: str | None, *, quick: bool) -> "list[Step]":
+    from federation.client.diagnosis import HERE, Diagnosis, Step
+    from node.identity import resolvers
+
+    me = context.vault.load(context.member.principal).principal
+    prover = Prover(me.id, me.home, me.key("signing"), me.history.head)
+    async with resolvers.resolving(context.home, context.db) as resolver:
+        diagnosis = Diagnosis(resolver)
+
+        async def way_to(domain: str, who: str, *, is_me: bool) -> None:
+            if not (descriptor := await diagnosis.domain(domain)):
+                return
+            work = partial(resolver.by_principal, me.id, me.home) if is_me else partial(resolver.by_address, who)
+            if found := await diagnosis.lookup(domain, who, work):
+                await diagnosis.mailbox(prover, found, long_poll=is_me and not quick)
+                if not is_me and contacts.pinned(context.db, who) not in (None, found.principal):
+                    remedy = f"If you mean whoever holds it now, run `tidings contact repin {who}`."
+                    message = f"{who} has changed hands since you met it."
+                    diagnosis.note(Step(domain, "lookup", message, False, NodeCode.NAME_CHANGED, HERE, remedy))
+            else:
+                await diagnosis.relay(descriptor.relay_domain, long_poll=False)
+
+        await way_to(me.home, context.member.address or "", is_me=True)
+        if address:
+            await way_to(names.domain_of(address), address, is_me=False)
+        return diagnosis.finish()
+
+
+class ByNumber(Input):
+    id: int
+
+
+class Save(ByNumber):
+    file: LocalPath
+
+
+class Saved(Output):
+    file: Path
+
+
+@operation("alarms_list", "person-only", writes=False)
+def alarms_list(context: Context, request: Paging) -> Page[ShownAlarm]:
+    """Every alarm, cleared or not, the newest first."""
+    found = alarms.page(context.db, context.alarms_for, request.before, request.limit + 1)
+    return request.page(found, lambda alarm: alarm.id, lambda alarm: ShownAlarm(**vars(alarm)))
+
+
+@operation("alarms_save", "person-only")
+def alarms_save(context: Context, request: Save) -> Saved:
+    """Write an alarm's proof to a file that anyone can check. It holds only what the directory signed."""
+    _find(context, request.id)
+    if (proof := alarms.proof(context.db, request.id)) is None:
+        raise not_found(f"Alarm {request.id} has no proof.")
+    write_file(request.file, proof, mode=0o644, replace=False)
+    return Saved(file=request.file)
+
+
+@operation("alarms_clear", "person-only")
+def alarms_clear(context: Context, request: ByNumber) -> ShownAlarm:
+    """Say that you have seen an alarm. It stays in the list, with its proof."""
+    with context.db.transaction():
+        alarms.clear(context.db, _find(context, request.id).id)
+    return ShownAlarm(**vars(_find(context, request.id)))
+
+
+def _find(context: Context, id_: int) -> alarms.Alarm:
+    if not 0 < id_ < 2**63 or (alarm := alarms.by_id(context.db, context.alarms_for, id_)) is None:
+        raise not_found(f"There is no alarm {id_}. See `tidings alarms list`.")
+    return alarm

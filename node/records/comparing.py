@@ -1,12 +1,37 @@
 """How two revisions of a record differ."""
 
 from difflib import unified_diff
+from typing import Any
 
+from pydantic import Field
+
+from federation.core.ids import cid
+from node.errors import not_found, sealed
+from node.fields import Id, Input, Output, Text
+from node.records import timeline
 from node.records.reader import Reader
 from node.records.record import Record
+from node.store.short_ids import id_range
 
 _CONTEXT = 3
 _COMPARISONS = 4_000_000
+
+
+class Compare(Input):
+    id: Text
+    start: Text | None = Field(
+        default=None, description="A version or a sequence number. By default, the one before `end`."
+    )
+    end: Text | None = Field(default=None, description="The same. By default, the present one.")
+
+
+class Difference(Output):
+    id: Id
+    external: bool
+    start: Id
+    end: Id
+    fields: dict[str, tuple[Any, Any]]
+    body: str = Field(description="A unified diff.")
 
 
 def fields(reader: Reader, before: Record, after: Record) -> dict[str, tuple[object, object]]:
@@ -39,3 +64,39 @@ def _shifted(header: str, by: int) -> str:
     ranges = (each[1:].partition(",") for each in header.split()[1:3])
     old, new = (f"{int(first) + by}{comma}{count}" for first, comma, count in ranges)
     return f"@@ -{old} +{new} @@"
+
+
+def difference(reader: Reader, request: Compare) -> Difference:
+    if (record := reader.find(request.id)).status == "erased":
+        raise sealed("It was erased, so it has no revisions to compare.")
+    after = _revision(reader, record, request.end) if request.end else record
+    before = (
+        _revision(reader, record, request.start)
+        if request.start
+        else reader.as_of(after.seq - 1).by_num(record.num) or after
+    )
+    changed = fields(reader, before, after)
+    old, new = changed.pop("body", ("", ""))
+    shown = {name: (_plain(pair[0]), _plain(pair[1])) for name, pair in changed.items()}
+    return Difference(
+        id=record.id,
+        external=record.external,
+        start=before.version,
+        end=after.version,
+        fields=shown,
+        body=lines(str(old), str(new)),
+    )
+
+
+def _revision(reader: Reader, record: Record, which: str) -> Record:
+    if which.isascii() and which.isdigit() and len(which) < 16:
+        found = [int(which)]
+    else:
+        found = timeline.seq_of_version(reader, record, *(id_range(which)))
+    if len(found) != 1 or (revision := reader.as_of(found[0]).by_num(record.num)) is None:
+        raise not_found(f"{which[:80]!r} is not one revision of that record. See `tidings history`.")
+    return revision
+
+
+def _plain(value: object) -> object:
+    return cid(value) if isinstance(value, bytes) else value

@@ -5,9 +5,9 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, PlainSerializer, StrictBool, StrictInt, StrictStr, WithJsonSchema
 
 from federation.core import limits
-from federation.core.ids import cid
+from federation.core.ids import cid, digest
 from federation.core.units import Expectation
-from node.fields import Id, Input, Moment, Output, Reason, RunKey, Text, Tidied, Word, tidy
+from node.fields import Id, Input, Moment, Output, Page, Reason, RunKey, Text, Tidied, Word, tidy
 from node.records import vocabulary
 from node.records.record import Record
 from node.reliance.references import Freshness
@@ -46,6 +46,14 @@ class Write(Input):
     reason: Reason | None = None
     key: Text | None = Field(default=None, description="The same key and request again changes nothing more.")
     run: RunKey | None = None
+
+    def digest(self) -> bytes:
+        """Name the request, to tell a repeat from another use of its key.
+
+        Digests are stored, so a released input keeps its fields, their order, and its name or `title`.
+        """
+        name = self.model_config.get("title") or type(self).__name__
+        return digest((self.model_dump_json(exclude={"key", "run"}) + name).encode())
 
 
 class OfRecord(Write):
@@ -106,6 +114,10 @@ class Item(Output):
         )
 
 
-class Items(Dated):
-    items: list[Item]
-    next: str | None
+class Items(Page[Item], Dated):
+    pass
+
+
+class Made(Written):
+    path: str = Field(description="Its folder's.")
+    seen_by: list[str]

@@ -4,12 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from pydantic import Field
+
 from federation.core.parts import Facet
 from node.access.folder_policies import TOP
+from node.fields import Input, Name, Relation, Text, Word
+from node.records.items import Facets, LifecycleName, TypeName
 from node.records.projection import facet_texts
 from node.records.reader import COLUMNS, REVISION, STANDS, Reader, visible
 from node.records.record import Record
-from node.records.vocabulary import Lifecycle, Status, Type
+from node.records.vocabulary import UNFINISHED, Lifecycle, Status, Type
 from node.search import index
 
 
@@ -25,7 +29,8 @@ class Filter:
     linked_to: Record | None = None
     relation: str | None = None
     at_risk: bool = False
-    among: Literal["records", "sent"] | None = None
+    unfinished: bool = False
+    among: Literal["records", "sent", "own"] | None = None
 
     def sql(self) -> tuple[str, dict[str, object]]:
         clauses = [f"v.status IN ({', '.join(repr(each) for each in self.statuses)})"]
@@ -37,7 +42,7 @@ class Filter:
         # These let SQLite start from an index of revisions, and not from every record.
         if self.kind not in (None, "message"):
             clauses.append("r.num IN (SELECT num FROM revisions WHERE kind = :kind AND type != 'Message')")
-        if self.owner is not None:
+        if self.owner is not None and not self.unfinished and self.kind in (None, "message"):
             clauses.append("r.num IN (SELECT num FROM revisions WHERE owner = :owner)")
         if self.folder == TOP:
             clauses.append("v.folder IS NULL AND v.type != 'Message' AND r.num NOT IN (SELECT num FROM anchors)")
@@ -51,6 +56,11 @@ class Filter:
                 "r.expect NOT NULL AND NOT r.external AND r.author = :me "
                 "AND NOT EXISTS (SELECT 1 FROM requests WHERE num = r.num AND lead != num)"
             )
+        elif self.among == "own":
+            clauses.append("NOT r.external")
+        if self.unfinished:
+            unfinished = f"SELECT num FROM revisions WHERE owner = :owner AND lifecycle IN {UNFINISHED}"
+            clauses.append(f"r.num IN ({unfinished}) AND v.lifecycle IN {UNFINISHED}")
         if self.at_risk:
             clauses.append("r.num IN (SELECT num FROM risks WHERE opened <= :at AND (closed IS NULL OR closed > :at))")
         wanted = [(name, text) for name, value in self.facets.items() for text in facet_texts(value)]
@@ -100,3 +110,34 @@ def search(reader: Reader, text: str, wanted: Filter, before: int, limit: int) -
         **values,
     )
     return [reader.record(row) for row in found]
+
+
+class Filters(Input):
+    type: TypeName | None = None
+    kind: Word | None = None
+    lifecycle: LifecycleName | None = None
+    owner: Name | None = None
+    folder: Text | None = Field(default=None, description="Its id or path, or / for the top.")
+    facets: Facets = {}
+    linked_to: Text | None = None
+    relation: Relation | None = None
+    at_risk: bool = False
+    archived: bool = Field(default=False, description="Archived records too.")
+
+
+def filter_of(reader: Reader, request: Filters) -> Filter:
+    folder = None
+    if request.folder is not None:
+        folder = TOP if request.folder.strip() == "/" else reader.find_folder(request.folder).num
+    return Filter(
+        statuses=("live", "archived") if request.archived else ("live",),
+        type=request.type,
+        kind=request.kind,
+        lifecycle=request.lifecycle,
+        owner=request.owner,
+        folder=folder,
+        facets={name: value for name, value in request.facets.items() if value is not None},
+        linked_to=reader.find(request.linked_to) if request.linked_to else None,
+        relation=request.relation,
+        at_risk=request.at_risk,
+    )

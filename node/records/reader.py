@@ -252,7 +252,7 @@ class Reader:
             return [part.strip().casefold() for part in path.split("/") if part.strip()]
 
         wanted, is_whole = parts(text), text.strip().startswith("/")
-        folders = self.select("r.num IN (SELECT num FROM folders) AND v.status IN ('live', 'archived')")
+        folders = self.folders()
         paths = [(each, self.path(each.id)) for each in folders if wanted and parts(each.title)[-1:] == wanted[-1:]]
         found = [pair for pair in paths if parts(pair[1])[0 if is_whole else -len(wanted) :] == wanted]
         if len(found) > 1:
@@ -264,6 +264,17 @@ class Reader:
     def _who(self) -> dict[str, object]:
         reader = self.access.caller.member.principal if self.access.reads_own_mail else None
         return {"scopes": json.dumps(list(self.access.levels)), "reader": reader, "all": self._sees_all}
+
+    def folder_or_top(self, text: str) -> Record | None:
+        return None if text.strip() == "/" else self.find_folder(text)
+
+    def folders(self) -> list[Record]:
+        """List the folders that have not been deleted."""
+        return self.select("r.num IN (SELECT num FROM folders) AND v.status IN ('live', 'archived')")
+
+    def dated(self) -> dict[str, int]:
+        """Return the fields of a `Dated` result."""
+        return {"as_of": self.at, "head": events.head(self.db)}
 
 
 def _decoded(db: Connection, record: Record, model: type[Said]) -> Said:

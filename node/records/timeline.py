@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from federation.core import limits
 from federation.service.transactions import Connection
 from node.records.reader import COLUMNS, REVISION, Reader, visible
 from node.records.record import Record
@@ -28,7 +29,7 @@ class Happening:
     record: Record
 
 
-def happenings(reader: Reader, where: str, **values: object) -> list[Happening]:
+def _select(reader: Reader, where: str, **values: object) -> list[Happening]:
     """`where` is about the change `c`. A link shows only to someone who can see both its ends."""
     found = reader.query(
         "SELECT c.seq, action, (SELECT name FROM members WHERE principal = actor), c.agent, run, channel, c.time, "
@@ -57,3 +58,26 @@ def seq_of_version(reader: Reader, record: Record, low: bytes, high: bytes) -> l
     versions = "FROM revisions WHERE num = :num AND version BETWEEN :low AND :high AND seq <= :at"
     sql = f"SELECT max(seq) {versions} GROUP BY version LIMIT 2"
     return [seq for (seq,) in reader.query(sql, num=record.num, low=low, high=high)]
+
+
+def of_record(
+    reader: Reader, record: Record, before: int = limits.INTEGER, limit: int = -1, action: str | None = None
+) -> list[Happening]:
+    """List the changes to a record, the newest first."""
+    where = "c.num = :num AND c.seq < :before AND c.action = coalesce(:action, c.action) ORDER BY c.seq DESC LIMIT :n"
+    return _select(reader, where, num=record.num, before=before, n=limit, action=action)
+
+
+def since(reader: Reader, start: int, limit: int) -> list[Happening]:
+    return _select(reader, "c.seq > :start ORDER BY c.seq LIMIT :limit", start=start, limit=limit)
+
+
+def latest(reader: Reader, limit: int, run: str | None = None) -> list[Happening]:
+    """List the last changes, or the last that the caller's member made in a run."""
+    where = "c.actor = :member AND c.run = :run" if run else "1"
+    member = reader.access.caller.member.principal
+    return _select(reader, f"{where} ORDER BY c.seq DESC LIMIT :limit", member=member, run=run, limit=limit)
+
+
+def at(reader: Reader, seq: int) -> Happening:
+    return _select(reader, "c.seq = :seq", seq=seq)[0]

@@ -11,6 +11,7 @@ from federation.core.ids import cid, digest, record_id
 from federation.service.sql import rows
 from federation.service.transactions import Connection
 from node.access.folder_policies import TOP, Level, at_least
+from node.access.grants import Caller
 from node.errors import NodeCode, denied, invalid, sealed
 from node.records import comparing, record_content, served, timeline
 from node.records.items import Written
@@ -48,15 +49,27 @@ class Writer:
     """The digest of what is asked for under the key."""
 
     def earlier(self) -> Written | None:
-        """The first result, if the key has been used for this same request."""
-        db = self.reader.db
-        if (row := change_under_key(db, self.origin, self.key)) is None:
+        """Return the first result, if the key has been used for this same request."""
+        if (row := change_under_key(self.db, self.origin, self.key)) is None:
             return None
         seq, num, name = row
-        record, note = self.reader.as_of(seq).by_num(num), contents.get_note(db, name)
+        record, note = self.reader.as_of(seq).by_num(num), contents.get_note(self.db, name)
         if record is None or note is None or note.request != self.request:
             raise TidingsError(NodeCode.KEY_CONFLICT, "That key was used for another request. Use a new key.")
         return Written(id=record.id, version=record.version, before=seq - 1, seq=seq)
+
+    @property
+    def db(self) -> Connection:
+        return self.reader.db
+
+    @property
+    def caller(self) -> Caller:
+        return self.reader.access.caller
+
+    def require_fields(self, names: list[str]) -> None:
+        allowed = self.caller.terms.fields
+        if allowed is not None and (beyond := [name for name in names if name not in allowed]):
+            raise denied(f"Your grant does not let you change: {', '.join(beyond)}.")
 
     def create(self, said: Content, shape: Shape, links: list[tuple[str, Record]], **more: Any) -> Written:
         """Whether the caller may write in the folder is for `place` to say. `more` is of the event."""
@@ -65,13 +78,13 @@ class Writer:
         salt = os.urandom(16)
         event = Created(
             **self.common(record_id(self.origin.actor, salt)),
-            content=contents.put(self.reader.db, said.encode()),
+            content=contents.put(self.db, said.encode()),
             shape=shape,
             links=[NewLink(relation=relation, target=target.id) for relation, target in links],
             salt=salt,
             **more,
         )
-        seq = event.write(self.reader.db, said)
+        seq = event.write(self.db, said)
         return Written(id=event.record, version=event.content, before=seq - 1, seq=seq)
 
     def place(self, folder: Record | None) -> bytes | None:
@@ -96,11 +109,11 @@ class Writer:
         shape = Shape.model_validate(vars(record.shape) | changes)
         if said is None and shape == record.shape and not relies_on:
             return self.unchanged(record)
-        name = contents.put(self.reader.db, said.encode()) if said else None
+        name = contents.put(self.db, said.encode()) if said else None
         event = Revised(
             **self.common(record.id), action=action, content=name, shape=shape, minor=minor, relies_on=list(relies_on)
         )
-        return self.result(record, event.write(self.reader.db, said))
+        return self.result(record, event.write(self.db, said))
 
     def require(self, record: Record, level: Level = "edit") -> None:
         if not at_least(self.reader.level(record), level):
@@ -129,7 +142,7 @@ class Writer:
         what = "It has never had that version."
         if len(found := timeline.seq_of_version(self.reader, record, low, high)) == 1:
             before = self.reader.as_of(found[0]).find(cid(record.id))
-            [last] = timeline.happenings(self.reader, "c.seq = :seq", seq=record.seq)
+            last = timeline.at(self.reader, record.seq)
             changed = ", ".join(comparing.fields(self.reader, before, record)) or "nothing that you can see"
             what = f"Since then, this has changed: {changed}. The last change was by {last.agent or last.actor}."
         raise TidingsError(
@@ -177,15 +190,15 @@ class Writer:
         self._check_link(source if present else None, relation, target)
         type_: Literal["record.linked", "record.unlinked"] = "record.linked" if present else "record.unlinked"
         event = Linked(**self.common(source.id), type=type_, relation=relation, target=target.id, version=version)
-        return self.result(source, event.write(self.reader.db))
+        return self.result(source, event.write(self.db))
 
     def reaffirm(self, record: Record, relies_on: list[Reliance]) -> Written:
         if not record.at_risk and not relies_on:
             return self.unchanged(record)
-        return self.result(record, Reaffirmed(**self.common(record.id), relies_on=relies_on).write(self.reader.db))
+        return self.result(record, Reaffirmed(**self.common(record.id), relies_on=relies_on).write(self.db))
 
     def claim(self, record: Record, until: int | None) -> Written:
-        return self.result(record, Claimed(**self.common(record.id), until=until).write(self.reader.db))
+        return self.result(record, Claimed(**self.common(record.id), until=until).write(self.db))
 
     def erase(self, record: Record) -> Written:
         """The index keeps deleted words until it is rewritten, which takes time in proportion to the workspace."""
@@ -230,16 +243,16 @@ class Writer:
 
     def common(self, record: bytes) -> dict[str, Any]:
         """Return the fields that every event about a record has."""
-        note = contents.put_note(self.reader.db, self.reason, self.request if self.key else None)
+        note = contents.put_note(self.db, self.reason, self.request if self.key else None)
         return {"cause": self.origin, "record": record, "note": note, "key": key_name(self.key)}
 
     def result(self, record: Record, seq: int) -> Written:
         sql = "SELECT version FROM revisions WHERE num = ? ORDER BY seq DESC LIMIT 1"
-        return Written(id=record.id, version=self.reader.db.execute(sql, (record.num,)).get, before=seq - 1, seq=seq)
+        return Written(id=record.id, version=self.db.execute(sql, (record.num,)).get, before=seq - 1, seq=seq)
 
     def unchanged(self, record: Record) -> Written:
         if self.key:
-            return self.result(record, Unchanged(**self.common(record.id)).write(self.reader.db))
+            return self.result(record, Unchanged(**self.common(record.id)).write(self.db))
         return Written(id=record.id, version=record.version, before=self.reader.at, seq=self.reader.at)
 
 

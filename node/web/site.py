@@ -24,7 +24,7 @@ from federation.core import limits
 from federation.core.errors import Code, TidingsError
 from node.api.calls import Calls, in_thread, status_of
 from node.errors import NodeCode, denied, not_found
-from node.operations.access import signing_in
+from node.operations import signing_in
 from node.operations.context import Context
 from node.operations.registry import dispatch
 from node.web.text import TEMPLATES

@@ -105,3 +105,9 @@ def residents(reader: Reader, roots: list[Record], leases: dict[str, int], now: 
                 found[record.num] = Resident(record, order, keeper.record, relation, until)
                 near.append(record.num)
     return sorted(found.values(), key=lambda each: each.order)
+
+
+def kept_out(reader: Reader, record: Record) -> str | None:
+    """Say why the gate keeps the record out, as of the reader's moment."""
+    sql = "SELECT nullif(state, 'admitted') FROM placement_history WHERE id = :id AND head <= :at ORDER BY seq DESC"
+    return next((state for (state,) in reader.query(f"{sql} LIMIT 1", id=record.id)), None)

@@ -55,7 +55,14 @@ def verify(db: Connection) -> Findings:
             return findings
         replay = Replay(db, fresh)
         with fresh:
-            of_log = list(islice(chain(_altered_values(db), replay.catch_up()), MOST_PROBLEMS))
+            of_log = list(
+                islice(
+                    chain(
+                        _altered_values(db, "contents"), replay.catch_up(), _altered_values(db, *list(_LONG_VALUES)[1:])
+                    ),
+                    MOST_PROBLEMS,
+                )
+            )
         problems = [*of_log, *differences(db, fresh)][:MOST_PROBLEMS]
     return Findings(replay.events, replay.signatures, problems, RESTORE if of_log else REBUILD if problems else None)
 
@@ -75,7 +82,7 @@ def check_home(home: Home, findings: Findings, *, clears: bool = True) -> Findin
 def find_damage(db: Connection, *, values_too: bool = False) -> Findings:
     """Check the structure of every table and index. That is much quicker than replaying the logs."""
     if not (parts := damaged_parts(db)):
-        problems = list(islice(_altered_values(db), MOST_PROBLEMS)) if values_too else []
+        problems = list(islice(_altered_values(db, *_LONG_VALUES), MOST_PROBLEMS)) if values_too else []
         return Findings(problems=problems, remedy=RESTORE if problems else None)
     problems = [f"{f'The table {table}' if table else 'The file'} is damaged: {fault}." for table, fault in parts]
     return Findings(problems=problems[:MOST_PROBLEMS], remedy=REBUILD if _has_all_its_rows(db) else RESTORE)
@@ -101,10 +108,10 @@ def empty_workspace() -> Iterator[Connection]:
         yield db
 
 
-def _altered_values(db: Connection) -> Iterator[str]:
+def _altered_values(db: Connection, *tables: str) -> Iterator[str]:
     db.create_scalar_function("sha256", lambda *data: digest(data[0]) if isinstance(data[0], bytes) else None, 1)
-    for table, is_wrong in _LONG_VALUES.items():
-        if count := db.execute(f"SELECT count(*) FROM {table} WHERE {is_wrong}").get:
+    for table in tables:
+        if count := db.execute(f"SELECT count(*) FROM {table} WHERE {_LONG_VALUES[table]}").get:
             yield f"The table {table} has rows that do not match their digest or signature: {count:,}."
 
 

@@ -42,7 +42,8 @@ async def test_relay_installation_node_and_library_refuse_second_spellings_alike
         # An installation that hands them to the node all the same.
         spool = Spool(bob.home / "installation")
         for number, data in enumerate(spellings):
-            spool.add(SimpleNamespace(data=data, name=bytes([number]) * 32, header=good.header), "a.test")
+            with spool.db.transaction():
+                spool.add(SimpleNamespace(data=data, name=bytes([number]) * 32, header=good.header), "a.test")
         spool.close()
         await bob.sync_in_thread()
         assert dropped() == codes * 2

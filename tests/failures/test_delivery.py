@@ -57,14 +57,6 @@ def test_a_relay_is_down_for_a_week_and_the_sender_restarts_meanwhile(world):
     assert bob.subjects() == ["Hello"]
 
 
-def test_after_30_days_a_message_is_shown_as_expired(world):
-    alice, bob = correspondents(*world.two_domains())
-    id_ = alice.send(bob)
-    alice.cli("sync", clock=30 * DAY, status=1)
-    assert (alice.stands(id_), alice.problem(id_)) == (("expired", "unknown"), "message_expired")
-    assert (alice.subjects("outbox"), alice.rows("SELECT * FROM routes")) == (["Hello"], [])
-
-
 async def test_one_envelope_of_a_hundred_cannot_be_opened(domains):
     bob = await asyncio.to_thread(domains[1].person)
     bob.call("allow", who="a.test")
@@ -262,3 +254,23 @@ def test_a_directory_that_hangs_holds_up_only_its_own_domains_mail(world):
         proxy.fault = lambda path: None
         proxy.released.set()
         until(lambda: len(bob.subjects()) == 2 and alice.stands(stuck)[0] == "queued")
+
+
+def test_after_30_days_a_message_is_shown_as_expired_but_not_by_one_machines_clock(world):
+    a, b = world.two_domains()
+    alice, bob = correspondents(a, b)
+    id_ = alice.send(bob)
+    alice.cli("sync", clock=30 * DAY, status=1)
+    assert (alice.stands(id_), alice.problem(id_)) == (("queued", "unknown"), "clock_skew")
+    a.relay.stop(), b.relay.stop()
+    alice.cli("sync", clock=30 * DAY, status=1)
+    assert (alice.stands(id_), alice.problem(id_)) == (("queued", "unknown"), "unreachable")
+    world.start(b, clock=30 * DAY)
+    world.start(a)
+    alice.cli("sync", clock=30 * DAY, status=1)
+    assert alice.stands(id_) == ("queued", "unknown"), "the recipient's domain cannot outvote her own"
+    a.relay.stop()
+    world.start(a, clock=30 * DAY)
+    alice.cli("sync", clock=30 * DAY)
+    assert (alice.stands(id_), alice.problem(id_)) == (("expired", "unknown"), "message_expired")
+    assert (alice.subjects("outbox"), alice.rows("SELECT * FROM routes")) == (["Hello"], [])

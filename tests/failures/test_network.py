@@ -44,6 +44,10 @@ def test_mail_queued_days_ago_still_opens_and_what_outlived_its_expiry_is_droppe
     world.start(a, b, clock=20 * DAY)
     assert bob.cli("sync", clock=20 * DAY)["ingested"] == 1
     absent.cli("sync", clock=31 * DAY, status=1)
+    assert absent.call("spool_dropped")["items"] == [], "only this machine says that it has expired"
+    a.relay.stop(), b.relay.stop()
+    world.start(a, b, clock=31 * DAY)
+    absent.cli("sync", clock=31 * DAY)
     assert [item["problem"]["code"] for item in absent.call("spool_dropped")["items"]] == ["envelope_expired"]
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from node.operations.identity.keys import RevokeKeys
+from node.operations.keys import RevokeKeys
 from tests.world import PASSPHRASE, run
 
 

@@ -126,14 +126,22 @@ def test_the_encryption_key_is_replaced_unasked_and_destroyed_once_nothing_needs
     assert not any(seed in file.read_bytes() for file in bob.home.rglob("*") if file.is_file())
 
 
-def test_with_no_network_a_retired_key_is_kept_until_its_last_envelope_has_expired(world):
-    [a] = world.start(world.domain("a.test"))
+def test_with_no_relay_a_retired_key_is_kept_until_its_last_envelope_has_expired_by_a_confirmed_date(world):
+    [a] = world.start(world.domain("a.test", apart=True))
     alice = a.person()
     alice.call("keys_rotate", only=["encryption"])
+    retired = keys(alice, "retired")
     a.relay.stop()
+    alice.cli("sync", clock=31 * DAY, status=1)
+    assert len(keys(alice, "retired")) == 1, "her directory says that it is a month earlier"
+    a.directory.stop()
+    alice.cli("sync", clock=31 * DAY, status=1)
+    assert len(keys(alice, "retired")) == 1, "nobody confirms the date"
     for days, kept in ((29, 1), (31, 0)):
+        a.directory.start(clock=days * DAY)
         alice.cli("sync", clock=days * DAY, status=1)
-        assert len(keys(alice, "retired")) == kept
+        assert len([each for each in keys(alice, "retired") if each in retired]) == kept
+        a.directory.stop()
 
 
 def test_another_installation_collects_for_the_node_until_it_is_revoked(friends):

@@ -9,7 +9,7 @@ import pytest
 
 from federation import clock
 from node.home import Home
-from node.operations.access import signing_in
+from node.operations import signing_in
 from tests.kit import refused
 from tests.pages.people import Visitor, hidden
 from tests.workspace.surfaces import listen

@@ -106,7 +106,8 @@ BY_CREDENTIAL_ALONE = {
     **{name: [{"invite": "an invite"}] for name in ("join", "move")},
     **{name: [{"who": "c.test"}] for name in ("allow", "block")},
     **{
-        name: [{}] for name in ("sync", "doctor", "verify", "peer_list", "grant_delegate", "keys_rotate", "keys_revoke")
+        name: [{}]
+        for name in ("sync", "doctor", "verify", "rebuild", "peer_list", "grant_delegate", "keys_rotate", "keys_revoke")
     },
     **{name: [{}] for name in ("keys_protect", "keys_unprotect", "ref_scan", "web")},
     **{name: [{"file": FILE}] for name in ("export", "backup", "eject", "adopt", "restore")},

@@ -7,7 +7,7 @@ import pytest
 
 from federation import TidingsError, clock
 from federation.core.limits import DAY
-from node.operations.window import constitution
+from node.window import constitution
 from node.window.gate_events import Constitution
 from tests.kit import refused
 from tests.workspace.team import files_with
@@ -182,9 +182,9 @@ def test_verify_finds_a_record_that_entered_without_the_gate(team, ann):
     for _ in range(2):
         ann.new("decision", facets={"subject": "s"})
     assert ann.call("verify")["problems"] == []
-    team.rows("UPDATE gated SET state = 'admitted'")
+    team.rows("UPDATE placements SET state = 'admitted'")
     team.is_altered = True
-    assert "table gated" in ann.call("verify")["problems"][0]
+    assert "table placements" in ann.call("verify")["problems"][0]
 
 
 def test_the_commands(team, ann):

@@ -66,7 +66,7 @@ def agent_add(
     lists = {"recipients": recipients, "folders": folders, "operations": operations, "fields": fields}
     result = workspace.call("agent_add", name=name, **lists, risk=risk, budget=budget, chain=chain, expires=expires)
     if workspace.remote:
-        from node.operations.access.agents import client_configuration
+        from node.operations.access import client_configuration
 
         result["mcp"] = client_configuration(result["token"], TIDINGS_URL=workspace.remote.url)
     return result

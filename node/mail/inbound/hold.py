@@ -8,7 +8,9 @@ from federation.core.units import Message, Revision, decode_unit
 from federation.service.sql import rows
 from federation.service.transactions import Connection
 from node.access.contacts import Sender
+from node.errors import not_found
 from node.mail.provenance import Provenance
+from node.store.short_ids import match_id
 
 SENDER_BOUND = (2_500, 128 * MIB)
 DOMAIN_BOUND = (5_000, 256 * MIB)
@@ -179,3 +181,13 @@ def _select(db: Connection, where: str, values: tuple[object, ...]) -> list[Held
         f"FROM held WHERE {where}"
     )
     return [Held(row[0], row[1], row[2], row[3], Sender(*row[4:7]), *row[7:]) for row in rows(db, sql, values)]
+
+
+def match(db: Connection, member: bytes, text: str) -> bytes | None:
+    return match_id(db, text, "held", f"member = :member AND kind IN {JUDGED}", member=member)
+
+
+def find(db: Connection, member: bytes, text: str) -> Held:
+    if (held := by_id(db, member, match(db, member, text) or b"")) is None:
+        raise not_found(f"No held message has the id {text[:80]!r}. See `tidings held list`.")
+    return held

@@ -69,6 +69,8 @@ class Intake(UnitWriter):
             return
         if held.suspect and held.kind not in hold.JUDGED:
             decision = Decision("refuse")  # its true author says it again, if it is true
+        if decision.action == "refuse":
+            self.db.scrub_after_commit()
         self._conclude(handler, mail, decision, held.time)
         is_marked = self.db.execute("SELECT 1 FROM suspects JOIN records USING (num) WHERE id = ?", (held.id,)).get
         if held.suspect and decision.action == "accept" and not is_marked:

@@ -33,6 +33,7 @@ class Delivery:
     parts: int = 0
     parts_done: int = 0
     is_local: bool = False
+    record: bytes = b""
 
 
 def deliveries(db: Connection, unit: bytes) -> list[Delivery]:
@@ -78,7 +79,7 @@ def _select(db: Connection, where: str, **values: object) -> list[Delivery]:
         db,
         "SELECT address, unhex(d.target), coalesce(ended, envelopes.state, 'outbox'), admission, open, "
         "coalesce(routes.code, d.code), coalesce(routes.problem, d.problem), dismissed, kind, num, parts, parts_done, "
-        "ended IS 'acknowledged' FROM deliveries AS d "
+        "ended IS 'acknowledged', (SELECT id FROM records WHERE num = d.num) FROM deliveries AS d "
         "LEFT JOIN envelopes ON envelopes.name = d.envelope "
         "LEFT JOIN routes ON open AND routes.author = d.author AND routes.target = d.target "
         "AND (d.envelope IS NULL OR routes.code NOT IN ('quota_exceeded', 'rate_limited')) "

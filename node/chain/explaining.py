@@ -1,0 +1,113 @@
+"""A walk along links, as `why` and `impact` show it: as a list, and as a Mermaid diagram.
+
+It shows only what the caller can see, and in the diagram a user's text stays text.
+"""
+
+import re
+
+from pydantic import Field
+
+from federation.core.ids import cid
+from node.chain import walks
+from node.chain.walks import Walk
+from node.fields import Id, Output
+from node.records import timeline
+from node.records.items import Dated, Item
+from node.records.reader import Reader
+from node.records.record import Record
+from node.reliance.references import Freshness
+
+
+class Ground(Item):
+    relation: str | None
+    by: Id | None = Field(description="The record by which it was reached.")
+    depth: int
+    domain: str | None = Field(description="Its sender's, if it is from outside.")
+    to: list[str] = Field(description="Who was sent it.")
+    sources: list[str] = Field(description="The files, commits and URLs that it relies on.")
+    source_changed: bool
+    reaffirmed: str | None = Field(description="The reason that was last given.")
+
+
+class Edge(Output):
+    source: Id
+    relation: str
+    target: Id
+    version: Id | None = Field(description="The one that was relied on, or sealed in.")
+    freshness: Freshness | None = Field(description="Of that version.")
+
+
+class Grounds(Dated):
+    items: list[Ground]
+    links: list[Edge]
+    to: list[str] = Field(description="Who was sent the record itself.")
+    next: None = None
+    more: bool
+    mermaid: str | None = None
+
+
+def explain(reader: Reader, walk: Walk, reached: list[walks.Visited]) -> Grounds:
+    items = [
+        Ground.of(
+            each.record,
+            relation=each.relation,
+            by=each.by and each.by.id,
+            depth=each.depth,
+            domain=(each.record.author_address or "@").partition("@")[2] or None if each.record.external else None,
+            to=reader.audience(each.record),
+            sources=reader.said(each.record).sources,
+            source_changed=walks.RiskPath((), "source_changed") in walks.explain(reader, each.record),
+            reaffirmed=_reaffirmed(reader, each.record),
+        )
+        for each in reached
+    ]
+    ends = (
+        (record, link.relation, link.other) if link.outward else (link.other, link.relation, record)
+        for record, link in walk.links
+    )
+    return Grounds(
+        items=items,
+        links=[_edge(reader, *each) for each in ends],
+        more=walk.more,
+        to=reader.audience(walk.reached[0].record),
+        **reader.dated(),
+    )
+
+
+def _reaffirmed(reader: Reader, record: Record) -> str | None:
+    return next((each.reason for each in timeline.of_record(reader, record, limit=1, action="reaffirmed")), None)
+
+
+def _edge(reader: Reader, source: Record, relation: str, target: Record) -> Edge:
+    versions = [version for name, id_, version in reader.reliances(source) if (name, id_) == (relation, target.id)]
+    version = versions[-1] if versions else None
+    freshness = reader.freshness(target, version) if version else None
+    return Edge(source=source.id, relation=relation, target=target.id, version=version, freshness=freshness)
+
+
+def mermaid(found: Grounds) -> str:
+    """Each domain is a box."""
+    names, lines = {item.id: f"r{number}" for number, item in enumerate(found.items)}, ["flowchart BT"]
+    homes = dict.fromkeys((item.external, item.domain) for item in found.items)
+    for number, (external, domain) in enumerate(homes):
+        lines.append(f'  subgraph d{number}["{_label(domain or "outside") if external else "this workspace"}"]')
+        for item in (each for each in found.items if (each.external, each.domain) == (external, domain)):
+            marks = (
+                [item.freshness] * (item.freshness != "current")
+                + ["at risk"] * item.at_risk
+                + ["suspect"] * item.suspect
+            )
+            parts = (f"{item.kind}: {item.title[:80]}", item.sender or cid(item.author)[:16], ", ".join(marks).upper())
+            label = "<br>".join(_label(part) for part in parts if part)
+            lines.append(f'    {names[item.id]}["{label}"]{":::warned" * bool(marks)}')
+        lines.append("  end")
+    for link in found.links:
+        stale = f": {link.freshness}" if link.freshness not in (None, "current") else ""
+        arrow = f'{"-.->" if stale else "-->"}|"{_label(link.relation + stale)}"|'
+        lines.append(f"  {names[link.source]} {arrow} {names[link.target]}")
+    return "\n".join([*lines, "  classDef warned stroke:#c00,stroke-width:3px", ""])
+
+
+def _label(text: str) -> str:
+    """All but letters, digits and a little punctuation is written as a character code, so that text stays text."""
+    return re.sub(r"[^\w ,.:@?-]", lambda found: f"#{ord(found[0])};" if found[0].isprintable() else " ", text)

@@ -1,0 +1,209 @@
+"""Answering requests, and judging the answers.
+
+Each of these writes one record. Where a request stands, and what its other side is told, are derived from that.
+"""
+
+from functools import partial
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from federation.core import names
+from federation.core.errors import TidingsError
+from federation.core.ids import cid
+from federation.core.parts import Facet
+from federation.core.units import Body
+from node.access import members
+from node.errors import denied, invalid, not_found
+from node.fields import Ids, Text, Tidied, Title
+from node.mail import agent_limits, expectations, tallies
+from node.mail.inbound import hold
+from node.mail.message import Outgoing
+from node.mail.sending import SendTransaction
+from node.records import reliances, served
+from node.records.items import OfRecord, Write, Written
+from node.records.reader import Reader
+from node.records.record import Record, Shape
+from node.records.record_content import Content
+from node.records.vocabulary import ACKNOWLEDGEMENT, CLOSURE, REFUSAL, VERDICT
+from node.records.writer import Writer
+from node.store.short_ids import id_range
+
+_SHORT_ID = 12
+_HOW = {
+    "none": "nothing. To answer anyway, use `tidings send --reply-to`",
+    "ack": "an acknowledgement: use `tidings ack`",
+    "reply": "a reply: use `tidings send --reply-to`",
+    "action": "an action: use `tidings answer`, or complete a task that is derived from it",
+    "decision": "a decision: use `tidings answer`",
+}
+
+
+class Ack(OfRecord):
+    pass
+
+
+class Decline(OfRecord):
+    reason: Title | None = Field(default=None, description="The sender is told it.")
+
+
+class Close(OfRecord):
+    pass
+
+
+class Answer(OfRecord):
+    title: Title
+    body: Body = ""
+    relies_on: Ids = []
+    folder: Text | None = Field(default=None, description="By default, where the request is.")
+    follow: bool = False
+
+
+class Judge(OfRecord):
+    verdict: Annotated[Literal["verified", "not_met"], Tidied]
+    recipient: Text | None = Field(default=None, description="Whose evidence, if more than one has given any.")
+    reason: Title | None = Field(default=None, description="The recipient is told it.")
+
+
+def acknowledge(out: SendTransaction, writer: Writer, request: Ack) -> Written:
+    if (asked := _put_to_me(writer, request.id)).expect != "ack":
+        raise invalid(f"It expects {_HOW[asked.expect or 'none']}.")
+    return _remark(writer, asked, ACKNOWLEDGEMENT, "acknowledges", Content(title="Acknowledged"))
+
+
+def decline(out: SendTransaction, writer: Writer, request: Decline) -> Written:
+    if (asked := _put_to_me(writer, request.id)).expect == "none":
+        raise invalid("It expects nothing, so there is nothing to decline.")
+    if expectations.of_member(writer.reader.unrestricted(), asked, writer.origin.actor).state == "satisfied":
+        raise invalid("You have met it already. To take that back, delete or reopen what met it.")
+    _require_may_say(out, request.reason, out.drafter.others_in(asked))
+    return _remark(writer, asked, REFUSAL, "about", Content(title="Declined", body=request.reason or ""))
+
+
+def answer(out: SendTransaction, writer: Writer, request: Answer) -> Written:
+    asked, drafter = _put_to_me(writer, request.id), out.drafter
+    if asked.expect not in ("action", "decision"):
+        raise invalid(f"It expects {_HOW[asked.expect or 'none']}.")
+    if successor := next(filter(None, map(writer.reader.by_id, asked.superseded_by)), None):
+        raise invalid(f"That request is superseded by {cid(successor.id)}. Answer that one.")
+    drafter.require_same_holder(asked, to := drafter.others_in(asked))
+    to += [members.by_principal(writer.db, each).name for each in expectations.judges(writer.db, asked)]
+    work = _work(writer, asked, request, drafter.folder(request.folder, asked))
+    how = Write(reason=request.reason, run=request.run)
+    out.post([("", partial(drafter.share, [cid(work.id)], to, follow=request.follow, boundary=None, how=how))])
+    if out.paused:
+        recorded = f"The answer is recorded as {cid(work.id)}, and counts, but its words are not yet shared"
+        out.paused = TidingsError(out.paused.code, out.paused.message.replace(agent_limits.NOT_SENT, recorded, 1))
+    return work
+
+
+def judge(out: SendTransaction, writer: Writer, request: Judge) -> Written:
+    to = (asked := _to_judge(writer, request)).delivery.address
+    if request.verdict == "verified" and asked.state != "satisfied":
+        raise invalid(f"{to} has given no evidence that meets it.")
+    _require_may_say(out, request.reason, [to])
+    facets: dict[str, Facet] = {"recipient": cid(asked.delivery.principal or b""), "verdict": request.verdict}
+    facets |= {"evidence": cid(asked.answer.version)} if asked.answer.version else {}
+    said = Content(title=f"{to}: {request.verdict}", body=request.reason or "", facets=facets)
+    return _remark(writer, asked.message, VERDICT, "about", said)
+
+
+def close(out: SendTransaction, writer: Writer, request: Close) -> Written:
+    tally = _mine_to_judge(writer, writer.reader.find(request.id))
+    return _remark(writer, tally.lead, CLOSURE, "about", Content(title="No longer needed"))
+
+
+def _put_to_me(writer: Writer, id_: str) -> Record:
+    is_person = not writer.origin.agent and len(id_) > len("bafyrei")
+    if is_person and (held := hold.match(writer.db, writer.origin.actor, id_)):
+        raise not_found(f"That is held. Admit it first, with `tidings held accept {cid(held)}`.")
+    writer.require(record := writer.reader.find(id_), "view")
+    if record.type != "Message" or writer.origin.actor not in writer.reader.recipients(record):
+        raise denied("That is not a message to you, and nobody can answer for another.")
+    return record
+
+
+def _remark(writer: Writer, about: Record, kind: str, relation: str, said: Content) -> Written:
+    if kind in (ACKNOWLEDGEMENT, CLOSURE):  # to say so twice is to say so once
+        for same in writer.reader.anchored(about, kind, "v.status = 'live' AND r.author = :me", me=writer.origin.actor):
+            return writer.unchanged(same)
+    shape = Shape(type="Annotation", kind=kind, owner=writer.caller.name)
+    return writer.create(said, shape, [(relation, about)], anchor=about.id)
+
+
+def _work(writer: Writer, asked: Record, request: Answer, folder: bytes | None) -> Written:
+    """It takes the place of an earlier answer. The same answer again is that answer."""
+    reader = writer.reader
+    named, sources = reliances.resolve(reader, request.relies_on)
+    said, links = Content(title=request.title, body=request.body, sources=sources), [("derived_from", asked)]
+    before = expectations.of_member(reader.unrestricted(), asked, writer.origin.actor)
+    if before.state == "satisfied" and before.reference and (earlier := reader.by_id(before.reference.record)):
+        if (earlier.title, reader.said(earlier).body) == (said.title, said.body) and not request.relies_on:
+            return writer.unchanged(earlier)
+        links.append(("supersedes", earlier))
+    owner = reader.access.caller.name
+    if asked.expect == "decision":
+        shape = Shape(type="Resolution", kind="decision", owner=owner, folder=folder)
+    else:
+        shape = Shape(type="WorkItem", kind="task", lifecycle="completed", owner=owner, folder=folder)
+    relies_on = reliances.with_enclosures(reader, named, [asked])
+    return writer.create(said, shape, links, relies_on=relies_on, readers=None if folder else [writer.origin.actor])
+
+
+def _mine_to_judge(writer: Writer, record: Record) -> tallies.Tally:
+    if record.external or record.expect is None:
+        raise invalid("That is not a request that was sent from here.")
+    if record.expect == "none":
+        raise invalid("That message expects nothing.")
+    tally, origin = tallies.tally(writer.reader, record), writer.origin
+    is_sender = record.author == origin.actor and origin.agent in (None, record.agent)
+    if not is_sender and writer.caller.name not in tally.judges:
+        raise denied("That is for whoever sent the request, or a judge whom they named in it.")
+    writer.require(record, "view")
+    return tally
+
+
+def _to_judge(writer: Writer, request: Judge) -> tallies.Asked:
+    low, high = id_range(request.id)
+    evidenced = "r.num IN (SELECT num FROM evidence WHERE record BETWEEN :low AND :high)"
+    for each in writer.reader.select(evidenced, low=low, high=high) if high and len(request.id) >= _SHORT_ID else ():
+        for asked in _mine_to_judge(writer, each).asked:  # evidence need not have been shared
+            if asked.answer.reference and low <= asked.answer.reference.record <= high:
+                return asked
+    record = writer.reader.find(request.id)
+    for each in [] if record.expect not in (None, "none") and not record.external else _met_by(writer.reader, record):
+        for asked in _mine_to_judge(writer, each).asked:
+            if asked.answer.reference and asked.answer.reference.record == record.id:
+                return asked
+    found = [each for each in _mine_to_judge(writer, record).asked if each.delivery.principal]
+    if request.recipient:
+        [label] = names.parse_addresses([request.recipient], or_names=True)[:1] or [""]
+        member = writer.db.execute("SELECT principal FROM members WHERE name = ?", (label,)).get
+        found = [each for each in found if label == each.delivery.address or member == each.delivery.principal]
+        if not found:
+            raise invalid(f"{label} is not among the recipients that `tidings status` lists for it.")
+    elif len(found) > 1:
+        found = [each for each in found if each.answer.reference]
+    if len(found) != 1:
+        raise invalid("Say whose evidence it is, with --for and one of the recipients that `tidings status` lists.")
+    return found[0]
+
+
+def _met_by(reader: Reader, record: Record) -> list[Record]:
+    """The requests from here that it may be evidence for."""
+    behind = [link.other for link in reader.linked_from(record, ("reply_to",))] + served.requests_behind(reader, record)
+    behind += reader.select(
+        "r.num IN (SELECT num FROM evidence WHERE party = :author AND record = :id)", author=record.author, id=record.id
+    )
+    return [each for each in behind if not each.external and each.expect not in (None, "none")]
+
+
+def _require_may_say(out: SendTransaction, reason: str | None, to: list[str]) -> None:
+    grant = out.context.caller.grant
+    if (
+        reason
+        and grant
+        and grant.agent
+        and (why := agent_limits.objections(out.drafter, grant, [Outgoing(to=to, subject=reason)]))
+    ):
+        raise denied(f"A reason leaves as a message would, and {why[0]}. Leave it out, or `send` it.")

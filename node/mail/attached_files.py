@@ -1,0 +1,74 @@
+"""The files of a message or of a pending approval, as a caller may see them.
+
+A file is found only through a record that the caller can see, or an approval that is theirs to give.
+"""
+
+from pydantic import Field
+
+from federation.core.parts import Attachment
+from node.fields import Id, Output
+from node.mail.message import PausedSend
+from node.records.call_context import CallContext
+from node.records.reader import Reader
+from node.records.record import Record
+from node.store import attachments, contents, short_ids
+from node.store.short_ids import id_range
+
+
+class ShownAttachment(Output):
+    id: Id
+    name: str = Field(description="As its sender gave it. Never use it as a path.")
+    size: int
+    sha256: str
+    received: int
+    complete: bool
+
+
+def of_message(reader: Reader, record: Record) -> list[ShownAttachment]:
+    return [describe(reader, record.author, each) for each in _attached(reader, record)]
+
+
+def describe(reader: Reader, author: bytes, attachment: Attachment) -> ShownAttachment:
+    received = attachments.received(reader.db, id_ := attachment.id(author))
+    return ShownAttachment(
+        id=id_,
+        name=attachment.name,
+        size=attachment.size,
+        sha256=attachment.digest.hex(),
+        received=received,
+        complete=received == attachment.size,
+    )
+
+
+def find(context: CallContext, text: str) -> list[tuple[bytes, Attachment]]:
+    """Each with its author."""
+    reader, caller = context.reader(), context.caller
+    low, high = id_range(text)
+    among = "r.num IN (SELECT num FROM attachments WHERE id BETWEEN :low AND :high) LIMIT 2"
+    having = [
+        (each.author, file) for each in reader.select(among, low=low, high=high) for file in _attached(reader, each)
+    ]
+    sql = (
+        "SELECT DISTINCT approval FROM files JOIN approvals ON approvals.id = approval "
+        "WHERE approvals.member = :member "
+        "AND state = 'pending' AND (files.id BETWEEN :low AND :high OR approval BETWEEN :low AND :high)"
+    )
+    for (approval,) in [] if caller.agent else reader.query(sql, member=caller.member.principal, low=low, high=high):
+        waiting = [
+            (caller.member.principal, file.attachment)
+            for each in PausedSend.model_validate_json(contents.get(context.db, approval)).messages
+            for file in each.attached
+        ]
+        if low <= approval <= high:
+            return waiting
+        having += waiting
+    if found := {file.id(author): (author, file) for author, file in having if low <= file.id(author) <= high}:
+        if len(found) > 1:
+            raise short_ids.ambiguous(text)
+        return list(found.values())
+    record = reader.find(text)
+    return [(record.author, each) for each in _attached(reader, record)]
+
+
+def _attached(reader: Reader, record: Record) -> list[Attachment]:
+    return (reader.message(record).attachments or []) if record.type == "Message" and record.status != "erased" else []

@@ -1,0 +1,263 @@
+"""Where what was sent stands, for each recipient, and which requests are open.
+
+A member who was written to separately sees only their own copy.
+"""
+
+from typing import Literal
+
+from pydantic import Field
+
+from federation.core import limits
+from federation.core.errors import TidingsError
+from federation.core.names import domain_of
+from federation.core.receipts import State
+from federation.core.units import Admission, Expectation, Verdict
+from node.errors import NodeCode, invalid
+from node.fields import ById, ErrorReport, Id, Output, Page, Paging
+from node.mail import tallies
+from node.mail.expectations import Response
+from node.mail.outbound import delivery_status, outbox
+from node.mail.outbound.delivery_status import Delivery
+from node.mail.tallies import Judgement
+from node.records.call_context import CallContext
+from node.records.items import Item, Successor
+from node.records.reader import REVISION, STANDS, Reader, visible
+from node.records.record import Record
+from node.reliance.references import Ref
+
+Side = Literal["owed", "awaited"]
+_SIDES: tuple[Side, ...] = ("owed", "awaited")
+_WHOLE: tuple[tallies.Whole, ...] = ("open", "satisfied", "not_required")
+_NO_ANSWER, _NO_JUDGEMENT = Response(), Judgement()
+_OPEN = (
+    "r.num IN (SELECT num FROM obligations WHERE member = :member AND side = :side) AND v.status = 'live' "
+    f"AND NOT EXISTS (SELECT 1 FROM shelved WHERE num = r.num AND member = :member AND {STANDS})"
+)
+
+
+class Chunks(Output):
+    confirmed: int
+    total: int
+
+
+class Recipient(Output):
+    address: str
+    message: Id = Field(description="The id of what they were sent.")
+    what: str = Field(description="The kind of unit.")
+    delivery: State | Literal["outbox"]
+    admission: Admission | Literal["unknown"]
+    expectation: tallies.State
+    evidence: Id | None
+    evidence_ref: str | None
+    evidence_readable: bool = Field(description="Whether you have the record itself, and not only the reference.")
+    reason: str | None = Field(description="Why they declined. It is their text, so it is external.")
+    verdict: Verdict
+    verdict_reason: str | None
+    attachments: Chunks | None = Field(description="Null once they have every file whole.")
+    problem: ErrorReport | None
+    waiting_for: str | None
+
+
+class MessageStatus(Output):
+    id: Id
+    subject: str
+    external: bool
+    expect: Expectation
+    expectation: tallies.Whole
+    need: int | None
+    satisfied: int
+    superseded_by: list[Successor]
+    recipients: list[Recipient]
+
+
+class Unconfirmed(Item):
+    recipients: list[Recipient]
+
+
+class ListObligations(Paging):
+    side: Side | None = None
+
+
+class Obligation(Item):
+    side: Side
+
+
+class Dismissed(Output):
+    id: Id
+    recipients: int
+    """How many of them it was done for."""
+
+
+def open_requests(reader: Reader, side: Side, before: int = limits.INTEGER, limit: int = 50) -> list[Record]:
+    """One that the member has archived is left out."""
+    return reader.select(
+        f"{_OPEN} AND r.num < :before ORDER BY r.num DESC LIMIT :limit",
+        member=reader.access.caller.member.principal,
+        side=side,
+        before=before,
+        limit=limit,
+    )
+
+
+def count_open(reader: Reader, side: Side) -> int:
+    sql = f"SELECT count(*) FROM records AS r {REVISION} WHERE {visible('r')} AND {_OPEN}"
+    return int(reader.query(sql, member=reader.access.caller.member.principal, side=side)[0][0])
+
+
+def recipients(reader: Reader, record: Record) -> list[Recipient]:
+    if record.type == "Message" and not record.external:
+        return [row for row, _ in _asked(reader, record)]
+    member = reader.access.caller.member
+    if record.type == "Message" and member.principal in reader.recipients(record):
+        here = Delivery(member.address or member.name, member.principal, "acknowledged", "ingested", is_local=True)
+        return [_recipient(reader, record, here, *tallies.owed(reader, record, member.principal))]
+    return [_recipient(reader, record, each) for each in delivery_status.shares(reader.db, record.num)]
+
+
+def _asked(reader: Reader, record: Record) -> list[tuple[Recipient, Delivery]]:
+    """A member who was written to separately sees only their own."""
+    asked = (
+        each
+        for each in tallies.tally(reader, record).asked
+        if each.message.num == record.num or reader.by_num(each.message.num)
+    )
+    return [
+        (_recipient(reader, each.message, each.delivery, each.state, each.answer, each.judgement), each.delivery)
+        for each in asked
+    ]
+
+
+def _recipient(
+    reader: Reader,
+    record: Record,
+    delivery: Delivery,
+    state: tallies.State = "not_required",
+    answer: Response = _NO_ANSWER,
+    judgement: Judgement = _NO_JUDGEMENT,
+) -> Recipient:
+    is_partial = delivery.parts_done < delivery.parts
+    return Recipient(
+        address=delivery.address,
+        message=record.id,
+        what=delivery.kind,
+        delivery=delivery.delivery,
+        admission=delivery.admission,
+        expectation=state,
+        evidence=answer.reference.record if answer.reference else None,
+        evidence_ref=str(Ref.of(answer.reference)) if answer.reference else None,
+        evidence_readable=bool(answer.reference and reader.by_id(answer.reference.record)),
+        reason=answer.reason,
+        verdict=judgement.verdict,
+        verdict_reason=judgement.reason,
+        attachments=Chunks(confirmed=delivery.parts_done, total=delivery.parts) if is_partial else None,
+        problem=ErrorReport(code=delivery.code, message=delivery.problem or "") if delivery.code else None,
+        waiting_for=_waiting_for(delivery),
+    )
+
+
+def _own(context: CallContext, id_: str) -> list[Record]:
+    """With those that were sent separately beside it."""
+    record, caller = (reader := context.reader()).find(id_), context.caller
+    is_message = record.type == "Message" and not record.external
+    if caller.agent not in (None, record.agent) or (is_message and record.author != caller.member.principal):
+        raise TidingsError(NodeCode.NOT_AUTHOR, "That is for whoever sent it.")
+    others = (
+        [each.message for each in tallies.tally(reader, record).asked if each.message.num != record.num]
+        if is_message
+        else []
+    )
+    return [record, *others]
+
+
+def _waiting_for(delivery: Delivery) -> str | None:
+    if not delivery.open:
+        is_partial = delivery.admission == "ingested" and delivery.parts_done < delivery.parts and not delivery.code
+        return f"its attachments to arrive: {100 * delivery.parts_done // delivery.parts}% have" if is_partial else None
+    if delivery.admission == "held":
+        return "the recipient to accept or refuse it"
+    if delivery.delivery == "outbox":
+        return f"the {'relay' if delivery.principal else 'directory'} of {domain_of(delivery.address)}"
+    return "the recipient to collect it" if delivery.delivery == "queued" else "the recipient's node to answer"
+
+
+def status(context: CallContext, request: ById) -> MessageStatus:
+    record = (reader := context.reader()).find(request.id)
+    found, need, whole = recipients(reader, record), None, None
+    if not found:
+        raise TidingsError(
+            NodeCode.NOT_AUTHOR, "It was not sent or shared, so it has no delivery to follow. Try `show`."
+        )
+    if (
+        record.type == "Message"
+        and not record.external
+        and len((tally := tallies.tally(reader, record)).asked) == len(found)
+    ):
+        need, whole = None if record.expect == "none" else tally.need, tally.state
+    states = {each.expectation for each in found}
+    return MessageStatus(
+        id=record.id,
+        subject=record.title,
+        external=record.external,
+        expect=record.expect or "none",
+        expectation=whole or next((each for each in _WHOLE if each in states), "closed"),
+        need=need,
+        satisfied=sum(each.expectation == "satisfied" for each in found),
+        superseded_by=record.superseded_by,
+        recipients=found,
+    )
+
+
+def obligations(context: CallContext, request: ListObligations) -> Page[Obligation]:
+    reader = context.reader()
+    found = [
+        (each, side)
+        for side in ([request.side] if request.side else _SIDES)
+        for each in open_requests(reader, side, request.before, request.limit + 1)
+    ]
+    found.sort(key=lambda pair: -pair[0].num)
+    return request.page(found, lambda pair: pair[0].num, lambda pair: Obligation.of(pair[0], side=pair[1]))
+
+
+def unconfirmed(context: CallContext, request: Paging) -> Page[Unconfirmed]:
+    reader, me = context.reader(), context.caller.member.principal
+    unconfirmed = f"SELECT num FROM deliveries WHERE author = :me AND {delivery_status.UNCONFIRMED}"
+    where = f"r.num IN ({unconfirmed}) AND r.num < :before ORDER BY r.num DESC LIMIT :limit"
+    found = reader.select(where, me=me, before=request.before, limit=request.limit + 1)
+
+    def waiting(record: Record) -> list[Recipient]:
+        own = _asked(reader, record) if record.type == "Message" and not record.external else []
+        others = (
+            each
+            for each in delivery_status.unconfirmed_about(context.db, me, record.num)
+            if each.kind != "chunk" or not each.open
+        )
+        found = [row for row, delivery in own if row.message == record.id and not delivery.dismissed]
+        if all(row.admission in ("ingested", "refused") and not row.attachments for row in found):
+            found = []
+        return found + [_recipient(reader, record, each) for each in others]
+
+    return request.page(found, lambda each: each.num, lambda each: Unconfirmed.of(each, recipients=waiting(each)))
+
+
+def dismiss(context: CallContext, request: ById) -> Dismissed:
+    with context.changing():
+        found = _own(context, request.id)
+        if not (
+            count := sum(
+                delivery_status.dismiss(context.db, context.member.principal, each.content, each.num) for each in found
+            )
+        ):
+            raise invalid(
+                "Only what was rejected or has expired can be dismissed. To stop trying, use `tidings withdraw`."
+            )
+    return Dismissed(id=found[0].id, recipients=count)
+
+
+def withdraw(context: CallContext, request: ById) -> Dismissed:
+    with context.changing():
+        found, me = _own(context, request.id), context.member.principal
+        if not (count := sum(outbox.withdraw(context.db, me, each.content, each.num) for each in found)):
+            raise invalid("Nothing of it is still being tried. See `tidings status`.")
+        for each in found:
+            delivery_status.dismiss(context.db, me, each.content, each.num)
+    return Dismissed(id=found[0].id, recipients=count)

@@ -1,0 +1,56 @@
+"""One transaction's messages and shares: all are committed, or all wait for a person.
+
+A key that has been used before gives the earlier messages, and sends nothing again.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from federation.core.errors import TidingsError
+from node.fields import ErrorReport
+from node.mail import agent_limits, posting
+from node.mail.drafts import Drafter
+from node.mail.inbound import ingest
+from node.mail.message import Outgoing
+from node.mail.posting import Poster
+from node.records.call_context import CallContext
+
+
+@dataclass
+class SendTransaction:
+    """What one transaction sends."""
+
+    context: CallContext
+    drafter: Drafter
+    before: int
+    mark: int
+    repeated: list[bytes] = field(default_factory=list)
+    """The units that had been sent under their keys already."""
+    paused: TidingsError | None = None
+    error: ErrorReport | None = None
+
+    def post(self, drafts: Sequence[tuple[str, Callable[[], Outgoing]]]) -> list[list[bytes]]:
+        """Each has its place in the batch. All are committed, or all wait for a person."""
+        drafter, caller, poster = self.drafter, self.context.caller, Poster(self.drafter)
+        prepared, keys = [], dict[str, tuple[Outgoing, str]]()
+        for place, draft in drafts:
+            try:
+                prepared.append((each := draft(), poster.earlier(each)))
+                if each.key:
+                    posting.require_same(*keys.setdefault(each.key, (each, place.removesuffix(": ").lower())), each)
+            except TidingsError as fault:
+                raise TidingsError(fault.code, f"{place}{fault} Nothing was sent.") from None
+        self.repeated = [record.content for _, earlier in prepared for record in earlier]
+        new = [each for each, earlier in prepared if not earlier]
+        if caller.grant and caller.agent and new and (why := agent_limits.objections(drafter, caller.grant, new)):
+            self.paused = agent_limits.pause(drafter, new, why)
+            return []
+        chains = [agent_limits.chain_of(drafter, each) if caller.agent else None for each, _ in prepared]
+        # Asked again, since a batch may repeat a key.
+        ids = [
+            [record.id for record in poster.earlier(each)] or poster.commit(each, chain)
+            for (each, _), chain in zip(prepared, chains, strict=True)
+        ]
+        if poster.changed_rules:
+            ingest.reconsider(self.context.db, drafter.origin, caller.member)
+        return ids

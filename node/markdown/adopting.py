@@ -1,0 +1,254 @@
+"""Folders of Markdown as a whole: taking stock of one, adopting it, syncing it and reviewing it.
+
+A file is bound at most once, and nothing here moves or deletes a file.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic import Field
+
+from federation.core import limits
+from federation.core.errors import TidingsError
+from federation.core.ids import cid
+from federation.files import FileCode
+from node.access.folder_policies import TOP
+from node.errors import NodeCode, invalid, not_found
+from node.fields import ErrorReport, Fallible, Id, Input, LocalPath, Output, Text, Title
+from node.markdown import bindings, syncing, tree
+from node.markdown.documents import FACET, Fault
+from node.markdown.links import Index
+from node.markdown.schemas import WriteMode
+from node.markdown.syncing import Bound, Sync
+from node.markdown.tree import FileProblem, FileTree
+from node.records import editing, listing
+from node.records.call_context import CallContext
+
+_AGENTS_MD = """\
+## Shared context
+
+These files are kept in step with the Tidings workspace, under `{path}`. If you have its MCP tools, call `bootstrap`
+first: its window has the open work and the decisions that stand. Use `find` before you rely on a file, since it may
+have been superseded. Record new tasks and decisions there, and say what each supersedes.
+"""
+
+
+class Map(Input):
+    dir: LocalPath
+
+
+class Adopt(Map):
+    apply: bool = Field(default=False, description="Without it, this is a preview.")
+    folder: Text | None = Field(default=None, description="The workspace's folder to put it in. By default, the top.")
+    title: Title | None = Field(default=None, description="By default, its name.")
+    private: bool = Field(default=False, description="Only you can see it.")
+
+
+class SyncFolder(Map):
+    write: bool = Field(default=False, description="Also write the changes to files that are only proposed.")
+    take_file: list[Text] = Field(default=[], description="Paths whose conflicts end as the file has it.")
+    take_record: list[Text] = Field(default=[], description="The reverse. The file is first copied to NAME.orig.")
+    was: LocalPath | None = Field(default=None, description="Where the whole folder was, if it has moved.")
+
+
+class Review(Input):
+    dir: LocalPath | None = Field(default=None, description="By default, every adopted folder.")
+    strict: bool = False
+
+
+class Found(Output):
+    path: str | None
+    id: Id | None = None
+    line: int | None = None
+    problem: str
+    message: str
+
+
+class Stock(Output):
+    dir: str
+    applied: bool
+    items: list[Bound]
+    next: None = None
+    counts: dict[str, int] = Field(description="Of the items, by state.")
+    kinds: dict[str, int]
+    left_out: dict[str, str] = Field(description="Files and whole folders, each with the reason.")
+    problems: list[Found]
+    folder: Id | None = None
+    seen_by: list[str] = []
+    agents_md: str | None = Field(default=None, description="Lines that you may add to the folder's AGENTS.md.")
+
+
+class Reviewed(Fallible):
+    items: list[Found]
+    next: None = None
+    files: int
+
+
+def _of_files(found: FileTree) -> Iterator[FileProblem]:
+    index, linked = Index(found), set[str]()
+    for path, file in found.files.items():
+        if not file.is_index and not file.is_template:
+            yield from (FileProblem(path, "schema", *fault) for fault in file.schema.faults(file.document))
+        for link in index.links(file):
+            if link.target is None and not link.leaves:
+                yield FileProblem(path, "broken_link", f"There is no {link.written}.", link.line)
+            elif link.target in found.files and link.target != path:
+                linked |= {path, str(link.target)}
+        if file.is_index and (size := len(file.document.body.encode())) > file.schema.index_bytes:
+            yield FileProblem(
+                path, "oversized_index", f"It has {size:,} bytes, and an index at most {file.schema.index_bytes:,}."
+            )
+    for path, file in found.files.items():
+        if path not in linked and file.kind == "note" and not file.is_index and not file.is_template:
+            yield FileProblem(path, "orphan", "No file links to it, and it links to none.")
+
+
+def _of_bindings(context: CallContext, found: FileTree, bound: dict[str, bindings.Binding]) -> Iterator[FileProblem]:
+    reader, filed = context.reader(), {each.record for each in bound.values()}
+    for path, binding in bound.items():
+        if (record := reader.by_id(binding.record)) is None or record.status != "live":
+            continue
+        if file := found.files.get(path):
+            if names := syncing.plan(file, binding, record, syncing.fields_of(reader, record)).conflicts:
+                fields = ", ".join(each.removeprefix(FACET) for each in names)
+                yield FileProblem(path, "conflict", f"The file and its record have both changed: {fields}.")
+            if record.superseded_by and filed.isdisjoint(record.superseded_by):
+                yield FileProblem(path, "superseded", "A record that has no file here supersedes it.")
+        elif why := found.why_out(path):
+            yield FileProblem(
+                path, "left_out", f"The file is now {why}, but its record can be read. Archive or erase that."
+            )
+        else:
+            yield FileProblem(
+                path, "missing", "The file is gone, and its record lives on. Sync, or archive the record."
+            )
+
+
+def _synced(context: CallContext, root: int, found: FileTree, write: WriteMode, take: dict[str, str]) -> Stock:
+    stock = _stock(found, Sync(context, root, found, write=write, take=take).run(), applied=True)
+    stock.folder = bindings.folders(context.db, root)[""]
+    stock.seen_by = (reader := context.reader()).seen_by(reader.find(cid(stock.folder or b"")))
+    return stock
+
+
+def _stock(found: FileTree, items: list[Bound], *, applied: bool) -> Stock:
+    return Stock(
+        dir=str(found.root),
+        applied=applied,
+        items=items,
+        counts=Counter(each.state for each in items),
+        kinds=Counter(each.kind for each in items if each.kind),
+        left_out=found.left_out,
+        problems=[Found(**vars(each)) for each in found.findings],
+    )
+
+
+def _adopted(context: CallContext, path: Path) -> int:
+    if (root := bindings.roots(context.db).get(path)) is None:
+        known = ", ".join(map(str, list(bindings.roots(context.db))[:10])) or "none"
+        raise not_found(
+            f"{path} has not been adopted. Use `folder adopt`, or --was if it has moved. Those that have: {known}."
+        )
+    return root
+
+
+def _within(found: FileTree, given: str) -> str:
+    """A path below the root, or as the shell completes it."""
+    whole = Path(given).resolve()
+    path = given if given in found.files or not whole.is_relative_to(found.root) else str(whole.relative_to(found.root))
+    if path not in found.files:
+        raise TidingsError(FileCode.FILE_MISSING, f"{given} is not among the files of {found.root}.")
+    return path
+
+
+def take_stock(context: CallContext, request: Map) -> Stock:
+    found, root = tree.read(request.dir, context.progress), bindings.roots(context.db).get(request.dir)
+    bound, items = bindings.of_root(context.db, root) if root else {}, []
+    for path, file in found.files.items():
+        try:
+            new, known = syncing.new_record(file), bound.get(path)
+        except Fault as fault:
+            found.refuse(path, "refused", fault.message)
+        else:
+            id_ = known.record if known else None
+            items.append(Bound(path=path, id=id_, state="bound" if known else "new", kind=new.kind, title=new.title))
+    for other in bindings.roots(context.db) if root is None else ():
+        if not other.exists():
+            found.findings.append(FileProblem(str(other), "missing", "If it has moved here, use `folder sync --was`."))
+    return _stock(found, items, applied=False)
+
+
+def adopt(context: CallContext, request: Adopt) -> Stock:
+    for other in bindings.roots(context.db).keys() - {request.dir}:
+        if request.dir.is_relative_to(other) or other.is_relative_to(request.dir):
+            raise invalid(f"{other} is adopted already, and a file is bound once. See `folder forget`.")
+    if not request.apply:
+        stock, reader = take_stock(context, request), context.reader()
+        scope = reader.find_folder(request.folder).num if request.folder and request.folder != "/" else TOP
+        stock.seen_by = [context.caller.name] if request.private else reader.access.viewers(scope)
+        return stock
+    found = tree.read(request.dir, context.progress)
+    with context.changing():
+        if (root := bindings.roots(context.db).get(request.dir)) is None:
+            title = request.title or request.dir.name or "Files"
+            made = editing.make(
+                context,
+                editing.New(kind="folder", title=title, folder=request.folder, private=request.private),
+                editing.create,
+            )
+            bindings.put_folder(context.db, root := bindings.put_root(context.db, request.dir), "", made.id)
+        elif request.private or request.folder or request.title:
+            raise invalid("It is adopted already. Use `edit` or `policy set` on its folder.")
+    stock = _synced(context, root, found, "none", {})
+    stock.agents_md = _AGENTS_MD.format(path=context.reader().path(stock.folder))
+    return stock
+
+
+def sync(context: CallContext, request: SyncFolder) -> Stock:
+    root, found = _adopted(context, request.was or request.dir), tree.read(request.dir, context.progress)
+    take = {_within(found, each): side for side in ("file", "record") for each in getattr(request, f"take_{side}")}
+    if request.was:
+        if bindings.roots(context.db).get(request.dir) not in (None, root):
+            raise invalid(f"{request.dir} is adopted already.")
+        with context.changing():
+            bindings.put_root(context.db, request.dir, root)
+    return _synced(context, root, found, "apply" if request.write else "propose", take)
+
+
+def forget(context: CallContext, request: Map) -> Stock:
+    with context.changing():
+        root = _adopted(context, request.dir)
+        items = [
+            Bound(path=each.path, id=each.record, state="unbound")
+            for each in bindings.of_root(context.db, root).values()
+        ]
+        bindings.forget_root(context.db, root)
+    return _stock(FileTree(request.dir), items, applied=True)
+
+
+def review(context: CallContext, request: Review) -> Reviewed:
+    paths = [request.dir] if request.dir else list(bindings.roots(context.db))
+    items, files, places = list[Found](), 0, dict[bytes, str]()
+    for path in paths:
+        if not path.is_dir() and not request.dir:
+            items.append(Found(path=str(path), problem="missing", message="The whole folder is gone."))
+            continue
+        found, root = tree.read(path, context.progress), bindings.roots(context.db).get(path)
+        bound, files = bindings.of_root(context.db, root) if root else {}, files + len(found.files)
+        shown = Path() if len(paths) == 1 else path
+        places |= {each.record: str(shown / each.path) for each in bound.values()}
+        for each in (*found.findings, *_of_files(found), *_of_bindings(context, found, bound)):
+            where = str(shown / each.path)
+            items.append(
+                Found(**vars(each) | {"path": where}, id=bound[each.path].record if each.path in bound else None)
+            )
+    for record in listing.listing(
+        context.reader(), listing.Filter(("live",), at_risk=True), limits.INTEGER, limits.INTEGER
+    ):
+        if record.state == "current" and (record.id in places or not request.dir):
+            message = f"{record.title!r} relies on something that has changed. See `tidings why {cid(record.id)[:16]}`."
+            items.append(Found(path=places.get(record.id), id=record.id, problem="at_risk", message=message))
+    items.sort(key=lambda each: (each.path or "", each.line or 0))
+    failure = ErrorReport(code=NodeCode.REVIEW_FAILED, message=f"The review found problems: {len(items):,}.")
+    return Reviewed(items=items, files=files, error=failure if request.strict and items else None)

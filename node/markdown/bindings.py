@@ -1,0 +1,56 @@
+"""Which folders are adopted, and which record each of their files is bound to.
+
+A binding keeps digests of what both sides last agreed on, and none of the words.
+"""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from federation.service.sql import rows
+from federation.service.transactions import Connection
+
+
+@dataclass
+class Binding:
+    path: str
+    record: bytes
+    digest: bytes
+    base: dict[str, str] = field(default_factory=dict)
+    links: list[list[str]] = field(default_factory=list)
+    """Those that the file made, each a relation and an id."""
+    is_missing: bool = False
+
+
+def of_root(db: Connection, root: int) -> dict[str, Binding]:
+    found = rows(db, "SELECT path, record, digest, base, links, missing FROM bindings WHERE root = ?", (root,))
+    return {
+        row[0]: Binding(row[0], row[1], row[2], json.loads(row[3]), json.loads(row[4]), bool(row[5])) for row in found
+    }
+
+
+def roots(db: Connection) -> dict[Path, int]:
+    return {Path(path): num for path, num in rows(db, "SELECT path, num FROM bound_roots")}
+
+
+def put_root(db: Connection, path: Path, root: int | None = None) -> int:
+    """Add an adopted folder, or say where one has moved."""
+    return int(db.execute("REPLACE INTO bound_roots VALUES (?, ?) RETURNING num", (root, str(path))).get)
+
+
+def forget_root(db: Connection, root: int) -> None:
+    for table, column in (("bindings", "root"), ("bound_folders", "root"), ("bound_roots", "num")):
+        db.execute(f"DELETE FROM {table} WHERE {column} = ?", (root,))
+
+
+def folders(db: Connection, root: int) -> dict[str, bytes]:
+    return dict(rows(db, "SELECT path, folder FROM bound_folders WHERE root = ?", (root,)))
+
+
+def put_folder(db: Connection, root: int, path: str, folder: bytes) -> None:
+    db.execute("REPLACE INTO bound_folders VALUES (?, ?, ?)", (root, path, folder))
+
+
+def forget_words(db: Connection, record: bytes) -> None:
+    """Drop the digests of an erased record, by which its words could be guessed."""
+    db.execute("UPDATE bindings SET base = '{}', digest = x'' WHERE record = ?", (record,))

@@ -1,0 +1,115 @@
+"""Writes the workspace as a folder of Markdown files, which appears whole or not at all.
+
+No title can name a path outside it, and no two files differ only in letter case.
+"""
+
+import re
+from collections import Counter
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from unicodedata import normalize
+
+from pydantic import Field
+
+from federation.core.errors import TidingsError
+from federation.core.ids import cid
+from federation.files import DRAFT, FileCode
+from federation.service.sql import rows
+from node.access.folder_policies import TOP
+from node.fields import Id, Input, LocalPath, Output, Page, Text
+from node.markdown import documents, links
+from node.records.call_context import CallContext
+from node.records.items import Item
+from node.records.reader import Reader
+from node.records.record import Record
+from node.records.vocabulary import FOLDER, FROZEN_VIEW, REMARKS, RUN
+
+_NAME_BYTES = 120
+_RELATIONS = (*links.RELATIONS, "relates_to", "relies_on", "reply_to", "encloses")
+_WARNINGS = ("external", "suspect", "other_holder", "at_risk")
+
+
+class ExportMarkdown(Input):
+    dir: LocalPath = Field(description="It must not exist, or be empty.")
+    folder: Text | None = Field(default=None, description="Only that folder of the workspace.")
+
+
+class ExportedFile(Output):
+    path: str
+    id: Id
+
+
+class Files(Page[ExportedFile]):
+    ok: bool = True
+    dir: str
+
+
+def _paths(reader: Reader, found: list[Record], top: Record | None) -> dict[bytes, PurePosixPath]:
+    """No two differ only in case. A bound record keeps its file's name, which other bodies link to."""
+    used = Counter[str]()
+
+    def folded(path: PurePosixPath) -> str:
+        return normalize("NFC", str(path)).casefold()
+
+    def unused(parent: PurePosixPath, title: str) -> PurePosixPath:
+        plain = re.sub(
+            r'[/\\:*?"<>|#^\[\]]|^[.~-]', "_", "".join(each if each.isprintable() else " " for each in title).strip()
+        )
+        name = stem = plain.encode()[:_NAME_BYTES].decode(errors="ignore").rstrip(". ") or "Untitled"
+        while used[folded(parent / name)]:
+            used[folded(parent / stem)] += 1
+            name = f"{stem} {used[folded(parent / stem)]}"
+        used[folded(parent / name)] += 1
+        return parent / name
+
+    homes: dict[bytes | None, PurePosixPath] = {top.id if top else None: PurePosixPath()}
+    mail = unused(PurePosixPath(), "Mail")
+    for num in reader.access.tree.below(top.num if top else TOP)[1:]:
+        if (folder := reader.by_num(num)) and folder.status in ("live", "archived"):
+            homes[folder.id] = unused(homes.get(folder.folder, PurePosixPath()), folder.title)
+    stems = {id_: PurePosixPath(path).stem for id_, path in rows(reader.db, "SELECT record, path FROM bindings")}
+    places = ((each, homes.get(each.folder)) for each in found)
+    return {
+        each.id: unused(
+            mail if each.folder is None and (each.external or each.expect) else home, stems.get(each.id, each.title)
+        )
+        for each, home in places
+        if home is not None
+    }
+
+
+def _text(reader: Reader, record: Record, paths: dict[bytes, PurePosixPath]) -> str:
+    said, item = reader.said(record), Item.of(record).model_dump(mode="json", by_alias=True)
+    matter: dict[str, object] = {"title": said.title, "kind": record.kind, "lifecycle": record.lifecycle}
+    matter |= {
+        "tidings_id": cid(record.id),
+        "tidings_from": item["from"],
+        "tidings_agent": record.agent,
+        "tidings_time": item["time"],
+    }
+    matter |= {name: item[name] for name in _WARNINGS} | {"private": record.boundary == "private"}
+    matter["freshness"] = record.freshness != "current" and record.freshness
+    led = [each for each in reader.linked_from(record, _RELATIONS) if each.other.id in paths]
+    matter |= {name: [f"[[{paths[each.other.id]}]]" for each in led if each.relation == name] for name in _RELATIONS}
+    facets = {name + "_" * (name in matter): value for name, value in said.facets.items()}
+    return f"---\n{documents.dump({name: value for name, value in matter.items() if value} | facets)}---\n{said.body}"
+
+
+def export(context: CallContext, request: ExportMarkdown) -> Files:
+    if request.dir.exists() and (not request.dir.is_dir() or any(request.dir.iterdir())):
+        raise TidingsError(FileCode.FILE_EXISTS, f"{request.dir} is not an empty folder, and is left as it is.")
+    reader = context.reader()
+    top = reader.find_folder(request.folder) if request.folder and request.folder != "/" else None
+    found = reader.select(
+        f"v.status = 'live' AND (r.external OR v.kind NOT IN {(*REMARKS, RUN, FROZEN_VIEW, FOLDER)}) ORDER BY r.num"
+    )
+    paths = _paths(reader, found, top)
+    request.dir.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=request.dir.parent, prefix=DRAFT) as scratch:
+        (draft := Path(scratch, "files")).mkdir(mode=0o700)
+        for done, record in enumerate((each for each in found if each.id in paths), start=1):
+            (path := draft / f"{paths[record.id]}.md").parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(_text(reader, record, paths).encode())
+            context.progress("Writing", done, len(paths))
+        draft.replace(request.dir)
+    return Files(dir=str(request.dir), items=[ExportedFile(path=f"{path}.md", id=id_) for id_, path in paths.items()])

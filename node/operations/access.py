@@ -1,0 +1,358 @@
+"""Members, agents, their grants, and the policies of folders."""
+
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from federation import clock
+from federation.core import names
+from federation.core.errors import TidingsError
+from federation.core.invite import Invite
+from node.access import contacts, folder_policies, grants, member_states, members
+from node.access.folder_policies import EVERYONE, TOP, Level, PolicySet
+from node.access.grants import GrantTerms, RiskClass
+from node.access.members import MemberRemoved
+from node.errors import denied, invalid
+from node.fields import (
+    ById,
+    ErrorReport,
+    Fallible,
+    Future,
+    Id,
+    Input,
+    LocalPath,
+    Moment,
+    Name,
+    Nothing,
+    Output,
+    Page,
+    Paging,
+    Reason,
+    Text,
+    Tidied,
+    Word,
+)
+from node.mail.inbound import ingest
+from node.operations.context import Context
+from node.operations.registry import operation, operations
+from node.records import editing
+from node.records.editing import FIELDS
+from node.records.reader import Reader
+from node.records.record import Record
+from node.records.writer import Writer
+
+_Who = Annotated[
+    str, BeforeValidator(lambda who: EVERYONE if str(who).strip() == EVERYONE else names.parse_name(str(who)))
+]
+
+
+class AddMember(Input):
+    name: Name
+    invite: Text | None = Field(default=None, description="For their address. They can also `join` later.")
+    recovery_file: LocalPath | None = None
+
+
+class RemoveMember(Input):
+    name: Name
+    reason: Reason | None = None
+
+
+class NewToken(Input):
+    name: Name | None = Field(default=None, description="By default, yourself.")
+
+
+class Issued(Output):
+    name: str
+    token: str
+    grant: Id
+
+
+class Added(Issued, Fallible):
+    principal: Id
+    address: str | None
+    recovery_file: Path
+
+
+class Removed(Output):
+    name: str
+    revoked: int
+
+
+class ListedMember(Output):
+    name: str
+    principal: Id
+    address: str | None
+    agents: list[str]
+
+
+class ByFolder(Input):
+    folder: Text = Field(description="Its id or path, or / for the top.")
+
+
+class SetPolicy(ByFolder):
+    levels: dict[_Who, Annotated[Level, Tidied]] | None = Field(
+        description="view, edit or manage, by member, or * for all. It replaces the policy above. Null inherits again."
+    )
+
+
+class Policy(Output):
+    folder: Id | None
+    levels: dict[str, Level]
+    inherited: bool
+
+
+@operation("member_add", "person-only", owner=True)
+def member_add(context: Context, request: AddMember) -> Added:
+    """Add a person, with a principal of their own and a token."""
+    from node.identity import creating, keys_and_moves
+    from node.operations.identity import with_changer
+
+    invite, error = Invite.parse(request.invite) if request.invite else None, None
+    member_states.require_active(context.db, context.caller.member.principal, "fenced")
+    principal, path, token, grant = creating.enrol(
+        context.home, context.db, context.vault, context.origin(), request.name, request.recovery_file
+    )
+    try:
+        if invite:
+            with_changer(context, lambda changer: keys_and_moves.join(changer, invite, None), principal)
+    except TidingsError as failure:
+        error = ErrorReport.of(
+            failure.within("They are a member, with no address yet. With their token, run `tidings join`")
+        )
+    address = members.by_principal(context.db, principal).address
+    return Added(
+        name=request.name,
+        token=token,
+        grant=grant,
+        principal=principal,
+        address=address,
+        recovery_file=path,
+        error=error,
+    )
+
+
+@operation("member_remove", "person-only", owner=True)
+def member_remove(context: Context, request: RemoveMember) -> Removed:
+    """End a member's tokens, agents and mailbox here. Their records stay. `succeed` hands over their work."""
+    from federation.service.running import run
+    from node.identity import installations
+
+    db = context.db
+    with context.changing():
+        member, owner, origin = members.by_name(context.db, request.name), members.owner(db), context.origin()
+        if member.principal == owner.principal:
+            raise invalid("The home's owner cannot be removed.")
+        revoked = grants.revoke_all(db, origin, request.reason or "The member was removed.", member.principal)
+        MemberRemoved(cause=origin, principal=member.principal).write(db)
+        member_states.update(db, member.principal, state="removed", due=0)
+        db.wake()  # if this command is interrupted, the node stops their installations
+        folder_policies.ensure_managers(db, origin)
+    with context.home.identity_lock.hold():
+        run(installations.halt(context.home, db, member.principal))
+    return Removed(name=member.name, revoked=revoked)
+
+
+@operation("member_token", "person-only")
+def member_token(context: Context, request: NewToken) -> Issued:
+    """Issue another token for yourself. One that a token issues ends with it."""
+    with context.changing():
+        caller = context.caller
+        if caller.grant and request.name not in (None, caller.name):
+            raise denied("Another member's token is for the home's owner to issue.")
+        member, parent = (
+            members.by_name(context.db, request.name or caller.name),
+            caller.grant.id if caller.grant else None,
+        )
+        grants.require_depth(context.db, context.caller)
+        token, grant = grants.issue(
+            context.db, context.origin(), member.principal, None, GrantTerms(risk="person-only"), parent
+        )
+    return Issued(name=member.name, token=token, grant=grant)
+
+
+@operation("member_list", "read")
+def member_list(context: Context, request: Nothing) -> Page[ListedMember]:
+    """The members, the owner first, with their agents."""
+    everyone = members.present(context.db)
+    return Page(
+        items=[ListedMember(**vars(each), agents=list(members.agents(context.db, each.principal))) for each in everyone]
+    )
+
+
+@operation("policy_show", "read")
+def policy_show(context: Context, request: ByFolder) -> Policy:
+    """Who may view, edit and manage what is in a folder."""
+    return _policy(reader := context.reader(), _folder(reader, request.folder))
+
+
+@operation("policy_set", "person-only")
+def policy_set(context: Context, request: SetPolicy) -> Policy:
+    """Give a folder a policy of its own, which replaces those above it."""
+    with context.changing():
+        folder = _folder(reader := context.reader(), request.folder)
+        if not reader.access.allows(folder.num if folder else TOP, "manage"):
+            raise denied("A folder's policy is for someone who manages it.")
+        if request.levels is not None:
+            for name in request.levels.keys() - {EVERYONE}:
+                members.by_name(context.db, name)
+            if not folder_policies.has_manager(context.db, request.levels):
+                raise invalid("Someone must manage it, or nobody could change its policy again.")
+        PolicySet(cause=context.origin(), folder=folder.id if folder else None, levels=request.levels).write(context.db)
+        return _policy(context.reader(), folder)
+
+
+def _folder(reader: Reader, text: str) -> Record | None:
+    if text.strip() != "/":
+        return reader.find_folder(text)
+    if TOP not in reader.access.levels:
+        raise denied("You cannot see the top folder.")
+    return None
+
+
+def _policy(reader: Reader, folder: Record | None) -> Policy:
+    governed = reader.access.tree.governed[num := folder.num if folder else TOP]
+    return Policy(folder=folder.id if folder else None, levels=governed.levels, inherited=governed.by != num)
+
+
+_MOST = 1000
+_Some = Field(max_length=_MOST)
+
+
+class Narrowing(Input):
+    """What is left out is as the giver has it."""
+
+    recipients: Annotated[list[Text], _Some] | None = Field(default=None, description="Addresses, domains or members.")
+    operations: Annotated[list[Word], _Some] | None = None
+    folders: Annotated[list[Text], _Some] | None = Field(default=None, description="With all that is in them.")
+    fields: Annotated[list[Word], _Some] | None = Field(default=None, description=f"Of: {', '.join(FIELDS)}.")
+    risk: Annotated[Literal["read", "write", "outward"], Tidied] | None = None
+    budget: int | None = Field(default=None, ge=0, le=10**9, description="Messages a day, counted for each recipient.")
+    chain: int | None = Field(default=None, ge=0, le=10**6, description="Messages in a row by agents alone.")
+    expires: Future | None = Field(default=None, description="A time, or a span such as 30d.")
+
+
+class AddAgent(Narrowing):
+    name: Name
+
+
+class RevokeGrant(ById):
+    reason: Reason | None = None
+
+
+class Granted(Output):
+    id: Id
+    parent: Id | None
+    member: str
+    agent: str | None
+    state: Literal["live", "expired", "revoked"]
+    recipients: list[str]
+    operations: list[str] | None
+    folders: list[Id] | None
+    fields: list[str] | None
+    risk: RiskClass
+    budget: int
+    chain: int
+    expires: Moment | None
+
+
+class AddedAgent(Issued):
+    folder: Id
+    mcp: dict[str, Any] = Field(description="For an MCP client's configuration.")
+
+
+class Revoked(Output):
+    id: Id
+    revoked: int = Field(description="How many grants ended, with its descendants.")
+
+
+@operation("agent_add", "person-only")
+def agent_add(context: Context, request: AddAgent) -> AddedAgent:
+    """Issue a grant to an agent of yours, making the agent if it is new. Mail from its recipients is allowed."""
+    db = context.db
+    with context.changing():
+        caller, origin, terms = context.caller, context.origin(), _terms(context, request, GrantTerms())
+        grants.require_depth(context.db, context.caller)
+        if (known := members.named(db, request.name)) is None:
+            editing.enrol_agent(Writer(context.reader(), origin), request.name)
+        elif known != (caller.member.principal, True):
+            raise invalid(f"A member, or another member's agent, is named {request.name}.")
+        token, id_ = grants.issue(
+            db, origin, origin.actor, request.name, terms, caller.grant.id if caller.grant else None
+        )
+        for who in terms.recipients:
+            contacts.set_rule(db, origin, who, "accept")
+        ingest.reconsider(db, origin, context.member)
+        folder = members.agents(db, origin.actor)[request.name]
+    mcp = client_configuration(token, TIDINGS_HOME=str(context.home.path))
+    return AddedAgent(name=request.name, token=token, grant=id_, folder=folder, mcp=mcp)
+
+
+@operation("grant_delegate", "write")
+def grant_delegate(context: Context, request: Narrowing) -> Issued:
+    """Issue a token that can do no more than your own, and ends with it. Its holder acts under your name."""
+    with context.changing():
+        caller = context.caller
+        if not caller.grant or not caller.agent:
+            raise invalid("This is for agents. A person uses `tidings agent add`.")
+        grants.require_depth(context.db, context.caller)
+        terms = _terms(context, request, caller.terms)
+        if beyond := grants.wider(terms, caller.terms):
+            raise denied(f"You can delegate only a narrower grant, and this is wider in: {', '.join(beyond)}.")
+        grants.require_room(context.db, caller.agent)
+        token, id_ = grants.issue(
+            context.db, context.origin(), caller.member.principal, caller.agent, terms, caller.grant.id
+        )
+    return Issued(name=caller.agent, token=token, grant=id_)
+
+
+@operation("grant_list", "person-only", writes=False)
+def grant_list(context: Context, request: Paging) -> Page[Granted]:
+    """Your tokens and your agents' grants, the newest first. The home's owner sees everyone's."""
+    found = grants.page(context.db, context.caller, request.before, request.limit + 1)
+    return request.page(found, lambda grant: grant.seq, partial(granted, context))
+
+
+@operation("grant_revoke", "person-only")
+def grant_revoke(context: Context, request: RevokeGrant) -> Revoked:
+    """End a grant and all that descend from it, at once."""
+    with context.db.transaction():  # whatever the member's standing
+        id_ = grants.find(context.db, context.caller, request.id)
+        return Revoked(id=id_, revoked=grants.revoke(context.db, context.origin(), id_, request.reason))
+
+
+def client_configuration(token: str, **where: str) -> dict[str, Any]:
+    """It names this very interpreter, since a client's PATH seldom has the `tidings` command."""
+    server = {
+        "command": sys.executable,
+        "args": ["-P", "-m", "tidings", "mcp"],
+        "env": {**where, "TIDINGS_TOKEN": token},
+    }
+    return {"mcpServers": {"tidings": server}}
+
+
+def granted(context: Context, grant: grants.Grant) -> Granted:
+    state = "live" if grant.is_live(clock.now()) else "expired" if grant.revoked is None else "revoked"
+    member = members.by_principal(context.db, grant.member).name
+    more = {"member": member, "state": state, "recipients": [*grant.terms.members, *grant.terms.recipients]}
+    return Granted.model_validate({**vars(grant), **vars(grant.terms), **more})
+
+
+def _terms(context: Context, request: Narrowing, giver: GrantTerms) -> GrantTerms:
+    given: dict[str, Any] = request.model_dump(exclude_none=True, exclude={"name"})
+    for_agents = [name for name, each in operations().items() if each.risk != "person-only"]
+    for name, known in (("operations", for_agents), ("fields", FIELDS)):
+        if unknown := [each for each in given.get(name, ()) if each not in known]:
+            raise invalid(f"{name}: an agent can have no {unknown[0]}.")
+    if request.recipients is not None:
+        parts = dict.fromkeys(part.strip().lower() for each in request.recipients for part in names.split(each))
+        if len(parts) > _MOST:
+            raise invalid(f"A grant names at most {_MOST:,} recipients. Use domains.")
+        named = given["members"] = [each.name for each in members.present(context.db) if each.name in parts]
+        given["recipients"] = [names.parse_address_or_domain(part) for part in parts if part not in named]
+    if request.folders is not None:
+        reader = context.reader()
+        given["folders"] = [reader.find_folder(each).id for each in request.folders]
+    return GrantTerms.model_validate(vars(giver) | given)

@@ -1,0 +1,233 @@
+"""The owner's keys: listing, replacing, protecting and recovering them."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from federation import clock
+from federation.core.errors import TidingsError
+from federation.core.invite import Invite
+from federation.core.keys import Purpose
+from federation.core.limits import DAY
+from federation.core.principal import CUSTODY
+from federation.files import read_text
+from node.custody import recovery_files
+from node.custody.passphrase import tidy
+from node.custody.recovery_files import RecoveryFile
+from node.custody.vault import CUSTODY_KEYS, CustodyState
+from node.errors import NodeCode
+from node.fields import Id, Input, LocalPath, Moment, Nothing, Output, Past, Text
+from node.identity import lifetimes
+from node.operations.context import Context
+from node.operations.identity import IdentityChanged, Me, Moved, changed, me, moved, with_changer
+from node.operations.registry import operation
+
+DEFAULT_SINCE = 30 * DAY
+
+_Custody = Annotated[Literal["root", "signing", "encryption"], BeforeValidator(lambda word: str(word).strip().lower())]
+
+
+class Key(Output):
+    id: Id
+    purpose: Purpose
+    state: Literal["active", "retired"]
+    since: Moment
+    until: Moment | None = Field(description="When it is replaced or, if it is retired, destroyed at the latest.")
+    folder: Path | None
+
+
+class Keys(Me):
+    items: list[Key]
+    next: None = None
+    protected: bool
+    unfinished: bool
+
+
+class Rotate(Input):
+    only: list[_Custody] = Field(default=[], description="By default, all three.")
+
+
+class RevokeKeys(Input):
+    since: Past | None = Field(default=None, description="When the keys may first have been stolen.")
+
+
+class Recover(RevokeKeys):
+    recovery_file: LocalPath
+    invite: Text | None = Field(default=None, description="For a new home, if the old is gone or hostile.")
+    new_recovery_file: LocalPath | None = Field(default=None, description="Replace the recovery key too.")
+    discard_keys: bool = Field(default=False, description="The custody file is damaged, or its passphrase is lost.")
+
+
+class Protect(Input):
+    new_passphrase_file: LocalPath | None = None
+
+
+class AddInstallation(Input):
+    folder: LocalPath
+
+
+class RevokeInstallation(Input):
+    id: Text = Field(description="Its key's id, or its folder.")
+
+
+class Reset(Moved):
+    since: Moment
+
+
+class Recovered(Reset):
+    recovery_file: Path
+    """The one to keep."""
+    replaced_recovery_key: bool
+    protected: bool
+
+
+class Protected(Me):
+    protected: bool
+
+
+class Installation(Me):
+    id: Id
+    folder: Path | None = None
+
+
+@operation("keys_list", "person-only", writes=False)
+def keys_list(context: Context, request: Nothing) -> Keys:
+    """The active keys, and the earlier encryption keys that are still kept. It needs no passphrase."""
+    from node.identity import installations
+
+    member = context.member.principal
+    label = context.vault.label(member)
+    since, folders = lifetimes.listed_since(label.history), installations.folders(context.home, context.db, member)
+    active = (
+        Key(
+            id=key.kid,
+            purpose=key.purpose,
+            state="active",
+            since=since[key.kid],
+            until=since[key.kid] + lifetimes.ACTIVE if key.purpose == "encryption" else None,
+            folder=folders.get(key.kid),
+        )
+        for key in label.history.current.keys
+    )
+    retired = (
+        Key(id=kid, purpose="encryption", state="retired", since=time, until=time + lifetimes.RETIRED, folder=None)
+        for kid, time in label.retired.items()
+    )
+    order = ["recovery", *CUSTODY, "installation"]
+    items = sorted((*active, *retired), key=lambda key: order.index(key.purpose))
+    return Keys(**vars(me(context)), items=items, protected=label.protected, unfinished=label.change is not None)
+
+
+@operation("keys_rotate", "person-only")
+def keys_rotate(context: Context, request: Rotate) -> IdentityChanged:
+    """Replace custody keys that nobody has stolen."""
+    from node.identity import keys_and_moves
+
+    with_changer(context, lambda changer: keys_and_moves.rotate(changer, list(dict.fromkeys(request.only)) or CUSTODY))
+    return changed(context)
+
+
+@operation("keys_revoke", "person-only")
+def keys_revoke(context: Context, request: RevokeKeys) -> Reset:
+    """Replace every custody and installation key, and tell contacts to distrust what the old ones signed."""
+    from node.identity import keys_and_moves
+
+    since = _since(request)
+    with_changer(context, lambda changer: keys_and_moves.revoke(changer, since))
+    return Reset(**vars(moved(context, None)), since=since)
+
+
+@operation("keys_recover", "person-only")
+def keys_recover(context: Context, request: Recover) -> Recovered:
+    """Take the principal back with the recovery file, in its own home or an empty one."""
+    from federation.service.running import run
+    from node.identity.recovering import Recovery
+    from node.identity.restore import Restorer
+
+    file, since = RecoveryFile.load(request.recovery_file), _since(request)
+    if new_file := request.new_recovery_file:
+        recovery_files.require_outside(new_file, context.home.path, "--new-recovery-file")
+    invite = Invite.parse(request.invite) if request.invite else None
+    plan = Recovery(request.recovery_file, file, since, invite, new_file)
+    try:
+        run(Restorer(context.home, context.vault, context.channel).recover(plan, discard_keys=request.discard_keys))
+    except TidingsError as error:
+        if error.code != NodeCode.PASSPHRASE_NEEDED:
+            raise
+        raise TidingsError(error.code, f"{error} If it is lost, add --discard-keys.") from None
+    label = context.vault.label(context.member.principal)
+    return Recovered(
+        **vars(moved(context, label.recovery_file)),
+        since=since,
+        recovery_file=label.recovery_file,
+        replaced_recovery_key=new_file is not None,
+        protected=label.protected,
+    )
+
+
+@operation("keys_protect", "person-only", owner=True)
+def keys_protect(context: Context, request: Protect) -> Protected:
+    """Encrypt the custody keys under a passphrase, or change it."""
+    vault, member = context.vault, context.member.principal
+    _require_no_node(context)
+    with context.home.identity_lock.hold():
+        everyone, prompt = _custody(context), vault.passphrases.prompt
+        if request.new_passphrase_file:
+            passphrase = tidy(read_text(request.new_passphrase_file))
+        elif not vault.label(member).protected:
+            passphrase = vault.passphrases.get(CUSTODY_KEYS, new=True)
+        elif prompt:
+            passphrase = tidy(prompt(CUSTODY_KEYS, True))
+        else:
+            raise TidingsError(
+                NodeCode.PASSPHRASE_NEEDED,
+                "The keys are protected already. To change the passphrase, add --new-passphrase-file.",
+            )
+        vault.change_passphrase(everyone, passphrase)
+    return Protected(**vars(me(context)), protected=True)
+
+
+@operation("keys_unprotect", "person-only", owner=True)
+def keys_unprotect(context: Context, request: Nothing) -> Protected:
+    """Keep the custody keys with no passphrase."""
+    with context.home.identity_lock.hold():
+        context.vault.change_passphrase(_custody(context), None)
+    return Protected(**vars(me(context)), protected=False)
+
+
+@operation("installation_add", "person-only", owner=True)
+def installation_add(context: Context, request: AddInstallation) -> Installation:
+    """Make a folder from which another installation collects this mailbox. The node empties its spool."""
+    from node.identity import keys_and_moves
+
+    if context.member.address is None:
+        raise TidingsError(NodeCode.NOT_JOINED, "This workspace has no mailbox yet. Run `tidings join INVITE`.")
+    id_ = with_changer(context, lambda changer: keys_and_moves.add_installation(changer, request.folder))
+    return Installation(**vars(me(context)), id=id_, folder=request.folder)
+
+
+@operation("installation_revoke", "person-only", owner=True)
+def installation_revoke(context: Context, request: RevokeInstallation) -> Installation:
+    """Take an installation's key out of the history. The home's own installation gets a new one."""
+    from node.identity import keys_and_moves
+
+    id_ = with_changer(context, lambda changer: keys_and_moves.revoke_installation(changer, request.id))
+    changed(context)
+    return Installation(**vars(me(context)), id=id_)
+
+
+def _custody(context: Context) -> list[CustodyState]:
+    """Of everyone who has ever been a member, since a node has one passphrase."""
+    return [context.vault.load(principal) for principal in context.vault.principals()]
+
+
+def _since(request: RevokeKeys) -> int:
+    return clock.now() - DEFAULT_SINCE if request.since is None else request.since
+
+
+def _require_no_node(context: Context) -> None:
+    if context.home.is_served():
+        raise TidingsError(
+            NodeCode.ALREADY_RUNNING, "The running node could no longer open the keys. Stop it, and then try again."
+        )

@@ -1,0 +1,280 @@
+"""Reading records and mail: one, many, and what changed."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from federation.core.parts import Boundary, Facet
+from federation.core.units import Verdict
+from node.chain import walks
+from node.errors import invalid
+from node.fields import AsOf, ById, Id, Input, Moment, Output, Page, Paging, Text
+from node.mail import attached_files, inbox, progress, tallies, threads
+from node.mail.attached_files import ShownAttachment
+from node.mail.inbound import hold, rule_files
+from node.mail.message import MessageContent, content_of
+from node.operations.context import Context
+from node.operations.registry import operation
+from node.records import comparing, listing, served, stances, timeline
+from node.records.comparing import Compare, Difference
+from node.records.items import Dated, Item, Items, Successor
+from node.records.listing import Filters, filter_of
+from node.records.reader import Reader
+from node.records.record import Record
+from node.records.stances import Stance
+from node.records.work import WorkClaim, claims
+from node.reliance.references import Freshness, Ref
+from node.store import events
+from node.window import places
+
+LINKS_SHOWN = 200
+
+
+class Show(AsOf):
+    id: Text = Field(description="An id, or the start of one.")
+    offset: int = Field(default=0, ge=0, description="Start the body at this character.")
+
+
+class ShownLink(Output):
+    relation: str
+    direction: Literal["out", "in"]
+    id: Id
+    title: str
+    kind: str
+    external: bool
+    suspect: bool
+    other_holder: bool
+    freshness: Freshness
+    at_risk: bool
+
+
+class ShownReliance(Output):
+    id: Id
+    version: Id
+    title: str
+    external: bool
+    freshness: Freshness
+
+
+class Risk(Output):
+    path: list[Successor] = Field(description="From what it relies on, to where the fault is.")
+    cause: str = Field(
+        description="revised, superseded, retracted, source_changed, withheld; or reported, by a sender."
+    )
+
+
+class Shown(Item, Dated, MessageContent):
+    path: str | None = Field(description="Its folder's.")
+    seen_by: list[str] = Field(description="The members who can see it today.")
+    body: str
+    facets: dict[str, Facet]
+    ref: str
+    origin: str | None
+    to: list[str]
+    reference: Ref
+    creator: str | None = Field(description="Who its sender says made it, if that was someone else.")
+    boundary: Boundary
+    relies_on: list[ShownReliance]
+    sources: list[str] = Field(description="References to the files, commits and URLs that it relies on.")
+    risks: list[Risk]
+    links: list[ShownLink]
+    more_links: bool = Field(description="`list` with `linked_to` has them all.")
+    stances: list[Stance]
+    disputed: bool = Field(description="Some agree with this version, and some disagree.")
+    claim: WorkClaim | None
+    gate: str | None = Field(description="`halted`, `declined` or `dead_end`, if the window's gate keeps it out.")
+    served: bool = Field(description="It is a decision that has answered a request, so it can only be superseded.")
+    attachments: list[ShownAttachment]
+
+
+class PagedFilters(Filters, Paging, AsOf):
+    pass
+
+
+class List(PagedFilters):
+    among: Literal["records", "sent"] | None = Field(
+        default=None, description="All but messages and remarks; or your own messages, one for each send."
+    )
+
+
+class Search(PagedFilters):
+    text: Text = Field(description="Words, all of which must be there. Nothing is query syntax.")
+
+
+class ReadInbox(Paging, AsOf):
+    since: int = Field(default=0, ge=0, description="Only what came after this `head`.")
+
+
+class Arrived(Item):
+    thread: Id = Field(description="The first message of its thread.")
+    verdict: Verdict
+    expectation: tallies.State = Field(description="Where your answer to it stands.")
+
+
+class Inbox(Page[Arrived], Dated):
+    held: int
+    owed: int
+    awaited: int
+
+
+@operation("show", "read")
+def show(context: Context, request: Show) -> Shown:
+    """One record, whole, with its links and warnings."""
+    reader = context.reader(request.as_of)
+    record = reader.find(request.id)
+    said, links = reader.said(record), reader.links(record, LINKS_SHOWN + 1)
+    views = stances.standing_on(reader, record)
+    positions = {each.position for each in views if each.current}
+    relied_on = {id_: version for relation, id_, version in reader.reliances(record) if relation == "relies_on"}
+    reached = [link.other for link in reader.linked_from(record, ("relies_on",))]
+    content = content_of(reader.message(record)) if record.type == "Message" and record.status != "erased" else {}
+    return Shown.of(
+        record,
+        **reader.dated(),
+        path=reader.path(record.folder) if record.folder else None,
+        seen_by=reader.seen_by(record),
+        **content | {"body": said.body[request.offset :]},
+        facets=said.facets,
+        ref=str(Ref.of(record.reference)),
+        reference=Ref.of(record.reference),
+        relies_on=[
+            ShownReliance(
+                id=each.id,
+                version=relied_on[each.id],
+                title=each.title,
+                external=each.external,
+                freshness=reader.freshness(each, relied_on[each.id]),
+            )
+            for each in reached
+        ],
+        sources=said.sources,
+        gate=places.kept_out(reader, record),
+        served=served.has_served(reader, record),
+        risks=[Risk(path=list(each.path), cause=each.cause) for each in walks.explain(reader, record)],
+        attachments=attached_files.of_message(reader, record),
+        origin=record.author_address if record.external else None,
+        to=reader.audience(record),
+        links=[
+            ShownLink(
+                relation=each.relation,
+                direction="out" if each.outward else "in",
+                **vars(each.other),
+                freshness=each.other.freshness,
+                at_risk=each.other.at_risk,
+            )
+            for each in links[:LINKS_SHOWN]
+        ],
+        more_links=len(links) > LINKS_SHOWN,
+        stances=views,
+        disputed={"agree", "disagree"} <= positions,
+        claim=None if request.as_of else next(iter(claims(reader, [record])), None),
+    )
+
+
+@operation("inbox", "read")
+def read_inbox(context: Context, request: ReadInbox) -> Inbox:
+    """What was admitted, the newest first; and how many messages are held for a person, owed and awaited."""
+    reader = context.reader(request.as_of)
+    me = context.caller.member.principal
+
+    def arrived(row: tuple[int, Record]) -> Arrived:
+        state, _, judged = tallies.owed(reader, record := row[1], me)
+        thread = threads.root(reader, record)
+        return Arrived.of(record, subject=record.title, thread=thread, expectation=state, verdict=judged.verdict)
+
+    page = request.page(
+        inbox.page(reader, request.since, request.before, request.limit + 1), lambda row: row[0], arrived
+    )
+    owed, awaited = progress.count_open(today := context.reader(), "owed"), progress.count_open(today, "awaited")
+    return Inbox(**vars(page), held=hold.count(context.db, me), owed=owed, awaited=awaited, **reader.dated())
+
+
+@operation("thread", "read")
+def thread(context: Context, request: ById) -> Items:
+    """A message, with those that reply to it, replace it or came before it, the oldest first."""
+    found = threads.around(reader := context.reader(), reader.find(request.id))
+    return Items(items=[Item.of(record) for record in found], **reader.dated())
+
+
+@operation("search", "read")
+def search(context: Context, request: Search) -> Items:
+    """The records that have every word, the last written first. Held mail is not searched."""
+    reader = context.reader(request.as_of)
+    found = listing.search(reader, request.text, filter_of(reader, request), request.before, request.limit + 1)
+    return Items(**vars(request.page(found, lambda record: record.words, Item.of)), **reader.dated())
+
+
+@operation("list", "read")
+def list_(context: Context, request: List) -> Items:
+    """The records that meet every filter, the newest first."""
+    reader = context.reader(request.as_of)
+    found = listing.listing(
+        reader, replace(filter_of(reader, request), among=request.among), request.before, request.limit + 1
+    )
+    return Items(**vars(request.page(found, lambda record: record.num, Item.of)), **reader.dated())
+
+
+class History(Paging, AsOf):
+    id: Text
+
+
+class Since(Input):
+    since: int = Field(default=0, ge=0, lt=2**53, description="A `head` or `seq` from an earlier result.")
+    limit: int = Field(default=50, ge=1, le=1_000_000)
+    after: Annotated[str, Field(pattern=r"^[0-9]{1,15}\.[0-9]{1,15}$")] | None = Field(
+        default=None, description="A page's `next`."
+    )
+
+
+class Changed(Item):
+    """Its version, title and lifecycle are as the change left them. Its warnings are of the read's own moment."""
+
+    seq: int
+    action: str
+    actor: str
+    by_agent: str | None
+    run: str | None
+    channel: str
+    at: Moment
+    reason: str | None
+    relation: str | None
+    target: Id | None
+    rule: str | None = Field(description="What admitted it to your mailbox.")
+
+
+class Changes(Page[Changed], Dated):
+    pass
+
+
+@operation("history", "read")
+def history(context: Context, request: History) -> Changes:
+    """Every change to one record, the newest first: who made it, how and why."""
+    reader = context.reader(request.as_of)
+    found = timeline.of_record(reader, reader.find(request.id), request.before, request.limit + 1)
+    return Changes(**vars(request.page(found, lambda each: each.seq, partial(changed, reader))), **reader.dated())
+
+
+@operation("changes", "read")
+def changes(context: Context, request: Since) -> Changes:
+    """What has changed since a sequence number, the oldest first. All its pages end at the first one's `as_of`."""
+    start, end = map(int, request.after.split(".")) if request.after else (request.since, events.head(context.db))
+    if start > end:
+        raise invalid(f"since: the workspace is only at {end}.")
+    reader = context.reader(("seq", end))
+    found = timeline.since(reader, start, request.limit + 1)
+    cursor = f"{found[request.limit - 1].seq}.{end}" if len(found) > request.limit else None
+    return Changes(items=[changed(reader, each) for each in found[: request.limit]], next=cursor, **reader.dated())
+
+
+@operation("diff", "read")
+def diff(context: Context, request: Compare) -> Difference:
+    """How two revisions of a record differ."""
+    return comparing.difference(context.reader(), request)
+
+
+def changed(reader: Reader, happening: timeline.Happening) -> Changed:
+    fields = {name: value for name, value in vars(happening).items() if name not in ("record", "agent", "time")}
+    rule = rule_files.describe(reader, happening.seq) if happening.action == "received" else None
+    return Changed.of(happening.record, **fields, rule=rule, by_agent=happening.agent, at=happening.time)

@@ -1,0 +1,109 @@
+"""Who is calling, and the transaction in which their changes are made.
+
+Authorship comes from here, and never from an argument. A write asks for the grant again inside its transaction, so a
+revocation that came first stops it.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from federation import clock
+from federation.service.sqlite import Damaged, storage_errors
+from federation.service.transactions import Connection
+from node.access import grants, member_states, members
+from node.access.folder_policies import Access
+from node.access.grants import Caller
+from node.access.members import Member
+from node.attention import alarms
+from node.errors import invalid
+from node.fields import ShownAlarm
+from node.records import timeline
+from node.records.items import Write, Written
+from node.records.reader import Reader
+from node.store import events
+from node.store.events import Origin
+
+_ALARMS_SHOWN = 5
+
+
+if TYPE_CHECKING:
+    from node.records.writer import Writer
+
+W = TypeVar("W", bound=Write)
+
+
+class CallContext(ABC):
+    def __init__(self, channel: str, token: str | None) -> None:
+        self.channel, self.token = channel, token
+        self.has_news = False
+        """The call has queued something for others, and has not tried to deliver it."""
+        self.progress: Callable[[str, int, int], None] = lambda *_: None
+
+    @property
+    @abstractmethod
+    def db(self) -> Connection: ...
+
+    @cached_property
+    def caller(self) -> Caller:
+        if self.token is None:
+            return Caller(members.owner(self.db))
+        return grants.authenticate(self.db, self.token, clock.now())
+
+    def forget_caller(self) -> None:
+        self.__dict__.pop("caller", None)
+
+    @property
+    def member(self) -> Member:
+        return members.by_principal(self.db, self.caller.member.principal)
+
+    def origin(self, run: str | None = None) -> Origin:
+        caller = self.caller
+        how = {"agent": caller.agent, "grant": caller.grant.id if caller.grant else None, "run": run}
+        return Origin.model_validate(
+            {"actor": caller.member.principal, "channel": self.channel, "time": clock.now(), **how}
+        )
+
+    def reader(self, as_of: tuple[str, int] | None = None) -> Reader:
+        reader = Reader(self.db, Access(self.db, self.caller))
+        if as_of is None:
+            return reader
+        unit, when = as_of
+        if unit == "seq" and when > (head := events.head(self.db)):
+            raise invalid(f"as_of: the workspace is only at {head}.")
+        return reader.as_of(when if unit == "seq" else timeline.seq_at(self.db, when))
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        with self.db.transaction() as transaction:
+            self.forget_caller()
+            member_states.require_active(self.db, self.caller.member.principal, "fenced")
+            yield
+        self.has_news |= transaction.wakes
+
+    @contextmanager
+    def writer(self, request: Write) -> Iterator["Writer"]:
+        from node.records.writer import Writer  # a command that only reads never loads it
+
+        with self.changing():
+            yield Writer(self.reader(), self.origin(request.run), request.reason, request.key, request.digest())
+
+    def write_once(self, request: W, change: Callable[["Writer", W], Written]) -> Written:
+        """Make the change, unless it has been made under the request's key already."""
+        with self.writer(request) as writer:
+            return writer.earlier() or change(writer, request)
+
+    def alarms(self) -> list[dict[str, Any]]:
+        """List the first few alarms that stand, if a person has a workspace open."""
+        with suppress(Damaged), storage_errors():  # `verify` must still give its result
+            if "db" in self.__dict__ and not self.caller.agent:
+                found = alarms.standing(self.db, self.alarms_for, _ALARMS_SHOWN)
+                return [ShownAlarm(**vars(alarm)).model_dump(mode="json") for alarm in found]
+        return []
+
+    @property
+    def alarms_for(self) -> bytes | None:
+        """Whose alarms the caller sees. The owner sees everyone's."""
+        return None if (me := self.caller.member).principal == members.owner(self.db).principal else me.principal

@@ -1,0 +1,275 @@
+"""Making and changing records: what each request means, and which kinds, types and lifecycles go together.
+
+Rules hang on some kinds, such as a folder or a verdict, so nothing here gives a record such a kind or takes it away.
+"""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from federation.core import limits
+from federation.core.ids import cid
+from federation.core.parts import Boundary
+from federation.core.units import Body
+from node.access import members
+from node.access.folder_policies import TOP, PolicySet
+from node.access.members import AgentAdded
+from node.errors import denied, invalid, sealed
+from node.fields import Ids, Name, Relation, Text, Tidied, Title, Word
+from node.records import reliances, served, vocabulary
+from node.records.call_context import CallContext, W
+from node.records.items import FACETS, Facets, LifecycleName, Made, OfRecord, TypeName, Write, Written
+from node.records.record import Record, Shape
+from node.records.record_content import Content
+from node.records.vocabulary import FIXED_KINDS, FOLDER, KINDS, Type
+from node.records.writer import Writer
+
+_FIXED = "Nothing becomes, or stops being, a message, a folder, a run, a stance or a verdict."
+
+FIELDS = ("title", "body", "facets", "kind", "lifecycle", "owner", "folder", "status", "type", "links", "boundary")
+"""What a grant can keep an agent from changing."""
+
+
+class New(Write):
+    kind: Word = Field(description="note, task, decision, folder, comment, person, rule, or any other with `type`.")
+    title: Title
+    body: Body = ""
+    type: TypeName | None = None
+    folder: Text | None = Field(default=None, description="Its id or path. By default, the top.")
+    facets: Facets = {}
+    owner: Name | None = Field(default=None, description="A member or an agent. By default, you.")
+    lifecycle: LifecycleName | None = None
+    derived_from: Ids = []
+    supersedes: Ids = []
+    relies_on: Ids = Field(default=[], description="Ids or strong references. If one changes, this is at risk.")
+    boundary: Annotated[Boundary, Tidied] = Field(
+        default="shareable", description="Only a person shares a private one."
+    )
+    private: bool = Field(default=False, description="For a person's folder: only they can see it.")
+
+    @model_validator(mode="after")
+    def _has_a_type(self) -> Self:
+        if self.kind in FIXED_KINDS and self.kind != FOLDER:
+            raise ValueError(f"a {self.kind} is made by its own operation, such as send, suggest or ack")
+        self.type = _type_of(self.kind, self.type)
+        if self.private and self.kind != FOLDER:
+            raise ValueError("only a folder can be private; put the record in one")
+        return self
+
+
+class Edit(OfRecord):
+    if_version: Text | None = Field(default=None, description="Write only if it is still at this version.")
+    title: Title | None = None
+    body: Body | None = Field(default=None, description="Replaces it. An agent must give `if_version` too.")
+    facets: Facets = Field(default={}, description="Sets these. Null removes one.")
+    kind: Word | None = None
+    lifecycle: LifecycleName | None = None
+    owner: Name | None = None
+    folder: Text | None = Field(default=None, description="Its id or path, or / for the top.")
+    relies_on: Ids = Field(default=[], description="Adds these.")
+    boundary: Annotated[Boundary, Tidied] | None = None
+    minor: bool = Field(default=False, description="It puts nothing at risk.")
+
+
+class Retype(OfRecord):
+    type: TypeName
+    kind: Word | None = None
+    if_version: Text | None = None
+
+
+class Unlink(Write):
+    source: Text
+    relation: Relation
+    target: Text
+
+
+class AddLink(Unlink):
+    model_config = ConfigDict(title="Link")
+
+    exact: bool = Field(default=False, description="Take a relation that looks like a misspelling of a usual one.")
+
+    @model_validator(mode="after")
+    def _is_not_misspelled(self) -> Self:
+        if not self.exact and (usual := vocabulary.near_miss(self.relation)):
+            raise ValueError(f"{self.relation} is not a usual relation. Did you mean {usual}? If not, add --exact")
+        return self
+
+
+def create(writer: Writer, request: New) -> Written:
+    reader, caller = writer.reader, writer.caller
+    if request.private and caller.agent:
+        raise denied("A folder's policy is for a person to set. Your own private folder is in `bootstrap`.")
+    if request.supersedes:
+        writer.require_fields(["links"])
+    shape = Shape(
+        type=request.type or "Document",
+        kind=request.kind,
+        lifecycle=_lifecycle(request.type, request.lifecycle),
+        owner=_known(writer, request.owner) or caller.name,
+        folder=writer.place(writer.reader.folder_or_top(request.folder) if request.folder else default_folder(writer)),
+        boundary=request.boundary,
+    )
+    if request.kind == FOLDER:
+        require_unused(writer, request.title, shape.folder)
+    asked = (("derived_from", request.derived_from), ("supersedes", request.supersedes))
+    links = [(relation, reader.find(id_)) for relation, ids in asked for id_ in ids]
+    facets = {name: value for name, value in request.facets.items() if value is not None}
+    relies_on, sources = reliances.resolve(reader, request.relies_on)
+    if request.kind == "decision" or request.type == "WorkItem":
+        behind = (
+            [each] if relation == "derived_from" else served.requests_behind(reader, each) for relation, each in links
+        )
+        relies_on = reliances.with_enclosures(
+            reader, relies_on, (each for some in behind for each in some if each.expect != "none")
+        )
+    said = Content(title=request.title, body=request.body, facets=facets, sources=sources)
+    outcome = writer.create(said, shape, links, relies_on=relies_on)
+    if request.private:
+        PolicySet(cause=writer.origin, folder=outcome.id, levels={caller.name: "manage"}).write(writer.db)
+    return outcome
+
+
+def default_folder(writer: Writer) -> Record | None:
+    """The top or, for an agent that may not write there, its own folder."""
+    access = writer.reader.access
+    return writer.reader.by_id(access.scratch) if access.scratch and not access.allows(TOP, "edit") else None
+
+
+def require_unused(writer: Writer, title: str, parent: bytes | None, folder: Record | None = None) -> None:
+    siblings = writer.reader.folders()
+    if any((each.home, each.title.casefold()) == (parent, title.casefold()) and each != folder for each in siblings):
+        raise invalid(f"There is already a folder named {title!r} there.")
+
+
+def edited(writer: Writer, record: Record, request: Edit, sources: list[str]) -> Content | None:
+    """None if the content stays as it is."""
+    before = writer.reader.said(record)
+    facets = {name: value for name, value in (before.facets | request.facets).items() if value is not None}
+    if len(facets) > FACETS:
+        raise invalid(f"A record has at most {FACETS} facets.")
+    after = Content(
+        title=request.title or before.title,
+        body=before.body if request.body is None else request.body,
+        facets=facets,
+        sources=list(dict.fromkeys([*before.sources, *sources])),
+    )
+    if len(after.sources) > limits.REFERENCES:
+        raise invalid(f"A record relies on at most {limits.REFERENCES} files, commits and URLs.")
+    return None if after.model_dump_json(exclude={"salt"}) == before.model_dump_json(exclude={"salt"}) else after
+
+
+def _moved(writer: Writer, record: Record, to: Record | None) -> bytes | None:
+    if (to.id if to else None) == record.home:
+        return record.home
+    if record.kind in vocabulary.REMARKS:
+        writer.require_own_words(record)
+    id_ = writer.place(to)
+    writer.require_move(record, to)
+    return id_
+
+
+def _type_of(kind: str, given: Type | None) -> Type:
+    usual = KINDS.get(kind)
+    if given == "Message" or usual == "Message":
+        raise invalid("A message is made by `send`.")
+    if usual and given not in (None, usual):
+        raise invalid(f"A {kind} is a {usual}, not a {given}. Only `retype` changes a type.")
+    if (found := usual or given) is None:
+        raise invalid(
+            f"{kind} is not a usual kind, such as note or task, so give its --type: {', '.join(vocabulary.TYPES)}."
+        )
+    return found
+
+
+def _lifecycle(type_: Type | None, given: vocabulary.Lifecycle | None) -> vocabulary.Lifecycle | None:
+    if given and type_ != "WorkItem":
+        raise invalid("Only a task, or another WorkItem, has a lifecycle.")
+    return given or ("open" if type_ == "WorkItem" else None)
+
+
+def _known(writer: Writer, name: str | None) -> str | None:
+    return name and members.require_named(writer.db, name)
+
+
+def _require_unfixed(before: str, after: str) -> None:
+    if before != after and (before in FIXED_KINDS or after in FIXED_KINDS):
+        raise sealed(_FIXED)
+
+
+def make(context: CallContext, request: W, change: Callable[[Writer, W], Written]) -> Made:
+    """Make a record, once for its key, and say where it is and who sees it."""
+    with context.writer(request) as writer:
+        written = writer.earlier() or change(writer, request)
+        record = (reader := context.reader()).find(cid(written.id))
+        return Made(**vars(written), path=reader.path(record.folder), seen_by=reader.seen_by(record))
+
+
+def set_link(writer: Writer, request: Unlink) -> Written:
+    """Add a link or, for a plain `Unlink`, take it away."""
+    source, target = writer.reader.find(request.source), writer.reader.find(request.target)
+    writer.require_fields(["links"])
+    if request.relation == "encloses":
+        raise sealed("A record is sealed into a message by `send --share`, and in no other way.")
+    return writer.link(source, request.relation, target, present=isinstance(request, AddLink))
+
+
+def edit(writer: Writer, request: Edit) -> Written:
+    given = [name for name in FIELDS if getattr(request, name, None) not in (None, {})]
+    if request.relies_on:
+        given.append("links")
+    if not given:
+        raise invalid("Say what to change, such as the title or the body.")
+    record = writer.reader.find(request.id)
+    writer.require(record) if given == ["folder"] else writer.require_own_words(record)
+    writer.require_fields(given)
+    if set(given) - {"folder", "owner", "boundary", "links"}:
+        writer.require_unserved(record)
+    if writer.caller.agent and (record.boundary, request.boundary) == ("private", "shareable"):
+        raise denied("Only a person can make a private record shareable.")
+    if writer.caller.agent and request.body is not None and request.if_version is None:
+        raise invalid("To replace a body, give the `version` that you read as `if_version`.")
+    writer.require_version(record, request.if_version)
+    changes: dict[str, Any] = {
+        "owner": _known(writer, request.owner) or record.owner,
+        "boundary": request.boundary or record.boundary,
+    }
+    if request.kind:
+        _require_unfixed(record.kind, request.kind)
+        _type_of(request.kind, record.type)
+        changes["kind"] = request.kind
+    if request.lifecycle:
+        changes["lifecycle"] = _lifecycle(record.type, request.lifecycle)
+    if request.folder:
+        changes["folder"] = _moved(writer, record, writer.reader.folder_or_top(request.folder))
+    if record.kind == FOLDER and (request.title or request.folder):
+        require_unused(writer, request.title or record.title, changes.get("folder", record.home), record)
+    relies_on, sources = reliances.resolve(writer.reader, request.relies_on, record)
+    said = edited(writer, record, request, sources)
+    if sources:
+        writer.require_unserved(record)
+    return writer.revise(record, "edited", said, minor=request.minor, relies_on=relies_on, **changes)
+
+
+def retype(writer: Writer, request: Retype) -> Written:
+    writer.require_own_words(record := writer.reader.find(request.id))
+    writer.require_fields(["type"])
+    writer.require_unserved(record)
+    writer.require_version(record, request.if_version)
+    kind = request.kind or (
+        request.type.lower() if KINDS.get(record.kind, request.type) != request.type else record.kind
+    )
+    if request.type == "Message" or record.kind in FIXED_KINDS or kind in FIXED_KINDS:
+        raise sealed(_FIXED)
+    _type_of(kind, request.type)
+    lifecycle = _lifecycle(request.type, record.lifecycle if request.type == "WorkItem" else None)
+    return writer.revise(record, "retyped", type=request.type, kind=kind, lifecycle=lifecycle)
+
+
+def enrol_agent(writer: Writer, name: str) -> None:
+    """Add an agent, with a private folder that it and its member see, and no other agent."""
+    folder = writer.create(
+        Content(title=f"Scratch of {name}"), Shape(type="Collection", kind=FOLDER, owner=name), []
+    ).id
+    PolicySet(cause=writer.origin, folder=folder, levels={writer.caller.member.name: "manage"}).write(writer.db)
+    AgentAdded(cause=writer.origin, name=name, folder=folder).write(writer.db)

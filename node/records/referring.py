@@ -1,0 +1,134 @@
+"""Makes and checks strong references to records and files, and reaffirms a record that is at risk.
+
+Nothing is fetched. Only the home's owner can name a file of the node's machine.
+"""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from federation import clock
+from federation.core.errors import TidingsError
+from federation.core.ids import cid, cid_range, digest
+from federation.core.parts import Boundary
+from node.errors import denied, invalid, not_found, sealed
+from node.fields import Id, Ids, Input, Output, Page, Reason, Text, Tidied, Word, moment
+from node.records import reliances
+from node.records.call_context import CallContext
+from node.records.items import Item, OfRecord, Written
+from node.records.reader import Reader
+from node.records.record_content import Content
+from node.records.record_events import Created, SourceChanged
+from node.records.writer import Writer
+from node.reliance import references, risks
+from node.reliance.references import FILE, GIT, RECORD, Freshness, Ref
+from node.store import contents, events
+
+
+class MakeReference(Input):
+    what: Text = Field(
+        description="A record's id or a URL; or, for the owner, a file or the folder of a Git repository."
+    )
+    version: Text | None = Field(default=None, description="Of a URL, such as its ETag or digest; or a commit.")
+    role: Word | None = None
+    boundary: Annotated[Boundary, Tidied] | None = None
+
+
+class CheckReference(Input):
+    ref: Text = Field(description="As text or as JSON.")
+
+
+class MadeReference(Output):
+    ref: str
+    reference: Ref
+
+
+class CheckedReference(MadeReference):
+    freshness: Freshness
+    at_risk: bool
+    id: Id | None
+
+
+class Reaffirm(OfRecord):
+    reason: Reason = Field(description="Why it still holds.")
+    relies_on: Ids = Field(default=[], description="What it relies on from now on, too.")
+
+
+def make(context: CallContext, request: MakeReference) -> MadeReference:
+    what, fields = request.what.strip(), {"observed": moment(clock.now())}
+    if cid_range(what):
+        fields = vars(Ref.of(context.reader().find(what).reference))
+    elif what.lower().startswith(("http://", "https://")):
+        if not request.version:
+            raise invalid("Nothing is fetched, so give the URL's --version: an ETag or a digest.")
+        fields |= {"location": what, "version": request.version}
+    else:
+        if context.token is not None:
+            raise denied("A reference to a file of the node's machine is for the home's owner.")
+        path = Path(what).expanduser().resolve()
+        location = f"{GIT if path.is_dir() else FILE}{path}"
+        if (version := references.present_version(location, request.version)) is None:
+            raise not_found(f"{path} is not a record's id, a file, or a repository with that commit.")
+        fields |= {"location": location, "version": version, "boundary": "private"}
+    authority = {"authority": cid(context.member.principal), "role": "source"}
+    ref = Ref.model_validate(authority | fields | request.model_dump(include={"role", "boundary"}, exclude_none=True))
+    return MadeReference(ref=str(ref), reference=ref)
+
+
+def check(context: CallContext, request: CheckReference) -> CheckedReference:
+    ref = Ref.parse(request.ref)
+    if ref.location.startswith(RECORD):
+        return _check_record(context.reader(), ref)
+    freshness = references.check_on_this_machine(ref) if ref.is_on_this_machine and context.token is None else "unknown"
+    return CheckedReference(ref=str(ref), reference=ref, freshness=freshness, at_risk=False, id=None)
+
+
+def scan(context: CallContext) -> Page[Item]:
+    reader, faults = context.reader().unrestricted(), []
+    for record in reader.select(
+        "r.num IN (SELECT num FROM sourced) AND NOT r.external AND v.status IN ('live', 'archived')"
+    ):
+        said = reader.said(record)
+        for ref in {ref.location: ref for ref in map(Ref.parse, said.sources) if ref.is_on_this_machine}.values():
+            if references.check_on_this_machine(ref) in ("revised", "retracted"):
+                # Salted, since it may travel, and must not let anyone guess the file.
+                salt = Content.decode(
+                    contents.get(context.db, events.read(context.db, record.num, Created).content)
+                ).salt
+                faults.append((record, digest(salt + f"{ref} {references.present_version(ref.location)}".encode())))
+    with context.changing():
+        sql = "SELECT 1 FROM risks WHERE (num, via, cause) = (?, ?, ?)"
+        new = [
+            (record, fault)
+            for record, fault in faults
+            if not context.db.execute(sql, (record.num, risks.SOURCE, fault)).get
+        ]
+        for record, fault in new:
+            SourceChanged(cause=context.origin(), record=record.id, fault=fault).write(context.db)
+        seen = filter(None, map(context.reader().by_id, dict.fromkeys(record.id for record, _ in new)))
+        return Page(items=[Item.of(each) for each in seen])
+
+
+def _check_record(reader: Reader, ref: Ref) -> CheckedReference:
+    try:
+        record = reader.find(ref.location.removeprefix(RECORD))
+    except TidingsError:
+        record = None
+    if record is None or (version := reliances.held_version(reader, record, ref.version)) is None:
+        return CheckedReference(ref=str(ref), reference=ref, freshness="unknown", at_risk=False, id=None)
+    return CheckedReference(
+        ref=str(ref), reference=ref, freshness=reader.freshness(record, version), at_risk=record.at_risk, id=record.id
+    )
+
+
+def reaffirm(writer: Writer, request: Reaffirm) -> Written:
+    writer.require(record := writer.reader.find(request.id))
+    if record.external:
+        raise sealed("Only its sender can reaffirm a record from outside. Reaffirm what relies on it.")
+    if record.type == "Message" and (
+        record.author != writer.origin.actor or writer.origin.agent not in (None, record.agent)
+    ):
+        raise denied("A message is for its author to reaffirm.")
+    writer.require_fields(["links"])
+    return writer.reaffirm(record, reliances.records_only(writer.reader, request.relies_on, record))

@@ -1,0 +1,151 @@
+"""Sharing out work: claims on records, the runs that writes belong to, and handing tasks to a successor.
+
+A claim is advice to others. It lapses by itself, and stops no edit.
+"""
+
+import secrets
+from collections.abc import Sequence
+
+from pydantic import Field
+
+from federation import clock
+from federation.core.errors import TidingsError
+from federation.service.sql import rows
+from node.access import members
+from node.errors import NodeCode, denied, not_found
+from node.fields import Id, Input, Moment, Name, Output, Page, RunKey, Title
+from node.records.call_context import CallContext
+from node.records.editing import default_folder
+from node.records.items import Item, OfRecord, Write, Written
+from node.records.reader import Reader
+from node.records.record import Record, Shape
+from node.records.record_content import Content
+from node.records.record_events import Claimed, Revised
+from node.records.vocabulary import RUN, UNFINISHED
+from node.store import contents
+
+
+class WorkClaim(Output):
+    id: Id
+    holder: str
+    run: str | None
+    until: Moment
+
+
+def claims(reader: Reader, records: Sequence[Record]) -> list[WorkClaim]:
+    """Those on the records that have not lapsed."""
+    sql = "SELECT coalesce(agent, name), run, until FROM claims JOIN members ON principal = holder WHERE num = ?"
+    return [
+        WorkClaim(id=record.id, holder=holder, run=run, until=until)
+        for record in records
+        for holder, run, until in rows(reader.db, sql, (record.num,))
+        if until > clock.now()
+    ]
+
+
+class Take(OfRecord):
+    seconds: int = Field(default=900, ge=1, le=7 * 86_400, description="It lapses then, unless it is claimed again.")
+    take: bool = Field(default=False, description="Take it from whoever holds it.")
+
+
+class Taken(Written):
+    claim: WorkClaim | None
+    others: list[WorkClaim] = Field(description="Others' claims on the records that this one depends on.")
+
+
+class StartRun(Input):
+    intent: Title
+    run: RunKey | None = Field(default=None, description="The key from `bootstrap`. By default, a new one.")
+    parent: RunKey | None = None
+
+
+class Started(Written):
+    run: str
+
+
+class Succeed(Write):
+    holder: Name
+    successor: Name
+
+
+def new_run_key() -> str:
+    return f"run-{secrets.token_hex(6)}"
+
+
+def run_record(reader: Reader, key: str) -> Record | None:
+    made_in_it = "SELECT num FROM changes WHERE actor = :member AND run = :run AND action = 'created'"
+    where = f"r.num IN ({made_in_it}) AND v.kind = '{RUN}' LIMIT 1"
+    return next(iter(reader.select(where, member=reader.access.caller.member.principal, run=key)), None)
+
+
+def key_of(reader: Reader, run: Record) -> str:
+    return str(reader.db.execute("SELECT run FROM changes WHERE seq = ?", (run.num,)).get)
+
+
+def take(context: CallContext, request: Take) -> Taken:
+    with context.writer(request) as writer:
+        reader, me = writer.reader, context.caller.name
+        writer.require(record := reader.find(request.id))
+        if not (outcome := writer.earlier()):
+            for held in claims(reader, [record]):
+                if held.holder != me and not request.take:
+                    until = held.model_dump(mode="json")["until"]
+                    raise TidingsError(
+                        NodeCode.ALREADY_CLAIMED, f"{held.holder} holds it until {until}. To take it, add --take."
+                    )
+            outcome = writer.claim(record, writer.origin.time + request.seconds)
+        needed = [link.other for link in reader.linked_from(record, ("depends_on",))]
+        needed += reader.linked_to(record, "blocks", "1")
+        others = [each for each in claims(reader, needed) if each.holder != me]
+        return Taken(**vars(outcome), claim=next(iter(claims(reader, [record])), None), others=others)
+
+
+def start_run(context: CallContext, request: StartRun) -> Started:
+    key = request.run or new_run_key()
+    with context.writer(Write(run=key)) as writer:
+        reader = writer.reader
+        if started := run_record(reader, key):
+            if started.title != request.intent:
+                raise TidingsError(NodeCode.KEY_CONFLICT, "That run has another intent. Start one with it as `parent`.")
+            return Started(id=started.id, version=started.version, before=reader.at, seq=reader.at, run=key)
+        parent = run_record(reader, request.parent) if request.parent else None
+        if request.parent and parent is None:
+            raise not_found(f"No run of yours has the key {request.parent}.")
+        scratch = reader.access.scratch
+        folder = writer.place(reader.by_id(scratch) if scratch else default_folder(writer))
+        shape = Shape(type="Program", kind=RUN, owner=context.caller.name, folder=folder)
+        outcome = writer.create(Content(title=request.intent), shape, [("part_of", parent)] if parent else [])
+    return Started(**vars(outcome), run=key)
+
+
+def hand_over(context: CallContext, request: Succeed) -> Page[Item]:
+    db = context.db
+    with context.writer(request) as writer:
+        holder, successor = (members.named(db, name) for name in (request.holder, request.successor))
+        if holder is None or successor is None or successor[0] not in [each.principal for each in members.present(db)]:
+            raise not_found("Both must be members or agents. See `tidings member list`.")
+        if context.caller.grant and holder[0] != context.caller.member.principal:
+            raise denied("You can hand over your own work and your agents'. Anyone else's is for the home's owner.")
+        theirs = f"owner = :name AND lifecycle IN {UNFINISHED}"
+        tasks = writer.reader.unrestricted().select(
+            f"r.num IN (SELECT num FROM revisions WHERE {theirs}) AND {theirs} "
+            "AND v.status IN ('live', 'archived') ORDER BY r.id",
+            name=request.holder,
+        )
+        if context.caller.grant:
+            tasks = [each for each in tasks if writer.reader.by_id(each.id) and writer.reader.level(each) != "view"]
+        for task in tasks:
+            shape, note = (
+                task.shape.model_copy(update={"owner": request.successor}),
+                contents.put_note(db, request.reason),
+            )
+            Revised(cause=writer.origin, record=task.id, note=note, action="handed_over", shape=shape).write(db)
+        sql = "SELECT id FROM claims JOIN records USING (num) WHERE holder = ? AND claims.agent IS ?"
+        for (id_,) in rows(db, sql, (holder[0], request.holder if holder[1] else None)):
+            Claimed(cause=writer.origin, record=id_).write(db)
+        return Page(items=[Item.of(seen) for each in tasks if (seen := writer.reader.by_id(each.id))])
+
+
+def claims_of_run(reader: Reader, key: str) -> list[WorkClaim]:
+    where = "r.num IN (SELECT num FROM claims WHERE holder = :member AND run = :run) LIMIT 50"
+    return claims(reader, reader.select(where, member=reader.access.caller.member.principal, run=key))

@@ -1,0 +1,268 @@
+"""What an agent should have before it: packets that fit a budget of bytes, and proposals to the gate.
+
+A packet never passes its budget, and says how much it left out.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from federation import clock
+from federation.core import limits
+from federation.core.ids import cid
+from node.errors import denied, invalid
+from node.fields import Id, Ids, Input, Output, Page, Reason, RunKey, Text, moment
+from node.mail.progress import open_requests
+from node.records import listing
+from node.records.call_context import CallContext
+from node.records.items import Item
+from node.records.reader import Reader, visible
+from node.records.record import Record
+from node.records.vocabulary import FOLDER, REMARKS, RULE
+from node.records.writer import Writer
+from node.reliance.references import Ref
+from node.store import contents
+from node.window import places
+from node.window.constitution import Budget
+from node.window.gate import Gate
+from node.window.places import Resident
+
+_LOOKED_AT = 200
+_NAMED = 10
+_SHARE = 4
+_TITLE = 160
+_WARNINGS = ("suspect", "other_holder", "agent", "edited_by_agent", "lifecycle")
+_OUTSIDE = {None: "scratch", "admitted": "admitted, but no root reaches it", "dead_end": "a dead end"}
+
+
+class ReadWindow(Input):
+    budget: Budget | None = Field(default=None, description="Bytes of JSON. By default, the constitution's.")
+
+
+class Find(ReadWindow):
+    text: Text = Field(description="Words, all of which must be there.")
+
+
+class Propose(Input):
+    ids: Annotated[Ids, Field(min_length=1)] = Field(description="They enter together, or halt together.")
+    supersedes: Ids = Field(default=[], description="What the first of them replaces.")
+    kept_by: Text | None = Field(default=None, description="A root, such as your task, that keeps them resident.")
+    reason: Reason | None = None
+    run: RunKey | None = None
+
+
+class DeadEnd(Input):
+    id: Text
+    reason: Reason
+
+
+class Packet(Output):
+    items: list[dict[str, Any]] = Field(
+        description="Each has `id`, `ref`, `kind`, `title`, `body`, `why`, `from`, `external` and `at_risk`; and, if "
+        f"they apply, {', '.join(f'`{each}`' for each in _WARNINGS)}, `freshness`, `rivals` and `cut` (characters)."
+    )
+    omitted: int = Field(description="How many the budget left out.")
+    omitted_ids: list[str] = Field(description="The first of those.")
+    halted: int = Field(description="Proposals that wait for a person.")
+    head: int
+
+
+class ProposalResult(Output):
+    id: Id
+    state: str
+    resident: bool
+    halt: Id | None = Field(description="Its place in the approvals queue.")
+    why: str
+
+
+def _own(context: CallContext, writer: Writer, id_: str) -> Record:
+    writer.require(record := writer.reader.find(id_))
+    writer.require_fields(["status"])
+    if record.kind in (FOLDER, *REMARKS) and not record.external:
+        raise invalid(f"A {record.kind} has no place in the window.")
+    return record
+
+
+def _proposals(reader: Reader, records: list[Record]) -> Page[ProposalResult]:
+    resident, items = {each.record.num: each for each in _residents(reader)}, []
+    for record in records:
+        if place := places.place(reader.db, record.id):
+            halt, why = (
+                place.halt if place.state == "halted" else None,
+                _standing(reader, record, resident.get(record.num)),
+            )
+            items.append(
+                ProposalResult(id=record.id, state=place.state, resident=record.num in resident, halt=halt, why=why)
+            )
+    return Page(items=items)
+
+
+def _residents(reader: Reader) -> list[Resident]:
+    """Rules come first, then what the caller owes, its own work, goals and decisions, and last what others do."""
+    caller, admitted = reader.access.caller, "SELECT id FROM placements WHERE root NOT NULL AND state = 'admitted'"
+    roots = reader.select(f"r.id IN ({admitted} AND root != :role) ORDER BY r.num DESC", role=places.OBLIGATION)
+
+    def requests(side: Any) -> list[Record]:
+        found = open_requests(reader, side, limit=_LOOKED_AT * 5)
+        placed = ((each, places.place(reader.db, each.id)) for each in found)
+        return [each for each, place in placed if place and place.root and place.state == "admitted"]
+
+    def rank(record: Record) -> int:
+        if record.type == "WorkItem":
+            return 2 if record.owner == caller.name else 5
+        return 0 if record.kind == RULE else 1 if record.expect else 3
+
+    ranked = sorted([*requests("owed"), *roots], key=rank)
+    later = [each for each in ranked if rank(each) == 5]
+    ordered = [*ranked[: len(ranked) - len(later)], *requests("awaited"), *later]
+    unique = list({each.num: each for each in ordered}.values())
+    return places.residents(reader, unique, places.constitution(reader.db)[1].keep, clock.now())
+
+
+def _why(reader: Reader, resident: Resident) -> str:
+    record = resident.record
+    if resident.kept_by:
+        until = f", until {moment(resident.until)}" if resident.until else ""
+        if resident.relation == places.FOR:
+            return f"It was proposed for {cid(resident.kept_by.id)}{until}."
+        return f"{cid(resident.kept_by.id)} {str(resident.relation).replace('_', ' ')} it{until}."
+    if record.expect:
+        is_owed = reader.access.caller.member.principal in reader.recipients(record)
+        return f"You {'owe' if is_owed else 'await'} an answer to it: {record.expect}."
+    return (
+        f"It is an unfinished {record.kind} of {record.owner}'s."
+        if record.lifecycle
+        else f"It is a standing {record.kind}."
+    )
+
+
+def _standing(reader: Reader, record: Record, resident: Resident | None) -> str:
+    if resident:
+        return f"It is in the window. {_why(reader, resident)}"
+    place = places.place(reader.db, record.id)
+    note = contents.get_note(reader.db, place.note) if place and place.state in ("dead_end", "declined") else None
+    state = place.state if place else None
+    return f"It is not in the window: it is {_OUTSIDE.get(state, state)}." + (f" {note.reason}" if note else "")
+
+
+def _rivals(reader: Reader, records: list[Record]) -> dict[int, list[str]]:
+    """Those that a person kept together, or that the gate judged apart since different members see them."""
+    claims = defaultdict[bytes | str, list[Record]](list)
+    for record in (each for each in records if not each.external and each.type != "Message"):
+        replaced = (link.other.id for link in reader.linked_from(record, ("supersedes",)))
+        for key in (*replaced, *(places.facet(reader, record, "subject") if record.kind == "decision" else ())):
+            claims[key].append(record)
+    found = defaultdict[int, list[str]](list)
+    for some in claims.values():
+        for record in some:
+            found[record.num] += [cid(each.id) for each in some[:_NAMED] if each is not record]
+    return found
+
+
+def _packet(
+    shown_alarms: list[dict[str, Any]],
+    reader: Reader,
+    found: Sequence[tuple[Record, str]],
+    rivals: dict[int, list[str]],
+    budget: int | None,
+) -> Packet:
+    """It takes them in order, until one does not fit. No body has more than a quarter of the budget."""
+    budget = budget or places.constitution(reader.db)[1].budget
+    [(halted,)] = reader.query(
+        f"SELECT count(*) FROM placements CROSS JOIN records AS r USING (id) WHERE state = 'halted' AND {visible('r')}"
+    )
+    packet = Packet(items=[], omitted=len(found), omitted_ids=[], halted=halted, head=reader.at)
+    room = budget - _size(packet.model_dump() | ({"alarms": shown_alarms} if shown_alarms else {}))
+    if room < 0:
+        raise invalid(f"With its alarms, an empty reply takes {budget - room} bytes.")
+    for record, why in found:
+        item = _item(reader, record, why, rivals.get(record.num))
+        if not _cut(item, min(room - 1 - _size(item | {"body": "", "cut": limits.BODY_BYTES}), budget // _SHARE)):
+            break
+        packet.items.append(item)
+        room -= _size(item) + 1
+    packet.omitted -= len(packet.items)
+    left_out = [cid(record.id) for record, _ in found[len(packet.items) :][:_NAMED]]
+    packet.omitted_ids = left_out[: room // (_size(cid(bytes(32))) + 1)]
+    return packet
+
+
+def _item(reader: Reader, record: Record, why: str, rivals: Iterable[str] | None) -> dict[str, Any]:
+    whole = Item.of(record).model_dump(mode="json", by_alias=True)
+    item = {name: whole[name] for name in ("id", "kind", "title", "from", "external", "at_risk")}
+    item |= {"ref": str(Ref.of(record.reference)), "why": why, "body": reader.said(record).body}
+    item["title"] = record.title[:_TITLE] + "…" * (len(record.title) > _TITLE)
+    more = {name: whole[name] for name in _WARNINGS} | {"rivals": sorted(set(rivals or ()))}
+    more["freshness"] = record.freshness != "current" and record.freshness
+    return item | {name: value for name, value in more.items() if value}
+
+
+def _cut(item: dict[str, Any], room: int) -> bool:
+    """Whether the item fits, once its body has been cut to that many bytes."""
+    body = kept = item["body"]
+    while (size := _size(kept) - 2) > max(room, 0):
+        kept = kept[: len(kept) * max(room, 0) // size]
+    if len(kept) < len(body):
+        item |= {"body": kept, "cut": len(body) - len(kept)}
+    return room >= 0
+
+
+def _size(value: object) -> int:
+    """With all but ASCII escaped, so that it fits however it is written."""
+    return len(json.dumps(value, separators=(",", ":")))
+
+
+def read(context: CallContext, request: ReadWindow) -> Packet:
+    found = _residents(reader := context.reader())
+    rivals = _rivals(reader, [each.record for each in found])
+    return _packet(
+        context.alarms(), reader, [(each.record, _why(reader, each)) for each in found], rivals, request.budget
+    )
+
+
+def find(context: CallContext, request: Find) -> Packet:
+    reader = context.reader()
+    hits = listing.search(reader, request.text, listing.Filter(("live",)), limits.INTEGER, _LOOKED_AT)
+    resident = {each.record.num: each for each in _residents(reader)}
+    wanted = places.folded(request.text)
+    found = [
+        (each, f"It matches. {_standing(reader, each, resident.get(each.num))}")
+        for each in sorted(hits, key=lambda each: (wanted not in places.folded(each.title), each.num not in resident))
+        if each.state == "current"
+    ]
+    return _packet(context.alarms(), reader, found, {}, request.budget)
+
+
+def propose(context: CallContext, request: Propose) -> Page[ProposalResult]:
+    with context.changing():
+        writer = Writer(reader := context.reader(), context.origin(request.run), request.reason)
+        records = list({each.num: each for each in (_own(context, writer, id_) for id_ in request.ids)}.values())
+        for id_ in request.supersedes:
+            writer.require_fields(["links"])
+            writer.link(records[0], "supersedes", reader.find(id_), present=True)
+        gate = Gate(reader)
+        for record in (records := [reader.find(cid(each.id)) for each in records]):
+            if record.state != "current" or record.status != "live":
+                what = record.state if record.status == "live" else record.status
+                raise invalid(f"{cid(record.id)} is {what}, so it cannot be proposed.")
+            if status := gate.unsettled(record):
+                raise invalid(f"{cid(record.id)} has the status {status}, so does not stand.")
+        replaced = [link.other for link in reader.linked_from(records[0], ("supersedes",))]
+        gate.review(replaced)
+        kept_by = reader.find(request.kept_by) if request.kept_by else None
+        Gate(reader, writer.origin).propose(records, kept_by, contents.put_note(context.db, request.reason))
+    return _proposals(context.reader(), records)
+
+
+def dead_end(context: CallContext, request: DeadEnd) -> Page[ProposalResult]:
+    with context.changing():
+        record = _own(context, writer := Writer(context.reader(), context.origin()), request.id)
+        if (agent := context.caller.agent) and (record.agent != agent or record.external):
+            raise denied("An agent can call only its own work a dead end. Supersede it, or ask a person.")
+        if record.type == "Message" and record.expect != "none":
+            raise invalid("A request is no dead end. Answer, decline or close it.")
+        Gate(writer.reader, writer.origin).bury(record, contents.put_note(context.db, request.reason))
+    return _proposals(context.reader(), [record])

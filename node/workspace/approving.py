@@ -1,0 +1,227 @@
+"""What waits for a person, in one queue: their agents' paused sends, and the proposals that the gate has halted.
+
+What is approved is exactly what was shown, and saying the same thing twice changes nothing.
+"""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from federation import clock
+from federation.core import cbor
+from federation.core.errors import TidingsError
+from federation.core.ids import cid
+from federation.core.parts import Facet
+from federation.service.sql import rows
+from node.access import approvals, grants
+from node.access.approvals import ApprovalDecided
+from node.access.grants import FAMILY
+from node.errors import NodeCode, invalid, not_found
+from node.fields import ById, Fallible, Id, Ids, Moment, Page, Paging, Reason, Tidied
+from node.mail import attached_files
+from node.mail.attached_files import ShownAttachment
+from node.mail.drafts import Drafter
+from node.mail.inbound import ingest
+from node.mail.message import Outgoing, PausedSend, Sending
+from node.mail.posting import Poster
+from node.mail.sending import SendTransaction
+from node.mail.sharing import Sharer
+from node.records.call_context import CallContext
+from node.records.items import Item
+from node.records.reader import reader_for
+from node.store import contents, short_ids
+from node.store.short_ids import id_range
+from node.window import halts
+
+State = Literal["pending", "approved", "declined", "void"]
+_MINE = "member = :member AND agent = coalesce(:agent, agent)"
+
+
+class ListApprovals(Paging):
+    state: Annotated[State | Literal["all"], Tidied] = "pending"
+
+
+class Decide(ById):
+    reason: Reason | None = None
+
+
+class Approve(Decide):
+    keep: Ids = Field(default=[], description="Of a halt: admit only these, and decline the rest.")
+
+
+class SharedRecord(Item):
+    body: str
+    facets: dict[str, Facet]
+    sources: list[str]
+    links: list[str] = Field(description="Each recipient gets those that lead to something which they have.")
+
+
+class ShownOutgoing(Sending):
+    reply_to: Id | None
+    supersedes: Id | None
+    folder: Id | None
+    relies_on: list[Id]
+    shares: list[SharedRecord]
+    attachments: list[ShownAttachment]
+
+
+class Approval(Fallible):
+    id: Id
+    kind: Literal["action", "halt"] = "action"
+    state: State
+    agent: str | None = None
+    grant: Id | None = None
+    time: Moment
+    why: list[str]
+    messages: list[ShownOutgoing] = Field(
+        default=[], description="Exactly what would leave. It is kept only while it is pending."
+    )
+    records: list[Id] = Field(default=[], description="What was sent, once it is approved.")
+    proposals: list[halts.Proposed] = []
+    reason: str | None
+
+
+def page(context: CallContext, request: ListApprovals) -> Page[Approval]:
+    where = "seq < :before ORDER BY seq DESC LIMIT :limit"
+    where = where if request.state == "all" else f"state = :state AND {where}"
+    values = {"state": request.state, "before": request.before, "limit": request.limit + 1}
+    found = _select(context, where, **values) + ([] if context.caller.agent else _halts(context, where, **values))
+    return request.page(sorted(found, key=lambda pair: -pair[0]), lambda pair: pair[0], lambda pair: pair[1])
+
+
+def send(out: SendTransaction, request: Approve) -> None:
+    if request.keep:
+        raise invalid("keep: an action is approved whole. Nothing was sent.")
+    context = out.context
+    if (approval := _undecided(context, request.id, "approved")).state == "pending":
+        action = PausedSend.model_validate_json(contents.get(context.db, approval.id))
+        drafter = out.drafter if action.is_edit else _as_the_agent(context, approval)
+        poster, sent = Poster(drafter), []
+        for prepared in action.messages:
+            _require_still_allowed(drafter, prepared)
+            sent += [each.id for each in poster.earlier(prepared)] or poster.commit(
+                prepared, None if action.is_edit else 1, approval.id, action.follower
+            )
+        if poster.changed_rules:
+            ingest.reconsider(context.db, context.origin(), context.member)
+        _close(context, approval, "approved", request.reason, sent)
+
+
+def pending(context: CallContext, limit: int) -> list[bytes]:
+    sql = f"SELECT id FROM approvals WHERE {_MINE} AND state = 'pending' ORDER BY seq DESC LIMIT {limit}"
+    return [id_ for (id_,) in rows(context.db, sql, _whose(context))]
+
+
+def end_halt(context: CallContext, request: Decide, keep: list[str] | None, outcome: State) -> Approval:
+    with context.changing():
+        if (approval := _undecided(context, request.id, outcome)).state == "pending":
+            halts.decide(context, approval.id, keep, request.reason)
+        elif keep and {context.reader().find(each).id for each in keep} != {
+            each.id for each in approval.proposals if each.place == "admitted"
+        }:
+            raise TidingsError(NodeCode.ALREADY_DECIDED, "This halt was already settled with a different choice.")
+    return find(context, request.id)
+
+
+def _halts(context: CallContext, where: str, **values: object) -> list[tuple[int, Approval]]:
+    return [(seq, Approval(**fields)) for seq, fields in halts.select(context.reader(), where, **values)]
+
+
+def _as_the_agent(context: CallContext, approval: Approval) -> Drafter:
+    grant = grants.by_id(context.db, approval.grant or b"")
+    if grant is None or not grant.is_live(clock.now()):
+        raise TidingsError(NodeCode.TOKEN_ENDED, "The agent's grant has expired, so its action can only be declined.")
+    origin = context.origin().model_copy(update={"agent": approval.agent, "grant": grant.id})
+    return Drafter(reader_for(context.db, context.caller.member, grant), origin)
+
+
+def _require_still_allowed(drafter: Drafter, prepared: Outgoing) -> None:
+    """A policy may have changed meanwhile, or a record have been deleted."""
+    if prepared.folder:
+        drafter.folder(cid(prepared.folder), None)
+    for each in prepared.shares:
+        drafter.require_shareable(drafter.reader.find(cid(each.id)), prepared.to, follow=prepared.follow)
+
+
+def _outgoing(context: CallContext, approval: bytes, prepared: Outgoing) -> ShownOutgoing:
+    reader = context.reader()
+    sharer, shares = Sharer(reader, context.origin()), []
+    for record in filter(None, (sharer.revision(each.id, each.version) for each in prepared.shares)):
+        said = reader.said(record)
+        links = [f"{each.relation} {cid(each.other.id)}" for each in sharer.links(record, approval)]
+        shares.append(SharedRecord.of(record, body=said.body, facets=said.facets, sources=said.sources, links=links))
+    files = [
+        attached_files.describe(reader, context.caller.member.principal, each.attachment) for each in prepared.attached
+    ]
+    more = {"shares": shares, "attachments": files, "relies_on": [each.id for each in prepared.relies_on]}
+    return ShownOutgoing.model_validate(vars(prepared) | more)
+
+
+def _close(
+    context: CallContext,
+    approval: Approval,
+    outcome: Literal["approved", "declined"],
+    reason: str | None,
+    records: list[bytes],
+) -> None:
+    note = contents.put_note(context.db, reason)
+    approvals.conclude(
+        context.db, ApprovalDecided(cause=context.origin(), id=approval.id, outcome=outcome, records=records, note=note)
+    )
+
+
+def _undecided(context: CallContext, text: str, wanted: State) -> Approval:
+    """Saying the same thing twice changes nothing."""
+    if (approval := find(context, text)).state not in ("pending", wanted):
+        raise TidingsError(NodeCode.ALREADY_DECIDED, f"That approval is {approval.state} already.")
+    return approval
+
+
+def find(context: CallContext, text: str) -> Approval:
+    if (id_ := short_ids.match_id(context.db, text, "approvals", _MINE, **_whose(context))) is None:
+        low, high = id_range(text)
+        match _halts(context, "id BETWEEN :low AND :high LIMIT 2", low=low, high=high):
+            case [(_, only)]:
+                return only
+            case [_, _]:
+                raise short_ids.ambiguous(text)
+        raise not_found(f"No approval of yours has the id {text[:80]!r}. See `tidings approvals list`.")
+    return _select(context, "id = :id", id=id_)[0][1]
+
+
+def _whose(context: CallContext) -> dict[str, object]:
+    return {"member": context.caller.member.principal, "agent": context.caller.agent}
+
+
+def _select(context: CallContext, where: str, **values: Any) -> list[tuple[int, Approval]]:
+    sql = f"SELECT seq, id, state, agent, grant, time, why, records, note FROM approvals WHERE {_MINE} AND {where}"
+    found, own = [], context.caller.grant if context.caller.agent else None
+    family = rows(context.db, FAMILY, {"id": own.id}) if own else None
+    for seq, id_, state, agent, grant, time, why, records, name in rows(context.db, sql, _whose(context) | values):
+        # Another grant of the same agent may see less than the one that wrote it.
+        action = contents.get(context.db, id_) if family is None or (grant,) in family else None
+        note = contents.get_note(context.db, name)
+        approval = Approval(
+            id=id_,
+            state=state,
+            agent=agent,
+            grant=grant,
+            time=time,
+            why=cbor.decode(why),
+            messages=[_outgoing(context, id_, each) for each in PausedSend.model_validate_json(action).messages]
+            if action
+            else [],
+            records=cbor.decode(records) if records else [],
+            reason=note.reason if note else None,
+        )
+        found.append((seq, approval))
+    return found
+
+
+def decline(context: CallContext, request: Decide) -> Approval:
+    if find(context, request.id).kind == "halt":
+        return end_halt(context, request, [], "declined")
+    with context.changing():
+        if (approval := _undecided(context, request.id, "declined")).state == "pending":
+            _close(context, approval, "declined", request.reason, [])
+    return find(context, request.id)
