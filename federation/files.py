@@ -1,4 +1,4 @@
-"""Files that are never half-written, and the numbered JSON format of those that hold keys."""
+"""Files that are never half-written, and the numbered JSON format of manifests and of files that hold keys."""
 
 import json
 import os
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from enum import StrEnum, auto
 from pathlib import Path
-from typing import BinaryIO, ClassVar, Generic, Self, TypeVar
+from typing import Any, BinaryIO, ClassVar, Generic, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -118,31 +118,50 @@ class StoredKey(Stored):
         return PrivateKey(self.purpose, self.seed)
 
 
-class SecretFile(Stored):
-    """A JSON file of mode 0600, which says what it is and which format it has."""
+class Numbered(Stored):
+    """A JSON object that says what it is and which format it has. An older one is upgraded as it is read."""
 
     KIND: ClassVar[str]
-    FORMAT: ClassVar[int] = 1
+    MIGRATIONS: ClassVar[tuple[Callable[[dict[str, Any]], dict[str, Any]], ...]] = ()
+    """The nth takes the decoded fields of format n to those of format n + 1."""
 
-    def save(self, path: Path, *, replace: bool = True) -> None:
-        fields = {"tidings": self.KIND, "format": self.FORMAT, **self.model_dump(mode="json")}
-        write_file(path, json.dumps(fields, indent=1).encode() + b"\n", replace=replace)
+    def encode(self) -> bytes:
+        fields = {"tidings": self.KIND, "format": 1 + len(self.MIGRATIONS), **self.model_dump(mode="json")}
+        return json.dumps(fields, indent=1).encode() + b"\n"
 
     @classmethod
-    def load(cls, path: Path) -> Self:
+    def decode(cls, data: bytes, path: Path) -> Self:
+        """Read what `encode` wrote, in this release or an earlier one. Errors name `path`."""
         try:
-            fields = json.loads(path.read_text(encoding="utf-8-sig"))
-        except FileNotFoundError:
-            raise TidingsError(FileCode.FILE_MISSING, f"{path} does not exist.") from None
+            decoded = json.loads(data.decode("utf-8-sig"))
         except UnicodeDecodeError:
             raise TidingsError(FileCode.FILE_FOREIGN, f"{path} is not a Tidings {cls.KIND} file, in UTF-8.") from None
         except ValueError as error:
             raise TidingsError(FileCode.FILE_INVALID, f"{path} is not JSON: {error}.") from None
-        match fields:
-            case {"tidings": cls.KIND, "format": int(found), **rest}:
-                refuse_newer(path, found, cls.FORMAT)
+        match decoded:
+            case {"tidings": cls.KIND, "format": int(found), **rest} if found > 0:
+                refuse_newer(path, found, 1 + len(cls.MIGRATIONS))
+                fields: Any = rest
                 try:
-                    return cls.model_validate_json(json.dumps(rest))
+                    for step in cls.MIGRATIONS[found - 1 :]:
+                        fields = step(fields)
+                    return cls.model_validate_json(json.dumps(fields))
                 except ValidationError as error:
                     raise TidingsError(FileCode.FILE_INVALID, f"{path} is damaged: {first_fault(error)}.") from None
+                except (LookupError, TypeError, ValueError):
+                    raise TidingsError(FileCode.FILE_INVALID, f"{path} is damaged: it is not format {found}.") from None
         raise TidingsError(FileCode.FILE_FOREIGN, f"{path} is not a Tidings {cls.KIND} file.")
+
+
+class SecretFile(Numbered):
+    """A numbered JSON file of mode 0600. Reading never changes it, and saving writes today's format."""
+
+    def save(self, path: Path, *, replace: bool = True) -> None:
+        write_file(path, self.encode(), replace=replace)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        try:
+            return cls.decode(path.read_bytes(), path)
+        except FileNotFoundError:
+            raise TidingsError(FileCode.FILE_MISSING, f"{path} does not exist.") from None

@@ -2,6 +2,8 @@
 
 from enum import StrEnum, auto
 
+from federation.core.errors import Code, TidingsError
+
 
 class RunCode(StrEnum):
     LISTEN_INVALID = auto()
@@ -9,3 +11,19 @@ class RunCode(StrEnum):
     DOMAIN_IN_USE = auto()
     DATABASE_RETIRED = auto()
     UNHEALTHY = auto()
+    UPGRADE_BLOCKED = auto()
+
+
+class Damaged(TidingsError):
+    """A database holds bytes that SQLite did not write. Trying again will not help."""
+
+    def __init__(self, cause: object) -> None:
+        super().__init__(Code.STORAGE_FAILED, f"The database is damaged: {cause}.")
+
+
+def upgrade_blocked(what: object) -> TidingsError:
+    return TidingsError(
+        RunCode.UPGRADE_BLOCKED,
+        f"{what} has an older format, and cannot be upgraded while another process has it open. "
+        "Stop every node, installation, MCP server and daemon of the earlier release that uses it, and try again.",
+    )

@@ -14,6 +14,9 @@ from typing import Any, Protocol
 from federation.core.errors import TidingsError
 from federation.service.errors import RunCode
 
+UPGRADE_PATIENCE = 2.0
+"""How many seconds an upgrade waits for other processes to let go of a database."""
+
 Migration = Path | Callable[[Any], None]
 """A file of SQL, or a function that is given the connection. It runs inside a transaction, and must not end it."""
 
@@ -32,6 +35,10 @@ class Schema:
     @property
     def format(self) -> int:
         return 1 + len(self.migrations)
+
+    def steps_from(self, found: int) -> tuple[Migration, ...]:
+        """List what takes a database of the format `found` to today's. An empty database has format 0."""
+        return self.migrations[found - 1 :] if found else self.tables
 
 
 class Cursor(Protocol):

@@ -1,9 +1,12 @@
-"""Opens SQLite files: each says whose it is and which schema it has, and is durable at every commit."""
+"""Opens SQLite files, and runs transactions on them.
+
+A file that has been opened is the caller's own kind of database, has today's format, and is durable at every commit.
+"""
 
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TypeVar, overload
 
@@ -11,7 +14,9 @@ import apsw
 
 from federation import clock
 from federation.core.errors import Code, TidingsError
-from federation.files import FileCode, refuse_newer
+from federation.files import FileCode
+from federation.service import migrations
+from federation.service.errors import Damaged as Damaged
 from federation.service.sql import Schema
 
 T = TypeVar("T")
@@ -20,18 +25,9 @@ C = TypeVar("C", bound=apsw.Connection)
 PINS = Path(__file__).with_name("pins.sql")
 
 _CACHE_KIB = 8192
-_PAGE_BYTES = 4096
-_PAGE_TYPES = (b"\x02", b"\x05", b"\x0a", b"\x0d")  # the first byte of a page of a table or an index
 _BUSY_SECONDS = 120
 _SCRUB_SECONDS = 0.2
 _UNAVAILABLE = (apsw.FullError, apsw.IOError, apsw.ReadOnlyError, apsw.BusyError, apsw.CantOpenError)
-
-
-class Damaged(TidingsError):
-    """A database holds bytes that SQLite did not write. Trying again will not help."""
-
-    def __init__(self, cause: object) -> None:
-        super().__init__(Code.STORAGE_FAILED, f"The database is damaged: {cause}.")
 
 
 @overload
@@ -39,27 +35,54 @@ def connect(path: Path, schema: Schema) -> apsw.Connection: ...
 @overload
 def connect(path: Path, schema: Schema, kind: type[C]) -> C: ...
 def connect(path: Path, schema: Schema, kind: type[apsw.Connection] = apsw.Connection) -> apsw.Connection:
-    """Open the file, making it if need be. Another role's file is refused before anything is written to it."""
+    """Open the file, making it or upgrading it if need be. A newer file, or another role's, is refused untouched."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not path.exists():
         os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
+    first_tried = None
     with storage_errors():
-        db = kind(str(path), statementcachesize=256)
+        while True:
+            with ExitStack() as unless_ready:
+                db = unless_ready.enter_context(closing(kind(str(path), statementcachesize=256)))
+                if _prepare(db, path, schema):
+                    unless_ready.pop_all()
+                    return db
+            migrations.try_upgrade(path, schema, first_tried := first_tried or time.monotonic())
+
+
+def _prepare(db: apsw.Connection, path: Path, schema: Schema) -> bool:
+    """Set a new connection up, and make the tables in an empty file. False if the file has an older format."""
+    wait_when_busy(db, _BUSY_SECONDS)
+    if 0 < (found := migrations.read_format(db, path, schema)) < schema.format:
+        return False
+    db.pragma("synchronous", "FULL")
+    db.pragma("secure_delete", "ON")
+    db.pragma("cache_size", -_CACHE_KIB)
+    db.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)  # or a statement with `LIMIT ?` is planned anew each time
+    migrations.settle_safety_copy(db, path, schema)
+    if not db.readonly("main"):
+        _use_write_ahead_log(db)
+    if not found:
+        with transaction(db):
+            if not (found := migrations.read_format(db, path, schema)):  # or another process has been quicker
+                create(db, schema)
+    return found in (0, schema.format)
+
+
+def _use_write_ahead_log(db: apsw.Connection) -> None:
+    """Put a new file, or one that came out of a package, in WAL mode.
+
+    When two connections try at once, SQLite refuses one without waiting, since each would wait for the other.
+    """
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
         try:
-            wait_when_busy(db, _BUSY_SECONDS)
-            found = _format(db, path, schema)
-            db.pragma("synchronous", "FULL")
-            db.pragma("secure_delete", "ON")
-            db.pragma("cache_size", -_CACHE_KIB)
-            db.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)  # or a statement with `LIMIT ?` is planned anew each time
-            if found < schema.format:
-                db.pragma("journal_mode", "WAL")
-                with transaction(db):
-                    _bring_up_to_date(db, schema, _format(db, path, schema))
-        except BaseException:
-            db.close()
-            raise
-    return db
+            db.pragma("journal_mode", "WAL")
+            return
+        except apsw.BusyError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.002)
 
 
 @overload
@@ -67,26 +90,23 @@ def connect_read_only(path: Path, schema: Schema) -> apsw.Connection: ...
 @overload
 def connect_read_only(path: Path, schema: Schema, kind: type[C]) -> C: ...
 def connect_read_only(path: Path, schema: Schema, kind: type[apsw.Connection] = apsw.Connection) -> apsw.Connection:
-    with storage_errors():
-        db = kind(str(path), flags=apsw.SQLITE_OPEN_READONLY)
-        if _format(db, path, schema) < schema.format:
+    """Open a file that is never changed. One of an older format is read through a private, upgraded copy."""
+    with storage_errors(), ExitStack() as unless_ready:
+        db = unless_ready.enter_context(closing(kind(str(path), flags=apsw.SQLITE_OPEN_READONLY)))
+        wait_when_busy(db, _BUSY_SECONDS)
+        if not (found := migrations.read_format(db, path, schema)):
             raise TidingsError(FileCode.FILE_FOREIGN, f"{path} is not a {schema.what}.")
-    return db
+        if found < schema.format:
+            from federation.service.private_copy import open_upgraded
+
+            return open_upgraded(path, schema, kind)
+        unless_ready.pop_all()
+        return db
 
 
 def create(db: apsw.Connection, schema: Schema) -> None:
     """Make today's tables in an empty database."""
-    _bring_up_to_date(db, schema, 0)
-
-
-def _bring_up_to_date(db: apsw.Connection, schema: Schema, found: int) -> None:
-    for step in schema.migrations[found - 1 :] if found else schema.tables:
-        if isinstance(step, Path):
-            db.execute(step.read_text(encoding="utf-8")).fetchall()
-        else:
-            step(db)
-    db.pragma("application_id", int.from_bytes(schema.application))
-    db.pragma("user_version", schema.format)
+    migrations.migrate(db, schema, 0)
 
 
 @contextmanager
@@ -172,28 +192,3 @@ def wait_when_busy(db: apsw.Connection, seconds: float) -> None:
         return clock.elapsed() < deadline
 
     db.set_busy_handler(pause)
-
-
-def _format(db: apsw.Connection, path: Path, schema: Schema) -> int:
-    try:
-        application, version, tables = db.execute(
-            "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version"
-        ).get
-    except apsw.NotADBError:
-        if _holds_tables(path):
-            raise Damaged(f"the header of {path} cannot be read") from None
-        raise TidingsError(FileCode.FILE_FOREIGN, f"{path} is not a database, so not a {schema.what}.") from None
-    if (application or tables) and application != int.from_bytes(schema.application):
-        raise TidingsError(FileCode.FILE_FOREIGN, f"{path} is not a {schema.what}, and is left as it is.")
-    refuse_newer(path, version, schema.format)
-    return int(version)
-
-
-def _holds_tables(path: Path) -> bool:
-    """Tell a database with a wrecked header from some other file, by its size and its second page.
-
-    Closing a file drops the process's locks on it, so call this only for a file that SQLite has refused.
-    """
-    with path.open("rb") as file:
-        start = file.read(_PAGE_BYTES + 1)
-    return path.stat().st_size % _PAGE_BYTES == 0 and start[_PAGE_BYTES:] in _PAGE_TYPES

@@ -2,7 +2,7 @@
 
 | Bytes | Holds |
 |---|---|
-| 16, 2 | `tidings package` and a line feed; the format |
+| 16, 2 | `tidings package` and a line feed; the format, of this layout and of a workspace's manifest |
 | 16, 24 | the Argon2id salt; the stream's header |
 | 17 | an empty first message, which tells a wrong passphrase |
 | 8 | the start of the SHA-256 of all that, which tells damage from a wrong passphrase |
@@ -84,11 +84,11 @@ class Package:
 
     def _head(self, file: BinaryIO) -> bytes:
         head, checksum = file.read(_FIRST.stop), file.read(_SUM_BYTES)
+        refuse_newer(self.path, int.from_bytes(head[len(_MAGIC) : _SALT.start]), FORMAT)  # its head may differ
         if len(checksum) < _SUM_BYTES:
             raise self._damaged("is cut off")
         if checksum != digest(head)[:_SUM_BYTES]:
             raise self._damaged("was altered")
-        refuse_newer(self.path, int.from_bytes(head[len(_MAGIC) : _SALT.start]), FORMAT)
         return head
 
     def _chunks(self) -> Iterator[tuple[int, bytes]]:

@@ -10,15 +10,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from directory import transparency_log
 from federation import clock
 from federation.core.errors import TidingsError
 from federation.core.keys import PrivateKey
-from federation.files import DRAFT, FileCode, Stored, drafting, refuse_newer, require_absent, write_file
+from federation.files import DRAFT, FileCode, Numbered, drafting, require_absent, write_file
 from federation.service.running import run
 from federation.service.sql import copy, once
 from federation.service.sql_pins import Passing, SqlPins
@@ -26,8 +26,6 @@ from federation.service.sqlite_store import Sqlite
 from node.custody import package
 from tidings.domain.config import ROLES, DomainConfig, Role
 from tidings.domain.folder import SCHEMAS, DomainFolder, locked
-
-FORMAT = 1
 
 _STAGE = f"{DRAFT}stage-"
 _SETTINGS = "domain.toml"
@@ -42,12 +40,8 @@ _FILES = (
 )
 
 
-class _Kind(Stored, extra="ignore"):
-    tidings: Literal["domain backup"]
-    format: int
-
-
-class _Manifest(_Kind):
+class _Manifest(Numbered):
+    KIND = "domain backup"
     time: int
     files: dict[Annotated[str, Field(pattern=r"^([a-z]+/)*[\w-]+\.[a-z]+$")], bytes]
 
@@ -67,10 +61,10 @@ def back_up(folder: DomainFolder, file: Path, passphrase: Callable[[], str], *, 
         files = {
             str(path.relative_to(folder.path)): path.read_bytes() for each in _FILES for path in folder.path.glob(each)
         }
-        manifest = _Manifest(tidings="domain backup", format=FORMAT, time=clock.now(), files=files)
+        manifest = _Manifest(time=clock.now(), files=files)
         parts = [stack.enter_context(copies[role].path.open("rb")) for role in ROLES]
         with drafting(file, replace=replace) as target:
-            package.write(target, secret, [io.BytesIO(manifest.model_dump_json().encode()), *parts])
+            package.write(target, secret, [io.BytesIO(manifest.encode()), *parts])
     return {"domain": config.domain, "file": str(file), "rows": rows, "has_authority": "authority.key" in files}
 
 
@@ -184,9 +178,10 @@ def _authority(folder: DomainFolder, elsewhere: Path) -> PrivateKey:
 
 def _manifest(backup: package.Package) -> _Manifest:
     try:
-        refuse_newer(backup.path, _Kind.model_validate_json(backup.first).format, FORMAT)
-        return _Manifest.model_validate_json(backup.first)
-    except ValidationError:
+        return _Manifest.decode(backup.first, backup.path)
+    except TidingsError as error:
+        if error.code != FileCode.FILE_FOREIGN:
+            raise
         raise TidingsError(
             FileCode.FILE_FOREIGN, f"{backup.path} is not a domain's backup. For a workspace's, use `tidings restore`."
         ) from None
