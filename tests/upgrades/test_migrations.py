@@ -146,10 +146,10 @@ def upgrade_until_killed(path, schema, point):
     connect(path, schema).close()
 
 
-@pytest.mark.parametrize("stride", [7, pytest.param(1, marks=pytest.mark.slow)])
-def test_killed_at_any_point_an_upgrade_runs_again_and_loses_nothing(path, old, new, stride):
+@pytest.mark.slow
+def test_killed_at_any_point_an_upgrade_runs_again_and_loses_nothing(path, old, new):
     before, formats = path.read_bytes(), set()
-    for point in itertools.count(1, stride):
+    for point in itertools.count(1):
         path.write_bytes(before)
         if (ended := status(start(upgrade_until_killed, path, new, point))) == 0:
             break
@@ -163,7 +163,7 @@ def test_killed_at_any_point_an_upgrade_runs_again_and_loses_nothing(path, old, 
                 formats.add(error.code)
         assert (pages(path, new), list(files(path))) == (UPGRADED, ["notes.db"]), point
     assert point > 30
-    assert formats == {"older", "format_newer"} or (stride > 1 and formats == {"older"})
+    assert formats == {"older", "format_newer"}
 
 
 def count_the_run(db):
