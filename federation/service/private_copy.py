@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 import apsw
 
 from federation.files import Watched
-from federation.service.migrations import JOURNAL_MODE_AT, NOT_WAL, copy_pages, migrate
+from federation.service.migrations import JOURNAL_MODE_AT, NOT_WAL, copy_pages, migrate, read_format
 from federation.service.sql import Schema
 
 C = TypeVar("C", bound=apsw.Connection)
@@ -39,12 +39,13 @@ def _copy_of(path: Path, schema: Schema) -> "Watched[_NamelessFile]":
             closing(apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READONLY)) as source,
             closing(file.connect(apsw.Connection, apsw.SQLITE_OPEN_READWRITE)) as db,
         ):
+            found = read_format(source, path, schema)  # it may have been replaced since the caller looked
             copy_pages(source, db)
         file.xWrite(NOT_WAL, JOURNAL_MODE_AT)  # a copy of a file in WAL mode would want a log of its own
         with closing(file.connect(apsw.Connection, apsw.SQLITE_OPEN_READWRITE)) as db:
             db.pragma("journal_mode", "MEMORY")
             with db:
-                migrate(db, schema, db.pragma("user_version"))
+                migrate(db, schema, found)
         return file
 
     return Watched(path, make)

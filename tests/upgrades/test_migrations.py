@@ -253,6 +253,8 @@ def test_a_read_only_file_is_upgraded_once_in_a_copy_that_has_no_name(path, new,
     schema = replace(new, migrations=(*new.migrations, lambda db: runs.append(db.in_transaction)))
     with closing(connect_read_only(path, schema, Special)) as db:
         assert (type(db), damaged_parts(db), pages(path, schema, connect_read_only)) == (Special, [], UPGRADED)
+        db.execute("PRAGMA temp.cache_size = 1; CREATE TEMP TABLE large AS SELECT a.text FROM pages a, pages")
+        assert db.execute("SELECT count(*) FROM large").get == len(TEXTS) ** 2
         with refused("storage_failed"), storage_errors():
             shout(db)
         assert (runs, list(scratch.iterdir()), path.read_bytes()) == ([True], [], before)
