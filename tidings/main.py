@@ -1,55 +1,92 @@
-"""The `tidings` command: its exit codes, and the last stop of every error."""
+"""The `tidings` command: it builds the commands that were named, runs one, and turns every error into an exit code."""
 
 import atexit
 import gc
 import io
+import json
 import logging
 import os
 import re
 import sys
-from copy import copy
+from collections.abc import Sequence
 from importlib import import_module
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
-from typer.models import CommandInfo, TyperInfo
 
 from federation.core.errors import TidingsError
-from tidings.cli.shell import app, report_error
+from tidings.cli.declaring import COMMANDS, GROUPS, Declaration
+from tidings.cli.shell import HomeOption, Json, invocation, report_error
 
-_SUBJECTS = (  # in the order of the help
+_FIRST_PANELS = ("Workspace", "Mail", "What may enter", "Requests", "Sharing and reliance")
+_SUBJECTS = (
     "workspace",
-    "mail",
-    "requests",
     "records",
-    "saved",
+    "mail",
+    "answering",
+    "views",
     "window",
     "folders",
     "team",
     "identity",
-    "roles",
-    "operator",
-    "registrar",
-    "upkeep",
+    "processes",
+    "domain_setup",
+    "domain_names",
+    "domain_upkeep",
     "implementer",
 )
 _USAGE, _INTERRUPTED = 2, 130
 _YOUNG_OBJECTS = 300_000  # a command makes little garbage, and is soon over; a daemon sets this back
 
 
-def commands(wanted: str | None = None) -> typer.Typer:
-    """All of them or, if one has that name, only it: building them all takes longer than most take to run."""
+def commands(typed: Sequence[str] | None = None) -> typer.Typer:
+    """Build every command or, given a command line, only what it needs. To build all takes longer than most run."""
     for subject in _SUBJECTS:
         import_module(f"tidings.cli.{subject}")
-        if found := [each for each in app.registered_commands if each.name == wanted]:
-            return _only(found, [])
-    return _only([], groups) if (groups := [each for each in app.registered_groups if each.name == wanted]) else app
+        if typed and (named := [each for each in COMMANDS if each.words == list(typed[: len(each.words)])]):
+            return _tree(named, typed)
+    return _tree(sorted(COMMANDS, key=lambda each: each.panel not in _FIRST_PANELS), typed)
 
 
-def _only(commands: list[CommandInfo], groups: list[TyperInfo]) -> typer.Typer:
-    narrowed = copy(app)
-    narrowed.registered_commands, narrowed.registered_groups = commands, groups
-    return narrowed
+def _tree(declared: list[Declaration], typed: Sequence[str] | None) -> typer.Typer:
+    """Put commands in their groups. One whose words were not typed can only be listed, and gets no options."""
+    groups = {"": typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")}
+    groups[""].callback(invoke_without_command=True)(_root)
+
+    def group(words: str, panel: str) -> typer.Typer:
+        if words not in groups:
+            parent, _, name = words.rpartition(" ")
+            groups[words] = typer.Typer(help=GROUPS[words])
+            group(parent, panel).add_typer(groups[words], name=name, rich_help_panel=None if parent else panel)
+        return groups[words]
+
+    for each in declared:
+        *parent, name = each.words
+        listed = typed is not None and not set(each.words) <= set(typed)
+        add = group(" ".join(parent), each.panel).command
+        register = add(name, help=each.summary(listed=listed), rich_help_panel=None if parent else each.panel)
+        register((lambda: None) if listed else each.callback())
+    return groups[""]
+
+
+def _root(
+    context: typer.Context,
+    home: HomeOption = None,
+    as_json: Json = False,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Signed, encrypted requests between organisations, delivered into a workspace that the receiver governs.
+
+    New here? Run `tidings demo`.
+    """
+    invocation.home, invocation.as_json = home, as_json
+    if version:
+        from importlib import metadata
+
+        print(json.dumps({"version": metadata.version("tidings")}) if as_json else metadata.version("tidings"))
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
 
 
 def main() -> NoReturn:
@@ -60,7 +97,7 @@ def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status = commands(next(iter(sys.argv[1:]), None))(standalone_mode=False, prog_name="tidings")
+        status = commands(sys.argv[1:])(standalone_mode=False, prog_name="tidings")
         sys.stdout.flush()
         sys.exit(status or 0)
     except TidingsError as error:

@@ -1,1 +1,1 @@
-"""The commands. Each parses what was typed, calls one operation or role, and shows the result."""
+"""The commands, in one module for each subject. Each stands beside the function that prints its result for people."""

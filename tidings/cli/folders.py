@@ -1,73 +1,68 @@
 """Commands for folders of Markdown."""
 
-from pathlib import Path
-from typing import Annotated
+from tidings.cli.declaring import COUNTING, Panel
+from tidings.cli.printing import Result, changed_lines, count, fields, joined, say, short, table
 
-import typer
+_LISTED = 40
+_ADVICE = {
+    "ahead": "Ahead: the record has changed. --write makes the changes above in the file.",
+    "conflict": "Conflict: both sides are left as they are. Make them the same, or use --take-file or --take-record.",
+    "missing": "Missing: the file is gone, and its record lives on.",
+    "left_out": "Left out: the file no longer comes in, but its record can still be read. See `tidings erase`.",
+    "retired": "Retired: the record was deleted, erased or hidden, and the file does not bring it back.",
+}
 
-from node import Workspace
-from tidings.cli.shell import In, Result, app, command, counting, group
-
-_PANEL = "Folders of Markdown"
-
-Dir = Annotated[Path, typer.Argument(metavar="DIR")]
-
-folder = group(app, "folder", "Bring in a folder of Markdown, and keep it in step.", _PANEL)
-
-
-@command(folder, "map", "stock")
-def folder_map(workspace: Workspace, dir_: Dir) -> Result:
-    """Take stock of a folder. Nothing is written."""
-    with counting(workspace):
-        return workspace.call("folder_map", dir=dir_)
+panel = Panel("Folders of Markdown")
+panel.group("folder", "Bring in a folder of Markdown, and keep it in step.")
 
 
-@command(folder, "adopt", "stock")
-def folder_adopt(
-    workspace: Workspace,
-    dir_: Dir,
-    apply: Annotated[bool, typer.Option("--apply", help="Do it. Without this, it is a preview.")] = False,
-    within: In = None,
-    title: Annotated[str | None, typer.Option(help="Of its folder in the workspace. Default: its name.")] = None,
-    private: Annotated[bool, typer.Option("--private", help="Only you can see it.")] = False,
-) -> Result:
-    """Make a record of each file. No file is moved or rewritten."""
-    with counting(workspace):
-        return workspace.call("folder_adopt", dir=dir_, apply=apply, folder=within, title=title, private=private)
+@panel.command("folder map DIR", doing=COUNTING)
+@panel.command("folder adopt DIR", doing=COUNTING)
+@panel.command("folder sync DIR", doing=COUNTING, take_file="PATH", take_record="PATH")
+@panel.command("folder forget DIR")
+def _stock(result: Result) -> None:
+    news = [item for item in result["items"] if item["state"] != "same"]
+    news.sort(key=lambda item: item["state"] in ("new", "bound"))
+    if news:
+        table(("Id", "State", "Kind", "Path", "Notes"), map(_row, news[:_LISTED]))
+    if len(news) > _LISTED:
+        say(f"And {len(news) - _LISTED:,} more. --json lists them all.", "dim")
+    for item in (each for each in news if each["difference"]):
+        say(item["path"], "bold")
+        changed_lines(item["difference"])
+    left_out = [f"{path} ({why})" for path, why in result["left_out"].items() if why != "hidden"]
+    if len(left_out) > 10:
+        left_out[10:] = [f"and {len(left_out) - 10:,} more"]
+    fields({"Files": _counted(result["counts"]) or "none", "Kinds": _counted(result["kinds"]) or None})
+    fields({"Left out": joined(*left_out) or None, "Seen by": joined(*result["seen_by"]) or None})
+    _problems(result["problems"])
+    for state in _ADVICE.keys() & result["counts"].keys():
+        say(_ADVICE[state], "yellow")
+    if not result["applied"]:
+        say("Nothing was written. `tidings folder adopt DIR --apply` brings it in.", "dim")
+    if result["agents_md"]:
+        say()
+        say("To route agents to the workspace, you may add this to the folder's AGENTS.md:", "dim")
+        for line in ("", *result["agents_md"].splitlines()):
+            say(line)
 
 
-@command(folder, "sync", "stock")
-def folder_sync(
-    workspace: Workspace,
-    dir_: Dir,
-    write: Annotated[bool, typer.Option("--write", help="Write the records' changes to the files.")] = False,
-    take_file: Annotated[
-        list[str] | None, typer.Option(metavar="PATH", help="End its conflict as the file has it.")
-    ] = None,
-    take_record: Annotated[
-        list[str] | None, typer.Option(metavar="PATH", help="The reverse, with a copy in PATH.orig.")
-    ] = None,
-    was: Annotated[Path | None, typer.Option(metavar="DIR", help="Where the folder was, if it has moved.")] = None,
-) -> Result:
-    """Bring the files and their records into step."""
-    with counting(workspace):
-        return workspace.call(
-            "folder_sync", dir=dir_, write=write, take_file=take_file or [], take_record=take_record or [], was=was
-        )
+@panel.command("review [DIR]", doing=COUNTING)
+def _reviewed(result: Result) -> None:
+    _problems(result["items"])
+    say(f"{count(result['files'], 'file')}, and {count(len(result['items']), 'problem')}.")
 
 
-@command(folder, "forget", "stock")
-def folder_forget(workspace: Workspace, dir_: Dir) -> Result:
-    """End its bindings. The files and the records stay."""
-    return workspace.call("folder_forget", dir=dir_)
+def _row(item: Result) -> list[str]:
+    notes = joined(item["renamed_from"] and f"was {item['renamed_from']}", *item["conflicts"])
+    return [short(item["id"]), item["state"].replace("_", " "), item["kind"] or "", item["path"], notes]
 
 
-@command(app, "review", "reviewed", _PANEL)
-def review(
-    workspace: Workspace,
-    dir_: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Default: every adopted folder.")] = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 if anything is found.")] = False,
-) -> Result:
-    """Report broken links, schema faults, orphans, oversized indexes, conflicts and records at risk."""
-    with counting(workspace):
-        return workspace.call("review", dir=dir_, strict=strict)
+def _problems(problems: list[Result]) -> None:
+    for each in problems:
+        where = ":".join(str(part) for part in (each["path"] or short(each["id"]), each["line"]) if part)
+        say(f"{where}: {each['problem'].replace('_', ' ')}: {each['message']}", "yellow")
+
+
+def _counted(counts: Result) -> str:
+    return ", ".join(f"{number:,} {name.replace('_', ' ')}" for name, number in counts.items())

@@ -1,177 +1,150 @@
 """Commands for keys, for moving, for backups, and for alarms."""
 
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
 from federation.core import limits, names
 from federation.core.errors import Code, TidingsError
 from node import Workspace
-from tidings.cli.shell import After, Authority, Limit, Result, app, command, group, working
+from tidings.cli.declaring import Panel
+from tidings.cli.options import Spelling
+from tidings.cli.printing import Result, count, page, problems, say, says, short, table, when
+from tidings.cli.shell import Authority, working
+from tidings.cli.workspace import me
 
-_PANEL = "Identity"
-
-Since = Annotated[
-    str | None,
-    typer.Option(metavar="WHEN", help="When the theft may have been: 2026-03-01, 2026-03-01T14:00, 3d, 12h or now."),
-]
-NewHome = Annotated[str | None, typer.Option("--invite", metavar="INVITE", help="If your domain is gone or hostile.")]
-File = Annotated[Path, typer.Argument(metavar="FILE")]
-Number = Annotated[int, typer.Argument(metavar="NUMBER")]
-
-keys = group(app, "keys", "List, replace, protect and recover your keys.", _PANEL)
+panel = Panel("Identity")
+panel.group("keys", "List, replace, protect and recover your keys.")
+panel.group("contact", "Confirm a name that has changed hands.")
+panel.group("alarms", "See alarms, and save their proof.")
 
 
-@command(keys, "list", "keys")
-def keys_list(workspace: Workspace) -> Result:
-    """List the active keys, and the retired ones that are still kept."""
-    return workspace.call("keys_list")
+@panel.command("keys list")
+def _keys(result: Result) -> None:
+    def row(key: Result) -> list[str]:
+        end = "destroyed by" if key["state"] == "retired" else "replaced on"
+        note = f"{end} {when(key['until'])}" if key["until"] else str(key["folder"] or "")
+        return [short(key["id"]), key["purpose"], key["state"], when(key["since"]), note]
+
+    table(("Id", "Purpose", "State", "Since", "Notes"), map(row, result["items"]))
+    _protected(result)
+    if result["unfinished"]:
+        say("A change of keys or of home is not finished. Run `tidings sync`.", "yellow")
 
 
-@command(keys, "rotate", "rotated")
-def keys_rotate(
-    workspace: Workspace,
-    only: Annotated[list[str] | None, typer.Option(metavar="KEY", help="root, signing or encryption.")] = None,
-) -> Result:
-    """Replace the custody keys, as routine. After a theft, use `revoke` or `recover`."""
-    if not {word.strip().lower() for word in only or ()} <= {"root", "signing", "encryption"}:
-        raise typer.BadParameter("--only is root, signing or encryption.")
-    with working("Replacing the keys"):
-        return workspace.call("keys_rotate", only=only or [])
+@panel.command("keys rotate", doing="Replacing the keys", only=Spelling("KEY", checked=True))
+def _rotated(result: Result) -> None:
+    say(
+        "The keys are replaced. If the root was among them, earlier backups now need the recovery file: make a new one."
+    )
+    problems(result)
 
 
-@command(keys, "revoke", "reset")
-def keys_revoke(workspace: Workspace, since: Since = None) -> Result:
-    """Replace every key, and have contacts mark what they got from you since a time (by default, 30 days back)."""
-    with working("Revoking the keys"):
-        return workspace.call("keys_revoke", since=since)
+@panel.command("keys revoke", doing="Revoking the keys")
+def _reset(result: Result) -> None:
+    me(result)
+    say(f"Every key is replaced. Contacts will mark what they got from you since {when(result['since'])} as suspect,")
+    say("and send again what they sent you. Make a new backup.")
+    _recovery_file(result)
 
 
-@command(keys, "recover", "recovered")
-def keys_recover(
-    workspace: Workspace,
-    recovery_file: Annotated[Path, typer.Option(metavar="FILE", help="The one that `join` or `init` wrote.")],
-    invite: NewHome = None,
-    since: Since = None,
-    new_recovery_file: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Replace the recovery key too.")
-    ] = None,
-    discard_keys: Annotated[bool, typer.Option("--discard-keys", help="The keys' passphrase is lost.")] = False,
-) -> Result:
-    """Take your identity back with the recovery file, in your home or an empty one."""
-    with working("Recovering"):
-        return workspace.call(
-            "keys_recover",
-            recovery_file=recovery_file,
-            invite=invite,
-            since=since,
-            new_recovery_file=new_recovery_file,
-            discard_keys=discard_keys,
+@panel.command("keys recover", doing="Recovering")
+def _recovered(result: Result) -> None:
+    _reset(result)
+    if result["replaced_recovery_key"]:
+        say(
+            f"Your recovery key is now in {result['recovery_file']}. Move it off this machine. The old file is void.",
+            "bold",
         )
+    elif result["recovery_file_is_current"]:
+        say(f"{result['recovery_file']} is rewritten. Replace any copies of it.")
+    _protected(result)
 
 
-@command(keys, "protect", "protected")
-def keys_protect(
-    workspace: Workspace,
-    new_passphrase_file: Annotated[Path | None, typer.Option(metavar="FILE", help="To change the passphrase.")] = None,
-) -> Result:
-    """Encrypt the custody keys under a passphrase, or change it."""
-    return workspace.call("keys_protect", new_passphrase_file=new_passphrase_file)
+@panel.command("keys protect")
+@panel.command("keys unprotect")
+def _protected(result: Result) -> None:
+    say(f"The custody keys are {'encrypted under a' if result['protected'] else 'kept with no'} passphrase.")
 
 
-@command(keys, "unprotect", "protected")
-def keys_unprotect(workspace: Workspace) -> Result:
-    """Keep the custody keys with no passphrase."""
-    return workspace.call("keys_unprotect")
+@panel.command("move INVITE", doing="Moving")
+def _moved(result: Result) -> None:
+    me(result)
+    say("Your contacts follow you there of their own accord.")
+    _recovery_file(result)
 
 
-@command(app, "move", "moved", _PANEL)
-def move(
-    workspace: Workspace,
-    invite: str,
-    recovery_file: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the new home into it.")] = None,
-) -> Result:
-    """Take the address that an invite offers, in place of yours. Contacts follow of their own accord."""
-    with working("Moving"):
-        return workspace.call("move", invite=invite, recovery_file=recovery_file)
+def _recovery_file(result: Result) -> None:
+    if result["recovery_file_is_current"] is False:
+        say("The recovery file could not be rewritten. Keep it, but do not use it again while your domain is", "yellow")
+        say("unreachable: a recovery that does not follow this one would be refused by your contacts.", "yellow")
+    problems(result)
 
 
-@command(app, "backup", "backed_up", _PANEL)
-def backup(
-    workspace: Workspace,
-    file: File,
-    replace: Annotated[bool, typer.Option("--replace", help="Write over an earlier backup.")] = False,
-) -> Result:
-    """Write the workspace and its keys to one file, encrypted under a passphrase."""
-    with working("Writing the backup"):
-        return workspace.call("backup", file=file, replace=replace)
+@panel.command("backup FILE", doing="Writing the backup")
+def _backed_up(result: Result) -> None:
+    say(f"Wrote {result['file']} ({count(result['bytes'], 'byte')}). Without its passphrase it cannot be restored.")
 
 
-@command(app, "restore", "restored", _PANEL)
-def restore(
-    workspace: Workspace,
-    file: File,
-    recovery_file: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="If the root key has changed since.")
-    ] = None,
-    invite: NewHome = None,
-    since: Since = None,
-) -> Result:
-    """Fill an empty home from a backup. Contacts send again what they have sent since."""
-    with working("Restoring"):
-        return workspace.call("restore", file=file, recovery_file=recovery_file, invite=invite, since=since)
+@panel.command("restore FILE", doing="Restoring")
+def _restored(result: Result) -> None:
+    me(result)
+    say("It is restored, under new keys. Contacts send again what they have sent since the backup. Make a new one.")
+    say("Every token is revoked, since a backup cannot know which have been since. Issue new ones.")
+    problems(result)
 
 
-@command(app, "eject", "ejected", _PANEL)
-def eject(
-    workspace: Workspace,
-    file: Annotated[Path | None, typer.Argument(metavar="FILE")] = None,
-    cancel: Annotated[bool, typer.Option("--cancel", help="Void the package, and go on here.")] = False,
-) -> Result:
-    """Stop this home, and write a package that exactly one other home can adopt."""
-    if cancel == (file is not None):
+def _ejected(result: Result) -> None:
+    if result["file"] is None:
+        say("The package is void, and this home works again, under new keys.")
+        return
+    say(f"Wrote {result['file']} ({count(result['bytes'], 'byte')}). This home has stopped.")
+    say("Run `tidings adopt FILE` in the new one, and then delete this. To stay, run `tidings eject --cancel`.")
+
+
+@panel.by_hand("eject [FILE]", _ejected)
+def _eject(workspace: Workspace, given: Result) -> Result:
+    if ("cancel" in given) == ("file" in given):
         raise typer.BadParameter("give a FILE, or --cancel.")
-    with working("Cancelling" if cancel else "Writing the package"):
-        return workspace.call("eject", file=file, cancel=cancel)
+    with working("Cancelling" if "cancel" in given else "Writing the package"):
+        return workspace.call("eject", **given)
 
 
-@command(app, "adopt", "adopted", _PANEL)
-def adopt(workspace: Workspace, file: File) -> Result:
-    """Fill an empty home from an ejected package."""
-    with working("Adopting"):
-        return workspace.call("adopt", file=file)
+@panel.command("adopt FILE", doing="Adopting")
+def _adopted(result: Result) -> None:
+    me(result)
+    say("It is adopted, under new keys. The old home and every copy of the package are void.")
+    problems(result)
 
 
-@command(group(app, "contact", "Confirm a name that has changed hands.", _PANEL), "repin", "contact")
-def contact_repin(workspace: Workspace, address: str) -> Result:
-    """Let an address mean whoever holds it now. They inherit nothing."""
-    return workspace.call("contact_repin", address=address)
+@panel.command("contact repin ADDRESS")
+def _contact(result: Result) -> None:
+    say(f"{result['address']} means {result['principal']}.")
+    if result["previous"] not in (None, result["principal"]):
+        say(f"Any rule about it stays with its earlier holder, {result['previous']}.")
 
 
-alarms = group(app, "alarms", "See alarms, and save their proof.", _PANEL)
+@panel.command("alarms list")
+def _alarms(result: Result) -> None:
+    def row(alarm: Result) -> list[str]:
+        state, proof = "cleared" if alarm["cleared"] else "stands", "yes" if alarm["has_proof"] else ""
+        return [str(alarm["id"]), when(alarm["time"]), state, proof, alarm["message"]]
+
+    page(result, "There have been no alarms.", ("Id", "Raised", "State", "Proof", "What"), row)
 
 
-@command(alarms, "list", "alarms")
-def alarms_list(workspace: Workspace, limit: Limit = 50, after: After = None) -> Result:
-    """List every alarm, the newest first."""
-    return workspace.call("alarms_list", limit=limit, after=after)
+panel.command("alarms save ID FILE", says("Anyone can check it with `tidings alarms check {file}`."), id="NUMBER")
+panel.command("alarms clear ID", says("Alarm {id} is cleared."), id="NUMBER")
 
 
-@command(alarms, "save", "saved")
-def alarms_save(workspace: Workspace, number: Number, file: File) -> Result:
-    """Write an alarm's proof to a file."""
-    return workspace.call("alarms_save", id=number, file=file)
+def _finding(result: Result) -> None:
+    say(result["statement"], "bold")
+    if not result["authority_checked"]:
+        say(f"That holds if {result['authority']} is the authority key of {result['domain']}: check with --authority.")
 
 
-@command(alarms, "clear", "cleared")
-def alarms_clear(workspace: Workspace, number: Number) -> Result:
-    """Say that you have seen an alarm."""
-    return workspace.call("alarms_clear", id=number)
-
-
-@command(alarms, "check", "finding")
-def alarms_check(file: File, authority: Authority = None) -> Result:
+@panel.by_hand("alarms check", _finding)
+def _check(file: Path, authority: Authority = None) -> Result:
     """Check a saved proof. This needs no workspace and no network."""
     from federation.core.misconduct import Misconduct, judge_misconduct
 

@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,13 +11,14 @@ import typer
 from federation.core import limits
 from federation.core.errors import Code, TidingsError
 from federation.files import read_text
+from tidings.cli.declaring import Panel
 from tidings.cli.inputs import STDIN
-from tidings.cli.shell import Result, app, command, group, working
+from tidings.cli.printing import Result, plainly, say
+from tidings.cli.shell import working
 
 if TYPE_CHECKING:
     from federation.core.invite import Invite
 
-_PANEL = "Implementers"
 _LARGEST = 2 * (limits.HISTORY_BYTES + limits.MIB)  # the largest request, in hex
 
 Invites = Annotated[
@@ -26,11 +28,12 @@ Invites = Annotated[
 More = Annotated[list[str] | None, typer.Argument(metavar="[INVITE]...", hidden=True)]
 CaFile = Annotated[Path | None, typer.Option(metavar="FILE", help="A private certificate authority to trust.")]
 
-conformance = group(app, "conformance", "Test an implementation against the specification.", _PANEL)
+panel = Panel("Implementers")
+panel.group("conformance", "Test an implementation against the specification.")
 
 
-@command(app, "inspect", "explained", _PANEL)
-def inspect(file: Annotated[Path, typer.Argument(help="Its bytes, or their hex. - is the standard input.")]) -> Result:
+@panel.by_hand("inspect", plainly)
+def _inspect(file: Annotated[Path, typer.Argument(help="Its bytes, or their hex. - is the standard input.")]) -> Result:
     """Explain any object of the protocol, and say whether it is well-formed. Nobody is contacted."""
     from tidings.conformance import explaining
 
@@ -41,8 +44,19 @@ def inspect(file: Annotated[Path, typer.Argument(help="Its bytes, or their hex. 
     return found | ({"error": faults[0]} if (faults := explaining.faults(found)) else {})
 
 
-@command(conformance, "vectors", "conformance")
-def run_vectors(
+def _tally(result: Result) -> None:
+    for reason, alike in groupby(result["failures"], lambda failure: failure["reason"]):
+        first, *rest = alike
+        say(f"FAILED {first['name']}" + (f" and the next {len(rest):,}" if rest else ""), "red")
+        say(f"  {reason}")
+    for check in result["skipped"]:
+        say(f"Skipped {check['name']}: {check['reason']}")
+    excused = f", {result['expected_failures']:,} failed as expected" if result["expected_failures"] else ""
+    say(f"{result['passed']:,} passed, {result['failed']:,} failed{excused}.", "" if result["failed"] else "green")
+
+
+@panel.by_hand("conformance vectors", _tally)
+def _vectors(
     adapter: Annotated[
         str | None, typer.Option(metavar="COMMAND", help="Another implementation's. Default: this one.")
     ] = None,
@@ -68,28 +82,26 @@ def run_vectors(
         return vectors.run(chosen, other.ask, excused).result()
 
 
-@command(conformance, "directory", "conformance")
-def test_directory(invite: Invites, more: More = None, ca_file: CaFile = None) -> Result:
+@panel.by_hand("conformance directory", _tally, doing="Testing the directory")
+def _directory(invite: Invites, more: More = None, ca_file: CaFile = None) -> Result:
     """Test a live directory, through the protocol alone. It needs one invite."""
     from federation.service.running import run
     from tidings.conformance import directory
 
     if len(invites := _parsed(invite, more)) > 1:
         raise typer.BadParameter("give one invite.")
-    with working("Testing the directory"):
-        return run(directory.examine(invites[0], ca_file)).result()
+    return run(directory.examine(invites[0], ca_file)).result()
 
 
-@command(conformance, "relay", "conformance")
-def test_relay(invite: Invites, more: More = None, ca_file: CaFile = None) -> Result:
+@panel.by_hand("conformance relay", _tally, doing="Testing the relay")
+def _relay(invite: Invites, more: More = None, ca_file: CaFile = None) -> Result:
     """Test a live relay, through the protocol alone. It needs two invites: a recipient's there, and a sender's."""
     from federation.service.running import run
     from tidings.conformance import relay
 
     if len(invites := _parsed(invite, more)) != 2:
         raise typer.BadParameter("give two different invites: --invite RECIPIENT --invite SENDER.")
-    with working("Testing the relay"):
-        return run(relay.examine(invites[0], invites[1], ca_file)).result()
+    return run(relay.examine(invites[0], invites[1], ca_file)).result()
 
 
 def _parsed(texts: list[str], more: list[str] | None) -> list["Invite"]:

@@ -1,4 +1,7 @@
-"""The files that people hand to a command. A byte-order mark and Windows line ends make no difference."""
+"""Reads the files and values that people hand to a command, each within a bound.
+
+A byte-order mark and Windows line ends make no difference.
+"""
 
 import io
 import json
@@ -35,8 +38,24 @@ def body(text: str | None, file: Path | None) -> str | None:
     return read_body(file) if file else text
 
 
+def facets(given: list[str] | None) -> dict[str, Any]:
+    from node.surfaces.facets import parse
+
+    try:
+        return parse(given or ())
+    except ValueError:
+        raise typer.BadParameter("--facet is NAME=VALUE.") from None
+
+
+def parse_json(text: str) -> Any:
+    try:
+        return json.loads(text, parse_float=str)
+    except (ValueError, RecursionError):
+        raise typer.BadParameter("""give JSON, such as '{"limit": 5}'.""") from None
+
+
 def read_batch(path: Path) -> dict[int, Any]:
-    """The object on each line that is not blank, by line number."""
+    """Read the object on each line that is not blank, by line number."""
     messages, size = {}, 0
     with _open(path) as (file, name):
         for number, line in enumerate(iter(lambda: file.readline(_LINE_CHARACTERS), ""), start=1):

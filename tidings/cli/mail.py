@@ -1,4 +1,4 @@
-"""Commands for sending, reading and admitting mail."""
+"""Commands for sending mail, following it, and deciding what may enter."""
 
 import sys
 from pathlib import Path
@@ -8,215 +8,225 @@ import typer
 
 from node import Workspace
 from tidings.cli import inputs
-from tidings.cli.shell import (
-    After,
-    AsOf,
-    IdArgument,
-    In,
-    Key,
-    Limit,
-    Reason,
-    Result,
-    Run,
-    app,
-    command,
-    group,
-    progress,
-    working,
+from tidings.cli.declaring import BodyFile, Panel
+from tidings.cli.options import FROM_FILE, Spelling
+from tidings.cli.printing import Result, author, count, fields, more, page, problems, say, short, table, warnings, when
+from tidings.cli.records import record
+from tidings.cli.shell import progress, working
+
+mail, entry = Panel("Mail"), Panel("What may enter")
+
+
+def sent(result: Result) -> None:
+    if "id" not in result:
+        say(f"Committed {count(len(result['ids']), 'message')}. `tidings outbox` lists what is not confirmed yet.")
+        return
+    say(result["id"], "bold")
+    for recipient in result["recipients"]:
+        if recipient["waiting_for"]:
+            say(f"{recipient['address']}: {recipient['delivery']}. {_why(recipient)}")
+
+
+@mail.by_hand(
+    "send [TO...]",
+    sent,
+    subject=Spelling(help="A reply or a correction takes the original's."),
+    body=Spelling(help="Or --file, or the standard input."),
+    expect=Spelling("WHAT", checked=True),
+    need="all|any|N",
+    judges="--judge NAME",
+    share="ID",
+    reply_to="ID",
+    follow=Spelling(help="Later revisions of what is shared go too."),
 )
-
-_MAIL, _POLICY = "Mail", "What may enter"
-_EXPECTATIONS = ("none", "ack", "reply", "action", "decision")
-
-Who = Annotated[str, typer.Argument(help="An address, a domain, or a principal's id.")]
-
-
-@command(app, "send", "sent", _MAIL)
-def send(
+def _send(
     workspace: Workspace,
-    to: Annotated[list[str] | None, typer.Argument(metavar="TO...", help="Addresses, or members' names.")] = None,
-    subject: Annotated[str | None, typer.Option(help="A reply or a correction takes the original's.")] = None,
-    body: Annotated[str | None, typer.Option(help="Or --file, or the standard input.")] = None,
-    file: Annotated[Path | None, typer.Option(help="A UTF-8 file that holds the body.")] = None,
-    expect: Annotated[str | None, typer.Option(metavar="WHAT", help=f"One of: {', '.join(_EXPECTATIONS)}.")] = None,
-    need: Annotated[str | None, typer.Option(metavar="all|any|N", help="How many must answer. Default: all.")] = None,
-    separately: Annotated[bool, typer.Option("--separately", help="No recipient sees the others.")] = False,
-    judge: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Who else may give a verdict.")] = None,
-    share: Annotated[list[str] | None, typer.Option(metavar="ID", help="A record to seal into it.")] = None,
-    follow: Annotated[bool, typer.Option("--follow", help="Later revisions of those go too.")] = False,
-    relies_on: Annotated[list[str] | None, typer.Option(metavar="ID", help="If that changes, this is at risk.")] = None,
+    given: Result,
+    file: BodyFile = None,
     attach: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="Up to 100 MiB.")] = None,
-    reply_to: Annotated[str | None, typer.Option(metavar="ID", help="The message that this answers.")] = None,
-    supersedes: Annotated[str | None, typer.Option(metavar="ID", help="Your message that this replaces.")] = None,
-    folder: In = None,
-    reason: Reason = None,
-    key: Key = None,
-    run: Run = None,
     batch: Annotated[Path | None, typer.Option(help="JSON Lines of to, subject, body, expect and key.")] = None,
 ) -> Result:
-    """Send a message. It succeeds once the message is safely in the outbox."""
-    fields = {
-        "to": to,
-        "subject": subject,
-        "expect": expect,
-        "need": need,
-        "separately": separately or None,
-        "judges": judge,
-        "share": share,
-        "follow": follow or None,
-        "relies_on": relies_on,
-        "reply_to": reply_to,
-        "supersedes": supersedes,
-        "folder": folder,
-        "reason": reason,
-        "key": key,
-        "run": run,
-    }
     if batch is not None:
-        if any(value is not None for value in (body, file, attach, *fields.values())):
+        if given or file or attach:
             raise typer.BadParameter("--batch takes each message whole from its file, so give nothing else.")
         with working("Sending"):
             messages = inputs.read_batch(batch)
             return workspace.call("send_batch", messages=list(messages.values()), lines=list(messages))
-    if not (reply_to or supersedes) and not (to and subject):
-        raise typer.BadParameter(f"give {'--subject' if to else 'at least one address'}.")
-    if expect is not None and expect.strip().lower() not in _EXPECTATIONS:
-        raise typer.BadParameter(f"--expect is one of: {', '.join(_EXPECTATIONS)}.")
-    if body is not None and file is not None:
-        raise typer.BadParameter("give --body or --file, not both.")
-    if body is None and (file or (sys.stdin and not sys.stdin.isatty())):
-        body = inputs.read_body(file or inputs.STDIN)
-    if body is None and not (attach or share):
+    if not (given.get("reply_to") or given.get("supersedes") or (given.get("to") and given.get("subject"))):
+        raise typer.BadParameter(f"give {'--subject' if given.get('to') else 'at least one address'}.")
+    body = inputs.body(given.pop("body", None), file)
+    if body is None and sys.stdin and not sys.stdin.isatty():
+        body = inputs.read_body(inputs.STDIN)
+    if body is None and not (attach or given.get("share")):
         raise typer.BadParameter("give the body with --body or --file, or pipe it in.")
     with working("Sending"):
         files = [workspace.upload(path.expanduser(), progress("Attaching")) for path in attach or ()]
-        return workspace.call("send", body=body, attach=files, **fields)
+        return workspace.call("send", body=body, attach=files, **given)
 
 
-@command(app, "sync", "synced", _MAIL)
-def sync(workspace: Workspace) -> Result:
-    """Send what waits, collect what has come, answer, and exit."""
-    with working("Exchanging mail"):
-        return workspace.call("sync")
+@mail.command("sync", doing="Exchanging mail")
+def _synced(result: Result) -> None:
+    say(f"Sent {result['sent']}, ingested {result['ingested']}, held {result['held']}.")
+    problems(result)
+    if chunks := result["attachments"]:
+        say("Attachments: {confirmed} of {total} chunks are confirmed. Both sides must sync again.".format_map(chunks))
+    if result["held"]:
+        say("See what is held with `tidings held list`.")
 
 
-@command(app, "inbox", "inbox", _MAIL)
-def inbox(workspace: Workspace, as_of: AsOf = None, limit: Limit = 50, after: After = None) -> Result:
-    """List the messages that were admitted, the newest first."""
-    return workspace.call("inbox", as_of=as_of, limit=limit, after=after)
+def _message(item: Result) -> list[str]:
+    return [short(item["id"]), when(item["time"]), author(item), item["subject"], warnings(item)]
 
 
-@command(app, "outbox", "outbox", _MAIL)
-def outbox(workspace: Workspace, limit: Limit = 50, after: After = None) -> Result:
-    """List what a recipient has not confirmed yet, and why."""
-    return workspace.call("outbox", limit=limit, after=after)
+@mail.command("inbox")
+def _inbox(result: Result) -> None:
+    page(result, "The inbox is empty.", ("Id", "Written", "From", "Subject", "Notes"), _message)
+    if result["held"]:
+        say(f"Held for your decision: {count(result['held'], 'message')}. See `tidings held list`.", "yellow")
+    if result["owed"] or result["awaited"]:
+        say(f"You owe {count(result['owed'], 'answer')}, and await {result['awaited']:,}. See `tidings status`.")
 
 
-@command(app, "status", "status", _MAIL)
-def status(
-    workspace: Workspace,
-    id_: Annotated[str | None, typer.Argument(metavar="[ID]")] = None,
-    limit: Limit = 50,
-    after: After = None,
+@mail.command("outbox")
+def _outbox(result: Result) -> None:
+    if not result["items"]:
+        say("Everything has been confirmed.")
+        return
+    rows = (
+        (short(item["id"]), item["title"], to["what"], to["address"], to["delivery"], to["admission"], _why(to))
+        for item in result["items"]
+        for to in item["recipients"]
+    )
+    table(("Id", "Subject", "What", "To", "Delivery", "Admission", "Why"), rows)
+    more(result)
+
+
+def _why(recipient: Result) -> str:
+    waits = f"Waiting for {recipient['waiting_for']}." if recipient["waiting_for"] else ""
+    return f"{waits} {recipient['problem']['message']}".strip() if recipient["problem"] else waits
+
+
+def _standing(result: Result) -> None:
+    def owed(item: Result) -> list[str]:
+        return [short(item["id"]), item["side"], when(item["time"]), author(item), item["title"], warnings(item)]
+
+    def row(to: Result) -> list[str]:
+        evidence = short(to["evidence"]) + (" (not shared)" if to["evidence"] and not to["evidence_readable"] else "")
+        return [to["address"], to["delivery"], to["admission"], to["expectation"], evidence, to["verdict"]]
+
+    if "items" in result:
+        headings = ("Id", "It is", "Written", "From", "Subject", "Notes")
+        page(result, "You owe nothing, and await nothing.", headings, owed)
+        return
+    recipients = result["recipients"]
+    fields({"Id": result["id"], "Subject": result["subject"] + (" (external)" if result["external"] else "")})
+    if result["expect"] != "none":
+        quorum = " ({satisfied} of the {need} needed)" if result["need"] and len(recipients) > 1 else ""
+        fields({"Expects": ("{expect}: {expectation}" + quorum).format_map(result)})
+    fields({"Warning": [f"superseded by {id_}" for id_ in result["superseded_by"]]})
+    say()
+    headings = ("To", "Delivery (the relay's word)", "Admission (their word)", "Expectation", "Evidence", "Verdict")
+    table(headings, map(row, recipients))
+    for recipient in recipients:
+        if why := _why(recipient):
+            say(f"{recipient['address']}: {why}")
+        for name, label in (("reason", "their reason for declining"), ("verdict_reason", "the verdict's reason")):
+            if recipient[name]:
+                say(f"{recipient['address']}, {label}: | {recipient[name]}")
+
+
+@mail.by_hand("status", _standing, calls="obligations")
+def _status(
+    workspace: Workspace, given: Result, id_: Annotated[str | None, typer.Argument(metavar="[ID]")] = None
 ) -> Result:
     """Show where a message stands, for each recipient. With no id, list what you owe and what you await."""
-    return workspace.call("status", id=id_) if id_ else workspace.call("obligations", limit=limit, after=after)
+    return workspace.call("status", id=id_) if id_ else workspace.call("obligations", **given)
 
 
-@command(app, "dismiss", "dismissed", _MAIL)
-def dismiss(workspace: Workspace, id_: IdArgument) -> Result:
-    """Take a rejected or expired message out of the outbox."""
-    return workspace.call("dismiss", id=id_)
+@mail.command("dismiss ID")
+def _dismissed(result: Result) -> None:
+    say(f"Dismissed for {count(result['recipients'], 'recipient')} who could not be reached. Any other still gets it.")
 
 
-@command(app, "withdraw", "withdrawn", _MAIL)
-def withdraw(workspace: Workspace, id_: IdArgument) -> Result:
-    """Stop trying to deliver a message. A copy that has left may still arrive."""
-    return workspace.call("withdraw", id=id_)
+@mail.command("withdraw ID")
+def _withdrawn(result: Result) -> None:
+    say(f"It is no longer tried for {count(result['recipients'], 'recipient')}. A copy that had left may still arrive.")
 
 
-@command(app, "allow", "ruled", _POLICY)
-def allow(workspace: Workspace, who: Who) -> Result:
-    """Accept mail from an address or a domain, with whatever of theirs is held."""
-    return workspace.call("allow", who=who)
+@entry.command("allow WHO")
+@entry.command("block WHO")
+def _ruled(result: Result) -> None:
+    say(f"Mail from {result['who']} is {'accepted' if result['action'] == 'accept' else 'refused'}.")
+    if "@" in result["who"] and not result["principal"]:
+        say("This workspace has not met that address yet, so check its spelling.", "yellow")
+    _from_the_hold(result)
 
 
-@command(app, "block", "ruled", _POLICY)
-def block(workspace: Workspace, who: Who) -> Result:
-    """Refuse mail from an address or a domain, with whatever of theirs is held."""
-    return workspace.call("block", who=who)
+def _from_the_hold(result: Result) -> None:
+    if result["ingested"] or result["refused"]:
+        say(f"From the hold: {result['ingested']} ingested, {result['refused']} refused.")
 
 
-rules = group(app, "rules", "See your rules, and keep finer ones in a TOML file.", _POLICY)
+entry.group("rules", "See your rules, and keep finer ones in a TOML file.")
+entry.group("held", "Decide on mail that no rule covers.")
+entry.group("spool", "See the envelopes that could not be verified.")
 
 
-@command(rules, "list", "rules")
-def rules_list(workspace: Workspace, limit: Limit = 50, after: After = None) -> Result:
-    """List whom you have allowed, blocked or written to."""
-    return workspace.call("rules_list", limit=limit, after=after)
+@entry.command("rules list")
+def _rules(result: Result) -> None:
+    why = {"explicit": "you said so", "wrote_to": "you wrote to them"}
+    empty = "There are no rules, so all mail is held."
+    page(result, empty, ("Who", "Action", "Because"), lambda rule: (rule["who"], rule["action"], why[rule["source"]]))
 
 
-@command(rules, "export", "rule_file")
-def rules_export(workspace: Workspace, version: Annotated[int | None, typer.Option(min=1)] = None) -> Result:
-    """Print your rule file, to edit it."""
-    return workspace.call("rules_export", version=version)
+@entry.command("rules export", version=Spelling("N", checked=True))
+def file_text(result: Result) -> None:
+    print(result["text"], end="")
 
 
-@command(rules, "try", "trial")
-def rules_try(
-    workspace: Workspace,
-    file: Path,
-    sender: Annotated[str | None, typer.Option("--from", metavar="ADDRESS", help="Try a made-up message.")] = None,
-    expect: Annotated[str, typer.Option(metavar="WHAT")] = "none",
-    size: Annotated[int, typer.Option("--bytes", min=0)] = 0,
-) -> Result:
-    """Show what a rule file would do with your held and recent mail. Nothing changes."""
-    return workspace.call("rules_try", text=inputs.read_body(file), sender=sender, expect=expect, bytes=size)
+@entry.command("rules try TEXT", text=FROM_FILE, sender="--from ADDRESS", bytes=Spelling("N", checked=True))
+def _trial(result: Result) -> None:
+    def row(item: Result) -> list[str]:
+        message = (item[name] or "" for name in ("from", "subject", "was", "action"))
+        seen_by = ", ".join(item["seen_by"]) if item["action"] == "accept" else ""
+        return [short(item["id"]), *message, str(item["rule"] or "none"), seen_by]
+
+    headings = ("Id", "From", "Subject (external)", "Was", "Would", "By rule", "Seen by")
+    page(result, "The rules are valid. There is no mail to try them on.", headings, row)
 
 
-@command(rules, "apply", "applied")
-def rules_apply(workspace: Workspace, file: Path) -> Result:
-    """Make a rule file your rules."""
-    return workspace.call("rules_apply", text=inputs.read_body(file))
+@entry.command("rules apply TEXT", text=FROM_FILE)
+def _applied(result: Result) -> None:
+    say(f"Version {result['version']} of your rules is in force, with {count(result['rules'], 'rule')}.")
+    _from_the_hold(result)
 
 
-held = group(app, "held", "Decide on mail that no rule covers.", _POLICY)
+@entry.command("held list")
+def _held(result: Result) -> None:
+    page(result, "Nothing is held.", ("Id", "Arrived", "From", "Subject (external)", "Notes"), _message)
 
 
-@command(held, "list", "held_list")
-def held_list(workspace: Workspace, limit: Limit = 50, after: After = None) -> Result:
-    """List the held messages, the newest first."""
-    return workspace.call("held_list", limit=limit, after=after)
+@entry.command("held show ID")
+def _held_message(result: Result) -> None:
+    record(result)
+    say()
+    say(f"It is held. Decide with `tidings held accept {short(result['id'])}` or `tidings held refuse`.")
 
 
-@command(held, "show", "held_message")
-def held_show(workspace: Workspace, id_: IdArgument) -> Result:
-    """Read a held message without admitting it."""
-    return workspace.call("held_show", id=id_)
+@entry.command("held accept ID")
+@entry.command("held refuse ID")
+def _decided(result: Result) -> None:
+    say(f"{result['id']} is {result['admission']}. Its sender will be told.")
+    if result["from"] and not result["other_holder"]:
+        verb = "allow" if result["admission"] == "ingested" else "block"
+        say(f"To do the same with all their mail: `tidings {verb} {result['from']}`.", "dim")
 
 
-@command(held, "accept", "decided")
-def held_accept(workspace: Workspace, id_: IdArgument) -> Result:
-    """Admit this one message."""
-    return workspace.call("held_accept", id=id_)
+@entry.command("spool waiting")
+@entry.command("spool dropped")
+def _unread(result: Result) -> None:
+    def row(item: Result) -> list[str]:
+        dropped = when(item["time"]) if item["time"] else ""
+        return [short(item["envelope"]), item["domain"], dropped, item["problem"]["message"]]
 
-
-@command(held, "refuse", "decided")
-def held_refuse(workspace: Workspace, id_: IdArgument) -> Result:
-    """Discard this one message, and tell its sender."""
-    return workspace.call("held_refuse", id=id_)
-
-
-spool = group(app, "spool", "See the envelopes that could not be verified.", _POLICY)
-
-
-@command(spool, "waiting", "unread")
-def spool_waiting(workspace: Workspace, limit: Limit = 50, after: After = None) -> Result:
-    """List the envelopes that cannot be verified yet, and why."""
-    return workspace.call("spool_waiting", limit=limit, after=after)
-
-
-@command(spool, "dropped", "unread")
-def spool_dropped(workspace: Workspace, limit: Limit = 50, after: After = None) -> Result:
-    """List the envelopes that were thrown away unread, and why."""
-    return workspace.call("spool_dropped", limit=limit, after=after)
+    page(result, "There are none.", ("Envelope", "From", "Dropped", "Why"), row)

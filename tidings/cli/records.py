@@ -1,333 +1,197 @@
-"""Commands for records: writing them, reading them, and sharing out the work."""
+"""Commands for records: writing them, reading them, and sharing out the work. A record is printed with its warnings."""
 
-from pathlib import Path
-from typing import Annotated, Any
+from collections.abc import Iterable
+from typing import Annotated
 
 import typer
 
 from node import Workspace
-from node.surfaces import facets
-from tidings.cli import inputs
-from tidings.cli.shell import After, AsOf, IdArgument, In, Key, Limit, Reason, Result, Run, app, command, group
+from tidings.cli.declaring import Panel
+from tidings.cli.options import Spelling
+from tidings.cli.printing import (
+    Result,
+    as_json,
+    author,
+    changed_lines,
+    count,
+    fields,
+    page,
+    quoted,
+    say,
+    short,
+    warnings,
+    when,
+)
 
-_WRITE, _READ, _WORK = "Writing", "Reading", "Work and views"
+writing, reading, work = Panel("Writing"), Panel("Reading"), Panel("Work and views")
 
-Body = Annotated[str | None, typer.Option(help="Markdown. Or --file.")]
-BodyFile = Annotated[
-    Path | None, typer.Option("--file", help="A UTF-8 file that holds the body, or - for the standard input.")
-]
-Facet = Annotated[
-    list[str] | None, typer.Option("--facet", metavar="NAME=VALUE", help="Repeat a name for a list. NAME= removes it.")
-]
-Owner = Annotated[str | None, typer.Option(metavar="NAME", help="A member or an agent.")]
-Lifecycle = Annotated[str | None, typer.Option(help="open, in_progress, blocked, completed or closed.")]
-IfVersion = Annotated[str | None, typer.Option(metavar="VERSION", help="Write only if it is still at this version.")]
-Type = Annotated[str | None, typer.Option("--type", help="One of the ten, such as Document or WorkItem.")]
-Kind = Annotated[str | None, typer.Option(help="Such as note, task or decision.")]
-Ids = Annotated[list[str] | None, typer.Option(metavar="ID")]
-ReliesOn = Annotated[
-    list[str] | None, typer.Option(metavar="ID", help="Or a strong reference. If it changes, this is at risk.")
-]
-Boundary = Annotated[str | None, typer.Option(help="`private`: no agent shares it unasked. Or `shareable`.")]
-Archived = Annotated[bool, typer.Option("--archived", help="Archived records too.")]
-Position = Annotated[str, typer.Option(help="agree, disagree or unsure.")]
-Words = Annotated[str | None, typer.Option()]
+_SUPERSEDED = {"withheld": "a record that you cannot see"}
+_SAID = {"revised": "Its sender has revised it, and has not shared that.", "retracted": "Its sender has retracted it."}
+_CAUSES = {
+    "withheld": "",
+    "reported": "is at risk by its sender's word",
+    "source_changed": "relies on a file or a commit that has changed",
+}
 
 
-@command(app, "new", "written", _WRITE)
-def new(
+@writing.command("new KIND")
+@writing.command("edit ID")
+@writing.command("link SOURCE RELATION TARGET")
+@writing.command("unlink SOURCE RELATION TARGET")
+@writing.command("retype ID TYPE")
+@writing.command("archive ID")
+@writing.command("unarchive ID")
+@writing.command("delete ID")
+def written(result: Result) -> None:
+    say(result["id"], "bold")
+    changed = f"Change {result['seq']}" if result["seq"] != result["before"] else "Nothing changed"
+    say(f"{changed}; version {short(result['version'])}.", "dim")
+    if result.get("at_risk"):
+        say("It is AT RISK: something that it relies on is out of date. See `tidings why`, and `reaffirm`.", "yellow")
+    if result.get("halted"):
+        say("The gate has HALTED it, with any rivals, until a person decides. See `tidings approvals list`.", "yellow")
+    if "unsent" in result:
+        say("Others are to be told of this, and no node is running. Run `tidings sync`.", "yellow")
+    if "seen_by" in result:
+        say(f"It is in {result['path']}, and is seen by {', '.join(result['seen_by'])}.", "dim")
+
+
+@writing.by_hand("erase ID", written)
+def _erase(
     workspace: Workspace,
-    kind: Annotated[str, typer.Argument(help="note, task, decision, folder, or any other with --type.")],
-    title: Annotated[str, typer.Option()],
-    body: Body = None,
-    file: BodyFile = None,
-    folder: In = None,
-    type_: Type = None,
-    facet: Facet = None,
-    owner: Owner = None,
-    lifecycle: Lifecycle = None,
-    derived_from: Ids = None,
-    supersedes: Ids = None,
-    relies_on: ReliesOn = None,
-    boundary: Boundary = "shareable",
-    private: Annotated[bool, typer.Option("--private", help="For a folder: only you can see it.")] = False,
-    reason: Reason = None,
-    key: Key = None,
-    run: Run = None,
-) -> Result:
-    """Make a record."""
-    links = {"derived_from": derived_from or [], "supersedes": supersedes or [], "relies_on": relies_on or []}
-    content = {"title": title, "body": inputs.body(body, file) or "", "facets": parse_facets(facet)}
-    shape = {"kind": kind, "type": type_, "folder": folder, "owner": owner, "lifecycle": lifecycle, "private": private}
-    return workspace.call("new", **content, **shape, **links, boundary=boundary, reason=reason, key=key, run=run)
-
-
-@command(app, "edit", "written", _WRITE)
-def edit(
-    workspace: Workspace,
-    id_: IdArgument,
-    title: Words = None,
-    body: Body = None,
-    file: BodyFile = None,
-    folder: In = None,
-    kind: Kind = None,
-    facet: Facet = None,
-    owner: Owner = None,
-    lifecycle: Lifecycle = None,
-    relies_on: ReliesOn = None,
-    boundary: Boundary = None,
-    minor: Annotated[bool, typer.Option("--minor", help="It puts nothing at risk.")] = False,
-    if_version: IfVersion = None,
-    reason: Reason = None,
-    key: Key = None,
-    run: Run = None,
-) -> Result:
-    """Change a record. What you do not give stays as it is."""
-    content = {"title": title, "body": inputs.body(body, file), "facets": parse_facets(facet)}
-    shape = {"kind": kind, "folder": folder, "owner": owner, "lifecycle": lifecycle, "boundary": boundary}
-    how = {"relies_on": relies_on or [], "minor": minor, "if_version": if_version}
-    return workspace.call("edit", id=id_, **content, **shape, **how, reason=reason, key=key, run=run)
-
-
-@command(app, "link", "written", _WRITE)
-def link(
-    workspace: Workspace,
-    source: str,
-    relation: str,
-    target: str,
-    exact: Annotated[bool, typer.Option("--exact", help="The relation is not a misspelling.")] = False,
-    reason: Reason = None,
-    key: Key = None,
-    run: Run = None,
-) -> Result:
-    """Link two records, as in `link A depends_on B`."""
-    return workspace.call(
-        "link", source=source, relation=relation, target=target, exact=exact, reason=reason, key=key, run=run
-    )
-
-
-@command(app, "unlink", "written", _WRITE)
-def unlink(workspace: Workspace, source: str, relation: str, target: str, reason: Reason = None) -> Result:
-    """Take a link away."""
-    return workspace.call("unlink", source=source, relation=relation, target=target, reason=reason)
-
-
-@command(app, "retype", "written", _WRITE)
-def retype(
-    workspace: Workspace,
-    id_: IdArgument,
-    type_: Annotated[str, typer.Argument(metavar="TYPE")],
-    kind: Kind = None,
-    reason: Reason = None,
-) -> Result:
-    """Correct a record's type."""
-    return workspace.call("retype", id=id_, type=type_, kind=kind, reason=reason)
-
-
-@command(app, "archive", "written", _WRITE)
-def archive(workspace: Workspace, id_: IdArgument, reason: Reason = None) -> Result:
-    """Take a record out of lists and searches."""
-    return workspace.call("archive", id=id_, reason=reason)
-
-
-@command(app, "unarchive", "written", _WRITE)
-def unarchive(workspace: Workspace, id_: IdArgument, reason: Reason = None) -> Result:
-    """Bring an archived record back."""
-    return workspace.call("unarchive", id=id_, reason=reason)
-
-
-@command(app, "delete", "written", _WRITE)
-def delete(
-    workspace: Workspace, id_: IdArgument, if_version: IfVersion = None, reason: Reason = None, key: Key = None
-) -> Result:
-    """Leave only a tombstone, for good. Its history stays."""
-    return workspace.call("delete", id=id_, if_version=if_version, reason=reason, key=key)
-
-
-@command(app, "erase", "written", _WRITE)
-def erase(
-    workspace: Workspace,
-    id_: IdArgument,
+    given: Result,
     yes: Annotated[bool, typer.Option("--yes", help="It cannot be undone.")] = False,
-    reason: Reason = None,
 ) -> Result:
-    """Destroy a record's content, in every revision."""
     if not yes:
         raise typer.BadParameter("erasing cannot be undone, so add --yes.")
-    return workspace.call("erase", id=id_, yes=True, reason=reason)
+    return workspace.call("erase", yes=True, **given)
 
 
-@command(app, "show", "record", _READ)
-def show(workspace: Workspace, id_: IdArgument, as_of: AsOf = None) -> Result:
-    """Show one record."""
-    return workspace.call("show", id=id_, as_of=as_of)
+@reading.command("show ID")
+def record(result: Result) -> None:
+    to, written_at = ", ".join(result["to"]), when(result["time"])
+    fields({"Id": result["id"]})
+    if is_message := result.get("type", "Message") == "Message":  # what is held has no type yet
+        fields({"From": author(result), "To": to, "Written": written_at, "Subject": result["subject"]})
+    else:
+        kind = f"{result['kind']} ({result['type']})"
+        fields({"By": author(result), "Kind": kind, "Written": written_at, "Title": result["title"]})
+    labels = {"Lifecycle": "lifecycle", "Owner": "owner", "Folder": "path", "Version": "version"}
+    labels |= {"Agent": "edited_by_agent", "Gate": "gate"}
+    fields({label: result.get(name) or None for label, name in labels.items()})
+    fields(
+        {
+            "Seen by": ", ".join(result["seen_by"]) if len(result.get("seen_by", ())) > 1 else None,
+            "Expects": None if result["expect"] == "none" else result["expect"],
+            "Facet": facet_lines(result.get("facets", {})),
+            "Made by": f"{result['creator']}, says its sender" if result.get("creator") else None,
+            "Shared": to if to and not is_message else None,
+            "Boundary": "private: no agent shares it without a person" if result.get("boundary") == "private" else None,
+            "Source": result.get("sources"),
+            "With it": [f"{short(each['id'])} {each['subject']}" for each in result.get("shares", ())],
+            "File": file_lines(result.get("attachments", ())),
+            "Link": map(_link, result.get("links", ())),
+        }
+    )
+    if result.get("more_links"):
+        say("It has more links: see `tidings list --linked-to`.", "dim")
+    for each in result.get("stances", ()):
+        told = "" if each["by"] == each["holder"] else f", says {each['by']}"
+        earlier = "" if each["current"] else ", of an earlier version"
+        fields({"Stance": f"{each['holder']} {each['mode']}: {each['position']}{told}{earlier}"})
+    if claim := result.get("claim"):
+        fields({"Claimed": f"by {claim['holder']} until {when(claim['until'])}"})
+    _warn(result)
+    say()
+    quoted(result["body"], marked=result["external"])
 
 
-@command(app, "list", "found", _READ)
-def list_(
-    workspace: Workspace,
-    type_: Type = None,
-    kind: Kind = None,
-    lifecycle: Lifecycle = None,
-    owner: Owner = None,
-    folder: In = None,
-    facet: Facet = None,
-    linked_to: Annotated[str | None, typer.Option(metavar="ID")] = None,
-    relation: Words = None,
-    at_risk: Annotated[bool, typer.Option("--at-risk")] = False,
-    archived: Archived = False,
-    as_of: AsOf = None,
-    limit: Limit = 50,
-    after: After = None,
-) -> Result:
-    """List the records that meet every filter, the newest first."""
-    shape = {
-        "type": type_,
-        "kind": kind,
-        "lifecycle": lifecycle,
-        "owner": owner,
-        "folder": folder,
-        "archived": archived,
-    }
-    links = {"linked_to": linked_to, "relation": relation, "at_risk": at_risk}
-    return workspace.call("list", **shape, **links, facets=parse_facets(facet), as_of=as_of, limit=limit, after=after)
+def facet_lines(facets: Result) -> list[str]:
+    return [f"{name} = {as_json(value)}" for name, value in facets.items()]
 
 
-@command(app, "search", "found", _READ)
-def search(
-    workspace: Workspace,
-    text: Annotated[list[str], typer.Argument(metavar="TEXT...")],
-    type_: Type = None,
-    kind: Kind = None,
-    folder: In = None,
-    archived: Archived = False,
-    as_of: AsOf = None,
-    limit: Limit = 50,
-    after: After = None,
-) -> Result:
-    """List the records that have all these words."""
-    shape = {"type": type_, "kind": kind, "folder": folder, "archived": archived}
-    return workspace.call("search", text=" ".join(text), **shape, as_of=as_of, limit=limit, after=after)
+def file_lines(files: Iterable[Result]) -> Iterable[str]:
+    for file in files:
+        state = "" if file["complete"] else f", INCOMPLETE: {file['received']:,} have come"
+        yield f"{short(file['id'])} ({count(file['size'], 'byte')}{state}) {file['name']}"
 
 
-@command(app, "history", "changes", _READ)
-def history(
-    workspace: Workspace, id_: IdArgument, as_of: AsOf = None, limit: Limit = 50, after: After = None
-) -> Result:
-    """List every change to a record, the newest first."""
-    return workspace.call("history", id=id_, as_of=as_of, limit=limit, after=after)
+def _link(link: Result) -> str:
+    other = f"{short(link['id'])} {link['title']}{' (external)' if link['external'] else ''}"
+    return f"{link['relation']} {other}" if link["direction"] == "out" else f"{other}: {link['relation']} this"
 
 
-@command(app, "diff", "difference", _READ)
-def diff(
-    workspace: Workspace,
-    id_: IdArgument,
-    start: Annotated[
-        str | None, typer.Option("--from", help="A version or sequence number. Default: the one before.")
-    ] = None,
-    end: Annotated[str | None, typer.Option("--to", help="Default: the present one.")] = None,
-) -> Result:
-    """Compare two revisions of a record."""
-    return workspace.call("diff", id=id_, start=start, end=end)
+def _warn(result: Result) -> None:
+    if result.get("as_of") != result.get("head"):
+        say(f"As of change {result['as_of']}. The workspace is at {result['head']}.", "yellow")
+    if result.get("status", "live") != "live":
+        say(f"It is {result['status']}.", "bold red")
+    for id_ in result.get("superseded_by", ()):
+        say(f"Superseded by {_SUPERSEDED.get(id_, id_)}.", "bold red")
+    if result["external"] and (said := _SAID.get(result.get("freshness", ""))) and result["status"] == "live":
+        say(said, "bold red")
+    for risk in result.get("risks", ()):
+        steps = [f"relies on {_SUPERSEDED.get(id_, short(id_))}" for id_ in risk["path"]]
+        steps += filter(None, [_CAUSES.get(risk["cause"], f"was {risk['cause']}")])
+        say(f"At risk: it {', which '.join(steps)}.", "bold red")
+    if result.get("disputed"):
+        say("Disputed: there are stances both for and against it.", "yellow")
+    if result["suspect"]:
+        say("Suspect: its sender has since said that their keys may have been stolen when it came.", "bold red")
+    if result["other_holder"]:
+        say(f"This is not the {result['from']} that the workspace knows by that address.", "bold red")
+    if result["external"]:
+        say("External: this text came from outside the workspace.", "yellow")
 
 
-@command(app, "changes", "changes", _READ)
-def changes(
-    workspace: Workspace,
-    since: Annotated[int, typer.Option(min=0, metavar="N")] = 0,
-    limit: Limit = 50,
-    after: After = None,
-) -> Result:
-    """List what has changed since a sequence number, the oldest first."""
-    return workspace.call("changes", since=since, limit=limit, after=after)
+@reading.command("list")
+@reading.command("search TEXT...")
+def found(result: Result, empty: str = "Nothing was found.") -> None:
+    def row(item: Result) -> list[str]:
+        return [short(item["id"]), item["kind"], when(item["time"]), author(item), item["title"], warnings(item)]
+
+    page(result, empty, ("Id", "Kind", "Written", "By", "Title", "Notes"), row)
 
 
-@command(app, "claim", "claimed", _WORK)
-def claim(
-    workspace: Workspace,
-    id_: IdArgument,
-    seconds: Annotated[int, typer.Option(help="It lapses then.")] = 900,
-    take: Annotated[bool, typer.Option("--take", help="Take it from whoever holds it.")] = False,
-    run: Run = None,
-) -> Result:
-    """Say that you are working on a record, or renew that."""
-    return workspace.call("claim", id=id_, seconds=seconds, take=take, run=run)
+@reading.command("history ID")
+@reading.command("changes", since=Spelling("N", checked=True))
+def _changes(result: Result) -> None:
+    def row(item: Result) -> list[str]:
+        link = f" {item['relation']} {short(item['target'])}" if item["target"] else ""
+        why = f": {reason}" if (reason := item["reason"] or item["rule"]) else ""
+        who, what = item["by_agent"] or item["actor"], item["action"] + link + why
+        return [str(item["seq"]), when(item["at"]), who, what, short(item["id"]), item["title"], warnings(item)]
+
+    page(result, "Nothing has changed.", ("Seq", "When", "Who", "What", "Id", "Title", "It is now"), row)
 
 
-@command(app, "release", "written", _WORK)
-def release(workspace: Workspace, id_: IdArgument) -> Result:
-    """Give up your claim."""
-    return workspace.call("release", id=id_)
+@reading.command("diff ID", start="--from", end="--to")
+def _difference(result: Result) -> None:
+    fields({"From": result["start"], "To": result["end"]})
+    fields({name.title(): " -> ".join(map(as_json, pair)) for name, pair in result["fields"].items()})
+    changed_lines(result["body"])
+    if not result["fields"] and not result["body"]:
+        say("They do not differ.")
 
 
-@command(app, "succeed", "found", _WORK)
-def succeed(workspace: Workspace, holder: str, successor: str, reason: Reason = None) -> Result:
-    """Hand a member's or an agent's unfinished tasks to a successor."""
-    return workspace.call("succeed", holder=holder, successor=successor, reason=reason)
+@work.command("claim ID")
+def _claimed(result: Result) -> None:
+    if claim := result["claim"]:
+        say(f"{claim['holder']} holds it until {when(claim['until'])}.")
+    for other in result["others"]:
+        say(f"It depends on {short(other['id'])}, which {other['holder']} holds.", "yellow")
 
 
-runs = group(app, "run", "Group writes under an intent, to resume later.", _WORK)
+work.command("release ID", written)
+work.command("succeed HOLDER SUCCESSOR", found)
+work.command("stance ID", written)
+work.command("endorse ID", written)
+work.group("run", "Group writes under an intent, to resume later.")
+work.command("run start INTENT", lambda result: say(result["run"], "bold"), parent="KEY")
 
 
-@command(runs, "start", "run_started")
-def run_start(workspace: Workspace, intent: str, parent: Run = None) -> Result:
-    """Start a run. Give its key to later writes with --run."""
-    return workspace.call("run_start", intent=intent, parent=parent)
-
-
-@command(runs, "show", "run")
-def run_show(workspace: Workspace, run: str) -> Result:
-    """Show a run's intent, its changes and its claims."""
-    return workspace.call("run_show", run=run)
-
-
-@command(app, "stance", "written", _WORK)
-def stance(
-    workspace: Workspace,
-    id_: IdArgument,
-    holder: Annotated[str | None, typer.Option(help="Who expresses the view. Default: you.")] = None,
-    position: Position = "agree",
-    view: Words = None,
-    confidence: Words = None,
-    passage: Words = None,
-    evidence: Ids = None,
-    if_version: IfVersion = None,
-) -> Result:
-    """Record that someone expresses a view of a record."""
-    about = {
-        "position": position,
-        "view": view,
-        "confidence": confidence,
-        "passage": passage,
-        "evidence": evidence or [],
-    }
-    return workspace.call("stance", id=id_, holder=holder, **about, if_version=if_version)
-
-
-@command(app, "endorse", "written", _WORK)
-def endorse(
-    workspace: Workspace,
-    id_: IdArgument,
-    position: Position = "agree",
-    view: Words = None,
-    confidence: Words = None,
-    passage: Words = None,
-    evidence: Ids = None,
-    if_version: IfVersion = None,
-) -> Result:
-    """Put your own name to a view of a record as it is now."""
-    about = {
-        "position": position,
-        "view": view,
-        "confidence": confidence,
-        "passage": passage,
-        "evidence": evidence or [],
-    }
-    return workspace.call("endorse", id=id_, **about, if_version=if_version)
-
-
-def parse_facets(given: list[str] | None) -> dict[str, Any]:
-    try:
-        return facets.parse(given or ())
-    except ValueError:
-        raise typer.BadParameter("--facet is NAME=VALUE.") from None
+@work.command("run show RUN")
+def _run(result: Result) -> None:
+    fields({"Run": result["run"], "Intent": result["intent"] or "none was given", "Parent": result["parent"] or "none"})
+    fields({"Claims": [f"{each['id']} until {when(each['until'])}" for each in result["claims"]]})
+    _changes({"items": result["changes"], "next": None})

@@ -1,31 +1,33 @@
-"""What every command shares: `--json`, `--home`, and how a result or an error is printed."""
+"""What every command shares: `--json`, `--home`, the spinner, the passphrase prompt, and how it ends.
+
+With `--json`, standard output is one JSON object and nothing else. Alarms come last, however a command ends.
+"""
 
 import getpass
-import inspect
 import json
-import logging
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
+from inspect import Parameter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+import platformdirs
 import typer
 
 from federation.core.errors import TidingsError
 from node import Workspace
-from tidings.cli.text import inert
+from node.home import Home
+from tidings.cli.options import keyword
+from tidings.cli.printing import Printer, Result, inert
 
 if TYPE_CHECKING:
     from rich.status import Status
 
     from node.custody.passphrase import Passphrases
-
-Result = dict[str, Any]
-Command = Callable[..., Result]
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 HomeOption = Annotated[
@@ -35,18 +37,13 @@ HomeOption = Annotated[
 PassphraseFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="For protected keys and packages. Or set TIDINGS_PASSPHRASE.")
 ]
+DomainDir = Annotated[
+    Path | None, typer.Option("--dir", metavar="FOLDER", help="The domain's folder. Default: in the data folder.")
+]
 Authority = Annotated[str | None, typer.Option(metavar="FINGERPRINT", help="The authority key that you expect.")]
-Limit = Annotated[int, typer.Option(min=1, max=1_000_000, metavar="N", help="How many to list.")]
-After = Annotated[str | None, typer.Option(metavar="CURSOR", help="Go on from an earlier page's `next`.")]
-AsOf = Annotated[str | None, typer.Option(metavar="N", help="As it was at a sequence number or a time.")]
-In = Annotated[str | None, typer.Option("--in", metavar="FOLDER", help="A folder's id or path.")]
-Reason = Annotated[str | None, typer.Option(help="Why. It is kept in the history.")]
-Key = Annotated[str | None, typer.Option(help="The same key and request again changes nothing more.")]
-Run = Annotated[str | None, typer.Option(metavar="KEY", help="A run's key.")]
-Quick = Annotated[bool, typer.Option("--quick", help="Skip the 50-second wait that tests a proxy's timeout.")]
-IdArgument = Annotated[str, typer.Argument(metavar="ID", help="An id, or the start of one.")]
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown")
+SUPPLIED = ("workspace", "home", "secrets", "domain")
+"""A command's function may ask for these by name: a `Workspace`, a `Home`, `Passphrases`, and a `DomainFolder`."""
 
 
 @dataclass
@@ -61,69 +58,49 @@ class Invocation:
 invocation = Invocation()
 
 
-@app.callback(invoke_without_command=True)
-def _root(
-    context: typer.Context,
-    home: HomeOption = None,
-    as_json: Json = False,
-    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
-) -> None:
-    """Signed, encrypted requests between organisations, delivered into a workspace that the receiver governs.
-
-    New here? Run `tidings demo`.
-    """
-    invocation.home, invocation.as_json = home, as_json
-    if version:
-        from importlib import metadata
-
-        print(json.dumps({"version": metadata.version("tidings")}) if as_json else metadata.version("tidings"))
-        raise typer.Exit
-    if context.invoked_subcommand is None:
-        print(context.get_help())
+def common_options(asked: Collection[str]) -> Iterator[Parameter]:
+    """Yield `--json`, and the options that say where to find what a command's function asks for."""
+    if "workspace" in asked or "home" in asked:
+        yield keyword("home", HomeOption)
+    if "domain" in asked:
+        yield keyword("domain_dir", DomainDir)
+    if "workspace" in asked or "secrets" in asked:
+        yield keyword("passphrase_file", PassphraseFile)
+    yield keyword("as_json", Json, False)
 
 
-def group(parent: typer.Typer, name: str, summary: str, panel: str | None = None) -> typer.Typer:
-    child = typer.Typer()
-    parent.add_typer(child, name=name, help=summary, rich_help_panel=panel)
-    return child
+def supply(asked: Collection[str], typed: dict[str, Any], stack: ExitStack) -> dict[str, Any]:
+    """Make those of `SUPPLIED` that a command's function asks for, from its common options."""
+    invocation.as_json |= typed["as_json"]
+    home, supplied = typed.get("home") or invocation.home, dict[str, Any]()
+    if "workspace" in asked:
+        if home and os.environ.get("TIDINGS_URL"):
+            raise typer.BadParameter("--home and TIDINGS_URL name two workspaces. Unset TIDINGS_URL.")
+        workspace = Workspace(home, passphrase=_passphrases(typed["passphrase_file"]), channel="cli")
+        supplied["workspace"] = stack.enter_context(workspace)
+        stack.callback(_sound_alarms, workspace)
+    if "home" in asked:
+        supplied["home"] = Home.find(home)
+    if "secrets" in asked:
+        supplied["secrets"] = _passphrases(typed["passphrase_file"])
+    if "domain" in asked:
+        from tidings.domain.folder import DomainFolder
+
+        path = typed["domain_dir"] or platformdirs.user_data_path("tidings-domain")
+        supplied["domain"] = DomainFolder(path.expanduser().resolve())
+    return supplied
 
 
-def command(parent: typer.Typer, name: str, view: str, panel: str | None = None) -> Callable[[Command], Command]:
-    """Register a command, with `--json`. `view` names the function of `views` that shows its result to people.
-
-    If its first parameter is `workspace`, it takes `--home` and `--passphrase-file`, and is given the workspace there.
-    """
-
-    def register(function: Command) -> Command:
-        own = dict(inspect.signature(function).parameters)
-        extra = [inspect.Parameter("as_json", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=Json)]
-        if in_home := own.pop("workspace", None) is not None:
-            for name_, annotation in (("passphrase_file", PassphraseFile), ("home", HomeOption)):
-                extra.insert(
-                    0, inspect.Parameter(name_, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-                )
-
-        def run(*, as_json: bool, home: Path | None = None, **arguments: Any) -> None:
-            invocation.home, invocation.as_json = home or invocation.home, as_json or invocation.as_json
-            if in_home:
-                if invocation.home and os.environ.get("TIDINGS_URL"):
-                    raise typer.BadParameter("--home and TIDINGS_URL name two workspaces. Unset TIDINGS_URL.")
-                secret = passphrases(arguments.pop("passphrase_file"))
-                with Workspace(invocation.home, passphrase=secret, channel="cli") as workspace:
-                    try:
-                        _report(function(workspace, **arguments), view)
-                    finally:
-                        _sound_alarms(workspace)
-            else:
-                _report(function(**arguments), view)
-
-        parameters = [*own.values(), *extra]
-        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        parent.command(name, help=inspect.getdoc(function), rich_help_panel=panel)(run)
-        return function
-
-    return register
+def report(result: Result, printer: Printer) -> None:
+    """Print a result. One that has an `error`, from work that partly failed, is printed whole and exits 1."""
+    if invocation.as_json:
+        print(json.dumps(result))
+    else:
+        printer(result)
+        if "error" in result:
+            report_error(**result["error"], as_json=False)
+    if "error" in result:
+        raise typer.Exit(1)
 
 
 def report_error(code: str, message: str, *, as_json: bool) -> None:
@@ -134,9 +111,9 @@ def report_error(code: str, message: str, *, as_json: bool) -> None:
 
 
 @contextmanager
-def working(what: str) -> Iterator[None]:
-    """A spinner for long work, where a person is watching."""
-    if invocation.as_json or not sys.stderr.isatty():
+def working(what: str | None) -> Iterator[None]:
+    """Show a spinner for long work, where a person is watching."""
+    if not what or invocation.as_json or not sys.stderr.isatty():
         yield
         return
     from rich.console import Console
@@ -147,7 +124,7 @@ def working(what: str) -> Iterator[None]:
 
 @contextmanager
 def counting(workspace: Workspace) -> Iterator[None]:
-    """A bar for each stage of work on many files, where a person is watching."""
+    """Show a bar for each stage of work on many files, where a person is watching."""
     if not sys.stderr.isatty():
         yield
         return
@@ -162,7 +139,7 @@ def counting(workspace: Workspace) -> Iterator[None]:
 
 
 def progress(what: str) -> Callable[[int, int], None]:
-    """For the spinner of `working`."""
+    """Make a callback that shows, in the spinner of `working`, how much of a file is done."""
 
     def show(done: int, size: int) -> None:
         if invocation.spinner:
@@ -171,7 +148,7 @@ def progress(what: str) -> Callable[[int, int], None]:
     return show
 
 
-def passphrases(file: Path | None) -> "Passphrases":
+def _passphrases(file: Path | None) -> "Passphrases":
     from node.custody.passphrase import Passphrases
 
     return Passphrases(file=file, prompt=_prompt if sys.stdin and sys.stdin.isatty() else None)
@@ -190,27 +167,10 @@ def _prompt(what: str, new: bool) -> str:
 
 
 def _sound_alarms(workspace: Workspace) -> None:
-    """Last, and on standard error, whatever the command was and however it ended."""
+    """Print each standing alarm on standard error."""
     red, plain = ("\x1b[1;31m", "\x1b[0m") if sys.stderr.isatty() else ("", "")
     with suppress(TidingsError):
         for alarm in workspace.alarms():
-            save = f" Save the proof with `tidings alarms save {alarm['id']} FILE`." * alarm["has_proof"]
+            save = f" Save the proof with `tidings alarms save {alarm['id']} FILE`." if alarm["has_proof"] else ""
             advice = f"{save} Once you have dealt with it: `tidings alarms clear {alarm['id']}`."
             print(f"{red}ALARM {alarm['id']}: {inert(alarm['message'])}{plain}{advice}", file=sys.stderr)
-
-
-def log_as_daemon() -> None:
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s", force=True)
-
-
-def _report(result: Result, view: str) -> None:
-    if invocation.as_json:
-        print(json.dumps(result))
-    else:
-        from tidings.cli import views
-
-        views.show(view, result)
-        if "error" in result:
-            report_error(**result["error"], as_json=False)
-    if "error" in result:
-        raise typer.Exit(1)

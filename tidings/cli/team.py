@@ -1,150 +1,180 @@
-"""Commands for members, agents, grants, folder policies and approvals."""
+"""Commands for members, agents, grants, folder policies and approvals. An approval shows all that would leave."""
 
-from pathlib import Path
+import json
 from typing import Annotated
 
 import typer
 
 from node import Workspace
-from tidings.cli.shell import After, IdArgument, Limit, Reason, Result, app, command, group
+from tidings.cli.declaring import Panel
+from tidings.cli.options import Spelling
+from tidings.cli.printing import Result, author, count, fields, joined, page, quoted, say, short, table, warnings, when
+from tidings.cli.records import facet_lines, file_lines
 
-_PANEL = "People and agents"
-
-Folder = Annotated[str, typer.Argument(metavar="FOLDER", help="Its id or path, or / for the top.")]
-
-member = group(app, "member", "Share the workspace with other people.", _PANEL)
-
-
-@command(member, "add", "member")
-def member_add(
-    workspace: Workspace,
-    name: str,
-    invite: Annotated[str | None, typer.Option("--invite", metavar="INVITE", help="For their address.")] = None,
-    recovery_file: Annotated[Path | None, typer.Option(help="Default: a new file in your home folder.")] = None,
-) -> Result:
-    """Add a person, and print their token."""
-    return workspace.call("member_add", name=name, invite=invite, recovery_file=recovery_file)
+panel = Panel("People and agents")
+panel.group("member", "Share the workspace with other people.")
+panel.group("agent", "Let an agent act for you.")
+panel.group("grant", "See and revoke tokens.")
+panel.group("policy", "Say who may view, edit and manage a folder.")
+panel.group("approvals", "Decide on what your agents wait to do, and on the gate's halts.")
 
 
-@command(member, "remove", "member_removed")
-def member_remove(workspace: Workspace, name: str, reason: Reason = None) -> Result:
-    """End a member's tokens, agents and mailbox here. Their records stay."""
-    return workspace.call("member_remove", name=name, reason=reason)
+@panel.command("member add NAME")
+def _member(result: Result) -> None:
+    _token(result)
+    fields({"Address": result["address"] or "none yet", "Recovery": result["recovery_file"]})
+    say("Hand over the token and the recovery file in private, and keep no copy of either.")
 
 
-@command(member, "token", "token")
-def member_token(workspace: Workspace, name: Annotated[str | None, typer.Argument()] = None) -> Result:
-    """Issue another token for yourself or, as the home's owner, for any member."""
-    return workspace.call("member_token", name=name)
+@panel.command("member remove NAME")
+def _member_removed(result: Result) -> None:
+    say(f"{result['name']} is removed, with {count(result['revoked'], 'grant')}.")
+    say(f"To hand over their tasks: `tidings succeed {result['name']} SUCCESSOR`.", "dim")
 
 
-@command(member, "list", "members")
-def member_list(workspace: Workspace) -> Result:
-    """List the members and their agents."""
-    return workspace.call("member_list")
+@panel.command("member token [NAME]")
+def _token(result: Result) -> None:
+    fields({"Name": result["name"], "Token": result["token"], "Grant": result["grant"]})
+    say("The token is shown only this once. Whoever sets TIDINGS_TOKEN to it acts under that name.")
 
 
-@command(group(app, "agent", "Let an agent act for you.", _PANEL), "add", "agent")
-def agent_add(
-    workspace: Workspace,
-    name: str,
-    recipients: Annotated[
-        list[str] | None,
-        typer.Option("--with", metavar="WHO", help="It may write to them unasked, and their mail is allowed."),
-    ] = None,
-    folders: Annotated[
-        list[str] | None, typer.Option("--in", metavar="FOLDER", help="Keep it to these folders.")
-    ] = None,
-    operations: Annotated[list[str] | None, typer.Option("--operation", help="Keep it to these operations.")] = None,
-    fields: Annotated[list[str] | None, typer.Option("--field", help="Let it change only these fields.")] = None,
-    risk: Annotated[str | None, typer.Option(help="read, write or outward. Default: outward.")] = None,
-    budget: Annotated[int | None, typer.Option(min=0, help="Messages a day. Default: 100.")] = None,
-    chain: Annotated[int | None, typer.Option(min=0, help="Messages in a row by agents alone. Default: 20.")] = None,
-    expires: Annotated[str | None, typer.Option(metavar="WHEN", help="Such as 30d or 2030-03-01.")] = None,
-) -> Result:
-    """Issue a grant to an agent, and print its token and its MCP client's configuration."""
-    lists = {"recipients": recipients, "folders": folders, "operations": operations, "fields": fields}
-    result = workspace.call("agent_add", name=name, **lists, risk=risk, budget=budget, chain=chain, expires=expires)
-    if workspace.remote:
+@panel.command("member list")
+def _members(result: Result) -> None:
+    rows = ((each["name"], each["address"] or "", ", ".join(each["agents"])) for each in result["items"])
+    table(("Name", "Address", "Agents"), rows)
+
+
+def _agent(result: Result) -> None:
+    _token(result)
+    say("For an MCP client's configuration:")
+    print(json.dumps(result["mcp"], indent=2))
+
+
+@panel.by_hand(
+    "agent add NAME",
+    _agent,
+    recipients="--with WHO",
+    folders="--in FOLDER",
+    operations="--operation",
+    fields="--field",
+    budget=Spelling(checked=True),
+    chain=Spelling(checked=True),
+)
+def _add_agent(workspace: Workspace, given: Result) -> Result:
+    result = workspace.call("agent_add", **given)
+    if workspace.remote:  # the node may not know the address by which we reach it
         from node.operations.agents import client_configuration
 
         result["mcp"] = client_configuration(result["token"], TIDINGS_URL=workspace.remote.url)
     return result
 
 
-grant = group(app, "grant", "See and revoke tokens.", _PANEL)
+@panel.command("grant list")
+def _grants(result: Result) -> None:
+    def row(grant: Result) -> list[str]:
+        terms = _terms(grant) if grant["agent"] else "their own rights"
+        return [
+            short(grant["id"]),
+            grant["member"],
+            grant["agent"] or "",
+            grant["state"],
+            short(grant["parent"]),
+            terms,
+        ]
+
+    page(result, "No token has been issued.", ("Id", "Member", "Agent", "State", "From", "Terms"), row)
 
 
-@command(grant, "list", "grants")
-def grant_list(workspace: Workspace, limit: Limit = 50, after: After = None) -> Result:
-    """List your tokens and your agents' grants."""
-    return workspace.call("grant_list", limit=limit, after=after)
+def _terms(grant: Result) -> str:
+    terms = [grant["risk"], f"{grant['budget']} a day"]
+    for name in ("recipients", "folders", "operations", "fields"):
+        if grant[name]:
+            terms.append(f"{name}: {', '.join(map(short, grant[name]) if name == 'folders' else grant[name])}")
+    if grant["expires"]:
+        terms.append(f"until {when(grant['expires'])}")
+    return "; ".join(terms)
 
 
-@command(grant, "revoke", "revoked")
-def grant_revoke(workspace: Workspace, id_: IdArgument, reason: Reason = None) -> Result:
-    """End a grant and all that descend from it, at once."""
-    return workspace.call("grant_revoke", id=id_, reason=reason)
+@panel.command("grant revoke ID")
+def _revoked(result: Result) -> None:
+    say(f"Ended {count(result['revoked'], 'grant')}." if result["revoked"] else "It had been revoked already.")
 
 
-policy = group(app, "policy", "Say who may view, edit and manage a folder.", _PANEL)
+@panel.command("policy show FOLDER")
+def _policy(result: Result) -> None:
+    rows = (("every other member" if who == "*" else who, level) for who, level in result["levels"].items())
+    table(("Who", "May"), rows)
+    if result["inherited"]:
+        say("That is inherited from a folder above.", "dim")
 
 
-@command(policy, "show", "policy")
-def policy_show(workspace: Workspace, folder: Folder) -> Result:
-    """Show the policy that a folder is under."""
-    return workspace.call("policy_show", folder=folder)
-
-
-@command(policy, "set", "policy")
-def policy_set(
+@panel.by_hand("policy set FOLDER", _policy)
+def _set_policy(
     workspace: Workspace,
-    folder: Folder,
+    given: Result,
     levels: Annotated[
         list[str] | None, typer.Argument(metavar="NAME=LEVEL...", help="Such as ann=manage '*=view'.")
     ] = None,
     inherit: Annotated[bool, typer.Option("--inherit", help="Take its own policy away.")] = False,
 ) -> Result:
-    """Give a folder a policy, which replaces those above it. Whoever it leaves out cannot see the folder."""
     if inherit == bool(levels) or not all("=" in each for each in levels or ()):
         raise typer.BadParameter("give NAME=LEVEL for each member, with view, edit or manage; or --inherit.")
-    return workspace.call(
-        "policy_set", folder=folder, levels=dict(each.split("=", 1) for each in levels) if levels else None
-    )
+    return workspace.call("policy_set", levels=dict(each.split("=", 1) for each in levels) if levels else None, **given)
 
 
-approvals = group(app, "approvals", "Decide on what your agents wait to do, and on the gate's halts.", _PANEL)
+@panel.command("approvals list")
+def _approvals(result: Result) -> None:
+    def row(item: Result) -> list[str]:
+        what = [each["title"] for each in item["proposals"][:5]] or [
+            f"to {', '.join(each['to'])}: {each['subject'] or count(len(each['shares']), 'record')}"
+            for each in item["messages"]
+        ]
+        asker, why = item["agent"] or "(the gate)", "; ".join(item["why"])
+        return [short(item["id"]), when(item["time"]), asker, item["state"], why, "; ".join(what)]
+
+    page(result, "Nothing waits for approval.", ("Id", "Asked", "Agent", "State", "Why", "What"), row)
+    if any(item["state"] == "pending" for item in result["items"]):
+        say("Read one whole with `tidings approvals show ID` before you approve it.", "dim")
 
 
-@command(approvals, "list", "approvals")
-def approvals_list(
-    workspace: Workspace,
-    state: Annotated[str, typer.Option(help="pending, approved, declined, void or all.")] = "pending",
-    limit: Limit = 50,
-    after: After = None,
-) -> Result:
-    """List the paused actions and the halts."""
-    return workspace.call("approvals_list", state=state, limit=limit, after=after)
+@panel.command("approvals show ID")
+@panel.command("approvals approve ID", keep="ID")
+@panel.command("approvals decline ID")
+def _approval(result: Result) -> None:
+    if result["kind"] == "halt":
+        _halt(result)
+        return
+    fields({"Approval": result["id"], "Agent": result["agent"], "State": result["state"], "Why": result["why"]})
+    fields({"Sent": result["records"], "Reason": result["reason"]})
+    for message in result["messages"]:
+        say()
+        fields({"To": joined(*message["to"], "separately" if message["separately"] else None)})
+        if message["subject"]:
+            needs = f", from {message['need']}" if message["need"] else ""
+            fields({"Subject": message["subject"], "Expects": message["expect"] + needs})
+        fields({"Judge": message["judges"], "Relies on": message["relies_on"]})
+        fields({"File": file_lines(message["attachments"]), "Answers": message["reply_to"]})
+        fields({"Replaces": message["supersedes"], "Folder": message["folder"]})
+        quoted(message["body"])
+        for shared in message["shares"]:
+            say()
+            fields({"Shares": shared["id"] + (", and its later revisions" if message["follow"] else "")})
+            fields({"Title": shared["title"], "Facet": facet_lines(shared["facets"])})
+            fields({"Source": shared["sources"], "Link": shared["links"]})
+            quoted(shared["body"])
 
 
-@command(approvals, "show", "approval")
-def approvals_show(workspace: Workspace, id_: IdArgument) -> Result:
-    """Show exactly what would leave."""
-    return workspace.call("approvals_show", id=id_)
-
-
-@command(approvals, "approve", "approval")
-def approvals_approve(
-    workspace: Workspace,
-    id_: IdArgument,
-    keep: Annotated[list[str] | None, typer.Option(metavar="ID", help="Of a halt: admit only these.")] = None,
-    reason: Reason = None,
-) -> Result:
-    """Send that one action, or admit a halt's proposals."""
-    return workspace.call("approvals_approve", id=id_, keep=keep or [], reason=reason)
-
-
-@command(approvals, "decline", "approval")
-def approvals_decline(workspace: Workspace, id_: IdArgument, reason: Reason = None) -> Result:
-    """Discard it. The agent can read the reason."""
-    return workspace.call("approvals_decline", id=id_, reason=reason)
+def _halt(result: Result) -> None:
+    fields({"Halt": result["id"], "State": result["state"], "Why": result["why"], "Reason": result["reason"]})
+    for item in result["proposals"]:
+        say()
+        fields({item["kind"].capitalize(): item["id"]})
+        fields({"Title": item["title"], "By": author(item), "Replaces": item["supersedes"]})
+        fields({"Subject": item["subjects"], "Now": joined(item["place"] or "retired", warnings(item))})
+        if item["body"]:
+            quoted(item["body"])
+    if result["state"] == "pending":
+        say()
+        say("`approvals approve` admits them all, or only those that you --keep. `decline` admits none.", "dim")
+    elif result["state"] == "declined" and any(item["supersedes"] for item in result["proposals"]):
+        say("What they replace stays superseded, until you `tidings unlink NEW supersedes OLD` for each.", "yellow")

@@ -1,68 +1,54 @@
-"""Commands for the window, its gate and its constitution."""
+"""Commands for the window (the records that current work needs), the gate that admits to it, and its rules."""
 
-from pathlib import Path
-from typing import Annotated
+from tidings.cli.declaring import Panel
+from tidings.cli.mail import file_text
+from tidings.cli.options import FROM_FILE
+from tidings.cli.printing import Result, count, described, fields, quoted, say, says, short
 
-import typer
-
-from node import Workspace
-from tidings.cli import inputs
-from tidings.cli.shell import IdArgument, Reason, Result, Run, app, command, group
-
-_PANEL = "The window"
-
-Budget = Annotated[int | None, typer.Option(metavar="BYTES", help="Of the reply as JSON. Default: the constitution's.")]
+panel = Panel("The window")
 
 
-@command(app, "window", "packet", _PANEL)
-def window(workspace: Workspace, budget: Budget = None) -> Result:
-    """Show the records that current work needs, and why each is there."""
-    return workspace.call("window", budget=budget)
+@panel.command("window", budget="BYTES")
+@panel.command("find TEXT...", budget="BYTES")
+def _packet(result: Result) -> None:
+    for item in result["items"]:
+        say(described({"author": "someone"} | item), "bold")
+        say(item["why"], "dim")
+        if "rivals" in item:
+            say(f"It may disagree with {', '.join(map(short, item['rivals']))}.", "yellow")
+        if item["body"]:
+            quoted(item["body"])
+        if "cut" in item:
+            say(f"{count(item['cut'], 'more character')}: see `tidings show {short(item['id'])}`.", "dim")
+        say()
+    if result["omitted"]:
+        say(f"The budget left out {count(result['omitted'], 'record')}. Raise --budget to see more.", "yellow")
+    elif not result["items"]:
+        say("There is nothing.")
+    if result["halted"]:
+        say(f"Halted: {count(result['halted'], 'proposal')}. See `tidings approvals list`.", "yellow")
 
 
-@command(app, "find", "packet", _PANEL)
-def find(workspace: Workspace, text: list[str], budget: Budget = None) -> Result:
-    """Search for what is current, within a budget. It admits nothing."""
-    return workspace.call("find", text=" ".join(text), budget=budget)
+@panel.command("propose IDS...", kept_by="--for ID")
+@panel.command("dead-end ID")
+def _proposals(result: Result) -> None:
+    for item in result["items"]:
+        say(f"{short(item['id'])}: {item['why']}")
+        if item["halt"]:
+            say(f"A person decides: `tidings approvals show {short(item['halt'])}`.", "yellow")
+        elif item["state"] == "admitted" and not item["resident"]:
+            say("Propose it --for an open task or a standing decision, or link one to it.", "dim")
 
 
-@command(app, "propose", "proposals", _PANEL)
-def propose(
-    workspace: Workspace,
-    ids: Annotated[list[str], typer.Argument(metavar="ID…", help="They enter together, or halt together.")],
-    kept_by: Annotated[str | None, typer.Option("--for", metavar="ID", help="A root that keeps them resident.")] = None,
-    supersedes: Annotated[list[str] | None, typer.Option(metavar="ID", help="What the first replaces.")] = None,
-    reason: Reason = None,
-    run: Run = None,
-) -> Result:
-    """Ask the gate to admit records to the window, or renew their leases."""
-    return workspace.call("propose", ids=ids, kept_by=kept_by, supersedes=supersedes or [], reason=reason, run=run)
+@panel.command("halts")
+def _figures(result: Result) -> None:
+    fields({"Proposed": f"{result['proposed']:,}", "Halted": f"{result['halted']:,} ({result['rate']:.1%})"})
+    fields({"Halts": f"{result['halts']:,}, with {result['pending']:,} pending"})
+    fields({"Cause": [f"{name}: {number:,}" for name, number in result["causes"].items()]})
+    if (median := result["median_seconds"]) is not None:
+        fields({"Resolved": f"in {median:,} s at the median, and {result['longest_seconds']:,} s at most"})
 
 
-@command(app, "dead-end", "proposals", _PANEL)
-def dead_end(workspace: Workspace, id_: IdArgument, reason: Annotated[str, typer.Option(help="Why.")]) -> Result:
-    """Tag a record as tried and given up. It leaves the window, and stays in the store."""
-    return workspace.call("dead_end", id=id_, reason=reason)
-
-
-@command(app, "halts", "halt_figures", _PANEL)
-def halts(
-    workspace: Workspace, since: Annotated[str | None, typer.Option(help="A time, or such as 30d.")] = None
-) -> Result:
-    """Show how often the gate halts, why, and for how long."""
-    return workspace.call("halts", since=since)
-
-
-constitution = group(app, "constitution", "The rules of the window, in a TOML file.", _PANEL)
-
-
-@command(constitution, "show", "rule_file")
-def constitution_show(workspace: Workspace, version: Annotated[int | None, typer.Option(metavar="N")] = None) -> Result:
-    """Print it, to read or to edit."""
-    return workspace.call("constitution_show", version=version)
-
-
-@command(constitution, "apply", "constitution_applied")
-def constitution_apply(workspace: Workspace, file: Path) -> Result:
-    """Make a file the constitution, and judge every record by it."""
-    return workspace.call("constitution_apply", text=inputs.read_body(file))
+panel.group("constitution", "The rules of the window, in a TOML file.")
+panel.command("constitution show", file_text)
+panel.command("constitution apply TEXT", says("The constitution is at version {version}."), text=FROM_FILE)

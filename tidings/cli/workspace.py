@@ -1,4 +1,4 @@
-"""Commands for setting a workspace up and checking it."""
+"""Commands for setting a workspace up, checking it and exporting it."""
 
 import json
 from pathlib import Path
@@ -6,126 +6,146 @@ from typing import Annotated
 
 import typer
 
+import node
 from federation.files import require_absent, write_file
 from node import Workspace
-from tidings.cli.shell import Authority, Quick, Result, app, command, counting, group, working
+from tidings.cli import inputs
+from tidings.cli.declaring import Panel
+from tidings.cli.printing import Result, count, fields, joined, page, problems, say, says, short, table, when
+from tidings.cli.shell import counting, working
 
-_PANEL = "Workspace"
-
-RecoveryFile = Annotated[
-    Path | None, typer.Option(help="Where to write the recovery key. Default: a new file in your home folder.")
-]
-Protect = Annotated[bool, typer.Option("--protect", help="Encrypt the keys under a passphrase.")]
+panel = Panel("Workspace")
 
 
-@command(app, "join", "founded", _PANEL)
-def join(workspace: Workspace, invite: str, recovery_file: RecoveryFile = None, protect: Protect = False) -> Result:
-    """Take the address that an invite offers. It makes the workspace if there is none."""
-    return workspace.call("join", invite=invite, recovery_file=recovery_file, protect=protect)
+@panel.command("join INVITE")
+@panel.command("init")
+def _founded(result: Result) -> None:
+    me(result)
+    fields({"Recovery": result["recovery_file"]})
+    if result["home"] is None:
+        say("That is where the recovery file was written, on the node's machine. Its owner hands it over to you.")
+    else:
+        say("The recovery file holds the one key that outranks all others. Move it somewhere safe, off this machine.")
 
 
-@command(app, "init", "founded", _PANEL)
-def init(
+@panel.command("whoami")
+def me(result: Result) -> None:
+    address = result["address"] or "none yet: run `tidings join INVITE`"
+    fields({"Address": address, "Principal": result["principal"], "Folder": result["home"] or "the node's"})
+    if result["agent"]:
+        say(f"You are the agent {result['agent']}, and act for {result['name']}.")
+    if result["standing"] != "active":
+        say(f"This home is {result['standing']}: it neither sends nor collects.", "bold red")
+
+
+peer_added = says("{domain} will be looked for at {url}.")
+peer_removed = says("{domain} is no longer listed.")
+
+panel.group("peer", "Reach domains that have no public address.")
+panel.command("peer add DOMAIN URL", peer_added)
+panel.command("peer remove DOMAIN", peer_removed)
+
+
+@panel.command("peer list")
+def peers(result: Result) -> None:
+    page(result, "No domain is listed.", ("Domain", "URL"), lambda peer: (peer["domain"], peer["url"]))
+
+
+@panel.command("peer repin DOMAIN", authority="FINGERPRINT")
+def repinned(result: Result) -> None:
+    fields({"Domain": result["domain"], "Was": result["previous"] or "not pinned", "Now": result["authority"]})
+    problems(result)
+
+
+def _verified(result: Result) -> None:
+    if "exporter" in result:
+        _chain_verified(result)
+        return
+    for problem in result["problems"]:
+        say(problem, "red")
+    if result["ok"]:
+        events, signatures = count(result["events"], "event"), count(result["signatures"], "foreign signature")
+        say(f"The workspace is sound: {events} replayed, {signatures} checked.", "green")
+
+
+def _chain_verified(result: Result) -> None:
+    def row(item: Result) -> list[str]:
+        marks = [mark for name, mark in (("at_risk", "AT RISK"), ("suspect", "SUSPECT")) if item[name]]
+        notes = joined(item["freshness"].removeprefix("current"), *marks)
+        return [short(item["id"]), item["kind"], item["from"] or "", item["title"], item["signed_by"], notes]
+
+    table(("Id", "Kind", "By", "Title", "Signed by", "Notes"), map(row, result["items"]))
+    say()
+    exporter = result["exporter"]
+    fields({"Exported": f"{when(result['time'])} by {exporter['address'] or exporter['principal']}"})
+    signers = (each for each in (exporter, *result["signers"]) if each["address"])
+    keys = (f"{each['address'].partition('@')[2]} has the authority key {each['authority']}" for each in signers)
+    fields({"Domain": dict.fromkeys(keys)})
+    checks = f"{count(result['signatures'], 'foreign signature')} and {count(result['receipts'], 'receipt')}"
+    say(f"The chain is sound: its seal, {checks} hold.", "green")
+    say("Compare each authority key with the one that its domain publishes. The file cannot vouch for those.", "dim")
+
+
+@panel.by_hand("verify", _verified, doing="Verifying")
+def _verify(
     workspace: Workspace,
-    name: Annotated[str, typer.Option(help="Your name.")],
-    recovery_file: RecoveryFile = None,
-    protect: Protect = False,
-) -> Result:
-    """Make a workspace and a principal, with no domain yet."""
-    return workspace.call("init", name=name, recovery_file=recovery_file, protect=protect)
-
-
-@command(app, "whoami", "me", _PANEL)
-def whoami(workspace: Workspace) -> Result:
-    """Show your address and principal."""
-    return workspace.call("whoami")
-
-
-peer = group(app, "peer", "Reach domains that have no public address.", _PANEL)
-
-
-@command(peer, "add", "peer")
-def peer_add(workspace: Workspace, domain: str, url: str) -> Result:
-    """Say at which URL a domain is found."""
-    return workspace.call("peer_add", domain=domain, url=url)
-
-
-@command(peer, "list", "peers")
-def peer_list(workspace: Workspace) -> Result:
-    """List the domains whose URLs are given."""
-    return workspace.call("peer_list")
-
-
-@command(peer, "remove", "peer_removed")
-def peer_remove(workspace: Workspace, domain: str) -> Result:
-    """Look for a domain at its public address again."""
-    return workspace.call("peer_remove", domain=domain)
-
-
-@command(peer, "repin", "repinned")
-def peer_repin(workspace: Workspace, domain: str, authority: Authority = None) -> Result:
-    """Accept the authority key that a domain shows now. First ask its operator, by another way, if it is theirs."""
-    return workspace.call("peer_repin", domain=domain, authority=authority)
-
-
-@command(app, "verify", "verified", _PANEL)
-def verify(
-    workspace: Workspace,
+    given: Result,
     file: Annotated[Path | None, typer.Argument(help="A chain from `export --chain`. It needs no workspace.")] = None,
     chain: Annotated[Path | None, typer.Option(metavar="FILE", help="The same.")] = None,
 ) -> Result:
     """Replay the logs and check every foreign signature, offline. Or check an exported chain."""
-    with working("Verifying"):
-        if path := file or chain:
-            from node.surfaces.audit import verify_chain
-
-            return verify_chain(path)
-        return workspace.call("verify")
+    return node.verify_chain(path) if (path := file or chain) else workspace.call("verify", **given)
 
 
-@command(app, "doctor", "diagnosis", _PANEL)
-def doctor(
+@panel.command("doctor [ADDRESS]", doing="Checking")
+def diagnosis(result: Result) -> None:
+    for step in result["steps"]:
+        verdict, style = ("ok", "") if step["ok"] else ("FAILED", "red")
+        say(f"{verdict:<7}{step['domain']}, {step['step']}: {step['message']}", style)
+        if step["side"]:
+            say(f"       Whose side: {step['side']}.")
+        if step["remedy"]:
+            say(f"       {step['remedy']}", "yellow")
+
+
+def _exported(result: Result) -> None:
+    if "dir" in result:
+        say(f"Wrote {count(len(result['items']), 'file')} in {result['dir']}. They are not encrypted.")
+    elif "records" in result:
+        say(f"Wrote {result['file']}, with {count(result['records'], 'record')}. It is not encrypted.")
+        say(f"Anyone can check it, offline, with `tidings verify {result['file']}`.", "dim")
+    else:
+        say(f"Wrote {result['file']}, and verified its {count(result['events'], 'event')}. It is not encrypted.")
+        say(f"Read it with `tidings list --home {result['file']}`.", "dim")
+
+
+@panel.by_hand("export FILE", _exported)
+def _export(
     workspace: Workspace,
-    address: Annotated[str | None, typer.Argument(help="Check the way to them too.")] = None,
-    quick: Quick = False,
-) -> Result:
-    """Try each step that mail takes, and say whose side is broken and how to mend it."""
-    with working("Checking"):
-        return workspace.call("doctor", address=address, quick=quick)
-
-
-@command(app, "export", "exported", _PANEL)
-def export(
-    workspace: Workspace,
-    file: Path,
+    given: Result,
     chain: Annotated[str | None, typer.Option(metavar="ID", help="Only the chain behind that, for an auditor.")] = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="FILE is a new folder, for a file a record.")] = False,
     folder: Annotated[str | None, typer.Option("--in", metavar="FOLDER", help="With --markdown: only that.")] = None,
 ) -> Result:
-    """Write a verified copy of the workspace, with no keys, that can be read as a standby."""
     if (markdown and chain) or (folder and not markdown):
         raise typer.BadParameter("--in goes with --markdown, and --chain with neither.")
-    if markdown:
-        with counting(workspace):
+    file = given["file"]
+    with counting(workspace) if markdown else working("Exporting"):
+        if markdown:
             return workspace.call("export_markdown", dir=file, folder=folder)
-    with working("Exporting"):
         if chain is None:
-            return workspace.call("export", file=file)
+            return workspace.call("export", **given)
         require_absent(file)
         result = workspace.call("export_chain", id=chain)
         write_file(file, result.pop("text").encode(), replace=False)
         return {"ok": True, "file": str(file.resolve()), **result}
 
 
-@command(app, "call", "raw", _PANEL)
-def call(
+@panel.by_hand("call", lambda result: print(json.dumps(result, indent=2)))
+def _call(
     workspace: Workspace, operation: str, arguments: Annotated[str, typer.Argument(help="A JSON object.")] = "{}"
 ) -> Result:
     """Call any operation by name."""
-    try:
-        fields = json.loads(arguments, parse_float=str)
-    except (ValueError, RecursionError):
-        fields = None
-    if not isinstance(fields, dict):
+    if not isinstance(given := inputs.parse_json(arguments), dict):
         raise typer.BadParameter("""the arguments are one JSON object, such as '{"limit": 5}'.""")
-    return workspace.call(operation, **fields)
+    return workspace.call(operation, **given)

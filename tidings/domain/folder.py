@@ -89,6 +89,9 @@ class DomainFolder:
     def directory(self) -> AbstractContextManager[Sql]:
         return once(self.store("directory"))
 
+    def relay(self) -> AbstractContextManager[Sql]:
+        return once(self.store("relay"))
+
     def is_in_use(self, role: Role, config: DomainConfig) -> bool:
         """Whether the database that `config` names has anything of this role that could be lost."""
         if isinstance(store := self.store(role, config), Sqlite) and not store.path.exists():

@@ -1,0 +1,119 @@
+"""Commands for answering requests, sharing records, and following what relies on what."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from node import Workspace
+from tidings.cli.declaring import Panel
+from tidings.cli.mail import sent
+from tidings.cli.options import Spelling
+from tidings.cli.printing import Result, count, described, say, short
+from tidings.cli.records import found, written
+from tidings.cli.shell import progress
+
+requests, chain = Panel("Requests"), Panel("Sharing and reliance")
+
+_DEEPEST = 20
+
+requests.command("ack ID", written)
+requests.command("answer ID", written, doing="Answering")
+requests.command("decline ID", written)
+requests.command("verdict ID VERDICT", written, recipient="--for WHO")
+requests.command("close ID", written)
+chain.command("share IDS...", sent, doing="Sharing", to=Spelling("TO", required=True))
+chain.group("attachment", "Save the files that came with a message.")
+
+
+def _saved(result: Result) -> None:
+    for file in result["items"]:
+        say(f"{file['path']} ({count(file['size'], 'byte')})")
+
+
+@chain.by_hand("attachment save", _saved, doing="Saving")
+def _save(
+    workspace: Workspace,
+    id_: Annotated[str, typer.Argument(metavar="ID", help="A message's, or one file's.")],
+    folder: Annotated[Path, typer.Option("--to", metavar="FOLDER")],
+) -> Result:
+    """Write attachments to new files. It replaces nothing, and fails while any is incomplete."""
+    return {"items": workspace.save(id_, folder.expanduser(), progress("Saving")), "next": None}
+
+
+chain.group("ref", "Make and check strong references.")
+chain.command("ref make WHAT", lambda result: print(result["ref"]))
+chain.command("ref scan", lambda result: found(result, "No source has changed since the last scan."), doing="Checking")
+
+
+@chain.command("ref check REF")
+def _checked(result: Result) -> None:
+    say(result["freshness"] + (", and at risk" if result["at_risk"] else ""), "bold red" if _style(result) else "green")
+
+
+@chain.command("why ID")
+def _grounds(result: Result) -> None:
+    if result["mermaid"]:
+        print(result["mermaid"], end="")
+        return
+    first = result["items"][0]
+    say(described(first), _style(first))
+    _tree(first["id"], result, is_behind=True)
+
+
+@chain.command("impact ID")
+def _impact(result: Result) -> None:
+    if result["items"]:
+        say("A change to it would put these at risk:")
+        _tree(result["items"][0]["by"], result, is_behind=False)
+    else:
+        say("Nothing that you can see relies on it.")
+    if told := dict.fromkeys([*result["to"], *(each for item in result["items"] for each in item["to"])]):
+        say(f"These would be told: {', '.join(told)}.")
+
+
+chain.command("reaffirm ID", written)
+
+
+def _tree(top: str, result: Result, *, is_behind: bool) -> None:
+    """Draw each record where it was first reached, and only name it wherever else a link leads to it."""
+    items = {item["id"]: item for item in result["items"]}
+    near, far = ("source", "target") if is_behind else ("target", "source")
+    links: dict[str, list[Result]] = {}
+    for link in result["links"]:
+        links.setdefault(link[near], []).append(link)
+
+    def below(id_: str, stem: str) -> list[tuple[Result, str, bool]]:
+        if is_behind:
+            _notes(items[id_], stem + ("│  " if id_ in links else "   "))
+        return [(link, stem, place == 0) for place, link in enumerate(reversed(links.get(id_, [])))]
+
+    waiting = below(top, "")
+    while waiting:
+        link, stem, is_last = waiting.pop()
+        start = stem + ("└─ " if is_last else "├─ ")
+        if is_behind:
+            stale = " an earlier version of" if link["freshness"] == "revised" else ""
+            start += f"{link['relation'].replace('_', ' ')}{stale} "
+        item = items.get(link[far])
+        if item and (item["by"], item["relation"]) == (link[near], link["relation"]):
+            say(start + described(item), _style(item))
+            indent = "   " if is_last else "│  "
+            waiting += below(item["id"], stem + indent if item["depth"] < _DEEPEST else stem)
+        else:
+            say(f"{start}{short(link[far])}, which is shown elsewhere", "dim")
+    if result["more"]:
+        say("There is more: raise --limit.", "dim")
+
+
+def _notes(item: Result, stem: str) -> None:
+    for source in item["sources"]:
+        say(f"{stem}relies on {source.partition(',')[0]}")
+    if item["source_changed"]:
+        say(f"{stem}a file or a commit that it relies on has changed", "red")
+    if item["reaffirmed"]:
+        say(f"{stem}reaffirmed: {item['reaffirmed']}", "dim")
+
+
+def _style(item: Result) -> str:
+    return "red" if item["at_risk"] or item["freshness"] != "current" else ""

@@ -1,0 +1,157 @@
+"""How commands are declared, and how a declaration becomes something that can be run.
+
+A declaration is a usage line, such as `link SOURCE RELATION TARGET`. Its lower-case words name the command and, joined
+by `_`, its operation. Its upper-case words are the fields that are positional: `[ID]` is optional, and `TEXT...` is
+several words. Every other field is an option. Declaring loads no operation, so a command pays only for its own.
+"""
+
+import inspect
+import re
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+from importlib import resources
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from node import Workspace
+from tidings.cli import inputs, shell
+from tidings.cli.options import FieldOption, Spelling, field_options, keyword
+from tidings.cli.printing import Printer, Result, plainly
+
+if TYPE_CHECKING:
+    from node.operations.registry import Operation
+
+P = TypeVar("P", bound=Printer)
+Action = Callable[..., Result]
+
+BodyFile = Annotated[
+    Path | None, typer.Option("--file", help="A UTF-8 file that holds the body, or - for the standard input.")
+]
+
+COMMANDS: list["Declaration"] = []
+GROUPS: dict[str, str] = {}
+
+
+@dataclass
+class Declaration:
+    panel: str
+    usage: str
+    printer: Printer
+    doing: str | None
+    spellings: dict[str, Spelling | str | None]
+    calls: str | None = None
+    action: Action | None = None
+
+    @property
+    def words(self) -> list[str]:
+        return [word for word in self.usage.split() if word.islower()]
+
+    @property
+    def operation(self) -> str:
+        return self.calls or "_".join(self.words).replace("-", "_")
+
+    def summary(self, *, listed: bool) -> str:
+        """Give its help: the docstring of its action, or else the summary of its operation."""
+        own = self.action and inspect.getdoc(self.action)
+        return own or (listed and written_summaries().get(self.operation)) or _load(self.operation).summary
+
+    def callback(self) -> Callable[..., None]:
+        """Make the function that typer calls, whose signature has the command's arguments and options."""
+        action = self.action or self._call
+        asked = inspect.signature(action).parameters
+        own = [each for name, each in asked.items() if name not in ("given", *shell.SUPPLIED)]
+        places, options = [word for word in self.usage.split() if word.isupper()], list[FieldOption]()
+        if "given" in asked:
+            spellings = self.spellings | dict.fromkeys(each.name for each in own)
+            options = field_options(_load(self.operation).input.model_fields, places, spellings)
+        parameters = [option.parameter for option in options]
+        parameters[len(places) : len(places)] = [keyword(each.name, each.annotation, each.default) for each in own]
+        names = [each.name for each in parameters]
+        if has_body_file := "body" in names and "file" not in names:
+            parameters.insert(names.index("body") + 1, keyword("file", BodyFile))
+
+        def run(**typed: Any) -> None:
+            with ExitStack() as stack:
+                arguments = shell.supply(asked, typed, stack) | {each.name: typed[each.name] for each in own}
+                if has_body_file:
+                    typed["body"] = inputs.body(typed["body"], typed["file"])
+                if "given" in asked:
+                    values = ((each.parameter.name, each.value(typed[each.parameter.name])) for each in options)
+                    arguments["given"] = {name: value for name, value in values if value is not None}
+                with shell.counting(arguments["workspace"]) if self.doing == COUNTING else shell.working(self.doing):
+                    result = action(**arguments)
+                shell.report(result, self.printer)
+
+        parameters += shell.common_options(asked)
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in parameters}
+        return run
+
+    def _call(self, workspace: Workspace, given: Result) -> Result:
+        return workspace.call(self.operation, **given)
+
+
+COUNTING = "Counting files"
+"""As what a command is `doing`, this shows a bar for each stage of its work in place of a spinner."""
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A heading of `tidings --help`. In its methods, each further keyword says how the field of that name is typed."""
+
+    title: str
+
+    def group(self, words: str, summary: str) -> None:
+        GROUPS[words] = summary
+
+    def command(
+        self, usage: str, printer: Printer = plainly, /, *, doing: str | None = None, **spellings: Spelling | str | None
+    ) -> Callable[[P], P]:
+        """Declare a command that only calls its operation. Name its printer, or decorate the printer with this."""
+        COMMANDS.append(declared := Declaration(self.title, usage, printer, doing, spellings))
+
+        def printed_by(function: P) -> P:
+            declared.printer = function
+            return function
+
+        return printed_by
+
+    def by_hand(
+        self,
+        usage: str,
+        printer: Printer,
+        /,
+        *,
+        doing: str | None = None,
+        calls: str | None = None,
+        **spellings: Spelling | str | None,
+    ) -> Callable[[Action], Action]:
+        """Declare the decorated function as a command. Its parameters are typer's, and those in `shell.SUPPLIED`.
+
+        If it has one named `given`, the command takes its operation's fields too, and `given` has those typed.
+        `calls` names that operation, where the command's words do not.
+        """
+
+        def declare(action: Action) -> Action:
+            COMMANDS.append(Declaration(self.title, usage, printer, doing, spellings, calls, action))
+            return action
+
+        return declare
+
+
+@cache
+def written_summaries() -> dict[str, str]:
+    """Read the operations' summaries from their source. To load them all would double the time of `tidings --help`."""
+    files = (each for each in resources.files("node.operations").iterdir() if each.name.endswith(".py"))
+    pattern = re.compile(r'@operation\(\s*"(\w+)".*?"""(.*?)"""', re.S)
+    return {name: " ".join(text.split()) for file in files for name, text in pattern.findall(file.read_text("utf-8"))}
+
+
+def _load(name: str) -> "Operation":
+    from node.operations.registry import operations
+
+    return operations(name)[name]
