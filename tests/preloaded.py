@@ -12,7 +12,7 @@ __all__ = ["rich"]
 
 for package in ("federation", "directory", "relay", "node", "tidings"):
     for module in pkgutil.walk_packages(import_module(package).__path__, f"{package}."):
-        if not module.name.startswith(("tidings.__main__", "tidings.cli.views")):  # views look at the terminal
+        if module.name != "tidings.__main__":
             import_module(module.name)
 
 

@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from node import Workspace
 from tidings.cli.declaring import Panel
 from tidings.cli.mail import sent
@@ -31,11 +29,11 @@ def _saved(result: Result) -> None:
         say(f"{file['path']} ({count(file['size'], 'byte')})")
 
 
-@chain.by_hand("attachment save", _saved, doing="Saving")
+@chain.by_hand("attachment save ID", _saved, doing="Saving")
 def _save(
     workspace: Workspace,
-    id_: Annotated[str, typer.Argument(metavar="ID", help="A message's, or one file's.")],
-    folder: Annotated[Path, typer.Option("--to", metavar="FOLDER")],
+    id_: Annotated[str, "A message's, or one file's."],
+    folder: Annotated[Path, Spelling("--to FOLDER")],
 ) -> Result:
     """Write attachments to new files. It replaces nothing, and fails while any is incomplete."""
     return {"items": workspace.save(id_, folder.expanduser(), progress("Saving")), "next": None}

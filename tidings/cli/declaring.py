@@ -12,14 +12,13 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
 from importlib import resources
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-import typer
+from pydantic.fields import FieldInfo
 
 from node import Workspace
 from tidings.cli import inputs, shell
-from tidings.cli.options import FieldOption, Spelling, field_options, keyword
+from tidings.cli.options import BodyFile, Spelling, field_options
 from tidings.cli.printing import Printer, Result, plainly
 
 if TYPE_CHECKING:
@@ -27,10 +26,6 @@ if TYPE_CHECKING:
 
 P = TypeVar("P", bound=Printer)
 Action = Callable[..., Result]
-
-BodyFile = Annotated[
-    Path | None, typer.Option("--file", help="A UTF-8 file that holds the body, or - for the standard input.")
-]
 
 COMMANDS: list["Declaration"] = []
 GROUPS: dict[str, str] = {}
@@ -63,30 +58,33 @@ class Declaration:
         """Make the function that typer calls, whose signature has the command's arguments and options."""
         action = self.action or self._call
         asked = inspect.signature(action).parameters
-        own = [each for name, each in asked.items() if name not in ("given", *shell.SUPPLIED)]
-        places, options = [word for word in self.usage.split() if word.isupper()], list[FieldOption]()
-        if "given" in asked:
-            spellings = self.spellings | dict.fromkeys(each.name for each in own)
-            options = field_options(_load(self.operation).input.model_fields, places, spellings)
-        parameters = [option.parameter for option in options]
-        parameters[len(places) : len(places)] = [keyword(each.name, each.annotation, each.default) for each in own]
-        names = [each.name for each in parameters]
-        if has_body_file := "body" in names and "file" not in names:
-            parameters.insert(names.index("body") + 1, keyword("file", BodyFile))
+        own = {
+            name: FieldInfo.from_annotation(each.annotation)
+            if each.default is each.empty
+            else FieldInfo.from_annotated_attribute(each.annotation, each.default)
+            for name, each in asked.items()
+            if name not in ("given", *shell.SUPPLIED)
+        }
+        fields = (_load(self.operation).input.model_fields if "given" in asked else {}) | own
+        if has_body_file := "body" in fields and "file" not in fields:
+            fields["file"] = FieldInfo.from_annotated_attribute(BodyFile, None)  # type: ignore[arg-type]
+        options = field_options(fields, [word for word in self.usage.split() if word.isupper()], self.spellings)
 
         def run(**typed: Any) -> None:
             with ExitStack() as stack:
-                arguments = shell.supply(asked, typed, stack) | {each.name: typed[each.name] for each in own}
+                arguments = shell.supply(asked, typed, stack)
                 if has_body_file:
-                    typed["body"] = inputs.body(typed["body"], typed["file"])
+                    typed["body"], typed["file"] = inputs.body(typed["body"], typed["file"]), None
+                values = ((each.parameter.name, each.value(typed[each.parameter.name])) for each in options)
+                given = {name: value for name, value in values if value is not None}
+                arguments |= {name: given.pop(name) for name in own if name in given}
                 if "given" in asked:
-                    values = ((each.parameter.name, each.value(typed[each.parameter.name])) for each in options)
-                    arguments["given"] = {name: value for name, value in values if value is not None}
+                    arguments["given"] = given
                 with shell.counting(arguments["workspace"]) if self.doing == COUNTING else shell.working(self.doing):
                     result = action(**arguments)
                 shell.report(result, self.printer)
 
-        parameters += shell.common_options(asked)
+        parameters = [*(each.parameter for each in options), *shell.common_options(asked)]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {each.name: each.annotation for each in parameters}
         return run
@@ -130,7 +128,7 @@ class Panel:
         calls: str | None = None,
         **spellings: Spelling | str | None,
     ) -> Callable[[Action], Action]:
-        """Declare the decorated function as a command. Its parameters are typer's, and those in `shell.SUPPLIED`.
+        """Declare the decorated function as a command. Its parameters are its fields, but for `shell.SUPPLIED`.
 
         If it has one named `given`, the command takes its operation's fields too, and `given` has those typed.
         `calls` names that operation, where the command's words do not.

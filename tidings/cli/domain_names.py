@@ -11,8 +11,8 @@ from federation.core import limits, names
 from federation.core.errors import Code, TidingsError
 from federation.core.ids import cid
 from tidings.cli.domain_setup import panel, summary, to_publish
+from tidings.cli.options import Spelling
 from tidings.cli.printing import Result, count, fields, page, say, says
-from tidings.cli.shell import Authority
 
 if TYPE_CHECKING:
     from tidings.domain.folder import DomainFolder
@@ -27,11 +27,11 @@ def _invited(result: Result) -> None:
     print(f"Whoever runs `tidings join` with it within {result['days']} days is {result['address']}.", file=sys.stderr)
 
 
-@panel.by_hand("domain invite", _invited)
+@panel.by_hand("domain invite NAME", _invited)
 def _invite(
     domain: "DomainFolder",
     name: str,
-    days: Annotated[int, typer.Option(min=1, max=365, help="How long the invite lasts.")] = 7,
+    days: Annotated[int, Spelling("N", "How long the invite lasts.", between=(1, 365))] = 7,
 ) -> Result:
     """Make a one-use invite for a name."""
     made = domain.invite(name, days * limits.DAY)
@@ -46,27 +46,23 @@ def _names(result: Result) -> None:
 
 
 @panel.by_hand("domain names", _names)
-def _list(
-    domain: "DomainFolder",
-    limit: Annotated[int, typer.Option(min=1, max=1_000_000, metavar="N", help="How many to list.")] = 50,
-    after: Annotated[str | None, typer.Option(metavar="CURSOR", help="A page's `next`.")] = None,
-) -> Result:
+def _list(domain: "DomainFolder", limit: int = 50, after: str = "") -> Result:
     """List the names, and the invites that are waiting."""
     from directory.names import listing
 
     with domain.directory() as db:
-        found = listing(db, after or "", limit + 1, clock.now())
+        found = listing(db, after, limit + 1, clock.now())
     items = [{**vars(each), "principal": each.principal and cid(each.principal)} for each in found[:limit]]
     return {"items": items, "next": found[limit].name if len(found) > limit else None}
 
 
-@panel.by_hand("domain suspend", says(_SUSPENDED))
+@panel.by_hand("domain suspend NAME", says(_SUSPENDED))
 def _suspend(domain: "DomainFolder", name: str) -> Result:
     """Make mail from and to a name wait. The name stays its holder's."""
     return _set_suspended(domain, name, suspended=True)
 
 
-@panel.by_hand("domain resume", says("{name} is active again."))
+@panel.by_hand("domain resume NAME", says("{name} is active again."))
 def _resume(domain: "DomainFolder", name: str) -> Result:
     """End a suspension."""
     return _set_suspended(domain, name, suspended=False)
@@ -80,7 +76,7 @@ def _set_suspended(domain: "DomainFolder", name: str, *, suspended: bool) -> Res
     return {"name": name, "state": "suspended" if suspended else "active"}
 
 
-@panel.by_hand("domain release", says("{name} is released. Its next holder inherits nothing."))
+@panel.by_hand("domain release NAME", says("{name} is released. Its next holder inherits nothing."))
 def _release(domain: "DomainFolder", name: str) -> Result:
     """Take a name from its holder, so that it can be given to another. The key history stays served."""
     from directory.names import release
@@ -90,7 +86,7 @@ def _release(domain: "DomainFolder", name: str) -> Result:
     return {"name": name, "state": "released"}
 
 
-@panel.by_hand("domain withdraw", says("The invites for {name} are withdrawn."))
+@panel.by_hand("domain withdraw NAME", says("The invites for {name} are withdrawn."))
 def _withdraw(domain: "DomainFolder", name: str) -> Result:
     """Withdraw the unused invites for a name."""
     from directory.names import withdraw
@@ -109,17 +105,15 @@ def _rotated(result: Result) -> None:
         to_publish(result)
 
 
-@panel.by_hand("domain rotate", _rotated)
+@panel.by_hand("domain rotate [WHAT...]", _rotated)
 def _rotate(
     domain: "DomainFolder",
-    what: Annotated[
-        list[str] | None, typer.Argument(metavar="WHAT...", help=f"{', '.join(_ROTATABLE)}. Default: the first two.")
-    ] = None,
-    revoke: Annotated[bool, typer.Option("--revoke", help="The old keys are stolen: disown all they signed.")] = False,
-    lost: Annotated[bool, typer.Option("--lost", help="The authority key is lost: all must `peer repin`.")] = False,
+    what: Annotated[list[str] | None, f"{', '.join(_ROTATABLE)}. Default: the first two."] = None,
+    revoke: Annotated[bool, "The old keys are stolen: disown all they signed."] = False,
+    lost: Annotated[bool, "The authority key is lost: all must `peer repin`."] = False,
 ) -> Result:
     """Replace the domain's keys. After a restore from backup, `rotate log` starts a new log."""
-    from tidings.domain import rotation
+    from tidings.domain import publishing
 
     chosen = {word.strip().lower() for word in what or _ROTATABLE[:2]}
     if not chosen <= set(_ROTATABLE):
@@ -128,7 +122,7 @@ def _rotate(
         raise typer.BadParameter("--lost is for `domain rotate authority`.")
     if revoke and chosen.isdisjoint(_ROTATABLE[:2]):
         raise typer.BadParameter("--revoke is for the attestation and receipt keys.")
-    rotation.rotate(domain, chosen, revoke=revoke, lost=lost)
+    publishing.rotate(domain, chosen, revoke=revoke, lost=lost)
     return domain.summary() | {"rotated": sorted(chosen)}
 
 
@@ -147,13 +141,13 @@ def _audited(result: Result) -> None:
         say(f"The log and the directory's answers agree: {counts}, {count(result['names'], 'name')}.", "green")
 
 
-@panel.by_hand("domain audit", _audited, doing="Auditing")
+@panel.by_hand("domain audit [TARGET]", _audited, doing="Auditing")
 def _audit(
     domain: "DomainFolder",
-    target: Annotated[str | None, typer.Argument(metavar="URL", help="Or a domain. Default: the one in --dir.")] = None,
-    authority: Authority = None,
-    state: Annotated[Path | None, typer.Option(metavar="FILE", help="Keep what was seen, for the next audit.")] = None,
-    proof: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to save proof of misconduct.")] = None,
+    target: Annotated[str | None, Spelling("URL", "Or a domain. Default: the one in --dir.")] = None,
+    authority: str | None = None,
+    state: Annotated[Path | None, "Keep what was seen, for the next audit."] = None,
+    proof: Annotated[Path | None, "Where to save proof of misconduct."] = None,
 ) -> Result:
     """Check a domain's whole log against its answers. Anyone can run it."""
     from tidings.domain import outside

@@ -5,26 +5,24 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 from urllib.parse import urlsplit
 
-import typer
-
 from federation.core import limits, names
 from federation.core.errors import TidingsError
 from node.errors import NodeCode
 from tidings.cli.declaring import Panel
+from tidings.cli.options import Spelling
 from tidings.cli.printing import Result, fields, nothing, say
-from tidings.cli.shell import Authority
 from tidings.cli.workspace import peer_added, peer_removed, peers, repinned
 
 if TYPE_CHECKING:
     from tidings.domain.config import Role
     from tidings.domain.folder import DomainFolder
 
-Name = Annotated[str, typer.Argument(metavar="DOMAIN")]
-Address = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Default: the URL's, if on loopback.")]
-Metrics = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="For Prometheus metrics. Keep it private.")]
-RelayUrl = Annotated[str | None, typer.Option(metavar="URL", help="If the relay has an address of its own.")]
-RelayDomain = Annotated[str | None, typer.Option(metavar="DOMAIN", help="Use its relay, and run only a directory.")]
-Database = Annotated[str | None, typer.Option(metavar="URL", help="postgresql://…, or sqlite.")]
+Name = Annotated[str, Spelling("DOMAIN")]
+Address = Annotated[str | None, Spelling("HOST:PORT", "Default: the URL's, if on loopback.")]
+Metrics = Annotated[str | None, Spelling("HOST:PORT", "For Prometheus metrics. Keep it private.")]
+RelayUrl = Annotated[str | None, Spelling("URL", "If the relay has an address of its own.")]
+RelayDomain = Annotated[str | None, Spelling("DOMAIN", "Use its relay, and run only a directory.")]
+Database = Annotated[str | None, Spelling("URL", "postgresql://…, or sqlite.")]
 
 panel = Panel("Operators")
 panel.group("domain", "Set up and run a domain.")
@@ -54,16 +52,16 @@ def _made(result: Result) -> None:
         say(f"{number}. {step}")
 
 
-@panel.by_hand("domain init", _made)
+@panel.by_hand("domain init NAME", _made)
 def _init(
     domain: "DomainFolder",
     name: Name,
-    url: Annotated[str, typer.Option("--url", metavar="URL", help="Where others reach the domain's daemons.")],
+    url: Annotated[str, Spelling("URL", "Where others reach the domain's daemons.")],
     relay_url: RelayUrl = None,
     relay: RelayDomain = None,
     database: Database = None,
-    fresh_seconds: Annotated[int, typer.Option(min=1, max=limits.FRESHNESS, help="An attestation's life.")] = 300,
-    lease_seconds: Annotated[int, typer.Option(min=1, max=3600, help="How long a collector may hold mail.")] = 60,
+    fresh_seconds: Annotated[int, Spelling("N", "An attestation's life.", between=(1, limits.FRESHNESS))] = 300,
+    lease_seconds: Annotated[int, Spelling("N", "How long a collector may hold mail.", between=(1, 3600))] = 60,
 ) -> Result:
     """Make a domain's keys, configuration and descriptor."""
     from tidings.domain.config import DomainConfig
@@ -99,17 +97,19 @@ def _next_steps(made: Result) -> Iterator[str]:
 @panel.by_hand("domain publish", _made)
 def _publish(
     domain: "DomainFolder",
-    url: Annotated[str | None, typer.Option("--url", metavar="URL", help="A new URL for the domain.")] = None,
+    url: Annotated[str | None, Spelling("URL", "A new URL for the domain.")] = None,
     relay_url: RelayUrl = None,
     relay: RelayDomain = None,
 ) -> Result:
     """Sign a new descriptor, after a change of URL or of relay. This needs the authority key."""
+    from tidings.domain import publishing
+
     url, relay_url = (each and names.parse_url(each) for each in (url, relay_url))
-    domain.publish(url, relay_url, relay and names.parse_domain(relay))
+    publishing.publish(domain, url, relay_url, relay and names.parse_domain(relay))
     return domain.summary()
 
 
-@panel.by_hand("domain peer add", peer_added)
+@panel.by_hand("domain peer add NAME URL", peer_added)
 def _add_peer(domain: "DomainFolder", name: Name, url: str) -> Result:
     """Say at which URL a domain is found, so that the relay can verify its senders."""
     name, url = names.parse_domain(name), names.parse_url(url)
@@ -126,7 +126,7 @@ def _list_peers(domain: "DomainFolder") -> Result:
     return {"items": [{"domain": name, "url": url} for name, url in listed], "next": None}
 
 
-@panel.by_hand("domain peer remove", peer_removed)
+@panel.by_hand("domain peer remove NAME", peer_removed)
 def _remove_peer(domain: "DomainFolder", name: Name) -> Result:
     """Look for a domain at its public address again."""
     name = names.parse_domain(name)
@@ -135,8 +135,8 @@ def _remove_peer(domain: "DomainFolder", name: Name) -> Result:
     return {"domain": name, "url": url}
 
 
-@panel.by_hand("domain peer repin", repinned)
-def _repin(domain: "DomainFolder", name: Name, authority: Authority = None) -> Result:
+@panel.by_hand("domain peer repin NAME", repinned)
+def _repin(domain: "DomainFolder", name: Name, authority: str | None = None) -> Result:
     """Have the relay accept the authority key that a domain shows now."""
     from tidings.domain import outside
 
@@ -148,7 +148,7 @@ def _declare_daemon(usage: str, text: str, *roles: "Role") -> None:
     def run(domain: "DomainFolder", listen: Address = None, metrics: Metrics = None) -> Result:
         from federation.service.observing import log_as_json
         from federation.service.running import Listen, serve
-        from tidings.domain.serving import serve_roles
+        from tidings.domain.daemons import serve_roles
 
         log_as_json()
         serve(serve_roles(domain, roles, *(Listen.parse(each) if each else None for each in (listen, metrics))))

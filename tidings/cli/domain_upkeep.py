@@ -11,6 +11,7 @@ from federation.core.errors import TidingsError
 from federation.core.ids import cid, cid_range
 from node.errors import NodeCode
 from tidings.cli.domain_setup import Database, panel, summary
+from tidings.cli.options import Spelling
 from tidings.cli.printing import Result, count, fields, say, says
 from tidings.cli.workspace import diagnosis
 
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
     from node.custody.passphrase import Passphrases
     from tidings.domain.folder import DomainFolder
 
-Who = Annotated[str, typer.Argument(help="A domain with all beneath it, an address, or a principal's whole id.")]
-Replace = Annotated[bool, typer.Option("--replace", help="Write over what is there.")]
+Who = Annotated[str, "A domain with all beneath it, an address, or a principal's whole id."]
+Replace = Annotated[bool, "Write over what is there."]
 
 
 def _usage(result: Result) -> None:
@@ -45,11 +46,11 @@ def _status(domain: "DomainFolder") -> Result:
     return health.status(domain)
 
 
-@panel.by_hand("domain doctor", diagnosis, doing="Checking")
+@panel.by_hand("domain doctor [OTHER]", diagnosis, doing="Checking")
 def _doctor(
     domain: "DomainFolder",
-    other: Annotated[str | None, typer.Argument(metavar="DOMAIN", help="Check it too, as the relay sees it.")] = None,
-    quick: Annotated[bool, typer.Option("--quick", help="Skip the 50-second test of a proxy's timeout.")] = False,
+    other: Annotated[str | None, Spelling("DOMAIN", "Check it too, as the relay sees it.")] = None,
+    quick: Annotated[bool, "Skip the 50-second test of a proxy's timeout."] = False,
 ) -> Result:
     """Try each step of the way to the domain, and say what is broken and how to mend it."""
     from tidings.domain import health
@@ -57,7 +58,7 @@ def _doctor(
     return health.examine(domain, other and names.parse_domain(other.rpartition("@")[2]), quick=quick)
 
 
-@panel.by_hand("domain block", says("The relay refuses mail from {who}, within a second."))
+@panel.by_hand("domain block WHO", says("The relay refuses mail from {who}, within a second."))
 def _block(domain: "DomainFolder", who: Who) -> Result:
     """Have the relay refuse someone's mail. What it has taken already is still delivered."""
     from relay import blocks
@@ -70,7 +71,7 @@ def _block(domain: "DomainFolder", who: Who) -> Result:
     return {"who": who, "blocked": True}
 
 
-@panel.by_hand("domain unblock", says("The relay takes mail from {who}, within a second."))
+@panel.by_hand("domain unblock WHO", says("The relay takes mail from {who}, within a second."))
 def _unblock(domain: "DomainFolder", who: Who) -> Result:
     """End a block."""
     from relay import blocks
@@ -92,7 +93,7 @@ def _backed_up(result: Result) -> None:
         say("The authority key is not in the folder, so it is not in the backup. A restore needs it.", "yellow")
 
 
-@panel.by_hand("domain backup", _backed_up, doing="Writing the backup")
+@panel.by_hand("domain backup FILE", _backed_up, doing="Writing the backup")
 def _backup(domain: "DomainFolder", secrets: "Passphrases", file: Path, replace: Replace = False) -> Result:
     """Write the databases, settings and keys to one file, encrypted under a passphrase. Daemons may be running."""
     from tidings.domain import backups
@@ -105,19 +106,17 @@ def _restored(result: Result) -> None:
     say(f"Restored the {' and the '.join(result['restored'])} of {result['domain']} in {result['dir']}.")
     if "directory" in result["restored"]:
         say("The log has a new generation. Give descriptor.cose to any other host, and start the daemons.")
-        say(
-            "Members' nodes put back the keys and names that are missing. Repeat any later suspension, release or block."
-        )
+        say("Members' nodes put back missing keys and names. Repeat any later suspension, release or block.")
 
 
-@panel.by_hand("domain restore", _restored, doing="Restoring")
+@panel.by_hand("domain restore FILE", _restored, doing="Restoring")
 def _restore(
     domain: "DomainFolder",
     secrets: "Passphrases",
     file: Path,
     database: Database = None,
-    only: Annotated[str | None, typer.Option(metavar="relay|directory", help="If the other is sound.")] = None,
-    authority_key: Annotated[Path | None, typer.Option(help="If it is in neither the folder nor the backup.")] = None,
+    only: Annotated[str | None, Spelling("relay|directory", "If the other is sound.")] = None,
+    authority_key: Annotated[Path | None, "If it is in neither the folder nor the backup."] = None,
     replace: Replace = False,
 ) -> Result:
     """Put a backup back, and start a new generation of the log."""
@@ -138,7 +137,7 @@ def _migrated(result: Result) -> None:
 @panel.by_hand("domain migrate", _migrated, doing="Copying")
 def _migrate(
     domain: "DomainFolder",
-    database: Annotated[str, typer.Option(metavar="URL", help="postgresql://…, or sqlite.")],
+    database: Annotated[str, Spelling("URL", "postgresql://…, or sqlite.")],
     replace: Replace = False,
 ) -> Result:
     """Move the domain to another database. Stop its daemons first."""

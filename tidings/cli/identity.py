@@ -10,7 +10,7 @@ from node import Workspace
 from tidings.cli.declaring import Panel
 from tidings.cli.options import Spelling
 from tidings.cli.printing import Result, count, page, problems, say, says, short, table, when
-from tidings.cli.shell import Authority, working
+from tidings.cli.shell import working
 from tidings.cli.workspace import me
 
 panel = Panel("Identity")
@@ -143,8 +143,8 @@ def _finding(result: Result) -> None:
         say(f"That holds if {result['authority']} is the authority key of {result['domain']}: check with --authority.")
 
 
-@panel.by_hand("alarms check", _finding)
-def _check(file: Path, authority: Authority = None) -> Result:
+@panel.by_hand("alarms check FILE", _finding)
+def _check(file: Path, authority: str | None = None) -> Result:
     """Check a saved proof. This needs no workspace and no network."""
     from federation.core.misconduct import Misconduct, judge_misconduct
 

@@ -13,6 +13,7 @@ from federation.core.errors import Code, TidingsError
 from federation.files import read_text
 from tidings.cli.declaring import Panel
 from tidings.cli.inputs import STDIN
+from tidings.cli.options import Spelling
 from tidings.cli.printing import Result, plainly, say
 from tidings.cli.shell import working
 
@@ -21,19 +22,16 @@ if TYPE_CHECKING:
 
 _LARGEST = 2 * (limits.HISTORY_BYTES + limits.MIB)  # the largest request, in hex
 
-Invites = Annotated[
-    list[str],
-    typer.Option("--invite", metavar="INVITE", help="It is spent, on a principal whose keys are thrown away."),
-]
-More = Annotated[list[str] | None, typer.Argument(metavar="[INVITE]...", hidden=True)]
-CaFile = Annotated[Path | None, typer.Option(metavar="FILE", help="A private certificate authority to trust.")]
+Invites = Annotated[list[str], Spelling("INVITE", "It is spent, on a principal whose keys are thrown away.")]
+More = Annotated[list[str] | None, "Further invites."]
+CaFile = Annotated[Path | None, "A private certificate authority to trust."]
 
 panel = Panel("Implementers")
 panel.group("conformance", "Test an implementation against the specification.")
 
 
-@panel.by_hand("inspect", plainly)
-def _inspect(file: Annotated[Path, typer.Argument(help="Its bytes, or their hex. - is the standard input.")]) -> Result:
+@panel.by_hand("inspect FILE", plainly)
+def _inspect(file: Annotated[Path, "Its bytes, or their hex. - is the standard input."]) -> Result:
     """Explain any object of the protocol, and say whether it is well-formed. Nobody is contacted."""
     from tidings.conformance import explaining
 
@@ -57,15 +55,9 @@ def _tally(result: Result) -> None:
 
 @panel.by_hand("conformance vectors", _tally)
 def _vectors(
-    adapter: Annotated[
-        str | None, typer.Option(metavar="COMMAND", help="Another implementation's. Default: this one.")
-    ] = None,
-    only: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="An operation, or a name in which `*` is anything.")
-    ] = None,
-    expected_failures: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Such names, one a line. Each must fail.")
-    ] = None,
+    adapter: Annotated[str | None, Spelling("COMMAND", "Another implementation's. Default: this one.")] = None,
+    only: Annotated[list[str] | None, Spelling("NAME", "An operation, or a name in which `*` is anything.")] = None,
+    expected_failures: Annotated[Path | None, "Such names, one a line. Each must fail."] = None,
 ) -> Result:
     """Run the test vectors."""
     from tidings.conformance import operations, vectors
@@ -82,7 +74,7 @@ def _vectors(
         return vectors.run(chosen, other.ask, excused).result()
 
 
-@panel.by_hand("conformance directory", _tally, doing="Testing the directory")
+@panel.by_hand("conformance directory [MORE...]", _tally, doing="Testing the directory")
 def _directory(invite: Invites, more: More = None, ca_file: CaFile = None) -> Result:
     """Test a live directory, through the protocol alone. It needs one invite."""
     from federation.service.running import run
@@ -93,7 +85,7 @@ def _directory(invite: Invites, more: More = None, ca_file: CaFile = None) -> Re
     return run(directory.examine(invites[0], ca_file)).result()
 
 
-@panel.by_hand("conformance relay", _tally, doing="Testing the relay")
+@panel.by_hand("conformance relay [MORE...]", _tally, doing="Testing the relay")
 def _relay(invite: Invites, more: More = None, ca_file: CaFile = None) -> Result:
     """Test a live relay, through the protocol alone. It needs two invites: a recipient's there, and a sender's."""
     from federation.service.running import run

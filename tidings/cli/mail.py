@@ -8,8 +8,8 @@ import typer
 
 from node import Workspace
 from tidings.cli import inputs
-from tidings.cli.declaring import BodyFile, Panel
-from tidings.cli.options import FROM_FILE, Spelling
+from tidings.cli.declaring import Panel
+from tidings.cli.options import FROM_FILE, BodyFile, Spelling
 from tidings.cli.printing import Result, author, count, fields, more, page, problems, say, short, table, warnings, when
 from tidings.cli.records import record
 from tidings.cli.shell import progress, working
@@ -43,8 +43,8 @@ def _send(
     workspace: Workspace,
     given: Result,
     file: BodyFile = None,
-    attach: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="Up to 100 MiB.")] = None,
-    batch: Annotated[Path | None, typer.Option(help="JSON Lines of to, subject, body, expect and key.")] = None,
+    attach: Annotated[list[Path] | None, "Up to 100 MiB."] = None,
+    batch: Annotated[Path | None, "JSON Lines of to, subject, body, expect and key."] = None,
 ) -> Result:
     if batch is not None:
         if given or file or attach:
@@ -135,10 +135,8 @@ def _standing(result: Result) -> None:
                 say(f"{recipient['address']}, {label}: | {recipient[name]}")
 
 
-@mail.by_hand("status", _standing, calls="obligations")
-def _status(
-    workspace: Workspace, given: Result, id_: Annotated[str | None, typer.Argument(metavar="[ID]")] = None
-) -> Result:
+@mail.by_hand("status [ID]", _standing, calls="obligations")
+def _status(workspace: Workspace, given: Result, id_: str | None = None) -> Result:
     """Show where a message stands, for each recipient. With no id, list what you owe and what you await."""
     return workspace.call("status", id=id_) if id_ else workspace.call("obligations", **given)
 

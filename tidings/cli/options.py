@@ -1,4 +1,4 @@
-"""Makes a command's arguments and options from the fields of an operation's input.
+"""Makes a command's arguments and options from fields: those of an operation's input, and its function's parameters.
 
 The model says what a field is: its type, its default and its help. A `Spelling` adds only what is particular to the
 command line. The operation judges every value, so a mistake has the same error here as in any other way of calling it.
@@ -19,7 +19,10 @@ from tidings.cli import inputs
 
 @dataclass(frozen=True)
 class Spelling:
-    """How a field is typed, where that does not follow from its name and its type."""
+    """How a field is typed, where that does not follow from its name and its type.
+
+    A function's parameter may be annotated with one, or with plain text, which is its help.
+    """
 
     usage: str = ""
     """Its flag, the name of its value, or both: `--in FOLDER`."""
@@ -29,10 +32,11 @@ class Spelling:
     read: Callable[[Any], Any] | None = None
     checked: bool = False
     """A value below the model's minimum, or outside its choices, is wrong usage and never reaches the operation."""
-    maximum: int | None = None
+    between: tuple[int, int] | None = None
     required: bool = False
 
 
+BodyFile = Annotated[Path | None, "A UTF-8 file that holds the body, or - for the standard input."]
 FROM_FILE = Spelling("FILE", "A UTF-8 file, or - for the standard input.", Path, inputs.read_body)
 
 _USUAL = {
@@ -47,8 +51,9 @@ _USUAL = {
     "if_version": Spelling("VERSION", "Write only if it is still at this version."),
     "reason": Spelling(help="Why. It is kept in the history."),
     "run": Spelling("KEY", "A run's key."),
-    "limit": Spelling("N", "How many to list.", checked=True, maximum=1_000_000),
-    "after": Spelling("CURSOR"),
+    "limit": Spelling("N", "How many to list.", between=(1, 1_000_000)),
+    "after": Spelling("CURSOR", "A page's `next`."),
+    "authority": Spelling("FINGERPRINT", "The authority key that you expect."),
 }
 _LISTED_LAST = ("reason", "key", "run", "as_of", "limit", "after")
 
@@ -57,7 +62,9 @@ class FieldOption:
     """One field as a parameter of a command. `place` is its word in the usage line, if it is positional."""
 
     def __init__(self, name: str, field: FieldInfo, place: str | None, spelling: Spelling | None) -> None:
-        self._spelling = how = spelling or _USUAL.get(name, Spelling())
+        noted = (each for each in field.metadata if isinstance(each, Spelling))
+        spelling = spelling or next(noted, None)
+        self._spelling = how = spelling or _USUAL.get(name.rstrip("_"), Spelling())
         parts = [*_parts(field.annotation), *field.metadata]
         type_, self._read = (how.typed_as, how.read) if how.typed_as else _typed_form(parts)
         if place and "..." in place and type_ is str:
@@ -66,9 +73,10 @@ class FieldOption:
         self._choices = choices if int not in parts and self._read is None else []
 
         words = how.usage.split()
-        self._flag = words.pop(0) if words and words[0].startswith("--") else f"--{name.replace('_', '-')}"
+        self._flag = words.pop(0) if words and words[0].startswith("--") else f"--{name.rstrip('_').replace('_', '-')}"
         metavar = words[0] if words else None
-        text = how.help if how.read else field.description or how.help
+        description = field.description or next((each for each in field.metadata if isinstance(each, str)), None)
+        text = how.help if how.read else description or how.help
         if self._choices:
             text = f"{text or ''} One of: {', '.join(self._choices)}.".strip()
         default = field.default if isinstance(field.default, int | float | str) and field.default != "" else None
@@ -77,7 +85,8 @@ class FieldOption:
         else:
             flag = f"{self._flag}/--no-{self._flag[2:]}" if default is True else self._flag
             minimum = next((part.ge for part in parts if how.checked and hasattr(part, "ge")), None)
-            info = typer.Option(flag, metavar=metavar, help=text, min=minimum, max=how.maximum)
+            minimum, maximum = how.between or (minimum, None)
+            info = typer.Option(flag, metavar=metavar, help=text, min=minimum, max=maximum)
         is_required = not place.startswith("[") if place else how.required or field.is_required()
         annotation = type_ | None if default is None and not is_required else type_
         self.parameter = keyword(name, Annotated[annotation, info], Parameter.empty if is_required else default)
@@ -97,7 +106,8 @@ def field_options(
     fields: dict[str, FieldInfo], places: list[str], spellings: dict[str, Spelling | str | None]
 ) -> list[FieldOption]:
     """Make an option of each field, with the positional ones first. A spelling of None leaves its field out."""
-    positional = {place.strip("[].").lower(): place for place in places}
+    named = {name.rstrip("_").upper(): name for name in fields}
+    positional = {named[place.strip("[].")]: place for place in places}
     others = sorted((name for name in fields if name not in positional), key=lambda name: name in _LISTED_LAST)
     spelled = {name: Spelling(how) if isinstance(how, str) else how for name, how in spellings.items()}
     return [

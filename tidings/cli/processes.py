@@ -11,6 +11,7 @@ from node import Workspace
 from node.errors import NodeCode
 from node.home import Home
 from tidings.cli.declaring import Panel
+from tidings.cli.options import Spelling
 from tidings.cli.printing import Result, nothing, say, says
 from tidings.cli.shell import invocation
 
@@ -23,7 +24,7 @@ panel.group("installation", "Collect mail in a process of its own.")
 
 
 @panel.by_hand("demo", nothing)
-def _demo(keep: Annotated[bool, typer.Option("--keep", help="Leave it running, to try commands.")] = False) -> Result:
+def _demo(keep: Annotated[bool, "Leave it running, to try commands."] = False) -> Result:
     """Watch a request, its answers and a correction cross three domains, with every role a real process."""
     from tidings.demo.story import tell
 
@@ -34,8 +35,8 @@ def _demo(keep: Annotated[bool, typer.Option("--keep", help="Leave it running, t
 def _serve_node(
     home: Home,
     secrets: "Passphrases",
-    listen: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Also serve the pages, API and MCP.")] = None,
-    url: Annotated[str | None, typer.Option(help="Where people reach those, if by a proxy or a name.")] = None,
+    listen: Annotated[str | None, Spelling("HOST:PORT", "Also serve the pages, API and MCP.")] = None,
+    url: Annotated[str | None, "Where people reach those, if by a proxy or a name."] = None,
 ) -> Result:
     """Send, collect, ingest and answer, until stopped."""
     from federation.service.running import Listen, serve

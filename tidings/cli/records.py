@@ -57,11 +57,7 @@ def written(result: Result) -> None:
 
 
 @writing.by_hand("erase ID", written)
-def _erase(
-    workspace: Workspace,
-    given: Result,
-    yes: Annotated[bool, typer.Option("--yes", help="It cannot be undone.")] = False,
-) -> Result:
+def _erase(workspace: Workspace, given: Result, yes: Annotated[bool, "It cannot be undone."] = False) -> Result:
     if not yes:
         raise typer.BadParameter("erasing cannot be undone, so add --yes.")
     return workspace.call("erase", yes=True, **given)

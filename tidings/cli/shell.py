@@ -40,7 +40,6 @@ PassphraseFile = Annotated[
 DomainDir = Annotated[
     Path | None, typer.Option("--dir", metavar="FOLDER", help="The domain's folder. Default: in the data folder.")
 ]
-Authority = Annotated[str | None, typer.Option(metavar="FINGERPRINT", help="The authority key that you expect.")]
 
 SUPPLIED = ("workspace", "home", "secrets", "domain")
 """A command's function may ask for these by name: a `Workspace`, a `Home`, `Passphrases`, and a `DomainFolder`."""
@@ -87,7 +86,12 @@ def supply(asked: Collection[str], typed: dict[str, Any], stack: ExitStack) -> d
         from tidings.domain.folder import DomainFolder
 
         path = typed["domain_dir"] or platformdirs.user_data_path("tidings-domain")
-        supplied["domain"] = DomainFolder(path.expanduser().resolve())
+        folder = supplied["domain"] = DomainFolder(path.expanduser().resolve())
+        if folder.pending.exists():
+            from tidings.domain.publishing import finish_interrupted
+
+            with suppress(TidingsError, OSError):  # `doctor` and `restore` must run while the database is broken
+                finish_interrupted(folder)
     return supplied
 
 

@@ -108,14 +108,12 @@ def _policy(result: Result) -> None:
         say("That is inherited from a folder above.", "dim")
 
 
-@panel.by_hand("policy set FOLDER", _policy)
+@panel.by_hand("policy set FOLDER [LEVELS...]", _policy)
 def _set_policy(
     workspace: Workspace,
     given: Result,
-    levels: Annotated[
-        list[str] | None, typer.Argument(metavar="NAME=LEVEL...", help="Such as ann=manage '*=view'.")
-    ] = None,
-    inherit: Annotated[bool, typer.Option("--inherit", help="Take its own policy away.")] = False,
+    levels: Annotated[list[str] | None, Spelling("NAME=LEVEL...", "Such as ann=manage '*=view'.")] = None,
+    inherit: Annotated[bool, "Take its own policy away."] = False,
 ) -> Result:
     if inherit == bool(levels) or not all("=" in each for each in levels or ()):
         raise typer.BadParameter("give NAME=LEVEL for each member, with view, edit or manage; or --inherit.")

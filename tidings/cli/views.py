@@ -2,10 +2,8 @@
 
 from typing import Annotated
 
-import typer
-
 from node import Workspace
-from tidings.cli import inputs
+from tidings.cli.options import Spelling
 from tidings.cli.printing import Result, author, changed_lines, joined, more, say, short, table, warnings, when
 from tidings.cli.records import found, work, written
 
@@ -16,18 +14,18 @@ work.group("view", "Saved queries, as a list, a table or a board.")
 def _new(
     workspace: Workspace,
     given: Result,
-    text: Annotated[str | None, typer.Option(help="Words to search for.")] = None,
-    type_: Annotated[str | None, typer.Option("--type", help="Such as Document or WorkItem.")] = None,
+    text: Annotated[str | None, "Words to search for."] = None,
+    type_: Annotated[str | None, "Such as Document or WorkItem."] = None,
     kind: str | None = None,
     lifecycle: str | None = None,
     owner: str | None = None,
-    facet: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE")] = None,
-    of: Annotated[str | None, typer.Option(metavar="FOLDER", help="Only what is in that folder.")] = None,
-    at_risk: Annotated[bool, typer.Option("--at-risk")] = False,
+    facets: Result | None = None,
+    of: Annotated[str | None, Spelling("FOLDER", "Only what is in that folder.")] = None,
+    at_risk: bool = False,
 ) -> Result:
     """Make a view of one query, with filters as in `list`. For more queries, edit its body."""
     query = {"text": text, "type": type_, "kind": kind, "lifecycle": lifecycle, "owner": owner, "folder": of}
-    return workspace.call("view_new", query=[query | {"facets": inputs.facets(facet), "at_risk": at_risk}], **given)
+    return workspace.call("view_new", query=[query | {"facets": facets or {}, "at_risk": at_risk}], **given)
 
 
 @work.command("view show ID")
@@ -58,11 +56,7 @@ def _row(item: Result, columns: list[str]) -> list[str]:
 
 
 @work.by_hand("view list", found, calls="list", kind=None, type=None, among=None)
-def _list(
-    workspace: Workspace,
-    given: Result,
-    frozen: Annotated[bool, typer.Option("--frozen", help="The frozen ones instead.")] = False,
-) -> Result:
+def _list(workspace: Workspace, given: Result, frozen: Annotated[bool, "The frozen ones instead."] = False) -> Result:
     """List the views."""
     return workspace.call("list", kind="frozen_view" if frozen else "view", **given)
 

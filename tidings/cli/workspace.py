@@ -11,6 +11,7 @@ from federation.files import require_absent, write_file
 from node import Workspace
 from tidings.cli import inputs
 from tidings.cli.declaring import Panel
+from tidings.cli.options import Spelling
 from tidings.cli.printing import Result, count, fields, joined, page, problems, say, says, short, table, when
 from tidings.cli.shell import counting, working
 
@@ -51,7 +52,7 @@ def peers(result: Result) -> None:
     page(result, "No domain is listed.", ("Domain", "URL"), lambda peer: (peer["domain"], peer["url"]))
 
 
-@panel.command("peer repin DOMAIN", authority="FINGERPRINT")
+@panel.command("peer repin DOMAIN")
 def repinned(result: Result) -> None:
     fields({"Domain": result["domain"], "Was": result["previous"] or "not pinned", "Now": result["authority"]})
     problems(result)
@@ -86,12 +87,12 @@ def _chain_verified(result: Result) -> None:
     say("Compare each authority key with the one that its domain publishes. The file cannot vouch for those.", "dim")
 
 
-@panel.by_hand("verify", _verified, doing="Verifying")
+@panel.by_hand("verify [FILE]", _verified, doing="Verifying")
 def _verify(
     workspace: Workspace,
     given: Result,
-    file: Annotated[Path | None, typer.Argument(help="A chain from `export --chain`. It needs no workspace.")] = None,
-    chain: Annotated[Path | None, typer.Option(metavar="FILE", help="The same.")] = None,
+    file: Annotated[Path | None, "A chain from `export --chain`. It needs no workspace."] = None,
+    chain: Annotated[Path | None, "The same."] = None,
 ) -> Result:
     """Replay the logs and check every foreign signature, offline. Or check an exported chain."""
     return node.verify_chain(path) if (path := file or chain) else workspace.call("verify", **given)
@@ -123,9 +124,9 @@ def _exported(result: Result) -> None:
 def _export(
     workspace: Workspace,
     given: Result,
-    chain: Annotated[str | None, typer.Option(metavar="ID", help="Only the chain behind that, for an auditor.")] = None,
-    markdown: Annotated[bool, typer.Option("--markdown", help="FILE is a new folder, for a file a record.")] = False,
-    folder: Annotated[str | None, typer.Option("--in", metavar="FOLDER", help="With --markdown: only that.")] = None,
+    chain: Annotated[str | None, Spelling("ID", "Only the chain behind that, for an auditor.")] = None,
+    markdown: Annotated[bool, "FILE is a new folder, for a file a record."] = False,
+    folder: Annotated[str | None, Spelling("--in FOLDER", "With --markdown: only that.")] = None,
 ) -> Result:
     if (markdown and chain) or (folder and not markdown):
         raise typer.BadParameter("--in goes with --markdown, and --chain with neither.")
@@ -141,10 +142,8 @@ def _export(
         return {"ok": True, "file": str(file.resolve()), **result}
 
 
-@panel.by_hand("call", lambda result: print(json.dumps(result, indent=2)))
-def _call(
-    workspace: Workspace, operation: str, arguments: Annotated[str, typer.Argument(help="A JSON object.")] = "{}"
-) -> Result:
+@panel.by_hand("call OPERATION [ARGUMENTS]", lambda result: print(json.dumps(result, indent=2)))
+def _call(workspace: Workspace, operation: str, arguments: Annotated[str, "A JSON object."] = "{}") -> Result:
     """Call any operation by name."""
     if not isinstance(given := inputs.parse_json(arguments), dict):
         raise typer.BadParameter("""the arguments are one JSON object, such as '{"limit": 5}'.""")

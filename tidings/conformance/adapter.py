@@ -17,7 +17,7 @@ _SILENCES = 3
 
 
 class Adapter:
-    """After a fault it is started again. After a few silences in a row it is not, or the run would take hours."""
+    """Its process is started again after a fault, but not after a few silences, or the run would take hours."""
 
     def __init__(self, command: list[str]) -> None:
         self._command, self._runner = command, asyncio.Runner()

@@ -26,28 +26,12 @@ _NOWHERE = Home(domain="elsewhere.invalid", authority=bytes(32))
 async def examine(invite: Invite, ca_file: Path | None) -> Report:
     async with Client(Account.create(), peers={invite.domain: invite.url}, ca_file=ca_file) as client:
         descriptor = await client.resolver.directories.vet(invite, client.account.principal.id)
-        suite = _Suite(client, invite, Home(domain=invite.domain, authority=descriptor.authority))
         return await run_checks(
-            [
-                suite.reads_strictly,
-                suite.keeps_the_http_binding,
-                suite.refuses_a_wrong_invite,
-                suite.registers_only_on_the_roots_claim,
-                suite.registers_once,
-                suite.looks_up,
-                suite.appends,
-                suite.refuses_a_forged_entry,
-                suite.refuses_a_fork,
-                suite.lets_one_racer_win,
-                suite.logs_what_it_stores,
-                suite.reinstates_only_after_a_restore,
-                suite.accepts_a_move_and_points_on,
-                suite.lets_a_recovery_override,
-            ]
+            _DirectoryChecks(client, invite, Home(domain=invite.domain, authority=descriptor.authority))
         )
 
 
-class _Suite:
+class _DirectoryChecks:
     def __init__(self, client: Client, invite: Invite, home: Home) -> None:
         self._server, self._judged = Server(client, invite.domain, "directory"), client.resolver.directories
         self._invite, self._home, self._recovery = invite, home, client.account.recovery

@@ -89,7 +89,7 @@ _SHOWN_BYTES = 64
 
 
 def explain(data: bytes) -> Json:
-    """`data` is the object itself, or text: its hex, an invite, a checkpoint, a problem or a well-known file."""
+    """Explain an object, given as itself or as text: its hex, an invite, a checkpoint, a problem or a well-known file."""
     with suppress(UnicodeDecodeError):
         text = data.decode("utf-8-sig").strip()
         if text.lower().startswith("tidings1"):
@@ -113,7 +113,7 @@ def _is_note(data: bytes) -> bool:
 
 
 def _unhex(text: str) -> bytes:
-    """No object starts as printable text does. A run is written as the vectors write it."""
+    """Decode hex, in which a run of one byte may be written as the vectors write it."""
     digits = "".join(text.split()).strip('"').lower().removeprefix("0x")
     if sum(int(count) for _, count in RUN.findall(digits)) > limits.HISTORY_BYTES:
         raise TidingsError(Code.OBJECT_TOO_LARGE, "No object has such long runs.")
@@ -124,7 +124,7 @@ def _unhex(text: str) -> bytes:
 
 
 def faults(value: object) -> list[Json]:
-    """Of an explained object, and of all inside it."""
+    """List the faults of an explained object, and of all inside it."""
     if isinstance(value, _Explained) and "fault" in value:
         return [value["fault"]]
     inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
@@ -132,11 +132,11 @@ def faults(value: object) -> list[Json]:
 
 
 class _Explained(Json):
-    """Not to be confused with a map that an object has made to look like one."""
+    """An explanation, as distinct from a map that an object has made to look like one."""
 
 
 class _Explainer:
-    """It stops when it has shown `_VALUES`, however many objects lie inside one another."""
+    """Explains objects, and stops when it has shown `_VALUES`, however many objects lie inside one another."""
 
     def __init__(self) -> None:
         self.room = _VALUES
@@ -156,13 +156,12 @@ class _Explainer:
         except TidingsError as error:
             found["fault"] = {"code": error.code, "message": error.message}
         if fields is not None:
-            found["fields"] = self.shown(
-                fields, _HOLDS_OBJECTS.get(found["kind"], "").split() * (depth < _NESTING), depth
-            )
+            objects = _HOLDS_OBJECTS.get(found["kind"], "").split() if depth < _NESTING else []
+            found["fields"] = self.shown(fields, objects, depth)
         return found
 
     def shown(self, value: Any, objects: Sequence[str] = (), depth: int = 0, path: str = "") -> Any:
-        """`objects` are the paths of the byte strings that hold other objects."""
+        """Make a value readable. `objects` are the paths of the byte strings that hold other objects."""
         self.room, field = self.room - 1, path.rpartition(".")[2]
         match value:
             case dict():
@@ -208,7 +207,7 @@ def _parsed(found: Json, data: bytes, header: bytes) -> cose.Signed:
 
 
 def _judge(found: Json, data: bytes, signed: cose.Signed) -> None:
-    """Only what names its own signer can be verified."""
+    """Decode a signed object, and verify it if it names its own signer."""
     if (kind := signed.kind) == "envelope":
         parse_envelope(data)
     match _PAYLOADS[kind](signed.payload) if kind in _PAYLOADS else None:
@@ -225,7 +224,7 @@ def _judge(found: Json, data: bytes, signed: cose.Signed) -> None:
 
 
 def _unsigned(found: Json, value: object, data: bytes) -> None:
-    """Nothing in a plain map names its type, so it is taken for the one that has most of its fields."""
+    """Take a plain map for the type that has most of its fields, since nothing in it names its type."""
     if not isinstance(value, dict):
         raise TidingsError(Code.OBJECT_INVALID, "It is sound CBOR, and neither signed nor a map.")
     if not value:

@@ -1,7 +1,7 @@
 """What the tests of a live server share. They speak only the protocol, as any stranger's client would."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from typing import Literal, TypeVar
 
 from federation import Client
@@ -14,7 +14,6 @@ from tidings.conformance.report import Report
 A = TypeVar("A", bound=Wire)
 Role = Literal["directory", "relay"]
 Check = Callable[[], Awaitable[None]]
-
 T = TypeVar("T")
 
 _DEADLINE = 30
@@ -47,7 +46,7 @@ async def refused(code: Code, work: Awaitable[object], what: str) -> None:
 
 
 async def patiently(work: Callable[[], Awaitable[T]]) -> T:
-    """A server may be busy, or limit our rate, and still conform."""
+    """Try again while a server is busy, or limits our rate, since it may do both and still conform."""
     for _ in range(_PATIENCE):
         try:
             return await work()
@@ -102,14 +101,15 @@ class Server:
         await refused(Code.REQUEST_UNKNOWN, self.call("no_such", data, Wire), "An unknown operation")
 
 
-async def run_checks(checks: Sequence[Check], before_each: Check | None = None) -> Report:
+async def run_checks(suite: object, before_each: Check | None = None) -> Report:
+    """Run each public method of a suite as a check, in the order in which they are written."""
     report = Report()
-    for check in checks:
-        name, failure = check.__name__.replace("_", "-"), None
+    for method in (each for each in vars(type(suite)) if not each.startswith("_")):
+        name, failure = method.replace("_", "-"), None
         try:
             if before_each:
                 await before_each()
-            await check()
+            await getattr(suite, method)()
         except Skipped as reason:
             report.skipped[name] = str(reason)
             continue

@@ -59,7 +59,7 @@ OPERATIONS: dict[str, Callable[[Given], Json]] = {}
 
 
 def answer(operation: str, given: Json) -> Json:
-    """The `result` or the `error`, as an adapter writes it."""
+    """Give the `result` or the `error`, as an adapter writes it."""
     try:
         return {"result": json.loads(json.dumps(OPERATIONS[operation](Given(given)), default=bytes.hex))}
     except TidingsError as error:

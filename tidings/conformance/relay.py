@@ -35,42 +35,20 @@ async def examine(to: Invite, by: Invite, ca_file: Path | None) -> Report:
             except TidingsError as error:
                 raise error.within(f"The invite for {invite.name}@{invite.domain}") from None
         identity = await recipient.join(to.text())
-        suite = _Suite(recipient, sender, identity, (await sender.join(by.text())).relay)
-        await suite.set_up()
-        return await run_checks(
-            [
-                suite.reads_strictly,
-                suite.keeps_the_http_binding,
-                suite.bounds_requests,
-                suite.hands_over_all_that_it_accepts_in_order,
-                suite.leases_each_envelope_once,
-                suite.keeps_a_lease_from_another_installation,
-                suite.takes_an_acknowledgement_only_after_a_lease,
-                suite.gives_a_receipt_for_each_state,
-                suite.answers_a_repeat_alike_and_delivers_once,
-                suite.judges_each_envelope_alone,
-                suite.takes_only_sound_proofs,
-                suite.keeps_status_from_others,
-                suite.keeps_mailboxes_apart,
-                suite.skips_the_domains_named,
-                suite.wakes_a_waiting_collector,
-                suite.expires_what_waits_too_long,
-                suite.hands_over_a_lapsed_lease,
-                suite.stops_a_revoked_installation,
-            ],
-            suite.empty_the_mailbox,
-        )
+        suite = _RelayChecks(recipient, sender, identity, (await sender.join(by.text())).relay)
+        await suite._set_up()
+        return await run_checks(suite, suite._empty_the_mailbox)
 
 
-class _Suite:
+class _RelayChecks:
     def __init__(self, recipient: Client, sender: Client, to: TrustedIdentity, senders_relay: str) -> None:
         self._server, self._recipient, self._to = Server(recipient, to.relay, "relay"), recipient, to
         self._sender, self._shares_the_relay = sender.account, senders_relay == to.relay
         self._collector = Prover(to.principal, to.home, recipient.account.installation)
         self._second = replace(self._collector, key=PrivateKey.generate("installation"))
-        self._asker = Prover(
-            self._sender.principal.id, self._sender.principal.home, self._sender.principal.key("signing")
-        )
+        self._outsider = replace(self._collector, key=recipient.account.principal.key("signing"))
+        asker = sender.account.principal
+        self._asker = Prover(asker.id, asker.home, asker.key("signing"))
 
     async def reads_strictly(self) -> None:
         await self._server.reads_strictly("probe", {"port": 0})
@@ -82,16 +60,12 @@ class _Suite:
         for count in (0, limits.REQUEST_ENVELOPES + 1):
             request = cbor.encode({"envelopes": [b""] * count})
             await refused(Code.OBJECT_INVALID, self._server.call("submit", request, Results), f"{count} envelopes")
-        sound = Collect(limit=1, wait=0, reclaim=False, skip=[])
         for name, value in (("limit", 0), ("limit", limits.REQUEST_ENVELOPES + 1), ("wait", limits.COLLECT_WAIT + 1)):
-            proof = self._collector.prove(
-                "collect", self._server.domain, sound.model_copy(update={name: value}), clock.now()
-            )
-            await refused(Code.OBJECT_INVALID, self._server.call("collect", proof, Collected), f"A {name} of {value}")
+            await refused(Code.OBJECT_INVALID, self._collect(**{name: value}), f"A {name} of {value}")
 
     async def hands_over_all_that_it_accepts_in_order(self) -> None:
         sent = [*await self._queue(_MANY - 1), *await self._queue(1)]
-        first, rest = await self.collect(limit=5), await self.collect()
+        first, rest = await self._collect(limit=5), await self._collect()
         expect(len(first.envelopes) == 5, f"A limit of 5 gave {len(first.envelopes)} envelopes.")
         got = [(each.envelope, each.home, each.data) for each in (*first.envelopes, *rest.envelopes)]
         wanted = [(each.name, self._asker.home, each.data) for each in sent]
@@ -103,34 +77,33 @@ class _Suite:
     async def leases_each_envelope_once(self) -> None:
         sent = await self._queue(_MANY)
         answers = [
-            *await asyncio.gather(*(self.collect(limit=4) for _ in range(4))),
-            await self.collect(),
-            await self.collect(),
+            *await asyncio.gather(*(self._collect(limit=4) for _ in range(4))),
+            await self._collect(),
+            await self._collect(),
         ]
         got = [each.envelope for answer in answers for each in answer.envelopes]
         expect(len(got) == len(set(got)), "An envelope was leased again while its lease held.")
         expect(not answers[-1].empty, "A mailbox with leased envelopes is not `empty`.")
         expect(
-            _names(await self.collect(reclaim=True)) == [each.name for each in sent],
+            _names(await self._collect(reclaim=True)) == [each.name for each in sent],
             "`reclaim` must give the key's own leases.",
         )
 
     async def keeps_a_lease_from_another_installation(self) -> None:
         sent, keys = await self._queue(8), (self._collector, self._second)
-        raced = [_names(each) for each in await asyncio.gather(*(self.collect(key, limit=4) for key in keys))]
+        raced = [_names(each) for each in await asyncio.gather(*(self._collect(key, limit=4) for key in keys))]
         expect(
             sorted(raced[0] + raced[1]) == sorted(each.name for each in sent),
             "Two installations that collect at once must be leased different envelopes.",
         )
         for key, own in zip(keys, raced, strict=True):
-            expect(_names(await self.collect(key, reclaim=True)) == own, "`reclaim` must leave another key's leases.")
+            expect(_names(await self._collect(key, reclaim=True)) == own, "`reclaim` must leave another key's leases.")
 
     async def takes_an_acknowledgement_only_after_a_lease(self) -> None:
         [envelope] = await self._queue(1)
-        early = Acknowledge(envelopes=[Settlement(envelope=name) for name in (envelope.name, os.urandom(32))])
-        codes = list(map(code_of, await self._ask(self._collector, "acknowledge", early)))
+        codes = list(map(code_of, await self._acknowledge(self._collector, envelope.name, os.urandom(32))))
         expect(codes == [Code.ENVELOPE_UNKNOWN] * 2, "What was never handed over cannot be acknowledged.")
-        await self.collect()
+        await self._collect()
         await self._settle(Settlement(envelope=envelope.name))
         await self._settle(Settlement(envelope=envelope.name, reject="cbor_malformed"))
         await self._stands(envelope, "acknowledged")
@@ -138,22 +111,24 @@ class _Suite:
     async def gives_a_receipt_for_each_state(self) -> None:
         kept, bad = await self._queue(2)
         await self._stands(kept, "queued")
-        await self.collect()
+        await self._collect()
         await self._stands(kept, "collected")
         await self._settle(Settlement(envelope=kept.name), Settlement(envelope=bad.name, reject="cbor_malformed"))
         await self._stands(kept, "acknowledged")
         await self._stands(bad, "rejected", "cbor_malformed")
-        last = await self.collect(reclaim=True)
+        last = await self._collect(reclaim=True)
         expect(not last.envelopes, "What is acknowledged or rejected must leave the mailbox.")
         expect(last.empty, "A mailbox in which nothing waits must be `empty`.")
 
     async def answers_a_repeat_alike_and_delivers_once(self) -> None:
         first = await self._submit(envelope := self._seal())
         expect(await self._submit(envelope) == first, "The same envelope again must get the same receipt.")
-        expect(_names(await self.collect()) == [envelope.name], "An envelope submitted twice must be handed over once.")
+        expect(
+            _names(await self._collect()) == [envelope.name], "An envelope submitted twice must be handed over once."
+        )
         await self._settle(Settlement(envelope=envelope.name))
         await self._submit(envelope)
-        expect(not _names(await self.collect(reclaim=True)), "An acknowledged envelope must not be queued again.")
+        expect(not _names(await self._collect(reclaim=True)), "An acknowledged envelope must not be queued again.")
 
     async def judges_each_envelope_alone(self) -> None:
         [queued], now = await self._queue(1), clock.now()
@@ -172,34 +147,28 @@ class _Suite:
         request = Submit(envelopes=[*faulty.values(), (sound := self._seal()).data])
         codes = list(map(code_of, (await self._server.call("submit", request, Results)).results))
         expect(codes == [*faulty, None], f"The answers must be {', '.join(faulty)} and a receipt. They were {codes}.")
-        expect(_names(await self.collect()) == [queued.name, sound.name], "Only the sound envelopes may be queued.")
+        expect(_names(await self._collect()) == [queued.name, sound.name], "Only the sound envelopes may be queued.")
 
     async def takes_only_sound_proofs(self) -> None:
-        request, relay, now = Collect(limit=1, wait=0, reclaim=False, skip=[]), self._server.domain, clock.now()
-        await self._server.call("collect", spent := self._collector.prove("collect", relay, request, now), Collected)
-        signing = self._recipient.account.principal.key("signing")
+        request, signing = Collect(limit=1, wait=0, reclaim=False, skip=[]), self._outsider.key
+
+        def prove(operation: Operation = "collect", relay: str = self._server.domain, age: int = 0) -> bytes:
+            return self._collector.prove(operation, relay, request, clock.now() - age)
+
+        await self._server.call("collect", spent := prove(), Collected)
         for code, proof, what in (
             (Code.PROOF_REPLAYED, spent, "A proof used again"),
-            (
-                Code.PROOF_SCOPE,
-                self._collector.prove("acknowledge", relay, request, now),
-                "A proof of another operation",
-            ),
-            (
-                Code.PROOF_SCOPE,
-                self._collector.prove("collect", "elsewhere.invalid", request, now),
-                "A proof for another relay",
-            ),
-            (Code.CLOCK_SKEW, self._collector.prove("collect", relay, request, now - 600), "An old proof"),
+            (Code.PROOF_SCOPE, prove("acknowledge"), "A proof of another operation"),
+            (Code.PROOF_SCOPE, prove(relay="elsewhere.invalid"), "A proof for another relay"),
+            (Code.CLOCK_SKEW, prove(age=600), "An old proof"),
         ):
             await refused(code, self._server.call("collect", proof, Collected), what)
         for code, key in ((Code.KEY_WRONG_PURPOSE, signing), (Code.KEY_UNKNOWN, self._sender.installation)):
-            await refused(code, self.collect(replace(self._collector, key=key)), "A proof by another key")
+            await refused(code, self._collect(replace(self._collector, key=key)), "A proof by another key")
 
     async def keeps_status_from_others(self) -> None:
         [envelope] = await self._queue(1)
-        outsider = replace(self._collector, key=self._recipient.account.principal.key("signing"))
-        results = await self._ask(outsider, "status", Status(envelopes=[envelope.name, os.urandom(32)]))
+        results = await self._ask(self._outsider, "status", Status(envelopes=[envelope.name, os.urandom(32)]))
         expect(list(map(code_of, results)) == [Code.ENVELOPE_UNKNOWN] * 2, "Only its sender may learn of an envelope.")
         room = await self._ask(self._asker, "room", Room(recipient=self._to.principal, home=self._to.home))
         expect(room == [Result()], "`room` must give one empty result where mail would be taken.")
@@ -208,14 +177,14 @@ class _Suite:
         if not self._shares_the_relay:
             raise Skipped("It needs a sender who has a mailbox at the same relay.")
         [envelope], other = await self._queue(1), replace(self._asker, key=self._sender.installation)
-        expect(not _names(await self.collect(other)), "Another principal was handed the recipient's mail.")
-        await self.collect()
-        await self._ask(other, "acknowledge", Acknowledge(envelopes=[Settlement(envelope=envelope.name)]))
+        expect(not _names(await self._collect(other)), "Another principal was handed the recipient's mail.")
+        await self._collect()
+        await self._acknowledge(other, envelope.name)
         await self._stands(envelope, "collected")
 
     async def skips_the_domains_named(self) -> None:
         await self._queue(1)
-        answer = await self.collect(skip=[self._asker.home])
+        answer = await self._collect(skip=[self._asker.home])
         expect(not answer.envelopes and not answer.empty, "Skipped mail is not handed over, and still waits.")
 
     async def wakes_a_waiting_collector(self) -> None:
@@ -224,7 +193,7 @@ class _Suite:
             return await self._queue(1)
 
         started = time.monotonic()
-        answer, [envelope] = await asyncio.gather(self.collect(wait=10), late())
+        answer, [envelope] = await asyncio.gather(self._collect(wait=10), late())
         expect(_names(answer) == [envelope.name], "A waiting collector must be handed what arrives.")
         expect(time.monotonic() - started < 8, "A waiting collector must be answered when mail arrives.")
 
@@ -234,28 +203,26 @@ class _Suite:
             envelope := parse_envelope(self._altered(self._seal(), created=relays_now - 1, expires=relays_now + 3))
         )
         await asyncio.sleep(3.1)
-        expect(_names(await self.collect()) == [marker.name], "An expired envelope must not be handed over.")
+        expect(_names(await self._collect()) == [marker.name], "An expired envelope must not be handed over.")
         await self._stands(envelope, "expired")
 
     async def hands_over_a_lapsed_lease(self) -> None:
         [envelope] = await self._queue(1)
-        if (lease := (await self.collect()).lease) > _LONGEST_LEASE_AWAITED:
+        if (lease := (await self._collect()).lease) > _LONGEST_LEASE_AWAITED:
             raise Skipped(f"It needs a lease of at most {_LONGEST_LEASE_AWAITED} seconds, and the relay's is {lease}.")
-        again = await self.collect(wait=lease + 5)
+        again = await self._collect(wait=lease + 5)
         expect(_names(again) == [envelope.name], "An envelope whose lease has lapsed must be handed over again.")
 
     async def stops_a_revoked_installation(self) -> None:
-        await self.collect(replace(self._second, head=await self._install(self._second)))
-        await refused(Code.KEY_INACTIVE, self.collect(), "A revoked installation")
+        await self._collect(replace(self._second, head=await self._install(self._second)))
+        await refused(Code.KEY_INACTIVE, self._collect(), "A revoked installation")
 
-    async def empty_the_mailbox(self) -> None:
+    async def _empty_the_mailbox(self) -> None:
         for key in (self._collector, self._second):
-            if names := _names(await self.collect(key, reclaim=True)):
-                await self._ask(
-                    key, "acknowledge", Acknowledge(envelopes=[Settlement(envelope=name) for name in names])
-                )
+            if names := _names(await self._collect(key, reclaim=True)):
+                await self._acknowledge(key, *names)
 
-    async def set_up(self) -> None:
+    async def _set_up(self) -> None:
         try:
             await self._ask(self._asker, "room", Room(recipient=self._to.principal, home=self._to.home))
         except TidingsError as error:
@@ -264,7 +231,7 @@ class _Suite:
         self._second = replace(self._second, head=await self._install(self._collector, self._second))
 
     async def _install(self, *provers: Prover) -> bytes:
-        """It returns the new head."""
+        """Make these the recipient's installations, and return its history's new head."""
         account, directories = self._recipient.account, self._recipient.resolver.directories
         me = account.principal
         proposal = me.propose(clock.now(), installations=[each.key.public for each in provers])
@@ -272,13 +239,14 @@ class _Suite:
         account.principal = me.after(proposal, clock.now())
         return account.principal.history.head
 
-    async def collect(self, by: Prover | None = None, **how: object) -> Collected:
-        request = Collect.read({"limit": limits.REQUEST_ENVELOPES, "wait": 0, "reclaim": False, "skip": []} | how)
+    async def _collect(self, by: Prover | None = None, /, **how: object) -> Collected:
+        sound = Collect(limit=limits.REQUEST_ENVELOPES, wait=0, reclaim=False, skip=[])
+        request = sound.model_copy(update=how)  # which is not validated, so that it can break a bound
         proof = (by or self._collector).prove("collect", self._server.domain, request, clock.now())
         return await self._server.call("collect", proof, Collected)
 
     def _seal(self) -> Envelope:
-        """A relay cannot see that the unit is empty."""
+        """Seal an envelope with an empty unit, which a relay cannot tell from any other."""
         return seal([b""], self._sender.principal, self._to, clock.now(), clock.now() + 3600)
 
     def _altered(self, envelope: Envelope, key: PrivateKey | None = None, **changes: object) -> bytes:
@@ -288,9 +256,8 @@ class _Suite:
         return cose.sign("envelope", sealed.encode(), key or self._asker.key)
 
     async def _submit(self, *envelopes: Envelope) -> list[Result]:
-        results = (
-            await self._server.call("submit", Submit(envelopes=[each.data for each in envelopes]), Results)
-        ).results
+        request = Submit(envelopes=[each.data for each in envelopes])
+        results = (await self._server.call("submit", request, Results)).results
         expect(len(results) == len(envelopes), "There must be one result for each envelope.")
         for envelope, result in zip(envelopes, results, strict=True):
             await self._receipt([result], envelope)
@@ -303,6 +270,9 @@ class _Suite:
     async def _ask(self, by: Prover, operation: Operation, request: Wire) -> list[Result]:
         proof = by.prove(operation, self._server.domain, request, clock.now())
         return (await self._server.call(operation, proof, Results)).results
+
+    async def _acknowledge(self, by: Prover, *names: bytes) -> list[Result]:
+        return await self._ask(by, "acknowledge", Acknowledge(envelopes=[Settlement(envelope=name) for name in names]))
 
     async def _settle(self, *settlements: Settlement) -> None:
         results = await self._ask(self._collector, "acknowledge", Acknowledge(envelopes=list(settlements)))

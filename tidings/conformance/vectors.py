@@ -56,7 +56,7 @@ def run(vectors: list[Vector], ask: Ask, expected_failures: Collection[str] = ()
 
 
 def matching(vectors: list[Vector], patterns: list[str]) -> list[Vector]:
-    """A pattern is a name, in which `*` stands for anything, or an operation."""
+    """Select vectors by operation or by name, in which `*` stands for anything."""
     names = set()
     for pattern in (each.strip().lower() for each in patterns):
         if not (
@@ -68,5 +68,5 @@ def matching(vectors: list[Vector], patterns: list[str]) -> list[Vector]:
 
 
 def _spelled(answer: Json) -> str:
-    """As text, since in Python 1 equals true."""
+    """Write an answer as text, to compare it, since in Python 1 equals true."""
     return json.dumps(answer, sort_keys=True)

@@ -30,7 +30,7 @@ class Narrator:
         return self._stage.run(*arguments, "--home", name)
 
     def show(self, name: str, *arguments: str) -> None:
-        """With what the command prints."""
+        """Type a command, and show what it prints."""
         self.say(f"{name}$ tidings {shlex.join(arguments)}", "cyan")
         for line in self._stage.printed(*arguments, "--home", name).splitlines():
             self.say(f"  {line.rstrip()}", "")

@@ -57,12 +57,12 @@ class Stage:
         shutil.rmtree(self.folder)
 
     def call(self, home: str, operation: str, **arguments: Any) -> dict[str, Any]:
-        """For setting up and for looking on, which need no process of their own."""
+        """Call an operation in this process, to set up or to look on."""
         with Workspace(self.folder / home) as workspace:
             return workspace.call(operation, **arguments)
 
     def has(self, names: Sequence[str], texts: Sequence[str]) -> bool:
-        """Whether any of the texts is in any of those folders, or in their logs."""
+        """Say whether any of the texts is in any of those folders, or in their logs."""
         paths = (path for name in names for path in self.folder.glob(f"{name}*"))
         contents = (file.read_bytes() for path in paths for file in (path, *path.rglob("*")) if file.is_file())
         return any(text.encode() in data for data in contents for text in texts)

@@ -1,4 +1,4 @@
-"""`domain.toml`."""
+"""`domain.toml`: a domain's URLs, its database and its daemons' settings. No message quotes the database's URL."""
 
 import re
 from typing import Any, Literal, Self
@@ -57,14 +57,12 @@ class DomainConfig(ConfigFile):
 
     @property
     def urls(self) -> dict[Role, str]:
-        """Of the roles that it runs."""
-        return (
-            {"directory": self.url}
-            if self.relay_domain
-            else {"directory": self.url, "relay": self.relay_url or self.url}
-        )
+        """The URL of each role that the domain runs."""
+        if self.relay_domain:
+            return {"directory": self.url}
+        return {"directory": self.url, "relay": self.relay_url or self.url}
 
     @property
     def published(self) -> dict[str, Any]:
-        """As a descriptor has them."""
+        """The settings that a descriptor repeats, under its names for them."""
         return {"directory": self.url, "relay": self.urls.get("relay"), "relay_domain": self.relay_domain}

@@ -46,6 +46,7 @@ class DomainFolder:
         self.former = path / "directory/former"
         self._config = path / "domain.toml"
         self._descriptor = path / "descriptor.cose"
+        self.pending = path / "pending.json"
         self.well_known = path / "well-known.json"
         self.descriptor = Watched(self._descriptor, lambda: self._read_descriptor(self._descriptor))
         """As published now, so that running daemons follow a new one at once."""
@@ -93,7 +94,7 @@ class DomainFolder:
         return once(self.store("relay"))
 
     def is_in_use(self, role: Role, config: DomainConfig) -> bool:
-        """Whether the database that `config` names has anything of this role that could be lost."""
+        """Say whether the database that `config` names has anything of this role that could be lost."""
         if isinstance(store := self.store(role, config), Sqlite) and not store.path.exists():
             return False
         with closing(store.open()) as session, session.reading() as db:
@@ -101,7 +102,7 @@ class DomainFolder:
 
     @contextmanager
     def held(self, *, alone: bool) -> Iterator[None]:
-        """Daemons hold the folder together, and whatever replaces their databases holds it alone."""
+        """Hold the folder: together, as daemons do, or alone, to replace their databases."""
         with ExitStack() as stack:
             try:
                 stack.enter_context(locked(self.path, alone=alone))
@@ -112,6 +113,11 @@ class DomainFolder:
 
     def save(self, config: DomainConfig) -> None:
         config.save(self._config, 0o600)  # a database's URL may have a password
+
+    def revise(self, **changes: object) -> None:
+        with DomainConfig.editing(self._config, 0o600) as config:
+            for name, value in changes.items():
+                setattr(config, name, value)
 
     @property
     def exists(self) -> bool:
@@ -154,33 +160,28 @@ class DomainFolder:
             generation=serial,
             limits=Limits(envelope_bytes=limits.ENVELOPE_BYTES, request_bytes=limits.REQUEST_BYTES),
         )
+        if self._descriptor.exists():  # an interrupted run may have listed another domain as the folder's own
+            self.network.remove_peer(
+                Descriptor.decode(cose.parse("descriptor", self._descriptor.read_bytes()).payload).domain
+            )
         with once(self.store("directory", config)) as db:
             log.begin(db, config.domain, descriptor.generation)
         self.sign(descriptor, authority)
         self.save(config)  # last, since this file is what says that the domain exists
 
     def successor(self, **changes: object) -> Descriptor:
-        """Serials follow the clock, so a folder that was restored from a backup never uses one again."""
+        """Make the next descriptor. Serials follow the clock, so that a restored folder never uses one again."""
         current = self.descriptor().fields
         return current.model_copy(update={"serial": max(current.serial + 1, _milliseconds()), **changes})
 
     def sign(self, descriptor: Descriptor, authority: PrivateKey) -> None:
-        data = cose.sign("descriptor", descriptor.encode(), authority)
-        well_known = judge_descriptor(data, descriptor.domain).well_known()
-        self.network.add_peer(descriptor.domain, descriptor.directory)  # the relay looks its own people up there
-        write_file(self._descriptor, data, mode=0o644)
-        write_file(self.well_known, well_known.model_dump_json().encode() + b"\n", mode=0o644)
+        self.install(judge_descriptor(cose.sign("descriptor", descriptor.encode(), authority), descriptor.domain))
 
-    def publish(self, url: str | None, relay_url: str | None, relay_domain: str | None) -> None:
-        before = self.config()
-        config = before.but(url=url or before.url)
-        if relay_url or relay_domain:
-            config = config.but(
-                relay_url=relay_url, relay_domain=None if relay_domain == before.domain else relay_domain
-            )
-        self.sign(self.successor(**config.published), self.authority())
-        if config != before:
-            self.save(config)
+    def install(self, descriptor: TrustedDescriptor) -> None:
+        """Write a descriptor, and the files that follow from it."""
+        write_file(self._descriptor, descriptor.data, mode=0o644)
+        write_file(self.well_known, descriptor.well_known().model_dump_json().encode() + b"\n", mode=0o644)
+        self.network.add_peer(descriptor.domain, descriptor.fields.directory)  # for the relay's own lookups
 
     def invite(self, name: str, seconds: int) -> Invite:
         name, descriptor = self.name(name), self.descriptor()
@@ -211,7 +212,7 @@ class DomainFolder:
 
 @contextmanager
 def locked(path: Path, *, alone: bool) -> Iterator[None]:
-    """It does not wait."""
+    """Lock a folder, or raise `BlockingIOError` at once."""
     folder = os.open(path, os.O_RDONLY)
     try:
         fcntl.flock(folder, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)

@@ -30,6 +30,7 @@ from federation.service.sql import once, require_unretired
 from relay import blocks, quotas
 from tidings.domain.config import Role
 from tidings.domain.folder import DomainFolder
+from tidings.domain.publishing import finish_interrupted
 
 _LISTED = 5
 _FULL = 0.99
@@ -91,6 +92,8 @@ def _at_home(folder: DomainFolder) -> list[Step]:
 
 
 def _require_published(folder: DomainFolder) -> None:
+    if folder.pending.exists():
+        finish_interrupted(folder)  # which says what keeps it from finishing
     folder.require_published()
     with suppress(TidingsError, FileNotFoundError):
         if read_well_known("", folder.well_known.read_bytes()) == folder.descriptor().well_known():
@@ -128,7 +131,7 @@ def _full_quotas(folder: DomainFolder) -> Iterator[Step]:
 
 
 async def _from_outside(folder: DomainFolder, other: str | None, *, quick: bool) -> list[Step]:
-    """With a copy of the relay's pins, so that it sees what the relay would, and changes nothing."""
+    """Try the way to the domain with a copy of the relay's pins, to see what it would and to change nothing."""
     config, own, pins = folder.config(), folder.descriptor(), MemoryPins()
     with suppress(TidingsError):
         if other and (pinned := await SqlPins(Passing(folder.store("relay"))).descriptor(other)):
@@ -142,18 +145,8 @@ async def _from_outside(folder: DomainFolder, other: str | None, *, quick: bool)
             )
         if served := await diagnosis.domain(config.domain):
             if served.data != own.data:
-                remedy = "Give every host the newest descriptor.cose."
-                diagnosis.note(
-                    Step(
-                        config.domain,
-                        "descriptor",
-                        "What is served is not this folder's.",
-                        False,
-                        Code.DESCRIPTOR_ROLLBACK,
-                        HERE,
-                        remedy,
-                    )
-                )
+                fault, remedy = "What is served is not this folder's.", "Give every host the newest descriptor.cose."
+                diagnosis.note(Step(config.domain, "descriptor", fault, False, Code.DESCRIPTOR_ROLLBACK, HERE, remedy))
             if await diagnosis.relay(own.relay_domain, long_poll=not quick) and config.relay_domain:
                 await diagnosis.serves(config.relay_domain, config.domain)
             with suppress(TidingsError):

@@ -1,4 +1,4 @@
-"""An operator's or an auditor's look at a domain from outside."""
+"""An operator's or an auditor's look at a domain from outside. A failed audit never replaces the state of a good one."""
 
 from dataclasses import replace
 from itertools import chain, count
@@ -54,10 +54,8 @@ def audit_domain(
         write_file(proof, proofs[0], mode=0o644)
     result |= {"has_proof": bool(proofs), "proof": str(proof) if proof and proofs else None}
     if not result["ok"]:
-        result["error"] = {
-            "code": "audit_failed",
-            "message": f"The audit of {result['domain']} failed. {result['problems'][0]}",
-        }
+        message = f"The audit of {result['domain']} failed. {result['problems'][0]}"
+        result["error"] = {"code": "audit_failed", "message": message}
     return result
 
 
@@ -90,10 +88,10 @@ async def _audit(
         await resolver.close()
     about = {"domain": domain, "authority": descriptor.authority.hex(), "generation": descriptor.fields.generation}
     notes = [alarm.message for alarm in alarms if not alarm.proof]
-    notes += [f"The state file has only other domains, so nothing earlier of {domain} was compared."] * is_first
-    return {"ok": not found["problems"], **about, **found, "notes": notes}, [
-        each.proof for each in alarms if each.proof
-    ]
+    if is_first:
+        notes.append(f"The state file has only other domains, so nothing earlier of {domain} was compared.")
+    proofs = [alarm.proof for alarm in alarms if alarm.proof]
+    return {"ok": not found["problems"], **about, **found, "notes": notes}, proofs
 
 
 async def _domain_at(url: str, network: Network) -> str:
