@@ -39,10 +39,8 @@ def _invite(
 
 
 def _names(result: Result) -> None:
-    def row(item: Result) -> list[str]:
-        return [item["name"], item["state"], item["principal"] or "", item["home"] if item["state"] == "moved" else ""]
-
-    page(result, "There are no names yet.", ("Name", "State", "Principal", "Moved to"), row)
+    moved_to = ("Moved to", lambda item: item["home"] if item["state"] == "moved" else None)
+    page(result, "There are no names yet.", "Name", "State", "Principal", moved_to)
 
 
 @panel.by_hand("domain names", _names)

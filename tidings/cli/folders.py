@@ -24,7 +24,8 @@ def _stock(result: Result) -> None:
     news = [item for item in result["items"] if item["state"] != "same"]
     news.sort(key=lambda item: item["state"] in ("new", "bound"))
     if news:
-        table(("Id", "State", "Kind", "Path", "Notes"), map(_row, news[:_LISTED]))
+        state = ("State", lambda item: item["state"].replace("_", " "))
+        table(news[:_LISTED], "Id", state, "Kind", "Path", ("Notes", _notes))
     if len(news) > _LISTED:
         say(f"And {len(news) - _LISTED:,} more. --json lists them all.", "dim")
     for item in (each for each in news if each["difference"]):
@@ -53,9 +54,8 @@ def _reviewed(result: Result) -> None:
     say(f"{count(result['files'], 'file')}, and {count(len(result['items']), 'problem')}.")
 
 
-def _row(item: Result) -> list[str]:
-    notes = joined(item["renamed_from"] and f"was {item['renamed_from']}", *item["conflicts"])
-    return [short(item["id"]), item["state"].replace("_", " "), item["kind"] or "", item["path"], notes]
+def _notes(item: Result) -> str:
+    return joined(item["renamed_from"] and f"was {item['renamed_from']}", *item["conflicts"])
 
 
 def _problems(problems: list[Result]) -> None:

@@ -9,7 +9,7 @@ from federation.core.errors import Code, TidingsError
 from node import Workspace
 from tidings.cli.declaring import Panel
 from tidings.cli.options import Spelling
-from tidings.cli.printing import Result, count, page, problems, say, says, short, table, when
+from tidings.cli.printing import Result, count, page, problems, say, says, table, when
 from tidings.cli.shell import working
 from tidings.cli.workspace import me
 
@@ -21,12 +21,11 @@ panel.group("alarms", "See alarms, and save their proof.")
 
 @panel.command("keys list")
 def _keys(result: Result) -> None:
-    def row(key: Result) -> list[str]:
+    def note(key: Result) -> object:
         end = "destroyed by" if key["state"] == "retired" else "replaced on"
-        note = f"{end} {when(key['until'])}" if key["until"] else str(key["folder"] or "")
-        return [short(key["id"]), key["purpose"], key["state"], when(key["since"]), note]
+        return f"{end} {when(key['until'])}" if key["until"] else key["folder"]
 
-    table(("Id", "Purpose", "State", "Since", "Notes"), map(row, result["items"]))
+    table(result["items"], "Id", "Purpose", "State", ("Since", lambda key: when(key["since"])), ("Notes", note))
     _protected(result)
     if result["unfinished"]:
         say("A change of keys or of home is not finished. Run `tidings sync`.", "yellow")
@@ -126,11 +125,9 @@ def _contact(result: Result) -> None:
 
 @panel.command("alarms list")
 def _alarms(result: Result) -> None:
-    def row(alarm: Result) -> list[str]:
-        state, proof = "cleared" if alarm["cleared"] else "stands", "yes" if alarm["has_proof"] else ""
-        return [str(alarm["id"]), when(alarm["time"]), state, proof, alarm["message"]]
-
-    page(result, "There have been no alarms.", ("Id", "Raised", "State", "Proof", "What"), row)
+    state = ("State", lambda alarm: "cleared" if alarm["cleared"] else "stands")
+    proof = ("Proof", lambda alarm: "yes" if alarm["has_proof"] else "")
+    page(result, "There have been no alarms.", ("Id", "id"), "Raised", state, proof, ("What", "message"))
 
 
 panel.command("alarms save ID FILE", says("Anyone can check it with `tidings alarms check {file}`."), id="NUMBER")

@@ -10,7 +10,7 @@ from node import Workspace
 from tidings.cli import inputs
 from tidings.cli.declaring import Panel
 from tidings.cli.options import FROM_FILE, BodyFile, Spelling
-from tidings.cli.printing import Result, author, count, fields, more, page, problems, say, short, table, warnings, when
+from tidings.cli.printing import Result, count, fields, page, problems, say, short, table
 from tidings.cli.records import record
 from tidings.cli.shell import progress, working
 
@@ -74,13 +74,9 @@ def _synced(result: Result) -> None:
         say("See what is held with `tidings held list`.")
 
 
-def _message(item: Result) -> list[str]:
-    return [short(item["id"]), when(item["time"]), author(item), item["subject"], warnings(item)]
-
-
 @mail.command("inbox")
 def _inbox(result: Result) -> None:
-    page(result, "The inbox is empty.", ("Id", "Written", "From", "Subject", "Notes"), _message)
+    page(result, "The inbox is empty.", "Id", "Written", "From", "Subject", "Notes")
     if result["held"]:
         say(f"Held for your decision: {count(result['held'], 'message')}. See `tidings held list`.", "yellow")
     if result["owed"] or result["awaited"]:
@@ -89,16 +85,9 @@ def _inbox(result: Result) -> None:
 
 @mail.command("outbox")
 def _outbox(result: Result) -> None:
-    if not result["items"]:
-        say("Everything has been confirmed.")
-        return
-    rows = (
-        (short(item["id"]), item["title"], to["what"], to["address"], to["delivery"], to["admission"], _why(to))
-        for item in result["items"]
-        for to in item["recipients"]
-    )
-    table(("Id", "Subject", "What", "To", "Delivery", "Admission", "Why"), rows)
-    more(result)
+    rows = [to | {"id": item["id"], "subject": item["title"]} for item in result["items"] for to in item["recipients"]]
+    columns = ("Id", "Subject", "What", ("To", "address"), "Delivery", "Admission", ("Why", _why))
+    page(result | {"items": rows}, "Everything has been confirmed.", *columns)
 
 
 def _why(recipient: Result) -> str:
@@ -107,16 +96,12 @@ def _why(recipient: Result) -> str:
 
 
 def _standing(result: Result) -> None:
-    def owed(item: Result) -> list[str]:
-        return [short(item["id"]), item["side"], when(item["time"]), author(item), item["title"], warnings(item)]
-
-    def row(to: Result) -> list[str]:
-        evidence = short(to["evidence"]) + (" (not shared)" if to["evidence"] and not to["evidence_readable"] else "")
-        return [to["address"], to["delivery"], to["admission"], to["expectation"], evidence, to["verdict"]]
+    def evidence(to: Result) -> str:
+        return short(to["evidence"]) + (" (not shared)" if to["evidence"] and not to["evidence_readable"] else "")
 
     if "items" in result:
-        headings = ("Id", "It is", "Written", "From", "Subject", "Notes")
-        page(result, "You owe nothing, and await nothing.", headings, owed)
+        columns = ("Id", ("It is", "side"), "Written", "From", ("Subject", "title"), "Notes")
+        page(result, "You owe nothing, and await nothing.", *columns)
         return
     recipients = result["recipients"]
     fields({"Id": result["id"], "Subject": result["subject"] + (" (external)" if result["external"] else "")})
@@ -125,8 +110,8 @@ def _standing(result: Result) -> None:
         fields({"Expects": ("{expect}: {expectation}" + quorum).format_map(result)})
     fields({"Warning": [f"superseded by {id_}" for id_ in result["superseded_by"]]})
     say()
-    headings = ("To", "Delivery (the relay's word)", "Admission (their word)", "Expectation", "Evidence", "Verdict")
-    table(headings, map(row, recipients))
+    words = (("Delivery (the relay's word)", "delivery"), ("Admission (their word)", "admission"))
+    table(recipients, ("To", "address"), *words, "Expectation", ("Evidence", evidence), "Verdict")
     for recipient in recipients:
         if why := _why(recipient):
             say(f"{recipient['address']}: {why}")
@@ -173,8 +158,13 @@ entry.group("spool", "See the envelopes that could not be verified.")
 @entry.command("rules list")
 def _rules(result: Result) -> None:
     why = {"explicit": "you said so", "wrote_to": "you wrote to them"}
-    empty = "There are no rules, so all mail is held."
-    page(result, empty, ("Who", "Action", "Because"), lambda rule: (rule["who"], rule["action"], why[rule["source"]]))
+    page(
+        result,
+        "There are no rules, so all mail is held.",
+        "Who",
+        "Action",
+        ("Because", lambda rule: why[rule["source"]]),
+    )
 
 
 @entry.command("rules export", version=Spelling("N", checked=True))
@@ -184,13 +174,10 @@ def file_text(result: Result) -> None:
 
 @entry.command("rules try TEXT", text=FROM_FILE, sender="--from ADDRESS", bytes=Spelling("N", checked=True))
 def _trial(result: Result) -> None:
-    def row(item: Result) -> list[str]:
-        message = (item[name] or "" for name in ("from", "subject", "was", "action"))
-        seen_by = ", ".join(item["seen_by"]) if item["action"] == "accept" else ""
-        return [short(item["id"]), *message, str(item["rule"] or "none"), seen_by]
-
-    headings = ("Id", "From", "Subject (external)", "Was", "Would", "By rule", "Seen by")
-    page(result, "The rules are valid. There is no mail to try them on.", headings, row)
+    message = ("Id", ("From", "from"), "Subject (external)", "Was")
+    outcome = (("Would", "action"), ("By rule", lambda item: item["rule"] or "none"))
+    seen_by = ("Seen by", lambda item: item["seen_by"] if item["action"] == "accept" else None)
+    page(result, "The rules are valid. There is no mail to try them on.", *message, *outcome, seen_by)
 
 
 @entry.command("rules apply TEXT", text=FROM_FILE)
@@ -201,7 +188,7 @@ def _applied(result: Result) -> None:
 
 @entry.command("held list")
 def _held(result: Result) -> None:
-    page(result, "Nothing is held.", ("Id", "Arrived", "From", "Subject (external)", "Notes"), _message)
+    page(result, "Nothing is held.", "Id", "Arrived", "From", "Subject (external)", "Notes")
 
 
 @entry.command("held show ID")
@@ -223,8 +210,5 @@ def _decided(result: Result) -> None:
 @entry.command("spool waiting")
 @entry.command("spool dropped")
 def _unread(result: Result) -> None:
-    def row(item: Result) -> list[str]:
-        dropped = when(item["time"]) if item["time"] else ""
-        return [short(item["envelope"]), item["domain"], dropped, item["problem"]["message"]]
-
-    page(result, "There are none.", ("Envelope", "From", "Dropped", "Why"), row)
+    envelope, why = ("Envelope", lambda item: short(item["envelope"])), ("Why", lambda item: item["problem"]["message"])
+    page(result, "There are none.", envelope, ("From", "domain"), "Dropped", why)

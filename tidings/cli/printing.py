@@ -7,7 +7,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -15,6 +15,8 @@ import typer
 
 Result = dict[str, Any]
 Printer = Callable[[Result], None]
+Column = str | tuple[str, str | Callable[[Result], object]]
+"""A heading, alone or with what it shows: an item's field, or a function of the item."""
 
 # Control characters, line separators, and the marks that reorder text.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -58,24 +60,30 @@ def _styled(text: str, style: str) -> str:
     return typer.style(text, fg=colour, bold="bold" in words or None, dim="dim" in words or None)
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def table(items: Iterable[Result], *columns: Column) -> None:
     from rich.console import Console  # a fifth of a command's time, so only for a table
     from rich.table import Table
     from rich.text import Text
 
     grid = Table(box=None, pad_edge=False, header_style="dim")
-    for heading in headings:
+    headed = [(each, _USUAL_COLUMNS.get(each, each.lower())) if isinstance(each, str) else each for each in columns]
+    for heading, _ in headed:
         grid.add_column(heading, no_wrap=heading == "Id", overflow="fold")
-    for row in rows:
-        grid.add_row(*(Text(inert(cell), _COLOURS.get(cell, "")) for cell in row))
+    for item in items:
+        cells = (_cell(item[shown] if isinstance(shown, str) else shown(item)) for _, shown in headed)
+        grid.add_row(*(Text(inert(cell), _COLOURS.get(cell, "")) for cell in cells))
     width = None if sys.stdout.isatty() else 200
     Console(color_system="standard" if _has_colour() else None, width=width, markup=False, emoji=False).print(grid)
 
 
-def page(result: Result, empty: str, headings: Sequence[str], row: Callable[[Result], Sequence[str]]) -> None:
+def _cell(value: object) -> str:
+    return ", ".join(str(each) for each in (value if isinstance(value, list) else [value]) if each is not None)
+
+
+def page(result: Result, empty: str, *columns: Column) -> None:
     """Print a result's `items` as a table, and say how to get the next page."""
     if result["items"]:
-        table(headings, map(row, result["items"]))
+        table(result["items"], *columns)
         more(result)
     else:
         say(empty)
@@ -177,3 +185,15 @@ def described(item: Result) -> str:
     """Describe a record in a line. The title comes last, so that none can pass for a warning."""
     notes = f" [{marks}]" if (marks := warnings(item)) else ""
     return f"{item['kind']} {short(item['id'])} by {author(item)}{notes}: {item['title']}"
+
+
+_USUAL_COLUMNS: dict[str, str | Callable[[Result], object]] = {
+    "Id": lambda item: short(item["id"]),
+    **dict.fromkeys(
+        ("Written", "Arrived", "Asked", "Raised", "Dropped"), lambda item: item["time"] and when(item["time"])
+    ),
+    **dict.fromkeys(("From", "By"), author),
+    "Notes": warnings,
+    "Subject (external)": "subject",
+}
+"""What these headings show. Any other heading shows the field of its name."""

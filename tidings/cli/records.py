@@ -143,22 +143,18 @@ def _warn(result: Result) -> None:
 @reading.command("list")
 @reading.command("search TEXT...")
 def found(result: Result, empty: str = "Nothing was found.") -> None:
-    def row(item: Result) -> list[str]:
-        return [short(item["id"]), item["kind"], when(item["time"]), author(item), item["title"], warnings(item)]
-
-    page(result, empty, ("Id", "Kind", "Written", "By", "Title", "Notes"), row)
+    page(result, empty, "Id", "Kind", "Written", "By", "Title", "Notes")
 
 
 @reading.command("history ID")
 @reading.command("changes", since=Spelling("N", checked=True))
 def _changes(result: Result) -> None:
-    def row(item: Result) -> list[str]:
+    def what(item: Result) -> str:
         link = f" {item['relation']} {short(item['target'])}" if item["target"] else ""
-        why = f": {reason}" if (reason := item["reason"] or item["rule"]) else ""
-        who, what = item["by_agent"] or item["actor"], item["action"] + link + why
-        return [str(item["seq"]), when(item["at"]), who, what, short(item["id"]), item["title"], warnings(item)]
+        return f"{item['action']}{link}" + (f": {reason}" if (reason := item["reason"] or item["rule"]) else "")
 
-    page(result, "Nothing has changed.", ("Seq", "When", "Who", "What", "Id", "Title", "It is now"), row)
+    at, who = ("When", lambda item: when(item["at"])), ("Who", lambda item: item["by_agent"] or item["actor"])
+    page(result, "Nothing has changed.", "Seq", at, who, ("What", what), "Id", "Title", ("It is now", warnings))
 
 
 @reading.command("diff ID", start="--from", end="--to")

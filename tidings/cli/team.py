@@ -38,10 +38,7 @@ def _token(result: Result) -> None:
     say("The token is shown only this once. Whoever sets TIDINGS_TOKEN to it acts under that name.")
 
 
-@panel.command("member list")
-def _members(result: Result) -> None:
-    rows = ((each["name"], each["address"] or "", ", ".join(each["agents"])) for each in result["items"])
-    table(("Name", "Address", "Agents"), rows)
+panel.command("member list", lambda result: table(result["items"], "Name", "Address", "Agents"))
 
 
 def _agent(result: Result) -> None:
@@ -71,21 +68,13 @@ def _add_agent(workspace: Workspace, given: Result) -> Result:
 
 @panel.command("grant list")
 def _grants(result: Result) -> None:
-    def row(grant: Result) -> list[str]:
-        terms = _terms(grant) if grant["agent"] else "their own rights"
-        return [
-            short(grant["id"]),
-            grant["member"],
-            grant["agent"] or "",
-            grant["state"],
-            short(grant["parent"]),
-            terms,
-        ]
-
-    page(result, "No token has been issued.", ("Id", "Member", "Agent", "State", "From", "Terms"), row)
+    parent = ("From", lambda grant: short(grant["parent"]))
+    page(result, "No token has been issued.", "Id", "Member", "Agent", "State", parent, ("Terms", _terms))
 
 
 def _terms(grant: Result) -> str:
+    if not grant["agent"]:
+        return "their own rights"
     terms = [grant["risk"], f"{grant['budget']} a day"]
     for name in ("recipients", "folders", "operations", "fields"):
         if grant[name]:
@@ -102,8 +91,8 @@ def _revoked(result: Result) -> None:
 
 @panel.command("policy show FOLDER")
 def _policy(result: Result) -> None:
-    rows = (("every other member" if who == "*" else who, level) for who, level in result["levels"].items())
-    table(("Who", "May"), rows)
+    rows = ({"who": "every other member" if who == "*" else who, "may": may} for who, may in result["levels"].items())
+    table(rows, "Who", "May")
     if result["inherited"]:
         say("That is inherited from a folder above.", "dim")
 
@@ -122,15 +111,14 @@ def _set_policy(
 
 @panel.command("approvals list")
 def _approvals(result: Result) -> None:
-    def row(item: Result) -> list[str]:
-        what = [each["title"] for each in item["proposals"][:5]] or [
+    def what(item: Result) -> str:
+        return "; ".join(each["title"] for each in item["proposals"][:5]) or "; ".join(
             f"to {', '.join(each['to'])}: {each['subject'] or count(len(each['shares']), 'record')}"
             for each in item["messages"]
-        ]
-        asker, why = item["agent"] or "(the gate)", "; ".join(item["why"])
-        return [short(item["id"]), when(item["time"]), asker, item["state"], why, "; ".join(what)]
+        )
 
-    page(result, "Nothing waits for approval.", ("Id", "Asked", "Agent", "State", "Why", "What"), row)
+    asker, why = ("Agent", lambda item: item["agent"] or "(the gate)"), ("Why", lambda item: "; ".join(item["why"]))
+    page(result, "Nothing waits for approval.", "Id", "Asked", asker, "State", why, ("What", what))
     if any(item["state"] == "pending" for item in result["items"]):
         say("Read one whole with `tidings approvals show ID` before you approve it.", "dim")
 

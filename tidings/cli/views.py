@@ -4,7 +4,7 @@ from typing import Annotated
 
 from node import Workspace
 from tidings.cli.options import Spelling
-from tidings.cli.printing import Result, author, changed_lines, joined, more, say, short, table, warnings, when
+from tidings.cli.printing import Column, Result, author, changed_lines, joined, more, say, short, table, warnings, when
 from tidings.cli.records import found, work, written
 
 work.group("view", "Saved queries, as a list, a table or a board.")
@@ -31,28 +31,28 @@ def _new(
 @work.command("view show ID")
 def _rendered(result: Result) -> None:
     say(result["title"] + (f" (frozen {when(result['time'])})" if result["frozen"] else ""), "bold")
-    headings = ("Id", "Title", *(each.replace("_", " ").capitalize() for each in result["columns"]), "Notes")
+    columns = ("Id", "Title", *map(_column, result["columns"]), ("Notes", _notes))
     for section in result["sections"]:
-        rows = {item["id"]: _row(item, result["columns"]) for item in section["items"]}
+        rows = {item["id"]: item for item in section["items"]}
         for group in section["groups"] or [{"name": "", "ids": list(rows)}]:
             name = "(none)" if group["name"] is None else group["name"]
             if heading := ": ".join(filter(None, (section["name"], name))):
                 say()
                 say(f"{heading} ({len(group['ids'])})", "bold")
             if group["ids"]:
-                table(headings, (rows[id_] for id_ in group["ids"]))
+                table((rows[id_] for id_ in group["ids"]), *columns)
             elif not heading:
                 say("Nothing was found.")
         if section["more"]:
             say("There are more than it shows.", "dim")
 
 
-def _row(item: Result, columns: list[str]) -> list[str]:
-    values = (item["values"][name] for name in columns)
-    lists = (each if isinstance(each, list) else [each] for each in values)
-    cells = (", ".join(str(value) for value in each if value is not None) for each in lists)
-    notes = joined(warnings({**item, "lifecycle": None}), "changed since" if item["changed"] else None)
-    return [short(item["id"]), item["title"], *cells, notes]
+def _column(name: str) -> Column:
+    return name.replace("_", " ").capitalize(), lambda item: item["values"][name]
+
+
+def _notes(item: Result) -> str:
+    return joined(warnings({**item, "lifecycle": None}), "changed since" if item["changed"] else None)
 
 
 @work.by_hand("view list", found, calls="list", kind=None, type=None, among=None)

@@ -12,7 +12,7 @@ from node import Workspace
 from tidings.cli import inputs
 from tidings.cli.declaring import Panel
 from tidings.cli.options import Spelling
-from tidings.cli.printing import Result, count, fields, joined, page, problems, say, says, short, table, when
+from tidings.cli.printing import Result, count, fields, joined, page, problems, say, says, table, when
 from tidings.cli.shell import counting, working
 
 panel = Panel("Workspace")
@@ -49,7 +49,7 @@ panel.command("peer remove DOMAIN", peer_removed)
 
 @panel.command("peer list")
 def peers(result: Result) -> None:
-    page(result, "No domain is listed.", ("Domain", "URL"), lambda peer: (peer["domain"], peer["url"]))
+    page(result, "No domain is listed.", "Domain", "URL")
 
 
 @panel.command("peer repin DOMAIN")
@@ -70,12 +70,11 @@ def _verified(result: Result) -> None:
 
 
 def _chain_verified(result: Result) -> None:
-    def row(item: Result) -> list[str]:
+    def notes(item: Result) -> str:
         marks = [mark for name, mark in (("at_risk", "AT RISK"), ("suspect", "SUSPECT")) if item[name]]
-        notes = joined(item["freshness"].removeprefix("current"), *marks)
-        return [short(item["id"]), item["kind"], item["from"] or "", item["title"], item["signed_by"], notes]
+        return joined(item["freshness"].removeprefix("current"), *marks)
 
-    table(("Id", "Kind", "By", "Title", "Signed by", "Notes"), map(row, result["items"]))
+    table(result["items"], "Id", "Kind", ("By", "from"), "Title", ("Signed by", "signed_by"), ("Notes", notes))
     say()
     exporter = result["exporter"]
     fields({"Exported": f"{when(result['time'])} by {exporter['address'] or exporter['principal']}"})

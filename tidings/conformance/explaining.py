@@ -89,7 +89,7 @@ _SHOWN_BYTES = 64
 
 
 def explain(data: bytes) -> Json:
-    """Explain an object, given as itself or as text: its hex, an invite, a checkpoint, a problem or a well-known file."""
+    """Explain an object, its hex, an invite, a checkpoint, a problem or a well-known file."""
     with suppress(UnicodeDecodeError):
         text = data.decode("utf-8-sig").strip()
         if text.lower().startswith("tidings1"):

@@ -1,4 +1,4 @@
-"""An operator's or an auditor's look at a domain from outside. A failed audit never replaces the state of a good one."""
+"""An operator's or an auditor's look at a domain from outside. A failed audit leaves its state file as it was."""
 
 from dataclasses import replace
 from itertools import chain, count
