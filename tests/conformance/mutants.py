@@ -66,7 +66,7 @@ def survives(mutant):
 
     code, original = compile(ast.fix_missing_locations(Replace().visit(tree)), path, "exec"), SourceFileLoader.get_code
     SourceFileLoader.get_code = lambda self, name: code if self.path == str(path) else original(self, name)
-    from tidings.conformance.operations import answer
+    from tidings.conformance.library import answer
 
     try:
         return all(

@@ -13,7 +13,7 @@ from tests.conformance.mutating import Mutator
 from tests.servers import program
 from tests.world import run_json, until
 from tidings.conformance.adapter import Adapter
-from tidings.conformance.operations import answer
+from tidings.conformance.library import answer
 
 pytestmark = pytest.mark.slow
 FOLDER = ROOT / "test-vectors/javascript"

@@ -12,10 +12,10 @@ from federation.core.units import _KINDS
 from tests.conformance.layers import ROOT, layers, lines, sign1
 from tests.world import run_json
 from tidings.conformance.explaining import explain, faults
-from tidings.conformance.operations import OPERATIONS
+from tidings.conformance.library import OPERATIONS
 
 VECTORS = lines()
-OURS = f"{shlex.quote(sys.executable)} -m tidings.conformance.operations"
+OURS = f"{shlex.quote(sys.executable)} -m tidings.conformance.library"
 
 
 def test_the_library_passes_every_vector_by_itself_and_as_an_adapter():

@@ -11,11 +11,12 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
-from importlib import resources
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic.fields import FieldInfo
 
+import node
 from node import Workspace
 from tidings.cli import inputs, shell
 from tidings.cli.options import BodyFile, Spelling, field_options
@@ -144,7 +145,7 @@ class Panel:
 @cache
 def written_summaries() -> dict[str, str]:
     """Read the operations' summaries from their source. To load them all would double the time of `tidings --help`."""
-    files = (each for each in resources.files("node.operations").iterdir() if each.name.endswith(".py"))
+    files = Path(node.__file__).with_name("operations").rglob("*.py")
     pattern = re.compile(r'@operation\(\s*"(\w+)".*?"""(.*?)"""', re.S)
     return {name: " ".join(text.split()) for file in files for name, text in pattern.findall(file.read_text("utf-8"))}
 

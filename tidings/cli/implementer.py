@@ -60,7 +60,7 @@ def _vectors(
     expected_failures: Annotated[Path | None, "Such names, one a line. Each must fail."] = None,
 ) -> Result:
     """Run the test vectors."""
-    from tidings.conformance import operations, vectors
+    from tidings.conformance import library, vectors
     from tidings.conformance.adapter import Adapter
 
     every = list(vectors.published())
@@ -69,7 +69,7 @@ def _vectors(
     excused = {each.name for each in vectors.matching(every, patterns)}
     chosen = vectors.matching(every, only) if only else every
     if adapter is None:
-        return vectors.run(chosen, operations.answer, excused).result()
+        return vectors.run(chosen, library.answer, excused).result()
     with Adapter(_words(adapter)) as other, working("Asking the adapter"):
         return vectors.run(chosen, other.ask, excused).result()
 

@@ -43,7 +43,7 @@ def _send(
     workspace: Workspace,
     given: Result,
     file: BodyFile = None,
-    attach: Annotated[list[Path] | None, "Up to 100 MiB."] = None,
+    attach: Annotated[list[Path] | None, Spelling("FILE", "Up to 100 MiB.")] = None,
     batch: Annotated[Path | None, "JSON Lines of to, subject, body, expect and key."] = None,
 ) -> Result:
     if batch is not None:

@@ -81,7 +81,7 @@ class FieldOption:
             text = f"{text or ''} One of: {', '.join(self._choices)}.".strip()
         default = field.default if isinstance(field.default, int | float | str) and field.default != "" else None
         if place:
-            info = typer.Argument(metavar=metavar if spelling and metavar else place, help=text)
+            info = typer.Argument(metavar=metavar if spelling and metavar else place.strip("[]."), help=text)
         else:
             flag = f"{self._flag}/--no-{self._flag[2:]}" if default is True else self._flag
             minimum = next((part.ge for part in parts if how.checked and hasattr(part, "ge")), None)

@@ -101,7 +101,7 @@ def _policy(result: Result) -> None:
 def _set_policy(
     workspace: Workspace,
     given: Result,
-    levels: Annotated[list[str] | None, Spelling("NAME=LEVEL...", "Such as ann=manage '*=view'.")] = None,
+    levels: Annotated[list[str] | None, Spelling("NAME=LEVEL", "Such as ann=manage '*=view'.")] = None,
     inherit: Annotated[bool, "Take its own policy away."] = False,
 ) -> Result:
     if inherit == bool(levels) or not all("=" in each for each in levels or ()):

@@ -17,7 +17,7 @@ def _new(
     text: Annotated[str | None, "Words to search for."] = None,
     type_: Annotated[str | None, "Such as Document or WorkItem."] = None,
     kind: str | None = None,
-    lifecycle: str | None = None,
+    lifecycle: Annotated[str | None, "Such as open or completed."] = None,
     owner: str | None = None,
     facets: Result | None = None,
     of: Annotated[str | None, Spelling("FOLDER", "Only what is in that folder.")] = None,

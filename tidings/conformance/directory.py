@@ -16,7 +16,7 @@ from federation.core.log import Leaf
 from federation.core.principal import CUSTODY, Principal, Proposal
 from federation.core.requests import Append, Attested, LogPage, Lookup, ReadLog, Register, Reinstate, Vet
 from federation.core.wire import Wire
-from tidings.conformance.live import Server, expect, patiently, refused, run_checks
+from tidings.conformance.live import LiveServer, expect, patiently, refused, run_checks
 from tidings.conformance.report import Report
 
 _RACERS = 4
@@ -33,7 +33,7 @@ async def examine(invite: Invite, ca_file: Path | None) -> Report:
 
 class _DirectoryChecks:
     def __init__(self, client: Client, invite: Invite, home: Home) -> None:
-        self._server, self._judged = Server(client, invite.domain, "directory"), client.resolver.directories
+        self._server, self._judged = LiveServer(client, invite.domain, "directory"), client.resolver.directories
         self._invite, self._home, self._recovery = invite, home, client.account.recovery
         self._homeless = client.account.principal
         self._me = self._first = self._at_home(self._homeless)

@@ -61,7 +61,7 @@ def code_of(result: Result) -> str | None:
     return result.problem.code if result.problem else None
 
 
-class Server:
+class LiveServer:
     def __init__(self, client: Client, domain: str, role: Role) -> None:
         self._domains, self.domain, self._role = client.resolver.domains, domain, role
 

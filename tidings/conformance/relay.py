@@ -16,7 +16,7 @@ from federation.core.proofs import Operation, Prover
 from federation.core.receipts import Receipt, State, judge_receipt
 from federation.core.requests import Acknowledge, Collect, Collected, Result, Results, Room, Settlement, Status, Submit
 from federation.core.wire import Wire
-from tidings.conformance.live import Server, Skipped, code_of, expect, patiently, refused, run_checks
+from tidings.conformance.live import LiveServer, Skipped, code_of, expect, patiently, refused, run_checks
 from tidings.conformance.report import Report
 
 _MANY = 24
@@ -42,7 +42,7 @@ async def examine(to: Invite, by: Invite, ca_file: Path | None) -> Report:
 
 class _RelayChecks:
     def __init__(self, recipient: Client, sender: Client, to: TrustedIdentity, senders_relay: str) -> None:
-        self._server, self._recipient, self._to = Server(recipient, to.relay, "relay"), recipient, to
+        self._server, self._recipient, self._to = LiveServer(recipient, to.relay, "relay"), recipient, to
         self._sender, self._shares_the_relay = sender.account, senders_relay == to.relay
         self._collector = Prover(to.principal, to.home, recipient.account.installation)
         self._second = replace(self._collector, key=PrivateKey.generate("installation"))
