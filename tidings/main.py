@@ -20,8 +20,8 @@ from tidings.cli.shell import HomeOption, Json, invocation, report_error
 
 _FIRST_PANELS = ("Workspace", "Mail", "What may enter", "Requests", "Sharing and reliance")
 _SUBJECTS = (
-    "workspace",
     "records",
+    "workspace",
     "mail",
     "answering",
     "views",
