@@ -106,7 +106,8 @@ def _restored(result: Result) -> None:
     say(f"Restored the {' and the '.join(result['restored'])} of {result['domain']} in {result['dir']}.")
     if "directory" in result["restored"]:
         say("The log has a new generation. Give descriptor.cose to any other host, and start the daemons.")
-        say("Members' nodes put back missing keys and names. Repeat any later suspension, release or block.")
+        say("Members' nodes put back the keys and names that are missing.")
+        say("Repeat any later suspension, release or block.")
 
 
 @panel.by_hand("domain restore FILE", _restored, doing="Restoring")
