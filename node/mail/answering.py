@@ -56,7 +56,7 @@ class Answer(OfRecord):
     body: Body = ""
     relies_on: Ids = []
     folder: Text | None = Field(default=None, description="By default, where the request is.")
-    follow: bool = False
+    follow: bool = Field(default=False, description="Later revisions go too.")
 
 
 class Judge(OfRecord):

@@ -37,7 +37,8 @@ class MessageContent(BaseModel):
 
     model_config = ConfigDict(defer_build=True)
 
-    subject: str | None = Field(default=None, description="With none there is no message, and only records are shared.")
+    subject: str | None = None
+    """With none there is no message, and only records are shared."""
     body: str = ""
     expect: Expectation | None = None
 

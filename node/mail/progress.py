@@ -75,7 +75,7 @@ class Unconfirmed(Item):
 
 
 class ListObligations(Paging):
-    side: Side | None = None
+    side: Side | None = Field(default=None, description="Only what you owe, or only what you await.")
 
 
 class Obligation(Item):

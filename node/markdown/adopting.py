@@ -54,7 +54,7 @@ class SyncFolder(Map):
 
 class Review(Input):
     dir: LocalPath | None = Field(default=None, description="By default, every adopted folder.")
-    strict: bool = False
+    strict: bool = Field(default=False, description="Fail if anything is found.")
 
 
 class Found(Output):

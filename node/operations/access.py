@@ -52,7 +52,9 @@ _Who = Annotated[
 class AddMember(Input):
     name: Name
     invite: Text | None = Field(default=None, description="For their address. They can also `join` later.")
-    recovery_file: LocalPath | None = None
+    recovery_file: LocalPath | None = Field(
+        default=None, description="Where to write the recovery key. By default, your home folder."
+    )
 
 
 class RemoveMember(Input):
@@ -157,7 +159,7 @@ def member_remove(context: Context, request: RemoveMember) -> Removed:
 
 @operation("member_token", "person-only")
 def member_token(context: Context, request: NewToken) -> Issued:
-    """Issue another token for yourself. One that a token issues ends with it."""
+    """Issue another token for yourself or, as the owner, for any member. One that a token issues ends with it."""
     with context.changing():
         caller = context.caller
         if caller.grant and request.name not in (None, caller.name):
@@ -190,7 +192,7 @@ def policy_show(context: Context, request: ByFolder) -> Policy:
 
 @operation("policy_set", "person-only")
 def policy_set(context: Context, request: SetPolicy) -> Policy:
-    """Give a folder a policy of its own, which replaces those above it."""
+    """Give a folder a policy of its own, which replaces those above it. Whoever it leaves out cannot see it."""
     with context.changing():
         folder = _folder(reader := context.reader(), request.folder)
         if not reader.access.allows(folder.num if folder else TOP, "manage"):
@@ -225,8 +227,8 @@ class Narrowing(Input):
     """What is left out is as the giver has it."""
 
     recipients: Annotated[list[Text], _Some] | None = Field(default=None, description="Addresses, domains or members.")
-    operations: Annotated[list[Word], _Some] | None = None
-    folders: Annotated[list[Text], _Some] | None = Field(default=None, description="With all that is in them.")
+    operations: Annotated[list[Word], _Some] | None = Field(default=None, description="Keep it to these.")
+    folders: Annotated[list[Text], _Some] | None = Field(default=None, description="Keep it to these, and all in them.")
     fields: Annotated[list[Word], _Some] | None = Field(default=None, description=f"Of: {', '.join(FIELDS)}.")
     risk: Annotated[Literal["read", "write", "outward"], Tidied] | None = None
     budget: int | None = Field(default=None, ge=0, le=10**9, description="Messages a day, counted for each recipient.")

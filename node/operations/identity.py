@@ -31,12 +31,14 @@ T = TypeVar("T")
 
 
 class Founding(Input):
-    recovery_file: LocalPath | None = None
+    recovery_file: LocalPath | None = Field(
+        default=None, description="Where to write the recovery key. By default, your home folder."
+    )
     protect: bool = Field(default=False, description="Encrypt the custody keys under a passphrase.")
 
 
 class Init(Founding):
-    name: Text
+    name: Text = Field(description="Your name.")
 
 
 class Join(Founding):
@@ -268,7 +270,7 @@ def peer_remove(context: Context, request: ByDomain) -> Peer:
 
 @operation("peer_repin", "person-only", owner=True)
 def peer_repin(context: Context, request: Repin) -> Repinned:
-    """Accept the authority key that a domain shows now, although its earlier key has not handed over."""
+    """Accept the authority key that a domain shows now. First ask its operator, by another way, if it is theirs."""
     from node.identity import installations
     from node.runtime.lifecycle import hurry
 
@@ -310,7 +312,7 @@ class Backup(ByFile):
 
 class Eject(Input):
     file: LocalPath | None = None
-    cancel: bool = False
+    cancel: bool = Field(default=False, description="Void the package, and go on here.")
 
     @model_validator(mode="after")
     def _one_or_the_other(self) -> Self:

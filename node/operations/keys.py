@@ -49,18 +49,20 @@ class Rotate(Input):
 
 
 class RevokeKeys(Input):
-    since: Past | None = Field(default=None, description="When the keys may first have been stolen.")
+    since: Past | None = Field(
+        default=None, description="When the keys may first have been stolen. By default, 30d ago."
+    )
 
 
 class Recover(RevokeKeys):
-    recovery_file: LocalPath
+    recovery_file: LocalPath = Field(description="The one that `join` or `init` wrote.")
     invite: Text | None = Field(default=None, description="For a new home, if the old is gone or hostile.")
     new_recovery_file: LocalPath | None = Field(default=None, description="Replace the recovery key too.")
     discard_keys: bool = Field(default=False, description="The custody file is damaged, or its passphrase is lost.")
 
 
 class Protect(Input):
-    new_passphrase_file: LocalPath | None = None
+    new_passphrase_file: LocalPath | None = Field(default=None, description="To change the passphrase.")
 
 
 class AddInstallation(Input):
@@ -121,7 +123,7 @@ def keys_list(context: Context, request: Nothing) -> Keys:
 
 @operation("keys_rotate", "person-only")
 def keys_rotate(context: Context, request: Rotate) -> IdentityChanged:
-    """Replace custody keys that nobody has stolen."""
+    """Replace the custody keys, as routine. After a theft, revoke or recover them."""
     from node.identity import keys_and_moves
 
     with_changer(context, lambda changer: keys_and_moves.rotate(changer, list(dict.fromkeys(request.only)) or CUSTODY))

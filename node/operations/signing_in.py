@@ -28,7 +28,7 @@ class SignInLink(Output):
 
 @operation("web", "person-only")
 def web(context: Context, request: Nothing) -> SignInLink:
-    """Make a link that signs you in to the running node's pages, once."""
+    """Make a link that signs you in to the running node's pages. It works once, within an hour."""
     home, name = context.home, context.caller.name
     if not (home.node_lock.is_held() and home.pages.exists()):
         raise TidingsError(

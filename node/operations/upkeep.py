@@ -138,7 +138,7 @@ def export(context: Context, request: Export) -> Exported:
 
 class Examine(Input):
     address: Text | None = Field(default=None, description="Check the way to them too.")
-    quick: bool = Field(default=False, description="Skip the wait that tests a proxy's timeout.")
+    quick: bool = Field(default=False, description="Skip the 50-second wait that tests a proxy's timeout.")
 
 
 class CheckedStep(Output):

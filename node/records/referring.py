@@ -31,7 +31,7 @@ class MakeReference(Input):
         description="A record's id or a URL; or, for the owner, a file or the folder of a Git repository."
     )
     version: Text | None = Field(default=None, description="Of a URL, such as its ETag or digest; or a commit.")
-    role: Word | None = None
+    role: Word | None = Field(default=None, description="What it is to you, in one word.")
     boundary: Annotated[Boundary, Tidied] | None = None
 
 

@@ -56,7 +56,7 @@ class Taken(Written):
 class StartRun(Input):
     intent: Title
     run: RunKey | None = Field(default=None, description="The key from `bootstrap`. By default, a new one.")
-    parent: RunKey | None = None
+    parent: RunKey | None = Field(default=None, description="The key of the run that this is part of.")
 
 
 class Started(Written):

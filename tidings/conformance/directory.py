@@ -16,7 +16,7 @@ from federation.core.log import Leaf
 from federation.core.principal import CUSTODY, Principal, Proposal
 from federation.core.requests import Append, Attested, LogPage, Lookup, ReadLog, Register, Reinstate, Vet
 from federation.core.wire import Wire
-from tidings.conformance.live import Server, expect, patiently, refused, run_checks
+from tidings.conformance.live import LiveServer, expect, patiently, refused, run_checks
 from tidings.conformance.report import Report
 
 _RACERS = 4
@@ -26,30 +26,14 @@ _NOWHERE = Domicile(domain="elsewhere.invalid", authority=bytes(32))
 async def examine(invite: Invite, ca_file: Path | None) -> Report:
     async with Client(Account.create(), peers={invite.domain: invite.url}, ca_file=ca_file) as client:
         descriptor = await client.resolver.directories.vet(invite, client.account.principal.id)
-        suite = _Suite(client, invite, Domicile(domain=invite.domain, authority=descriptor.authority))
         return await run_checks(
-            [
-                suite.reads_strictly,
-                suite.keeps_the_http_binding,
-                suite.refuses_a_wrong_invite,
-                suite.registers_only_on_the_roots_claim,
-                suite.registers_once,
-                suite.looks_up,
-                suite.appends,
-                suite.refuses_a_forged_entry,
-                suite.refuses_a_fork,
-                suite.lets_one_racer_win,
-                suite.logs_what_it_stores,
-                suite.reinstates_only_after_a_restore,
-                suite.accepts_a_move_and_points_on,
-                suite.lets_a_recovery_override,
-            ]
+            _DirectoryChecks(client, invite, Domicile(domain=invite.domain, authority=descriptor.authority))
         )
 
 
-class _Suite:
+class _DirectoryChecks:
     def __init__(self, client: Client, invite: Invite, home: Domicile) -> None:
-        self._server, self._judged = Server(client, invite.domain, "directory"), client.resolver.directories
+        self._server, self._judged = LiveServer(client, invite.domain, "directory"), client.resolver.directories
         self._invite, self._home, self._recovery = invite, home, client.account.recovery
         self._homeless = client.account.principal
         self._me = self._first = self._at_home(self._homeless)
