@@ -1,0 +1,1 @@
+"""What a person must be told: alarms, the hook that announces them, and faults that trying again does not cure."""

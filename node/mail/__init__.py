@@ -1,0 +1,1 @@
+"""Messages, shares and requests, and what each side is told about them."""

@@ -1,1 +1,1 @@
-"""Folders of Markdown files, read as people keep them. Nothing here knows the workspace."""
+"""Folders of Markdown: reading them, keeping them in step with records, and exporting records as files."""

@@ -67,7 +67,7 @@ class HeldItem(Output):
         )
 
 
-class HeldMessage(HeldItem, MessageContent):
+class HeldMessage(MessageContent, HeldItem):
     to: list[str]
     agent: str | None
     shares: list[HeldItem] = Field(description="The records that are admitted or refused with it.")

@@ -144,13 +144,13 @@ def _deliver(context: Context, mark: int, repeated: list[bytes]) -> ErrorReport 
 @operation("status", "read")
 def status(context: Context, request: ById) -> MessageStatus:
     """For each recipient: the relay's word, their word, whether their work meets the request, and the verdict."""
-    return status(context, request)
+    return progress.status(context, request)
 
 
 @operation("obligations", "read")
 def obligations(context: Context, request: ListObligations) -> Page[Obligation]:
     """The open requests that you owe an answer to, and those of yours that await one. The newest come first."""
-    return obligations(context, request)
+    return progress.obligations(context, request)
 
 
 @operation("outbox", "read")
@@ -162,13 +162,13 @@ def read_outbox(context: Context, request: Paging) -> Page[Unconfirmed]:
 @operation("dismiss", "write")
 def dismiss(context: Context, request: ById) -> Dismissed:
     """Take what has failed for good out of the outbox. It stays a record, with its status."""
-    return dismiss(context, request)
+    return progress.dismiss(context, request)
 
 
 @operation("withdraw", "write")
 def withdraw(context: Context, request: ById) -> Dismissed:
     """Stop trying to deliver a message or a record, and dismiss it. A copy that has left may still arrive."""
-    return withdraw(context, request)
+    return progress.withdraw(context, request)
 
 
 class Answered(Written, Fallible):

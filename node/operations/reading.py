@@ -65,7 +65,7 @@ class Risk(Output):
     )
 
 
-class Shown(Item, Dated, MessageContent):
+class Shown(MessageContent, Item, Dated):
     path: str | None = Field(description="Its folder's.")
     seen_by: list[str] = Field(description="The members who can see it today.")
     body: str

@@ -1,0 +1,1 @@
+"""What relies on what: strong references, and the marks that put a record at risk."""

@@ -1,0 +1,1 @@
+"""The running node: its scheduler, its workers and its periodic checks. Its event loop waits for no lock."""

@@ -1,1 +1,1 @@
-"""The workspace: logs, projections, reads and policy. It knows nothing of the network."""
+"""The two logs, and the words and files that their events name. It knows no subject."""

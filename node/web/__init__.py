@@ -1,0 +1,1 @@
+"""The pages. Each calls the registry, as any other surface does."""

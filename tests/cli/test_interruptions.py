@@ -6,8 +6,8 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from directory.log import Log
 
+from directory.transparency_log import Log
 from tests.world import run, run_json
 from tidings.domain.folder import DomainFolder
 

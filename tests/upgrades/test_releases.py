@@ -18,9 +18,9 @@ from node import verify_chain
 from node.custody import package
 from tests import processes
 from tests.kit import refused
+from tests.node.team import files_with
 from tests.upgrades.make import check_out
 from tests.upgrades.story import DOMAINS, DRAWING, PASSPHRASE
-from tests.workspace.team import files_with
 from tests.world import Daemon, exchange, run, until
 
 slow = pytest.mark.slow

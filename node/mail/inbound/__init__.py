@@ -1,0 +1,1 @@
+"""From the spool to the log: verifying, the receiver's rules, the hold, and admission."""

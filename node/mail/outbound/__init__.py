@@ -1,0 +1,1 @@
+"""From the log to a relay: the outbox, its sender, and what recipients answered."""

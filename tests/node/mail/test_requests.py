@@ -1,0 +1,164 @@
+import pytest
+
+from tests.kit import refused
+from tests.node.team import Team, files_with
+from tests.world import next_second, settle
+
+
+def progress(sender, id_):
+    status = sender.call("status", id=id_)
+    return status["expectation"], status["recipients"][0]["expectation"]
+
+
+def test_only_the_recipients_own_task_meets_an_action_and_nothing_of_it_leaves(trio):
+    alice, bob, _ = trio
+    action, decision = (alice.send(bob, expect=expect) for expect in ("action", "decision"))
+    settle(alice, bob)
+    for id_ in (action, decision):
+        bob.call("send", reply_to=id_, body="done")
+    task = bob.new("task", "xqtitle", body="xqbody", facets={"cost": "xqfacet"}, derived_from=[action, decision])
+    for lifecycle, expected in (
+        ("in_progress", ("open", "open")), ("completed", ("satisfied", "satisfied")), ("open", ("open", "open")),
+        ("closed", ("closed", "failed")), ("completed", ("satisfied", "satisfied")),
+    ):  # fmt: skip
+        bob.call("edit", id=task, lifecycle=lifecycle, reason="xqreason")
+        settle(bob, alice)
+        assert (progress(alice, action), progress(alice, decision)) == (expected, ("open", "open"))
+        assert [each["id"] for each in bob.call("obligations")["items"]] == [decision] + [action] * (
+            expected[0] == "open"
+        )
+    assert (alice.status(action)["evidence"], alice.status(action)["evidence_ref"]) == (task, bob.show(task)["ref"])
+    assert [files_with(alice.home, f"xq{word}") for word in ("title", "body", "facet", "reason")] == [[]] * 4
+    with refused("not_found"):
+        alice.show(task)
+
+
+def test_a_decision_is_sealed_once_it_has_served_and_a_successor_takes_its_place(trio):
+    alice, bob, _ = trio
+    request = alice.send(bob, expect="decision")
+    settle(alice, bob)
+    first = bob.new("decision", derived_from=[request])
+    for operation, arguments in (
+        ("edit", {"id": first, "body": "Other"}), ("retype", {"id": first, "type": "Document"}),
+        ("unlink", {"source": first, "relation": "derived_from", "target": request}),
+    ):  # fmt: skip
+        with refused("sealed"):
+            bob.call(operation, **arguments)
+    settle(bob, alice)
+    alice.cli("verdict", request, "not_met", "--reason", "Too dear.")
+    settle(alice, bob)
+    assert [bob.status(request)[name] for name in ("expectation", "verdict", "verdict_reason")] == [
+        "satisfied",
+        "not_met",
+        "Too dear.",
+    ]
+    second = bob.call("answer", id=request, title="Cheaper")["id"]
+    assert bob.call("answer", id=request, title="Cheaper")["id"] == second
+    settle(bob, alice)
+    assert (alice.status(request)["evidence"], alice.status(request)["verdict"]) == (second, "unverified")
+    alice.call("verdict", id=second, verdict="verified")
+    bob.call("delete", id=second)
+    settle(bob, alice)
+    assert (progress(alice, request), alice.status(request)["verdict"], alice.standing(second)[0]) == (
+        ("open", "open"),
+        "unverified",
+        "retracted",
+    )
+
+
+def test_an_acknowledgement_a_refusal_and_a_closure(trio):
+    alice, bob, carol = trio
+    both = alice.send([bob.address, carol.address], expect="ack")
+    reply, unwanted = alice.send(bob, expect="reply"), alice.send(bob, expect="action")
+    settle(*trio)
+    bob.cli("ack", both)
+    with refused("input_invalid"):
+        bob.call("ack", id=reply)
+    bob.cli("decline", reply, "--reason", "xqaway")
+    carol.call("send", to=bob.address, reply_to=both, body="Not to Alice")
+    closure = alice.cli("close", unwanted)["id"]
+    settle(*trio)
+    assert (progress(alice, both), progress(alice, reply)) == (("open", "satisfied"), ("closed", "declined"))
+    assert (alice.status(reply)["reason"], progress(bob, unwanted)) == ("xqaway", ("closed", "closed"))
+    carol.call("send", reply_to=both, body="Seen")
+    bob.call("send", reply_to=reply, body="Back after all")
+    alice.call("delete", id=closure)
+    settle(*trio)
+    assert [progress(alice, id_)[0] for id_ in (both, reply, unwanted)] == ["satisfied", "satisfied", "open"]
+    assert [each["id"] for each in bob.call("bootstrap")["owed"]["items"]] == [unwanted]
+    alice.call("erase", id=reply, yes=True)
+    assert files_with(alice.home, "xqaway") == []
+
+
+def test_a_request_sent_separately_is_corrected_separately_and_its_answers_share_its_folder(trio):
+    alice, bob, carol = trio
+    folder, asking = alice.new("folder"), {"expect": "decision", "need": "any", "separately": True, "key": "k"}
+    first = alice.call("send", to=[bob.address, carol.address], subject="S", folder=folder, **asking)
+    assert alice.call("send", to=[bob.address, carol.address], subject="S", **asking)["ids"] == first["ids"]
+    second = alice.call("send", supersedes=first["id"], body="Better")["ids"]
+    settle(*trio)
+    for person, old, new in zip((bob, carol), first["ids"], second, strict=True):
+        assert (person.show(old)["superseded_by"], person.show(new)["to"]) == ([new], [person.address])
+        assert [each["id"] for each in person.call("obligations")["items"]] == [new]
+    answer = carol.call("answer", id=second[1], title="Yes")["id"]
+    settle(*trio)
+    assert (progress(alice, first["id"]), progress(alice, second[0])) == (("closed", "closed"), ("satisfied", "closed"))
+    assert alice.show(answer)["folder"] == folder
+
+
+def test_evidence_that_a_thief_gave_stops_counting_and_the_owners_stands(trio):
+    alice, bob, _ = trio
+    honest, stolen = (alice.send(bob, expect="decision") for _ in range(2))
+    settle(alice, bob)
+    bob.call("answer", id=honest, title="Mine")
+    settle(alice, bob)
+    thief = bob.copy()
+    thief.call("answer", id=stolen, title="Forged")
+    alice.sync()
+    assert progress(alice, stolen)[0] == "satisfied"
+    next_second()
+    bob.call("keys_revoke")
+    settle(bob, alice)
+    assert [progress(alice, id_)[0] for id_ in (honest, stolen)] == ["satisfied", "open"]
+
+
+@pytest.fixture
+def team(tmp_path):
+    with Team(tmp_path / "home").found() as team:
+        yield team
+        assert team.ann.call("verify")["problems"] == []
+
+
+def test_members_are_asked_and_counted_as_outsiders_are(team):
+    ann, ben, cat, dan = team.ann, *map(team.member, ("ben", "cat", "dan"))
+    spec = ann.new(title="Spec", folder=ann.new("folder", private=True))
+    sent = ann.call(
+        "send", to="ben, cat", subject="S", expect="action", need=1, separately=True, share=[spec], judges=["dan"]
+    )
+    assert [each["address"] for each in ben.call("status", id=sent["ids"][0])["recipients"]] == ["ben"]
+    with refused("denied"):
+        dan.call("answer", id=sent["id"], title="Not mine to do")
+    dan.call("edit", id=dan.new("task", derived_from=[sent["id"]]), lifecycle="completed")
+    assert (progress(ann, sent["id"]), cat.call("inbox")["owed"]) == (("open", "open"), 1)
+    task = ben.call("answer", id=sent["ids"][0], title="Done")["id"]
+    assert (progress(ann, sent["id"]), cat.call("inbox")["owed"]) == (("satisfied", "satisfied"), 0)
+    assert (ann.show(task)["seen_by"], ann.show(task)["relies_on"][0]["id"]) == (["ann", "ben", "dan"], spec)
+    for judge in (ben, team.agent("bot")):
+        with refused("denied"):
+            judge.call("verdict", id=sent["id"], verdict="verified")
+    dan.call("verdict", id=sent["id"], verdict="verified", recipient="ben")
+    assert ben.call("status", id=sent["id"])["recipients"][0]["verdict"] == "verified"
+    ben.call("edit", id=task, lifecycle="open")
+    assert (progress(ann, sent["id"]), cat.call("inbox")["owed"]) == (("open", "open"), 1)
+    for wrong in ({"need": 3, "expect": "ack"}, {"need": "any"}):
+        with refused("input_invalid"):
+            ann.call("send", to="ben, cat", subject="S", **wrong)
+
+
+def test_a_member_who_is_only_shown_a_request_owes_nothing_and_a_judge_reads_the_answer(tmp_path):
+    with Team(tmp_path / "home").found() as team:
+        ann, ben, cat = team.ann, team.member("ben"), team.member("cat")
+        ann.call("share", ids=[ann.call("send", to="ben", subject="S", expect="ack")["id"]], to="cat")
+        assert cat.call("inbox")["owed"] == 0
+        request = ann.call("send", to="ben", subject="S", expect="decision", judges=["cat"])["id"]
+        assert cat.call("show", id=ben.call("answer", id=request, title="Y")["id"])["title"] == "Y"
