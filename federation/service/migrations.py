@@ -106,12 +106,17 @@ def _upgrade(db: apsw.Connection, path: Path, schema: Schema, found: int) -> Non
         db.execute("BEGIN")
         migrate(db, schema, found)
         db.execute("COMMIT")
-    except BaseException:
+    except BaseException as error:
         with suppress(apsw.Error):
             if db.in_transaction:
                 db.execute("ROLLBACK")
             if db.pragma("user_version") == found:  # nothing has changed, so the copy would only be forgotten
                 _remove(copy)
+        if isinstance(error, apsw.CorruptError):
+            raise Damaged(
+                f"{path} cannot be upgraded, and is left as it was ({error}). "
+                "Restore a backup, or read what is left with the earlier release"
+            ) from error
         raise
     # A kill here leaves the copy, and whoever opens the file next settles it.
     with suppress(apsw.FullError, apsw.IOError):  # without room, the commit stays in the log, where it is as safe

@@ -141,6 +141,16 @@ def test_damage_that_was_there_before_does_not_stop_an_upgrade(path, old, new):
     assert list(files(path)) == ["notes.db"]
 
 
+def test_damage_that_a_step_meets_leaves_the_file_as_it_was(path, new):
+    with closing(apsw.Connection(str(path))) as db:
+        page = db.execute("SELECT rootpage FROM sqlite_schema WHERE name = 'notes'").get
+    zero(path, page)
+    before = files(path)
+    with pytest.raises(Damaged, match="left as it was"):
+        connect(path, new)
+    assert files(path) == before
+
+
 def upgrade_until_killed(path, schema, point):
     _system = kill_at(point)
     connect(path, schema).close()
