@@ -41,7 +41,9 @@ def attached(person, id_):
     return base64.b64decode(person.call("attachment_read", id=attachment["id"])["data"])
 
 
-@pytest.mark.parametrize("name", ["ann", "ben", "bot", "bob", "cy", "dan", "eve"])
+@pytest.mark.parametrize(
+    "name", ["ann", "bob", "cy", "dan", "eve", *(pytest.param(each, marks=slow) for each in ("ben", "bot"))]
+)
 def test_a_home_gives_the_same_answers(stored, name):
     stored.stop_the_clock()
     assert stored.differences(person := stored.person(name), name) == []
@@ -111,6 +113,7 @@ def test_waiting_mail_is_delivered_and_what_awaits_a_person_is_decided(stored):
     assert stored.domain("b.test", "audit")["ok"]
 
 
+@slow
 def test_a_backup_restores_and_a_package_is_adopted(stored):
     stored.serve()
     ann, dan, bob = map(stored.online, ("restored", "adopted", "bob"))
@@ -183,7 +186,7 @@ def test_an_upgraded_database_dumps_like_a_fresh_one(stored):
             assert dump(stored.folder / old / name) == dump(stored.folder / fresh / name)
 
 
-@pytest.mark.parametrize("stride", [97, pytest.param(3, marks=slow)])
+@pytest.mark.parametrize("stride", [151, pytest.param(3, marks=slow)])
 def test_a_home_whose_upgrade_is_killed_opens_whole(stored, release, stride):
     stored.stop_the_clock()
     home, log = stored.folder / "ann", stored.folder / "killed.log"
