@@ -13,7 +13,7 @@ from tidings.main import commands
 
 NEW_OPERATION = '''
 from pydantic import Field
-from node.operations.models import Input, Output
+from node.fields import Input, Output
 from node.operations.registry import Context, operation
 from tidings.cli.workspace import panel
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -192,10 +191,10 @@ class _RelayChecks:
             await asyncio.sleep(0.5)
             return await self._queue(1)
 
-        started = time.monotonic()
+        started = clock.elapsed()
         answer, [envelope] = await asyncio.gather(self._collect(wait=10), late())
         expect(_names(answer) == [envelope.name], "A waiting collector must be handed what arrives.")
-        expect(time.monotonic() - started < 8, "A waiting collector must be answered when mail arrives.")
+        expect(clock.elapsed() - started < 8, "A waiting collector must be answered when mail arrives.")
 
     async def expires_what_waits_too_long(self) -> None:
         relays_now = (await self._receipt(await self._submit(marker := self._seal()), marker)).time

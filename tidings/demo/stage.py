@@ -15,6 +15,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from federation import clock
 from federation.core.errors import TidingsError
 from node import Workspace
 
@@ -96,12 +97,12 @@ class Stage:
         return self.processes[name].pid
 
     def until(self, what: str, look: Callable[[], T | None]) -> T:
-        deadline = time.monotonic() + _PATIENCE
+        deadline = clock.elapsed() + _PATIENCE
         while not (seen := look()):
             for name, process in self.processes.items():
                 if process.poll() is not None:
                     raise failure(f"{name} stopped: {(self.folder / f'{name}.log').read_text()}")
-            if time.monotonic() > deadline:
+            if clock.elapsed() > deadline:
                 raise failure(f"it waited {_PATIENCE} seconds for {what}.")
             time.sleep(0.1)
         return seen

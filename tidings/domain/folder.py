@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
@@ -222,4 +221,4 @@ def locked(path: Path, *, alone: bool) -> Iterator[None]:
 
 
 def _milliseconds() -> int:
-    return int(time.time() * 1000)
+    return int(clock.exact() * 1000)
