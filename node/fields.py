@@ -1,4 +1,4 @@
-"""What the inputs and outputs of operations share."""
+"""The fields that the inputs and outputs of operations share, each read as leniently as people type it."""
 
 import re
 from collections.abc import Callable, Sequence

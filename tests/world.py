@@ -23,7 +23,7 @@ from federation import Account, Client
 from federation.service.sql import once, rows
 from node import Workspace
 from tests import processes
-from tidings.domain.config import DomainConfig
+from tidings.domain.domain_file import DomainConfig
 from tidings.domain.folder import DomainFolder
 
 # Below the range that the system gives to outgoing connections, and apart for each worker: a stopped daemon's port

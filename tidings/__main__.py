@@ -1,3 +1,5 @@
+"""Lets `python -m tidings` run the command."""
+
 from tidings.main import main
 
 main()

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import apsw
 
+from federation import clock
 from federation.core.errors import TidingsError
 from federation.files import FileCode, refuse_newer, sync_folder
 from federation.service.errors import Damaged, upgrade_blocked
@@ -75,7 +76,7 @@ def try_upgrade(path: Path, schema: Schema, first_tried: float) -> None:
     A process of this release lets go of an older file at once. So whoever still holds it when patience has run out,
     counted from the monotonic time `first_tried`, is of an older release.
     """
-    if time.monotonic() - first_tried > UPGRADE_PATIENCE:
+    if clock.elapsed() - first_tried > UPGRADE_PATIENCE:
         raise upgrade_blocked(path)
     if not _is_open_without_a_lock(path):
         with _alone(path) as db:

@@ -14,6 +14,7 @@ from typing import Any
 
 import psycopg
 
+from federation import clock
 from federation.core.errors import Code, TidingsError
 from federation.core.ids import digest
 from federation.files import FileCode, refuse_newer
@@ -65,9 +66,9 @@ class Postgres:
         """The writer's. Daemons share the next for as long as they are connected."""
         return int.from_bytes(digest(self.name.encode())[:7])
 
-    def open(self, *, serving: bool = False) -> "_Session":
+    def open(self, *, serving: bool = False) -> "_PostgresSession":
         with ExitStack() as unless_ready:
-            session = unless_ready.enter_context(closing(_Session(self)))
+            session = unless_ready.enter_context(closing(_PostgresSession(self)))
             session.bring_up_to_date()
             if serving:
                 session.begin_serving()
@@ -76,7 +77,7 @@ class Postgres:
 
     @contextmanager
     def alone(self) -> Iterator[None]:
-        with closing(_Session(self)) as session:
+        with closing(_PostgresSession(self)) as session:
             session.keep_daemons_out()
             yield
 
@@ -104,7 +105,7 @@ class _Cursor:
         return row[0] if row and len(row) == 1 else row
 
 
-class _Session:
+class _PostgresSession:
     def __init__(self, store: Postgres) -> None:
         self._store, self._changes, self._now = store, 0, 0.0
         self._lock, self._serving = store.lock, False
@@ -244,9 +245,9 @@ class _Session:
 
     def _require_no_daemon(self) -> None:
         """Refuse to upgrade under a daemon. One of this release serves only today's format, so it is an older one."""
-        deadline = time.monotonic() + UPGRADE_PATIENCE
+        deadline = clock.elapsed() + UPGRADE_PATIENCE
         while self.execute(_IS_SHARED, (self._lock + 1,)).get:
-            if time.monotonic() > deadline:
+            if clock.elapsed() > deadline:
                 raise upgrade_blocked(f"The schema {self._store.name}")
             time.sleep(0.05)
 

@@ -47,7 +47,7 @@ def connect(path: Path, schema: Schema, kind: type[apsw.Connection] = apsw.Conne
                 if _prepare(db, path, schema):
                     unless_ready.pop_all()
                     return db
-            migrations.try_upgrade(path, schema, first_tried := first_tried or time.monotonic())
+            migrations.try_upgrade(path, schema, first_tried := first_tried or clock.elapsed())
 
 
 def _prepare(db: apsw.Connection, path: Path, schema: Schema) -> bool:
@@ -74,13 +74,13 @@ def _use_write_ahead_log(db: apsw.Connection) -> None:
 
     When two connections try at once, SQLite refuses one without waiting, since each would wait for the other.
     """
-    deadline = time.monotonic() + _BUSY_SECONDS
+    deadline = clock.elapsed() + _BUSY_SECONDS
     while True:
         try:
             db.pragma("journal_mode", "WAL")
             return
         except apsw.BusyError:
-            if time.monotonic() > deadline:
+            if clock.elapsed() > deadline:
                 raise
             time.sleep(0.002)
 
@@ -152,9 +152,17 @@ def attempt(db: apsw.Connection, job: Callable[[], T]) -> T | Exception:
 
 @contextmanager
 def snapshot(db: apsw.Connection) -> Iterator[None]:
-    """Reads inside it see one moment, and block no writer."""
-    with storage_errors(), savepoint(db):
-        yield
+    """Make the reads inside it see one moment. It blocks no writer, and writes nothing."""
+    with storage_errors():
+        if db.in_transaction:
+            yield
+            return
+        db.execute("BEGIN")
+        try:
+            yield
+        finally:
+            if db.in_transaction:
+                db.execute("ROLLBACK")  # SQLite commits nothing once it has met damage, not even a read
 
 
 def scrub(db: apsw.Connection, *, patient: bool = False) -> bool:

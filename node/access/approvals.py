@@ -1,4 +1,4 @@
-""""""
+"""What an agent has asked to send, until its member decides. The words are kept only while it is pending."""
 
 from typing import Literal
 

@@ -1,4 +1,7 @@
-""""""
+"""Whom each address means here, and whom a member has allowed, blocked or written to.
+
+An address is pinned to the first principal that was seen to hold it, so a name's next holder inherits nothing.
+"""
 
 from dataclasses import dataclass
 from typing import Literal

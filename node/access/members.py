@@ -1,4 +1,4 @@
-"""Members, pinned names, and the rules that decide what may enter."""
+"""The members of a workspace and their agents. No name is ever used twice, even after a removal."""
 
 from dataclasses import dataclass
 from typing import Literal

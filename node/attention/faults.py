@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from federation.core.errors import Code, TidingsError
-from federation.service.sqlite import Damaged, storage_errors
+from federation.service.errors import Damaged
+from federation.service.sqlite import storage_errors
 from federation.service.transactions import Connection
 from node.attention import alarms
 from node.home import Home

@@ -20,6 +20,7 @@ from federation.core.errors import Code, TidingsError
 from federation.core.history import TrustedHistory, reread_history
 from federation.files import FileCode, drafting, write_file
 from federation.service.config import NetworkConfig, NetworkFile
+from federation.service.sqlite import scrub
 from federation.service.transactions import Connection
 from node.access import grants, member_states, members
 from node.attention import alarms
@@ -220,8 +221,11 @@ class Restorer:
                 package.extract([first, second])
             with closing(Spool(folder)) as copy:
                 copy.forget_emptied()
-            with closing(open_file(self.home, workspace)) as db, db.transaction():
-                self._reset(db, manifest, custody)
+                scrub(copy.db, patient=True)
+            with closing(open_file(self.home, workspace)) as db:
+                with db.transaction():
+                    self._reset(db, manifest, custody)
+                scrub(db, patient=True)  # only the file itself is moved, so nothing may stay in its write-ahead log
             for leftover in self.home.path.glob("workspace.db*"):  # one with no member, which a crash left
                 leftover.unlink()
             workspace.replace(self.home.workspace)

@@ -15,9 +15,9 @@ from federation.core.errors import Code, TidingsError
 from federation.core.requests import Collect, Leased, Settlement
 from federation.files import Watched
 from federation.service.config import NetworkFile
+from federation.service.errors import Damaged
 from federation.service.running import backoff, stop
 from federation.service.sql_pins import Direct, SqlPins
-from federation.service.sqlite import Damaged
 from node.errors import NodeCode
 from node.home import Home, Lock
 from node.installation.key_files import STALE_VIEW, InstallationFile, Mailbox, files, mailboxes, path_of

@@ -4,8 +4,8 @@ from functools import partial
 
 from pydantic import Field
 
-from node.chain import explaining, gathering, walks
-from node.chain.explaining import Grounds
+from node.chain import gathering, grounds, walks
+from node.chain.grounds import Grounds
 from node.errors import not_found
 from node.fields import AsOf, ById, Id, Input, Nothing, Output, Page, RunKey, Text
 from node.operations.context import Context
@@ -248,8 +248,8 @@ def why(context: Context, request: Why) -> Grounds:
     """A record, and then what it relies on, answers, replaces or was derived from, here and in other domains."""
     reader = context.reader(request.as_of)
     walk = walks.behind(reader, reader.find(request.id), request.limit)
-    found = explaining.explain(reader, walk, walk.reached)
-    return found.model_copy(update={"mermaid": explaining.mermaid(found)}) if request.mermaid else found
+    found = grounds.explain(reader, walk, walk.reached)
+    return found.model_copy(update={"mermaid": grounds.mermaid(found)}) if request.mermaid else found
 
 
 @operation("impact", "read")
@@ -257,7 +257,7 @@ def impact_(context: Context, request: Along) -> Grounds:
     """What would be put at risk if a record were revised, superseded or retracted, and who would be told."""
     reader = context.reader(request.as_of)
     walk = walks.ahead(reader, reader.find(request.id), request.limit + 1)
-    return explaining.explain(reader, walk, walk.reached[1:])
+    return grounds.explain(reader, walk, walk.reached[1:])
 
 
 @operation("export_chain", "person-only", writes=False)

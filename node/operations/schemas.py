@@ -1,4 +1,4 @@
-""""""
+"""An operation's input as JSON Schema, made small enough for an agent to read."""
 
 from typing import Any
 

@@ -11,7 +11,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from federation import clock
-from federation.service.sqlite import Damaged, storage_errors
+from federation.service.errors import Damaged
+from federation.service.sqlite import storage_errors
 from federation.service.transactions import Connection
 from node.access import grants, member_states, members
 from node.access.folder_policies import Access

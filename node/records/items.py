@@ -1,4 +1,4 @@
-""""""
+"""Records as the inputs and outputs of operations have them. An item always carries its warnings."""
 
 from typing import Annotated, Self
 

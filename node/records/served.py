@@ -1,4 +1,4 @@
-""""""
+"""Which requests a record was written for. A decision that has answered one can only be superseded."""
 
 from node.records.reader import Reader
 from node.records.record import Record

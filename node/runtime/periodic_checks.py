@@ -14,8 +14,8 @@ from federation import clock
 from federation.client.resolver import Resolver
 from federation.core.checkpoints import Checkpoint
 from federation.core.errors import TidingsError
+from federation.service.errors import Damaged
 from federation.service.sql import rows
-from federation.service.sqlite import Damaged
 from federation.service.transactions import Connection
 from node.access import member_states
 from node.attention import alarms, faults

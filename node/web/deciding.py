@@ -2,7 +2,7 @@
 
 from federation.core.errors import TidingsError
 from node.errors import NodeCode
-from node.web.visit import Done, Page, Visit, action, done, page, plain_actions
+from node.web.visit import Done, Screen, Visit, action, done, page, plain_actions
 
 _HELD_COUNTED = 1000
 
@@ -10,17 +10,17 @@ plain_actions(suggestion_accept="The record is changed as suggested.", suggestio
 
 
 @page("/held")
-def held(visit: Visit) -> Page:
-    return Page("held", {"found": visit.paged("held_list")}, is_live=True)
+def held(visit: Visit) -> Screen:
+    return Screen("held", {"found": visit.paged("held_list")}, is_live=True)
 
 
 @page("/held/{id}")
-def held_message(visit: Visit, id_: str) -> Page:
+def held_message(visit: Visit, id_: str) -> Screen:
     message, listed = visit.call("held_show", id=id_), visit.call("held_list", limit=_HELD_COUNTED)
     others = [each for each in listed["items"] if each["author"] == message["author"] and each["id"] != message["id"]]
     shares = [visit.maybe("held_show", id=each["id"]) or each for each in message["shares"]]
     values = {"message": message, "shares": shares, "others": others, "may_be_more": bool(listed["next"])}
-    return Page("held_message", values | {"has_rule_file": bool(visit.call("rules_export")["version"])})
+    return Screen("held_message", values | {"has_rule_file": bool(visit.call("rules_export")["version"])})
 
 
 @action
@@ -50,25 +50,25 @@ def block(visit: Visit) -> Done:
 
 
 @page("/approvals")
-def approvals(visit: Visit) -> Page:
+def approvals(visit: Visit) -> Screen:
     tab = visit.asked("tab") or "pending"
     if tab == "suggestions":
         found = visit.paged("suggestion_list", limit=25)
     else:
         found = visit.paged("approvals_list", state=tab, limit=25)
     suggested = visit.call("suggestion_list", limit=5)["items"] if tab == "pending" else []
-    return Page("approvals", {"found": found, "tab": tab, "suggested": suggested}, is_live=True)
+    return Screen("approvals", {"found": found, "tab": tab, "suggested": suggested}, is_live=True)
 
 
 @page("/approvals/{id}")
-def approval(visit: Visit, id_: str) -> Page:
+def approval(visit: Visit, id_: str) -> Screen:
     found = visit.call("approvals_show", id=id_)
     if found["kind"] == "halt":
-        return Page("halt", {"approval": found}, is_live=True)
+        return Screen("halt", {"approval": found}, is_live=True)
     named = [each[name] for each in found["messages"] for name in ("reply_to", "supersedes", "folder")]
     named += [*found["records"], *(id_ for each in found["messages"] for id_ in each["relies_on"])]
     records = {id_: visit.maybe("show", id=id_) for id_ in filter(None, named)}
-    return Page("approval", {"approval": found, "records": records})
+    return Screen("approval", {"approval": found, "records": records})
 
 
 @action

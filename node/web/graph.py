@@ -6,7 +6,7 @@ A link runs along its source's row to the gutter before its target's lane, and t
 from collections import Counter
 from dataclasses import dataclass
 
-from node.web.visit import Json, Page, Visit, page
+from node.web.visit import Json, Screen, Visit, page
 
 WIDTH, HEIGHT = 276, 92
 _GUTTER, _LANE_GAP, _ROW_GAP, _TOP, _MARGIN = 142, 14, 22, 52, 14
@@ -33,14 +33,14 @@ class Line:
 
 
 @page("/r/{id}/chain")
-def chain(visit: Visit, id_: str) -> Page:
+def chain(visit: Visit, id_: str) -> Screen:
     record, is_ahead = visit.call("show", id=id_), bool(visit.asked("ahead"))
     found = visit.call("impact" if is_ahead else "why", id=record["id"], limit=_RECORDS)
     items = found["items"]
     if is_ahead:
         items = [*reversed(items), *visit.call("why", id=record["id"], limit=1)["items"]]
     values = {"record": record, "found": found, "is_ahead": is_ahead, "by_id": {each["id"]: each for each in items}}
-    return Page("chain", values | draw(items, found["links"]), is_live=True)
+    return Screen("chain", values | draw(items, found["links"]), is_live=True)
 
 
 def draw(items: list[Json], links: list[Json]) -> Json:

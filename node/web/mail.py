@@ -12,7 +12,7 @@ from federation.core import limits
 from node.api import file_transfer
 from node.errors import incomplete, not_found
 from node.records.vocabulary import FOLDER, FROZEN_VIEW, RUN, VIEW
-from node.web.visit import Done, Json, Page, Visit, action, done, page, plain_actions
+from node.web.visit import Done, Json, Screen, Visit, action, done, page, plain_actions
 
 _OBLIGATIONS = 6
 _OPENED = 20
@@ -26,7 +26,7 @@ plain_actions(
 
 
 @page("/")
-def inbox(visit: Visit) -> Page:
+def inbox(visit: Visit) -> Screen:
     found = visit.paged("inbox")
     threads: dict[str, list[Json]] = {}
     for item in found["items"]:
@@ -37,23 +37,23 @@ def inbox(visit: Visit) -> Page:
         unconfirmed = visit.call("outbox", limit=_OPENED)["items"]
         values["troubled"] = [item for item in unconfirmed if any(each["problem"] for each in item["recipients"])]
         values["at_risk"] = visit.call("list", at_risk=True, limit=_OBLIGATIONS)
-    return Page("inbox", values, is_live=True)
+    return Screen("inbox", values, is_live=True)
 
 
 @page("/requests/{side}")
-def requests(visit: Visit, side: str) -> Page:
-    return Page("requests", {"side": side, "found": visit.paged("obligations", side=side)}, is_live=True)
+def requests(visit: Visit, side: str) -> Screen:
+    return Screen("requests", {"side": side, "found": visit.paged("obligations", side=side)}, is_live=True)
 
 
 @page("/sent")
-def sent(visit: Visit) -> Page:
+def sent(visit: Visit) -> Screen:
     is_outbox = bool(visit.asked("unconfirmed"))
     found = visit.paged("outbox", limit=25) if is_outbox else visit.paged("list", among="sent", limit=25)
     statuses = {item["id"]: item if is_outbox else visit.maybe("status", id=item["id"]) for item in found["items"]}
-    return Page("sent", {"found": found, "statuses": statuses, "is_outbox": is_outbox}, is_live=True)
+    return Screen("sent", {"found": found, "statuses": statuses, "is_outbox": is_outbox}, is_live=True)
 
 
-def thread(visit: Visit, message: Json) -> Page:
+def thread(visit: Visit, message: Json) -> Screen:
     """The messages nearest to this one are opened. Those that were sent separately are shown as one."""
     items = visit.call("thread", id=message["id"])["items"]
     place = [each["id"] for each in items].index(message["id"])
@@ -72,11 +72,11 @@ def thread(visit: Visit, message: Json) -> Page:
         shown = list(filter(None, (visit.maybe("show", id=each) for each in same[:_OPENED])))
         links = {(link["relation"], link["id"]): link for each in shown for link in each["links"]}
         entries[number] = {"item": shown[0] | {"links": list(links.values())}, "status": status}
-    return Page("thread", {"message": message, "entries": [entries[each] for each in sorted(entries)]}, is_live=True)
+    return Screen("thread", {"message": message, "entries": [entries[each] for each in sorted(entries)]}, is_live=True)
 
 
 @page("/compose")
-def compose(visit: Visit) -> Page:
+def compose(visit: Visit) -> Screen:
     about = {name: visit.call("show", id=id_) for name in ("reply_to", "supersedes") if (id_ := visit.asked(name))}
     rules = visit.call("rules_list", limit=200)["items"]
     known = [each["who"] for each in rules if each["action"] == "accept" and "@" in each["who"]]
@@ -85,7 +85,7 @@ def compose(visit: Visit) -> Page:
     if original := about.get("supersedes"):
         given["share"] += [each["id"] for each in original["links"] if each["relation"] == "encloses"]
         given["relies_on"] += [each["id"] for each in original["relies_on"]]
-    return Page("compose", {"about": about, "known": known, "given": given, "picks": picks(visit, **given)})
+    return Screen("compose", {"about": about, "known": known, "given": given, "picks": picks(visit, **given)})
 
 
 def picks(visit: Visit, **given: list[str]) -> list[Json]:

@@ -6,7 +6,7 @@ from node.api import facets
 from node.errors import NodeCode, invalid, sealed
 from node.records.vocabulary import FOLDER, FROZEN_VIEW, SEALED_KINDS, SUGGESTION, VIEW
 from node.web import mail, views
-from node.web.visit import Done, Json, Page, Visit, action, done, page, plain_actions
+from node.web.visit import Done, Json, Screen, Visit, action, done, page, plain_actions
 
 _EDITED = ("title", "body", "lifecycle", "owner", "folder")
 _CHANGES = 15
@@ -21,7 +21,7 @@ plain_actions(
 
 
 @page("/records")
-def browse(visit: Visit) -> Page:
+def browse(visit: Visit) -> Screen:
     text, inside = visit.asked("q"), visit.asked("folder")
     filters: Json = {name: visit.asked(name) for name in ("kind", "lifecycle", "folder", "linked_to")}
     filters |= {name: bool(visit.asked(name)) for name in ("at_risk", "archived")}
@@ -29,11 +29,11 @@ def browse(visit: Visit) -> Page:
     found = visit.paged("search", text=text, **filters) if text else visit.paged("list", among=among, **filters)
     folder = visit.call("show", id=inside) if inside and inside != "/" else None
     values = {"found": found, "folder": folder, "is_filtered": bool(text or any(filters.values()))}
-    return Page("records", values, is_live=True)
+    return Screen("records", values, is_live=True)
 
 
 @page("/r/{id}")
-def read(visit: Visit, id_: str) -> Page | Response:
+def read(visit: Visit, id_: str) -> Screen | Response:
     record = visit.call("show", id=id_, as_of=(as_of := visit.asked("as_of")))
     if record["type"] == "Message":
         return mail.thread(visit, record)
@@ -43,7 +43,7 @@ def read(visit: Visit, id_: str) -> Page | Response:
         return views.show(visit, record)
     named = [*record["superseded_by"], *(step for risk in record["risks"] for step in risk["path"])]
     about = (each["id"] for each in record["links"] if record["kind"] == SUGGESTION and each["relation"] == "about")
-    return Page(
+    return Screen(
         "record",
         {
             "record": record,
@@ -68,19 +68,19 @@ def read(visit: Visit, id_: str) -> Page | Response:
 
 
 @page("/r/{id}/history")
-def history(visit: Visit, id_: str) -> Page:
+def history(visit: Visit, id_: str) -> Screen:
     record, found = visit.call("show", id=id_), visit.paged("history", id=id_, limit=_CHANGES)
     revised = (each["seq"] for each in found["items"] if each["action"] in ("edited", "retyped", "received"))
     differences = {seq: visit.maybe("diff", id=id_, end=str(seq)) for seq in revised if record["status"] != "erased"}
-    return Page(
+    return Screen(
         "history", {"record": record, "found": found, "differences": differences, "folders": views.folder_paths(visit)}
     )
 
 
 @page("/new")
-def new_form(visit: Visit) -> Page:
+def new_form(visit: Visit) -> Screen:
     about = {name: visit.call("show", id=id_) for name in ("supersedes", "derived_from") if (id_ := visit.asked(name))}
-    return Page(
+    return Screen(
         "new",
         {"about": about, "picks": mail.picks(visit, relies_on=visit.query.getlist("relies_on")), **_choices(visit)},
     )
@@ -103,7 +103,7 @@ def new(visit: Visit) -> Done:
 
 
 @page("/r/{id}/edit")
-def edit_form(visit: Visit, id_: str) -> Page:
+def edit_form(visit: Visit, id_: str) -> Screen:
     """After a conflict the form has the record as it is now, under the fields that this person changed."""
     record = visit.call("show", id=id_)
     if not _is_editable(record):
@@ -120,7 +120,7 @@ def edit_form(visit: Visit, id_: str) -> Page:
     elif visit.error:
         values, base, facet_lines = {name: visit.text(name) for name in _EDITED}, _base(visit), visit.text("facets")
     form = {"values": values | {"facets": facet_lines}, "as_of": base["as_of"], "theirs": theirs}
-    return Page("edit", {"record": record, **form, **_choices(visit)})
+    return Screen("edit", {"record": record, **form, **_choices(visit)})
 
 
 @action

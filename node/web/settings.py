@@ -3,14 +3,14 @@
 import json
 
 from node.web.views import folder_paths
-from node.web.visit import Done, Page, Visit, action, done, page, plain_actions
+from node.web.visit import Done, Screen, Visit, action, done, page, plain_actions
 
 plain_actions(grant_revoke="The grant has ended, with all that came from it.")
 
 
 @page("/agents")
-def agents(visit: Visit) -> Page:
-    return Page("agents", {"found": visit.paged("grant_list"), "folders": folder_paths(visit)})
+def agents(visit: Visit) -> Screen:
+    return Screen("agents", {"found": visit.paged("grant_list"), "folders": folder_paths(visit)})
 
 
 @action
@@ -23,14 +23,14 @@ def agent_add(visit: Visit) -> Done:
 
 
 @page("/contacts")
-def contacts(visit: Visit) -> Page:
+def contacts(visit: Visit) -> Screen:
     values = {"found": visit.paged("rules_list"), "members": visit.call("member_list")["items"]}
-    return Page("contacts", values | {"rule_file": visit.call("rules_export")})
+    return Screen("contacts", values | {"rule_file": visit.call("rules_export")})
 
 
 @page("/keys")
-def keys(visit: Visit) -> Page:
-    return Page("keys", {"keys": visit.call("keys_list")})
+def keys(visit: Visit) -> Screen:
+    return Screen("keys", {"keys": visit.call("keys_list")})
 
 
 @action
@@ -45,8 +45,8 @@ def keys_revoke(visit: Visit) -> Done:
 
 
 @page("/alarms")
-def alarms(visit: Visit) -> Page:
-    return Page("alarms", {"found": visit.paged("alarms_list")}, is_live=True)
+def alarms(visit: Visit) -> Screen:
+    return Screen("alarms", {"found": visit.paged("alarms_list")}, is_live=True)
 
 
 @action

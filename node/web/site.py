@@ -28,7 +28,7 @@ from node.operations import signing_in
 from node.operations.context import Context
 from node.operations.registry import dispatch
 from node.web.text import TEMPLATES
-from node.web.visit import ACTIONS, PAGES, Page, SignIn, Visit
+from node.web.visit import ACTIONS, PAGES, Screen, SignIn, Visit
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ class Site:
         return [Route(path, partial(self._guarded, each), methods=["GET", "POST"]) for path, each in handlers.items()]
 
     async def missing(self, request: Request) -> Response:
-        def show(_: Visit) -> Page:
+        def show(_: Visit) -> Screen:
             raise not_found("There is no such page.")
 
         return await self._guarded(partial(self._visit, show), request)
@@ -118,7 +118,7 @@ class Site:
             self._sessions.pop(request.cookies.get(self._cookie, ""))
         return RedirectResponse("/sign-in", 303)
 
-    async def _visit(self, show: Callable[..., Page | Response], request: Request) -> Response:
+    async def _visit(self, show: Callable[..., Screen | Response], request: Request) -> Response:
         session = self._sessions.get(request.cookies.get(self._cookie, ""))
         if session is None or session.expires < clock.exact():
             if request.method != "POST":
@@ -130,7 +130,7 @@ class Site:
         return await in_thread(partial(self._serve, show, request, session, form), writes=request.method == "POST")
 
     def _serve(
-        self, show: Callable[..., Page | Response], request: Request, session: SignIn, form: FormData
+        self, show: Callable[..., Screen | Response], request: Request, session: SignIn, form: FormData
     ) -> Response:
         with closing(self._context(session.token)) as context:
             visit = Visit(context, request.url.path, request.query_params, form)
@@ -140,7 +140,7 @@ class Site:
                         return response
                     shown = show(visit, *request.path_params.values())
                 except TidingsError as error:
-                    visit.error, shown = visit.error or error, Page("error", {})
+                    visit.error, shown = visit.error or error, Screen("error", {})
                 return shown if isinstance(shown, Response) else _framed(visit, session, shown, request)
             except TidingsError as error:
                 if error.code in _SIGNED_OUT:
@@ -170,7 +170,7 @@ def _act(visit: Visit, session: SignIn) -> Response | None:
     return RedirectResponse(session.done.to or visit.here(), 303)
 
 
-def _framed(visit: Visit, session: SignIn, page: Page, request: Request) -> Response:
+def _framed(visit: Visit, session: SignIn, page: Screen, request: Request) -> Response:
     me, inbox = visit.call("whoami"), visit.call("inbox", limit=1)
     waiting = len(visit.call("approvals_list", limit=_COUNTED)["items"])
     waiting += len(visit.call("suggestion_list", limit=_COUNTED, differences=False)["items"])

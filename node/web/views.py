@@ -3,20 +3,20 @@
 from federation.core.errors import TidingsError
 from node.errors import NodeCode
 from node.records.vocabulary import FOLDER, FROZEN_VIEW, VIEW
-from node.web.visit import Done, Json, Page, Visit, action, page
+from node.web.visit import Done, Json, Screen, Visit, action, page
 
 _FOLDERS = 1000
 
 
 @page("/views")
-def listing(visit: Visit) -> Page:
+def listing(visit: Visit) -> Screen:
     found = visit.paged("list", kind=FROZEN_VIEW if visit.asked("frozen") else VIEW)
-    return Page("views", {"found": found}, is_live=True)
+    return Screen("views", {"found": found}, is_live=True)
 
 
 @page("/views/new")
-def new_form(visit: Visit) -> Page:
-    return Page("view_new", {"folders": folder_paths(visit)})
+def new_form(visit: Visit) -> Screen:
+    return Screen("view_new", {"folders": folder_paths(visit)})
 
 
 @action
@@ -31,7 +31,7 @@ def view_new(visit: Visit) -> Done:
     return Done("The view is saved.", f"/r/{made['id']}")
 
 
-def show(visit: Visit, record: Json) -> Page:
+def show(visit: Visit, record: Json) -> Screen:
     view, mistake = None, None
     try:
         view = visit.call("view_show", id=record["id"])
@@ -39,7 +39,7 @@ def show(visit: Visit, record: Json) -> Page:
         if error.code not in (NodeCode.INPUT_INVALID, NodeCode.ID_AMBIGUOUS):
             raise
         mistake = error.message
-    return Page("view", {"record": record, "view": view, "mistake": mistake}, is_live=True)
+    return Screen("view", {"record": record, "view": view, "mistake": mistake}, is_live=True)
 
 
 @action

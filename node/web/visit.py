@@ -43,7 +43,7 @@ class SignIn:
 
 
 @dataclass(frozen=True)
-class Page:
+class Screen:
     template: str
     values: Json
     is_live: bool = False
@@ -124,10 +124,10 @@ class Visit:
         return self._seen.hexdigest()
 
 
-Show = TypeVar("Show", bound=Callable[..., Page | Response])
+Show = TypeVar("Show", bound=Callable[..., Screen | Response])
 Act = Callable[[Visit], Done]
 
-PAGES: dict[str, Callable[..., Page | Response]] = {}
+PAGES: dict[str, Callable[..., Screen | Response]] = {}
 ACTIONS: dict[str, Act] = {}
 
 

@@ -1,21 +1,21 @@
 """The window, as an agent of the person's would be given it, and its constitution."""
 
-from node.web.visit import Done, Page, Visit, action, page
+from node.web.visit import Done, Screen, Visit, action, page
 
 
 @page("/window")
-def window(visit: Visit) -> Page:
+def window(visit: Visit) -> Screen:
     text = visit.asked("find")
     packet = visit.call("find", text=text) if text else visit.call("window")
     for item in packet["items"]:
         for other in packet["items"]:
             item["why"] = item["why"].replace(other["id"], f"“{other['title']}”")
-    return Page("window", {"packet": packet, "text": text}, is_live=True)
+    return Screen("window", {"packet": packet, "text": text}, is_live=True)
 
 
 @page("/window/constitution")
-def constitution(visit: Visit) -> Page:
-    return Page("constitution", {"rules": visit.call("constitution_show"), "figures": visit.call("halts")})
+def constitution(visit: Visit) -> Screen:
+    return Screen("constitution", {"rules": visit.call("constitution_show"), "figures": visit.call("halts")})
 
 
 @action

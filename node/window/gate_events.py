@@ -1,4 +1,4 @@
-""""""
+"""The events of the gate, each with its projection, so that replay gives the same window without judging again."""
 
 from typing import Literal, get_args
 

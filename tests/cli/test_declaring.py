@@ -14,7 +14,8 @@ from tidings.main import commands
 NEW_OPERATION = '''
 from pydantic import Field
 from node.fields import Input, Output
-from node.operations.registry import Context, operation
+from node.operations.context import Context
+from node.operations.registry import operation
 from tidings.cli.workspace import panel
 
 class Knock(Input):

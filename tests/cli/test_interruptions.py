@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from directory.transparency_log import Log
-from tests.world import run, run_json
+from tests.world import query, run, run_json
 from tidings.domain.folder import DomainFolder
 
 OLD, NEW = "http://127.0.0.1:1", "http://127.0.0.1:2"
@@ -97,3 +97,19 @@ def test_changes_at_once_all_take_effect(made):
     require_whole(made)
     fields = made.descriptor().fields
     assert (len(fields.keys), len(fields.handovers), fields.directory) == (4, 1, NEW)
+
+
+def test_a_killed_migration_is_finished_by_running_it_again(world, postgres):
+    [domain] = world.start(world.domain("a.test"))
+    domain.person()
+    domain.directory.stop()
+    for step in itertools.count():
+        shutil.copytree(domain.folder.path, path := world.folder / f"stopped{step}")
+        folder, line = DomainFolder(path), ("domain", "migrate", "--database", postgres.database(), "--dir", path)
+        if run(*line, prelude=STOP.format(step=step, number=int(signal.SIGKILL))).returncode == 0:
+            break
+        assert run_json(*line)["database"] == "postgresql"
+        assert folder.is_in_use("directory", folder.config())
+        for database in (folder.directory_database, folder.relay_database):
+            assert query(database, "SELECT count(*) FROM retired") == [(1,)]
+    assert step > 2

@@ -11,7 +11,7 @@ from node.operations.registry import operations
 from tests.kit import refused
 from tests.world import run, run_json, until
 from tidings.cli import inputs
-from tidings.domain.config import DomainConfig
+from tidings.domain.domain_file import DomainConfig
 
 HOSTILE = "[bold red]\x1b[2J\x1b]0;title\x07\u202e\r:smile: {0} %s"
 

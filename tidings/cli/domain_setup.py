@@ -14,7 +14,7 @@ from tidings.cli.printing import Result, fields, nothing, say
 from tidings.cli.workspace import peer_added, peer_removed, peers, repinned
 
 if TYPE_CHECKING:
-    from tidings.domain.config import Role
+    from tidings.domain.domain_file import Role
     from tidings.domain.folder import DomainFolder
 
 Name = Annotated[str, Spelling("DOMAIN")]
@@ -64,7 +64,7 @@ def _init(
     lease_seconds: Annotated[int, Spelling("N", "How long a collector may hold mail.", between=(1, 3600))] = 60,
 ) -> Result:
     """Make a domain's keys, configuration and descriptor."""
-    from tidings.domain.config import DomainConfig
+    from tidings.domain.domain_file import DomainConfig
 
     places = {"domain": name, "url": url, "relay_url": relay_url, "relay_domain": relay, "database": database}
     times = {"directory": {"fresh_seconds": fresh_seconds}, "relay": {"lease_seconds": lease_seconds}}

@@ -123,7 +123,7 @@ def _restore(
     """Put a backup back, and start a new generation of the log."""
     from node.custody.package import Package
     from tidings.domain import backups
-    from tidings.domain.config import ROLES
+    from tidings.domain.domain_file import ROLES
 
     if not (roles := [role for role in ROLES if only is None or only.strip().lower() == role]):
         raise typer.BadParameter("--only takes relay or directory.")

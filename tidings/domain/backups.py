@@ -4,10 +4,9 @@ A backup is a package: a manifest with the folder's small files, and then each r
 """
 
 import io
-import itertools
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
@@ -18,13 +17,13 @@ from directory import transparency_log
 from federation import clock
 from federation.core.errors import TidingsError
 from federation.core.keys import PrivateKey
-from federation.files import DRAFT, FileCode, Numbered, drafting, require_absent, write_file
+from federation.files import DRAFT, FileCode, Numbered, SecretFile, drafting, require_absent, write_file
 from federation.service.running import run
 from federation.service.sql import copy, once
 from federation.service.sql_pins import Passing, SqlPins
 from federation.service.sqlite_store import Sqlite
 from node.custody import package
-from tidings.domain.config import ROLES, DomainConfig, Role
+from tidings.domain.domain_file import ROLES, DomainConfig, Role
 from tidings.domain.folder import SCHEMAS, DomainFolder, locked
 
 _STAGE = f"{DRAFT}stage-"
@@ -131,28 +130,47 @@ def restore(
     return folder.summary() | {"restored": list(roles), "backed_up": manifest.time}
 
 
+class _Migration(SecretFile):
+    """Written before any row is copied, and removed last, so that the same command finishes an interrupted run."""
+
+    KIND = "domain migration"
+    source: str | None
+    target: str | None
+
+
 def migrate(folder: DomainFolder, database: str, *, replace: bool) -> dict[str, Any]:
-    before = folder.config()
-    if (after := before.but(database=database)) == before:
+    before, note, rows = folder.config(), folder.path / "migration.json", 0
+    after = before.but(database=database)
+    begun = _Migration.load(note) if note.exists() else None
+    if begun and begun.target != after.database:
+        begun = None
+    if after == before and not begun:
         raise TidingsError(FileCode.CONFIG_INVALID, "The domain is in that database already.")
+    old = before.but(database=begun.source) if begun and after == before else before
     with folder.held(alone=True), ExitStack() as stack:
         _require_sound(folder, before)
-        for config, role in itertools.product((before, after), ROLES):
-            stack.enter_context(folder.store(role, config).alone())
-        if not replace and any(folder.is_in_use(role, after) for role in ROLES):
-            raise TidingsError(
-                FileCode.FILE_EXISTS, f"That database has rows of {after.domain}. To write over them, add --replace."
-            )
-        rows = sum(copy(folder.store(role, before), folder.store(role, after)) for role in ROLES)
-        folder.save(after)
-        _retire(folder, before)
+        for role in ROLES:
+            stack.enter_context(folder.store(role, old).alone())
+        if after != before:
+            for role in ROLES:
+                stack.enter_context(folder.store(role, after).alone())
+            if not (replace or begun) and any(folder.is_in_use(role, after) for role in ROLES):
+                raise TidingsError(
+                    FileCode.FILE_EXISTS,
+                    f"That database has rows of {after.domain}. To write over them, add --replace.",
+                )
+            _Migration(source=before.database, target=after.database).save(note)
+            rows = sum(copy(folder.store(role, before), folder.store(role, after)) for role in ROLES)
+            folder.revise(database=after.database)
+        _retire(folder, old)
+        note.unlink()
     return folder.summary() | {"rows": rows}
 
 
 def _retire(folder: DomainFolder, old: DomainConfig) -> None:
     """Its log would be a rollback and its relay would lose mail, so no daemon will serve from it."""
     for role in ROLES:
-        with once(folder.store(role, old)) as db:
+        with closing(folder.store(role, old).open()) as session, session.writing() as db:  # it may be retired already
             db.execute("INSERT INTO retired VALUES (1) ON CONFLICT DO NOTHING")
 
 

@@ -14,7 +14,7 @@ from federation.files import FileCode
 from federation.service.running import Listen, in_background
 from federation.service.serving import Daemon, serving, serving_metrics
 from federation.service.tls import server_context
-from tidings.domain.config import DomainConfig, Role
+from tidings.domain.domain_file import DomainConfig, Role
 from tidings.domain.folder import DomainFolder
 
 log = logging.getLogger(__name__)

@@ -22,7 +22,7 @@ from federation.service.errors import RunCode
 from federation.service.sql import Sql, Store, once
 from federation.service.sqlite_store import Sqlite
 from relay import mailboxes
-from tidings.domain.config import DomainConfig, Role
+from tidings.domain.domain_file import DomainConfig, Role
 
 SCHEMAS = {"relay": mailboxes.SCHEMA, "directory": histories.SCHEMA}
 

@@ -23,12 +23,15 @@ from federation.core import limits
 from federation.core.errors import Code, TidingsError
 from federation.core.ids import cid
 from federation.files import FileCode
-from federation.service.errors import RunCode
+from federation.service.errors import Damaged, RunCode
+from federation.service.integrity import damaged_parts
 from federation.service.running import run
 from federation.service.sql import once, require_unretired
 from federation.service.sql_pins import Passing, SqlPins
+from federation.service.sqlite import connect
+from federation.service.sqlite_store import Sqlite
 from relay import blocks, quotas
-from tidings.domain.config import Role
+from tidings.domain.domain_file import Role
 from tidings.domain.folder import DomainFolder
 from tidings.domain.publishing import finish_interrupted
 
@@ -78,6 +81,7 @@ def _at_home(folder: DomainFolder) -> list[Step]:
             work()
         except TidingsError as error:
             remedy = "Start the server and any synchronous standby, or free some space."
+            remedy = "Restore a backup, with `tidings domain restore`." if isinstance(error, Damaged) else remedy
             remedy = remedy if error.code == Code.STORAGE_FAILED else "Do as the message says."
             steps.append(Step(config.domain, name, error.message, False, error.code, HERE, remedy))
         else:
@@ -104,7 +108,11 @@ def _require_published(folder: DomainFolder) -> None:
 
 
 def _write(folder: DomainFolder, role: Role) -> None:
-    with closing(folder.store(role).open()) as session:
+    if isinstance(store := folder.store(role), Sqlite):
+        with closing(connect(store.path, store.schema)) as file:
+            if faults := damaged_parts(file):
+                raise Damaged(faults[0][1])
+    with closing(store.open()) as session:
         (overdue := threading.Timer(DEADLINE, session.hang_up)).start()
         try:
             with session.writing() as db:

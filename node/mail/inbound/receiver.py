@@ -18,8 +18,8 @@ from federation.core.errors import Code, TidingsError
 from federation.core.keys import PrivateKey
 from federation.core.names import domain_of
 from federation.core.units import Disposition, Message, Statement, TrustedUnit, judge_unit
+from federation.service.errors import Damaged
 from federation.service.running import backoff
-from federation.service.sqlite import Damaged
 from federation.service.transactions import Connection
 from node.access import members
 from node.access.contacts import Sender

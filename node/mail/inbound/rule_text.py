@@ -61,7 +61,7 @@ class _Rule(Section):
 
 
 class _Rules(Section):
-    format: Annotated[int, Field(le=FORMAT)] = FORMAT
+    version: int = Field(default=FORMAT, le=FORMAT, alias="format")
     rule: Annotated[list[dict[str, Any]], Field(max_length=1000), _Many] = []
 
 

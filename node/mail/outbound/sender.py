@@ -22,8 +22,8 @@ from federation.core.errors import Code, TidingsError
 from federation.core.names import domain_of
 from federation.core.principal import Principal
 from federation.core.proofs import Prover
+from federation.service.errors import Damaged
 from federation.service.running import backoff
-from federation.service.sqlite import Damaged
 from federation.service.transactions import Connection
 from node.access import contacts, member_states, members
 from node.attention import faults

@@ -1,0 +1,123 @@
+"""An event loop's writes to an SQLite file. Those that wait at the same time share one commit.
+
+The loop never waits for the lock: it tries again a moment later. Jobs run on the loop itself, since waking a thread
+costs more than most of them do; but a group that takes half a second is undone, and is run again in a thread.
+"""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import Any
+
+import apsw
+
+from federation import clock
+from federation.core.errors import Code
+from federation.service import sqlite
+from federation.service.transactions import LOCK_SECONDS, Connection, Job, T
+
+_POLL_SECONDS = 0.001
+_GROUP = 256
+_FLUSH_SECONDS = 2
+_LOOP_SECONDS = 0.5
+_STEPS_BETWEEN_LOOKS = 5000
+
+
+class WriteQueue:
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+        self._queue: list[tuple[Job[Any], asyncio.Future[Any]]] = []
+        self.task: asyncio.Task[None] | None = None
+        """It runs while any job waits."""
+
+    def add(self, job: Job[T]) -> "asyncio.Future[T]":
+        answer: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._queue.append((job, answer))
+        self.task = self.task or asyncio.create_task(self._drain())
+        return answer
+
+    async def flush(self) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.task or asyncio.sleep(0), _FLUSH_SECONDS)
+
+    async def _drain(self) -> None:
+        try:
+            while self._queue:
+                group, self._queue = self._queue[:_GROUP], self._queue[_GROUP:]
+                await self._settle(group)
+                if self._queue:
+                    await asyncio.sleep(0)
+        finally:
+            self._queue, self.task = [], None
+
+    async def _settle(self, group: list[tuple[Job[Any], "asyncio.Future[Any]"]]) -> None:
+        """Commit the group, and give each job its result."""
+        give_up = clock.elapsed() + LOCK_SECONDS
+        while group := [(job, answer) for job, answer in group if not answer.done()]:
+            if (pause := self._db.next_turn - clock.elapsed()) > 0:
+                await asyncio.sleep(pause)
+                continue
+            try:
+                outcomes = await self._commit([job for job, _ in group])
+            except Exception as error:  # noqa: BLE001 - whoever waits for the job raises it
+                if isinstance(error.__cause__, apsw.BusyError) and clock.elapsed() < give_up:
+                    self._db.next_turn = clock.elapsed() + _POLL_SECONDS
+                    continue
+                if len(group) > 1 and getattr(error, "code", None) != Code.STORAGE_FAILED:
+                    for one in group:  # the fault may be one job's, and must not be the others'
+                        await self._settle([one])
+                    return
+                outcomes = [error] * len(group)
+            for (_, answer), outcome in zip(group, outcomes, strict=True):
+                if not answer.done():
+                    (answer.set_exception if isinstance(outcome, Exception) else answer.set_result)(outcome)
+
+    async def _commit(self, jobs: list[Job[Any]]) -> list[Any]:
+        """Run the jobs here if the lock is free. If they prove long, undo them, and run them in a thread."""
+        sqlite.wait_when_busy(self._db, 0)
+        try:
+            with self._db.outermost(self._briefly()):
+                return _run(self._db, jobs)
+        except apsw.InterruptError:
+            pass
+        finally:
+            sqlite.wait_when_busy(self._db, LOCK_SECONDS)
+        return await asyncio.to_thread(self._commit_apart, jobs)
+
+    def _commit_apart(self, jobs: list[Job[Any]]) -> list[Any]:
+        assert self._db.reopen
+        with closing(self._db.reopen()) as db, db.transaction():
+            return _run(db, jobs)
+
+    @contextmanager
+    def _briefly(self) -> Iterator[None]:
+        """Interrupt the block, once, when it has had the event loop for too long."""
+        end = clock.elapsed() + _LOOP_SECONDS
+
+        def is_overdue() -> bool:
+            nonlocal end
+            if overdue := clock.elapsed() > end:
+                end = float("inf")
+            return overdue
+
+        self._db.set_progress_handler(is_overdue if self._db.reopen else None, _STEPS_BETWEEN_LOOKS, id=__name__)
+        try:
+            yield
+        finally:
+            self._db.set_progress_handler(None, id=__name__)
+
+
+def _run(db: Connection, jobs: list[Job[Any]]) -> list[Any]:
+    # A savepoint copies each page that is changed, and a lone job needs none.
+    return [jobs[0](db)] if len(jobs) == 1 else [_attempt(db, job) for job in jobs]
+
+
+def _attempt(db: Connection, job: Job[T]) -> T | Exception:
+    """Return the job's result; or its error, with its writes alone undone."""
+    try:
+        with db.transaction():
+            return job(db)
+    except Exception as error:
+        if isinstance(error, apsw.Error) or isinstance(error.__cause__, apsw.Error) or not db.in_transaction:
+            raise  # SQLite may have undone the whole group
+        return error
