@@ -1,4 +1,7 @@
-"""Whether an agent's message or share may leave, or must first be shown to its member."""
+"""Whether an agent's message or share may leave, or must first be shown to its member.
+
+What a delegate sends counts against every grant above it.
+"""
 
 from collections.abc import Iterator
 
@@ -22,8 +25,8 @@ PENDING_BYTES_PER_AGENT = 8 * limits.MIB
 MESSAGES_PER_APPROVAL = 100
 
 
-def chain_of(drafter: Drafter, prepared: Outgoing) -> int:
-    """One more than the longest chain that may have prompted it.
+def chain_of(drafter: Drafter, outgoing: Outgoing) -> int:
+    """Return one more than the longest chain that may have prompted the message.
 
     An agent in a ring writes to someone who never saw what it is answering, so `reply_to` alone would not tell. All
     that came since the agent last sent counts, and the latest in any case; but not what came before an approval.
@@ -39,7 +42,7 @@ def chain_of(drafter: Drafter, prepared: Outgoing) -> int:
         {
             "agent": origin.agent,
             "member": origin.actor,
-            "reply_to": prepared.reply_to,
+            "reply_to": outgoing.reply_to,
             "time": origin.time - limits.DAY,
         },
     ).get
@@ -66,7 +69,7 @@ def objections(drafter: Drafter, grant: Grant, messages: list[Outgoing]) -> list
 
 
 def pause(drafter: Drafter, messages: list[Outgoing], why: list[str]) -> TidingsError:
-    """What to tell the agent, once this is committed. Asking again for the same thing does not make a second."""
+    """Ask for an approval, and return what to tell the agent. The same request again makes no second one."""
     db, origin = drafter.reader.db, drafter.origin
     member = drafter.reader.access.caller.member.name
     sql = "SELECT id FROM approvals WHERE member = ? AND state = 'pending' AND agent = ?"
@@ -94,17 +97,17 @@ def strangers(drafter: Drafter, grant: Grant, labels: list[str]) -> list[str]:
     return [label for label in dict.fromkeys(labels) if not _names(drafter, lineage, label)]
 
 
-def _about_records(drafter: Drafter, prepared: Outgoing) -> Iterator[str]:
-    is_going_out = not all(map(drafter.member_at, prepared.to))
-    if prepared.follow and is_going_out:
+def _about_records(drafter: Drafter, outgoing: Outgoing) -> Iterator[str]:
+    is_going_out = not all(map(drafter.member_at, outgoing.to))
+    if outgoing.follow and is_going_out:
         yield "later revisions would follow"
-    for record in filter(None, (drafter.reader.by_id(each.id) for each in prepared.shares)):
-        newcomers = drafter.newcomers(record, prepared.to)
+    for record in filter(None, (drafter.reader.by_id(each.id) for each in outgoing.shares)):
+        newcomers = drafter.newcomers(record, outgoing.to)
         if record.boundary == "private" and (is_going_out or newcomers):
             yield f"{cid(record.id)} is private"
         elif newcomers and (record.external or record.agent != drafter.origin.agent):
             yield f"{newcomers[0]} cannot see {cid(record.id)} yet"
-    if prepared.judges:
+    if outgoing.judges:
         yield "it names judges, who could then read it"
 
 

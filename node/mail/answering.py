@@ -132,7 +132,7 @@ def _remark(writer: Writer, about: Record, kind: str, relation: str, said: Conte
 
 
 def _work(writer: Writer, asked: Record, request: Answer, folder: bytes | None) -> Written:
-    """It takes the place of an earlier answer. The same answer again is that answer."""
+    """Record the answer in place of any earlier one. The same answer again changes nothing."""
     reader = writer.reader
     named, sources = reliances.resolve(reader, request.relies_on)
     said, links = Content(title=request.title, body=request.body, sources=sources), [("derived_from", asked)]
@@ -190,7 +190,7 @@ def _to_judge(writer: Writer, request: Judge) -> tallies.Asked:
 
 
 def _met_by(reader: Reader, record: Record) -> list[Record]:
-    """The requests from here that it may be evidence for."""
+    """List the requests from here that the record may be evidence for."""
     behind = [link.other for link in reader.linked_from(record, ("reply_to",))] + served.requests_behind(reader, record)
     behind += reader.select(
         "r.num IN (SELECT num FROM evidence WHERE party = :author AND record = :id)", author=record.author, id=record.id

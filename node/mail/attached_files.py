@@ -41,7 +41,7 @@ def describe(reader: Reader, author: bytes, attachment: Attachment) -> ShownAtta
 
 
 def find(context: CallContext, text: str) -> list[tuple[bytes, Attachment]]:
-    """Each with its author."""
+    """List the files that an id names, each with its author."""
     reader, caller = context.reader(), context.caller
     low, high = id_range(text)
     among = "r.num IN (SELECT num FROM attachments WHERE id BETWEEN :low AND :high) LIMIT 2"

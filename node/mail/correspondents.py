@@ -23,7 +23,7 @@ _ONE = "member = ? AND principal = ?"
 
 
 def note(db: Connection, member: bytes, identity: TrustedIdentity, now: int) -> None:
-    """A message, or the answer to one, has passed between them. Resets from before the first concern nothing here."""
+    """Note that mail has passed between them. Their resets from before the first time concern nothing here."""
     db.execute(
         "INSERT INTO correspondents VALUES (?, ?, ?, ?, ?, ?, ?, ?) "
         "ON CONFLICT DO UPDATE SET exchanged = excluded.exchanged, due = excluded.due "
@@ -38,7 +38,7 @@ def has_changed(db: Connection, member: bytes, identity: TrustedIdentity) -> boo
 
 
 def heed(db: Connection, origin: Origin, identity: TrustedIdentity) -> None:
-    """Call it before any mail is exchanged under `identity`, so that all that is here came under an earlier one."""
+    """Act on a change in their history. Call it before any mail is exchanged under `identity`."""
     if not has_changed(db, origin.actor, identity):
         return
     who = (origin.actor, identity.principal)
@@ -96,7 +96,7 @@ def _state(identity: TrustedIdentity) -> tuple[str, str | None, bytes, bytes]:
 
 
 def _suspect(db: Connection, origin: Origin, author: bytes, reset: Link) -> None:
-    """By when it arrived, since a thief can write any date in a message."""
+    """Mark what arrived since the theft. Its own date is no guide, since a thief can write any."""
     since = reset.entry.since or 0
     hold.suspect(db, origin.actor, author, since, reset.name)
     restated = "EXISTS (SELECT 1 FROM signed JOIN changes USING (seq) WHERE signed.num = records.num AND time >= ?2)"

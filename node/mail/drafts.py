@@ -1,4 +1,4 @@
-"""From what is asked for to a `Prepared`, in which nothing is left to work out. Nothing here writes."""
+"""Turns what a caller asks for into an `Outgoing`, in which nothing is left to work out. Nothing here writes."""
 
 import re
 from functools import cache, lru_cache, partial
@@ -89,7 +89,7 @@ class Draft(Addressed, MessageContent, Write):
     @model_validator(mode="before")
     @classmethod
     def _as_people_write_it(cls, fields: Any) -> Any:
-        """Keys in any letter case, and null for what is left out."""
+        """Take keys in any letter case, and null for what is left out."""
         if not isinstance(fields, dict):
             return fields
         return {key: value for key, value in tidy_keys(fields).items() if value is not None}
@@ -168,7 +168,7 @@ class Drafter:
         return self._by_principal.get(self._pinned_as(label) or b"")
 
     def label(self, to: str) -> str:
-        """A member is written by their address, if they have one, however they were named."""
+        """Return how a recipient is written: a member by their address, if they have one."""
         if member := self.member_at(to):
             return member.address or member.name
         if "@" not in to:
@@ -204,7 +204,7 @@ class Drafter:
             )
 
     def require_shareable(self, record: Record, labels: list[str], *, follow: bool) -> None:
-        """Whoever can read a record can pass on a copy. To let others see what it becomes takes more."""
+        """Check the right to share. Any reader can pass on a copy; to show what it becomes takes more."""
         if record.status in ("deleted", "erased"):
             raise frozen(record)
         if record.kind == FOLDER:
@@ -216,7 +216,7 @@ class Drafter:
             raise denied(f"Showing {cid(record.id)} to another member is for its author, or someone who manages it.")
 
     def newcomers(self, record: Record, labels: list[str]) -> list[str]:
-        """The members among them who cannot see it yet."""
+        """List the members among them who cannot see the record yet."""
         seen_by = self.reader.seen_by(record)
         return [member.name for member in map(self.member_at, labels) if member and member.name not in seen_by]
 

@@ -52,7 +52,7 @@ def by_work(reader: Reader, request: Record, member: bytes) -> Response:
 
 
 def of_outsider(reader: Reader, request: Record, principal: bytes) -> Response:
-    """Their node's latest word. A reply is evidence in itself, so no word stands in for one."""
+    """Return their node's latest word. A reply is evidence in itself, so no word stands in for one."""
     if reply := _reply(reader, request, principal):
         return reply
     found = reader.query(
@@ -71,7 +71,7 @@ def of_outsider(reader: Reader, request: Record, principal: bytes) -> Response:
 
 
 def closure(reader: Reader, request: Record, member: bytes) -> tuple[ClosureReceived, str | None] | None:
-    """The latest word of a foreign request's sender, with its reason."""
+    """Return the latest word of a foreign request's sender, with its reason."""
     sql = (
         "SELECT seq FROM closures WHERE num = :num AND member = :member AND seq <= :at "
         "AND (doubted IS NULL OR doubted > :at) ORDER BY rank DESC LIMIT 1"
@@ -83,13 +83,13 @@ def closure(reader: Reader, request: Record, member: bytes) -> tuple[ClosureRece
 
 
 def judges(db: Connection, request: Record) -> list[bytes]:
-    """The members who must be able to read its answers: those named as judges, or whose agents were."""
+    """List the members who must be able to read the answers: the judges, and those whose agents are."""
     names = rows(db, "SELECT value FROM requests, json_each(judges) WHERE num = ?", (request.num,))
     return [named[0] for (name,) in names if (named := members.named(db, name))]
 
 
 def _work(reader: Reader, request: Record, member: bytes) -> list[Record]:
-    """The newest first."""
+    """List the member's work on the request, the newest first."""
     if request.expect == "ack":
         return reader.anchored(request, ACKNOWLEDGEMENT, _OWN, member=member)
     if request.expect not in ("action", "decision"):
@@ -109,7 +109,7 @@ def _work(reader: Reader, request: Record, member: bytes) -> list[Record]:
 
 
 def _reply(reader: Reader, request: Record, author: bytes) -> Response | None:
-    """The latest that was addressed to whoever asked. One that a thief may have written is none."""
+    """Find the latest reply to whoever asked. One that a thief may have written is none."""
     if request.expect not in ("ack", "reply"):
         return None
     where = "r.author = :author AND v.type = 'Message' ORDER BY r.time DESC, iif(r.external, r.id, r.num) DESC"
@@ -120,6 +120,6 @@ def _reply(reader: Reader, request: Record, author: bytes) -> Response | None:
 
 
 def _reference(record: Record) -> Reference:
-    """To its last substantial revision, so that moving it or mending a typo is no news to whoever asked."""
+    """Refer to the last substantial revision, so that a move or a mended typo is no news."""
     role = "task" if record.type == "WorkItem" else record.kind  # a task's kind is its writer's own words
     return record.reference.model_copy(update={"version": record.basis, "role": role})

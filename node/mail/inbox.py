@@ -13,7 +13,7 @@ from node.records.writer import Writer
 def page(
     reader: Reader, since: int, before: int, limit: int, *, only_external: bool = False
 ) -> list[tuple[int, Record]]:
-    """The newest first, each with its place in the inbox."""
+    """List the newest first, each with its place in the inbox."""
     found = reader.query(
         f"SELECT inbox.seq, {COLUMNS} FROM inbox CROSS JOIN records AS r ON r.num = inbox.num {REVISION} "
         "WHERE member = :member AND inbox.seq > :since AND inbox.seq < min(:before, :at + 1) AND v.status = 'live' "

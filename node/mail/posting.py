@@ -1,4 +1,4 @@
-"""Commits what has been prepared, with its outbox rows or its local readers, in the caller's transaction."""
+"""Commits an `Outgoing`, with its outbox rows or its local readers, in the caller's transaction."""
 
 import os
 from dataclasses import replace
@@ -27,9 +27,9 @@ class Poster:
         self._parties: dict[str, Party] = {}
         self.changed_rules = False
 
-    def earlier(self, prepared: Outgoing) -> list[Record]:
-        """The messages that were sent under its key before, which must be the same."""
-        if (change := change_under_key(self._db, self._drafter.origin, prepared.key)) is None:
+    def earlier(self, outgoing: Outgoing) -> list[Record]:
+        """List the messages that were sent under its key before, which must be the same."""
+        if (change := change_under_key(self._db, self._drafter.origin, outgoing.key)) is None:
             return []
         record = self._reader.by_num(change[1])
         if record is None or record.type != "Message" or record.status == "erased":
@@ -48,27 +48,27 @@ class Poster:
             "relies_on": {target for relation, target, _ in links if relation == "relies_on"},
             "attach": [(each.name, each.digest) for each in message.attachments or ()],
         }
-        _require_alike(before, cid(record.id), prepared)
+        _require_alike(before, cid(record.id), outgoing)
         return group
 
     def commit(
-        self, prepared: Outgoing, chain: int | None, approval: bytes | None = None, follower: bytes | None = None
+        self, outgoing: Outgoing, chain: int | None, approval: bytes | None = None, follower: bytes | None = None
     ) -> list[bytes]:
-        """The ids of the messages or, if there are none, of the records that were shared."""
+        """Send it, and return the ids of its messages or, if it has none, of its records."""
         origin = self._drafter.origin
-        sharer = Sharer(self._reader, origin.model_copy(update={"run": prepared.run}) if prepared.run else origin)
-        records = [self._revision(sharer, each.id, each.version) for each in prepared.shares]
+        sharer = Sharer(self._reader, origin.model_copy(update={"run": outgoing.run}) if outgoing.run else origin)
+        records = [self._revision(sharer, each.id, each.version) for each in outgoing.shares]
         terms = ShareTerms(
-            prepared.follow, prepared.boundary, {each.num for each in records}, None, chain, approval, prepared.reason
+            outgoing.follow, outgoing.boundary, {each.num for each in records}, None, chain, approval, outgoing.reason
         )
-        if prepared.subject is None:
-            self._share(sharer, records, prepared.to, terms, follower)
+        if outgoing.subject is None:
+            self._share(sharer, records, outgoing.to, terms, follower)
             return [each.id for each in records]
-        for each in prepared.attached:
+        for each in outgoing.attached:
             attachments.keep(self._db, each.upload, each.attachment.id(origin.actor))
         ids: list[bytes] = []
-        for labels in [[label] for label in prepared.to] if prepared.separately else [prepared.to]:
-            message, unit = self._send(sharer, prepared, labels, records, terms, ids[0] if ids else None)
+        for labels in [[label] for label in outgoing.to] if outgoing.separately else [outgoing.to]:
+            message, unit = self._send(sharer, outgoing, labels, records, terms, ids[0] if ids else None)
             if records:
                 self._share(sharer, records, labels, replace(terms, enclosed_in=unit), None)
             ids.append(message.id)
@@ -77,7 +77,7 @@ class Poster:
     def _send(
         self,
         sharer: Sharer,
-        prepared: Outgoing,
+        outgoing: Outgoing,
         labels: list[str],
         records: list[Record],
         terms: ShareTerms,
@@ -85,7 +85,7 @@ class Poster:
     ) -> tuple[Message, bytes]:
         db, origin, audience = self._db, sharer.origin, [self._party(label) for label in labels]
         local = [self._drafter.member_at(label) for label in labels]
-        relied_on, references = [(each.id, each.version) for each in prepared.relies_on], None
+        relied_on, references = [(each.id, each.version) for each in outgoing.relies_on], None
         if relied_on:
             outside = [
                 last_sent.toward(db, origin.actor, party, 0)
@@ -94,22 +94,22 @@ class Poster:
             ]
             references = sharer.references(relied_on, outside, terms.together)
         message = Message(
-            **content_of(prepared),
-            reply_to=prepared.reply_to,
+            **content_of(outgoing),
+            reply_to=outgoing.reply_to,
             author=origin.actor,
             audience=audience,
             salt=os.urandom(16),
             time=origin.time,
             agent=origin.agent,
             chain=terms.chain,
-            supersedes=self._replaced(prepared, labels),
+            supersedes=self._replaced(outgoing, labels),
             shares=[Enclosure(salt=sharer.salt(each), version=each.version) for each in records] or None,
             relies_on=references or None,
-            attachments=[each.attachment for each in prepared.attached] or None,
+            attachments=[each.attachment for each in outgoing.attached] or None,
         )
         unit = contents.put(db, message.encode())
-        readers = [named[0] for name in prepared.judges if (named := members.named(db, name))]
-        original = self._reader.by_id(prepared.reply_to) if prepared.reply_to else None
+        readers = [named[0] for name in outgoing.judges if (named := members.named(db, name))]
+        original = self._reader.by_id(outgoing.reply_to) if outgoing.reply_to else None
         if original and original.author in (party.principal for party in audience):
             readers += expectations.judges(db, original)
         event = MessageSent(
@@ -117,17 +117,17 @@ class Poster:
             record=message.id,
             content=unit,
             address=self._reader.access.caller.member.address,
-            key=None if lead else key_name(prepared.key),
-            note=contents.put_note(db, prepared.reason),
-            folder=prepared.folder,
+            key=None if lead else key_name(outgoing.key),
+            note=contents.put_note(db, outgoing.reason),
+            folder=outgoing.folder,
             members=list(dict.fromkeys(member.principal for member in local if member)),
             readers=readers,
             approval=terms.approval,
             relies_on=[Reliance(target=id_, version=version) for id_, version in relied_on],
             encloses=[Reliance(target=each.id, version=each.version) for each in records],
-            need=prepared.need or (len(prepared.to) if prepared.separately else None),
+            need=outgoing.need or (len(outgoing.to) if outgoing.separately else None),
             lead=lead,
-            judges=prepared.judges,
+            judges=outgoing.judges,
         )
         num = event.write(db, message)
         for label, party, member in zip(labels, audience, local, strict=True):
@@ -155,11 +155,11 @@ class Poster:
             raise not_found(f"{cid(id_)} can no longer be seen by whoever would share it.")
         return record
 
-    def _replaced(self, prepared: Outgoing, labels: list[str]) -> bytes | None:
-        """Of messages that were sent separately, each recipient knows only their own."""
-        first = self._reader.by_id(prepared.supersedes) if prepared.supersedes else None
-        if first is None or not prepared.separately or len(group := tallies.group(self._reader, first)) == 1:
-            return prepared.supersedes
+    def _replaced(self, outgoing: Outgoing, labels: list[str]) -> bytes | None:
+        """Return the id that it supersedes. Of messages sent separately, each recipient knows only their own."""
+        first = self._reader.by_id(outgoing.supersedes) if outgoing.supersedes else None
+        if first is None or not outgoing.separately or len(group := tallies.group(self._reader, first)) == 1:
+            return outgoing.supersedes
         return next((each.id for each in group if self._reader.audience(each) == labels), None)
 
     def _party(self, label: str) -> Party:
@@ -175,27 +175,27 @@ class Poster:
         return self._parties[label]
 
 
-def require_same(first: Outgoing, place: str, prepared: Outgoing) -> None:
+def require_same(first: Outgoing, place: str, outgoing: Outgoing) -> None:
     """Check two messages of one batch that have one key."""
-    _require_alike(_as_asked(first), place, prepared)
+    _require_alike(_as_asked(first), place, outgoing)
 
 
-def _require_alike(before: dict[str, Any], place: str, prepared: Outgoing) -> None:
-    if differing := [name for name, value in _as_asked(prepared).items() if before[name] != value]:
+def _require_alike(before: dict[str, Any], place: str, outgoing: Outgoing) -> None:
+    if differing := [name for name, value in _as_asked(outgoing).items() if before[name] != value]:
         why = f"That key was used for {place}, which differs in {', '.join(differing)}. Use a new key."
         raise TidingsError(NodeCode.KEY_CONFLICT, why)
 
 
-def _as_asked(prepared: Outgoing) -> dict[str, Any]:
-    separately = prepared.separately and len(prepared.to) > 1
+def _as_asked(outgoing: Outgoing) -> dict[str, Any]:
+    separately = outgoing.separately and len(outgoing.to) > 1
     return {
-        "to": set(prepared.to),
-        **content_of(prepared),
-        "reply_to": prepared.reply_to,
-        "need": prepared.need,
-        "supersedes": prepared.supersedes is not None and (separately or prepared.supersedes),
+        "to": set(outgoing.to),
+        **content_of(outgoing),
+        "reply_to": outgoing.reply_to,
+        "need": outgoing.need,
+        "supersedes": outgoing.supersedes is not None and (separately or outgoing.supersedes),
         "separately": separately,
-        "share": {each.id for each in prepared.shares},
-        "relies_on": {each.id for each in prepared.relies_on},
-        "attach": [(each.attachment.name, each.attachment.digest) for each in prepared.attached],
+        "share": {each.id for each in outgoing.shares},
+        "relies_on": {each.id for each in outgoing.relies_on},
+        "attach": [(each.attachment.name, each.attachment.digest) for each in outgoing.attached],
     }

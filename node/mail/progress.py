@@ -89,7 +89,7 @@ class Dismissed(Output):
 
 
 def open_requests(reader: Reader, side: Side, before: int = limits.INTEGER, limit: int = 50) -> list[Record]:
-    """One that the member has archived is left out."""
+    """List the open requests that the member has not archived, the newest first."""
     return reader.select(
         f"{_OPEN} AND r.num < :before ORDER BY r.num DESC LIMIT :limit",
         member=reader.access.caller.member.principal,
@@ -115,7 +115,7 @@ def recipients(reader: Reader, record: Record) -> list[Recipient]:
 
 
 def _asked(reader: Reader, record: Record) -> list[tuple[Recipient, Delivery]]:
-    """A member who was written to separately sees only their own."""
+    """List the recipients whose copy the caller can see."""
     asked = (
         each
         for each in tallies.tally(reader, record).asked
@@ -156,7 +156,7 @@ def _recipient(
 
 
 def _own(context: CallContext, id_: str) -> list[Record]:
-    """With those that were sent separately beside it."""
+    """Find what the caller sent, with the copies that were sent separately beside it."""
     record, caller = (reader := context.reader()).find(id_), context.caller
     is_message = record.type == "Message" and not record.external
     if caller.agent not in (None, record.agent) or (is_message and record.author != caller.member.principal):

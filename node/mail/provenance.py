@@ -28,7 +28,7 @@ class Provenance(Wire):
         return digest(self.history)
 
     def store(self, db: Connection) -> bytes:
-        """Each part is stored apart, since attestations change often and the other two seldom."""
+        """Store each part apart, since attestations change often and the other two seldom."""
         return contents.put(
             db, cbor.encode([contents.put(db, part) for part in (self.attestation, self.descriptor, self.history)])
         )
@@ -39,7 +39,7 @@ class Provenance(Wire):
         return cls(attestation=attestation, descriptor=descriptor, history=history)
 
     def identity(self) -> "TrustedIdentity":
-        """The sender, judged afresh as of the attestation's own time."""
+        """Judge the sender afresh, as of the attestation's own time."""
         from federation.core.attestation import Attestation, judge_attestation
         from federation.core.descriptor import judge_descriptor
         from federation.core.history import reread_history

@@ -30,26 +30,26 @@ class SendTransaction:
     error: ErrorReport | None = None
 
     def post(self, drafts: Sequence[tuple[str, Callable[[], Outgoing]]]) -> list[list[bytes]]:
-        """Each has its place in the batch. All are committed, or all wait for a person."""
+        """Commit the drafts, and return each one's ids. Each comes with its place in the batch, for errors."""
         drafter, caller, poster = self.drafter, self.context.caller, Poster(self.drafter)
-        prepared, keys = [], dict[str, tuple[Outgoing, str]]()
+        outgoing, keys = [], dict[str, tuple[Outgoing, str]]()
         for place, draft in drafts:
             try:
-                prepared.append((each := draft(), poster.earlier(each)))
+                outgoing.append((each := draft(), poster.earlier(each)))
                 if each.key:
                     posting.require_same(*keys.setdefault(each.key, (each, place.removesuffix(": ").lower())), each)
             except TidingsError as fault:
                 raise TidingsError(fault.code, f"{place}{fault} Nothing was sent.") from None
-        self.repeated = [record.content for _, earlier in prepared for record in earlier]
-        new = [each for each, earlier in prepared if not earlier]
+        self.repeated = [record.content for _, earlier in outgoing for record in earlier]
+        new = [each for each, earlier in outgoing if not earlier]
         if caller.grant and caller.agent and new and (why := agent_limits.objections(drafter, caller.grant, new)):
             self.paused = agent_limits.pause(drafter, new, why)
             return []
-        chains = [agent_limits.chain_of(drafter, each) if caller.agent else None for each, _ in prepared]
+        chains = [agent_limits.chain_of(drafter, each) if caller.agent else None for each, _ in outgoing]
         # Asked again, since a batch may repeat a key.
         ids = [
             [record.id for record in poster.earlier(each)] or poster.commit(each, chain)
-            for (each, _), chain in zip(prepared, chains, strict=True)
+            for (each, _), chain in zip(outgoing, chains, strict=True)
         ]
         if poster.changed_rules:
             ingest.reconsider(self.context.db, drafter.origin, caller.member)

@@ -45,7 +45,7 @@ class Sharer:
         self._db, self._reader, self.origin = reader.db, reader, origin
 
     def salt(self, record: Record) -> bytes:
-        """Anyone but its creator sends it under an id of their own."""
+        """Return the salt of the id that it travels under. Anyone but its creator uses an id of their own."""
         if record.author == self.origin.actor and not record.external and record.type != "Message":
             return events.read(self._db, record.num, Created).salt
         return digest(cbor.encode(["tidings/1 alias", record.id, self.origin.actor]))[:16]
@@ -69,18 +69,18 @@ class Sharer:
         )
 
     def with_outsider(self, record: Record, to: Party, terms: ShareTerms) -> bytes:
-        """It returns the unit's name."""
-        thread = last_sent.toward(self._db, self.origin.actor, to, record.num)
-        unit = self._unit(record, thread, terms)
+        """Queue the revision for someone outside, and return the unit's name."""
+        reached = last_sent.toward(self._db, self.origin.actor, to, record.num)
+        unit = self._unit(record, reached, terms)
         if len(unit.encode()) > CAPACITY - UNIT_OVERHEAD:
             raise invalid(f"{cid(record.id)} is too large to share, with its facets.")
-        sent = thread.last(self._db, "record")
+        sent = reached.last(self._db, "record")
         if sent and (sent.revision or 0) > record.seq and sent.substance != content_digest(record):
             raise invalid(
-                f"{thread.address} has since been sent a later revision of "
+                f"{reached.address} has since been sent a later revision of "
                 f"{cid(record.id)}, so this can only be declined."
             )
-        if (last := thread.last(self._db, "record", "correction", about=unit.id)) and last.approval != terms.approval:
+        if (last := reached.last(self._db, "record", "correction", about=unit.id)) and last.approval != terms.approval:
             approvals.void(self._db, self.origin, last.approval)
         self._log(record, to, terms)
         kept = {
@@ -91,10 +91,10 @@ class Sharer:
             "follow": terms.follow,
             "boundary": terms.boundary,
         }
-        return thread.say(self._db, unit, standing_digest(unit.standing), **kept)
+        return reached.say(self._db, unit, standing_digest(unit.standing), **kept)
 
-    def standing(self, record: Record, thread: Reached, *, as_record: bool, as_held: bool = False) -> Standing:
-        """`as_held` is for the revision that we have, and not for a later one that its sender has told us of."""
+    def standing(self, record: Record, reached: Reached, *, as_record: bool, as_held: bool = False) -> Standing:
+        """Say where the record stands: with `as_held`, our revision, and not a later one that we were told of."""
         reader, (version, basis) = self._reader, (record.version, record.basis)
         sql = "SELECT version, basis FROM corrections WHERE num = :num ORDER BY rank DESC LIMIT 1"
         if record.type != "Message" and not as_held:
@@ -108,7 +108,7 @@ class Sharer:
         successors = [
             each
             for each in map(reader.by_id, now.superseded_by[: limits.SUCCESSORS])
-            if each and (each.type != "Message" or self._known_as(each, thread, ()))
+            if each and (each.type != "Message" or self._known_as(each, reached, ()))
         ]
         return Standing(
             version=version,
@@ -122,42 +122,42 @@ class Sharer:
     def references(
         self, pinned: Sequence[tuple[bytes, bytes]], to: Sequence[Reached], together: Collection[int]
     ) -> list[Reference]:
-        """To those of the revisions that all the recipients know of."""
+        """Refer to those of the revisions that all the recipients know of."""
         found = []
         for record in filter(None, (self.revision(*each) for each in pinned)):
-            known = {self._known_as(record, thread, together) for thread in to}
+            known = {self._known_as(record, reached, together) for reached in to}
             if len(known) == 1 and (id_ := known.pop()):
                 authority = record.author if id_ == record.id else self.origin.actor
                 found.append(record.reference.model_copy(update={"record": id_, "authority": authority}))
         return found[-limits.REFERENCES :]
 
     def links(self, record: Record, approval: bytes | None) -> list[Neighbour]:
-        """What a person approves has the links that it had when they were asked."""
+        """List the links that go with it. What a person approves has those that it had when they were asked."""
         asked = self._db.execute("SELECT head FROM approvals WHERE id = ?", (approval,)).get
         reader = self._reader.as_of(asked) if asked else self._reader
         return [link for link in reader.links(record, limits.LINKS) if link.outward]
 
-    def _known_as(self, record: Record, thread: Reached, together: Collection[int]) -> bytes | None:
-        if record.external and record.author == thread.route.principal:
+    def _known_as(self, record: Record, reached: Reached, together: Collection[int]) -> bytes | None:
+        if record.external and record.author == reached.route.principal:
             return record.id
         for as_record in (False, True):
             if any(
-                each.route[:2] == thread.route[:2] for each in last_sent.about(self._db, record, as_record=as_record)
+                each.route[:2] == reached.route[:2] for each in last_sent.about(self._db, record, as_record=as_record)
             ):
                 return self.wire_id(record) if as_record else record.id
         return self.wire_id(record) if record.num in together else None
 
-    def _unit(self, record: Record, thread: Reached, terms: ShareTerms) -> Revision:
+    def _unit(self, record: Record, reached: Reached, terms: ShareTerms) -> Revision:
         reader, said = self._reader, self._reader.said(record)
         outward = self.links(record, terms.approval)
-        links = ((link.relation, self._known_as(link.other, thread, terms.together)) for link in outward)
+        links = ((link.relation, self._known_as(link.other, reached, terms.together)) for link in outward)
         relied_on = [
             (target, version) for relation, target, version in reader.reliances(record) if relation == "relies_on"
         ]
         return Revision(
-            **thread.opening(self._db, self.origin.time),
+            **reached.opening(self._db, self.origin.time),
             record_salt=self.salt(record),
-            standing=self.standing(record, thread, as_record=True, as_held=True),
+            standing=self.standing(record, reached, as_record=True, as_held=True),
             type=record.type,
             record_kind=record.kind,
             title=said.title,
@@ -174,7 +174,7 @@ class Sharer:
             links=[
                 Claim(relation=name, target=id_) for name, id_ in links if id_ and name not in ("relies_on", "encloses")
             ],
-            relies_on=self.references(relied_on, [thread], terms.together),
+            relies_on=self.references(relied_on, [reached], terms.together),
             sources=[each for each in said.sources if Ref.parse(each).boundary != "private"]
             if not record.external
             else [],
@@ -198,11 +198,11 @@ class Sharer:
 
 
 def content_digest(record: Record, latest: bytes | None = None) -> bytes:
-    """It changes with what a recipient is given of a revision, and not when the record is only moved."""
+    """Hash what a recipient is given of a revision, which stays the same when the record is only moved."""
     words = latest or record.version if record.external else record.content
     return digest(cbor.encode([words, record.type, record.kind, record.lifecycle]))
 
 
 def standing_digest(standing: Standing) -> bytes:
-    """The same, for where it stands."""
+    """Hash a record's state without its version, to tell when a correction is due."""
     return digest(cbor.encode(standing.model_dump(exclude={"version"})))

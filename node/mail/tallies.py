@@ -61,7 +61,7 @@ class Tally:
 
 
 def tally(reader: Reader, request: Record) -> Tally:
-    """Of a message that was sent from here, with those that were sent separately beside it."""
+    """Count the answers to a message from here, and to those that were sent separately beside it."""
     reader = reader.unrestricted()
     row = reader.db.execute("SELECT lead, need, judges FROM requests WHERE num = ?", (request.num,)).get
     lead, need, judges = row or (request.num, 1, "[]")
@@ -85,7 +85,7 @@ def tally(reader: Reader, request: Record) -> Tally:
 
 
 def owed(reader: Reader, request: Record, member: bytes) -> tuple[State, Response, Judgement]:
-    """As one of its recipients has it."""
+    """Say where a request stands for one of its recipients."""
     reader = reader.unrestricted()
     if request.expect in (None, "none"):
         return "not_required", Response(), Judgement()

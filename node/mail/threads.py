@@ -9,7 +9,7 @@ _JOINS = f"relation IN ('reply_to', 'supersedes') AND {STANDS} AND other.expect 
 
 
 def root(reader: Reader, message: Record) -> bytes:
-    """The id of the one that it leads back to, in whatever order they came. Separate copies are one thread."""
+    """Return the id of a thread's first message, in whatever order they came. Separate copies are one."""
     [(id_,)] = reader.query(
         "WITH RECURSIVE up (num) AS (SELECT :num UNION "
         "SELECT target FROM up CROSS JOIN links ON source = up.num CROSS JOIN records AS other ON other.num = target "
@@ -24,7 +24,7 @@ def root(reader: Reader, message: Record) -> bytes:
 
 
 def around(reader: Reader, message: Record) -> list[Record]:
-    """The nearest `LONGEST` of its thread, the oldest first."""
+    """List the nearest `LONGEST` messages of its thread, the oldest first."""
     beside = "SELECT each.num FROM near CROSS JOIN requests USING (num) CROSS JOIN requests AS each USING (lead)"
     near = (
         "WITH RECURSIVE near (num) AS (SELECT :num UNION "

@@ -77,7 +77,7 @@ def queue_news(db: Connection) -> list[Record]:
 
 
 def restate(db: Connection, member: bytes) -> None:
-    """Since its keys were reset: a thief, or this home before its backup, may have said otherwise."""
+    """Say everything again after a reset of keys, since a thief or an older home may have said otherwise."""
     said = "author = ? AND kind != 'message' AND gist NOT NULL"
     told = rows(db, f"UPDATE deliveries SET gist = x'' WHERE {said} RETURNING num", (member,))
     awaited = rows(db, "SELECT num FROM obligations WHERE member = ? AND side = 'awaited'", (member,))
@@ -100,8 +100,8 @@ class _Updater:
         for record in filter(None, (self._all.by_num(num) for num in nums)):
             self._changed[record.num] = record
             for as_record in (False, True):
-                for thread in last_sent.about(self._db, record, as_record=as_record):
-                    self._correct(record, thread, as_record=as_record)
+                for reached in last_sent.about(self._db, record, as_record=as_record):
+                    self._correct(record, reached, as_record=as_record)
             behind = [record] if record.expect else served.requests_behind(self._all, record)
             asked |= {each.num: each for each in behind if each.expect != "none"}
         counted: set[int] = set()
@@ -113,17 +113,17 @@ class _Updater:
         self._changed |= {num: each for num in opened if (each := self._all.by_num(num))}
         return list(self._changed.values())
 
-    def _correct(self, record: Record, thread: Reached, *, as_record: bool) -> None:
-        db, member = self._db, thread.route.author
+    def _correct(self, record: Record, reached: Reached, *, as_record: bool) -> None:
+        db, member = self._db, reached.route.author
         origin = Origin(actor=member, channel="exchange", time=self._now)
         sharer = Sharer(self._reader(member), origin)
         standing, id_ = (
-            sharer.standing(record, thread, as_record=as_record),
+            sharer.standing(record, reached, as_record=as_record),
             sharer.wire_id(record) if as_record else record.id,
         )
         last, shared = (
-            thread.last(db, "record", "correction", about=id_),
-            thread.last(db, "record") if as_record else None,
+            reached.last(db, "record", "correction", about=id_),
+            reached.last(db, "record") if as_record else None,
         )
         substance = sharing.content_digest(record, standing.version)
         is_revised = last is not None and last.substance != substance
@@ -131,36 +131,38 @@ class _Updater:
         if is_revised or standing.state == "retracted":
             approvals.void(db, origin, approval)
         followed = (
-            shared if shared and (is_revised or record.external) and self._follows(record, thread, shared) else None
+            shared if shared and (is_revised or record.external) and self._follows(record, reached, shared) else None
         )
         if followed and (editor := self._agents_edit(record, followed)):
             theirs = origin.model_copy(update={"agent": editor.agent, "grant": editor.grant})
-            approval, followed = self._ask(record, thread, followed, theirs), None
+            approval, followed = self._ask(record, reached, followed, theirs), None
         said = last.gist if last else sharing.standing_digest(Standing(version=record.version, basis=record.basis))
         if is_revised or said != sharing.standing_digest(standing):
-            unit = Correction(**thread.opening(db, self._now), record=id_, standing=standing)
-            thread.say(db, unit, sharing.standing_digest(standing), subject=id_, substance=substance, approval=approval)
+            unit = Correction(**reached.opening(db, self._now), record=id_, standing=standing)
+            reached.say(
+                db, unit, sharing.standing_digest(standing), subject=id_, substance=substance, approval=approval
+            )
         if followed:  # after the correction, which stands in for it if it is withdrawn, expires or is too large
-            to = Party(address=thread.address, principal=thread.route.principal)
+            to = Party(address=reached.address, principal=reached.route.principal)
             with suppress(TidingsError):
                 sharer.with_outsider(record, to, ShareTerms(follow=True, boundary=followed.boundary))
 
-    def _follows(self, record: Record, thread: Reached, shared: LastSent) -> bool:
-        """Whether there are new words that are theirs to have, from someone who could still share them by hand."""
+    def _follows(self, record: Record, reached: Reached, shared: LastSent) -> bool:
+        """Say whether there are new words for a follower, from someone who could still share them by hand."""
         if (
             not shared.follow
             or record.freshness in ("revised", "retracted")
             or shared.substance == sharing.content_digest(record)
         ):
             return False
-        reader, then = self._reader(thread.route.author), self._all.as_of(shared.revision or 0).by_num(record.num)
-        is_member = any(each.principal == thread.route.author for each in members.present(self._db))
+        reader, then = self._reader(reached.route.author), self._all.as_of(shared.revision or 0).by_num(record.num)
+        is_member = any(each.principal == reached.route.author for each in members.present(self._db))
         seen = reader.by_num(record.num) if is_member else None
         is_newly_private = record.boundary == "private" and then is not None and then.boundary != "private"
         return seen is not None and at_least(reader.level(seen), "edit") and not is_newly_private
 
     def _agents_edit(self, record: Record, shared: LastSent) -> Origin | None:
-        """Any since the last that left. A person's later edit of another part does not vouch for it."""
+        """Find an agent's edit since the last that left. A person's later edit does not vouch for it."""
         sql = (
             "SELECT max(seq) FROM changes WHERE num = ? AND seq > ? AND agent NOT NULL "
             "AND action IN ('edited', 'retyped', 'linked')"
@@ -168,13 +170,13 @@ class _Updater:
         seq = self._db.execute(sql, (record.num, shared.revision)).get
         return events.read(self._db, seq, RecordEvent).cause if seq else None
 
-    def _ask(self, record: Record, thread: Reached, shared: LastSent, origin: Origin) -> bytes:
+    def _ask(self, record: Record, reached: Reached, shared: LastSent, origin: Origin) -> bytes:
         pinned = Pinned(id=record.id, version=record.version)
-        prepared = Outgoing(to=[thread.address], shares=[pinned], follow=True, boundary=shared.boundary)
-        action = PausedSend(messages=[prepared], follower=thread.route.principal, is_edit=True)
+        outgoing = Outgoing(to=[reached.address], shares=[pinned], follow=True, boundary=shared.boundary)
+        action = PausedSend(messages=[outgoing], follower=reached.route.principal, is_edit=True)
         id_ = contents.put(self._db, action.model_dump_json().encode())
         ApprovalAsked(
-            cause=origin, id=id_, why=[f"it edited a record that {thread.address} follows"], head=events.head(self._db)
+            cause=origin, id=id_, why=[f"it edited a record that {reached.address} follows"], head=events.head(self._db)
         ).write(self._db)
         hooks.awaiting(self._db, "approval", members.by_principal(self._db, origin.actor).name)
         return id_
@@ -184,42 +186,42 @@ class _Updater:
             self._note(member, "owed", request, is_open=tallies.owed(self._all, request, member)[0] == "open")
             answer = expectations.by_work(self._all, request, member)  # a reply speaks for itself
             sender = Party(address=request.author_address, principal=request.author)
-            thread = last_sent.toward(self._db, member, sender, request.num)
+            reached = last_sent.toward(self._db, member, sender, request.num)
             gist = _gist(answer.state, answer.version, answer.source)
-            last = thread.last(self._db, "evidence")
+            last = reached.last(self._db, "evidence")
             if gist != (last.gist if last else _gist("open", None, None)) and request.status != "erased":
                 unit = Evidence(
-                    **thread.opening(self._db, self._now),
+                    **reached.opening(self._db, self._now),
                     request=request.id,
                     state=answer.state,
                     reference=answer.reference,
                     reason=answer.reason,
                 )
-                thread.say(self._db, unit, gist, source=answer.source)
+                reached.say(self._db, unit, gist, source=answer.source)
 
     def _count(self, request: Record) -> list[int]:
-        """It returns the messages that were counted with it."""
+        """Bring a request's obligations and closures up to date. Return the messages that count with it."""
         tally = tallies.tally(self._all, request)
         self._note(request.author, "awaited", tally.lead, is_open=tally.state == "open")
         messages = {each.message.num: each.message for each in tally.asked}
-        sent = (thread for each in messages.values() for thread in last_sent.about(self._db, each, as_record=False))
-        reached = {(thread.num, thread.route.principal, thread.address): thread for thread in sent}
+        sent = (reached for each in messages.values() for reached in last_sent.about(self._db, each, as_record=False))
+        by_recipient = {(reached.num, reached.route.principal, reached.address): reached for reached in sent}
         for each in tally.asked:
             message, delivery = each.message, each.delivery
             if delivery.is_local and delivery.principal:
                 self._note(delivery.principal, "owed", message, is_open=each.state == "open")
             elif (
-                thread := reached.get((message.num, delivery.principal, delivery.address))
+                reached := by_recipient.get((message.num, delivery.principal, delivery.address))
             ) and message.state == "current":
-                self._close(thread, each, needed=not tally.closure and (each.state == "satisfied" or not tally.is_met))
+                self._close(reached, each, needed=not tally.closure and (each.state == "satisfied" or not tally.is_met))
         return list(messages)
 
-    def _close(self, thread: Reached, asked: tallies.Asked, *, needed: bool) -> None:
+    def _close(self, reached: Reached, asked: tallies.Asked, *, needed: bool) -> None:
         judgement = asked.judgement
         judged = None if judgement.verdict == "unverified" else asked.answer.version
-        gist, last = _gist(needed, judgement.verdict, judged, judgement.source), thread.last(self._db, "closure")
+        gist, last = _gist(needed, judgement.verdict, judged, judgement.source), reached.last(self._db, "closure")
         if gist != (last.gist if last else None if self._is_restating else _gist(True, "unverified", None, None)):
-            opening = thread.opening(self._db, self._now)
+            opening = reached.opening(self._db, self._now)
             unit = Closure(
                 **opening,
                 request=asked.message.id,
@@ -228,7 +230,7 @@ class _Updater:
                 evidence=judged,
                 reason=judgement.reason,
             )
-            thread.say(self._db, unit, gist, source=judgement.source)
+            reached.say(self._db, unit, gist, source=judgement.source)
 
     def _note(self, member: bytes, side: str, request: Record, *, is_open: bool) -> None:
         self._changed[request.num] = request
@@ -243,5 +245,5 @@ class _Updater:
 
 
 def _gist(*said: object) -> bytes:
-    """A reason counts by the record that has it, so that no digest of its words outlives an erasure."""
+    """Hash a statement. A reason counts by its record, so that no digest of its words outlives an erasure."""
     return digest(cbor.encode(list(said)))

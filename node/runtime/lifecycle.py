@@ -44,7 +44,7 @@ def hurry(home: Home, db: Connection) -> None:
 
 
 async def serve(home: Home, vault: Vault, surface: AbstractAsyncContextManager[None] | None = None) -> None:
-    """With a `surface`, it is worth running even for a workspace that has no mailbox."""
+    """Run the node until it is cancelled. With a `surface`, it runs even for a workspace with no mailbox."""
     async with AsyncExitStack() as stack:
         db = stack.enter_context(closing(open_workspace(home)))
         if home.is_standby:
@@ -61,7 +61,6 @@ async def serve(home: Home, vault: Vault, surface: AbstractAsyncContextManager[N
         _unlock(db, vault)
         await claim(stack.enter_context(ExitStack()), home.node_lock, "node")
         home.pages.unlink(missing_ok=True)
-        db.write(member_states.hurry)  # not awaited, since another process may have the lock
         for alarm in alarms.standing(db, None, 20):
             log.error("ALARM: %r", alarm.message)
         scheduler, _ = await stack.enter_async_context(_scheduler(home, db, vault, defer_to_node=False))
@@ -101,7 +100,7 @@ async def stand_in(home: Home, vault: Vault) -> None:
 
 
 def _require_mail(db: Connection, vault: Vault) -> None:
-    """That there is some member for a node to work for."""
+    """Check that there is some member for a node to work for."""
     for member in (everyone := members.present(db)):
         is_changing = vault.has(member.principal) and vault.label(member.principal).change
         if is_changing or (member.address and member_states.of(db, member.principal).state == "active"):
@@ -111,7 +110,7 @@ def _require_mail(db: Connection, vault: Vault) -> None:
 
 
 def _unlock(db: Connection, vault: Vault) -> None:
-    """A person may be asked for the passphrase, so this comes before any deadline runs."""
+    """Open everyone's keys before any deadline runs, since a person may be asked for the passphrase."""
     for member in members.present(db):
         if vault.has(member.principal) or member_states.of(db, member.principal).state == "active":
             vault.load(member.principal)
@@ -129,7 +128,7 @@ async def deliver(home: Home, db: Connection, vault: Vault, homes: Collection[st
 async def sync(
     home: Home, db: Connection, vault: Vault, member: bytes
 ) -> tuple[TidingsError | None, TidingsError | None]:
-    """For everyone. It returns why the member's mail could not be collected, and why their history was not checked."""
+    """Exchange everyone's mail once. Return why the member's was not collected, and their history not checked."""
     async with _scheduler(home, db, vault, defer_to_node=True) as (scheduler, ours):
         hurry(home, db)
         if not ours:
@@ -153,7 +152,7 @@ async def sync(
 async def _scheduler(
     home: Home, db: Connection, vault: Vault, *, defer_to_node: bool
 ) -> AsyncIterator[tuple[Scheduler, bool]]:
-    """The exchange, once any other command has finished with it; and whether it is ours, or the running node's."""
+    """Give a scheduler once other commands have finished, and whether the work is ours or a running node's."""
     with ExitStack() as stack:
         ours = False
         while not ours and not (defer_to_node and home.is_served()):

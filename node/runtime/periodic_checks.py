@@ -164,7 +164,7 @@ class PeriodicChecks:
         await self._db.write(lambda db: heard.forget(db, sender, domain, data))
 
     async def _answers_lookups(self, domain: str, principal: bytes) -> bool:
-        """A directory that is simply down hides nothing."""
+        """Say whether the directory is up. One that is simply down hides nothing."""
         try:
             await self._resolver.directories.lookup(domain, principal)
         except TidingsError as error:

@@ -54,6 +54,7 @@ class Scheduler:
         receivers = Workers(home, partial(self._receiver.work, pacing=True), woken.set)
         checkers = Workers(home, self.checks.work, woken.set)
         self._db.on_wake = lambda: None  # each worker wakes the scheduler when it ends
+        self._db.write(member_states.hurry).add_done_callback(lambda _: woken.set())
         loop = asyncio.get_running_loop()
         with home.bell.listen() as bell:
 
@@ -91,7 +92,7 @@ class Scheduler:
         )
 
     async def send(self, homes: Collection[str] | None = None) -> None:
-        """One attempt on each route that is due, or on those to the given domains."""
+        """Make one attempt on each route that is due, or on those to the given domains."""
         due = [route for route in outbox.due_routes(self._db, clock.exact()) if homes is None or route.home in homes]
         routes = {route[:2]: route for route in due if route.principal}
 
@@ -104,7 +105,7 @@ class Scheduler:
         await finish(self._sender.work, routes.values())
 
     async def collect(self, member: bytes, *, for_the_node: bool) -> TidingsError | None:
-        """All that waits, ingesting it unless a running node will. If the member's mailbox fails, it says why."""
+        """Collect all that waits, and ingest it unless a node will. Return why the member's mailbox failed."""
         failure = None
         for mailbox in undrained(self._spool):
             collector = Collector(mailbox, self._spool, self._relays, self._home.bell.ring)
@@ -153,6 +154,8 @@ class Scheduler:
         """Collect for the node exactly while no installation runs as its own process."""
         if (task := self._collecting) and (task.done() or self._home.installation_lock.is_held()):
             self._collecting = None
-            task.result() if task.done() else await stop(task)
+            if task.done():
+                task.result()
+            await stop(task)
         elif not task and not self._home.installation_lock.is_held():
             self._collecting = asyncio.create_task(collect_all(self._spool, self._relays, woken.set))

@@ -97,10 +97,10 @@ def send(out: SendTransaction, request: Approve) -> None:
         action = PausedSend.model_validate_json(contents.get(context.db, approval.id))
         drafter = out.drafter if action.is_edit else _as_the_agent(context, approval)
         poster, sent = Poster(drafter), []
-        for prepared in action.messages:
-            _require_still_allowed(drafter, prepared)
-            sent += [each.id for each in poster.earlier(prepared)] or poster.commit(
-                prepared, None if action.is_edit else 1, approval.id, action.follower
+        for outgoing in action.messages:
+            _require_still_allowed(drafter, outgoing)
+            sent += [each.id for each in poster.earlier(outgoing)] or poster.commit(
+                outgoing, None if action.is_edit else 1, approval.id, action.follower
             )
         if poster.changed_rules:
             ingest.reconsider(context.db, context.origin(), context.member)
@@ -135,26 +135,26 @@ def _as_the_agent(context: CallContext, approval: Approval) -> Drafter:
     return Drafter(reader_for(context.db, context.caller.member, grant), origin)
 
 
-def _require_still_allowed(drafter: Drafter, prepared: Outgoing) -> None:
-    """A policy may have changed meanwhile, or a record have been deleted."""
-    if prepared.folder:
-        drafter.folder(cid(prepared.folder), None)
-    for each in prepared.shares:
-        drafter.require_shareable(drafter.reader.find(cid(each.id)), prepared.to, follow=prepared.follow)
+def _require_still_allowed(drafter: Drafter, outgoing: Outgoing) -> None:
+    """Check it again, since a policy may have changed meanwhile, or a record been deleted."""
+    if outgoing.folder:
+        drafter.folder(cid(outgoing.folder), None)
+    for each in outgoing.shares:
+        drafter.require_shareable(drafter.reader.find(cid(each.id)), outgoing.to, follow=outgoing.follow)
 
 
-def _outgoing(context: CallContext, approval: bytes, prepared: Outgoing) -> ShownOutgoing:
+def _outgoing(context: CallContext, approval: bytes, outgoing: Outgoing) -> ShownOutgoing:
     reader = context.reader()
     sharer, shares = Sharer(reader, context.origin()), []
-    for record in filter(None, (sharer.revision(each.id, each.version) for each in prepared.shares)):
+    for record in filter(None, (sharer.revision(each.id, each.version) for each in outgoing.shares)):
         said = reader.said(record)
         links = [f"{each.relation} {cid(each.other.id)}" for each in sharer.links(record, approval)]
         shares.append(SharedRecord.of(record, body=said.body, facets=said.facets, sources=said.sources, links=links))
     files = [
-        attached_files.describe(reader, context.caller.member.principal, each.attachment) for each in prepared.attached
+        attached_files.describe(reader, context.caller.member.principal, each.attachment) for each in outgoing.attached
     ]
-    more = {"shares": shares, "attachments": files, "relies_on": [each.id for each in prepared.relies_on]}
-    return ShownOutgoing.model_validate(vars(prepared) | more)
+    more = {"shares": shares, "attachments": files, "relies_on": [each.id for each in outgoing.relies_on]}
+    return ShownOutgoing.model_validate(vars(outgoing) | more)
 
 
 def _close(
@@ -171,7 +171,7 @@ def _close(
 
 
 def _undecided(context: CallContext, text: str, wanted: State) -> Approval:
-    """Saying the same thing twice changes nothing."""
+    """Find an approval that is pending, or that has been decided this way already."""
     if (approval := find(context, text)).state not in ("pending", wanted):
         raise TidingsError(NodeCode.ALREADY_DECIDED, f"That approval is {approval.state} already.")
     return approval

@@ -41,7 +41,7 @@ def open_file(home: Home, path: Path | None = None) -> Connection:
     if home.is_standby:
         return connect_read_only(home.workspace, SCHEMA, Connection)
     db = connect(path or home.workspace, SCHEMA, Connection)
-    db.follow_up, db.on_wake, db.reopen = _follow_up, home.bell.ring, partial(open_file, home, path)
+    db.follow_up, db.on_wake, db.reopen = _follow_up, lambda: home.bell.ring(), partial(open_file, home, path)
     db.guard()
     return db
 

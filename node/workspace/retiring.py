@@ -92,12 +92,12 @@ def set_status(
 
 
 def _beside(writer: Writer, record: Record) -> list[Record]:
-    """The copies of a message that went separately to its other recipients."""
+    """List the copies of a message that went separately to its other recipients."""
     return [each for each in tallies.group(writer.reader, record) if each.num != record.num]
 
 
 def _is_others_too(writer: Writer, record: Record) -> bool:
-    """Whether it is mail that another member has."""
+    """Say whether it is mail that another member has."""
     others = set(writer.reader.readers(record)) - {writer.caller.member.name}
     return (record.external or record.type == "Message") and bool(others)
 

@@ -109,13 +109,13 @@ def kinds_under(db: Connection, member: bytes, id_: bytes) -> set[str]:
 
 
 def waiting_on(db: Connection, member: bytes, sender: bytes, id_: bytes, unit: bytes) -> list[Held]:
-    """That sender's other units about the record, and the records that came with the unit."""
+    """List that sender's other units about the record, and the records that came with the unit."""
     among = "seq IN (SELECT seq FROM held WHERE id = ? UNION SELECT seq FROM held WHERE parent = ?)"
     return _select(db, f"{among} AND +member = ? AND sender = ? ORDER BY seq", (id_, unit, member, sender))
 
 
 def forget_stray_statements(db: Connection, member: bytes, before: int) -> None:
-    """Their senders have only been told `held`, and say them again if they still care."""
+    """Drop old statements about nothing that is here. Their senders say them again if they still care."""
     about_nothing = f"NOT EXISTS (SELECT 1 FROM held AS same WHERE same.id = held.id AND kind IN {JUDGED})"
     for held in _select(db, f"member = ? AND kind NOT IN {JUDGED} AND time < ? AND {about_nothing}", (member, before)):
         remove(db, held)
@@ -126,14 +126,14 @@ def page(db: Connection, member: bytes, before: int, limit: int) -> list[Held]:
 
 
 def by_id(db: Connection, member: bytes, id_: bytes) -> Held | None:
-    """The last revision to come, if it is a record."""
+    """Find a held message, or the last revision to come of a held record."""
     return next(
         iter(_select(db, f"id = ? AND member = ? AND kind IN {JUDGED} ORDER BY seq DESC LIMIT 1", (id_, member))), None
     )
 
 
 def senders(db: Connection, member: bytes) -> list[Sender]:
-    """The one whose mail came first comes first."""
+    """List the senders, in the order in which their first mail came."""
     sql = "SELECT sender, address, home FROM held WHERE member = ? GROUP BY sender, home, address ORDER BY min(seq)"
     return [Sender(*row) for row in rows(db, sql, (member,))]
 

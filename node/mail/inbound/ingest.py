@@ -117,7 +117,7 @@ class Intake(UnitWriter):
 
 
 def decide_by_hand(db: Connection, origin: Origin, member: Member, id_: bytes, action: RuleAction) -> None:
-    """On every revision of it that is held."""
+    """Accept or refuse a message, or every held revision of a record."""
     while held := hold.by_id(db, member.principal, id_):
         intake = Intake(db, origin, member, held.sender)
         intake.release(held, Decision(action))
@@ -125,13 +125,13 @@ def decide_by_hand(db: Connection, origin: Origin, member: Member, id_: bytes, a
 
 
 def discard_held_copies(db: Connection, origin: Origin, id_: bytes) -> None:
-    """Of a record that has been erased, which other members may not have decided on yet."""
+    """Refuse the copies of an erased record that other members have not decided on yet."""
     for (member,) in rows(db, "SELECT DISTINCT member FROM held WHERE id = ?", (id_,)):
         decide_by_hand(db, origin, members.by_principal(db, member), id_, "refuse")
 
 
 def reconsider(db: Connection, origin: Origin, member: Member) -> Counter[Admission]:
-    """After a change of rules: whatever they now decide leaves the hold."""
+    """Release whatever the rules decide on, now that they have changed."""
     counts: Counter[Admission] = Counter()
     for sender in hold.senders(db, member.principal):
         intake = Intake(db, origin, member, sender)

@@ -140,7 +140,7 @@ class Receiver:
                 reading.faulty_units[signed.name] = fault.code
 
     def _answers_due(self, source: Source, readings: list[Reading]) -> float:
-        """The first answers leave at once, and those that follow closely wait for one another.
+        """Say when the answers leave: the first at once, and those that follow closely together.
 
         Chunks do not, since their sender's window moves only on the answer.
         """

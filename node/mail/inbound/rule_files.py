@@ -76,7 +76,7 @@ class RuleFile:
 
 
 def rule_file(db: Connection, member: bytes, version: int | None = None) -> RuleFile | None:
-    """The member's latest, or the one of that version. Versions count from 1."""
+    """Return the member's latest file, or that of one version. Versions count from 1."""
     order = "seq DESC LIMIT 1" if version is None else f"seq LIMIT 1 OFFSET {version - 1:d}"
     sql = f"SELECT seq, data FROM rule_files JOIN policy_events USING (seq) WHERE member = ? ORDER BY {order}"
     if (row := db.execute(sql, (member,)).fetchone()) is None:
@@ -140,7 +140,7 @@ class SenderRules:
 
     @cached_property
     def _clauses(self) -> list[tuple[int, Clause]]:
-        """Those that are about this sender."""
+        """The clauses that are about this sender, with their numbers."""
         numbered = enumerate(self._file.clauses if self._file else (), start=1)
         return [
             (number, each) for number, each in numbered if any(self._is(who, each) for who in each.senders or [ANYONE])

@@ -18,7 +18,7 @@ def message_of(db: Connection, num: int) -> Message:
 
 
 def payload(db: Connection, message: Message, to: bytes, part: int) -> bytes:
-    """Parts are counted through all its attachments."""
+    """Make one chunk's unit. Parts are counted through all the message's attachments."""
     for attachment in message.attachments or ():
         if part < len(attachment.chunks):
             break

@@ -41,7 +41,7 @@ def deliveries(db: Connection, unit: bytes) -> list[Delivery]:
 
 
 def shares(db: Connection, num: int) -> list[Delivery]:
-    """The last revision of a record that went to each recipient."""
+    """List the last revision of a record that went to each recipient."""
     last = (
         "SELECT max(id) FROM deliveries WHERE num = :num AND kind != 'message' "
         "AND kind = 'record' GROUP BY author, target"
@@ -50,7 +50,7 @@ def shares(db: Connection, num: int) -> list[Delivery]:
 
 
 def unconfirmed_about(db: Connection, author: bytes, num: int) -> list[Delivery]:
-    """Of each kind but the message itself, the first for each recipient."""
+    """List each recipient's first unconfirmed unit of each kind but the message itself."""
     first = (
         f"SELECT min(id) FROM deliveries WHERE num = :num AND author = :author AND kind != 'message' AND {UNCONFIRMED}"
     )
@@ -62,7 +62,7 @@ def last_id(db: Connection) -> int:
 
 
 def homes(db: Connection, after: int, units: list[bytes]) -> set[str]:
-    """The domains to which these units, and all that was queued after that row, are still to go."""
+    """List the domains to which these units, and all that was queued after that row, are still to go."""
     sql = "SELECT DISTINCT home FROM deliveries JOIN routes USING (author, target) WHERE "
     older = (row for unit in units for row in rows(db, f"{sql} unit = ?", (unit,)))
     return {home for (home,) in (*rows(db, f"{sql} id > ?", (after,)), *older)}
@@ -90,7 +90,7 @@ def _select(db: Connection, where: str, **values: object) -> list[Delivery]:
 
 
 def transferring(db: Connection, author: bytes) -> tuple[int, int]:
-    """Of the attachments that are on their way, how many chunks are confirmed, and how many there are."""
+    """Count the confirmed chunks, and all chunks, of the attachments on their way."""
     done, total = db.execute(
         "SELECT total(parts_done), total(parts) FROM deliveries WHERE id IN "
         "(SELECT whole FROM deliveries WHERE author = ? AND open AND kind = 'chunk')",
@@ -111,7 +111,7 @@ def dismiss(db: Connection, author: bytes, unit: bytes, num: int) -> int:
 
 
 def totals(db: Connection, member: bytes) -> tuple[int, int, int]:
-    """Marks from which `since` counts."""
+    """Return the marks from which `since` counts."""
     sealed, ingested, held = db.execute(
         "SELECT (SELECT coalesce(sum(seals), 0) FROM deliveries WHERE kind IN ('message', 'record') AND author = ?1), "
         "(SELECT coalesce(max(seq), 0) FROM inbox WHERE member = ?1), "
@@ -122,7 +122,7 @@ def totals(db: Connection, member: bytes) -> tuple[int, int, int]:
 
 
 def since(db: Connection, member: bytes, marks: tuple[int, int, int]) -> tuple[int, int, int]:
-    """How many of the member's messages have been sealed, ingested and held."""
+    """Count the member's messages that have been sealed, ingested and held since the marks."""
     ingested = db.execute("SELECT count(*) FROM inbox WHERE member = ? AND seq > ?", (member, marks[1])).get
     held = db.execute(
         f"SELECT count(*) FROM held WHERE +member = ? AND seq > ? AND {hold.LISTED}", (member, marks[2])
@@ -131,7 +131,7 @@ def since(db: Connection, member: bytes, marks: tuple[int, int, int]) -> tuple[i
 
 
 def obstacles(home: Home, db: Connection, member: bytes) -> list[tuple[str, str]]:
-    """The code and message of each distinct reason for which the member's mail waits, going out or coming in."""
+    """List the code and message of each reason for which the member's mail waits, either way."""
     from node.installation.spool import Spool  # with the code of envelopes, which a read needs none of
 
     out = rows(

@@ -22,7 +22,7 @@ def enqueue(
     now: int,
     due: float = 0,
 ) -> None:
-    """Answers that are `due` at one time leave as one disposition."""
+    """Queue answers. Those that are `due` at one time leave as one disposition."""
     if due and outcomes:
         sql = f"DELETE FROM deliveries WHERE {ROUTE} AND due = :due AND kind = 'disposition' RETURNING payload"
         for (payload,) in rows(db, sql, {"author": member, "target": to.principal.hex(), "due": due}):
@@ -42,7 +42,7 @@ def enqueue(
 
 
 def hurry(db: Connection) -> list[Route]:
-    """The routes that owe answers, which now wait for no others."""
+    """Make every waiting answer due, and return their routes."""
     db.execute("UPDATE deliveries INDEXED BY deliveries_due SET due = 0 WHERE due > 0 AND kind = 'disposition'")
     owing = (
         "SELECT 1 FROM deliveries WHERE (author, target, due) = (routes.author, routes.target, 0) "
@@ -57,7 +57,7 @@ def hurry(db: Connection) -> list[Route]:
 
 
 def take(db: Connection, route: Route, answers: Disposition, now: float) -> bool:
-    """Only what was sent to the signer is theirs to answer for. The rest is passed over, and tells them nothing."""
+    """Apply a disposition to what was sent to its signer. True if anything was; the rest is passed over."""
     touched: set[bytes | None] = set()
     for outcome in answers.outcomes:
         sql = (

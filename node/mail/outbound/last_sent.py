@@ -32,6 +32,8 @@ class LastSent:
 
 @dataclass(frozen=True)
 class Reached:
+    """One recipient outside, whom one member has told of one record."""
+
     route: Route
     address: str
     num: int
@@ -41,7 +43,7 @@ class Reached:
         return Party(principal=self.route.principal) if self.route.principal else Party(address=self.address)
 
     def last(self, db: Connection, *kinds: str, about: bytes | None = None) -> LastSent | None:
-        """`about` is the id that it named, since a message may also have been passed on as a record."""
+        """Return the last unit of those kinds. `about` is the id that it named, as a record may have two."""
         sql = (
             "SELECT gist, substance, revision, follow, boundary, approval FROM deliveries WHERE num = ? AND author = ? "
             "AND target = ? AND subject IS coalesce(?, subject) AND kind != 'message' "
@@ -50,7 +52,7 @@ class Reached:
         return next((LastSent(*row) for row in rows(db, sql, (self.num, *self.route[:2], about, *kinds))), None)
 
     def opening(self, db: Connection, now: int) -> dict[str, Any]:
-        """The fields that every statement has. Its counter follows the clock, so it does not count other recipients."""
+        """Make the fields of any statement. Its counter follows the clock, so it counts no other recipients."""
         sql = "SELECT max(counter) FROM deliveries WHERE num = ? AND author = ? AND kind != 'message'"
         counter = max((db.execute(sql, (self.num, self.route.author)).get or 0) + 1, int(clock.exact() * 1000))
         epoch = db.execute("SELECT recoveries, position FROM member_states WHERE member = ?", self.route[:1]).get
@@ -58,7 +60,7 @@ class Reached:
         return {**who, "salt": os.urandom(16), "time": now, "order": [*epoch, counter]}
 
     def say(self, db: Connection, unit: Statement, gist: bytes, **columns: object) -> bytes:
-        """Only a record expires. The rest are tried for as long as what they are about may have arrived."""
+        """Queue a statement, and return its name. Only a record expires; the rest are tried for good."""
         payload = unit.encode()
         expires = unit.time + outbox.MESSAGE_LIFETIME if unit.kind == "record" else limits.INTEGER
         known = {"kind": unit.kind, "num": self.num, "address": self.address, "counter": unit.order[2], "gist": gist}
@@ -76,7 +78,7 @@ def toward(db: Connection, author: bytes, to: Party, num: int) -> Reached:
 
 
 def about(db: Connection, record: Record, *, as_record: bool) -> list[Reached]:
-    """To those outside who have it, or may yet: as the message that it is, or as a shared record."""
+    """List the outsiders who have it, or may yet: as the message that it is, or as a shared record."""
     which = "num = :num AND kind != 'message' AND kind = 'record'" if as_record else "unit = :unit AND kind = 'message'"
     sql = (
         "SELECT author, unhex(target), address, max(id) FROM deliveries "

@@ -102,7 +102,7 @@ def enqueue_message(db: Connection, message: Message, unit: bytes, num: int, to:
 
 
 def note_local(db: Connection, author: bytes, unit: bytes, num: int, label: str, member: bytes) -> None:
-    """A member of this workspace has it in the same transaction, with no relay."""
+    """Note a delivery to a member, who has it in the same transaction, with no relay."""
     db.execute(
         "INSERT INTO deliveries (author, target, unit, num, address, kind, expires, open, admission, ended) "
         "VALUES (?, ?, ?, ?, ?, 'message', 0, 0, 'ingested', 'acknowledged')",
@@ -111,7 +111,7 @@ def note_local(db: Connection, author: bytes, unit: bytes, num: int, label: str,
 
 
 def enqueue_unit(db: Connection, to: Sender, unit: Disposition | Notice, due: float = 0) -> None:
-    """It is sent until a relay has it, and is never answered."""
+    """Queue a unit that is sent until a relay has it, and is never answered."""
     route, payload = Route(unit.author, to.principal.hex(), to.home), unit.encode()
     enqueue(db, route, digest(payload), unit.time + MESSAGE_LIFETIME, due, kind=unit.kind, payload=payload)
 
@@ -140,7 +140,7 @@ def hurry(db: Connection, *, failing_too: bool = True) -> None:
 
 
 def bind(db: Connection, route: Route, principal: bytes) -> Route:
-    """An address has been looked up: its mail joins that principal's."""
+    """Join the mail for an address that has been looked up to that of its principal."""
     bound = route._replace(target=principal.hex())
     db.execute(
         f"UPDATE deliveries SET target = :bound WHERE {ROUTE} AND open", {**route._asdict(), "bound": bound.target}
@@ -189,7 +189,7 @@ def submitted(
 
 
 def to_ask_about(db: Connection, route: Route, now: float) -> list[tuple[bytes, str]]:
-    """The names and relays of the envelopes whose status is due."""
+    """List the names and relays of the envelopes whose status is due."""
     values = {**route._asdict(), "now": now, "soon": now + GATHER, "limit": limits.REQUEST_ENVELOPES}
     if not db.execute(f"SELECT 1 FROM envelopes WHERE {ROUTE} AND due <= :now LIMIT 1", values).get:
         return []
@@ -233,7 +233,7 @@ def seal_afresh(db: Connection, envelope: bytes, cause: TidingsError, now: float
 
 
 def reseal(db: Connection, author: bytes) -> None:
-    """The author's key has changed, so what is unconfirmed goes again now."""
+    """Send again all that is unconfirmed, since the author's key has changed."""
     db.execute(
         "UPDATE deliveries SET envelope = NULL, due = 0 WHERE author = ? AND open AND admission = 'unknown'", (author,)
     )
@@ -251,7 +251,7 @@ def ask_again(db: Connection, route: Route, now: float) -> None:
 
 
 def offer_again(db: Connection, route: Route, since: int, now: int) -> None:
-    """The recipient may have lost what it confirmed since then, or it may have been a thief who confirmed it."""
+    """Send again what was confirmed since then: the recipient may have lost it, or a thief confirmed it."""
     db.execute(f"DELETE FROM deliveries WHERE {ROUTE} AND open AND kind = 'chunk'", route._asdict())
     db.execute(
         "UPDATE deliveries SET expires = iif(open, expires, max(expires, :expires)), open = 1, admission = 'unknown', "
@@ -265,7 +265,7 @@ def offer_again(db: Connection, route: Route, since: int, now: int) -> None:
 
 
 def reroute(db: Connection, route: Route) -> None:
-    """The recipient has moved. What waits at the old relay is asked about at once, and so is sealed afresh."""
+    """Follow a move. What waits at the old relay is asked about at once, and so is sealed afresh."""
     db.execute(f"UPDATE envelopes SET due = 0 WHERE {ROUTE} AND due IS NOT NULL", route._asdict())
     db.execute(f"UPDATE routes SET home = :home, due = 0 WHERE {ROUTE}", route._asdict())
 
@@ -331,7 +331,7 @@ def tidy(db: Connection, route: Route, now: float) -> None:
 
 
 def withdraw(db: Connection, author: bytes | None, unit: bytes, num: int) -> int:
-    """A message with all that it encloses, or a record. Statements go on, since a copy may have arrived."""
+    """Stop a message with all it encloses, or a record. Statements go on, since a copy may have arrived."""
     error = TidingsError(NodeCode.MESSAGE_WITHDRAWN, "You withdrew it. A copy that had left may still arrive.")
     sql = (
         "UPDATE deliveries SET withdrawn = 1, parts_sent = parts, code = ?, problem = ? "
@@ -356,7 +356,7 @@ def erase(db: Connection, unit: bytes, num: int) -> None:
 
 
 def reschedule(db: Connection, route: Route) -> None:
-    """After a pass that went well: the route is due when it next has work, and goes if it has none."""
+    """Make the route due when it next has work, or remove it if it has none."""
     due = db.execute(
         f"SELECT min(due) FROM (SELECT min(due) AS due FROM deliveries WHERE {ROUTE} AND due IS NOT NULL "
         f"UNION ALL SELECT min(due) FROM envelopes WHERE {ROUTE} AND due IS NOT NULL "
@@ -390,7 +390,7 @@ def has_work(db: Connection, route: Route) -> bool:
 
 
 def wake(db: Connection, route: Route, due: float = 0) -> None:
-    """New work earns one attempt at once, even on a route that is backing off."""
+    """Make the route due. New work earns one attempt at once, even during a backoff."""
     db.wake()
     db.execute(
         "INSERT INTO routes (author, target, home, due) VALUES (?, ?, ?, ?4) "

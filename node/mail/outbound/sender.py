@@ -117,7 +117,7 @@ class OutboxSender:
         return await self._db.write(bind)
 
     def _author(self, route: Route) -> Principal:
-        """Asked for just before each request, since an eject may have come during any wait."""
+        """Load the author's keys. Call it just before each request, since an eject may come during any wait."""
         member_states.require_active(self._db, route.author)
         return self._vault.load(route.author).principal
 
@@ -202,7 +202,7 @@ class OutboxSender:
         faults.report(db, fault, f"Some mail for {route.home}", unit, route.author)
 
     async def _send_less(self, route: Route, relay: str, parcels: list[Parcel], error: TidingsError) -> None:
-        """A proxy may take less than its relay does. A unit that is too large alone then holds up no other."""
+        """Halve the next request, since a proxy may take less than its relay. A lone unit is put aside."""
         units = [unit for parcel in parcels for unit in parcel.units]
         self._unanswered.pop(route)
         if len(units) > 1:
@@ -211,7 +211,7 @@ class OutboxSender:
             await self._db.write(lambda db: outbox.put_aside(db, units[0], error, clock.exact() + _TOO_LARGE_PAUSE))
 
     async def _still_addressed(self, units: list[Waiting], recipient: TrustedIdentity) -> list[Waiting]:
-        """Mail follows a principal to another address. New mail stops if the old address now means someone else."""
+        """Give up new mail whose address now means someone else, and return the rest."""
         for address in {unit.address for unit in units if unit.address and _is_new_mail(unit)} - {recipient.address}:
             ask = partial(self._resolver.holder, address)
             holder = await self._resolver.at_former_home(domain_of(address), ask)
@@ -282,7 +282,7 @@ def _is_permanent(error: TidingsError) -> bool:
 
 
 def _payload_of(wire_bytes: int) -> int:
-    """What is left for units, after padding and framing."""
+    """Return what is left for units, after padding and framing."""
     return wire_bytes * CAPACITY // limits.ENVELOPE_BYTES
 
 
@@ -291,7 +291,7 @@ def _size(unit: Waiting) -> int:
 
 
 def _packs(units: Sequence[Waiting], capacity: int, room: int) -> list[list[Waiting]]:
-    """One request's worth, in order, in as few envelopes as it fits. A lone unit waits for no company."""
+    """Pack one request's worth, in order, in as few envelopes as it fits."""
     packs, left = [[units[0]]], capacity - _size(units[0])
     room -= _size(units[0])
     for unit in units[1:]:
