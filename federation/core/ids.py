@@ -22,6 +22,7 @@ def record_id(creator: bytes, salt: bytes) -> bytes:
     return digest(cbor.encode(["tidings/1 record", creator, salt]))
 
 
+@lru_cache(maxsize=256)  # a result names the same few authors, folders and records again and again
 def cid(name: bytes) -> str:
     return "b" + base64.b32encode(_CID_HEAD + name).decode().rstrip("=").lower()
 

@@ -43,8 +43,11 @@ class MessageContent(BaseModel):
     expect: Expectation | None = None
 
 
+_CONTENT = tuple(MessageContent.model_fields)
+
+
 def content_of(message: MessageContent | Message) -> dict[str, Any]:
-    return {name: getattr(message, name) for name in MessageContent.model_fields}
+    return {name: getattr(message, name) for name in _CONTENT}
 
 
 class Sending(MessageContent):

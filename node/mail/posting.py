@@ -68,10 +68,10 @@ class Poster:
             attachments.keep(self._db, each.upload, each.attachment.id(origin.actor))
         ids: list[bytes] = []
         for labels in [[label] for label in outgoing.to] if outgoing.separately else [outgoing.to]:
-            message, unit = self._send(sharer, outgoing, labels, records, terms, ids[0] if ids else None)
+            id_, unit = self._send(sharer, outgoing, labels, records, terms, ids[0] if ids else None)
             if records:
                 self._share(sharer, records, labels, replace(terms, enclosed_in=unit), None)
-            ids.append(message.id)
+            ids.append(id_)
         return ids
 
     def _send(
@@ -82,7 +82,8 @@ class Poster:
         records: list[Record],
         terms: ShareTerms,
         lead: bytes | None,
-    ) -> tuple[Message, bytes]:
+    ) -> tuple[bytes, bytes]:
+        """Store and queue one message. Return its id, and its unit's name."""
         db, origin, audience = self._db, sharer.origin, [self._party(label) for label in labels]
         local = [self._drafter.member_at(label) for label in labels]
         relied_on, references = [(each.id, each.version) for each in outgoing.relies_on], None
@@ -135,7 +136,7 @@ class Poster:
                 outbox.note_local(db, origin.actor, unit, num, label, member.principal)
             else:
                 outbox.enqueue_message(db, message, unit, num, party)
-        return message, unit
+        return event.record, unit
 
     def _share(
         self, sharer: Sharer, records: list[Record], labels: list[str], terms: ShareTerms, follower: bytes | None

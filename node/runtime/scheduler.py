@@ -33,6 +33,7 @@ from node.runtime.workers import Workers, finish, surviving
 _LONGEST_SLEEP = (
     5.0  # bounds the delay if a writer dies between its commit and its ring, and that of the periodic checks
 )
+_LOOK_SECONDS = 0.1
 LOCK_PAUSE = 0.1
 _PARTING_SECONDS = 1
 _PATIENCE_WITH_NODE = 30.0
@@ -49,7 +50,7 @@ class Scheduler:
         self.checks = PeriodicChecks(home, db, vault, spool, resolver)
 
     async def run(self) -> None:
-        home, woken = self._home, asyncio.Event()
+        home, woken, next_look = self._home, asyncio.Event(), 0.0
         senders = Workers(home, self._sender.work, woken.set, lambda route: route[:2])  # a move changes a route's home
         receivers = Workers(home, partial(self._receiver.work, pacing=True), woken.set)
         checkers = Workers(home, self.checks.work, woken.set)
@@ -66,12 +67,15 @@ class Scheduler:
             try:
                 while True:
                     async with surviving(home):
-                        now = clock.exact()
-                        checkers.start(periodic_checks.due(self._db, now))
-                        receivers.start(await self._sources(now))
+                        now, sleep = clock.exact(), next_look - clock.elapsed()
+                        if sleep <= 0:  # these seldom have anything new, so a busy node does not ask on every pass
+                            checkers.start(periodic_checks.due(self._db, now))
+                            await installations.gather(self._db, self._spool)
+                            await self._tend_collector(woken)
+                            next_look, sleep = clock.elapsed() + _LOOK_SECONDS, _LONGEST_SLEEP
+                        receivers.start(self._sources(now))
                         senders.start(outbox.due_routes(self._db, now))
-                        await self._tend_collector(woken)
-                        later = (outbox.next_due(self._db, now), self._spool.next_due(now), now + _LONGEST_SLEEP)
+                        later = (outbox.next_due(self._db, now), self._spool.next_due(now), now + sleep)
                         await wait_for(woken, min(due for due in later if due is not None) - now)
             finally:
                 loop.remove_reader(bell)
@@ -122,7 +126,8 @@ class Scheduler:
         return failure
 
     async def ingest(self) -> None:
-        await finish(self._receiver.work, await self._sources(0))
+        await installations.gather(self._db, self._spool)
+        await finish(self._receiver.work, self._sources(0))
 
     async def let_the_node(self) -> TidingsError | None:
         """Wait until the running node has tried everything that is due."""
@@ -146,8 +151,7 @@ class Scheduler:
             await asyncio.sleep(LOCK_PAUSE)
         return None
 
-    async def _sources(self, now: float) -> list[Source]:
-        await installations.gather(self._db, self._spool)
+    def _sources(self, now: float) -> list[Source]:
         return member_states.only_active(self._db, self._spool.due(now))
 
     async def _tend_collector(self, woken: asyncio.Event) -> None:

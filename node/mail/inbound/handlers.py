@@ -7,7 +7,7 @@ someone else.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar, assert_never
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, assert_never
 
 from federation import clock
 from federation.core import units
@@ -49,6 +49,12 @@ U = TypeVar("U", bound=units.Content)
 _STATEMENTS_WHILE_BLOCKED = 16
 
 
+class _Stored(NamedTuple):
+    content: bytes | None = None
+    is_erased: bool = False
+    is_foreign_record: bool = False
+
+
 @dataclass
 class PassingHandler(ABC, Generic[U]):
     """For a unit that is acted on and then forgotten. It takes no place in the hold, and may come twice."""
@@ -65,6 +71,7 @@ class StoredHandler(ABC, Generic[U]):
     """For a unit that becomes an event once it is admitted."""
 
     unit: U
+    _stored: _Stored | None = None
     has_reason: ClassVar[bool] = False
     """It may carry words about a request, so it is not stored once that is erased."""
 
@@ -77,6 +84,14 @@ class StoredHandler(ABC, Generic[U]):
     def said(self) -> Message | Content | None:
         """Its words, for the projection."""
         return None
+
+    def stored(self, writer: UnitWriter) -> _Stored:
+        """Return what is here already under its subject's id."""
+        if self._stored is None:
+            sql = "SELECT content, status = 'erased', external AND expect IS NULL FROM records JOIN revisions"
+            sql += " USING (num) WHERE id = ? LIMIT 1"
+            self._stored = _Stored(*writer.db.execute(sql, (self.subject,)).get or ())
+        return self._stored
 
     def stated(self, name: bytes) -> dict[str, Any]:
         """Return what its event repeats of it. `verify` holds the event to that."""
@@ -104,11 +119,11 @@ class _MessageHandler(StoredHandler[Message]):
         return self.unit
 
     def conflicts(self, writer: UnitWriter, name: bytes) -> bool:
-        return writer.stored(self.subject)[0] not in (None, name) or bool(writer.held_kinds(self.subject))
+        return self.stored(writer).content not in (None, name) or bool(writer.held_kinds(self.subject))
 
     def decide(self, writer: UnitWriter) -> Decision:
         # A copy must not bring back what was erased.
-        return Decision("refuse") if writer.is_erased(self.subject) else writer.by_rules(Facts.of(self.unit))
+        return Decision("refuse") if self.stored(writer).is_erased else writer.by_rules(Facts.of(self.unit))
 
     def event(self, writer: UnitWriter, fields: dict[str, Any], decision: Decision) -> Received:
         answers = filter(None, [self.unit.reply_to])
@@ -136,7 +151,7 @@ class _RevisionHandler(StoredHandler[Revision]):
         }
 
     def conflicts(self, writer: UnitWriter, name: bytes) -> bool:
-        content, _, is_record = writer.stored(self.subject)
+        content, _, is_record = self.stored(writer)
         if (content is not None and not is_record) or "message" in writer.held_kinds(self.subject):
             return True
         # A version stands for its words, or a reference to it would mean nothing.
@@ -149,7 +164,7 @@ class _RevisionHandler(StoredHandler[Revision]):
         return bool(earlier) and Revision.decode(earlier).model_dump(include=said) != self.unit.model_dump(include=said)
 
     def decide(self, writer: UnitWriter) -> Decision:
-        if writer.is_erased(self.subject) or (decision := writer.by_rules(Facts.of(self.unit))).action == "refuse":
+        if self.stored(writer).is_erased or (decision := writer.by_rules(Facts.of(self.unit))).action == "refuse":
             return Decision("refuse")
         if known := writer.theirs(self.subject):
             if known.status == "deleted":

@@ -101,7 +101,7 @@ class Intake(UnitWriter):
     ) -> None:
         admission: Admission = "ingested" if decision.action == "accept" else "refused"
         name, member, id_ = mail.signed.name, self.member.principal, handler.subject
-        if decision.action == "accept" and not (handler.has_reason and self.is_erased(id_)):
+        if decision.action == "accept" and not (handler.has_reason and handler.stored(self).is_erased):
             fields = self.received(mail, id_) | handler.stated(name) | {"arrived": arrived}
             handler.event(self, fields, decision).write(self.db, handler.said)
         values = (member, name, self.sender.principal, admission, self.origin.time)

@@ -57,14 +57,6 @@ class UnitWriter:
         admission: Admission | None = self.db.execute(sql, (self.member.principal, unit, self.sender.principal)).get
         return admission
 
-    def stored(self, id_: bytes) -> tuple[bytes | None, str | None, bool]:
-        """Return a record's first content, that revision's status, and whether it is a record from outside."""
-        sql = "SELECT content, status, external AND expect IS NULL FROM records JOIN revisions USING (num) WHERE id = ?"
-        return self.db.execute(f"{sql} LIMIT 1", (id_,)).get or (None, None, False)
-
-    def is_erased(self, id_: bytes) -> bool:
-        return self.stored(id_)[1] == "erased"
-
     def held_kinds(self, id_: bytes) -> set[str]:
         return hold.kinds_under(self.db, self.member.principal, id_) if self.has_held else set()
 
