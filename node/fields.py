@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Generic, Self, TypeVar
+from typing import Annotated, Generic, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
@@ -23,12 +23,8 @@ def moment(time: int) -> str:
 
 
 def tidy(word: str) -> str:
-    """`Relates-To` is `relates_to`."""
+    """Spell a word as it is stored: `Relates-To` is `relates_to`."""
     return "_".join(word.lower().replace("-", " ").split())
-
-
-if TYPE_CHECKING:
-    pass
 
 
 Id = Annotated[bytes, PlainSerializer(cid, return_type=str)]
@@ -43,7 +39,7 @@ SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": limits.DAY, "w": 7 * limits.DAY}
 
 
 def _past(given: object) -> int:
-    """From a date, a date and time (local, unless it has an offset), an age such as 3d, or `now`."""
+    """Read a date, a date and time (local, unless it has an offset), an age such as 3d, or `now`."""
     text, now = str(given).strip(), clock.now()
     if age := re.fullmatch(r"([0-9]{1,6}) ?([smhdw])|now", text.lower()):
         return max(0, now - (int(age[1]) * SECONDS_IN[age[2]] if age[1] else 0))
@@ -69,15 +65,15 @@ def _future(given: object) -> int:
     return time
 
 
-def _moment(given: object) -> tuple[str, int]:
-    return ("seq", int(text)) if re.fullmatch("[0-9]{1,15}", text := str(given).strip()) else ("time", _past(text))
+def _seq_or_time(given: object) -> tuple[str, int]:
+    text = str(given).strip()
+    return ("seq", int(text)) if re.fullmatch("[0-9]{1,15}", text) else ("time", _past(text))
 
 
 Past = Annotated[int, BeforeValidator(_past, json_schema_input_type=str)]
 Future = Annotated[int, BeforeValidator(_future, json_schema_input_type=str)]
 Tidied = BeforeValidator(lambda word: tidy(word) if isinstance(word, str) else word)
 Word = Annotated[str, Field(max_length=64, pattern=r"^\w+$"), Tidied]
-Relation = Word
 Name = Annotated[str, BeforeValidator(lambda text: names.parse_name(str(text)))]
 Title = Annotated[Subject, BeforeValidator(lambda text: text.strip() if isinstance(text, str) else text)]
 Reason = Text
@@ -106,7 +102,7 @@ class ById(Input):
 
 
 class AsOf(Input):
-    as_of: Annotated[tuple[str, int], BeforeValidator(_moment, json_schema_input_type=int | str)] | None = Field(
+    as_of: Annotated[tuple[str, int], BeforeValidator(_seq_or_time, json_schema_input_type=int | str)] | None = Field(
         default=None, description="A sequence number or a time."
     )
 

@@ -5,7 +5,7 @@ import os
 import shutil
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -20,16 +20,12 @@ class Lock:
 
     path: Path
 
-    @contextmanager
-    def attempt(self) -> Iterator[bool]:
-        """Whether it was taken. It never waits."""
-        with self._locked(fcntl.LOCK_EX | fcntl.LOCK_NB) as taken:
-            yield taken
+    def attempt(self) -> AbstractContextManager[bool]:
+        """Take it if it is free, without waiting, and say whether it was."""
+        return self._locked(fcntl.LOCK_EX | fcntl.LOCK_NB)
 
-    @contextmanager
-    def hold(self) -> Iterator[None]:
-        with self._locked(fcntl.LOCK_EX):
-            yield
+    def hold(self) -> AbstractContextManager[bool]:
+        return self._locked(fcntl.LOCK_EX)
 
     def is_held(self) -> bool:
         with self._locked(fcntl.LOCK_SH | fcntl.LOCK_NB) as free:
@@ -63,7 +59,7 @@ class Bell:
 
     @contextmanager
     def listen(self) -> Iterator[int]:
-        """A descriptor that is readable after a ring."""
+        """Give a descriptor that is readable after a ring."""
         if not (self.path.exists() and stat.S_ISFIFO(self.path.stat().st_mode)):
             self.path.unlink(missing_ok=True)
             os.mkfifo(self.path, 0o600)
@@ -111,7 +107,10 @@ class Home:
     def mark_damage(self, *, is_damaged: bool) -> None:
         with suppress(OSError):  # a standby has no folder, and a full disk must not hide the damage itself
             self.damage.parent.mkdir(mode=0o700, exist_ok=True)
-            self.damage.touch() if is_damaged else self.damage.unlink()
+            if is_damaged:
+                self.damage.touch()
+            else:
+                self.damage.unlink()
 
     def make(self) -> None:
         self.require_no_domain()
@@ -123,7 +122,7 @@ class Home:
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """A private folder for whoever holds the identity lock. What a crash left in it is removed."""
+        """Give a private folder to whoever holds the identity lock. What a crash left in it is removed."""
         folder = self.path / "run/scratch"
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(mode=0o700)

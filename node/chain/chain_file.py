@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Final
+from typing import Any, Final
 
 from pydantic import ValidationError
 
@@ -124,8 +124,9 @@ def write(
         "lines": [digest(text.encode()) for text in texts],
         "history": me.history.entries,
     }
+    attested = fields | {"attestation": attestation, "descriptor": descriptor}
     with suppress(TidingsError):  # if the last attestation is not of this head, the seal names only the principal
-        _exporter(Seal.model_validate(attested := fields | {"attestation": attestation, "descriptor": descriptor}))
+        _exporter(Seal.model_validate(attested))
         fields = attested
     sealed = cose.sign("chain", Seal.model_validate(fields).encode(), me.key("signing"))
     text = "\n".join([_heading(lines[0].id, sealed), *texts, ""])
@@ -173,7 +174,8 @@ def _open(heading: bytes) -> tuple[Seal, ChainAudit]:
                 FileCode.FORMAT_NEWER, f"has format {found}, and this Tidings reads {FORMAT}. Upgrade it."
             )
         case {"seal": str(text)}:
-            signed = cose.parse("chain", sealed := bytes.fromhex(text))
+            sealed = bytes.fromhex(text)
+            signed = cose.parse("chain", sealed)
             seal = Seal.decode(signed.payload)
             signed.verify(reread_history(seal.history).current.key("signing"))
             if seal.ids and len(seal.ids) == len(seal.lines) and heading == _heading(seal.ids[0], sealed).encode():
@@ -183,11 +185,8 @@ def _open(heading: bytes) -> tuple[Seal, ChainAudit]:
 
 def _exporter(seal: Seal) -> Signer:
     if seal.attestation and seal.descriptor:
-        return _signer(
-            Provenance(
-                attestation=seal.attestation, descriptor=seal.descriptor, history=cbor.encode(seal.history)
-            ).identity()
-        )
+        history = cbor.encode(seal.history)
+        return _signer(Provenance(attestation=seal.attestation, descriptor=seal.descriptor, history=history).identity())
     return Signer(cid(reread_history(seal.history).principal), None, None)
 
 
@@ -199,9 +198,7 @@ def _check_line(line: ChainLine, names_of: dict[str, set[str]], audit: ChainAudi
     own: list[tuple[bytes, Unit]] = []
     addresses = set()
     for proof in line.units:
-        identity = Provenance(
-            attestation=proof.attestation, descriptor=proof.descriptor, history=proof.history
-        ).identity()
+        identity = Provenance.model_validate(vars(proof)).identity()
         signed = cose.parse("unit", proof.signed)
         signed.verify(identity.history.current.key("signing"))
         unit = decode_unit(signed.payload)
@@ -225,27 +222,25 @@ def _check_line(line: ChainLine, names_of: dict[str, set[str]], audit: ChainAudi
 
 
 def _check_words(line: ChainLine, own: list[tuple[bytes, Unit]], names_of: dict[str, set[str]]) -> None:
-    said, claimed, worst = [], set[tuple[str, bytes | None, str | None]](), 0
+    words: dict[str, Any]
+    signed, claimed, worst = [], set[tuple[str, bytes | None, str | None]](), 0
     for name, unit in own:
         if isinstance(unit, Message):
-            said.append(
-                ChainRevision(
-                    version=cid(name), title=unit.subject, body=unit.body, facets={}, lifecycle=None, sources=[]
-                )
-            )
+            words = {"title": unit.subject, "body": unit.body, "facets": {}, "lifecycle": None, "sources": []}
+            signed.append(ChainRevision(version=cid(name), **words))
             claimed |= {("reply_to", unit.reply_to, None), ("supersedes", unit.supersedes, None)}
             claimed |= {
                 ("encloses", record_id(unit.author, each.salt), cid(each.version)) for each in unit.shares or ()
             }
         if isinstance(unit, Revision):
             words = unit.model_dump(include={"title", "body", "facets", "lifecycle", "sources"})
-            said.append(ChainRevision(version=cid(unit.standing.version), **words))
+            signed.append(ChainRevision(version=cid(unit.standing.version), **words))
             claimed |= {(each.relation, each.target, None) for each in unit.links}
         if isinstance(unit, Message | Revision):
             claimed |= {("relies_on", each.record, cid(each.version)) for each in unit.relies_on or ()}
         if isinstance(unit, Revision | Correction):
             worst = max(worst, STATES.index(unit.standing.state))
-    if not line.revisions or any(each not in said for each in line.revisions):
+    if not line.revisions or any(each not in signed for each in line.revisions):
         raise ValueError("Its words are not those that its author signed.")
     links = {(relation, cid(target), version) for relation, target, version in claimed if target}
     for link in line.links:

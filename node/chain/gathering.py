@@ -1,4 +1,9 @@
-"""Gathers the chain behind one record, with all that shows who said it, for `chain_file` to write."""
+"""Gathers the chain behind one record, with the proofs of who said what, for `chain_file` to write.
+
+It holds only what the caller can see, and leaves out this workspace's private sources.
+"""
+
+from collections import defaultdict
 
 from federation import clock
 from federation.core import cose
@@ -19,25 +24,22 @@ from node.reliance.references import Ref
 from node.store import contents, events
 
 RECORDS = 1000
+_APPROVABLE: dict[str, type[MessageSent | Shared]] = {"sent": MessageSent, "shared": Shared}
 
 
 def gather(reader: Reader, first: Record, me: Principal) -> tuple[str, int]:
-    """The file's text, and how many records it has."""
+    """Return the file's text, and how many records it has."""
     walk = walks.behind(reader, first, RECORDS)
     if walk.more:
         raise invalid(f"A chain has at most {RECORDS:,} records. Use `tidings export`.")
-    edges: dict[int, list[ChainLink]] = {}
+    edges = defaultdict[int, list[ChainLink]](list)
     versions = {each.record.id: {each.record.version} for each in walk.reached}
-    for source, link in walk.links:
-        sealed = [version for *key, version in reader.reliances(source) if key == [link.relation, link.other.id]]
-        versions[link.other.id].update(sealed)
-        edges.setdefault(source.num, []).extend(
-            ChainLink(relation=link.relation, target=cid(link.other.id), version=each and cid(each))
-            for each in list[bytes | None](sealed) or [None]
-        )
-    lines = [
-        _line(reader, each.record, versions[each.record.id], edges.get(each.record.num, [])) for each in walk.reached
-    ]
+    for source, relation, target in walk.links:
+        sealed = walks.sealed_versions(reader, source, relation, target)
+        versions[target.id].update(sealed)
+        links = [ChainLink(relation=relation, target=cid(target.id), version=cid(each)) for each in sealed]
+        edges[source.num] += links or [ChainLink(relation=relation, target=cid(target.id), version=None)]
+    lines = [_line(reader, each.record, versions[each.record.id], edges[each.record.num]) for each in walk.reached]
     attestation = member_states.of(reader.db, me.id).attestation
     return chain_file.write(lines, me, attestation, _descriptor(reader, me.history.home), clock.now()), len(lines)
 
@@ -46,25 +48,21 @@ def _line(reader: Reader, record: Record, versions: set[bytes], edges: list[Chai
     db, revisions = reader.db, []
     seqs = (seq for version in versions for seq in timeline.seq_of_version(reader, record, version, version))
     for revision in filter(None, (reader.as_of(seq).by_num(record.num) for seq in sorted(seqs))):
-        said = reader.said(revision)
+        content = reader.said(revision)
+        words = content.model_dump(include={"title", "body", "facets"})
+        sources = [each for each in content.sources if record.external or Ref.parse(each).boundary != "private"]
         revisions.append(
-            ChainRevision(
-                version=cid(revision.version),
-                title=said.title,
-                body=said.body,
-                facets=said.facets,
-                lifecycle=revision.lifecycle,
-                sources=[each for each in said.sources if record.external or Ref.parse(each).boundary != "private"],
-            )
+            ChainRevision(version=cid(revision.version), lifecycle=revision.lifecycle, sources=sources, **words)
         )
+    by, is_erased = record.author_address, record.status == "erased"
+    if not by and not record.external:
+        by = members.by_principal(db, record.author).address or record.author_name
     happened = timeline.of_record(reader, record)[::-1]
     arrivals = "SELECT seq FROM signed WHERE num = ?1 UNION SELECT num FROM records WHERE num = ?1 AND external"
     return ChainLine(
         id=cid(record.id),
         kind=record.kind,
-        by=record.author_address or members.by_principal(db, record.author).address or record.author_name
-        if not record.external
-        else record.author_address,
+        by=by,
         author=cid(record.author),
         agent=record.agent,
         external=record.external,
@@ -72,7 +70,7 @@ def _line(reader: Reader, record: Record, versions: set[bytes], edges: list[Chai
         freshness=record.freshness,
         at_risk=record.at_risk,
         suspect=record.suspect,
-        erased=record.status == "erased",
+        erased=is_erased,
         revisions=revisions,
         links=edges,
         aliases=[cid(alias) for (alias,) in rows(db, "SELECT alias FROM aliases WHERE id = ?", (record.id,))],
@@ -81,13 +79,9 @@ def _line(reader: Reader, record: Record, versions: set[bytes], edges: list[Chai
             for each in happened
             if each.action == "reaffirmed"
         ],
-        units=[]
-        if record.status == "erased"
-        else [_proof(reader, seq) for (seq,) in rows(db, arrivals, (record.num,))],
+        units=[] if is_erased else [_proof(reader, seq) for (seq,) in rows(db, arrivals, (record.num,))],
         receipts=_receipts(reader, record),
-        approvals=[
-            found for each in happened if each.action in ("sent", "shared") and (found := _approved(reader, each))
-        ],
+        approvals=[found for each in happened if (found := _approved(reader, each))],
     )
 
 
@@ -95,16 +89,11 @@ def _proof(reader: Reader, seq: int) -> SignedUnit:
     event = events.read(reader.db, seq, Received)
     signed = cose.Signed("unit", event.kid, contents.get(reader.db, event.content), event.signature)
     provenance = Provenance.fetch(reader.db, event.provenance)
-    return SignedUnit(
-        signed=signed.encode(),
-        attestation=provenance.attestation,
-        descriptor=provenance.descriptor,
-        history=provenance.history,
-    )
+    return SignedUnit(signed=signed.encode(), **provenance.model_dump(exclude={"requires"}))
 
 
 def _receipts(reader: Reader, record: Record) -> list[Relayed]:
-    """Of a message. To whom else a record was given is no part of the chain behind another."""
+    """List a message's receipts. To whom else a record was given is no part of the chain behind another."""
     sql = (
         "SELECT address, admission, relay, receipt FROM deliveries JOIN envelopes ON name = envelope "
         "WHERE unit = ? AND kind = 'message'"
@@ -117,18 +106,11 @@ def _receipts(reader: Reader, record: Record) -> list[Relayed]:
     ]
 
 
-def _approved(reader: Reader, happening: timeline.Happening) -> Approved | None:
-    db, seq = reader.db, happening.seq
-    approval = (
-        events.read(db, seq, MessageSent).approval
-        if happening.action == "sent"
-        else events.read(db, seq, Shared).approval
-    )
-    return (
-        Approved(id=cid(approval), agent=happening.agent, by=happening.actor, time=moment(happening.time))
-        if approval
-        else None
-    )
+def _approved(reader: Reader, change: timeline.Happening) -> Approved | None:
+    model = _APPROVABLE.get(change.action)
+    if model and (approval := events.read(reader.db, change.seq, model).approval):
+        return Approved(id=cid(approval), agent=change.agent, by=change.actor, time=moment(change.time))
+    return None
 
 
 def _descriptor(reader: Reader, domain: str | None) -> bytes | None:

@@ -10,7 +10,7 @@ from pydantic import Field
 from federation.core.ids import cid
 from node.chain import walks
 from node.chain.walks import Walk
-from node.fields import Id, Output
+from node.fields import Id, Output, Page
 from node.records import timeline
 from node.records.items import Dated, Item
 from node.records.reader import Reader
@@ -37,13 +37,31 @@ class Edge(Output):
     freshness: Freshness | None = Field(description="Of that version.")
 
 
-class Grounds(Dated):
-    items: list[Ground]
+class Grounds(Page[Ground], Dated):
     links: list[Edge]
     to: list[str] = Field(description="Who was sent the record itself.")
-    next: None = None
     more: bool
     mermaid: str | None = None
+
+
+def mermaid(found: Grounds) -> str:
+    """Draw the walk, with a box for each domain."""
+    names, lines = {item.id: f"r{number}" for number, item in enumerate(found.items)}, ["flowchart BT"]
+    homes = dict.fromkeys((item.external, item.domain) for item in found.items)
+    for number, (external, domain) in enumerate(homes):
+        lines.append(f'  subgraph d{number}["{_label(domain or "outside") if external else "this workspace"}"]')
+        for item in (each for each in found.items if (each.external, each.domain) == (external, domain)):
+            warnings = {item.freshness: item.freshness != "current", "at risk": item.at_risk, "suspect": item.suspect}
+            marks = [name for name, applies in warnings.items() if applies]
+            parts = (f"{item.kind}: {item.title[:80]}", item.sender or cid(item.author)[:16], ", ".join(marks).upper())
+            label = "<br>".join(_label(part) for part in parts if part)
+            lines.append(f'    {names[item.id]}["{label}"]{":::warned" if marks else ""}')
+        lines.append("  end")
+    for link in found.links:
+        stale = f": {link.freshness}" if link.freshness not in (None, "current") else ""
+        arrow = f'{"-.->" if stale else "-->"}|"{_label(link.relation + stale)}"|'
+        lines.append(f"  {names[link.source]} {arrow} {names[link.target]}")
+    return "\n".join([*lines, "  classDef warned stroke:#c00,stroke-width:3px", ""])
 
 
 def explain(reader: Reader, walk: Walk, reached: list[walks.Visited]) -> Grounds:
@@ -61,17 +79,8 @@ def explain(reader: Reader, walk: Walk, reached: list[walks.Visited]) -> Grounds
         )
         for each in reached
     ]
-    ends = (
-        (record, link.relation, link.other) if link.outward else (link.other, link.relation, record)
-        for record, link in walk.links
-    )
-    return Grounds(
-        items=items,
-        links=[_edge(reader, *each) for each in ends],
-        more=walk.more,
-        to=reader.audience(walk.reached[0].record),
-        **reader.dated(),
-    )
+    links, to = [_edge(reader, *each) for each in walk.links], reader.audience(walk.reached[0].record)
+    return Grounds(items=items, links=links, more=walk.more, to=to, **reader.dated())
 
 
 def _reaffirmed(reader: Reader, record: Record) -> str | None:
@@ -79,35 +88,12 @@ def _reaffirmed(reader: Reader, record: Record) -> str | None:
 
 
 def _edge(reader: Reader, source: Record, relation: str, target: Record) -> Edge:
-    versions = [version for name, id_, version in reader.reliances(source) if (name, id_) == (relation, target.id)]
+    versions = walks.sealed_versions(reader, source, relation, target)
     version = versions[-1] if versions else None
     freshness = reader.freshness(target, version) if version else None
     return Edge(source=source.id, relation=relation, target=target.id, version=version, freshness=freshness)
 
 
-def mermaid(found: Grounds) -> str:
-    """Each domain is a box."""
-    names, lines = {item.id: f"r{number}" for number, item in enumerate(found.items)}, ["flowchart BT"]
-    homes = dict.fromkeys((item.external, item.domain) for item in found.items)
-    for number, (external, domain) in enumerate(homes):
-        lines.append(f'  subgraph d{number}["{_label(domain or "outside") if external else "this workspace"}"]')
-        for item in (each for each in found.items if (each.external, each.domain) == (external, domain)):
-            marks = (
-                [item.freshness] * (item.freshness != "current")
-                + ["at risk"] * item.at_risk
-                + ["suspect"] * item.suspect
-            )
-            parts = (f"{item.kind}: {item.title[:80]}", item.sender or cid(item.author)[:16], ", ".join(marks).upper())
-            label = "<br>".join(_label(part) for part in parts if part)
-            lines.append(f'    {names[item.id]}["{label}"]{":::warned" * bool(marks)}')
-        lines.append("  end")
-    for link in found.links:
-        stale = f": {link.freshness}" if link.freshness not in (None, "current") else ""
-        arrow = f'{"-.->" if stale else "-->"}|"{_label(link.relation + stale)}"|'
-        lines.append(f"  {names[link.source]} {arrow} {names[link.target]}")
-    return "\n".join([*lines, "  classDef warned stroke:#c00,stroke-width:3px", ""])
-
-
 def _label(text: str) -> str:
-    """All but letters, digits and a little punctuation is written as a character code, so that text stays text."""
+    """Escape all but letters, digits and a little punctuation, so that text stays text."""
     return re.sub(r"[^\w ,.:@?-]", lambda found: f"#{ord(found[0])};" if found[0].isprintable() else " ", text)

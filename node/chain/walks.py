@@ -24,8 +24,8 @@ class Visited:
 class Walk:
     reached: list[Visited]
     """The nearest first."""
-    links: list[tuple[Record, Neighbour]]
-    """All that were met among those records, and not only the first to each."""
+    links: list[tuple[Record, str, Record]]
+    """The source, relation and target of every link among those records, and not only the first to each."""
     more: bool
 
 
@@ -49,12 +49,16 @@ def ahead(reader: Reader, first: Record, limit: int) -> Walk:
 
 
 def explain(reader: Reader, record: Record) -> list[RiskPath]:
-    """Why it is at risk. However many causes are hidden, they are one."""
+    """List why a record is at risk. However many causes are hidden, they show as one."""
     sql = f"SELECT via, cause, fault FROM risks WHERE num = :num AND {OPEN} ORDER BY via <= 0, opened DESC LIMIT 100"
     marks = reader.query(sql, num=record.num) if record.at_risk else []
     known = {cause for via, cause, _ in marks if via != risks.REPORTED}
     found = (_trace(reader, *mark) for mark in marks if mark[0] != risks.REPORTED or mark[1] not in known)
     return sorted(dict.fromkeys(found), key=lambda risk: risk.cause == "withheld")[:RISKS_SHOWN]
+
+
+def sealed_versions(reader: Reader, source: Record, relation: str, target: Record) -> list[bytes]:
+    return [version for name, id_, version in reader.reliances(source) if (name, id_) == (relation, target.id)]
 
 
 def _trace(reader: Reader, via: int, cause: bytes, fault: str | None) -> RiskPath:
@@ -77,9 +81,12 @@ def _walk(first: Record, limit: int, onward: Callable[[Record], Iterable[Neighbo
     reached, seen, links, more = [Visited(first, None, None, 0)], {first.num}, [], False
     for each in reached:
         for link in onward(each.record):
-            if link.other.num not in seen and not (more := more or len(reached) >= limit):
+            if link.other.num not in seen:
+                if len(reached) >= limit:
+                    more = True
+                    continue
                 seen.add(link.other.num)
                 reached.append(Visited(link.other, link.relation, each.record, each.depth + 1))
-            if link.other.num in seen:
-                links.append((each.record, link))
+            source, target = (each.record, link.other) if link.outward else (link.other, each.record)
+            links.append((source, link.relation, target))
     return Walk(reached, links, more)

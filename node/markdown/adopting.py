@@ -13,9 +13,8 @@ from federation.core import limits
 from federation.core.errors import TidingsError
 from federation.core.ids import cid
 from federation.files import FileCode
-from node.access.folder_policies import TOP
 from node.errors import NodeCode, invalid, not_found
-from node.fields import ErrorReport, Fallible, Id, Input, LocalPath, Output, Text, Title
+from node.fields import ErrorReport, Fallible, Id, Input, LocalPath, Output, Page, Text, Title
 from node.markdown import bindings, syncing, tree
 from node.markdown.documents import FACET, Fault
 from node.markdown.links import Index
@@ -65,11 +64,9 @@ class Found(Output):
     message: str
 
 
-class Stock(Output):
+class Stock(Page[Bound]):
     dir: str
     applied: bool
-    items: list[Bound]
-    next: None = None
     counts: dict[str, int] = Field(description="Of the items, by state.")
     kinds: dict[str, int]
     left_out: dict[str, str] = Field(description="Files and whole folders, each with the reason.")
@@ -79,92 +76,13 @@ class Stock(Output):
     agents_md: str | None = Field(default=None, description="Lines that you may add to the folder's AGENTS.md.")
 
 
-class Reviewed(Fallible):
-    items: list[Found]
-    next: None = None
+class Reviewed(Page[Found], Fallible):
     files: int
-
-
-def _of_files(found: FileTree) -> Iterator[FileProblem]:
-    index, linked = Index(found), set[str]()
-    for path, file in found.files.items():
-        if not file.is_index and not file.is_template:
-            yield from (FileProblem(path, "schema", *fault) for fault in file.schema.faults(file.document))
-        for link in index.links(file):
-            if link.target is None and not link.leaves:
-                yield FileProblem(path, "broken_link", f"There is no {link.written}.", link.line)
-            elif link.target in found.files and link.target != path:
-                linked |= {path, str(link.target)}
-        if file.is_index and (size := len(file.document.body.encode())) > file.schema.index_bytes:
-            yield FileProblem(
-                path, "oversized_index", f"It has {size:,} bytes, and an index at most {file.schema.index_bytes:,}."
-            )
-    for path, file in found.files.items():
-        if path not in linked and file.kind == "note" and not file.is_index and not file.is_template:
-            yield FileProblem(path, "orphan", "No file links to it, and it links to none.")
-
-
-def _of_bindings(context: CallContext, found: FileTree, bound: dict[str, bindings.Binding]) -> Iterator[FileProblem]:
-    reader, filed = context.reader(), {each.record for each in bound.values()}
-    for path, binding in bound.items():
-        if (record := reader.by_id(binding.record)) is None or record.status != "live":
-            continue
-        if file := found.files.get(path):
-            if names := syncing.plan(file, binding, record, syncing.fields_of(reader, record)).conflicts:
-                fields = ", ".join(each.removeprefix(FACET) for each in names)
-                yield FileProblem(path, "conflict", f"The file and its record have both changed: {fields}.")
-            if record.superseded_by and filed.isdisjoint(record.superseded_by):
-                yield FileProblem(path, "superseded", "A record that has no file here supersedes it.")
-        elif why := found.why_out(path):
-            yield FileProblem(
-                path, "left_out", f"The file is now {why}, but its record can be read. Archive or erase that."
-            )
-        else:
-            yield FileProblem(
-                path, "missing", "The file is gone, and its record lives on. Sync, or archive the record."
-            )
-
-
-def _synced(context: CallContext, root: int, found: FileTree, write: WriteMode, take: dict[str, str]) -> Stock:
-    stock = _stock(found, Sync(context, root, found, write=write, take=take).run(), applied=True)
-    stock.folder = bindings.folders(context.db, root)[""]
-    stock.seen_by = (reader := context.reader()).seen_by(reader.find(cid(stock.folder or b"")))
-    return stock
-
-
-def _stock(found: FileTree, items: list[Bound], *, applied: bool) -> Stock:
-    return Stock(
-        dir=str(found.root),
-        applied=applied,
-        items=items,
-        counts=Counter(each.state for each in items),
-        kinds=Counter(each.kind for each in items if each.kind),
-        left_out=found.left_out,
-        problems=[Found(**vars(each)) for each in found.findings],
-    )
-
-
-def _adopted(context: CallContext, path: Path) -> int:
-    if (root := bindings.roots(context.db).get(path)) is None:
-        known = ", ".join(map(str, list(bindings.roots(context.db))[:10])) or "none"
-        raise not_found(
-            f"{path} has not been adopted. Use `folder adopt`, or --was if it has moved. Those that have: {known}."
-        )
-    return root
-
-
-def _within(found: FileTree, given: str) -> str:
-    """A path below the root, or as the shell completes it."""
-    whole = Path(given).resolve()
-    path = given if given in found.files or not whole.is_relative_to(found.root) else str(whole.relative_to(found.root))
-    if path not in found.files:
-        raise TidingsError(FileCode.FILE_MISSING, f"{given} is not among the files of {found.root}.")
-    return path
 
 
 def take_stock(context: CallContext, request: Map) -> Stock:
     found, root = tree.read(request.dir, context.progress), bindings.roots(context.db).get(request.dir)
-    bound, items = bindings.of_root(context.db, root) if root else {}, []
+    bound, items = bindings.of_root(context.db, root), []
     for path, file in found.files.items():
         try:
             new, known = syncing.new_record(file), bound.get(path)
@@ -185,19 +103,16 @@ def adopt(context: CallContext, request: Adopt) -> Stock:
             raise invalid(f"{other} is adopted already, and a file is bound once. See `folder forget`.")
     if not request.apply:
         stock, reader = take_stock(context, request), context.reader()
-        scope = reader.find_folder(request.folder).num if request.folder and request.folder != "/" else TOP
+        scope = reader.scope_of(request.folder)
         stock.seen_by = [context.caller.name] if request.private else reader.access.viewers(scope)
         return stock
     found = tree.read(request.dir, context.progress)
     with context.changing():
         if (root := bindings.roots(context.db).get(request.dir)) is None:
             title = request.title or request.dir.name or "Files"
-            made = editing.make(
-                context,
-                editing.New(kind="folder", title=title, folder=request.folder, private=request.private),
-                editing.create,
-            )
-            bindings.put_folder(context.db, root := bindings.put_root(context.db, request.dir), "", made.id)
+            new = editing.New(kind="folder", title=title, folder=request.folder, private=request.private)
+            root = bindings.put_root(context.db, request.dir)
+            bindings.put_folder(context.db, root, "", context.write_once(new, editing.create).id)
         elif request.private or request.folder or request.title:
             raise invalid("It is adopted already. Use `edit` or `policy set` on its folder.")
     stock = _synced(context, root, found, "none", {})
@@ -219,11 +134,9 @@ def sync(context: CallContext, request: SyncFolder) -> Stock:
 def forget(context: CallContext, request: Map) -> Stock:
     with context.changing():
         root = _adopted(context, request.dir)
-        items = [
-            Bound(path=each.path, id=each.record, state="unbound")
-            for each in bindings.of_root(context.db, root).values()
-        ]
+        bound = bindings.of_root(context.db, root)
         bindings.forget_root(context.db, root)
+    items = [Bound(path=path, id=each.record, state="unbound") for path, each in bound.items()]
     return _stock(FileTree(request.dir), items, applied=True)
 
 
@@ -235,20 +148,94 @@ def review(context: CallContext, request: Review) -> Reviewed:
             items.append(Found(path=str(path), problem="missing", message="The whole folder is gone."))
             continue
         found, root = tree.read(path, context.progress), bindings.roots(context.db).get(path)
-        bound, files = bindings.of_root(context.db, root) if root else {}, files + len(found.files)
+        bound, files = bindings.of_root(context.db, root), files + len(found.files)
         shown = Path() if len(paths) == 1 else path
         places |= {each.record: str(shown / each.path) for each in bound.values()}
-        for each in (*found.findings, *_of_files(found), *_of_bindings(context, found, bound)):
-            where = str(shown / each.path)
-            items.append(
-                Found(**vars(each) | {"path": where}, id=bound[each.path].record if each.path in bound else None)
-            )
-    for record in listing.listing(
-        context.reader(), listing.Filter(("live",), at_risk=True), limits.INTEGER, limits.INTEGER
-    ):
+        for each in (*found.findings, *_file_problems(found), *_binding_problems(context, found, bound)):
+            id_ = bound[each.path].record if each.path in bound else None
+            items.append(Found(**vars(each) | {"path": str(shown / each.path)}, id=id_))
+    at_risk = listing.Filter(("live",), at_risk=True)
+    for record in listing.listing(context.reader(), at_risk, limits.INTEGER, limits.INTEGER):
         if record.state == "current" and (record.id in places or not request.dir):
             message = f"{record.title!r} relies on something that has changed. See `tidings why {cid(record.id)[:16]}`."
             items.append(Found(path=places.get(record.id), id=record.id, problem="at_risk", message=message))
     items.sort(key=lambda each: (each.path or "", each.line or 0))
     failure = ErrorReport(code=NodeCode.REVIEW_FAILED, message=f"The review found problems: {len(items):,}.")
     return Reviewed(items=items, files=files, error=failure if request.strict and items else None)
+
+
+def _file_problems(found: FileTree) -> Iterator[FileProblem]:
+    index, linked = Index(found), set[str]()
+    for path, file in found.files.items():
+        if not file.is_index and not file.is_template:
+            yield from (FileProblem(path, "schema", *fault) for fault in file.schema.faults(file.document))
+        for link in index.links(file):
+            if link.target is None and not link.leaves:
+                yield FileProblem(path, "broken_link", f"There is no {link.written}.", link.line)
+            elif link.target in found.files and link.target != path:
+                linked |= {path, str(link.target)}
+        if file.is_index and (size := len(file.document.body.encode())) > file.schema.index_bytes:
+            message = f"It has {size:,} bytes, and an index at most {file.schema.index_bytes:,}."
+            yield FileProblem(path, "oversized_index", message)
+    for path, file in found.files.items():
+        if path not in linked and file.kind == "note" and not file.is_index and not file.is_template:
+            yield FileProblem(path, "orphan", "No file links to it, and it links to none.")
+
+
+def _binding_problems(
+    context: CallContext, found: FileTree, bound: dict[str, bindings.Binding]
+) -> Iterator[FileProblem]:
+    reader, filed = context.reader(), {each.record for each in bound.values()}
+    for path, binding in bound.items():
+        if (record := reader.by_id(binding.record)) is None or record.status != "live":
+            continue
+        if file := found.files.get(path):
+            if names := syncing.plan(file, binding, record, syncing.fields_of(reader, record)).conflicts:
+                fields = ", ".join(each.removeprefix(FACET) for each in names)
+                yield FileProblem(path, "conflict", f"The file and its record have both changed: {fields}.")
+            if record.superseded_by and filed.isdisjoint(record.superseded_by):
+                yield FileProblem(path, "superseded", "A record that has no file here supersedes it.")
+        elif why := found.why_out(path):
+            message = f"The file is now {why}, but its record can be read. Archive or erase that."
+            yield FileProblem(path, "left_out", message)
+        else:
+            message = "The file is gone, and its record lives on. Sync, or archive the record."
+            yield FileProblem(path, "missing", message)
+
+
+def _synced(context: CallContext, root: int, found: FileTree, write: WriteMode, take: dict[str, str]) -> Stock:
+    stock = _stock(found, Sync(context, root, found, write=write, take=take).run(), applied=True)
+    reader, folder = context.reader(), bindings.folders(context.db, root)[""]
+    stock.folder, stock.seen_by = folder, reader.seen_by(reader.find(cid(folder)))
+    return stock
+
+
+def _stock(found: FileTree, items: list[Bound], *, applied: bool) -> Stock:
+    return Stock(
+        dir=str(found.root),
+        applied=applied,
+        items=items,
+        counts=Counter(each.state for each in items),
+        kinds=Counter(each.kind for each in items if each.kind),
+        left_out=found.left_out,
+        problems=[Found(**vars(each)) for each in found.findings],
+    )
+
+
+def _adopted(context: CallContext, path: Path) -> int:
+    roots = bindings.roots(context.db)
+    if path not in roots:
+        known = ", ".join(map(str, list(roots)[:10])) or "none"
+        raise not_found(
+            f"{path} has not been adopted. Use `folder adopt`, or --was if it has moved. Those that have: {known}."
+        )
+    return roots[path]
+
+
+def _within(found: FileTree, given: str) -> str:
+    """Return a file's path below the root, given as that or as the shell completes it."""
+    whole = Path(given).resolve()
+    path = given if given in found.files or not whole.is_relative_to(found.root) else str(whole.relative_to(found.root))
+    if path not in found.files:
+        raise TidingsError(FileCode.FILE_MISSING, f"{given} is not among the files of {found.root}.")
+    return path

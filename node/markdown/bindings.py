@@ -22,10 +22,11 @@ class Binding:
     is_missing: bool = False
 
 
-def of_root(db: Connection, root: int) -> dict[str, Binding]:
-    found = rows(db, "SELECT path, record, digest, base, links, missing FROM bindings WHERE root = ?", (root,))
+def of_root(db: Connection, root: int | None) -> dict[str, Binding]:
+    sql = "SELECT path, record, digest, base, links, missing FROM bindings WHERE root = ?"
     return {
-        row[0]: Binding(row[0], row[1], row[2], json.loads(row[3]), json.loads(row[4]), bool(row[5])) for row in found
+        path: Binding(path, record, digest, json.loads(base), json.loads(links), bool(missing))
+        for path, record, digest, base, links, missing in rows(db, sql, (root,))
     }
 
 

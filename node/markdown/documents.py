@@ -1,7 +1,10 @@
-"""One file as a record's fields, and the least change to its text that gives it other values."""
+"""Reads one Markdown file as a record's fields, and makes the least change that gives it other values.
+
+A change is refused unless it reads back as it was meant.
+"""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any, Final, Literal, NamedTuple, get_args
@@ -67,28 +70,21 @@ class Document:
 
     @property
     def is_private(self) -> bool:
-        given = {key: self.matter.get(key, "") for key in ("private", "visibility")}
-        said = {
-            key: {word(str(one)) for one in (each if isinstance(each, list) else [each])} for key, each in given.items()
-        }
-        return bool(said["private"] - {"", "false", "no", "off", "0"}) or "private" in said["visibility"]
+        private, visibility = (
+            {word(str(each)) for each in listed(self.matter.get(key, ""))} for key in ("private", "visibility")
+        )
+        return bool(private - {"", "false", "no", "off", "0"}) or "private" in visibility
 
     @property
     def is_external(self) -> bool:
         return self.matter.get("external") is True
 
     def fields(self, kind: str) -> Fields:
-        """The title is the front matter's, or the heading that it starts with, or the file's name."""
+        """Return a record's fields. The title is the front matter's, the opening heading, or the file's name."""
         heading = _HEADING.match(self.body)
-        titles = (
-            self.matter.get("title", ""),
-            heading[1].rstrip(" \t") if heading else "",
-            PurePosixPath(self.name).stem,
-        )
-        spelled = (" ".join(map(str, each)) if isinstance(each, list) else str(each) for each in titles)
-        found: Fields = {
-            "title": next(filter(None, (" ".join(each.split()) for each in spelled)), "Untitled")[:1000].strip()
-        }
+        titles = (self.matter.get("title", ""), heading[1] if heading else "", PurePosixPath(self.name).stem)
+        spelled = (" ".join(" ".join(map(str, listed(each))).split()) for each in titles)
+        found: Fields = {"title": next(filter(None, spelled), "Untitled")[:1000].strip()}
         used = {"title", *self._kind_keys}
         if kind == "task":
             key, found["lifecycle"] = self._lifecycle
@@ -99,12 +95,11 @@ class Document:
         return found | facets | {"body": self.body}
 
     def changed(self, kind: str, changes: Mapping[str, Facet | None]) -> bytes:
-        """The file with those fields set or removed. All other lines stay, with their comments."""
+        """Return the file with those fields set or removed. All other lines stay, with their comments."""
         lines = (self.head or "---\n---\n").splitlines(keepends=True)
-        keys = {"lifecycle": self._lifecycle[0]}
         for name, value in changes.items():
             if name != "body":
-                key = keys.get(name, name.removeprefix(FACET))
+                key = self._lifecycle[0] if name == "lifecycle" else name.removeprefix(FACET)
                 spelled, start, end, comment = self.spans.get(key, Span(key, len(lines) - 1, len(lines) - 1))
                 text = "" if value is None else dump({spelled: value}).removesuffix("\n") + comment + "\n"
                 lines[start : max(end, start + 1)] = (
@@ -136,8 +131,12 @@ class Document:
         return "lifecycle" if "status" in self.matter else "status", "open"
 
 
+def listed(value: Facet) -> Sequence[bool | int | str]:
+    return value if isinstance(value, list) else [value]
+
+
 def word(text: str) -> str:
-    """`Due-Date` is `due_date`."""
+    """Spell a key as a facet's name: `Due-Date` is `due_date`."""
     return re.sub(r"\W+", "_", normalize("NFC", text).strip().lower())
 
 
@@ -151,23 +150,21 @@ def parse(name: str, data: bytes) -> Document:
     except UnicodeDecodeError as error:
         raise Fault("It is not UTF-8. Save it as UTF-8.", data.count(b"\n", 0, error.start) + 1) from None
     text = raw.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    style = {
-        "newline": "\r\n" if 2 * raw.count("\r\n") > raw.count("\n") else "\n",
-        "mark": "\ufeff" * raw.startswith("\ufeff"),
-    }
+    newline = "\r\n" if 2 * raw.count("\r\n") > raw.count("\n") else "\n"
+    mark = "\ufeff" if raw.startswith("\ufeff") else ""
     name = normalize("NFC", name)
     if (opening := _OPENING.match(text)) is None:
-        return Document(name, "", text, {}, {}, **style)
+        return Document(name, "", text, {}, {}, newline, mark)
     first = opening[0].count("\n")
     if (closing := _CLOSING.search(text, opening.end(), FRONT_MATTER_BYTES)) is None:
         raise Fault("Its front matter has no closing --- within 64 KiB.", first)
     matter, spans = _front_matter(text[opening.end() : closing.start()], first)
     head = text[: closing.end()]
-    return Document(name, head.removesuffix("\n") + "\n", text[closing.end() :], matter, spans, **style)
+    return Document(name, head.removesuffix("\n") + "\n", text[closing.end() :], matter, spans, newline, mark)
 
 
 def _front_matter(text: str, first: int) -> tuple[Fields, dict[str, Span]]:
-    """It is only composed, so no tag runs and no alias is multiplied out."""
+    """Read YAML by only composing it, so that no tag runs and no alias is multiplied out."""
     try:
         root = yaml.compose(text, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
@@ -175,9 +172,8 @@ def _front_matter(text: str, first: int) -> tuple[Fields, dict[str, Span]]:
         line = mark.line if (mark := at or error.problem_mark) else 0
         raise Fault(f"Its front matter is not YAML: {error.problem}.", first + line + 1) from None
     except yaml.reader.ReaderError as error:
-        raise Fault(
-            "Its front matter has a control character.", first + text.count("\n", 0, error.position) + 1
-        ) from None
+        line = first + text.count("\n", 0, error.position) + 1
+        raise Fault("Its front matter has a control character.", line) from None
     except (ValueError, OverflowError):
         raise Fault("Its front matter has an escape that is no character.", first + 1) from None
     except RecursionError:
@@ -189,9 +185,8 @@ def _front_matter(text: str, first: int) -> tuple[Fields, dict[str, Span]]:
     for key, value in root.value if root else ():
         start, name = first + key.start_mark.line, word(key.value) if isinstance(key.value, str) else ""
         if not 0 < len(name) <= 64 or name in spans:
-            raise Fault(
-                f"Its front matter has {f'{name} twice' if name in spans else 'a key that is no name'}.", start + 1
-            )
+            what = f"{name} twice" if name in spans else "a key that is no name"
+            raise Fault(f"Its front matter has {what}.", start + 1)
         mark = _end(value)
         comment = _COMMENT.match(text, mark.index)
         end = max(start + 1, first + mark.line + bool(mark.column))
@@ -204,7 +199,7 @@ def _front_matter(text: str, first: int) -> tuple[Fields, dict[str, Span]]:
 
 
 def _end(node: yaml.Node) -> Any:
-    """A block's own end is after the comments that follow it. An alias leads back, and may do so for ever."""
+    """Find where a value ends, before any comments after it. An alias leads back, and may do so for ever."""
     while isinstance(node, yaml.CollectionNode) and not node.flow_style:
         last = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
         if last.start_mark.index <= node.start_mark.index:
@@ -214,7 +209,7 @@ def _end(node: yaml.Node) -> Any:
 
 
 def _scalar(text: str, node: yaml.Node) -> bool | int | str:
-    """All stays as it was typed, but for what reads back the same as a whole number, true or false."""
+    """Keep a value as it was typed, unless it reads back the same as a whole number, true or false."""
     if not isinstance(node, yaml.ScalarNode):
         return text[node.start_mark.index : _end(node).index].strip()
     if node.style is None and re.fullmatch("0|-?[1-9][0-9]{0,14}", node.value):

@@ -7,7 +7,6 @@ import re
 from collections import Counter
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
-from unicodedata import normalize
 
 from pydantic import Field
 
@@ -44,22 +43,41 @@ class Files(Page[ExportedFile]):
     dir: str
 
 
+def export(context: CallContext, request: ExportMarkdown) -> Files:
+    if request.dir.exists() and (not request.dir.is_dir() or any(request.dir.iterdir())):
+        raise TidingsError(FileCode.FILE_EXISTS, f"{request.dir} is not an empty folder, and is left as it is.")
+    reader = context.reader()
+    top = reader.folder_or_top(request.folder)
+    found = reader.select(
+        f"v.status = 'live' AND (r.external OR v.kind NOT IN {(*REMARKS, RUN, FROZEN_VIEW, FOLDER)}) ORDER BY r.num"
+    )
+    paths = _paths(reader, found, top)
+    request.dir.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=request.dir.parent, prefix=DRAFT) as scratch:
+        draft = Path(scratch, "files")
+        draft.mkdir(mode=0o700)
+        for done, record in enumerate((each for each in found if each.id in paths), start=1):
+            path = draft / f"{paths[record.id]}.md"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(_text(reader, record, paths).encode())
+            context.progress("Writing", done, len(paths))
+        draft.replace(request.dir)
+    return Files(dir=str(request.dir), items=[ExportedFile(path=f"{path}.md", id=id_) for id_, path in paths.items()])
+
+
 def _paths(reader: Reader, found: list[Record], top: Record | None) -> dict[bytes, PurePosixPath]:
-    """No two differ only in case. A bound record keeps its file's name, which other bodies link to."""
+    """Give each record a path. A bound record keeps its file's name, which other bodies link to."""
     used = Counter[str]()
 
-    def folded(path: PurePosixPath) -> str:
-        return normalize("NFC", str(path)).casefold()
-
     def unused(parent: PurePosixPath, title: str) -> PurePosixPath:
-        plain = re.sub(
-            r'[/\\:*?"<>|#^\[\]]|^[.~-]', "_", "".join(each if each.isprintable() else " " for each in title).strip()
-        )
+        printable = "".join(each if each.isprintable() else " " for each in title).strip()
+        plain = re.sub(r'[/\\:*?"<>|#^\[\]]|^[.~-]', "_", printable)
         name = stem = plain.encode()[:_NAME_BYTES].decode(errors="ignore").rstrip(". ") or "Untitled"
-        while used[folded(parent / name)]:
-            used[folded(parent / stem)] += 1
-            name = f"{stem} {used[folded(parent / stem)]}"
-        used[folded(parent / name)] += 1
+        first = links.folded(f"{parent}/{stem}")
+        while used[links.folded(f"{parent}/{name}")]:
+            used[first] += 1
+            name = f"{stem} {used[first]}"
+        used[links.folded(f"{parent}/{name}")] += 1
         return parent / name
 
     homes: dict[bytes | None, PurePosixPath] = {top.id if top else None: PurePosixPath()}
@@ -68,19 +86,17 @@ def _paths(reader: Reader, found: list[Record], top: Record | None) -> dict[byte
         if (folder := reader.by_num(num)) and folder.status in ("live", "archived"):
             homes[folder.id] = unused(homes.get(folder.folder, PurePosixPath()), folder.title)
     stems = {id_: PurePosixPath(path).stem for id_, path in rows(reader.db, "SELECT record, path FROM bindings")}
-    places = ((each, homes.get(each.folder)) for each in found)
-    return {
-        each.id: unused(
-            mail if each.folder is None and (each.external or each.expect) else home, stems.get(each.id, each.title)
-        )
-        for each, home in places
-        if home is not None
-    }
+    paths = {}
+    for each in found:
+        if (home := homes.get(each.folder)) is not None:
+            is_mail = each.folder is None and (each.external or each.expect)
+            paths[each.id] = unused(mail if is_mail else home, stems.get(each.id, each.title))
+    return paths
 
 
 def _text(reader: Reader, record: Record, paths: dict[bytes, PurePosixPath]) -> str:
-    said, item = reader.said(record), Item.of(record).model_dump(mode="json", by_alias=True)
-    matter: dict[str, object] = {"title": said.title, "kind": record.kind, "lifecycle": record.lifecycle}
+    content, item = reader.said(record), Item.of(record).model_dump(mode="json", by_alias=True)
+    matter: dict[str, object] = {"title": content.title, "kind": record.kind, "lifecycle": record.lifecycle}
     matter |= {
         "tidings_id": cid(record.id),
         "tidings_from": item["from"],
@@ -89,27 +105,8 @@ def _text(reader: Reader, record: Record, paths: dict[bytes, PurePosixPath]) -> 
     }
     matter |= {name: item[name] for name in _WARNINGS} | {"private": record.boundary == "private"}
     matter["freshness"] = record.freshness != "current" and record.freshness
-    led = [each for each in reader.linked_from(record, _RELATIONS) if each.other.id in paths]
-    matter |= {name: [f"[[{paths[each.other.id]}]]" for each in led if each.relation == name] for name in _RELATIONS}
-    facets = {name + "_" * (name in matter): value for name, value in said.facets.items()}
-    return f"---\n{documents.dump({name: value for name, value in matter.items() if value} | facets)}---\n{said.body}"
-
-
-def export(context: CallContext, request: ExportMarkdown) -> Files:
-    if request.dir.exists() and (not request.dir.is_dir() or any(request.dir.iterdir())):
-        raise TidingsError(FileCode.FILE_EXISTS, f"{request.dir} is not an empty folder, and is left as it is.")
-    reader = context.reader()
-    top = reader.find_folder(request.folder) if request.folder and request.folder != "/" else None
-    found = reader.select(
-        f"v.status = 'live' AND (r.external OR v.kind NOT IN {(*REMARKS, RUN, FROZEN_VIEW, FOLDER)}) ORDER BY r.num"
-    )
-    paths = _paths(reader, found, top)
-    request.dir.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=request.dir.parent, prefix=DRAFT) as scratch:
-        (draft := Path(scratch, "files")).mkdir(mode=0o700)
-        for done, record in enumerate((each for each in found if each.id in paths), start=1):
-            (path := draft / f"{paths[record.id]}.md").parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(_text(reader, record, paths).encode())
-            context.progress("Writing", done, len(paths))
-        draft.replace(request.dir)
-    return Files(dir=str(request.dir), items=[ExportedFile(path=f"{path}.md", id=id_) for id_, path in paths.items()])
+    linked = [each for each in reader.linked_from(record, _RELATIONS) if each.other.id in paths]
+    matter |= {name: [f"[[{paths[each.other.id]}]]" for each in linked if each.relation == name] for name in _RELATIONS}
+    facets = {(f"{name}_" if name in matter else name): value for name, value in content.facets.items()}
+    head = documents.dump({name: value for name, value in matter.items() if value} | facets)
+    return f"---\n{head}---\n{content.body}"

@@ -11,6 +11,7 @@ from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
 
+from node.markdown.documents import listed
 from node.markdown.tree import SUFFIXES, File, FileTree
 
 RELATIONS: Final = ("supersedes", "depends_on", "implements", "part_of", "derived_from", "cites", "blocks")
@@ -38,23 +39,24 @@ class Index:
         self._tree, self._paths = tree, dict[str, str]()
         by_ending = defaultdict[str, list[str]](list)
         for path in (*tree.others, *tree.left_out, *tree.files):
-            self._paths |= {_folded(path): path} | ({_folded(_bare(path)): path} if path in tree.files else {})
-            parts = _folded(_bare(path)).split("/")
+            self._paths[folded(path)] = path
+            if path in tree.files:
+                self._paths[folded(_bare(path))] = path
+            parts = folded(_bare(path)).split("/")
             for start in range(len(parts)):
                 by_ending["/".join(parts[start:])].append(path)
                 self._paths.setdefault("/".join(parts[:start]) or ".", ".")
         for path, file in tree.files.items():
-            aliases = file.document.matter.get("aliases", [])
-            for alias in aliases if isinstance(aliases, list) else [aliases]:
-                by_ending.setdefault(_folded(str(alias)), [path])
+            for alias in listed(file.document.matter.get("aliases", [])):
+                by_ending.setdefault(folded(str(alias)), [path])
         self._endings = {end: min(paths, key=lambda each: (each.count("/"), each)) for end, paths in by_ending.items()}
 
     def links(self, file: File) -> Iterator[FileLink]:
         document, folder = file.document, posixpath.dirname(file.path)
         for key, value in document.matter.items():
-            relation, line = key if key in RELATIONS else "relates_to", document.spans[key][1] + 1
-            for text in map(str, value if isinstance(value, list) else [value]):
-                for name in _WIKI.findall(text) or [text.strip("[]")] * (key in RELATIONS):
+            relation, line = key if key in RELATIONS else "relates_to", document.spans[key].start + 1
+            for text in map(str, listed(value)):
+                for name in _WIKI.findall(text) or ([text.strip("[]")] if key in RELATIONS else []):
                     yield from self._wiki(relation, name, line, folder)
         if "[" not in document.body:
             return
@@ -71,22 +73,22 @@ class Index:
                     yield FileLink("relates_to", written, line, self._at(path), path.split("/")[0] == "..")
 
     def _wiki(self, relation: str, text: str, line: int, folder: str) -> Iterator[FileLink]:
-        """The file beside this one, or else the one of that name that is nearest to the root."""
+        """Lead to the file beside this one, or else the one of that name that is nearest to the root."""
         if name := re.split(r"[|#^]", text)[0].strip():
             beside = posixpath.normpath(posixpath.join(folder, name))
             target = self._at(beside)
-            target = self._endings.get(_folded(_bare(name.lstrip("/"))), target) if target in (None, ".") else target
+            target = self._endings.get(folded(_bare(name.lstrip("/"))), target) if target in (None, ".") else target
             yield FileLink(relation, name, line, target, beside.split("/")[0] == "..")
 
     def _at(self, path: str) -> str | None:
         if path in self._tree.files or self._tree.why_out(path):
             return path
-        return self._paths.get(_folded(path))
+        return self._paths.get(folded(path))
+
+
+def folded(path: str) -> str:
+    return normalize("NFC", path).casefold()
 
 
 def _bare(path: str) -> str:
     return path.rpartition(".")[0] if path.lower().endswith(SUFFIXES) else path
-
-
-def _folded(path: str) -> str:
-    return normalize("NFC", path).casefold()

@@ -1,4 +1,4 @@
-"""Which new file is an old one under another name."""
+"""Tells which new file is an old one under another name, so that it keeps its record."""
 
 import posixpath
 from collections import Counter, defaultdict
@@ -10,7 +10,7 @@ from node.markdown.tree import File
 def pair(
     gone: Mapping[str, bytes], new: list[File], files: Mapping[str, File], body: Callable[[str], str]
 ) -> dict[str, str]:
-    """The old path by the new one. `gone` has the digest of each file that is no longer there.
+    """Return the old path by the new one. `gone` has the digest of each file that is no longer there.
 
     A file is the same if its bytes are, or if the two have most of their telling lines in common. A line tells if no
     other file has it, so two files that were made from one template are not taken for one another.
@@ -24,7 +24,8 @@ def pair(
             same = left[file.digest]
             old = namesakes.get((file.digest, posixpath.basename(file.path))) if is_by_name else next(iter(same), None)
             if old is not None and old in same:
-                del same[found.setdefault(file.path, old)]
+                found[file.path] = old
+                del same[old]
     old_lines = {path: _lines(body(path)) for paths in left.values() for path in paths}
     if not old_lines or len(found) == len(new):
         return found
@@ -43,9 +44,9 @@ def pair(
     return found
 
 
-def _lines(body: str) -> set[str]:
-    return {line.strip() for line in body.split("\n")} - {""}
-
-
 def is_unrelated(one: str, other: str) -> bool:
     return not _lines(one) & _lines(other) and bool(_lines(one))
+
+
+def _lines(body: str) -> set[str]:
+    return {line.strip() for line in body.split("\n")} - {""}

@@ -1,14 +1,14 @@
 """A folder's `.tidings.toml`: what its files must have, and how they are bound. It can tighten its parent's."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Final, Literal
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Final, Literal, get_args
 
 from pydantic import BeforeValidator, Field
 
 from federation.core import limits
 from federation.service.config import ConfigFile, Listed, Lowered, Section
-from node.markdown.documents import FACET, Document, Kind, word
+from node.markdown.documents import FACET, Document, Kind, listed, word
 
 FILE: Final = ".tidings.toml"
 
@@ -16,7 +16,6 @@ Direction = Literal["both", "in", "out"]
 WriteMode = Literal["none", "propose", "apply"]
 Conflict = Literal["stop", "suggest"]
 
-_WRITES: Final = ("none", "propose", "apply")
 _KIND_OF_FOLDER: Final = {
     **dict.fromkeys(("decisions", "adr", "adrs", "decision_records", "architecture_decisions"), "decision"),
     **dict.fromkeys(("tasks", "todo", "todos"), "task"),
@@ -52,7 +51,7 @@ class FieldRule:
 @dataclass(frozen=True)
 class FolderSchema:
     kind: str = "note"
-    chain: tuple[SchemaFile, ...] = field(default=())
+    chain: tuple[SchemaFile, ...] = ()
     """From the root down."""
 
     def below(self, folder: str, own: SchemaFile | None) -> "FolderSchema":
@@ -64,19 +63,19 @@ class FolderSchema:
         return min((each.index_bytes for each in self.chain if each.index_bytes), default=16 * limits.KIB)
 
     def rule(self, name: str) -> FieldRule:
-        """The tightest that any folder above gives that field."""
-        names = [name.removeprefix(FACET), *["facets"] * name.startswith(FACET), "all"]
+        """Return the tightest rule that any folder above gives that field."""
+        names = [name.removeprefix(FACET), "facets", "all"] if name.startswith(FACET) else [name, "all"]
 
-        def said(setting: str) -> list[Any]:
+        def chosen(setting: str) -> list[Any]:
             given = ([getattr(each.bind.get(key), setting, None) for key in names] for each in self.chain)
             return [next(filter(None, values)) for values in given if any(values)]
 
-        narrow = [each for each in said("direction") if each != "both"]
-        write = min(said("write"), key=_WRITES.index, default=FieldRule.write)
-        return FieldRule(next(iter(narrow), FieldRule.direction), write, [FieldRule.conflict, *said("conflict")][-1])
+        narrow = [each for each in chosen("direction") if each != "both"]
+        write = min(chosen("write"), key=get_args(WriteMode).index, default=FieldRule.write)
+        return FieldRule(next(iter(narrow), FieldRule.direction), write, [FieldRule.conflict, *chosen("conflict")][-1])
 
     def loosenings(self, own: SchemaFile) -> Iterator[str]:
-        """Where a child's file says more than this allows. It has no effect there."""
+        """Yield each setting in which a child's file allows more than this does. It has no effect."""
         for each in self.chain:
             for key in own.values.keys() & each.values.keys():
                 if extra := _words(own.values[key]) - _words(each.values[key]):
@@ -93,11 +92,10 @@ class FolderSchema:
             yield f"Its front matter needs {key}.", None
         for key, value in document.matter.items():
             lists = [_words(each.values[key]) for each in self.chain if key in each.values]
-            if lists and not _words(value if isinstance(value, list) else [value]) <= (
-                allowed := set.intersection(*lists)
-            ):
-                yield f"{key} must be one of: {', '.join(sorted(allowed))}.", document.spans[key][1] + 1
+            if any(_words(listed(value)) - each for each in lists):
+                allowed = set.intersection(*lists)
+                yield f"{key} must be one of: {', '.join(sorted(allowed))}.", document.spans[key].start + 1
 
 
-def _words(values: list[str | int | bool]) -> set[str]:
+def _words(values: Sequence[str | int | bool]) -> set[str]:
     return {str(each).strip().casefold() for each in values}

@@ -30,11 +30,11 @@ from node.markdown.links import Index
 from node.markdown.schemas import WriteMode
 from node.markdown.tree import File, FileProblem, FileTree
 from node.records import comparing, editing, suggestions
-from node.records.call_context import CallContext
+from node.records.call_context import CallContext, W
 from node.records.reader import Reader
-from node.records.record import Record, Shape
+from node.records.record import Record
 from node.records.record_content import Content
-from node.records.vocabulary import FOLDER, KINDS, SUGGESTION
+from node.records.vocabulary import FOLDER, SUGGESTION
 from node.records.writer import Writer
 
 State = Literal[
@@ -73,42 +73,6 @@ class Plan:
     conflicts: list[str] = field(default_factory=list)
 
 
-def fields_of(reader: Reader, record: Record) -> Fields:
-    said = reader.said(record)
-    found: Fields = {FACET + name: value for name, value in said.facets.items()}
-    found |= {"lifecycle": record.lifecycle} if record.kind == "task" and record.lifecycle else {}
-    return found | {"title": " ".join(said.title.split()), "body": said.body.replace("\r\n", "\n").replace("\r", "\n")}
-
-
-def plan(file: File, binding: Binding, record: Record, theirs: Fields, take: str | None = None) -> Plan:
-    """Where both sides agree, that becomes the base. `take` is the side that wins each conflict."""
-    ours, found = file.document.fields(record.kind), Plan()
-    for name in sorted({*ours, *theirs, *binding.base}):
-        rule, base = file.schema.rule(name), binding.base.get(name)
-        filed, stored = _digest(binding, ours.get(name)), _digest(binding, theirs.get(name))
-        if filed == stored:
-            _agree(binding, name, ours.get(name))
-        elif base not in (filed, stored) and not take:
-            found.conflicts.append(name)
-        elif base == stored or (base != filed and take == "file"):
-            if rule.direction != "out":
-                found.inward[name] = ours.get(name)
-        elif rule.direction != "in" and rule.write != "none":
-            found.outward[name] = theirs.get(name)
-        elif base != filed:
-            _agree(binding, name, ours.get(name))
-    return found
-
-
-def new_record(file: File) -> editing.New:
-    """It raises `Fault` if no record can hold the file."""
-    fields = file.document.fields(file.kind)
-    try:
-        return editing.New(kind=file.kind, **_arguments(fields))
-    except ValidationError as error:
-        raise Fault(f"It does not fit in a record: {first_fault(error)}.") from None
-
-
 class Sync:
     def __init__(
         self, context: CallContext, root: int, found: FileTree, *, write: WriteMode, take: dict[str, str]
@@ -121,13 +85,13 @@ class Sync:
         self._absent: set[str] = set()
 
     def run(self) -> list[Bound]:
-        """A group of files a transaction, so that others can write meanwhile and an interrupted run can go on."""
+        """Sync a group of files in each transaction, so that others can write and an interrupted run can go on."""
         renamed = self._rename()
         self._make_folders([path for path in self._tree.files if path not in self._bound or path in renamed])
         for writer, file in self._in_groups("Saving"):
             try:
                 with self._context.db.transaction():
-                    self._items[file.path] = self._one(writer, file, renamed.get(file.path))
+                    self._items[file.path] = self._sync_file(writer, file, renamed.get(file.path))
             except (TidingsError, Fault, OSError) as error:
                 self._refuse(file, error)
         index = Index(self._tree)
@@ -153,19 +117,19 @@ class Sync:
             self._context.progress(what, min(first + _GROUP, len(files)), len(files))
 
     def _rename(self) -> dict[str, str]:
-        """It gives the old path by the new one."""
+        """Move the bindings of renamed files, and return the old path by the new one."""
         reader, files = self._context.reader(), self._tree.files
         new = [each for each in files.values() if each.path not in self._bound]
         bodies = {each.digest: each.document.body for each in new}
 
         def is_gone(binding: Binding) -> bool:
-            """Or its bytes are under a new name, and something else has taken the old one."""
+            """Whether it is absent, or its bytes have a new name and something else has taken the old one."""
             if (file := files.get(binding.path)) is None:
                 return not self._tree.why_out(binding.path)
             return binding.digest in bodies and renames.is_unrelated(bodies[binding.digest], file.document.body)
 
         def body(path: str) -> str:
-            """A file that was already missing is known again only by its bytes."""
+            """Return its last body. A file that was already missing is known again only by its bytes."""
             record = None if self._bound[path].is_missing else reader.by_id(self._bound[path].record)
             return reader.said(record).body if record else ""
 
@@ -179,10 +143,10 @@ class Sync:
         return found
 
     def _make_folders(self, paths: list[str]) -> None:
-        wanted = {"/".join(parts[:end]) for path in paths for parts in [path.split("/")] for end in range(len(parts))}
+        wanted = {"/".join(parts[:end]) for parts in (path.split("/") for path in paths) for end in range(len(parts))}
         with self._context.changing():
-            writer = Writer(reader := self._context.reader(), self._context.origin())
-            standing = reader.folders()
+            writer = Writer(self._context.reader(), self._context.origin())
+            standing = writer.reader.folders()
             named = {(each.home, each.title.casefold()): each.id for each in standing}
             known, made = {each.id: each for each in standing}, set[bytes]()
             if self._folders[""] not in known:
@@ -191,18 +155,18 @@ class Sync:
                 parent, title = self._folders[posixpath.dirname(path)], _title(path)
                 if (id_ := named.get((parent, title.casefold()))) is None:
                     home = parent if parent in made else writer.place(known[parent])
-                    shape = Shape(type="Collection", kind=FOLDER, owner=self._context.caller.name, folder=home)
-                    made.add(id_ := writer.create(Content(title=title), shape, []).id)
+                    id_ = writer.create(Content(title=title), writer.shape(FOLDER, folder=home)).id
+                    made.add(id_)
                 self._folders[path] = named[parent, title.casefold()] = id_
                 bindings.put_folder(self._context.db, self._root, path, id_)
 
-    def _one(self, writer: Writer, file: File, old: str | None) -> Bound:
+    def _sync_file(self, writer: Writer, file: File, old: str | None) -> Bound:
         reader, folder = writer.reader, self._folders.get(posixpath.dirname(file.path), b"")
         if (was := self._bound.get(file.path)) is None:
             return self._create(writer, file, folder)
         binding = replace(was, digest=file.digest, base=dict(was.base), is_missing=False)
         item = Bound(path=file.path, id=binding.record, state="same", renamed_from=old)
-        if (record := reader.by_id(binding.record)) is None or record.status in ("deleted", "erased"):
+        if (record := reader.by_id(binding.record)) is None or record.is_gone:
             item.state = "retired"
         else:
             wanted = plan(file, binding, record, fields_of(reader, record), self._take.get(file.path))
@@ -213,7 +177,7 @@ class Sync:
                 self._outward(file, binding, record, wanted.outward, item)
             except (Fault, OSError) as error:
                 item.state = "ahead"
-                self._tree.findings.append(FileProblem(file.path, "unwritten", _said(error)))
+                self._tree.findings.append(FileProblem(file.path, "unwritten", _message(error)))
             if (written := self._tree.files[file.path]) is not file:  # a new body may have a new heading
                 derived = plan(written, binding, record, fields_of(reader, record)).inward
                 record = self._inward(writer, record, binding, derived, {})
@@ -225,10 +189,8 @@ class Sync:
 
     def _create(self, writer: Writer, file: File, folder: bytes) -> Bound:
         new, home = new_record(file), writer.place(writer.reader.find(cid(folder)))
-        shape = Shape(
-            type=KINDS[new.kind], kind=new.kind, lifecycle=new.lifecycle, owner=self._context.caller.name, folder=home
-        )
-        made = writer.create(Content.model_validate(new.model_dump(include={"title", "body", "facets"})), shape, [])
+        shape = writer.shape(new.kind, lifecycle=new.lifecycle, folder=home)
+        made = writer.create(Content.model_validate(new.model_dump(include={"title", "body", "facets"})), shape)
         binding = Binding(file.path, made.id, file.digest)
         for name, value in file.document.fields(new.kind).items():
             _agree(binding, name, value)
@@ -236,7 +198,7 @@ class Sync:
         return Bound(path=file.path, id=made.id, state="new", kind=new.kind, title=new.title)
 
     def _moved(self, writer: Writer, record: Record, old: str | None, folder: bytes) -> dict[str, Any]:
-        """A record follows its file, unless someone has put it elsewhere, or other members would then see it."""
+        """Let a record follow its file, unless someone has put it elsewhere, or other members would then see it."""
         folders = writer.reader.access.tree
         if old is None or record.home != self._folders.get(posixpath.dirname(old)):
             return {}
@@ -251,17 +213,9 @@ class Sync:
         writer.require_own_words(record)
         if changes:
             writer.require_unserved(record)
-        try:
-            edit = editing.Edit(id=cid(record.id), **_arguments(changes))
-        except ValidationError as error:
-            raise Fault(f"It does not fit in a record: {first_fault(error)}.") from None
-        writer.revise(
-            record,
-            "edited",
-            editing.edited(writer, record, edit, []),
-            lifecycle=edit.lifecycle or record.lifecycle,
-            **shape,
-        )
+        edit = _request(editing.Edit, changes, id=cid(record.id))
+        content = editing.edited(writer, record, edit)
+        writer.revise(record, "edited", content, lifecycle=edit.lifecycle or record.lifecycle, **shape)
         for name, value in changes.items():
             _agree(binding, name, value)
         return writer.reader.find(cid(record.id))
@@ -270,10 +224,9 @@ class Sync:
         self, file: File, binding: Binding, record: Record, changes: dict[str, Facet | None], item: Bound
     ) -> None:
         is_taken = self._take.get(file.path) == "record"
-        said = {name: (self._write, file.schema.rule(name).write) for name in changes}
-        now = {
-            name: changes[name] for name, both in said.items() if is_taken or ("apply" in both and "none" not in both)
-        }
+        modes = {name: {self._write, file.schema.rule(name).write} for name in changes}
+        applied = [name for name, both in modes.items() if is_taken or ("apply" in both and "none" not in both)]
+        now = {name: changes[name] for name in applied}
         path = self._tree.root / file.path
         if len(now) < len(changes):
             before, after = (file.document.changed(record.kind, each).decode() for each in (now, changes))
@@ -281,7 +234,8 @@ class Sync:
         if not now:
             return
         data, mode = file.document.changed(record.kind, now), stat.S_IMODE(path.stat().st_mode)
-        if digest(present := tree.contents(path)) != file.digest:
+        present = tree.contents(path)
+        if digest(present) != file.digest:
             raise Fault("It changed while it was being synced, and is left as it is. Sync again.")
         if is_taken:
             copies = (path.with_name(f"{path.name}.orig{number or ''}") for number in count())
@@ -293,26 +247,22 @@ class Sync:
             _agree(binding, name, value)
 
     def _suggest(self, writer: Writer, file: File, record: Record, conflicts: list[str]) -> None:
-        """Once for the same words, whatever became of it."""
-        names = [
-            name for name in conflicts if name in ("title", "body") and file.schema.rule(name).conflict == "suggest"
-        ]
-        said, ours = writer.reader.said(record), file.document.fields(record.kind)
-        words = {"title": said.title, "body": said.body} | {name: str(ours[name]) for name in names}
+        """Suggest the file's side of a conflict, once for the same words, whatever became of it."""
+        names = [name for name in ("title", "body") if name in conflicts]
+        names = [name for name in names if file.schema.rule(name).conflict == "suggest"]
+        if not names:
+            return
+        ours = file.document.fields(record.kind)
+        content = writer.reader.said(record).model_copy(update={name: str(ours[name]) for name in names})
         earlier = map(writer.reader.said, writer.reader.anchored(record, SUGGESTION, "1"))
-        if names and not any(all(getattr(each, name) == words[name] for name in names) for each in earlier):
-            suggestions.make(
-                Writer(writer.reader, writer.origin, f"From {file.path}."), record, words["title"], words["body"]
-            )
+        if not any(all(getattr(each, name) == ours[name] for name in names) for each in earlier):
+            suggestions.make(replace(writer, reason=f"From {file.path}."), record, content.title, content.body)
 
     def _link(self, writer: Writer, file: File, index: Index) -> None:
         binding, reader = self._bound[file.path], writer.reader
-        led = (
-            (each.relation, self._bound.get(each.target or ""))
-            for each in index.links(file)
-            if each.target in self._tree.files
-        )
-        wanted = {(relation, cid(other.record)) for relation, other in led if other and other is not binding}
+        inside = (each for each in index.links(file) if each.target in self._tree.files)
+        ends = ((each.relation, self._bound.get(each.target or "")) for each in inside)
+        wanted = {(relation, cid(other.record)) for relation, other in ends if other and other is not binding}
         had = {(relation, id_) for relation, id_ in binding.links}
         wanted |= {each for each in had if each[1] in self._absent}  # or a deleted file's decision would stand again
         if wanted == had or file.schema.rule("links").direction == "out":
@@ -331,7 +281,7 @@ class Sync:
             item.state = "changed" if item.state == "same" else item.state
 
     def _refuse(self, file: File, error: Exception) -> None:
-        self._tree.findings.append(FileProblem(file.path, "refused", _said(error)))
+        self._tree.findings.append(FileProblem(file.path, "refused", _message(error)))
         bound = self._bound.get(file.path)
         self._items[file.path] = Bound(path=file.path, id=bound.record if bound else None, state="refused")
 
@@ -343,12 +293,50 @@ class Sync:
             self._bound[binding.path] = binding
 
 
-def _arguments(fields: Mapping[str, Facet | None]) -> dict[str, Any]:
+def fields_of(reader: Reader, record: Record) -> Fields:
+    content = reader.said(record)
+    found: Fields = {FACET + name: value for name, value in content.facets.items()}
+    if record.kind == "task" and record.lifecycle:
+        found["lifecycle"] = record.lifecycle
+    body = content.body.replace("\r\n", "\n").replace("\r", "\n")
+    return found | {"title": " ".join(content.title.split()), "body": body}
+
+
+def plan(file: File, binding: Binding, record: Record, theirs: Fields, take: str | None = None) -> Plan:
+    """Say which way each field goes. Where both sides agree, that becomes the base. `take` wins each conflict."""
+    ours, found = file.document.fields(record.kind), Plan()
+    for name in sorted({*ours, *theirs, *binding.base}):
+        rule, base = file.schema.rule(name), binding.base.get(name)
+        filed, stored = _digest(binding, ours.get(name)), _digest(binding, theirs.get(name))
+        if filed == stored:
+            _agree(binding, name, ours.get(name))
+        elif base not in (filed, stored) and not take:
+            found.conflicts.append(name)
+        elif base == stored or (base != filed and take == "file"):
+            if rule.direction != "out":
+                found.inward[name] = ours.get(name)
+        elif rule.direction != "in" and rule.write != "none":
+            found.outward[name] = theirs.get(name)
+        elif base != filed:
+            _agree(binding, name, ours.get(name))
+    return found
+
+
+def new_record(file: File) -> editing.New:
+    return _request(editing.New, file.document.fields(file.kind), kind=file.kind)
+
+
+def _request(model: type[W], fields: Mapping[str, Facet | None], **more: Any) -> W:
+    """Make a request from a file's fields. Raise `Fault` if no record can hold them."""
     facets = {name.removeprefix(FACET): value for name, value in fields.items() if name.startswith(FACET)}
-    return {name: value for name, value in fields.items() if not name.startswith(FACET)} | {"facets": facets}
+    others = {name: value for name, value in fields.items() if not name.startswith(FACET)}
+    try:
+        return model.model_validate({**others, **more, "facets": facets})
+    except ValidationError as error:
+        raise Fault(f"It does not fit in a record: {first_fault(error)}.") from None
 
 
-def _said(error: Exception) -> str:
+def _message(error: Exception) -> str:
     return getattr(error, "message", None) or f"{error}."
 
 

@@ -26,6 +26,7 @@ Progress = Callable[[str, int, int], None]
 
 _FILE_BYTES = limits.BODY_BYTES + documents.FRONT_MATTER_BYTES
 _INDEXES = ("readme", "index", "_index", "agents", "claude", "summary")
+_IGNORE_FILES = (".gitignore", ".tidingsignore")
 _Ignores = list[tuple[Path, GitIgnoreSpec]]
 
 
@@ -89,7 +90,8 @@ def read(root: Path, progress: Progress) -> FileTree:
             raise TidingsError(FileCode.FILE_INVALID, f"{root} has more than {FILES:,} files. Name a folder within it.")
     for done, (path, schema) in enumerate(sorted(found, key=lambda pair: pair[0]), start=1):
         try:
-            document = documents.parse(path, data := contents(root / path))
+            data = contents(root / path)
+            document = documents.parse(path, data)
         except Fault as fault:
             tree.refuse(path, "unreadable", fault.message, fault.line)
         except OSError as error:
@@ -115,20 +117,17 @@ def contents(path: Path) -> bytes:
 def _list(
     tree: FileTree, found: list[tuple[str, FolderSchema]], folder: Path, above: FolderSchema, ignores: _Ignores
 ) -> list[tuple[Path, FolderSchema, _Ignores]]:
-    """A folder whose own rules cannot be read stays out, since they may say that it is private."""
+    """Sort a folder's entries, and return its folders. Rules that cannot be read may say private, so keep it out."""
     here, folders = folder.relative_to(tree.root), []
     try:
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-        ignores = [*ignores, *_ignores(folder, ".gitignore", ".tidingsignore")]
+        ignores = [*ignores, *_ignores(folder, *_IGNORE_FILES)]
         own = schemas.SchemaFile.load(folder / schemas.FILE) if (folder / schemas.FILE).is_file() else None
     except (OSError, TidingsError) as error:
         if folder == tree.root:
             raise
-        tree.refuse(
-            str(here),
-            "schema" if isinstance(error, TidingsError) else "unreadable",
-            getattr(error, "message", str(error)),
-        )
+        problem = "schema" if isinstance(error, TidingsError) else "unreadable"
+        tree.refuse(str(here), problem, getattr(error, "message", str(error)))
         return []
     if own and own.private:
         tree.left_out[str(here)] = "private"
@@ -163,21 +162,19 @@ def _why_out(entry: "os.DirEntry[str]", is_folder: bool, ignores: _Ignores) -> s
     if name.lstrip("_") == "private" if is_folder else {"private", "local"} & set(name.split(".")[1:-1]):
         return "private"
     for folder, spec in reversed(ignores):  # the nearest file that speaks of it decides
-        below = entry.path[len(str(folder).rstrip("/")) + 1 :] + "/" * is_folder
+        below = entry.path[len(str(folder).rstrip("/")) + 1 :] + ("/" if is_folder else "")
         if (is_ignored := spec.check_file(below).include) is not None:
             return "ignored" if is_ignored else None
     return "ignored" if name == "node_modules" else None
 
 
 def _ignores_above(root: Path) -> _Ignores:
-    """Those of the repository that it is in, if it is in one."""
+    """Read the ignore files of the repository that the root is in, if it is in one."""
     folders = [root, *root.parents]
     top = next((place for place, each in enumerate(folders) if (each / ".git").exists()), None)
     if top is None:
         return []
-    above = (
-        each for folder in reversed(folders[1 : top + 1]) for each in _ignores(folder, ".gitignore", ".tidingsignore")
-    )
+    above = (each for folder in reversed(folders[1 : top + 1]) for each in _ignores(folder, *_IGNORE_FILES))
     return [*_ignores(folders[top], ".git/info/exclude"), *above]
 
 
@@ -191,7 +188,7 @@ def _ignores(folder: Path, *names: str) -> _Ignores:
 
 
 def _is_pattern(line: str) -> bool:
-    """To git, a malformed line matches nothing."""
+    """Whether a line is well formed. To git, any other matches nothing."""
     try:
         GitIgnoreSpec.from_lines([line])
     except (ValueError, re.error):
@@ -202,8 +199,9 @@ def _is_pattern(line: str) -> bool:
 def _schema_above(root: Path) -> FolderSchema:
     paths = (folder / schemas.FILE for folder in reversed(root.parents))
     chain = {path: schemas.SchemaFile.load(path) for path in paths if path.is_file()}
-    for path in (path for path, each in chain.items() if each.private):
-        raise TidingsError(FileCode.CONFIG_INVALID, f"{path} says that all below it is private.")
-    return FolderSchema(
-        [FolderSchema.kind, *(each.kind for each in chain.values() if each.kind)][-1], tuple(chain.values())
-    )
+    kind = FolderSchema.kind
+    for path, each in chain.items():
+        if each.private:
+            raise TidingsError(FileCode.CONFIG_INVALID, f"{path} says that all below it is private.")
+        kind = each.kind or kind
+    return FolderSchema(kind, tuple(chain.values()))

@@ -27,13 +27,12 @@ from node.records.reader import Reader
 from node.store import events
 from node.store.events import Origin
 
-_ALARMS_SHOWN = 5
-
-
 if TYPE_CHECKING:
     from node.records.writer import Writer
 
 W = TypeVar("W", bound=Write)
+
+_ALARMS_SHOWN = 5
 
 
 class CallContext(ABC):
@@ -62,10 +61,8 @@ class CallContext(ABC):
 
     def origin(self, run: str | None = None) -> Origin:
         caller = self.caller
-        how = {"agent": caller.agent, "grant": caller.grant.id if caller.grant else None, "run": run}
-        return Origin.model_validate(
-            {"actor": caller.member.principal, "channel": self.channel, "time": clock.now(), **how}
-        )
+        actor, grant = caller.member.principal, caller.grant.id if caller.grant else None
+        return Origin(actor=actor, channel=self.channel, time=clock.now(), agent=caller.agent, grant=grant, run=run)
 
     def reader(self, as_of: tuple[str, int] | None = None) -> Reader:
         reader = Reader(self.db, Access(self.db, self.caller))

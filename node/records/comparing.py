@@ -1,4 +1,4 @@
-"""How two revisions of a record differ."""
+"""Compares two revisions of a record: field by field, and their bodies line by line."""
 
 from difflib import unified_diff
 from typing import Any
@@ -11,7 +11,6 @@ from node.fields import Id, Input, Output, Text
 from node.records import timeline
 from node.records.reader import Reader
 from node.records.record import Record
-from node.store.short_ids import id_range
 
 _CONTEXT = 3
 _COMPARISONS = 4_000_000
@@ -34,15 +33,15 @@ class Difference(Output):
     body: str = Field(description="A unified diff.")
 
 
-def fields(reader: Reader, before: Record, after: Record) -> dict[str, tuple[object, object]]:
-    """Each that differs, with its two values."""
+def fields(reader: Reader, before: Record, after: Record) -> dict[str, tuple[Any, Any]]:
+    """Return each field that differs, with its two values."""
     old, new = ({**vars(each), **vars(reader.said(each))} for each in (before, after))
     names = ("title", "body", "facets", "type", "kind", "lifecycle", "owner", "folder", "status", "boundary", "sources")
     return {name: (old[name], new[name]) for name in names if old[name] != new[name]}
 
 
 def lines(before: str, after: str) -> str:
-    """A unified diff. Matching lines up is quadratic at best, so a very large change is shown as one replacement."""
+    """Return a unified diff. Matching lines is quadratic at best, so a very large change is one replacement."""
     old, new = before.split("\n"), after.split("\n")
     start = max(0, _alike(old, new) - _CONTEXT)
     end = max(0, _alike(old[start:][::-1], new[start:][::-1]) - _CONTEXT)
@@ -54,8 +53,24 @@ def lines(before: str, after: str) -> str:
     return "\n".join(_shifted(line, start) if line.startswith("@@") else line for line in found)
 
 
+def difference(reader: Reader, request: Compare) -> Difference:
+    if (record := reader.find(request.id)).status == "erased":
+        raise sealed("It was erased, so it has no revisions to compare.")
+    after = _revision(reader, record, request.end) if request.end else record
+    if request.start:
+        before = _revision(reader, record, request.start)
+    else:
+        before = reader.as_of(after.seq - 1).by_num(record.num) or after
+    changed = fields(reader, before, after)
+    body = lines(*changed.pop("body", ("", "")))
+    shown = {name: (_plain(old), _plain(new)) for name, (old, new) in changed.items()}
+    return Difference(
+        id=record.id, external=record.external, start=before.version, end=after.version, fields=shown, body=body
+    )
+
+
 def _alike(old: list[str], new: list[str]) -> int:
-    """How many lines they start with in common."""
+    """Count the lines that they start with in common."""
     differing = (number for number, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1])
     return next(differing, min(len(old), len(new)))
 
@@ -66,36 +81,14 @@ def _shifted(header: str, by: int) -> str:
     return f"@@ -{old} +{new} @@"
 
 
-def difference(reader: Reader, request: Compare) -> Difference:
-    if (record := reader.find(request.id)).status == "erased":
-        raise sealed("It was erased, so it has no revisions to compare.")
-    after = _revision(reader, record, request.end) if request.end else record
-    before = (
-        _revision(reader, record, request.start)
-        if request.start
-        else reader.as_of(after.seq - 1).by_num(record.num) or after
-    )
-    changed = fields(reader, before, after)
-    old, new = changed.pop("body", ("", ""))
-    shown = {name: (_plain(pair[0]), _plain(pair[1])) for name, pair in changed.items()}
-    return Difference(
-        id=record.id,
-        external=record.external,
-        start=before.version,
-        end=after.version,
-        fields=shown,
-        body=lines(str(old), str(new)),
-    )
-
-
 def _revision(reader: Reader, record: Record, which: str) -> Record:
     if which.isascii() and which.isdigit() and len(which) < 16:
-        found = [int(which)]
+        found = reader.as_of(int(which)).by_num(record.num)
     else:
-        found = timeline.seq_of_version(reader, record, *(id_range(which)))
-    if len(found) != 1 or (revision := reader.as_of(found[0]).by_num(record.num)) is None:
+        found = timeline.revision(reader, record, which)
+    if found is None:
         raise not_found(f"{which[:80]!r} is not one revision of that record. See `tidings history`.")
-    return revision
+    return found
 
 
 def _plain(value: object) -> object:

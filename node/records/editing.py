@@ -3,7 +3,7 @@
 Rules hang on some kinds, such as a folder or a verdict, so nothing here gives a record such a kind or takes it away.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import ConfigDict, Field, model_validator
@@ -16,7 +16,7 @@ from node.access import members
 from node.access.folder_policies import TOP, PolicySet
 from node.access.members import AgentAdded
 from node.errors import denied, invalid, sealed
-from node.fields import Ids, Name, Relation, Text, Tidied, Title, Word
+from node.fields import Ids, Name, Text, Tidied, Title, Word
 from node.records import reliances, served, vocabulary
 from node.records.call_context import CallContext, W
 from node.records.items import FACETS, Facets, LifecycleName, Made, OfRecord, TypeName, Write, Written
@@ -80,7 +80,7 @@ class Retype(OfRecord):
 
 class Unlink(Write):
     source: Text
-    relation: Relation
+    relation: Word
     target: Text
 
 
@@ -107,7 +107,7 @@ def create(writer: Writer, request: New) -> Written:
         kind=request.kind,
         lifecycle=_lifecycle(request.type, request.lifecycle),
         owner=_known(writer, request.owner) or caller.name,
-        folder=writer.place(writer.reader.folder_or_top(request.folder) if request.folder else default_folder(writer)),
+        folder=writer.place(reader.folder_or_top(request.folder) if request.folder else default_folder(writer)),
         boundary=request.boundary,
     )
     if request.kind == FOLDER:
@@ -117,21 +117,19 @@ def create(writer: Writer, request: New) -> Written:
     facets = {name: value for name, value in request.facets.items() if value is not None}
     relies_on, sources = reliances.resolve(reader, request.relies_on)
     if request.kind == "decision" or request.type == "WorkItem":
-        behind = (
-            [each] if relation == "derived_from" else served.requests_behind(reader, each) for relation, each in links
-        )
-        relies_on = reliances.with_enclosures(
-            reader, relies_on, (each for some in behind for each in some if each.expect != "none")
-        )
-    said = Content(title=request.title, body=request.body, facets=facets, sources=sources)
-    outcome = writer.create(said, shape, links, relies_on=relies_on)
+        behind = []
+        for relation, other in links:
+            behind += [other] if relation == "derived_from" else served.requests_behind(reader, other)
+        relies_on = reliances.with_enclosures(reader, relies_on, (each for each in behind if each.expect != "none"))
+    content = Content(title=request.title, body=request.body, facets=facets, sources=sources)
+    written = writer.create(content, shape, links, relies_on=relies_on)
     if request.private:
-        PolicySet(cause=writer.origin, folder=outcome.id, levels={caller.name: "manage"}).write(writer.db)
-    return outcome
+        PolicySet(cause=writer.origin, folder=written.id, levels={caller.name: "manage"}).write(writer.db)
+    return written
 
 
 def default_folder(writer: Writer) -> Record | None:
-    """The top or, for an agent that may not write there, its own folder."""
+    """Return the top or, for an agent that may not write there, its own folder."""
     access = writer.reader.access
     return writer.reader.by_id(access.scratch) if access.scratch and not access.allows(TOP, "edit") else None
 
@@ -142,8 +140,8 @@ def require_unused(writer: Writer, title: str, parent: bytes | None, folder: Rec
         raise invalid(f"There is already a folder named {title!r} there.")
 
 
-def edited(writer: Writer, record: Record, request: Edit, sources: list[str]) -> Content | None:
-    """None if the content stays as it is."""
+def edited(writer: Writer, record: Record, request: Edit, sources: Sequence[str] = ()) -> Content | None:
+    """Return the content after an edit, or None if it stays as it is."""
     before = writer.reader.said(record)
     facets = {name: value for name, value in (before.facets | request.facets).items() if value is not None}
     if len(facets) > FACETS:
@@ -159,49 +157,12 @@ def edited(writer: Writer, record: Record, request: Edit, sources: list[str]) ->
     return None if after.model_dump_json(exclude={"salt"}) == before.model_dump_json(exclude={"salt"}) else after
 
 
-def _moved(writer: Writer, record: Record, to: Record | None) -> bytes | None:
-    if (to.id if to else None) == record.home:
-        return record.home
-    if record.kind in vocabulary.REMARKS:
-        writer.require_own_words(record)
-    id_ = writer.place(to)
-    writer.require_move(record, to)
-    return id_
-
-
-def _type_of(kind: str, given: Type | None) -> Type:
-    usual = KINDS.get(kind)
-    if given == "Message" or usual == "Message":
-        raise invalid("A message is made by `send`.")
-    if usual and given not in (None, usual):
-        raise invalid(f"A {kind} is a {usual}, not a {given}. Only `retype` changes a type.")
-    if (found := usual or given) is None:
-        raise invalid(
-            f"{kind} is not a usual kind, such as note or task, so give its --type: {', '.join(vocabulary.TYPES)}."
-        )
-    return found
-
-
-def _lifecycle(type_: Type | None, given: vocabulary.Lifecycle | None) -> vocabulary.Lifecycle | None:
-    if given and type_ != "WorkItem":
-        raise invalid("Only a task, or another WorkItem, has a lifecycle.")
-    return given or ("open" if type_ == "WorkItem" else None)
-
-
-def _known(writer: Writer, name: str | None) -> str | None:
-    return name and members.require_named(writer.db, name)
-
-
-def _require_unfixed(before: str, after: str) -> None:
-    if before != after and (before in FIXED_KINDS or after in FIXED_KINDS):
-        raise sealed(_FIXED)
-
-
 def make(context: CallContext, request: W, change: Callable[[Writer, W], Written]) -> Made:
     """Make a record, once for its key, and say where it is and who sees it."""
     with context.writer(request) as writer:
         written = writer.earlier() or change(writer, request)
-        record = (reader := context.reader()).find(cid(written.id))
+        reader = context.reader()
+        record = reader.find(cid(written.id))
         return Made(**vars(written), path=reader.path(record.folder), seen_by=reader.seen_by(record))
 
 
@@ -221,7 +182,10 @@ def edit(writer: Writer, request: Edit) -> Written:
     if not given:
         raise invalid("Say what to change, such as the title or the body.")
     record = writer.reader.find(request.id)
-    writer.require(record) if given == ["folder"] else writer.require_own_words(record)
+    if given == ["folder"]:
+        writer.require(record)
+    else:
+        writer.require_own_words(record)
     writer.require_fields(given)
     if set(given) - {"folder", "owner", "boundary", "links"}:
         writer.require_unserved(record)
@@ -235,7 +199,8 @@ def edit(writer: Writer, request: Edit) -> Written:
         "boundary": request.boundary or record.boundary,
     }
     if request.kind:
-        _require_unfixed(record.kind, request.kind)
+        if request.kind != record.kind and (record.kind in FIXED_KINDS or request.kind in FIXED_KINDS):
+            raise sealed(_FIXED)
         _type_of(request.kind, record.type)
         changes["kind"] = request.kind
     if request.lifecycle:
@@ -245,20 +210,20 @@ def edit(writer: Writer, request: Edit) -> Written:
     if record.kind == FOLDER and (request.title or request.folder):
         require_unused(writer, request.title or record.title, changes.get("folder", record.home), record)
     relies_on, sources = reliances.resolve(writer.reader, request.relies_on, record)
-    said = edited(writer, record, request, sources)
+    content = edited(writer, record, request, sources)
     if sources:
         writer.require_unserved(record)
-    return writer.revise(record, "edited", said, minor=request.minor, relies_on=relies_on, **changes)
+    return writer.revise(record, "edited", content, minor=request.minor, relies_on=relies_on, **changes)
 
 
 def retype(writer: Writer, request: Retype) -> Written:
-    writer.require_own_words(record := writer.reader.find(request.id))
+    record = writer.reader.find(request.id)
+    writer.require_own_words(record)
     writer.require_fields(["type"])
     writer.require_unserved(record)
     writer.require_version(record, request.if_version)
-    kind = request.kind or (
-        request.type.lower() if KINDS.get(record.kind, request.type) != request.type else record.kind
-    )
+    kind_fits = KINDS.get(record.kind, request.type) == request.type
+    kind = request.kind or (record.kind if kind_fits else request.type.lower())
     if request.type == "Message" or record.kind in FIXED_KINDS or kind in FIXED_KINDS:
         raise sealed(_FIXED)
     _type_of(kind, request.type)
@@ -268,8 +233,38 @@ def retype(writer: Writer, request: Retype) -> Written:
 
 def enrol_agent(writer: Writer, name: str) -> None:
     """Add an agent, with a private folder that it and its member see, and no other agent."""
-    folder = writer.create(
-        Content(title=f"Scratch of {name}"), Shape(type="Collection", kind=FOLDER, owner=name), []
-    ).id
+    folder = writer.create(Content(title=f"Scratch of {name}"), Shape(type="Collection", kind=FOLDER, owner=name)).id
     PolicySet(cause=writer.origin, folder=folder, levels={writer.caller.member.name: "manage"}).write(writer.db)
     AgentAdded(cause=writer.origin, name=name, folder=folder).write(writer.db)
+
+
+def _moved(writer: Writer, record: Record, to: Record | None) -> bytes | None:
+    if (to.id if to else None) == record.home:
+        return record.home
+    if record.kind in vocabulary.REMARKS:
+        writer.require_own_words(record)
+    id_ = writer.place(to)
+    writer.require_move(record, to)
+    return id_
+
+
+def _type_of(kind: str, given: Type | None) -> Type:
+    usual = KINDS.get(kind)
+    if given == "Message" or usual == "Message":
+        raise invalid("A message is made by `send`.")
+    if usual and given not in (None, usual):
+        raise invalid(f"A {kind} is a {usual}, not a {given}. Only `retype` changes a type.")
+    if (found := usual or given) is None:
+        types = ", ".join(vocabulary.TYPES)
+        raise invalid(f"{kind} is not a usual kind, such as note or task, so give its --type: {types}.")
+    return found
+
+
+def _lifecycle(type_: Type | None, given: vocabulary.Lifecycle | None) -> vocabulary.Lifecycle | None:
+    if given and type_ != "WorkItem":
+        raise invalid("Only a task, or another WorkItem, has a lifecycle.")
+    return given or ("open" if type_ == "WorkItem" else None)
+
+
+def _known(writer: Writer, name: str | None) -> str | None:
+    return name and members.require_named(writer.db, name)

@@ -5,29 +5,28 @@ An agent that could write an instruction, or turn something into one, could inst
 
 from federation.service.sql import rows
 from node.access.folder_policies import EVERYONE, TOP
-from node.records.reader import Reader, reader_for
+from node.records.reader import OF_KIND, Reader, reader_for
 from node.records.record import Record
 from node.records.vocabulary import RULE
 
 _LOOKED_AT = 200
 
 
+def for_caller(reader: Reader) -> list[Record]:
+    rules = reader_for(reader.db, reader.access.caller.member).select(
+        f"{OF_KIND} AND v.kind = :kind AND v.status = 'live' AND NOT r.external "
+        "AND NOT EXISTS (SELECT 1 FROM changes WHERE num = r.num AND agent NOT NULL) "
+        f"ORDER BY r.num DESC LIMIT {_LOOKED_AT}",
+        kind=RULE,
+    )
+    return [each for each in rules if not each.superseded_by and _instructs(reader, each)]
+
+
 def _instructs(reader: Reader, rule: Record) -> bool:
-    """One at the top or in a folder that the caller can see, whose every word is its member's or a manager's."""
+    """Whether it is at the top or in a visible folder, and only the caller's member or managers wrote it."""
     if rule.scope is None or not (rule.scope == TOP or rule.scope in reader.access.levels):
         return False
     levels, member = reader.access.tree.governed[rule.scope].levels, reader.access.caller.member.name
     sql = "SELECT name FROM changes JOIN members ON principal = actor WHERE num = ? AND action IN (?, ?, ?)"
     writers = [name for (name,) in rows(reader.db, sql, (rule.num, "created", "edited", "retyped"))]
     return all(name == member or (levels.get(name) or levels.get(EVERYONE)) == "manage" for name in writers)
-
-
-def for_caller(reader: Reader) -> list[Record]:
-    rules = reader_for(reader.db, reader.access.caller.member).select(
-        "r.num IN (SELECT num FROM revisions WHERE kind = :kind AND type != 'Message') AND v.kind = :kind "
-        "AND v.status = 'live' AND NOT r.external "
-        "AND NOT EXISTS (SELECT 1 FROM changes WHERE num = r.num AND agent NOT NULL) "
-        f"ORDER BY r.num DESC LIMIT {_LOOKED_AT}",
-        kind=RULE,
-    )
-    return [each for each in rules if not each.superseded_by and _instructs(reader, each)]

@@ -17,8 +17,7 @@ def _type(given: object) -> object:
     return {each.lower(): each for each in vocabulary.TYPES}.get(tidy(str(given)).replace("_", ""), given)
 
 
-def _listed(value: object) -> object:
-    """A decimal stays the text that it was."""
+def _decimals_as_text(value: object) -> object:
     if isinstance(value, list):
         return [repr(each) if isinstance(each, float) else each for each in value]
     return repr(value) if isinstance(value, float) else value
@@ -33,7 +32,10 @@ _Value = (
     | Annotated[StrictStr, Field(max_length=4096)]
 )
 Facets = Annotated[
-    dict[Word, Annotated[_Value | Annotated[list[_Value], Field(max_length=256)] | None, BeforeValidator(_listed)]],
+    dict[
+        Word,
+        Annotated[_Value | Annotated[list[_Value], Field(max_length=256)] | None, BeforeValidator(_decimals_as_text)],
+    ],
     Field(max_length=FACETS),
     WithJsonSchema(
         {"type": "object", "additionalProperties": {"type": ["string", "integer", "boolean", "array", "null"]}}
@@ -100,18 +102,13 @@ class Item(Output):
 
     @classmethod
     def of(cls, record: Record, **more: object) -> Self:
-        subject = record.title if record.type == "Message" else None
-        sender = record.author_address or record.author_name
-        return cls.model_validate(
-            {
-                **vars(record),
-                "subject": subject,
-                "sender": sender,
-                "freshness": record.freshness,
-                "at_risk": record.at_risk,
-                **more,
-            }
-        )
+        derived = {
+            "subject": record.title if record.type == "Message" else None,
+            "sender": record.author_address or record.author_name,
+            "freshness": record.freshness,
+            "at_risk": record.at_risk,
+        }
+        return cls.model_validate({**vars(record), **derived, **more})
 
 
 class Items(Page[Item], Dated):

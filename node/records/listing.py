@@ -8,13 +8,27 @@ from pydantic import Field
 
 from federation.core.parts import Facet
 from node.access.folder_policies import TOP
-from node.fields import Input, Name, Relation, Text, Word
+from node.fields import Input, Name, Text, Word
 from node.records.items import Facets, LifecycleName, TypeName
 from node.records.projection import facet_texts
-from node.records.reader import COLUMNS, REVISION, STANDS, Reader, visible
+from node.records.reader import COLUMNS, OF_KIND, REVISION, STANDS, Reader, visible
 from node.records.record import Record
 from node.records.vocabulary import UNFINISHED, Lifecycle, Status, Type
+from node.reliance.risks import OPEN
 from node.search import index
+
+
+class Filters(Input):
+    type: TypeName | None = None
+    kind: Word | None = None
+    lifecycle: LifecycleName | None = None
+    owner: Name | None = None
+    folder: Text | None = Field(default=None, description="Its id or path, or / for the top.")
+    facets: Facets = {}
+    linked_to: Text | None = None
+    relation: Word | None = None
+    at_risk: bool = False
+    archived: bool = Field(default=False, description="Archived records too.")
 
 
 @dataclass(frozen=True)
@@ -39,9 +53,9 @@ class Filter:
             if (value := getattr(self, name)) is not None:
                 clauses.append(f"v.{name} = :{name}")
                 values[name] = value
-        # These let SQLite start from an index of revisions, and not from every record.
+        # The clauses on `r.num` let SQLite start from an index.
         if self.kind not in (None, "message"):
-            clauses.append("r.num IN (SELECT num FROM revisions WHERE kind = :kind AND type != 'Message')")
+            clauses.append(OF_KIND)
         if self.owner is not None and not self.unfinished and self.kind in (None, "message"):
             clauses.append("r.num IN (SELECT num FROM revisions WHERE owner = :owner)")
         if self.folder == TOP:
@@ -62,7 +76,7 @@ class Filter:
             unfinished = f"SELECT num FROM revisions WHERE owner = :owner AND lifecycle IN {UNFINISHED}"
             clauses.append(f"r.num IN ({unfinished}) AND v.lifecycle IN {UNFINISHED}")
         if self.at_risk:
-            clauses.append("r.num IN (SELECT num FROM risks WHERE opened <= :at AND (closed IS NULL OR closed > :at))")
+            clauses.append(f"r.num IN (SELECT num FROM risks WHERE {OPEN})")
         wanted = [(name, text) for name, value in self.facets.items() for text in facet_texts(value)]
         for number, (name, text) in enumerate(wanted):
             clauses.append(
@@ -84,19 +98,14 @@ class Filter:
 
 
 def listing(reader: Reader, wanted: Filter, before: int, limit: int) -> list[Record]:
-    """The newest first."""
+    """List the records that pass the filter, the newest first."""
     where, values = wanted.sql()
-    return reader.select(
-        f"{where} AND r.num < min(:before, :at + 1) ORDER BY r.num DESC LIMIT :limit",
-        before=before,
-        limit=limit,
-        me=reader.access.caller.member.principal,
-        **values,
-    )
+    where += " AND r.num < min(:before, :at + 1) ORDER BY r.num DESC LIMIT :limit"
+    return reader.select(where, before=before, limit=limit, me=reader.access.caller.member.principal, **values)
 
 
 def search(reader: Reader, text: str, wanted: Filter, before: int, limit: int) -> list[Record]:
-    """Records with every word of `text`, the last written first. The words are quoted, so none is query syntax."""
+    """List those with every word of `text`, the last written first."""
     where, values = wanted.sql()
     found = reader.query(
         f"SELECT {COLUMNS} FROM search CROSS JOIN changes ON changes.seq = search.rowid "
@@ -112,32 +121,11 @@ def search(reader: Reader, text: str, wanted: Filter, before: int, limit: int) -
     return [reader.record(row) for row in found]
 
 
-class Filters(Input):
-    type: TypeName | None = None
-    kind: Word | None = None
-    lifecycle: LifecycleName | None = None
-    owner: Name | None = None
-    folder: Text | None = Field(default=None, description="Its id or path, or / for the top.")
-    facets: Facets = {}
-    linked_to: Text | None = None
-    relation: Relation | None = None
-    at_risk: bool = False
-    archived: bool = Field(default=False, description="Archived records too.")
-
-
 def filter_of(reader: Reader, request: Filters) -> Filter:
-    folder = None
-    if request.folder is not None:
-        folder = TOP if request.folder.strip() == "/" else reader.find_folder(request.folder).num
     return Filter(
         statuses=("live", "archived") if request.archived else ("live",),
-        type=request.type,
-        kind=request.kind,
-        lifecycle=request.lifecycle,
-        owner=request.owner,
-        folder=folder,
+        folder=reader.scope_of(request.folder) if request.folder else None,
         facets={name: value for name, value in request.facets.items() if value is not None},
         linked_to=reader.find(request.linked_to) if request.linked_to else None,
-        relation=request.relation,
-        at_risk=request.at_risk,
+        **request.model_dump(include={"type", "kind", "lifecycle", "owner", "relation", "at_risk"}),
     )

@@ -1,4 +1,4 @@
-"""The rows of a record that events of several kinds write alike.
+"""Writes the rows of a record that events of several kinds have in common.
 
 Nothing but an event's projection writes a record's tables, so replaying the log gives the same rows.
 """
@@ -33,16 +33,6 @@ class RevisionContent:
     title: str
     editor: str | None
     time: int
-
-
-def facet_texts(value: Facet) -> set[str]:
-    values = value if isinstance(value, list) else [value]
-    return {str(each).lower() if isinstance(each, bool) else str(each) for each in values}
-
-
-@cache
-def _insertion(table: str, columns: int) -> str:
-    return f"INSERT INTO {table} VALUES ({', '.join('?' * columns)}) ON CONFLICT DO NOTHING"
 
 
 @dataclass
@@ -97,9 +87,8 @@ class Projection:
         return folder
 
     def reshape(self, words: RevisionContent, shape: Shape) -> None:
-        earlier = self.db.execute(
-            "SELECT folder FROM revisions WHERE num = ? ORDER BY seq DESC LIMIT 1", (self.num,)
-        ).get
+        sql = "SELECT folder FROM revisions WHERE num = ? ORDER BY seq DESC LIMIT 1"
+        earlier = self.db.execute(sql, (self.num,)).get
         folder = self.revision(words, shape)
         if shape.kind == FOLDER:
             self.db.execute("UPDATE folders SET parent = ? WHERE num = ?", (folder or TOP, self.num))
@@ -113,13 +102,13 @@ class Projection:
         version = digest(cbor.encode([before.version, before.content, shape.model_dump(exclude_none=True)]))
         return replace(before, version=version, time=self.origin.time)
 
-    def add_words(self, said: Content, *, with_facets: bool = True) -> None:
-        values = sorted(text for each in said.facets.values() for text in facet_texts(each) if with_facets)
-        index.add(self.db, self.seq, said.title, "\n".join([said.body, *values]))
-        for name, value in said.facets.items():
+    def add_words(self, content: Content, *, with_facets: bool = True) -> None:
+        values = sorted(text for each in content.facets.values() for text in facet_texts(each) if with_facets)
+        index.add(self.db, self.seq, content.title, "\n".join([content.body, *values]))
+        for name, value in content.facets.items():
             for text in facet_texts(value):
                 self.insert("facets", self.seq, name, text)
-        if said.sources:
+        if content.sources:
             self.insert("sourced", self.num)
 
     def readers(self, members: Iterable[bytes]) -> None:
@@ -148,3 +137,13 @@ class Projection:
             self.insert("reliances", self.num, relation, each.target, each.version, counts, self.seq)
             if counts and self.db.changes():
                 risks.inherit(self.db, self.seq, self.num, each.target, each.version)
+
+
+def facet_texts(value: Facet) -> set[str]:
+    values = value if isinstance(value, list) else [value]
+    return {str(each).lower() if isinstance(each, bool) else str(each) for each in values}
+
+
+@cache
+def _insertion(table: str, columns: int) -> str:
+    return f"INSERT INTO {table} VALUES ({', '.join('?' * columns)}) ON CONFLICT DO NOTHING"

@@ -5,6 +5,7 @@ exception is that a record shows that it is superseded or at risk, even if the c
 """
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Final, TypeVar
@@ -15,7 +16,7 @@ from federation.core.units import Message, Revision
 from federation.service.sql import rows
 from federation.service.transactions import Connection
 from node.access import members
-from node.access.folder_policies import Access, Level
+from node.access.folder_policies import TOP, Access, Level
 from node.access.grants import Caller, Grant
 from node.access.members import Member
 from node.errors import NodeCode, not_found
@@ -24,17 +25,11 @@ from node.records.record import WITHHELD, Record
 from node.records.record_content import Content
 from node.records.vocabulary import FOLDER
 from node.reliance.references import Freshness
+from node.reliance.risks import OPEN
 from node.store import contents, events
 from node.store.short_ids import ambiguous, id_range
 
-Said = TypeVar("Said", Message, Revision, Content)
-
-
-@dataclass(frozen=True)
-class Neighbour:
-    relation: str
-    outward: bool
-    other: Record
+C = TypeVar("C", Message, Revision, Content)
 
 
 def visible(record: str) -> str:
@@ -45,14 +40,17 @@ def visible(record: str) -> str:
 
 
 STANDS: Final = "added <= :at AND (removed IS NULL OR removed > :at)"
-"""Of a link."""
+"""A condition on a link."""
+
+OF_KIND: Final = "r.num IN (SELECT num FROM revisions WHERE kind = :kind AND type != 'Message')"
+"""It lets SQLite start from an index of revisions, and not from every record."""
 
 REVISION: Final = (
     "CROSS JOIN revisions AS v ON v.num = r.num "
     "AND v.seq = (SELECT max(seq) FROM revisions WHERE num = r.num AND seq <= :at)"
 )
 
-_SAID = "FROM corrections WHERE num = r.num AND seq <= :at"
+_CORRECTIONS = "FROM corrections WHERE num = r.num AND seq <= :at"
 
 COLUMNS: Final = f"""
     r.*, v.seq, v.version, v.basis, v.content, v.words, v.title, v.editor, v.time, v.type, v.kind, v.lifecycle, v.owner,
@@ -62,14 +60,21 @@ COLUMNS: Final = f"""
     EXISTS (SELECT 1 FROM readers WHERE num = r.num AND member = :reader),
     EXISTS (SELECT 1 FROM suspects WHERE num = r.num AND seq <= :at),
     EXISTS (SELECT 1 FROM contacts WHERE address = r.author_address AND principal != r.author),
-    EXISTS (SELECT 1 FROM risks WHERE num = r.num AND opened <= :at AND (closed IS NULL OR closed > :at)),
-    (SELECT coalesce(max(state), 0) {_SAID}),
-    (SELECT version {_SAID} ORDER BY rank DESC LIMIT 1),
-    coalesce((SELECT successors {_SAID} AND successors != '' ORDER BY rank DESC LIMIT 1), ''),
+    EXISTS (SELECT 1 FROM risks WHERE num = r.num AND {OPEN}),
+    (SELECT coalesce(max(state), 0) {_CORRECTIONS}),
+    (SELECT version {_CORRECTIONS} ORDER BY rank DESC LIMIT 1),
+    coalesce((SELECT successors {_CORRECTIONS} AND successors != '' ORDER BY rank DESC LIMIT 1), ''),
     (SELECT json_group_array(iif({visible("s")}, hex(s.id), '') ORDER BY s.num)
      FROM links JOIN records AS s ON s.num = source WHERE target_id = r.id AND relation = 'supersedes' AND {STANDS})
 """
 _PARENT, _HOME, _SAID_STATE = map(list(Record.__annotations__).index, ("parent", "home", "said_state"))
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    relation: str
+    outward: bool
+    other: Record
 
 
 class Reader:
@@ -85,19 +90,36 @@ class Reader:
         return Reader(self.db, self.access, at, sees_all=self._sees_all)
 
     def unrestricted(self) -> "Reader":
-        """For the workspace's own reckoning. Nothing that it reads may be shown as it is."""
+        """Return a reader that sees everything. Nothing that it reads may be shown as it is."""
         return Reader(self.db, self.access, self._at, sees_all=True)
 
     def query(self, sql: str, **values: object) -> list[Any]:
         return rows(self.db, sql, {**self._who, "at": self.at, **values})
 
     def select(self, where: str, **values: object) -> list[Record]:
-        """`where` is about the record `r` and its revision `v`, and may end with an order and a limit."""
+        """List visible records. `where` is about the record `r` and its revision `v`, and may order and limit."""
         sql = f"SELECT {COLUMNS} FROM records AS r {REVISION} WHERE {visible('r')} AND {where}"
         return [self.record(row) for row in self.query(sql, **values)]
 
+    def first(self, where: str, **values: object) -> Record | None:
+        return next(iter(self.select(where, **values)), None)
+
+    def dated(self) -> dict[str, int]:
+        """Return the fields of a `Dated` result."""
+        return {"as_of": self.at, "head": events.head(self.db)}
+
+    def folders(self) -> list[Record]:
+        """List the folders that have not been deleted."""
+        return self.select("r.num IN (SELECT num FROM folders) AND v.status IN ('live', 'archived')")
+
+    def folder_or_top(self, text: str | None) -> Record | None:
+        return self.find_folder(text) if text and text.strip() != "/" else None
+
+    def scope_of(self, text: str | None) -> int:
+        return folder.num if (folder := self.folder_or_top(text)) else TOP
+
     def find(self, text: str) -> Record:
-        """By id or, if it is a folder, by name."""
+        """Find a record by the start of its id, or a folder by its name."""
         low, high = id_range(text)
         found = self.select("r.id BETWEEN :low AND :high LIMIT 2", low=low, high=high) if high else self._named(text)
         if high and not found:
@@ -110,14 +132,14 @@ class Reader:
         return found[0]
 
     def find_folder(self, text: str) -> Record:
-        """By id, or by a path of titles such as `Projects/Spring`. A title alone may be anywhere in the tree."""
+        """Find a folder by id, or by a path such as `Projects/Spring`. A title alone may be anywhere."""
         found = [self.find(text)] if cid_range(text) and len(text.strip()) > len("bafyrei") else self._named(text)
         if not found or found[0].kind != FOLDER:
             raise not_found(f"No folder that you can see has the name or id {text[:80]!r}.")
         return found[0]
 
     def path(self, folder: bytes | None) -> str:
-        """As far up as the caller can see."""
+        """Return a folder's path, as far up as the caller can see."""
         titles = []
         while folder and (found := self.by_id(folder)):
             titles.append(found.title)
@@ -125,7 +147,7 @@ class Reader:
         return "/" + "/".join(reversed(titles))
 
     def readers(self, record: Record) -> list[str]:
-        """The members who see it whatever its folder's policy."""
+        """List the members who see it whatever its folder's policy."""
         sql = "SELECT name FROM readers JOIN members ON principal = member WHERE num = ? AND NOT removed ORDER BY seq"
         return [name for (name,) in rows(self.db, sql, (record.num,))]
 
@@ -133,34 +155,42 @@ class Reader:
         return sorted({*self.readers(record), *self.access.viewers(record.scope)})
 
     def by_id(self, id_: bytes) -> Record | None:
-        return next(iter(self.select("r.id = :id", id=id_)), None)
+        return self.first("r.id = :id", id=id_)
 
     def by_num(self, num: int) -> Record | None:
-        return next(iter(self.select("r.num = :num", num=num)), None)
+        return self.first("r.num = :num", num=num)
 
     def level(self, record: Record) -> Level:
-        """Outside any folder, a record is its author's to manage, or its readers' if it came from outside."""
+        """Return the caller's level. In no folder, its author manages it, or its readers if it is from outside."""
         by_folder = self.access.levels.get(record.scope) if record.scope is not None else None
         if record.is_reader and (record.external or record.author == self.access.caller.member.principal):
             return "manage"
         return by_folder or "view"
 
     def said(self, record: Record) -> Content:
+        """Return a record's words, however they are stored."""
         if record.status == "erased":
             return record_content.ERASED
         if record.type == "Message":
             return record_content.of_message(self.message(record))
-        return (
-            record_content.of_revision(_decoded(self.db, record, Revision))
-            if record.external
-            else _decoded(self.db, record, Content)
-        )
+        if record.external:
+            return record_content.of_revision(_decoded(self.db, record, Revision))
+        return _decoded(self.db, record, Content)
+
+    def lineage(self, record: Record) -> Iterator[Record]:
+        """Yield the record, and then all that it supersedes, the nearest first."""
+        found, seen = [record], {record.num}
+        for each in found:
+            yield each
+            earlier = [link.other for link in self.linked_from(each, ("supersedes",)) if link.other.num not in seen]
+            seen.update(other.num for other in earlier)
+            found += earlier
 
     def message(self, record: Record) -> Message:
         return _decoded(self.db, record, Message)
 
     def audience(self, record: Record) -> list[str]:
-        """To whom it was written, if it is a message, or else with whom it was shared."""
+        """List to whom a message was written, or with whom another record was shared."""
         sql = (
             "SELECT coalesce(audience.address, name), principal FROM audience LEFT JOIN members USING (principal) "
             "WHERE num = ? AND audience.seq <= ? ORDER BY place"
@@ -169,7 +199,7 @@ class Reader:
         return list(dict.fromkeys(label or cid(principal) for label, principal in found))
 
     def links(self, record: Record, limit: int) -> list[Neighbour]:
-        """Those that it has first, and then those that lead to it."""
+        """List the links that it has, and then those that lead to it."""
         found = self.query(
             f"SELECT relation, outward, {COLUMNS} FROM ("
             f"SELECT relation, 1 AS outward, target AS other FROM links WHERE source = :num AND {STANDS} UNION "
@@ -197,33 +227,29 @@ class Reader:
         return self.select(f"r.num IN ({sources}) AND {where}", target=record.id, relation=relation, **values)
 
     def anchored(self, record: Record, kind: str, where: str = "v.status = 'live'", **values: object) -> list[Record]:
-        """The remarks of one kind on it, the newest first."""
+        """List the remarks of one kind on it, the newest first."""
         among = "r.num IN (SELECT num FROM anchors WHERE anchor = :anchor) AND v.kind = :kind"
         return self.select(f"{among} AND {where} ORDER BY r.num DESC", anchor=record.num, kind=kind, **values)
 
     def reliances(self, record: Record) -> list[tuple[str, bytes, bytes]]:
-        """The relation, the target and its version of each, the oldest first. A target may be hidden, or absent."""
+        """List each relation, target and version, the oldest first. A target may be hidden, or absent."""
         sql = "SELECT relation, target, version FROM reliances WHERE source = :num AND seq <= :at ORDER BY seq, target"
         return self.query(sql, num=record.num)
 
     def freshness(self, record: Record, version: bytes) -> Freshness:
-        """Of one of its versions. To be moved, archived or handed over is not to be revised."""
+        """Say how one of its versions stands. To be moved, archived or handed over is not to be revised."""
         if record.state != "current" or record.type == "Message":
             return record.state
         if record.external:
             return "current" if version == record.said_version else "revised"
         sql = "SELECT content, type, kind, lifecycle FROM revisions WHERE num = :num AND version = :version LIMIT 1"
-        is_same = self.query(sql, num=record.num, version=version) == [
-            (record.content, record.type, record.kind, record.lifecycle)
-        ]
-        return "current" if is_same else "revised"
+        now = (record.content, record.type, record.kind, record.lifecycle)
+        return "current" if self.query(sql, num=record.num, version=version) == [now] else "revised"
 
     def recipients(self, record: Record) -> list[bytes]:
-        """The members to whom a message was written, or a foreign record was sent."""
-        sql = (
-            "SELECT principal FROM members WHERE principal IN (SELECT principal "
-            "FROM audience WHERE num = ?1 AND seq = ?1)"
-        )
+        """List the members to whom a message was written, or a foreign record was sent."""
+        audience = "SELECT principal FROM audience WHERE num = ?1 AND seq = ?1"
+        sql = f"SELECT principal FROM members WHERE principal IN ({audience})"
         if record.external:
             sql = "SELECT DISTINCT actor FROM changes WHERE num = ? AND action = 'received'"
         return [member for (member,) in rows(self.db, sql, (record.num,))]
@@ -238,8 +264,8 @@ class Reader:
         return bool(rows(self.db, sql, (message.num, to_author_of.author)))
 
     def record(self, row: Any) -> Record:
-        *fields, said, linked = row
-        named = [said[start : start + 64] for start in range(0, len(said), 64)]
+        *fields, told, linked = row  # its successors: by its sender's word, and by links
+        named = [told[start : start + 64] for start in range(0, len(told), 64)]
         successors = list(dict.fromkeys(bytes.fromhex(each) for each in (*json.loads(linked), *sorted(named))))
         if not successors and fields[_SAID_STATE] == 1:
             successors = [WITHHELD]
@@ -265,26 +291,6 @@ class Reader:
         reader = self.access.caller.member.principal if self.access.reads_own_mail else None
         return {"scopes": json.dumps(list(self.access.levels)), "reader": reader, "all": self._sees_all}
 
-    def folder_or_top(self, text: str) -> Record | None:
-        return None if text.strip() == "/" else self.find_folder(text)
-
-    def folders(self) -> list[Record]:
-        """List the folders that have not been deleted."""
-        return self.select("r.num IN (SELECT num FROM folders) AND v.status IN ('live', 'archived')")
-
-    def dated(self) -> dict[str, int]:
-        """Return the fields of a `Dated` result."""
-        return {"as_of": self.at, "head": events.head(self.db)}
-
-
-def _decoded(db: Connection, record: Record, model: type[Said]) -> Said:
-    try:
-        return model.decode(contents.get(db, record.content))
-    except TidingsError:
-        raise TidingsError(
-            NodeCode.VERIFY_FAILED, f"The content of {cid(record.id)} is damaged. Run `tidings verify`."
-        ) from None
-
 
 def reader_for(db: Connection, member: Member, grant: Grant | None = None) -> Reader:
     return Reader(db, Access(db, Caller(member, grant)))
@@ -293,3 +299,12 @@ def reader_for(db: Connection, member: Member, grant: Grant | None = None) -> Re
 def whole_reader(db: Connection) -> Reader:
     """Return a reader that sees every record, for the workspace's own reckoning."""
     return reader_for(db, members.owner(db)).unrestricted()
+
+
+def _decoded(db: Connection, record: Record, model: type[C]) -> C:
+    try:
+        return model.decode(contents.get(db, record.content))
+    except TidingsError:
+        raise TidingsError(
+            NodeCode.VERIFY_FAILED, f"The content of {cid(record.id)} is damaged. Run `tidings verify`."
+        ) from None

@@ -1,4 +1,4 @@
-"""A record as one caller reads it at one moment, with its warnings."""
+"""A record as one caller reads it at one moment, with its warnings, and the parts that events are made of."""
 
 from dataclasses import dataclass
 from typing import Final, Literal
@@ -93,10 +93,12 @@ class Record:
         )
 
     @property
+    def is_gone(self) -> bool:
+        return self.status in ("deleted", "erased")
+
+    @property
     def state(self) -> State:
-        if self.status in ("deleted", "erased"):
-            return "retracted"
-        return STATES[max(self.said_state, bool(self.superseded_by))]
+        return "retracted" if self.is_gone else STATES[max(self.said_state, bool(self.superseded_by))]
 
     @property
     def freshness(self) -> Literal["current", "revised", "superseded", "retracted"]:
@@ -106,7 +108,7 @@ class Record:
 
     @property
     def is_withdrawn(self) -> bool:
-        """By its author, and not only from this workspace."""
+        """Whether its author withdrew it, and it is not only gone from this workspace."""
         return STATES[self.said_state] == "retracted" if self.external else self.state == "retracted"
 
     @property

@@ -1,4 +1,4 @@
-"""What events name by digest. Each has a salt, so that once it is erased its digest says nothing."""
+"""A record's words, which events name by digest. They have a salt, so that an erased digest says nothing."""
 
 from federation.core import cbor
 from federation.core.parts import Facet
@@ -18,7 +18,7 @@ ERASED = Content(title="(erased)", salt=b"")
 
 
 def of_message(message: Message) -> Content:
-    return Content(title=message.subject, body=message.body, facets={}, sources=[], salt=b"")
+    return Content(title=message.subject, body=message.body, salt=b"")
 
 
 def of_revision(revision: Revision) -> Content:
@@ -26,7 +26,7 @@ def of_revision(revision: Revision) -> Content:
 
 
 def remains(message: Message) -> bytes:
-    """All of a message but what it said."""
+    """Encode all of a message but its words and attachments."""
     return cbor.encode(
         message.model_dump(exclude_none=True, exclude={"attachments"})
         | {"subject": ERASED.title, "body": "", "salt": bytes(16)}

@@ -28,21 +28,22 @@ class RecordEvent(Event):
     key: bytes | None = None
     """The digest of its idempotency key."""
 
-    def write(self, db: Connection, said: Message | Content | None = None) -> int:
-        """Append it to the log and project it. `said` is its content, which the caller has stored already."""
-        self.project(db, seq := self.append_to(db, "events"), said)
+    def write(self, db: Connection, content: Message | Content | None = None) -> int:
+        """Append it to the log and project it. The caller has stored its content already."""
+        seq = self.append_to(db, "events")
+        self.project(db, seq, content)
         return seq
 
-    def project(self, db: Connection, seq: int, said: Message | Content | None) -> None:
+    def project(self, db: Connection, seq: int, content: Message | Content | None) -> None:
         num = db.execute("SELECT num FROM records WHERE id = ?", (self.record,)).get
         if num is None and not self.MAKES_RECORD:
             raise ValueError("its record was never made")
-        self.apply(Projection(db, seq, num or seq, self.cause, self.note), said)
+        self.apply(Projection(db, seq, num or seq, self.cause, self.note), content)
         if self.key is not None:
             values = (self.cause.actor, self.cause.agent or "", self.key, seq)
             db.execute("INSERT INTO idempotency VALUES (?, ?, ?, ?)", values)
 
-    def apply(self, step: Projection, said: Any) -> None:
+    def apply(self, change: Projection, content: Any) -> None:
         """Write the event's rows. Each kind of event does that in its own way."""
         raise ValueError("it is of no kind")
 
@@ -61,26 +62,26 @@ class Created(RecordEvent):
     anchor: bytes | None = None
     """If it is in no folder, and is seen by whoever sees that record, wherever that goes."""
 
-    def apply(self, step: Projection, said: Content) -> None:
-        db, by, folder = step.db, self.cause, step.num_of(self.shape.folder)
-        scope = step.num if self.shape.kind == FOLDER else folder or (None if self.readers else TOP)
-        if anchor := step.num_of(self.anchor):
+    def apply(self, change: Projection, content: Content) -> None:
+        db, by, folder = change.db, self.cause, change.num_of(self.shape.folder)
+        scope = change.num if self.shape.kind == FOLDER else folder or (None if self.readers else TOP)
+        if anchor := change.num_of(self.anchor):
             scope = db.execute("SELECT scope FROM records WHERE num = ?", (anchor,)).get
-            step.insert("anchors", anchor, step.num)
-            db.execute("INSERT INTO readers SELECT ?, member FROM readers WHERE num = ?", (step.num, anchor))
-        step.create(self.record, by.actor, None, by.agent, False, by.time, by.time, scope, None, None, None)
+            change.insert("anchors", anchor, change.num)
+            db.execute("INSERT INTO readers SELECT ?, member FROM readers WHERE num = ?", (change.num, anchor))
+        change.create(self.record, by.actor, None, by.agent, False, by.time, by.time, scope, None, None, None)
         if self.shape.kind == FOLDER:
-            step.insert("folders", step.num, self.record, folder or TOP)
+            change.insert("folders", change.num, self.record, folder or TOP)
         name = self.content
-        step.revision(RevisionContent(name, name, name, step.seq, said.title, by.agent, by.time), self.shape)
-        step.add_words(said, with_facets=not anchor)
-        step.readers(self.readers or [])
+        change.revision(RevisionContent(name, name, name, change.seq, content.title, by.agent, by.time), self.shape)
+        change.add_words(content, with_facets=not anchor)
+        change.readers(self.readers or [])
         for link in self.links:
-            step.link(link.relation, link.target)
-        step.rely(self.relies_on)
+            change.link(link.relation, link.target)
+        change.rely(self.relies_on)
         if self.shape.kind in (REFUSAL, VERDICT):  # its reason leaves
-            grants.spend(db, step.seq, by, 1, None)
-        step.note("created")
+            grants.spend(db, change.seq, by, 1, None)
+        change.note("created")
 
 
 class Revised(RecordEvent):
@@ -91,23 +92,23 @@ class Revised(RecordEvent):
     minor: bool = False
     relies_on: list[Reliance] = []
 
-    def apply(self, step: Projection, said: Content | None) -> None:
-        (words, before), after = step.last(), self.shape
-        if said and self.content:
-            step.add_words(said)
-            words = replace(words, content=self.content, words=step.seq, title=said.title, editor=self.cause.agent)
+    def apply(self, change: Projection, content: Content | None) -> None:
+        (words, before), after = change.last(), self.shape
+        if content and self.content:
+            change.add_words(content)
+            words = replace(words, content=self.content, words=change.seq, title=content.title, editor=self.cause.agent)
         # What was signed keeps the version that its sender knows, wherever it is put here.
-        if step.db.execute("SELECT NOT external AND expect IS NULL FROM records WHERE num = ?", (step.num,)).get:
-            words = step.next_version(words, after)
+        if change.db.execute("SELECT NOT external AND expect IS NULL FROM records WHERE num = ?", (change.num,)).get:
+            words = change.next_version(words, after)
         is_reclassed = (before.type, before.kind, before.lifecycle) != (after.type, after.kind, after.lifecycle)
-        if (said or is_reclassed) and not self.minor:
+        if (content or is_reclassed) and not self.minor:
             words = replace(words, basis=words.version)
-        step.reshape(words, after)
+        change.reshape(words, after)
         if self.action in ("deleted", "handed_over"):
-            step.db.execute("DELETE FROM claims WHERE num = ?", (step.num,))
-        step.rely(self.relies_on)
-        risks.reconsider(step.db, step.seq, self.record)
-        step.note(self.action)
+            change.db.execute("DELETE FROM claims WHERE num = ?", (change.num,))
+        change.rely(self.relies_on)
+        risks.reconsider(change.db, change.seq, self.record)
+        change.note(self.action)
 
 
 class Erased(RecordEvent):
@@ -115,17 +116,17 @@ class Erased(RecordEvent):
     remains: bytes | None = None
     """Of a message, so that replay can place it."""
 
-    def apply(self, step: Projection, said: None) -> None:
-        """Reach back, so that no revision, as of any time, has content any more."""
-        db = step.db
-        indexed = rows(db, "SELECT DISTINCT words FROM revisions WHERE num = ?", (step.num,))
+    def apply(self, change: Projection, content: None) -> None:
+        """Clear every revision, so that no read, as of any time, finds content."""
+        db = change.db
+        indexed = rows(db, "SELECT DISTINCT words FROM revisions WHERE num = ?", (change.num,))
         index.remove(db, indexed)
         db.executemany("DELETE FROM facets WHERE words = ?", indexed)
-        db.execute("UPDATE revisions SET title = ?, status = 'erased' WHERE num = ?", (ERASED.title, step.num))
+        db.execute("UPDATE revisions SET title = ?, status = 'erased' WHERE num = ?", (ERASED.title, change.num))
         for table in ("claims", "attachments", "sourced"):
-            db.execute(f"DELETE FROM {table} WHERE num = ?", (step.num,))
-        risks.reconsider(db, step.seq, self.record)
-        step.note("erased")
+            db.execute(f"DELETE FROM {table} WHERE num = ?", (change.num,))
+        risks.reconsider(db, change.seq, self.record)
+        change.note("erased")
 
 
 class Linked(RecordEvent):
@@ -135,14 +136,14 @@ class Linked(RecordEvent):
     version: bytes | None = None
     """The target's, if it is relied on."""
 
-    def apply(self, step: Projection, said: None) -> None:
+    def apply(self, change: Projection, content: None) -> None:
         if self.version:
-            step.rely([Reliance(target=self.target, version=self.version)])
+            change.rely([Reliance(target=self.target, version=self.version)])
         elif self.type == "record.linked":
-            step.link(self.relation, self.target)
+            change.link(self.relation, self.target)
         else:
-            step.unlink(self.relation, self.target)
-        step.note(self.type.removeprefix("record."), self.relation, step.num_of(self.target))
+            change.unlink(self.relation, self.target)
+        change.note(self.type.removeprefix("record."), self.relation, change.num_of(self.target))
 
 
 class Claimed(RecordEvent):
@@ -150,11 +151,11 @@ class Claimed(RecordEvent):
     until: int | None = None
     """Absent, it is released."""
 
-    def apply(self, step: Projection, said: None) -> None:
-        step.db.execute("DELETE FROM claims WHERE num = ?", (step.num,))
+    def apply(self, change: Projection, content: None) -> None:
+        change.db.execute("DELETE FROM claims WHERE num = ?", (change.num,))
         if self.until is not None:
-            step.insert("claims", step.num, self.cause.actor, self.cause.agent, self.cause.run, self.until)
-        step.note("released" if self.until is None else "claimed")
+            change.insert("claims", change.num, self.cause.actor, self.cause.agent, self.cause.run, self.until)
+        change.note("released" if self.until is None else "claimed")
 
 
 class Unchanged(RecordEvent):
@@ -162,24 +163,24 @@ class Unchanged(RecordEvent):
 
     type: Literal["record.unchanged"] = "record.unchanged"
 
-    def apply(self, step: Projection, said: None) -> None:
-        step.note("unchanged")
+    def apply(self, change: Projection, content: None) -> None:
+        change.note("unchanged")
 
 
 class Reaffirmed(RecordEvent):
     type: Literal["record.reaffirmed"] = "record.reaffirmed"
     relies_on: list[Reliance] = []
 
-    def apply(self, step: Projection, said: None) -> None:
-        step.rely(self.relies_on)
-        risks.reaffirm(step.db, step.seq, step.num)
-        step.note("reaffirmed")
+    def apply(self, change: Projection, content: None) -> None:
+        change.rely(self.relies_on)
+        risks.reaffirm(change.db, change.seq, change.num)
+        change.note("reaffirmed")
 
 
 class SourceChanged(RecordEvent):
     type: Literal["source.changed"] = "source.changed"
     fault: bytes
 
-    def apply(self, step: Projection, said: None) -> None:
-        risks.mark(step.db, step.seq, step.num, risks.SOURCE, self.fault, "revised")
-        step.note("put_at_risk")
+    def apply(self, change: Projection, content: None) -> None:
+        risks.mark(change.db, change.seq, change.num, risks.SOURCE, self.fault, "revised")
+        change.note("put_at_risk")

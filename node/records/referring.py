@@ -4,7 +4,7 @@ Nothing is fetched. Only the home's owner can name a file of the node's machine.
 """
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -17,7 +17,6 @@ from node.fields import Id, Ids, Input, Output, Page, Reason, Text, Tidied, Word
 from node.records import reliances
 from node.records.call_context import CallContext
 from node.records.items import Item, OfRecord, Written
-from node.records.reader import Reader
 from node.records.record_content import Content
 from node.records.record_events import Created, SourceChanged
 from node.records.writer import Writer
@@ -78,57 +77,46 @@ def make(context: CallContext, request: MakeReference) -> MadeReference:
 
 def check(context: CallContext, request: CheckReference) -> CheckedReference:
     ref = Ref.parse(request.ref)
-    if ref.location.startswith(RECORD):
-        return _check_record(context.reader(), ref)
-    freshness = references.check_on_this_machine(ref) if ref.is_on_this_machine and context.token is None else "unknown"
-    return CheckedReference(ref=str(ref), reference=ref, freshness=freshness, at_risk=False, id=None)
+    found: dict[str, Any] = {"freshness": "unknown", "at_risk": False, "id": None}
+    if ref.is_on_this_machine and context.token is None:
+        found["freshness"] = references.check_on_this_machine(ref)
+    elif ref.location.startswith(RECORD):
+        reader = context.reader()
+        try:
+            record = reader.find(ref.location.removeprefix(RECORD))
+        except TidingsError:
+            record = None
+        if record and (version := reliances.held_version(reader, record, ref.version)):
+            found = {"freshness": reader.freshness(record, version), "at_risk": record.at_risk, "id": record.id}
+    return CheckedReference(ref=str(ref), reference=ref, **found)
 
 
 def scan(context: CallContext) -> Page[Item]:
-    reader, faults = context.reader().unrestricted(), []
-    for record in reader.select(
-        "r.num IN (SELECT num FROM sourced) AND NOT r.external AND v.status IN ('live', 'archived')"
-    ):
-        said = reader.said(record)
-        for ref in {ref.location: ref for ref in map(Ref.parse, said.sources) if ref.is_on_this_machine}.values():
+    """Mark each record whose files or commits have changed, and list those that are newly marked."""
+    db, reader, faults = context.db, context.reader().unrestricted(), []
+    sourced = "r.num IN (SELECT num FROM sourced) AND NOT r.external AND v.status IN ('live', 'archived')"
+    for record in reader.select(sourced):
+        refs = map(Ref.parse, reader.said(record).sources)
+        for ref in {ref.location: ref for ref in refs if ref.is_on_this_machine}.values():
             if references.check_on_this_machine(ref) in ("revised", "retracted"):
                 # Salted, since it may travel, and must not let anyone guess the file.
-                salt = Content.decode(
-                    contents.get(context.db, events.read(context.db, record.num, Created).content)
-                ).salt
+                salt = Content.decode(contents.get(db, events.read(db, record.num, Created).content)).salt
                 faults.append((record, digest(salt + f"{ref} {references.present_version(ref.location)}".encode())))
     with context.changing():
-        sql = "SELECT 1 FROM risks WHERE (num, via, cause) = (?, ?, ?)"
-        new = [
-            (record, fault)
-            for record, fault in faults
-            if not context.db.execute(sql, (record.num, risks.SOURCE, fault)).get
-        ]
+        new = [(record, fault) for record, fault in faults if not risks.has_mark(db, record.num, risks.SOURCE, fault)]
         for record, fault in new:
-            SourceChanged(cause=context.origin(), record=record.id, fault=fault).write(context.db)
+            SourceChanged(cause=context.origin(), record=record.id, fault=fault).write(db)
         seen = filter(None, map(context.reader().by_id, dict.fromkeys(record.id for record, _ in new)))
         return Page(items=[Item.of(each) for each in seen])
 
 
-def _check_record(reader: Reader, ref: Ref) -> CheckedReference:
-    try:
-        record = reader.find(ref.location.removeprefix(RECORD))
-    except TidingsError:
-        record = None
-    if record is None or (version := reliances.held_version(reader, record, ref.version)) is None:
-        return CheckedReference(ref=str(ref), reference=ref, freshness="unknown", at_risk=False, id=None)
-    return CheckedReference(
-        ref=str(ref), reference=ref, freshness=reader.freshness(record, version), at_risk=record.at_risk, id=record.id
-    )
-
-
 def reaffirm(writer: Writer, request: Reaffirm) -> Written:
-    writer.require(record := writer.reader.find(request.id))
+    record = writer.reader.find(request.id)
+    writer.require(record)
     if record.external:
         raise sealed("Only its sender can reaffirm a record from outside. Reaffirm what relies on it.")
-    if record.type == "Message" and (
-        record.author != writer.origin.actor or writer.origin.agent not in (None, record.agent)
-    ):
+    is_author = record.author == writer.origin.actor and writer.origin.agent in (None, record.agent)
+    if record.type == "Message" and not is_author:
         raise denied("A message is for its author to reaffirm.")
     writer.require_fields(["links"])
     return writer.reaffirm(record, reliances.records_only(writer.reader, request.relies_on, record))

@@ -1,4 +1,4 @@
-"""From what a writer says that it relied on, to what is sealed into the record."""
+"""Turns what a writer says that it relied on into the exact versions that are sealed into the record."""
 
 from collections.abc import Iterable
 
@@ -13,7 +13,7 @@ from node.store.short_ids import id_range
 
 
 def resolve(reader: Reader, texts: Iterable[str], source: Record | None = None) -> tuple[list[Reliance], list[str]]:
-    """The records, and the references to anything else. An id stands for the version that the record has now."""
+    """Return the records, and the references to anything else. An id stands for its record's present version."""
     records, others = [], []
     for text in texts:
         ref = Ref.parse(text) if text.strip().startswith((*references.SCHEMES, "{")) else None
@@ -41,31 +41,23 @@ def records_only(reader: Reader, texts: Iterable[str], source: Record | None = N
 
 
 def with_enclosures(reader: Reader, named: list[Reliance], requests: Iterable[Record]) -> list[Reliance]:
-    """An answer relies on the revisions that were sealed into its request, unless it names others of those records."""
+    """Add the revisions that were sealed into an answer's requests, unless it names others of those records."""
     sealed = {target: version for each in requests for target, version in _enclosed(reader, each)}
-    return named + [
-        Reliance(target=id_, version=version)
-        for id_, version in sealed.items()
-        if id_ not in [each.target for each in named]
-    ]
-
-
-def _enclosed(reader: Reader, request: Record) -> list[tuple[bytes, bytes]]:
-    """A request that encloses nothing is still about what the one that it replaces did."""
-    requests = [request]
-    for each in requests:
-        if found := [
-            (target, version) for relation, target, version in reader.reliances(each) if relation == "encloses"
-        ]:
-            return found
-        requests += [link.other for link in reader.linked_from(each, ("supersedes",)) if link.other not in requests]
-    return []
+    targets = {each.target for each in named}
+    return named + [Reliance(target=id_, version=version) for id_, version in sealed.items() if id_ not in targets]
 
 
 def held_version(reader: Reader, record: Record, text: str) -> bytes | None:
     low, high = id_range(text)
     sql = "SELECT version FROM {} WHERE num = :num AND version BETWEEN :low AND :high AND seq <= :at"
-    found = reader.query(
-        f"{sql.format('revisions')} UNION {sql.format('corrections')} LIMIT 2", num=record.num, low=low, high=high
-    )
+    sql = f"{sql.format('revisions')} UNION {sql.format('corrections')} LIMIT 2"
+    found = reader.query(sql, num=record.num, low=low, high=high)
     return found[0][0] if len(found) == 1 else None
+
+
+def _enclosed(reader: Reader, request: Record) -> list[tuple[bytes, bytes]]:
+    """List what a request encloses. One that encloses nothing is still about what the one that it replaces did."""
+    for each in reader.lineage(request):
+        if found := [(id_, version) for relation, id_, version in reader.reliances(each) if relation == "encloses"]:
+            return found
+    return []

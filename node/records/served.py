@@ -1,11 +1,11 @@
-"""Which requests a record was written for. A decision that has answered one can only be superseded."""
+"""Finds the requests that a record was written for. A decision that has answered one can only be superseded."""
 
 from node.records.reader import Reader
 from node.records.record import Record
 
 
 def requests_behind(reader: Reader, record: Record) -> list[Record]:
-    """Those that it was derived from, or that something which it replaces was."""
+    """List the requests that it, or something which it replaces, was derived from."""
     records, seen, found = [record], {record.num}, []
     for each in records:
         for link in reader.linked_from(each, ("derived_from", "supersedes")):

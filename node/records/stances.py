@@ -11,10 +11,9 @@ from federation.core.ids import cid
 from federation.core.parts import Facet
 from node.errors import invalid
 from node.fields import Id, Ids, Output, Text, Tidied, Title
-from node.records import vocabulary
 from node.records.items import OfRecord, Written
 from node.records.reader import Reader
-from node.records.record import Record, Shape
+from node.records.record import Record
 from node.records.record_content import Content
 from node.records.vocabulary import STANCE
 from node.records.writer import Writer
@@ -35,12 +34,23 @@ class Attribute(Endorse):
     holder: Title | None = Field(default=None, description="Who expresses the view. By default, you.")
 
 
+class Stance(Output):
+    id: Id
+    by: str
+    holder: str
+    mode: str
+    position: str
+    version: str
+    current: bool = Field(description="It is about the words that the record has now.")
+
+
 def record(writer: Writer, request: Endorse) -> Written:
     holder, mode = writer.caller.name, "endorses"
     if isinstance(request, Attribute):
         holder, mode = request.holder or holder, "expresses"
     reader = writer.reader
-    writer.require(subject := reader.find(request.id), "view")
+    subject = reader.find(request.id)
+    writer.require(subject, "view")
     writer.require_version(subject, request.if_version)
     facets: dict[str, Facet] = {
         "holder": holder,
@@ -56,24 +66,13 @@ def record(writer: Writer, request: Endorse) -> Written:
         if (start := reader.said(subject).body.find(request.passage)) < 0:
             raise invalid("The passage is not in the record's body, word for word.")
         facets["passage"] = [start, start + len(request.passage)]
-    shape = Shape(type="Annotation", kind=STANCE, owner=writer.caller.name)
     links = [("about", subject), *(("cites", reader.find(id_)) for id_ in request.evidence)]
-    said = Content(title=request.view or f"{holder} {mode}: {request.position}"[:1000], facets=facets)
-    return writer.create(said, shape, links, anchor=subject.id)
-
-
-class Stance(Output):
-    id: Id
-    by: str
-    holder: str
-    mode: str
-    position: str
-    version: str
-    current: bool = Field(description="It is about the words that the record has now.")
+    content = Content(title=request.view or f"{holder} {mode}: {request.position}"[:1000], facets=facets)
+    return writer.create(content, writer.shape(STANCE), links, anchor=subject.id)
 
 
 def standing_on(reader: Reader, record: Record) -> list[Stance]:
-    """The latest that each writer has recorded of each holder."""
+    """List the latest stance that each writer has recorded of each holder."""
     # Each writer has a share, and people come first, so that nobody can bury another's.
     ranked = (
         "SELECT num, row_number() OVER (PARTITION BY author, agent ORDER BY num DESC) AS place "
@@ -84,7 +83,7 @@ def standing_on(reader: Reader, record: Record) -> list[Stance]:
         f"AND v.status = 'live' ORDER BY r.agent NOT NULL, r.num DESC LIMIT 200"
     )
     latest: dict[object, Stance] = {}
-    for each in reader.select(where, num=record.num, kind=vocabulary.STANCE):
+    for each in reader.select(where, num=record.num, kind=STANCE):
         facets = reader.said(each).facets
         about = {"id": each.id, "by": each.agent or each.author_name, "current": facets["words"] == cid(record.content)}
         stance = Stance.model_validate({**facets, **about})

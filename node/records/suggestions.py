@@ -14,8 +14,8 @@ from node.errors import NodeCode, invalid, sealed
 from node.fields import Id, Page, Paging, Text, Title
 from node.records import comparing, editing, timeline
 from node.records.items import Item, OfRecord, Written
-from node.records.reader import Reader
-from node.records.record import Record, Shape
+from node.records.reader import OF_KIND, Reader
+from node.records.record import Record
 from node.records.record_content import Content
 from node.records.vocabulary import FOLDER, SEALED_KINDS, SUGGESTION
 from node.records.writer import Writer
@@ -51,16 +51,15 @@ class Suggestion(Item):
 
 
 def make(writer: Writer, subject: Record, title: str, body: str) -> Written:
-    """It is private, since it has the record's words and the record may become so later."""
-    shape = Shape(type="Annotation", kind=SUGGESTION, owner=writer.caller.name, boundary="private")
+    """Record a suggestion. It is private, since it has the record's words and the record may become so later."""
+    shape = writer.shape(SUGGESTION, boundary="private")
     return writer.create(Content(title=title, body=body), shape, [("about", subject)], anchor=subject.id)
 
 
 def undecided(reader: Reader, request: ListSuggestions) -> Page[Suggestion]:
     anchor = reader.find(request.id).num if request.id else None
     found = reader.select(
-        "r.num IN (SELECT num FROM revisions WHERE kind = :kind AND type != 'Message') AND EXISTS ("
-        "SELECT 1 FROM links JOIN anchors ON (anchor, anchors.num) = (target, source) "
+        f"{OF_KIND} AND EXISTS (SELECT 1 FROM links JOIN anchors ON (anchor, anchors.num) = (target, source) "
         "WHERE source = r.num AND anchor = coalesce(:anchor, anchor) "
         "AND NOT EXISTS (SELECT 1 FROM revisions WHERE num = anchor AND status = 'deleted')) "
         "AND v.status = 'live' AND v.seq = r.num AND r.num < :before ORDER BY r.num DESC LIMIT :limit",
@@ -76,54 +75,9 @@ def reject(writer: Writer, request: Reject) -> Written:
     return _conclude(writer, _undecided(writer, request.id)[0], "rejected")
 
 
-def _undecided(writer: Writer, id_: str) -> tuple[Record, Record]:
-    """The suggestion and its subject, which the caller may edit."""
-    suggestion = writer.reader.find(id_)
-    if suggestion.kind != SUGGESTION or not (subject := _subject(writer.reader, suggestion)):
-        raise invalid("That is not a suggestion. See `tidings suggestion list`.")
-    writer.require(subject)
-    if suggestion.seq != suggestion.num:
-        raise TidingsError(NodeCode.ALREADY_DECIDED, "That suggestion has been decided on, or withdrawn.")
-    return suggestion, subject
-
-
-def _conclude(writer: Writer, suggestion: Record, outcome: Literal["accepted", "rejected"]) -> Written:
-    said = writer.reader.said(suggestion)
-    noted = Content(title=said.title, body=said.body, facets={"outcome": outcome})
-    return writer.revise(suggestion, "archived", noted, status="archived")
-
-
-def _subject(reader: Reader, suggestion: Record) -> Record | None:
-    """The sender of a record from outside may call it anything, but cannot anchor it."""
-    anchors = "SELECT target FROM links JOIN anchors ON (anchor, num) = (target, source) WHERE source = :num"
-    return next(iter(reader.select(f"r.num IN ({anchors})", num=suggestion.num)), None)
-
-
-def _base(reader: Reader, suggestion: Record, subject: Record) -> Content:
-    return reader.said(reader.as_of(suggestion.num).by_num(subject.num) or subject)
-
-
-def _is_stale(reader: Reader, suggestion: Record, subject: Record) -> bool:
-    then, now = _base(reader, suggestion, subject), reader.said(subject)
-    return (then.title, then.body) != (now.title, now.body)
-
-
-def _described(reader: Reader, suggestion: Record, with_difference: bool) -> Suggestion:
-    subject = _subject(reader, suggestion) or suggestion
-    made = timeline.at(reader, suggestion.num)
-    bodies = _base(reader, suggestion, subject).body, reader.said(suggestion).body
-    return Suggestion.of(
-        suggestion,
-        about=subject.id,
-        present_title=subject.title,
-        difference=comparing.lines(*bodies) if with_difference else "",
-        reason=made.reason,
-        stale=_is_stale(reader, suggestion, subject),
-    )
-
-
 def suggest(writer: Writer, request: Suggest) -> Written:
-    writer.require(subject := writer.reader.find(request.id), "view")
+    subject = writer.reader.find(request.id)
+    writer.require(subject, "view")
     if subject.external or subject.type == "Message" or subject.kind in SEALED_KINDS:
         raise sealed("Nobody here can edit that record, so it takes no suggestions.")
     writer.require_version(subject, request.if_version)
@@ -147,4 +101,49 @@ def accept(writer: Writer, request: Accept) -> Written:
         editing.require_unused(writer, said.title, subject.home, subject)
     edit = editing.Edit(id=cid(subject.id), title=said.title, body=said.body)
     writer.reason = request.reason or f"Suggested by {suggestion.agent or suggestion.author_name}."
-    return writer.revise(subject, "edited", editing.edited(writer, subject, edit, []))
+    return writer.revise(subject, "edited", editing.edited(writer, subject, edit))
+
+
+def _undecided(writer: Writer, id_: str) -> tuple[Record, Record]:
+    """Return the suggestion and its subject, which the caller may edit."""
+    suggestion = writer.reader.find(id_)
+    if suggestion.kind != SUGGESTION or not (subject := _subject(writer.reader, suggestion)):
+        raise invalid("That is not a suggestion. See `tidings suggestion list`.")
+    writer.require(subject)
+    if suggestion.seq != suggestion.num:
+        raise TidingsError(NodeCode.ALREADY_DECIDED, "That suggestion has been decided on, or withdrawn.")
+    return suggestion, subject
+
+
+def _conclude(writer: Writer, suggestion: Record, outcome: Literal["accepted", "rejected"]) -> Written:
+    said = writer.reader.said(suggestion)
+    noted = Content(title=said.title, body=said.body, facets={"outcome": outcome})
+    return writer.revise(suggestion, "archived", noted, status="archived")
+
+
+def _subject(reader: Reader, suggestion: Record) -> Record | None:
+    """Find its subject by its anchor, which a record from outside cannot have, whatever its kind."""
+    anchors = "SELECT target FROM links JOIN anchors ON (anchor, num) = (target, source) WHERE source = :num"
+    return reader.first(f"r.num IN ({anchors})", num=suggestion.num)
+
+
+def _base(reader: Reader, suggestion: Record, subject: Record) -> Content:
+    return reader.said(reader.as_of(suggestion.num).by_num(subject.num) or subject)
+
+
+def _is_stale(reader: Reader, suggestion: Record, subject: Record) -> bool:
+    then, now = _base(reader, suggestion, subject), reader.said(subject)
+    return (then.title, then.body) != (now.title, now.body)
+
+
+def _described(reader: Reader, suggestion: Record, with_difference: bool) -> Suggestion:
+    subject = _subject(reader, suggestion) or suggestion
+    bodies = _base(reader, suggestion, subject).body, reader.said(suggestion).body
+    return Suggestion.of(
+        suggestion,
+        about=subject.id,
+        present_title=subject.title,
+        difference=comparing.lines(*bodies) if with_difference else "",
+        reason=timeline.at(reader, suggestion.num).reason,
+        stale=_is_stale(reader, suggestion, subject),
+    )

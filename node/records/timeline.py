@@ -1,4 +1,7 @@
-"""What happened, in order: to one record, in one run, or since some moment."""
+"""What happened, in order: to one record, in one run, or since some moment.
+
+A change shows only to someone who can see its record, and a link only to someone who can see both its ends.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +11,7 @@ from federation.service.transactions import Connection
 from node.records.reader import COLUMNS, REVISION, Reader, visible
 from node.records.record import Record
 from node.store import contents
+from node.store.short_ids import id_range
 
 
 @dataclass(frozen=True)
@@ -29,28 +33,8 @@ class Happening:
     record: Record
 
 
-def _select(reader: Reader, where: str, **values: object) -> list[Happening]:
-    """`where` is about the change `c`. A link shows only to someone who can see both its ends."""
-    found = reader.query(
-        "SELECT c.seq, action, (SELECT name FROM members WHERE principal = actor), c.agent, run, channel, c.time, "
-        "note, relation, t.id, was.version, was.title, was.lifecycle, "
-        f"{COLUMNS} FROM changes AS c CROSS JOIN records AS r ON r.num = c.num {REVISION} "
-        "CROSS JOIN revisions AS was ON was.num = c.num "
-        "AND was.seq = (SELECT max(seq) FROM revisions WHERE num = c.num AND seq <= c.seq) "
-        f"LEFT JOIN records AS t ON t.num = c.target WHERE c.seq <= :at AND {visible('r')} "
-        f"AND (c.target IS NULL OR {visible('t')}) AND {where}",
-        **values,
-    )
-    happened = []
-    for row in found:
-        note = contents.get_note(reader.db, row[7])
-        fields: list[Any] = [*row[:7], note.reason if note else None, *row[8:13], reader.record(row[13:])]
-        happened.append(Happening(*fields))
-    return happened
-
-
 def seq_at(db: Connection, time: int) -> int:
-    """The last event that was written by then."""
+    """Return the last event that was written by then."""
     return db.execute("SELECT seq FROM changes WHERE time <= ? ORDER BY time DESC, seq DESC LIMIT 1", (time,)).get or 0
 
 
@@ -58,6 +42,12 @@ def seq_of_version(reader: Reader, record: Record, low: bytes, high: bytes) -> l
     versions = "FROM revisions WHERE num = :num AND version BETWEEN :low AND :high AND seq <= :at"
     sql = f"SELECT max(seq) {versions} GROUP BY version LIMIT 2"
     return [seq for (seq,) in reader.query(sql, num=record.num, low=low, high=high)]
+
+
+def revision(reader: Reader, record: Record, version: str) -> Record | None:
+    """Return the record as it was at the one version that starts with that text."""
+    found = seq_of_version(reader, record, *id_range(version))
+    return reader.as_of(found[0]).by_num(record.num) if len(found) == 1 else None
 
 
 def of_record(
@@ -81,3 +71,23 @@ def latest(reader: Reader, limit: int, run: str | None = None) -> list[Happening
 
 def at(reader: Reader, seq: int) -> Happening:
     return _select(reader, "c.seq = :seq", seq=seq)[0]
+
+
+def _select(reader: Reader, where: str, **values: object) -> list[Happening]:
+    """List the changes `c` that match."""
+    found = reader.query(
+        "SELECT c.seq, action, (SELECT name FROM members WHERE principal = actor), c.agent, run, channel, c.time, "
+        "note, relation, t.id, was.version, was.title, was.lifecycle, "
+        f"{COLUMNS} FROM changes AS c CROSS JOIN records AS r ON r.num = c.num {REVISION} "
+        "CROSS JOIN revisions AS was ON was.num = c.num "
+        "AND was.seq = (SELECT max(seq) FROM revisions WHERE num = c.num AND seq <= c.seq) "
+        f"LEFT JOIN records AS t ON t.num = c.target WHERE c.seq <= :at AND {visible('r')} "
+        f"AND (c.target IS NULL OR {visible('t')}) AND {where}",
+        **values,
+    )
+    happened = []
+    for row in found:
+        note = contents.get_note(reader.db, row[7])
+        fields: list[Any] = [*row[:7], note.reason if note else None, *row[8:13], reader.record(row[13:])]
+        happened.append(Happening(*fields))
+    return happened

@@ -20,7 +20,7 @@ from node.records.call_context import CallContext
 from node.records.items import Dated, Item, Made, Write, Written
 from node.records.projection import facet_texts
 from node.records.reader import Reader
-from node.records.record import Record, Shape
+from node.records.record import Record
 from node.records.record_content import Content
 from node.records.vocabulary import FROZEN_VIEW, VIEW, Lifecycle
 from node.records.writer import Writer
@@ -107,34 +107,46 @@ class Rendered(Item, Dated):
 
 
 def freeze(context: CallContext, writer: Writer, request: Freeze) -> Written:
-    view = (reader := context.reader(request.as_of)).find(request.id)
+    reader = context.reader(request.as_of)
+    view = reader.find(request.id)
     if (shown := render(reader, view)).frozen:
         raise invalid("That view is frozen already.")
     sections = [
-        FrozenSection(name=each.name, more=each.more, refs=[row.ref for row in each.items]).model_dump(
-            exclude_none=True
-        )
-        for each in shown.sections
+        FrozenSection(name=each.name, more=each.more, refs=[row.ref for row in each.items]) for each in shown.sections
     ]
-    body = _toml(shown.model_dump(include=set(Layout.model_fields)) | {"section": sections})
+    frozen = Frozen(layout=shown.layout, columns=shown.columns, group_by=shown.group_by, section=sections)
+    content = Content(title=request.title or view.title, body=_toml(frozen.model_dump(exclude_none=True)))
     folder = writer.place(reader.find_folder(request.folder)) if request.folder else reader.access.scratch
-    said, readers = Content(title=request.title or view.title, body=body), None if folder else [writer.origin.actor]
-    shape = Shape(type="Document", kind=FROZEN_VIEW, owner=writer.caller.name, folder=folder)
-    return writer.create(said, shape, [("derived_from", view)], readers=readers)
+    readers = None if folder else [writer.origin.actor]
+    return writer.create(content, writer.shape(FROZEN_VIEW, folder=folder), [("derived_from", view)], readers=readers)
 
 
 def render(reader: Reader, view: Record) -> Rendered:
     if view.kind not in (VIEW, FROZEN_VIEW) or view.status == "erased":
         raise invalid("That is not a view. See `tidings view list`.")
-    layout: Layout
-    if view.kind == VIEW:
-        layout = definition = parse_toml(reader.said(view).body, Definition, "The view's body", NodeCode.INPUT_INVALID)
-        sections = [_found(reader, definition, query) for query in definition.query]
+    model: type[Definition | Frozen] = Definition if view.kind == VIEW else Frozen
+    layout = parse_toml(reader.said(view).body, model, "The view's body", NodeCode.INPUT_INVALID)
+    if isinstance(layout, Definition):
+        sections = [_found(reader, layout, query) for query in layout.query]
     else:
-        layout = frozen = parse_toml(reader.said(view).body, Frozen, "The view's body", NodeCode.INPUT_INVALID)
-        sections = [_section(layout, each.name, _as_held(reader, layout, each), each.more) for each in frozen.section]
+        sections = [_section(layout, each.name, _as_frozen(reader, layout, each), each.more) for each in layout.section]
     shape = {"layout": layout.layout, "columns": _columns(layout), "group_by": layout.group_by}
     return Rendered.of(view, frozen=view.kind == FROZEN_VIEW, sections=sections, **shape, **reader.dated())
+
+
+def create(context: CallContext, request: NewView) -> Made:
+    reader = context.reader()
+    definition = request.model_dump(include=set(Definition.model_fields), exclude_defaults=True)
+    for query, fields in zip(request.query, definition["query"], strict=True):
+        wanted = listing.filter_of(reader, query)
+        if wanted.folder and (folder := reader.by_num(wanted.folder)):  # by id, so that it may be renamed
+            fields["folder"] = cid(folder.id)
+        if query.facets:
+            fields["facets"] = dict(wanted.facets)
+    how = request.model_dump(include=set(Write.model_fields))
+    body = _toml({"layout": request.layout} | definition)
+    new = editing.New(kind=VIEW, title=request.title, body=body, folder=request.folder, **how)
+    return editing.make(context, new, editing.create)
 
 
 def _found(reader: Reader, layout: Layout, query: Query) -> ViewSection:
@@ -154,19 +166,25 @@ def _found(reader: Reader, layout: Layout, query: Query) -> ViewSection:
     return _section(layout, query.name, rows, len(found) > query.limit)
 
 
-def _as_held(reader: Reader, layout: Layout, held: FrozenSection) -> Iterable[ViewRow]:
-    """What the viewer cannot see is left out."""
-    for ref in map(Ref.parse, held.refs):
-        id_, version = (cid_range(each) for each in (ref.location.removeprefix(RECORD), ref.version))
-        now = reader.by_id(id_[0]) if id_ else None
-        for seq in timeline.seq_of_version(reader, now, *version)[:1] if now and version else ():
-            if now and (then := reader.as_of(seq).by_num(now.num)):
+def _as_frozen(reader: Reader, layout: Layout, section: FrozenSection) -> Iterable[ViewRow]:
+    """Yield each record as it was then. What the viewer cannot see is left out."""
+    for ref in map(Ref.parse, section.refs):
+        id_, version = cid_range(ref.location.removeprefix(RECORD)), cid_range(ref.version)
+        if id_ and version and (now := reader.by_id(id_[0])):
+            seqs = timeline.seq_of_version(reader, now, *version)
+            if seqs and (then := reader.as_of(seqs[0]).by_num(now.num)):
                 yield _row(reader, layout, then, now)
+
+
+def _toml(fields: dict[str, Any]) -> str:
+    import tomlkit
+
+    return tomlkit.dumps(fields)
 
 
 def _row(reader: Reader, layout: Layout, record: Record, now: Record) -> ViewRow:
     warnings = {name: getattr(now, name) for name in ("status", "suspect", "superseded_by", "freshness", "at_risk")}
-    names = [*_columns(layout), *[layout.group_by] * (layout.layout == "board")]
+    names = [*_columns(layout), layout.group_by] if layout.layout == "board" else _columns(layout)
     known: dict[str, Any] = reader.said(record).facets if set(names) - set(_FIELDS) else {}
     known |= {name: getattr(record, name, record.author_address or record.author_name) for name in _FIELDS}
     values = {name: known.get(name) for name in names}
@@ -189,27 +207,3 @@ def _section(layout: Layout, name: str | None, rows: Iterable[ViewRow], more: bo
 
 def _columns(layout: Layout) -> list[str]:
     return layout.columns or (["kind", "lifecycle", "owner"] if layout.layout == "table" else [])
-
-
-def _toml(fields: dict[str, Any]) -> str:
-    import tomlkit
-
-    return tomlkit.dumps(fields)
-
-
-def create(context: CallContext, request: NewView) -> Made:
-    reader, definition = (
-        context.reader(),
-        request.model_dump(include=set(Definition.model_fields), exclude_defaults=True),
-    )
-    for query, fields in zip(request.query, definition["query"], strict=True):
-        wanted = listing.filter_of(reader, query)
-        if wanted.folder and (folder := reader.by_num(wanted.folder)):  # by id, so that it may be renamed
-            fields["folder"] = cid(folder.id)
-        if query.facets:
-            fields["facets"] = dict(wanted.facets)
-    how = request.model_dump(include=set(Write.model_fields))
-    body = _toml({"layout": request.layout} | definition)
-    return editing.make(
-        context, editing.New(kind=VIEW, title=request.title, body=body, folder=request.folder, **how), editing.create
-    )

@@ -1,4 +1,4 @@
-"""The words that records are described in."""
+"""The types, kinds and relations that records are described in, and the kinds that rules hang on."""
 
 from difflib import get_close_matches
 from typing import Final, Literal, get_args

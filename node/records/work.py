@@ -18,7 +18,7 @@ from node.records.call_context import CallContext
 from node.records.editing import default_folder
 from node.records.items import Item, OfRecord, Write, Written
 from node.records.reader import Reader
-from node.records.record import Record, Shape
+from node.records.record import Record
 from node.records.record_content import Content
 from node.records.record_events import Claimed, Revised
 from node.records.vocabulary import RUN, UNFINISHED
@@ -30,17 +30,6 @@ class WorkClaim(Output):
     holder: str
     run: str | None
     until: Moment
-
-
-def claims(reader: Reader, records: Sequence[Record]) -> list[WorkClaim]:
-    """Those on the records that have not lapsed."""
-    sql = "SELECT coalesce(agent, name), run, until FROM claims JOIN members ON principal = holder WHERE num = ?"
-    return [
-        WorkClaim(id=record.id, holder=holder, run=run, until=until)
-        for record in records
-        for holder, run, until in rows(reader.db, sql, (record.num,))
-        if until > clock.now()
-    ]
 
 
 class Take(OfRecord):
@@ -68,6 +57,36 @@ class Succeed(Write):
     successor: Name
 
 
+def take(context: CallContext, request: Take) -> Taken:
+    with context.writer(request) as writer:
+        reader, me = writer.reader, context.caller.name
+        record = reader.find(request.id)
+        writer.require(record)
+        if not (written := writer.earlier()):
+            for held in claims(reader, [record]):
+                if held.holder != me and not request.take:
+                    until = held.model_dump(mode="json")["until"]
+                    raise TidingsError(
+                        NodeCode.ALREADY_CLAIMED, f"{held.holder} holds it until {until}. To take it, add --take."
+                    )
+            written = writer.claim(record, writer.origin.time + request.seconds)
+        needed = [link.other for link in reader.linked_from(record, ("depends_on",))]
+        needed += reader.linked_to(record, "blocks", "1")
+        others = [each for each in claims(reader, needed) if each.holder != me]
+        return Taken(**vars(written), claim=next(iter(claims(reader, [record])), None), others=others)
+
+
+def claims(reader: Reader, records: Sequence[Record]) -> list[WorkClaim]:
+    """List the claims on the records that have not lapsed."""
+    sql = "SELECT coalesce(agent, name), run, until FROM claims JOIN members ON principal = holder WHERE num = ?"
+    return [
+        WorkClaim(id=record.id, holder=holder, run=run, until=until)
+        for record in records
+        for holder, run, until in rows(reader.db, sql, (record.num,))
+        if until > clock.now()
+    ]
+
+
 def new_run_key() -> str:
     return f"run-{secrets.token_hex(6)}"
 
@@ -75,29 +94,11 @@ def new_run_key() -> str:
 def run_record(reader: Reader, key: str) -> Record | None:
     made_in_it = "SELECT num FROM changes WHERE actor = :member AND run = :run AND action = 'created'"
     where = f"r.num IN ({made_in_it}) AND v.kind = '{RUN}' LIMIT 1"
-    return next(iter(reader.select(where, member=reader.access.caller.member.principal, run=key)), None)
+    return reader.first(where, member=reader.access.caller.member.principal, run=key)
 
 
 def key_of(reader: Reader, run: Record) -> str:
     return str(reader.db.execute("SELECT run FROM changes WHERE seq = ?", (run.num,)).get)
-
-
-def take(context: CallContext, request: Take) -> Taken:
-    with context.writer(request) as writer:
-        reader, me = writer.reader, context.caller.name
-        writer.require(record := reader.find(request.id))
-        if not (outcome := writer.earlier()):
-            for held in claims(reader, [record]):
-                if held.holder != me and not request.take:
-                    until = held.model_dump(mode="json")["until"]
-                    raise TidingsError(
-                        NodeCode.ALREADY_CLAIMED, f"{held.holder} holds it until {until}. To take it, add --take."
-                    )
-            outcome = writer.claim(record, writer.origin.time + request.seconds)
-        needed = [link.other for link in reader.linked_from(record, ("depends_on",))]
-        needed += reader.linked_to(record, "blocks", "1")
-        others = [each for each in claims(reader, needed) if each.holder != me]
-        return Taken(**vars(outcome), claim=next(iter(claims(reader, [record])), None), others=others)
 
 
 def start_run(context: CallContext, request: StartRun) -> Started:
@@ -107,15 +108,15 @@ def start_run(context: CallContext, request: StartRun) -> Started:
         if started := run_record(reader, key):
             if started.title != request.intent:
                 raise TidingsError(NodeCode.KEY_CONFLICT, "That run has another intent. Start one with it as `parent`.")
-            return Started(id=started.id, version=started.version, before=reader.at, seq=reader.at, run=key)
+            return Started(**vars(writer.unchanged(started)), run=key)
         parent = run_record(reader, request.parent) if request.parent else None
         if request.parent and parent is None:
             raise not_found(f"No run of yours has the key {request.parent}.")
         scratch = reader.access.scratch
         folder = writer.place(reader.by_id(scratch) if scratch else default_folder(writer))
-        shape = Shape(type="Program", kind=RUN, owner=context.caller.name, folder=folder)
-        outcome = writer.create(Content(title=request.intent), shape, [("part_of", parent)] if parent else [])
-    return Started(**vars(outcome), run=key)
+        links = [("part_of", parent)] if parent else []
+        written = writer.create(Content(title=request.intent), writer.shape(RUN, folder=folder), links)
+    return Started(**vars(written), run=key)
 
 
 def hand_over(context: CallContext, request: Succeed) -> Page[Item]:
@@ -135,10 +136,8 @@ def hand_over(context: CallContext, request: Succeed) -> Page[Item]:
         if context.caller.grant:
             tasks = [each for each in tasks if writer.reader.by_id(each.id) and writer.reader.level(each) != "view"]
         for task in tasks:
-            shape, note = (
-                task.shape.model_copy(update={"owner": request.successor}),
-                contents.put_note(db, request.reason),
-            )
+            shape = task.shape.model_copy(update={"owner": request.successor})
+            note = contents.put_note(db, request.reason)
             Revised(cause=writer.origin, record=task.id, note=note, action="handed_over", shape=shape).write(db)
         sql = "SELECT id FROM claims JOIN records USING (num) WHERE holder = ? AND claims.agent IS ?"
         for (id_,) in rows(db, sql, (holder[0], request.holder if holder[1] else None)):

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 from federation.core.errors import TidingsError
 from federation.core.ids import cid, digest, record_id
@@ -19,24 +19,11 @@ from node.records.reader import Reader
 from node.records.record import NewLink, Record, Reliance, Shape
 from node.records.record_content import Content
 from node.records.record_events import Claimed, Created, Erased, Linked, Reaffirmed, Revised, Unchanged
-from node.records.vocabulary import FOLDER, RULE, SEALED_KINDS
+from node.records.vocabulary import FOLDER, KINDS, RULE, SEALED_KINDS
 from node.search import index
 from node.store import attachments, contents
 from node.store.events import Origin
 from node.store.short_ids import id_range
-
-
-def key_name(key: str | None) -> bytes | None:
-    return digest(key.encode()) if key else None
-
-
-def change_under_key(db: Connection, origin: Origin, key: str | None) -> tuple[int, int, bytes | None] | None:
-    """The change that the caller made under that key: its sequence number, its record and its note."""
-    sql = (
-        "SELECT seq, num, note FROM changes "
-        "WHERE seq = (SELECT seq FROM idempotency WHERE actor = ? AND agent = ? AND key = ?)"
-    )
-    return db.execute(sql, (origin.actor, origin.agent or "", key_name(key))).get if key else None
 
 
 @dataclass
@@ -71,25 +58,29 @@ class Writer:
         if allowed is not None and (beyond := [name for name in names if name not in allowed]):
             raise denied(f"Your grant does not let you change: {', '.join(beyond)}.")
 
-    def create(self, said: Content, shape: Shape, links: list[tuple[str, Record]], **more: Any) -> Written:
-        """Whether the caller may write in the folder is for `place` to say. `more` is of the event."""
+    def shape(self, kind: str, **more: Any) -> Shape:
+        """Return the shape of a new record of a usual kind, which the caller owns."""
+        return Shape(type=KINDS[kind], kind=kind, owner=self.caller.name, **more)
+
+    def create(self, content: Content, shape: Shape, links: Sequence[tuple[str, Record]] = (), **more: Any) -> Written:
+        """Make a record. `place` checks its folder, and `more` has other fields of the event."""
         for relation, target in links:
             self._check_link(None, relation, target)
         salt = os.urandom(16)
         event = Created(
             **self.common(record_id(self.origin.actor, salt)),
-            content=contents.put(self.db, said.encode()),
+            content=contents.put(self.db, content.encode()),
             shape=shape,
             links=[NewLink(relation=relation, target=target.id) for relation, target in links],
             salt=salt,
             **more,
         )
-        seq = event.write(self.db, said)
+        seq = event.write(self.db, content)
         return Written(id=event.record, version=event.content, before=seq - 1, seq=seq)
 
     def place(self, folder: Record | None) -> bytes | None:
-        """The id of a folder that the caller may write in. None is the top."""
-        if folder and folder.status in ("deleted", "erased"):
+        """Check that the caller may write in a folder, and return its id. None is the top."""
+        if folder and folder.is_gone:
             raise frozen(folder)
         if not self.reader.access.allows(folder.num if folder else TOP, "edit"):
             where = f"the folder {folder.title!r}" if folder else "the top folder"
@@ -100,31 +91,31 @@ class Writer:
         self,
         record: Record,
         action: Literal["edited", "retyped", "archived", "unarchived", "deleted", "handed_over"],
-        said: Content | None = None,
+        content: Content | None = None,
         *,
         minor: bool = False,
         relies_on: Sequence[Reliance] = (),
         **changes: Any,
     ) -> Written:
         shape = Shape.model_validate(vars(record.shape) | changes)
-        if said is None and shape == record.shape and not relies_on:
+        if content is None and shape == record.shape and not relies_on:
             return self.unchanged(record)
-        name = contents.put(self.db, said.encode()) if said else None
+        name = contents.put(self.db, content.encode()) if content else None
         event = Revised(
             **self.common(record.id), action=action, content=name, shape=shape, minor=minor, relies_on=list(relies_on)
         )
-        return self.result(record, event.write(self.db, said))
+        return self.result(record, event.write(self.db, content))
 
     def require(self, record: Record, level: Level = "edit") -> None:
         if not at_least(self.reader.level(record), level):
             raise denied(f"You need {level} on {cid(record.id)} for that, and have only {self.reader.level(record)}.")
-        if record.status in ("deleted", "erased"):
+        if record.is_gone:
             raise frozen(record)
         if self.origin.agent and level != "view" and record.kind == RULE and not (record.agent or record.external):
             raise denied("A person's rule instructs agents, so no agent can change it. Use `suggest`.")
 
     def require_own_words(self, record: Record) -> None:
-        """That the record is one whose content and links can change at all."""
+        """Check too that the record is one whose content and links can change at all."""
         self.require(record)
         if record.external:
             raise sealed("A record from outside is read-only: only its sender can correct it.")
@@ -136,12 +127,13 @@ class Writer:
             raise sealed("A decision that has answered a request is corrected only by one that supersedes it.")
 
     def require_version(self, record: Record, expected: str | None) -> None:
-        low, high = id_range(expected or "b")
-        if low <= record.version <= high and (expected is None or len(expected.strip()) > len("bafyreia")):
+        if expected is None:
+            return
+        low, high = id_range(expected)
+        if low <= record.version <= high and len(expected.strip()) > len("bafyreia"):
             return
         what = "It has never had that version."
-        if len(found := timeline.seq_of_version(self.reader, record, low, high)) == 1:
-            before = self.reader.as_of(found[0]).find(cid(record.id))
+        if before := timeline.revision(self.reader, record, expected):
             last = timeline.at(self.reader, record.seq)
             changed = ", ".join(comparing.fields(self.reader, before, record)) or "nothing that you can see"
             what = f"Since then, this has changed: {changed}. The last change was by {last.agent or last.actor}."
@@ -151,7 +143,7 @@ class Writer:
         )
 
     def require_move(self, record: Record, to: Record | None) -> None:
-        """Moving a record under another policy changes who sees it, so that takes more than `edit`."""
+        """Check a move. One to another policy changes who sees the record, so takes more than `edit`."""
         access, target = self.reader.access, to.num if to else TOP
         if record.kind == FOLDER and target in access.tree.below(record.num):
             raise invalid("A folder cannot be moved into itself.")
@@ -160,25 +152,22 @@ class Writer:
             where = "r.scope IN (SELECT value FROM json_each(:within)) AND v.kind = :rule AND r.agent IS NULL LIMIT 1"
             if self.reader.select(where, within=within, rule=RULE):
                 raise denied("It has a person's rule in it, and moving it would change which agents that instructs.")
-        if record.kind == FOLDER and access.tree.governed[record.num].by == record.num:
-            is_same_policy = False
-        else:
-            is_same_policy = (
-                record.scope is not None and access.tree.governed[record.scope].by == access.tree.governed[target].by
-            )
+        governed = access.tree.governed
+        has_policy = record.kind == FOLDER and governed[record.num].by == record.num
+        keeps_policy = not has_policy and record.scope is not None and governed[record.scope].by == governed[target].by
         is_own = record.author == self.origin.actor and not record.external and record.kind != FOLDER
         if self.origin.agent:
             from_scratch = record.scope in access.tree.below(access.tree.nums[access.scratch or b""])
-            allowed = is_same_policy or (
+            allowed = keeps_policy or (
                 from_scratch and is_own and record.agent == self.origin.agent and record.type != "Message"
             )
         else:
-            allowed = is_same_policy or is_own or self.reader.level(record) == "manage"
+            allowed = keeps_policy or is_own or self.reader.level(record) == "manage"
         if not allowed:
             raise denied("That would change who can see it, which is for its author or a person who manages it.")
 
     def link(self, source: Record, relation: str, target: Record, *, present: bool) -> Written:
-        is_undoing = relation == "supersedes" and not present and source.status in ("deleted", "erased")
+        is_undoing = relation == "supersedes" and not present and source.is_gone
         if not is_undoing or source.type == "Message":  # a tombstone must not keep another record superseded for good
             self.require_own_words(source)
         is_there = any(link.other.num == target.num for link in self.reader.linked_from(source, (relation,)))
@@ -188,7 +177,7 @@ class Writer:
         if not present:
             self._check_unlink(source, relation, target)
         self._check_link(source if present else None, relation, target)
-        type_: Literal["record.linked", "record.unlinked"] = "record.linked" if present else "record.unlinked"
+        type_: Final = "record.linked" if present else "record.unlinked"
         event = Linked(**self.common(source.id), type=type_, relation=relation, target=target.id, version=version)
         return self.result(source, event.write(self.db))
 
@@ -201,8 +190,8 @@ class Writer:
         return self.result(record, Claimed(**self.common(record.id), until=until).write(self.db))
 
     def erase(self, record: Record) -> Written:
-        """The index keeps deleted words until it is rewritten, which takes time in proportion to the workspace."""
-        db = self.reader.db
+        """Destroy a record's words, notes and files, and rewrite the index, which is slow."""
+        db = self.db
         if record.status == "erased":
             return self.unchanged(record)
         message = self.reader.message(record) if record.type == "Message" else None
@@ -218,6 +207,20 @@ class Writer:
         index.compact(db)
         return self.result(record, seq)
 
+    def common(self, record: bytes) -> dict[str, Any]:
+        """Return the fields that every event about a record has."""
+        note = contents.put_note(self.db, self.reason, self.request if self.key else None)
+        return {"cause": self.origin, "record": record, "note": note, "key": key_name(self.key)}
+
+    def result(self, record: Record, seq: int) -> Written:
+        sql = "SELECT version FROM revisions WHERE num = ? ORDER BY seq DESC LIMIT 1"
+        return Written(id=record.id, version=self.db.execute(sql, (record.num,)).get, before=seq - 1, seq=seq)
+
+    def unchanged(self, record: Record) -> Written:
+        if self.key:
+            return self.result(record, Unchanged(**self.common(record.id)).write(self.db))
+        return Written(id=record.id, version=record.version, before=self.reader.at, seq=self.reader.at)
+
     def _check_unlink(self, source: Record, relation: str, target: Record) -> None:
         if relation == "relies_on":
             raise sealed("What a record relied on is sealed into it. `reaffirm` clears a mark.")
@@ -232,28 +235,21 @@ class Writer:
         if relation != "supersedes":
             return
         self.require_own_words(target)
-        behind, seen = [target], {target.num}
-        for each in behind if source else ():
-            for link in self.reader.linked_from(each, ("supersedes",)):
-                if source and link.other.num == source.num:
-                    raise invalid("That record supersedes this one, so both would be out of date.")
-                if link.other.num not in seen:
-                    seen.add(link.other.num)
-                    behind.append(link.other)
+        if source and any(each.num == source.num for each in self.reader.lineage(target)):
+            raise invalid("That record supersedes this one, so both would be out of date.")
 
-    def common(self, record: bytes) -> dict[str, Any]:
-        """Return the fields that every event about a record has."""
-        note = contents.put_note(self.db, self.reason, self.request if self.key else None)
-        return {"cause": self.origin, "record": record, "note": note, "key": key_name(self.key)}
 
-    def result(self, record: Record, seq: int) -> Written:
-        sql = "SELECT version FROM revisions WHERE num = ? ORDER BY seq DESC LIMIT 1"
-        return Written(id=record.id, version=self.db.execute(sql, (record.num,)).get, before=seq - 1, seq=seq)
+def key_name(key: str | None) -> bytes | None:
+    return digest(key.encode()) if key else None
 
-    def unchanged(self, record: Record) -> Written:
-        if self.key:
-            return self.result(record, Unchanged(**self.common(record.id)).write(self.db))
-        return Written(id=record.id, version=record.version, before=self.reader.at, seq=self.reader.at)
+
+def change_under_key(db: Connection, origin: Origin, key: str | None) -> tuple[int, int, bytes | None] | None:
+    """Return the sequence number, record and note of the change that the caller made under that key."""
+    sql = (
+        "SELECT seq, num, note FROM changes "
+        "WHERE seq = (SELECT seq FROM idempotency WHERE actor = ? AND agent = ? AND key = ?)"
+    )
+    return db.execute(sql, (origin.actor, origin.agent or "", key_name(key))).get if key else None
 
 
 def frozen(record: Record) -> TidingsError:

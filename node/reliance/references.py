@@ -67,7 +67,7 @@ class Ref(BaseModel):
 
 
 def present_version(location: str, commit: str | None = None) -> str | None:
-    """A file's digest, or the commit that a repository has checked out. None if there is no such thing."""
+    """Return a file's digest, or a repository's commit (by default, HEAD). None if there is no such thing."""
     if location.startswith(GIT):
         return _commit(location, commit or "HEAD")
     try:

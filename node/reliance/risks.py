@@ -14,25 +14,23 @@ from federation.core.parts import STATES, Standing, State
 from federation.service.sql import rows
 from federation.service.transactions import Connection
 
-OPEN = "opened <= :at AND (closed IS NULL OR closed > :at)"
-
-
+OPEN: Final = "opened <= :at AND (closed IS NULL OR closed > :at)"
 REPORTED: Final = 0
 """In place of the record by which a mark came: its sender says so."""
 SOURCE: Final = -1
-"""The same: a file or a commit that it relied on has changed."""
+"""In that place too: a file or a commit that it relied on has changed."""
 OPEN_MARKS: Final = 128
 """By one reliance. More would tell nobody anything, and would let a sender multiply rows by inventing causes."""
 
 
 def reconsider(db: Connection, seq: int, id_: bytes) -> None:
-    """After anything that may have changed where the record stands."""
+    """Mark what relies on a record, after anything that may have put that out of date."""
     if dependents := rows(db, "SELECT source, version FROM reliances WHERE target = ? AND counts", (id_,)):
         _judge(db, seq, id_, dependents)
 
 
 def inherit(db: Connection, seq: int, num: int, target: bytes, version: bytes) -> None:
-    """A new reliance on what is already out of date, or at risk."""
+    """Mark a record whose new reliance is on something already out of date, or at risk."""
     _judge(db, seq, target, [(num, version)])
     sql = "SELECT DISTINCT num, cause FROM risks JOIN records USING (num) WHERE id = ? AND closed IS NULL"
     for via, cause in rows(db, sql, (target,)):
@@ -40,69 +38,66 @@ def inherit(db: Connection, seq: int, num: int, target: bytes, version: bytes) -
 
 
 def mark(db: Connection, seq: int, num: int, via: int, cause: bytes, fault: str | None = None) -> None:
-    """`fault` is what became of `via`, if the cause starts there."""
+    """Mark a record and all that relies on it. `fault` is what became of `via`, if the cause starts there."""
     waiting = [(num, via, fault, 0)]
     for num, via, fault, hops in waiting:
-        if (
-            via != REPORTED
-            and db.execute("SELECT 1 FROM risks WHERE (num, via, cause) = (?, ?, ?)", (num, via, cause)).get
-        ):
+        if via != REPORTED and has_mark(db, num, via, cause):
             continue
         sql = "SELECT count(*) FROM risks WHERE num = ? AND via = ? AND closed IS NULL"
         if via > 0 and not fault and db.execute(sql, (num, via)).get >= OPEN_MARKS:
             continue
         if fault and via > 0:  # it takes the place of a lesser or earlier fault, which the other side may never see
-            sql = "UPDATE risks SET closed = ? WHERE num = ? AND via = ? AND fault NOT NULL AND closed IS NULL"
-            db.execute(sql, (seq, num, via))
-        is_cleared = (
-            via != REPORTED and db.execute("SELECT 1 FROM cleared WHERE (num, cause) = (?, ?)", (num, cause)).get
-        )
-        db.execute(
-            "INSERT INTO risks VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (num, via, cause, seq, seq if is_cleared else None, fault, hops),
-        )
+            _close(db, seq, num, "via = ? AND fault NOT NULL", via)
+        sql = "SELECT 1 FROM cleared WHERE (num, cause) = (?, ?)"
+        closed = seq if via != REPORTED and db.execute(sql, (num, cause)).get else None
+        db.execute("INSERT INTO risks VALUES (?, ?, ?, ?, ?, ?, ?)", (num, via, cause, seq, closed, fault, hops))
         sql = "SELECT DISTINCT source FROM reliances WHERE target = (SELECT id FROM records WHERE num = ?) AND counts"
-        if (dependents := rows(db, sql, (num,))) and _stands(db, num)[0] != "retracted":
+        if (dependents := rows(db, sql, (num,))) and _state_of(db, num)[0] != "retracted":
             waiting += [(source, num, None, hops + 1) for (source,) in dependents]
 
 
+def has_mark(db: Connection, num: int, via: int, cause: bytes) -> bool:
+    return bool(db.execute("SELECT 1 FROM risks WHERE (num, via, cause) = (?, ?, ?)", (num, via, cause)).get)
+
+
 def reaffirm(db: Connection, seq: int, num: int) -> None:
-    db.execute("UPDATE risks SET closed = ? WHERE num = ? AND closed IS NULL", (seq, num))
+    _close(db, seq, num, "1")
 
 
 def report(db: Connection, seq: int, num: int, standing: Standing, *, is_latest: bool) -> None:
-    """A sender's word. One that was overtaken leaves its record as it is, and still reaches what relied on that."""
+    """Apply what a sender says of its record. An overtaken report marks only what relied on that record."""
     for cause in standing.cleared:
         db.execute("INSERT INTO cleared VALUES (?, ?) ON CONFLICT DO NOTHING", (num, cause))
-        sql = "UPDATE risks SET closed = ? WHERE num = ? AND via != ? AND cause = ? AND closed IS NULL"
-        db.execute(sql, (seq, num, REPORTED, cause))
+        _close(db, seq, num, "via != ? AND cause = ?", REPORTED, cause)
     sql = "SELECT cause FROM risks WHERE num = ? AND via = ? AND closed IS NULL"
     before, said = {cause for (cause,) in rows(db, sql, (num, REPORTED))}, set(standing.causes)
     for cause in sorted(said - before):
         mark(db, seq, num, REPORTED, cause)
     for cause in before - said if is_latest else said - before:
-        sql = "UPDATE risks SET closed = ? WHERE (num, via, cause, closed) IS (?, ?, ?, NULL)"
-        db.execute(sql, (seq, num, REPORTED, cause))
+        _close(db, seq, num, "via = ? AND cause = ?", REPORTED, cause)
+
+
+def _close(db: Connection, seq: int, num: int, where: str, *values: int | bytes) -> None:
+    db.execute(f"UPDATE risks SET closed = ? WHERE num = ? AND closed IS NULL AND {where}", (seq, num, *values))
 
 
 def _judge(db: Connection, seq: int, id_: bytes, dependents: list[tuple[int, bytes]]) -> None:
     if (num := db.execute("SELECT num FROM records WHERE id = ?", (id_,)).get) is None:
         return
-    state, basis, is_gone = _stands(db, num)
-    undone = db.execute(
-        "SELECT max(removed) FROM claimed_links WHERE target = ? AND relation = 'supersedes'", (id_,)
-    ).get
+    state, basis, is_gone = _state_of(db, num)
+    sql = "SELECT max(removed) FROM claimed_links WHERE target = ? AND relation = 'supersedes'"
+    undone = db.execute(sql, (id_,)).get
 
     @cache
     def fault(version: bytes) -> str | None:
+        if state != "current":
+            return state
         sql = "SELECT basis FROM {} WHERE num = ?1 AND version = ?2"
-        then = db.execute(
-            f"{sql.format('revisions')} UNION ALL {sql.format('corrections')} LIMIT 1", (num, version)
-        ).get
-        return state if state != "current" else "revised" if then not in (None, basis) else None
+        sql = f"{sql.format('revisions')} UNION ALL {sql.format('corrections')} LIMIT 1"
+        return None if db.execute(sql, (num, version)).get in (None, basis) else "revised"
 
     for source, version in dependents:
-        for what in filter(None, ("retracted" * is_gone, fault(version))):
+        for what in filter(None, ("retracted" if is_gone else None, fault(version))):
             cause = parts.cause(version, what, basis)
             sql = "SELECT 1 FROM risks WHERE (num, via, cause) = (?, ?, ?) AND opened < ?"
             if what == "superseded" and undone and db.execute(sql, (source, num, cause, undone)).get:
@@ -110,8 +105,8 @@ def _judge(db: Connection, seq: int, id_: bytes, dependents: list[tuple[int, byt
             mark(db, seq, source, num, cause, what)
 
 
-def _stands(db: Connection, num: int) -> tuple[State, bytes, bool]:
-    """Its state by its author's word, its basis, and whether it is gone from this workspace.
+def _state_of(db: Connection, num: int) -> tuple[State, bytes, bool]:
+    """Return its state by its author's word, its basis, and whether it is gone from this workspace.
 
     A foreign record that is gone from here still changes, and its sender expects us to clear those causes too.
     """

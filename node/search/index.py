@@ -17,16 +17,8 @@ _OPTIONAL = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u064b-\u06
 _STROKED = str.maketrans("\u0142\xf8\u0111\u0127\u0131", "lodhi")
 
 
-def spaced(text: str) -> str:
-    """Each such character is a word of its own, so a quoted run of them matches wherever it stands."""
-    if text.isascii():
-        return text
-    plain = _OPTIONAL.sub("", unicodedata.normalize("NFKD", text).casefold()).translate(_STROKED)
-    return re.sub(_UNSPACED, r" \g<0> ", unicodedata.normalize("NFC", plain))
-
-
 def add(db: Connection, seq: int, title: str, body: str) -> None:
-    db.execute("INSERT INTO search (rowid, title, body) VALUES (?, ?, ?)", (seq, spaced(title), spaced(body)))
+    db.execute("INSERT INTO search (rowid, title, body) VALUES (?, ?, ?)", (seq, _folded(title), _folded(body)))
 
 
 def remove(db: Connection, seqs: list[tuple[int]]) -> None:
@@ -40,5 +32,13 @@ def compact(db: Connection) -> None:
 
 def query(text: str) -> str:
     """Return what to `MATCH`, to find every word of the text."""
-    words = (spaced(word).replace('"', '""') for word in text.replace("\0", " ").split())
+    words = (_folded(word).replace('"', '""') for word in text.replace("\0", " ").split())
     return " ".join(f'"{word}"' for word in words) or '""'
+
+
+def _folded(text: str) -> str:
+    """Drop case and accents. A character of an unspaced script becomes a word, so a run matches anywhere."""
+    if text.isascii():
+        return text
+    plain = _OPTIONAL.sub("", unicodedata.normalize("NFKD", text).casefold()).translate(_STROKED)
+    return re.sub(_UNSPACED, r" \g<0> ", unicodedata.normalize("NFC", plain))

@@ -20,11 +20,12 @@ _UNWANTED = f"{_UNSENT} AND NOT EXISTS (SELECT 1 FROM approvals WHERE approvals.
 
 
 def upload(db: Connection, origin: Origin, key: bytes | None, index: int, data: bytes) -> bytes:
-    """With no key it starts a file. A chunk that is given twice is stored once."""
+    """Store one chunk, and return the upload's key. No key starts a file. A repeated chunk is stored once."""
     if key is None:
         drop(db, "upload NOT NULL AND time < ?", origin.time - limits.DAY)
+        key = os.urandom(32)
         sql = "INSERT INTO files (upload, member, agent, time) VALUES (?, ?, ?, ?)"
-        db.execute(sql, (key := os.urandom(32), origin.actor, origin.agent, origin.time))
+        db.execute(sql, (key, origin.actor, origin.agent, origin.time))
     num, id_ = _staged(db, origin, key)
     count, size = db.execute("SELECT count(*), coalesce(sum(size), 0) FROM chunks WHERE file = ?", (num,)).get
     if db.execute("SELECT digest FROM chunks WHERE file = ? AND part = ?", (num, index)).get == digest(data):
@@ -43,9 +44,8 @@ def upload(db: Connection, origin: Origin, key: bytes | None, index: int, data: 
 
 def describe(db: Connection, origin: Origin, key: bytes, name: str) -> Attachment:
     whole, chunks, size = hashlib.sha256(), [], 0
-    for chunk, data in db.execute(
-        "SELECT digest, data FROM chunks WHERE file = ? ORDER BY part", _staged(db, origin, key)[:1]
-    ):
+    num, _ = _staged(db, origin, key)
+    for chunk, data in db.execute("SELECT digest, data FROM chunks WHERE file = ? ORDER BY part", (num,)):
         whole.update(data)
         chunks.append(chunk)
         size += len(data)
@@ -53,7 +53,7 @@ def describe(db: Connection, origin: Origin, key: bytes, name: str) -> Attachmen
 
 
 def keep(db: Connection, key: bytes, id_: bytes, approval: bytes | None = None) -> None:
-    """From now on the upload is that attachment, and cannot grow."""
+    """Make the upload that attachment, after which it cannot grow."""
     db.execute("UPDATE files SET id = ?, approval = ? WHERE upload = ?", (id_, approval, key))
     if not db.changes():
         raise not_found("An attached file is no longer here. Attach it again.")
@@ -79,18 +79,13 @@ def received(db: Connection, id_: bytes) -> int:
 
 
 def erase(db: Connection, author: bytes, attachment: Attachment) -> None:
-    """With any other upload of the same bytes that was never sent."""
-    first = attachment.chunks[0] if attachment.chunks else None
-    drop(
-        db,
-        "id = ? OR EXISTS (SELECT 1 FROM chunks WHERE file = num AND part = 0 AND digest = ?)",
-        attachment.id(author),
-        first,
-    )
+    """Delete an attachment, and any other upload of the same bytes that was never sent."""
+    where = "id = ? OR EXISTS (SELECT 1 FROM chunks WHERE file = num AND part = 0 AND digest = ?)"
+    drop(db, where, attachment.id(author), attachment.chunks[0] if attachment.chunks else None)
 
 
 def drop(db: Connection, where: str, *values: int | bytes | None) -> None:
-    """Those files, unless a message or a pending approval has them."""
+    """Delete the files that match, unless a message or a pending approval has them."""
     for found in rows(db, f"DELETE FROM files WHERE ({where}) AND {_UNWANTED} RETURNING num", values):
         db.execute("DELETE FROM chunks WHERE file = ?", found)
 

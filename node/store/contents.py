@@ -43,5 +43,5 @@ def put_note(db: Connection, reason: str | None, request: bytes | None = None) -
 
 
 def get_note(db: Connection, name: bytes | None) -> Note | None:
-    """None too if it has been erased."""
+    """Return the note, or None if there was none or it has been erased."""
     return Note.decode(data) if name and (data := get(db, name)) else None

@@ -49,7 +49,8 @@ class Event(Part):
 class PolicyEvent(Event, ABC):
     def write(self, db: Connection) -> int:
         """Append it to the policy log and project it. Return its sequence number."""
-        self.project(db, seq := self.append_to(db, "policy_events"))
+        seq = self.append_to(db, "policy_events")
+        self.project(db, seq)
         return seq
 
     @abstractmethod

@@ -12,13 +12,10 @@ def ambiguous(text: str) -> TidingsError:
 
 
 def match_id(db: Connection, text: str, table: str, where: str, **values: object) -> bytes | None:
-    """The one id in another table than `records` that starts with `text`, among those that the caller may know of."""
+    """Find the one id in `table` that starts with `text`. `where` keeps to those that the caller may know of."""
     low, high = id_range(text)
-    found = rows(
-        db,
-        f"SELECT DISTINCT id FROM {table} WHERE id BETWEEN :low AND :high AND {where} LIMIT 2",
-        {"low": low, "high": high, **values},
-    )
+    sql = f"SELECT DISTINCT id FROM {table} WHERE id BETWEEN :low AND :high AND {where} LIMIT 2"
+    found = rows(db, sql, {"low": low, "high": high, **values})
     if len(found) > 1:
         raise ambiguous(text)
     return found[0][0] if found else None

@@ -24,7 +24,6 @@ from node.window.gate_events import Constitution, ConstitutionApplied, HaltCause
 
 Budget = Annotated[int, Field(ge=300, le=16 * limits.MIB)]
 
-
 DEFAULT = """\
 format = 1
 budget = 24_000  # bytes of JSON
@@ -61,7 +60,7 @@ def _lease(given: object) -> int:
 _Words = Annotated[list[Word], Listed, Field(max_length=64)]
 
 
-class _Typed(Section):
+class _ConstitutionFile(Section):
     """What it leaves out is as in the default."""
 
     format: int = FORMAT
@@ -89,7 +88,7 @@ class ConstitutionText(Output):
 def parse(text: str) -> Constitution:
     if not text.strip("\ufeff \t\r\n"):
         raise TidingsError(FileCode.CONFIG_INVALID, "The constitution is empty. Version 0 has the default.")
-    typed = parse_toml(text, _Typed, "The constitution")
+    typed = parse_toml(text, _ConstitutionFile, "The constitution")
     rules = Constitution(**typed.model_dump(exclude_none=True, exclude={"format"}))
     misspelled = [(each, vocabulary.near_miss(each)) for each in rules.keep if each != places.FOR]
     misspelled += [(each, each[:-1]) for each in (*rules.roots, *rules.propose) if each[:-1] in Constitution().roots]
@@ -108,16 +107,16 @@ def show(context: CallContext, request: ShowConstitution) -> ConstitutionText:
 
 def apply(context: CallContext, request: ApplyConstitution) -> ConstitutionText:
     with context.changing():
-        if not (reader := context.reader()).access.allows(TOP, "manage"):
+        reader = context.reader()
+        if not reader.access.allows(TOP, "manage"):
             raise denied("The constitution is for someone who manages the top folder.")
         rules, text = parse(request.text), request.text.removeprefix("\ufeff")
         if (now := show(context, ShowConstitution())).text == text:
             return now
-        ConstitutionApplied(
-            cause=context.origin(), constitution=rules, text=contents.put(context.db, text.encode())
-        ).write(context.db)
+        name = contents.put(context.db, text.encode())
+        ConstitutionApplied(cause=context.origin(), constitution=rules, text=name).write(context.db)
         concerned = (
-            "(v.type != 'Message' OR r.id IN (SELECT id FROM placements) OR r.num IN (SELECT num FROM obligations))"
+            "v.type != 'Message' OR r.id IN (SELECT id FROM placements) OR r.num IN (SELECT num FROM obligations)"
         )
-        Gate(reader).review(reader.unrestricted().select(f"v.status = 'live' AND {concerned}"))
+        Gate(reader).review(reader.unrestricted().select(f"v.status = 'live' AND ({concerned})"))
     return ConstitutionText(version=now.version + 1, text=text)

@@ -11,7 +11,6 @@ from functools import cached_property
 
 from federation.core import cbor
 from federation.service.sql import rows
-from federation.service.transactions import Connection
 from node.access import members
 from node.attention import hooks
 from node.records.reader import Reader
@@ -30,8 +29,8 @@ class Gate:
     """For one pass: it remembers who sees what, and which decisions stand."""
 
     def __init__(self, reader: Reader, origin: Origin | None = None) -> None:
-        """`cause` is whoever asks. With none, the gate acts on a change by itself."""
-        self._db: Connection = reader.db
+        """`origin` is whoever asks. With none, the gate acts on a change by itself."""
+        self._db = reader.db
         self._all = reader.unrestricted()
         self._origin = origin or Origin.of_node(members.owner(self._db).principal, "gate")
         self._version, self._rules, _ = places.constitution(self._db)
@@ -44,7 +43,7 @@ class Gate:
         """The halts that have lost a proposal."""
 
     def review(self, records: Iterable[Record]) -> None:
-        """After they have changed. What no longer stands leaves before anything is judged against it."""
+        """Judge records that have changed. What no longer stands leaves before anything is judged against it."""
         self._judge([[each] for each in records if self._still_stands(each)])
 
     def propose(self, records: list[Record], kept_by: Record | None, note: bytes | None) -> None:
@@ -63,23 +62,22 @@ class Gate:
         self._judge([])
 
     def decide(self, halt: bytes, kept: set[bytes], note: bytes | None) -> None:
-        """A person's word. Those that they keep together stay in their halt's name, and are no longer rivals."""
+        """Apply a person's choice. Those that they keep together stay in their halt's name, and are no rivals."""
         for id_ in places.halted(self._db, halt):
             outcome = {"state": "admitted" if id_ in kept else "declined", "is_returning": False, "note": note}
             self._put(id_, self._place(id_).model_copy(update=outcome))
         self._end(halt, "approved" if kept else "declined", note)
 
     def unsettled(self, record: Record) -> str | None:
-        """The first word of its status, if that means that it does not stand."""
+        """Return the first word of its status, if that means that it does not stand."""
         words = (each.split()[0] for each in places.facet(self._all, record, "status") if each and not record.lifecycle)
         return next((each for each in words if each in self._rules.unsettled), None)
 
     def _still_stands(self, record: Record) -> bool:
         was = places.place(self._db, record.id)
         if record.status == "erased":
-            for (note,) in rows(
-                self._db, "SELECT note FROM placement_history WHERE id = ? AND note NOT NULL", (record.id,)
-            ):
+            sql = "SELECT note FROM placement_history WHERE id = ? AND note NOT NULL"
+            for (note,) in rows(self._db, sql, (record.id,)):
                 contents.destroy(self._db, note)
         if was and was.state in _OUT:
             return False
@@ -93,13 +91,13 @@ class Gate:
         return True
 
     def _new(self, record: Record) -> Placement:
-        """An outsider's record is never a root, unless it asks something of a member."""
+        """Draft its placement. An outsider's record is never a root, unless it asks something of a member."""
         role = self._role(record)
         is_root = role in self._rules.roots and (record.type == "Message" or not record.external)
         return Placement(state="halted", version=record.version, root=role if is_root else None)
 
     def _role(self, record: Record) -> str | None:
-        """What the constitution calls it. None for what is finished, or is not named."""
+        """Return what the constitution calls it, or None if it is finished or is not named."""
         if record.type == "Message":
             is_open = self._db.execute("SELECT 1 FROM obligations WHERE num = ? LIMIT 1", (record.num,)).get
             return places.OBLIGATION if is_open else None
@@ -110,7 +108,7 @@ class Gate:
         return record.kind
 
     def _judge(self, sets: list[list[Record]]) -> None:
-        """Each grows by whatever it touches, and is then admitted or halted whole. Only a person undoes a halt."""
+        """Grow each set by whatever it touches, and admit or halt it whole. Only a person undoes a halt."""
         together = {each.id: some for some in sets for each in some}
         judged: set[bytes] = set()
         for first, *_ in sets:
@@ -123,9 +121,10 @@ class Gate:
                 if place.state == "halted" and place.halt and place.halt not in halts:
                     halts.add(place.halt)
                     causes.update(cbor.decode(self._causes(place.halt)))
-                    others = [*others, *self._in_halt(place.halt)]
+                    others = [*others, *places.waiting_in(self._all, place.halt)]
                 for cause, touched in self._faults(record, place):
-                    causes.update([cause] if cause else [])
+                    if cause:
+                        causes.add(cause)
                     others = [*others, *touched]
                 for other in others:
                     if other.id not in ids and self._seen_by(other) == self._seen_by(record):
@@ -139,7 +138,7 @@ class Gate:
                 self._end(halt, "void", None)
 
     def _faults(self, record: Record, place: Placement) -> Iterator[tuple[HaltCause | None, list[Record]]]:
-        """Each cause to halt, with those who share it. Mail halts nothing, or a stranger could fill the queue."""
+        """Yield each cause to halt, and who shares it. Mail halts nothing, or a stranger could fill the queue."""
         halt = self._rules.halt
         if place.is_returning and "returning" in halt:
             yield "returning", []
@@ -174,16 +173,18 @@ class Gate:
     def _on_its_subject(self, record: Record, place: Placement) -> list[Record]:
         rivals = []
         for subject in places.facet(self._all, record, "subject") if place.root == "decision" else ():
-            if first := self._contested.get(key := (subject, self._seen_by(record))):
+            key = (subject, self._seen_by(record))
+            if first := self._contested.get(key):
                 rivals.append(first)
             elif found := self._rivals(record, list(filter(None, map(self._all.by_id, self._subjects[subject])))):
                 rivals += found
-                self._contested |= {key: record} if place.state == "halted" else {}
+                if place.state == "halted":
+                    self._contested[key] = record
         return rivals
 
     @cached_property
     def _subjects(self) -> dict[str, set[bytes]]:
-        """The standing decisions on each, with those of this pass."""
+        """The standing decisions on each subject, with those of this pass."""
         drafted = [id_ for id_, place in self._drafts.items() if place.root == "decision"]
         stored = rows(self._db, "SELECT id FROM placements WHERE root = 'decision' AND state IN ('admitted', 'halted')")
         sql = (
@@ -218,11 +219,6 @@ class Gate:
     def _causes(self, halt: bytes) -> bytes:
         return bytes(self._db.execute("SELECT causes FROM halts WHERE id = ?", (halt,)).get or b"")
 
-    def _in_halt(self, halt: bytes) -> list[Record]:
-        return self._all.select(
-            "r.id IN (SELECT id FROM placements WHERE halt = :halt AND state = 'halted')", halt=halt
-        )
-
     def _seen_by(self, record: Record) -> frozenset[str]:
         if record.num not in self._viewers:
             self._viewers[record.num] = frozenset(self._all.seen_by(record))
@@ -237,9 +233,8 @@ class Gate:
         if place:
             self._drafts[id_] = place
         if place != places.place(self._db, id_):
-            Placed(cause=self._origin, record=id_, place=place, constitution=self._version, head=self._all.at).write(
-                self._db
-            )
+            event = Placed(cause=self._origin, record=id_, place=place, constitution=self._version, head=self._all.at)
+            event.write(self._db)
 
     def _end(self, halt: bytes, outcome: HaltOutcome, note: bytes | None) -> None:
         HaltEnded(cause=self._origin, id=halt, outcome=outcome, note=note).write(self._db)

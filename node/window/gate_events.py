@@ -11,22 +11,14 @@ from node.store.events import PolicyEvent
 HaltCause = Literal["two_successors", "same_subject", "stale_ground", "returning"]
 HaltOutcome = Literal["approved", "declined", "void"]
 _WORK = ["task", "obligation", "decision", "rule", "goal"]
+_UNSETTLED = ["draft", "proposed", "rejected", "withdrawn", "abandoned", "deprecated", "obsolete", "superseded"]
 
 
 class Constitution(Part):
     budget: int = 24_000
     roots: list[str] = _WORK
     propose: list[str] = _WORK
-    unsettled: list[str] = [
-        "draft",
-        "proposed",
-        "rejected",
-        "withdrawn",
-        "abandoned",
-        "deprecated",
-        "obsolete",
-        "superseded",
-    ]
+    unsettled: list[str] = _UNSETTLED
     halt: list[HaltCause] = list(get_args(HaltCause))
     keep: dict[str, int] = {
         **dict.fromkeys(("relies_on", "depends_on", "implements", "part_of", "encloses"), 0),
@@ -74,13 +66,13 @@ class Placed(PolicyEvent):
 
     def project(self, db: Connection, seq: int) -> None:
         if place := self.place:
-            db.execute(
-                "REPLACE INTO placements VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (self.record, *vars(place).values())
-            )
+            sql = "REPLACE INTO placements VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            db.execute(sql, (self.record, *vars(place).values()))
         else:
             db.execute("DELETE FROM placements WHERE id = ?", (self.record,))
-        step = (self.cause.time, self.head, *((place.state, place.halt, place.note) if place else (None,) * 3))
-        db.execute("INSERT INTO placement_history VALUES (?, ?, ?, ?, ?, ?, ?)", (self.record, seq, *step))
+        where = (place.state, place.halt, place.note) if place else (None, None, None)
+        values = (self.record, seq, self.cause.time, self.head, *where)
+        db.execute("INSERT INTO placement_history VALUES (?, ?, ?, ?, ?, ?, ?)", values)
 
 
 class Halted(PolicyEvent):

@@ -29,7 +29,7 @@ _WHY: dict[HaltCause, str] = {
     "returning": "an agent proposes again what was declined, or was a dead end",
 }
 _ITS = "SELECT id FROM placement_history WHERE halt = halts.id"
-SEEN = f"EXISTS (SELECT 1 FROM records AS r WHERE r.id IN ({_ITS}) AND {visible('r')})"
+_SEEN = f"EXISTS (SELECT 1 FROM records AS r WHERE r.id IN ({_ITS}) AND {visible('r')})"
 
 
 class Proposed(Item):
@@ -55,9 +55,9 @@ class Figures(Output):
 
 
 def select(reader: Reader, where: str, **values: object) -> list[tuple[int, dict[str, Any]]]:
-    """Each with its place in the policy log, as the fields of an approval."""
+    """List halts as the fields of approvals, each with its place in the policy log."""
     found = []
-    sql = f"SELECT seq, id, state, time, causes, note FROM halts WHERE {SEEN} AND {where}"
+    sql = f"SELECT seq, id, state, time, causes, note FROM halts WHERE {_SEEN} AND {where}"
     for seq, id_, state, time, causes, name in reader.query(sql, **values):
         table = "placements WHERE state = 'halted' AND" if state == "pending" else "placement_history WHERE"
         proposals = [
@@ -77,7 +77,7 @@ def select(reader: Reader, where: str, **values: object) -> list[tuple[int, dict
 
 
 def decide(context: CallContext, halt: bytes, keep: list[str] | None, reason: str | None) -> None:
-    """With None it keeps every proposal."""
+    """Admit the proposals in `keep`, or all if it is None, and decline the rest."""
     reader = context.reader()
     waiting = {id_: reader.by_id(id_) for id_ in places.halted(context.db, halt)}
     kept = set(waiting) if keep is None else {reader.find(each).id for each in keep}
@@ -96,7 +96,7 @@ def figures(context: CallContext, request: HaltsSince) -> Figures:
         f"AND state IN ('admitted', 'halted') AND {visible('r')}",
         since=since,
     )
-    found = reader.query(f"SELECT causes, ended - time FROM halts WHERE time >= :since AND {SEEN}", since=since)
+    found = reader.query(f"SELECT causes, ended - time FROM halts WHERE time >= :since AND {_SEEN}", since=since)
     waits = [seconds for _, seconds in found if seconds is not None]
     return Figures(
         proposed=proposed,

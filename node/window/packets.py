@@ -5,7 +5,7 @@ A packet never passes its budget, and says how much it left out.
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -36,6 +36,7 @@ _SHARE = 4
 _TITLE = 160
 _WARNINGS = ("suspect", "other_holder", "agent", "edited_by_agent", "lifecycle")
 _OUTSIDE = {None: "scratch", "admitted": "admitted, but no root reaches it", "dead_end": "a dead end"}
+_Rivals = dict[int, list[str]]
 
 
 class ReadWindow(Input):
@@ -78,8 +79,62 @@ class ProposalResult(Output):
     why: str
 
 
-def _own(context: CallContext, writer: Writer, id_: str) -> Record:
-    writer.require(record := writer.reader.find(id_))
+def read(context: CallContext, request: ReadWindow) -> Packet:
+    reader = context.reader()
+    found = [(each.record, _why(reader, each)) for each in _residents(reader).values()]
+    return _packet(context, reader, found, request.budget, _rivals(reader, [record for record, _ in found]))
+
+
+def find(context: CallContext, request: Find) -> Packet:
+    reader = context.reader()
+    hits = listing.search(reader, request.text, listing.Filter(("live",)), limits.INTEGER, _LOOKED_AT)
+    resident = _residents(reader)
+    wanted = places.folded(request.text)
+    found = [
+        (each, f"It matches. {_whether_resident(reader, each, resident.get(each.num))}")
+        for each in sorted(hits, key=lambda each: (wanted not in places.folded(each.title), each.num not in resident))
+        if each.state == "current"
+    ]
+    return _packet(context, reader, found, request.budget, {})
+
+
+def propose(context: CallContext, request: Propose) -> Page[ProposalResult]:
+    with context.changing():
+        reader = context.reader()
+        writer = Writer(reader, context.origin(request.run), request.reason)
+        records = list({each.num: each for each in (_placeable(writer, id_) for id_ in request.ids)}.values())
+        for id_ in request.supersedes:
+            writer.require_fields(["links"])
+            writer.link(records[0], "supersedes", reader.find(id_), present=True)
+        gate = Gate(reader)
+        records = [reader.find(cid(each.id)) for each in records]
+        for record in records:
+            if record.state != "current" or record.status != "live":
+                what = record.state if record.status == "live" else record.status
+                raise invalid(f"{cid(record.id)} is {what}, so it cannot be proposed.")
+            if status := gate.unsettled(record):
+                raise invalid(f"{cid(record.id)} has the status {status}, so does not stand.")
+        gate.review(link.other for link in reader.linked_from(records[0], ("supersedes",)))
+        kept_by = reader.find(request.kept_by) if request.kept_by else None
+        Gate(reader, writer.origin).propose(records, kept_by, contents.put_note(context.db, request.reason))
+    return _proposals(context.reader(), records)
+
+
+def dead_end(context: CallContext, request: DeadEnd) -> Page[ProposalResult]:
+    with context.changing():
+        writer = Writer(context.reader(), context.origin())
+        record = _placeable(writer, request.id)
+        if (agent := context.caller.agent) and (record.agent != agent or record.external):
+            raise denied("An agent can call only its own work a dead end. Supersede it, or ask a person.")
+        if record.type == "Message" and record.expect != "none":
+            raise invalid("A request is no dead end. Answer, decline or close it.")
+        Gate(writer.reader, writer.origin).bury(record, contents.put_note(context.db, request.reason))
+    return _proposals(context.reader(), [record])
+
+
+def _placeable(writer: Writer, id_: str) -> Record:
+    record = writer.reader.find(id_)
+    writer.require(record)
     writer.require_fields(["status"])
     if record.kind in (FOLDER, *REMARKS) and not record.external:
         raise invalid(f"A {record.kind} has no place in the window.")
@@ -87,21 +142,19 @@ def _own(context: CallContext, writer: Writer, id_: str) -> Record:
 
 
 def _proposals(reader: Reader, records: list[Record]) -> Page[ProposalResult]:
-    resident, items = {each.record.num: each for each in _residents(reader)}, []
+    resident, items = _residents(reader), []
     for record in records:
         if place := places.place(reader.db, record.id):
-            halt, why = (
-                place.halt if place.state == "halted" else None,
-                _standing(reader, record, resident.get(record.num)),
-            )
+            halt = place.halt if place.state == "halted" else None
+            why = _whether_resident(reader, record, resident.get(record.num))
             items.append(
                 ProposalResult(id=record.id, state=place.state, resident=record.num in resident, halt=halt, why=why)
             )
     return Page(items=items)
 
 
-def _residents(reader: Reader) -> list[Resident]:
-    """Rules come first, then what the caller owes, its own work, goals and decisions, and last what others do."""
+def _residents(reader: Reader) -> dict[int, Resident]:
+    """Return the window in order: rules, what the caller owes, its work, goals and decisions, what others do."""
     caller, admitted = reader.access.caller, "SELECT id FROM placements WHERE root NOT NULL AND state = 'admitted'"
     roots = reader.select(f"r.id IN ({admitted} AND root != :role) ORDER BY r.num DESC", role=places.OBLIGATION)
 
@@ -115,11 +168,10 @@ def _residents(reader: Reader) -> list[Resident]:
             return 2 if record.owner == caller.name else 5
         return 0 if record.kind == RULE else 1 if record.expect else 3
 
-    ranked = sorted([*requests("owed"), *roots], key=rank)
-    later = [each for each in ranked if rank(each) == 5]
-    ordered = [*ranked[: len(ranked) - len(later)], *requests("awaited"), *later]
-    unique = list({each.num: each for each in ordered}.values())
-    return places.residents(reader, unique, places.constitution(reader.db)[1].keep, clock.now())
+    ranked = [(rank(each), each) for each in (*requests("owed"), *roots)] + [(4, each) for each in requests("awaited")]
+    unique = {each.num: each for _, each in sorted(ranked, key=lambda pair: pair[0])}
+    found = places.residents(reader, list(unique.values()), places.constitution(reader.db)[1].keep, clock.now())
+    return {each.record.num: each for each in found}
 
 
 def _why(reader: Reader, resident: Resident) -> str:
@@ -132,14 +184,12 @@ def _why(reader: Reader, resident: Resident) -> str:
     if record.expect:
         is_owed = reader.access.caller.member.principal in reader.recipients(record)
         return f"You {'owe' if is_owed else 'await'} an answer to it: {record.expect}."
-    return (
-        f"It is an unfinished {record.kind} of {record.owner}'s."
-        if record.lifecycle
-        else f"It is a standing {record.kind}."
-    )
+    if record.lifecycle:
+        return f"It is an unfinished {record.kind} of {record.owner}'s."
+    return f"It is a standing {record.kind}."
 
 
-def _standing(reader: Reader, record: Record, resident: Resident | None) -> str:
+def _whether_resident(reader: Reader, record: Record, resident: Resident | None) -> str:
     if resident:
         return f"It is in the window. {_why(reader, resident)}"
     place = places.place(reader.db, record.id)
@@ -148,8 +198,8 @@ def _standing(reader: Reader, record: Record, resident: Resident | None) -> str:
     return f"It is not in the window: it is {_OUTSIDE.get(state, state)}." + (f" {note.reason}" if note else "")
 
 
-def _rivals(reader: Reader, records: list[Record]) -> dict[int, list[str]]:
-    """Those that a person kept together, or that the gate judged apart since different members see them."""
+def _rivals(reader: Reader, records: list[Record]) -> _Rivals:
+    """Find rivals that a person kept together, or that the gate judged apart as different members see them."""
     claims = defaultdict[bytes | str, list[Record]](list)
     for record in (each for each in records if not each.external and each.type != "Message"):
         replaced = (link.other.id for link in reader.linked_from(record, ("supersedes",)))
@@ -163,19 +213,16 @@ def _rivals(reader: Reader, records: list[Record]) -> dict[int, list[str]]:
 
 
 def _packet(
-    shown_alarms: list[dict[str, Any]],
-    reader: Reader,
-    found: Sequence[tuple[Record, str]],
-    rivals: dict[int, list[str]],
-    budget: int | None,
+    context: CallContext, reader: Reader, found: list[tuple[Record, str]], budget: int | None, rivals: _Rivals
 ) -> Packet:
-    """It takes them in order, until one does not fit. No body has more than a quarter of the budget."""
+    """Take records in order, until one does not fit. No body has more than a quarter of the budget."""
     budget = budget or places.constitution(reader.db)[1].budget
     [(halted,)] = reader.query(
         f"SELECT count(*) FROM placements CROSS JOIN records AS r USING (id) WHERE state = 'halted' AND {visible('r')}"
     )
     packet = Packet(items=[], omitted=len(found), omitted_ids=[], halted=halted, head=reader.at)
-    room = budget - _size(packet.model_dump() | ({"alarms": shown_alarms} if shown_alarms else {}))
+    alarms = context.alarms()
+    room = budget - _size(packet.model_dump() | ({"alarms": alarms} if alarms else {}))
     if room < 0:
         raise invalid(f"With its alarms, an empty reply takes {budget - room} bytes.")
     for record, why in found:
@@ -194,75 +241,23 @@ def _item(reader: Reader, record: Record, why: str, rivals: Iterable[str] | None
     whole = Item.of(record).model_dump(mode="json", by_alias=True)
     item = {name: whole[name] for name in ("id", "kind", "title", "from", "external", "at_risk")}
     item |= {"ref": str(Ref.of(record.reference)), "why": why, "body": reader.said(record).body}
-    item["title"] = record.title[:_TITLE] + "…" * (len(record.title) > _TITLE)
+    if len(record.title) > _TITLE:
+        item["title"] = record.title[:_TITLE] + "…"
     more = {name: whole[name] for name in _WARNINGS} | {"rivals": sorted(set(rivals or ()))}
     more["freshness"] = record.freshness != "current" and record.freshness
     return item | {name: value for name, value in more.items() if value}
 
 
 def _cut(item: dict[str, Any], room: int) -> bool:
-    """Whether the item fits, once its body has been cut to that many bytes."""
-    body = kept = item["body"]
-    while (size := _size(kept) - 2) > max(room, 0):
-        kept = kept[: len(kept) * max(room, 0) // size]
-    if len(kept) < len(body):
-        item |= {"body": kept, "cut": len(body) - len(kept)}
+    """Cut the item's body to that many bytes, and say whether the item then fits."""
+    body = start = item["body"]
+    while (size := _size(start) - 2) > max(room, 0):
+        start = start[: len(start) * max(room, 0) // size]
+    if len(start) < len(body):
+        item |= {"body": start, "cut": len(body) - len(start)}
     return room >= 0
 
 
 def _size(value: object) -> int:
-    """With all but ASCII escaped, so that it fits however it is written."""
+    """Measure it as JSON with all but ASCII escaped, so that it fits however it is written."""
     return len(json.dumps(value, separators=(",", ":")))
-
-
-def read(context: CallContext, request: ReadWindow) -> Packet:
-    found = _residents(reader := context.reader())
-    rivals = _rivals(reader, [each.record for each in found])
-    return _packet(
-        context.alarms(), reader, [(each.record, _why(reader, each)) for each in found], rivals, request.budget
-    )
-
-
-def find(context: CallContext, request: Find) -> Packet:
-    reader = context.reader()
-    hits = listing.search(reader, request.text, listing.Filter(("live",)), limits.INTEGER, _LOOKED_AT)
-    resident = {each.record.num: each for each in _residents(reader)}
-    wanted = places.folded(request.text)
-    found = [
-        (each, f"It matches. {_standing(reader, each, resident.get(each.num))}")
-        for each in sorted(hits, key=lambda each: (wanted not in places.folded(each.title), each.num not in resident))
-        if each.state == "current"
-    ]
-    return _packet(context.alarms(), reader, found, {}, request.budget)
-
-
-def propose(context: CallContext, request: Propose) -> Page[ProposalResult]:
-    with context.changing():
-        writer = Writer(reader := context.reader(), context.origin(request.run), request.reason)
-        records = list({each.num: each for each in (_own(context, writer, id_) for id_ in request.ids)}.values())
-        for id_ in request.supersedes:
-            writer.require_fields(["links"])
-            writer.link(records[0], "supersedes", reader.find(id_), present=True)
-        gate = Gate(reader)
-        for record in (records := [reader.find(cid(each.id)) for each in records]):
-            if record.state != "current" or record.status != "live":
-                what = record.state if record.status == "live" else record.status
-                raise invalid(f"{cid(record.id)} is {what}, so it cannot be proposed.")
-            if status := gate.unsettled(record):
-                raise invalid(f"{cid(record.id)} has the status {status}, so does not stand.")
-        replaced = [link.other for link in reader.linked_from(records[0], ("supersedes",))]
-        gate.review(replaced)
-        kept_by = reader.find(request.kept_by) if request.kept_by else None
-        Gate(reader, writer.origin).propose(records, kept_by, contents.put_note(context.db, request.reason))
-    return _proposals(context.reader(), records)
-
-
-def dead_end(context: CallContext, request: DeadEnd) -> Page[ProposalResult]:
-    with context.changing():
-        record = _own(context, writer := Writer(context.reader(), context.origin()), request.id)
-        if (agent := context.caller.agent) and (record.agent != agent or record.external):
-            raise denied("An agent can call only its own work a dead end. Supersede it, or ask a person.")
-        if record.type == "Message" and record.expect != "none":
-            raise invalid("A request is no dead end. Answer, decline or close it.")
-        Gate(writer.reader, writer.origin).bury(record, contents.put_note(context.db, request.reason))
-    return _proposals(context.reader(), [record])

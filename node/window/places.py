@@ -1,4 +1,7 @@
-"""What the gate has decided, and which of the admitted records are resident for one caller at one moment."""
+"""Reads what the gate has decided, and finds which records are resident for one caller at one moment.
+
+A resident is a root, such as an open task, or an admitted record that a root reaches by links within their leases.
+"""
 
 import json
 from dataclasses import dataclass
@@ -32,7 +35,7 @@ class Resident:
 
 
 def constitution(db: Connection, version: int | None = None) -> tuple[int, Constitution, bytes | None]:
-    """Its version, what it says, and the digest of its text. Version 0 is the default."""
+    """Return its version, what it says, and the digest of its text. Version 0 is the default."""
     sql = "SELECT version, data FROM constitutions JOIN policy_events USING (seq) WHERE version = coalesce(?, version)"
     for number, data in rows(db, f"{sql} ORDER BY version DESC LIMIT 1", (version,)):
         event = ConstitutionApplied.model_validate(cbor.decode(data))
@@ -54,8 +57,12 @@ def halted(db: Connection, halt: bytes) -> list[bytes]:
     return [id_ for (id_,) in rows(db, "SELECT id FROM placements WHERE halt = ? AND state = 'halted'", (halt,))]
 
 
+def waiting_in(reader: Reader, halt: bytes) -> list[Record]:
+    return reader.select("r.id IN (SELECT id FROM placements WHERE halt = :halt AND state = 'halted')", halt=halt)
+
+
 def fellow_successors(reader: Reader, record: Record) -> list[Record]:
-    """The other proposals that replace something which it replaces, however many steps ago."""
+    """List the other proposals that replace something which it replaces, however many steps ago."""
     if not reader.query(f"SELECT 1 FROM claimed_links WHERE source = :num AND {_SUPERSEDES}", num=record.num):
         return []
     family = (
@@ -78,7 +85,7 @@ def folded(text: str) -> str:
 
 
 def residents(reader: Reader, roots: list[Record], leases: dict[str, int], now: int) -> list[Resident]:
-    """The roots, and each admitted record that they reach by links whose leases still run, in that order."""
+    """List the roots, and each admitted record that they reach by links whose leases still run, in that order."""
     found = {each.num: Resident(each, (rank,)) for rank, each in enumerate(roots)}
     edges = (
         "SELECT source, relation, target_id AS id, (SELECT time FROM changes WHERE seq = added) AS since "
