@@ -29,7 +29,7 @@ Job = Callable[["Connection"], T]
 
 LOCK_SECONDS = 120
 _LONG_HOLD_SECONDS = 0.1
-_GAP_SECONDS = 0.005  # longer than the pause between two tries of a writer that waits
+_GAP_SECONDS = 0.006  # longer than the pause between two tries of a writer that waits
 
 
 @dataclass

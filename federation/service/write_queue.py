@@ -16,7 +16,7 @@ from federation.core.errors import Code
 from federation.service import sqlite
 from federation.service.transactions import LOCK_SECONDS, Connection, Job, T
 
-_POLL_SECONDS = 0.001
+_POLL_SECONDS = (0.001, 0.004)  # from the first pause to the longest, which is shorter than a long writer's gap
 _GROUP = 256
 _FLUSH_SECONDS = 2
 _LOOP_SECONDS = 0.5
@@ -52,7 +52,7 @@ class WriteQueue:
 
     async def _settle(self, group: list[tuple[Job[Any], "asyncio.Future[Any]"]]) -> None:
         """Commit the group, and give each job its result."""
-        give_up = clock.elapsed() + LOCK_SECONDS
+        give_up, (poll, longest) = clock.elapsed() + LOCK_SECONDS, _POLL_SECONDS
         while group := [(job, answer) for job, answer in group if not answer.done()]:
             if (pause := self._db.next_turn - clock.elapsed()) > 0:
                 await asyncio.sleep(pause)
@@ -61,7 +61,7 @@ class WriteQueue:
                 outcomes = await self._commit([job for job, _ in group])
             except Exception as error:  # noqa: BLE001 - whoever waits for the job raises it
                 if isinstance(error.__cause__, apsw.BusyError) and clock.elapsed() < give_up:
-                    self._db.next_turn = clock.elapsed() + _POLL_SECONDS
+                    self._db.next_turn, poll = clock.elapsed() + poll, min(longest, poll * 1.2)
                     continue
                 if len(group) > 1 and getattr(error, "code", None) != Code.STORAGE_FAILED:
                     for one in group:  # the fault may be one job's, and must not be the others'
