@@ -17,7 +17,7 @@ _RULES = "SELECT who, principal, action, source, seq FROM rules WHERE member = :
 
 
 class NamePinned(PolicyEvent):
-    """If the address meant another principal until now, all that was said of it stays with that one."""
+    """An address is given a meaning. All that was said of it until now stays with its earlier holder."""
 
     type: Literal["name.pinned"] = "name.pinned"
     address: str
@@ -48,7 +48,7 @@ class RuleSet(PolicyEvent):
 
 @dataclass(frozen=True)
 class Sender:
-    """As attested when the mail was verified."""
+    """Who sent some mail, as attested when it was verified."""
 
     principal: bytes
     address: str | None
@@ -70,13 +70,13 @@ def pinned(db: Connection, address: str) -> bytes | None:
 
 
 def meant(db: Connection, address: str, seq: int) -> bytes | None:
-    """Whom the address means in the policy event `seq`, which a later repin does not change."""
+    """Return whom the address means in the policy event `seq`, which a later repin does not change."""
     sql = "SELECT principal FROM former_contacts WHERE address = ? AND seq > ? ORDER BY seq LIMIT 1"
     return db.execute(sql, (address, seq)).get or pinned(db, address)
 
 
 def pin(db: Connection, origin: Origin, address: str, principal: bytes) -> bytes:
-    """Whom the address means here: the first principal that was seen to hold it."""
+    """Pin the address, unless it is pinned already. Return whom it means."""
     if (earlier := pinned(db, address)) is not None:
         return earlier
     NamePinned(cause=origin, address=address, principal=principal).write(db)
@@ -84,7 +84,7 @@ def pin(db: Connection, origin: Origin, address: str, principal: bytes) -> bytes
 
 
 def repin(db: Connection, origin: Origin, address: str, principal: bytes) -> None:
-    """From now on the address means this principal, who inherits nothing from the one that it meant before."""
+    """Let the address mean this principal, who inherits nothing from the one that it meant before."""
     if pin(db, origin, address, principal) != principal:
         through = events.head(db)
         NamePinned(cause=origin, address=address, principal=principal, through=through).write(db)
@@ -95,7 +95,7 @@ def set_rule(db: Connection, origin: Origin, who: str, action: RuleAction) -> No
 
 
 def note_written_to(db: Connection, origin: Origin, address: str) -> bool:
-    """Someone whom a member deliberately writes to may answer. True if that is a new rule.
+    """Let someone whom a member deliberately writes to answer. True if that is a new rule.
 
     The address must be pinned. Otherwise a mistyped one would let in whoever takes that name later.
     """
@@ -111,9 +111,8 @@ def rules(db: Connection, member: bytes, before: int, limit: int) -> list[Contac
 
 
 def rule_for(db: Connection, member: bytes, sender: Sender) -> ContactRule | None:
-    """The rule that decides, or None to hold.
+    """Find the rule that decides, or None to hold.
 
-    A rule on an address binds the principal that held it at first use, so a name's next holder inherits nothing.
     What a person said outranks having written to someone; then a person outranks a domain; then the latest wins.
     Allowing a domain allows those who have a name there.
     """

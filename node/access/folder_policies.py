@@ -1,4 +1,4 @@
-"""Who may see and change what, by today's policy. A link grants nothing."""
+"""Says who may view, edit and manage each folder. Only today's policy counts. A link grants nothing."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -56,7 +56,7 @@ class FolderTree:
                 self.governed[num] = Governed(policies[num], num) if num in policies else self.governed[parent]
 
     def below(self, *folders: int) -> list[int]:
-        """Those folders, and all within them. Each comes before its children."""
+        """List those folders and all within them, each before its children."""
         found = list(folders)
         for num in found:
             found.extend(self._children.get(num, ()))
@@ -71,7 +71,7 @@ class Access:
 
     @cached_property
     def levels(self) -> dict[int, Level]:
-        """The caller's in each folder that it can see."""
+        """The caller's level in each folder that it can see."""
         name = self.caller.member.name
         given = ((num, each.levels.get(name) or each.levels.get(EVERYONE)) for num, each in self.tree.governed.items())
         levels: dict[int, Level] = {num: level for num, level in given if level}
@@ -100,7 +100,7 @@ class Access:
         return scope in self.levels and at_least(self.levels[scope or TOP], level)
 
     def viewers(self, scope: int | None) -> list[str]:
-        """The members who can see what is in a folder."""
+        """List the members who can see what is in a folder."""
         levels = {} if scope is None else self.tree.governed[scope].levels
         return [each.name for each in members.present(self._db) if each.name in levels or EVERYONE in levels]
 

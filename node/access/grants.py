@@ -1,4 +1,7 @@
-"""Grants: what a token stands for. Only a token's digest is kept, and that is the grant's id."""
+"""A grant says what a token may do. Only the token's digest is kept, and that is the grant's id.
+
+A grant that is issued under another is its child, and ends with it.
+"""
 
 import secrets
 from dataclasses import dataclass
@@ -83,16 +86,16 @@ class Grant:
     revoked: int | None
 
     def is_live(self, now: int) -> bool:
-        """A child expires no later than its parent, and is revoked with it, so no other grant need be asked."""
+        """Say whether it holds. A child ends no later than its parent, so no other grant need be asked."""
         return self.revoked is None and (self.terms.expires is None or now < self.terms.expires)
 
 
-_ALL = GrantTerms.model_construct(risk="person-only")
+UNRESTRICTED = GrantTerms.model_construct(risk="person-only")
 
 
 @dataclass(frozen=True)
 class Caller:
-    """With no grant, it is the home's owner, who has its files."""
+    """Who calls. With no grant, it is the home's owner, who has its files."""
 
     member: Member
     grant: Grant | None = None
@@ -107,7 +110,7 @@ class Caller:
 
     @property
     def terms(self) -> GrantTerms:
-        return self.grant.terms if self.grant else _ALL
+        return self.grant.terms if self.grant else UNRESTRICTED
 
 
 def authenticate(db: Connection, token: str, now: int) -> Caller:
@@ -120,18 +123,16 @@ def authenticate(db: Connection, token: str, now: int) -> Caller:
     return Caller(members.by_principal(db, grant.member), grant)
 
 
-def issue(
-    db: Connection, origin: Origin, member: bytes, agent: str | None, terms: GrantTerms, parent: bytes | None = None
-) -> tuple[str, bytes]:
-    """The token, which is not seen again, and the grant's id."""
+def issue(db: Connection, origin: Origin, member: bytes, agent: str | None, terms: GrantTerms) -> tuple[str, bytes]:
+    """Issue a child of the origin's grant, if it has one. Return the token, which is not seen again, and its id."""
     token = _PREFIX + secrets.token_hex(24)
     id_ = digest(token.encode())
-    GrantIssued(cause=origin, id=id_, parent=parent, member=member, agent=agent, terms=terms).write(db)
+    GrantIssued(cause=origin, id=id_, parent=origin.grant, member=member, agent=agent, terms=terms).write(db)
     return token, id_
 
 
 def revoke(db: Connection, origin: Origin, id_: bytes, reason: str | None) -> int:
-    """It returns how many grants that ended. What they were waiting to have approved is void."""
+    """End a grant and its descendants, and count them. What they were waiting to have approved is void."""
     ending = rows(db, f"SELECT id FROM grants WHERE revoked IS NULL AND id IN ({FAMILY})", {"id": id_})
     if ending:
         GrantRevoked(cause=origin, id=id_, note=contents.put_note(db, reason)).write(db)
@@ -141,8 +142,8 @@ def revoke(db: Connection, origin: Origin, id_: bytes, reason: str | None) -> in
     return len(ending)
 
 
-def revoke_all(db: Connection, origin: Origin, reason: str, member: bytes | None = None) -> int:
-    sql = "SELECT id FROM grants WHERE parent IS NULL AND revoked IS NULL AND member = coalesce(?, member)"
+def revoke_all(db: Connection, origin: Origin, reason: str, member: bytes) -> int:
+    sql = "SELECT id FROM grants WHERE parent IS NULL AND revoked IS NULL AND member = ?"
     return sum(revoke(db, origin, id_, reason) for (id_,) in rows(db, sql, (member,)))
 
 
@@ -161,13 +162,13 @@ def _terms(data: bytes) -> GrantTerms:
 
 
 def lineage(db: Connection, grant: Grant) -> list[Grant]:
-    """The grant, and then its ancestors."""
+    """List the grant, and then its ancestors."""
     parent = by_id(db, grant.parent) if grant.parent else None
     return [grant, *(lineage(db, parent) if parent else ())]
 
 
 def wider(child: GrantTerms, parent: GrantTerms) -> list[str]:
-    """The terms in which `child` allows more. Folders are for the caller to judge, by what it can see."""
+    """List the terms in which `child` allows more. Folders are for the caller to judge, by what it can see."""
 
     def exceeds(mine: list[str] | None, theirs: list[str] | None) -> bool:
         return theirs is not None and (mine is None or not set(mine) <= set(theirs))

@@ -63,7 +63,7 @@ def owner(db: Connection) -> Member:
 
 
 def named(db: Connection, name: str) -> tuple[bytes, bool] | None:
-    """The member who has the name, or whose agent has, and whether it is an agent's. No name is used twice."""
+    """Find the member who has the name, or whose agent has, and say whether it is an agent's."""
     sql = "SELECT principal, 0 FROM members WHERE name = ?1 UNION ALL SELECT member, 1 FROM agents WHERE name = ?1"
     row = db.execute(sql, (name,)).fetchone()
     return (row[0], bool(row[1])) if row else None
@@ -74,10 +74,9 @@ def by_principal(db: Connection, principal: bytes) -> Member:
 
 
 def addresses(db: Connection, member: bytes) -> list[str]:
-    """All that the member has had, the present one last."""
-    return [
-        address for (address,) in rows(db, "SELECT address FROM addresses WHERE member = ? ORDER BY seq", (member,))
-    ]
+    """List all that the member has had, the present one last."""
+    sql = "SELECT address FROM addresses WHERE member = ? ORDER BY seq"
+    return [address for (address,) in rows(db, sql, (member,))]
 
 
 def by_name(db: Connection, name: str) -> Member:

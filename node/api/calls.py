@@ -37,9 +37,12 @@ class Calls:
     home: Home
     passphrases: Passphrases
 
-    async def call(self, channel: str, token: str, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    def context(self, channel: str, token: str | None) -> "closing[Context]":
+        return closing(Context(self.home, channel, self.passphrases, token, is_remote=True))
+
+    async def call(self, channel: str, token: str | None, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
         def work() -> dict[str, Any]:
-            with closing(Context(self.home, channel, self.passphrases, token, is_remote=True)) as context:
+            with self.context(channel, token) as context:
                 return dispatch(context, name, arguments)
 
         try:

@@ -10,7 +10,7 @@ from node.fields import moment
 
 
 def verify_chain(path: str | Path) -> dict[str, Any]:
-    """What `tidings verify FILE --json` prints. If the chain does not hold it raises, and names the record."""
+    """Check a chain, and return what `tidings verify FILE --json` prints. If it fails, the error names the record."""
     if Path(path).stat().st_size > 2 * chain_file.FILE_BYTES:
         raise TidingsError(FileCode.FILE_FOREIGN, f"{path} is too large to be a chain.")
     audit = chain_file.check(Path(path).read_bytes())

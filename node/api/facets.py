@@ -8,7 +8,7 @@ from typing import Any
 
 
 def parse(given: Iterable[str]) -> dict[str, Any]:
-    """A value is text unless it is plainly a whole number, true, false or JSON: 007 and 1.10 stay as typed."""
+    """Read facets. A value is text unless it is plainly a whole number, true, false or JSON: 007 and 1.10 are text."""
     facets: dict[str, Any] = {}
     for name, equals, text in (each.partition("=") for each in given):
         if not equals:
@@ -24,6 +24,6 @@ def parse(given: Iterable[str]) -> dict[str, Any]:
 
 
 def spell(name: str, value: object) -> str:
-    """One line, which `parse` reads as the same value."""
+    """Write a facet as one line, which `parse` reads as the same value."""
     is_plain = isinstance(value, str) and value.isprintable() and parse([f"v={value.strip()}"]) == {"v": value}
     return f"{name}={value if is_plain else json.dumps(value, ensure_ascii=False)}"

@@ -1,11 +1,11 @@
-"""Files on the caller's machine, to and from a workspace wherever that is, a chunk at a time."""
+"""Carries files between the caller's machine and a workspace, a chunk at a time. A saved file replaces nothing."""
 
 import base64
 import hashlib
 import os
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -31,13 +31,13 @@ def upload(call: Call, path: Path, progress: Progress | None) -> dict[str, str]:
 def upload_open(call: Call, file: BinaryIO, name: str, size: int, progress: Progress | None = None) -> dict[str, str]:
     if size > limits.ATTACHMENT_BYTES:
         raise invalid(f"{name} has {size:,} bytes, and an attachment at most {limits.ATTACHMENT_BYTES:,}.")
-    key, done = None, 0
+    key = None
     for index in count():
         if not (data := file.read(limits.CHUNK_BYTES)) and key:
             break
         key = call("upload", upload=key, index=index, data=base64.b64encode(data).decode())["upload"]
         if progress:
-            progress(done := done + len(data), size)
+            progress(index * limits.CHUNK_BYTES + len(data), size)
     return {"upload": str(key), "name": name}
 
 
@@ -51,8 +51,16 @@ def save(call: Call, id_: str, folder: Path, progress: Progress | None) -> list[
     return [{**file, "path": str(_save_one(call, file, folder, progress))} for file in found]
 
 
+def chunks(call: Call, id_: str) -> Iterator[bytes]:
+    offset = 0
+    while offset is not None:
+        piece = call("attachment_read", id=id_, offset=offset, length=limits.CHUNK_BYTES)
+        yield base64.b64decode(piece["data"])
+        offset = piece["next"]
+
+
 def safe_name(name: str) -> str:
-    """One that stays in its folder, is not hidden, is no option, and shows as what it is."""
+    """Make a file name that stays in its folder, is not hidden, is no option, and shows as what it is."""
     plain = "".join(each if each.isprintable() else "_" for each in re.split(r"[/\\]", name)[-1]).strip()
     stem, suffix = os.path.splitext(re.sub(r"^[.~-]", "_", plain) or "attachment")  # noqa: PTH122 - it is not a path yet
     suffix = suffix.encode()[:20].decode(errors="ignore")
@@ -60,13 +68,11 @@ def safe_name(name: str) -> str:
 
 
 def _save_one(call: Call, file: dict[str, Any], folder: Path, progress: Progress | None) -> Path:
-    whole, offset, wanted = hashlib.sha256(), 0, Path(safe_name(file["name"]))
+    whole, wanted = hashlib.sha256(), Path(safe_name(file["name"]))
     with tempfile.TemporaryDirectory(dir=folder, prefix=DRAFT) as scratch, Path(scratch, "file").open("wb") as draft:
-        while offset is not None:
-            piece = call("attachment_read", id=file["id"], offset=offset, length=limits.CHUNK_BYTES)
-            draft.write(data := base64.b64decode(piece["data"]))
+        for data in chunks(call, file["id"]):
+            draft.write(data)
             whole.update(data)
-            offset = piece["next"]
             if progress:
                 progress(draft.tell(), file["size"])
         if whole.hexdigest() != file["sha256"]:

@@ -77,7 +77,7 @@ async def listening(calls: Calls, listen: Listen, url: str | None = None) -> Asy
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """The node handles them."""
+        """Leave the signals to the node."""
         yield
 
 

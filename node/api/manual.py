@@ -3,7 +3,6 @@
 from typing import Any
 
 from node.operations.registry import Operation, operations
-from node.operations.schemas import compact_schema
 
 _HEAD = """\
 # Operations
@@ -19,13 +18,13 @@ def page() -> str:
 
 
 def _section(operation: Operation) -> str:
-    schema = compact_schema(operation.input)
-    lines = ["", f"## {operation.name}", "", f"*{operation.risk}{', for the owner' * operation.owner}.*"]
-    lines[-1] += f" {operation.summary}"
+    schema = operation.schema()
+    who = ", for the owner" if operation.owner else ""
+    lines = ["", f"## {operation.name}", "", f"*{operation.risk}{who}.* {operation.summary}"]
     if schema["properties"]:
         lines += ["", "| Argument | Type | Notes |", "|---|---|---|"]
     for name, each in schema["properties"].items():
-        notes = ["Required."] * (name in schema.get("required", ())) + [each.get("description", "")]
+        notes = ["Required." if name in schema.get("required", ()) else "", each.get("description", "")]
         notes += [f"Default: `{each['default']}`."] if each.get("default") else []
         lines.append(f"| `{name}` | {_type(each)} | {' '.join(filter(None, notes))} |")
     fields = (field.serialization_alias or name for name, field in operation.output.model_fields.items())

@@ -1,4 +1,4 @@
-"""The Python API."""
+"""The Python API, which the command line uses too. A call is the same on a local home and on a running node."""
 
 import os
 from collections.abc import Callable
@@ -41,7 +41,7 @@ class Workspace:
         self._context = Context(Home.find(home), channel, passphrases, self.token)
 
     def call(self, operation: str, /, **arguments: Any) -> dict[str, Any]:
-        """What the command prints with `--json`. A refusal raises `federation.TidingsError`."""
+        """Call an operation, and return what `--json` prints. A refusal raises `federation.TidingsError`."""
         if self.remote:
             return self.remote.call(operation, arguments)
         from node.operations.registry import dispatch
@@ -65,7 +65,7 @@ class Workspace:
         self._context.progress = progress
 
     def alarms(self) -> list[dict[str, Any]]:
-        """What the last call's result has under `alarms`, or would have had if it had not raised."""
+        """Return what the last call's result has under `alarms`, or would have had if it had not raised."""
         return self.remote.alarms if self.remote else self._context.alarms()
 
     def close(self) -> None:

@@ -53,14 +53,11 @@ class Remote:
         parts = urlsplit(self.url)
         if parts.scheme == "https":
             return http.client.HTTPSConnection(parts.netloc, timeout=_SECONDS)
-        addresses = [
-            str(each[4][0]) for each in socket.getaddrinfo(parts.hostname, parts.port or 80, type=socket.SOCK_STREAM)
-        ]
+        port = parts.port or 80
+        addresses = [str(each[4][0]) for each in socket.getaddrinfo(parts.hostname, port, type=socket.SOCK_STREAM)]
         if any(ipaddress.ip_address(each).is_global for each in addresses):
             raise TidingsError(
                 Code.ADDRESS_REFUSED, f"{parts.hostname} is at a public address, so its URL must use https."
             )
         # One of the very addresses that were judged. IPv4 first, since that is where a node listens by default.
-        return http.client.HTTPConnection(
-            min(addresses, key=lambda each: ":" in each), parts.port or 80, timeout=_SECONDS
-        )
+        return http.client.HTTPConnection(min(addresses, key=lambda each: ":" in each), port, timeout=_SECONDS)

@@ -15,14 +15,15 @@ def fits(result: dict[str, Any]) -> bool:
 
 
 def bounded(result: dict[str, Any]) -> dict[str, Any]:
-    """The longest texts and lists are cut to one length, the greatest at which all of it fits."""
+    """Cut the longest texts and lists to one length, the greatest at which all of it fits."""
     shorter, length = result, REPLY_BYTES
     while not fits(shorter) and length > 1:
         omitted: list[str] = []
-        shorter = _cut(result, length := length * 3 // 4, "", omitted)
-        shorter["omitted"] = (
-            omitted if len(omitted) <= 10 else [*omitted[:10], f"and parts of {len(omitted) - 10} more fields"]
-        )
+        length = length * 3 // 4
+        shorter = _cut(result, length, "", omitted)
+        if len(omitted) > 10:
+            omitted[10:] = [f"and parts of {len(omitted) - 10} more fields"]
+        shorter["omitted"] = omitted
     return shorter
 
 

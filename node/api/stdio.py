@@ -21,10 +21,10 @@ async def serve(home: Home, passphrases: Passphrases) -> None:
     workspace = Workspace(home.path)
     token, remote = workspace.token, workspace.remote
 
-    async def far(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    async def call_remote(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
         return await asyncio.to_thread(lambda: workspace.call(name, **arguments))
 
-    call: mcp.Call = far if remote else partial(Calls(home, passphrases).call, "mcp", token or "")
+    call: mcp.Call = call_remote if remote else partial(Calls(home, passphrases).call, "mcp", token or "")
     await mcp.require_agent(call if token else None)
     server = mcp.server(lambda _: call)
     async with AsyncExitStack() as stack:

@@ -14,7 +14,6 @@ from node.attention import hooks
 log = logging.getLogger(__name__)
 
 _ABOUT_OTHERS = 200  # anyone can run a directory that misbehaves, and must not fill the disk by it
-_COLUMNS = "id, time, code, message, proof IS NOT NULL, cleared"
 
 
 @dataclass(frozen=True)
@@ -52,16 +51,13 @@ def sound(
 
 def about_directory(db: Connection, domain: str, error: TidingsError) -> None:
     own = bool(db.execute("SELECT count(*) FROM members WHERE address GLOB '*@' || ?", (domain,)).get)
-    if (
-        own
-        or error.code != Code.LOG_GENERATION
-        or db.execute("SELECT count(*) FROM correspondents WHERE home = ?", (domain,)).get
-    ):
+    has_contacts = "SELECT count(*) FROM correspondents WHERE home = ?"
+    if own or error.code != Code.LOG_GENERATION or db.execute(has_contacts, (domain,)).get:
         sound(db, error, domain, own=own, again=True)
 
 
 def standing(db: Connection, viewer: bytes | None, limit: int) -> list[Alarm]:
-    """The members' own come first, so that nobody can crowd them out. With no `viewer`, everyone's are there."""
+    """List uncleared alarms, the members' own first, so that nobody can crowd them out. None views all."""
     return _select(db, viewer, "NOT cleared ORDER BY own DESC, id DESC LIMIT ?2", limit)
 
 
@@ -83,7 +79,7 @@ def clear(db: Connection, id_: int) -> None:
 
 
 def resolve(db: Connection, member: bytes, codes: Collection[str]) -> None:
-    """The cause has been dealt with."""
+    """Clear the alarms whose cause has been dealt with."""
     sql = "UPDATE alarms SET cleared = 1 WHERE code = ? AND member = ? AND NOT cleared"
     db.executemany(sql, [(code, member) for code in codes])
 
@@ -94,7 +90,5 @@ def _select(db: Connection, viewer: bytes | None, where: str, *values: int) -> l
         "AND (subject IN (SELECT home FROM correspondents WHERE member = ?1) "
         "OR EXISTS (SELECT 1 FROM members WHERE principal = ?1 AND address GLOB '*@' || subject))"
     )
-    return [
-        Alarm(*row)
-        for row in rows(db, f"SELECT {_COLUMNS} FROM alarms WHERE ({concerns}) AND {where}", (viewer, *values))
-    ]
+    sql = f"SELECT id, time, code, message, proof IS NOT NULL, cleared FROM alarms WHERE ({concerns}) AND {where}"
+    return [Alarm(*row) for row in rows(db, sql, (viewer, *values))]

@@ -19,7 +19,7 @@ _SECONDS = 60
 
 
 def command(db: Connection) -> list[str] | None:
-    """It raises if the file has a mistake, or names no program."""
+    """Read the command from `hooks.toml`. It raises if the file has a mistake, or names no program."""
     if not (path := Path(db.filename).with_name("hooks.toml")).exists():
         return None
     from pydantic import Field

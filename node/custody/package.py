@@ -20,7 +20,7 @@ from nacl.exceptions import CryptoError
 from federation.core import limits
 from federation.core.errors import TidingsError
 from federation.core.ids import digest
-from federation.files import FileCode, refuse_newer
+from federation.files import FileCode, refuse_newer, require_absent
 from node.custody.passphrase import SALT_BYTES, derive
 from node.errors import NodeCode
 
@@ -56,6 +56,14 @@ def write(target: BinaryIO, passphrase: str, files: Iterable[BinaryIO]) -> None:
     push(b"", _END)
 
 
+def require_room(path: Path, *, replace: bool) -> None:
+    """Refuse to write over any file but, with `replace`, an earlier package."""
+    if not replace:
+        require_absent(path)
+    elif path.exists():
+        require_package(path)
+
+
 def require_package(path: Path) -> None:
     with path.open("rb") as file:
         if not _MAGIC.startswith(file.read(len(_MAGIC))):
@@ -77,7 +85,7 @@ class Package:
         """The first file, which is small."""
 
     def extract(self, targets: Sequence[BinaryIO]) -> None:
-        """The files after the first."""
+        """Write out the files after the first."""
         for number, data in self._chunks():
             if number:
                 targets[number - 1].write(data)
@@ -92,7 +100,7 @@ class Package:
         return head
 
     def _chunks(self) -> Iterator[tuple[int, bytes]]:
-        """Each with the number of its file."""
+        """Yield each chunk with the number of its file."""
         state, number = stream.crypto_secretstream_xchacha20poly1305_state(), 0
         with self.path.open("rb") as file:
             head = self._head(file)
@@ -109,12 +117,14 @@ class Package:
                 if tag == _END:
                     break
                 yield number, data
-                number += tag == _END_OF_FILE
+                if tag == _END_OF_FILE:
+                    number += 1
             if file.read(1):
                 raise self._damaged("has bytes after its end")
 
     def _frame(self, file: BinaryIO) -> bytes:
-        length = int.from_bytes(prefix := file.read(4))
+        prefix = file.read(4)
+        length = int.from_bytes(prefix)
         if len(prefix) == 4 and not _OVERHEAD <= length <= _CHUNK + _OVERHEAD:
             raise self._damaged("was altered")
         if len(prefix) < 4 or len(message := file.read(length)) < length:

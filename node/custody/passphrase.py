@@ -24,7 +24,7 @@ class Passphrases:
     _asked: dict[str, str] = field(default_factory=dict, repr=False)
 
     def get(self, what: str, *, new: bool = False) -> str:
-        """What was given, or is in the file or the environment, serves for everything. A person is asked for each."""
+        """Get a passphrase. One that was given, or is in a file or the environment, serves for everything."""
         if self.given is not None:
             return tidy(self.given)
         if self.file:
@@ -44,14 +44,14 @@ class Passphrases:
 
 
 def tidy(text: str) -> str:
-    """The same passphrase, whichever keyboard composed its accents and whichever editor ended its line."""
+    """Normalise a passphrase, whichever keyboard composed its accents and whichever editor ended its line."""
     if not (passphrase := unicodedata.normalize("NFC", text.strip())):
         raise TidingsError(NodeCode.PASSPHRASE_NEEDED, "The passphrase is empty.")
     return passphrase
 
 
 def derive(passphrase: str, salt: bytes) -> bytes:
-    """With RFC 9106's second recommended setting. It belongs to the format, so no file can ask for more."""
+    """Derive a key by RFC 9106's second recommended setting. That is fixed, so no file can ask for more."""
     from cryptography.hazmat.primitives.kdf.argon2 import Argon2id  # only protected custody and packages load it
 
     argon2 = Argon2id(salt=salt, length=32, iterations=3, lanes=4, memory_cost=64 * 1024)

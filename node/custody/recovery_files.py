@@ -1,4 +1,4 @@
-"""The recovery file: the one key that the node never keeps."""
+"""Reads and writes the recovery file, which holds the one key that the node never keeps. It lies outside the home."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -19,7 +19,7 @@ class RecoveryFile(SecretFile):
 
 
 def place(chosen: Path | None, home: Path, name: str, principal: bytes) -> Path:
-    """Where the file goes: outside the node's folder, and never over any file but this principal's own."""
+    """Choose where the file goes: outside the node's folder, and over no file but this principal's own."""
     path = (chosen or Path.home() / f"tidings-recovery-{name}-{cid(principal)[7:15]}.json").expanduser().resolve()
     require_outside(path, home, "--recovery-file")
     if path.exists() and read(path, principal) is None:
@@ -37,7 +37,7 @@ def require_outside(path: Path, home: Path, option: str) -> None:
 
 
 def relocate(written: Path, chosen: Path, home: Path, principal: bytes) -> Path:
-    """`chosen` is where the person has put the file since it was written, or where they want a copy."""
+    """Find the file at `chosen`, where the person has put it since it was written, or else copy it there."""
     path = place(chosen, home, "", principal)
     if not path.exists():
         if (file := read(written, principal)) is None:
@@ -58,13 +58,13 @@ def refresh(path: Path, history: TrustedHistory, home_url: str | None, addresses
 
 
 def is_current(path: Path, history: TrustedHistory) -> bool:
-    """Whether the file has the last recovery, and the present home."""
+    """Say whether the file has the last recovery, and the present home."""
     filed = reread_history(file.history) if (file := read(path, history.principal)) else None
     return filed is not None and filed.has(history.links[history.recovered].name) and filed.home == history.home
 
 
 def read(path: Path, principal: bytes) -> RecoveryFile | None:
-    """The file, if it is there and is this principal's."""
+    """Read the file, if it is there and is this principal's."""
     try:
         file = RecoveryFile.load(path)
         return file if reread_history(file.history).principal == principal else None

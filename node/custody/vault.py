@@ -1,4 +1,4 @@
-"""One file for each principal, holding its history and its custody keys, so that the two change together."""
+"""Keeps each principal's history and custody keys in one file, so that the two change together."""
 
 import os
 import shutil
@@ -56,7 +56,7 @@ class CustodyState:
 
 
 @dataclass(frozen=True)
-class Label:
+class CustodySummary:
     """What can be read of custody without its passphrase."""
 
     history: TrustedHistory
@@ -87,13 +87,13 @@ class _CustodyFile(SecretFile):
 
 
 class Vault:
-    """It answers as the files are now, since another process may change them."""
+    """The custody files as they are now, since another process may change them."""
 
     def __init__(self, folder: Path, passphrases: Passphrases) -> None:
         self.passphrases = passphrases
         self._folder = folder
-        self._files: dict[bytes, Watched[tuple[_CustodyFile, Label]]] = {}
-        self._opened: dict[bytes, tuple[Label, CustodyState]] = {}
+        self._files: dict[bytes, Watched[tuple[_CustodyFile, CustodySummary]]] = {}
+        self._opened: dict[bytes, tuple[CustodySummary, CustodyState]] = {}
         self._derived: dict[bytes, bytes] = {}
 
     def has(self, principal: bytes) -> bool:
@@ -102,39 +102,37 @@ class Vault:
     def principals(self) -> list[bytes]:
         return [bytes.fromhex(path.stem) for path in sorted(self._folder.glob("[0-9a-f]" * 64 + ".json"))]
 
-    def label(self, principal: bytes) -> Label:
+    def label(self, principal: bytes) -> CustodySummary:
         return self._read(principal)[1]
 
     def load(self, principal: bytes) -> CustodyState:
-        file, label = self._read(principal)
-        if principal not in self._opened or self._opened[principal][0] is not label:
+        file, summary = self._read(principal)
+        if principal not in self._opened or self._opened[principal][0] is not summary:
             secrets = self._unseal(file.secrets) if isinstance(file.secrets, _Sealed) else file.secrets
             keys = tuple(stored.key() for stored in secrets.keys)
             installation = secrets.installation.key() if secrets.installation else None
-            pending = Pending(label.change, installation, secrets.invite) if label.change else None
-            self._opened[principal] = (
-                label,
-                CustodyState(Principal(label.history, keys), label.recovery_file, label.retired, pending),
-            )
+            pending = Pending(summary.change, installation, secrets.invite) if summary.change else None
+            custody = CustodyState(Principal(summary.history, keys), summary.recovery_file, summary.retired, pending)
+            self._opened[principal] = summary, custody
         return self._opened[principal][1]
 
-    def save(self, kept: CustodyState) -> None:
-        """Under the passphrase that the file has now, if it has one."""
-        salt = None
-        if self.has(kept.principal.id) and isinstance(sealed := self._read(kept.principal.id)[0].secrets, _Sealed):
-            self.load(kept.principal.id)
+    def save(self, custody: CustodyState) -> None:
+        """Save under the passphrase that the file has now, if it has one."""
+        id_, salt = custody.principal.id, None
+        if self.has(id_) and isinstance(sealed := self._read(id_)[0].secrets, _Sealed):
+            self.load(id_)
             salt = sealed.salt
-        self._write(kept, salt)
+        self._write(custody, salt)
 
-    def save_under(self, kept: CustodyState, passphrase: str | None) -> None:
-        self._write(kept, self._salt_for(passphrase))
+    def save_under(self, custody: CustodyState, passphrase: str | None) -> None:
+        self._write(custody, self._salt_for(passphrase))
 
     def change_passphrase(self, everyone: list[CustodyState], passphrase: str | None) -> None:
         """Change it for all or for none, since a node has only one. The rename of the folder is the moment."""
         draft = self._folder / f"{DRAFT}next"
         shutil.rmtree(draft, ignore_errors=True)
-        for kept in everyone:
-            self._file_of(kept, self._salt_for(passphrase)).save(draft / self._path(kept.principal.id).name)
+        for custody in everyone:
+            self._file_of(custody, self._salt_for(passphrase)).save(draft / self._path(custody.principal.id).name)
         draft.rename(self._folder / _NEXT)
         sync_folder(self._folder)
         self._finish_change()
@@ -155,28 +153,30 @@ class Vault:
         self._derived[salt] = derive(passphrase, salt)
         return salt
 
-    def _write(self, kept: CustodyState, salt: bytes | None) -> None:
+    def _write(self, custody: CustodyState, salt: bytes | None) -> None:
         self._finish_change()
-        self._file_of(kept, salt).save(self._path(kept.principal.id))
-        self._files.pop(kept.principal.id, None)
+        self._file_of(custody, salt).save(self._path(custody.principal.id))
+        self._files.pop(custody.principal.id, None)
         for draft in self._folder.glob(f"{DRAFT}*"):  # left by a crash, perhaps with a key that is now destroyed
-            shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
+            if draft.is_dir():
+                shutil.rmtree(draft)
+            else:
+                draft.unlink()
 
-    def _file_of(self, kept: CustodyState, salt: bytes | None) -> _CustodyFile:
-        pending = kept.pending
+    def _file_of(self, custody: CustodyState, salt: bytes | None) -> _CustodyFile:
+        pending = custody.pending
         secrets: _Secrets | _Sealed = _Secrets(
-            keys=[StoredKey.of(key) for key in kept.principal.keys],
+            keys=[StoredKey.of(key) for key in custody.principal.keys],
             installation=StoredKey.of(pending.installation) if pending and pending.installation else None,
             invite=pending.invite if pending else None,
         )
         if salt:
-            secrets = _Sealed(
-                salt=salt, box=bytes(Aead(self._derived[salt]).encrypt(secrets.model_dump_json().encode()))
-            )
+            box = Aead(self._derived[salt]).encrypt(secrets.model_dump_json().encode())
+            secrets = _Sealed(salt=salt, box=bytes(box))
         return _CustodyFile(
-            history=kept.principal.history.entries,
-            recovery_file=kept.recovery_file,
-            retired=list(kept.retired.items()),
+            history=custody.principal.history.entries,
+            recovery_file=custody.recovery_file,
+            retired=list(custody.retired.items()),
             change=pending.change if pending else None,
             secrets=secrets,
         )
@@ -194,14 +194,12 @@ class Vault:
         self._derived[sealed.salt] = key
         return secrets
 
-    def _read(self, principal: bytes) -> tuple[_CustodyFile, Label]:
-        def load() -> tuple[_CustodyFile, Label]:
+    def _read(self, principal: bytes) -> tuple[_CustodyFile, CustodySummary]:
+        def load() -> tuple[_CustodyFile, CustodySummary]:
             self._finish_change()
             file = _CustodyFile.load(self._path(principal))
-            protected = isinstance(file.secrets, _Sealed)
-            return file, Label(
-                reread_history(file.history), file.recovery_file, dict(file.retired), file.change, protected
-            )
+            history, protected = reread_history(file.history), isinstance(file.secrets, _Sealed)
+            return file, CustodySummary(history, file.recovery_file, dict(file.retired), file.change, protected)
 
         return self._files.setdefault(principal, Watched(self._path(principal), load))()
 

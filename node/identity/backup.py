@@ -1,4 +1,7 @@
-"""Backups and ejects: a workspace, its spool, its peers and keys, in one encrypted package."""
+"""Writes backups and ejects: a workspace, its spool, its peers and its keys, in one encrypted package.
+
+An eject stops the member first, so that nothing happens here which the package lacks.
+"""
 
 import io
 import os
@@ -10,7 +13,7 @@ from federation import clock
 from federation.core.errors import Code, TidingsError
 from federation.core.history import reread_history
 from federation.core.principal import Principal
-from federation.files import FileCode, Stored, StoredKey, drafting, require_absent
+from federation.files import FileCode, Stored, StoredKey, drafting
 from federation.service.config import NetworkConfig, NetworkFile
 from node.access import member_states, members
 from node.custody import package
@@ -33,15 +36,15 @@ class PackedKeys(Stored):
     recovery_file: Path
 
     @classmethod
-    def of(cls, kept: CustodyState) -> Self:
+    def of(cls, custody: CustodyState) -> Self:
         return cls(
-            history=kept.principal.history.entries,
-            keys=[StoredKey.of(key) for key in kept.principal.keys],
-            retired=list(kept.retired.items()),
-            recovery_file=kept.recovery_file,
+            history=custody.principal.history.entries,
+            keys=[StoredKey.of(key) for key in custody.principal.keys],
+            retired=list(custody.retired.items()),
+            recovery_file=custody.recovery_file,
         )
 
-    def kept(self) -> CustodyState:
+    def custody(self) -> CustodyState:
         principal = Principal(reread_history(self.history), tuple(stored.key() for stored in self.keys))
         return CustodyState(principal, self.recovery_file, dict(self.retired))
 
@@ -61,7 +64,7 @@ class Manifest(Stored):
 
 
 async def backup(changer: KeyChanger, path: Path, *, replace: bool) -> None:
-    member_states.require_active(changer.db, changer.member, "fenced", "ejected")
+    changer.require_active("fenced", "ejected")
     passphrase = _prepare(changer, path, replace=replace)
     with suppress(TidingsError):  # custody has the keys of a pending change too, so the backup serves either way
         await changer.settle()
@@ -69,13 +72,13 @@ async def backup(changer: KeyChanger, path: Path, *, replace: bool) -> None:
 
 
 async def eject(changer: KeyChanger, path: Path) -> None:
-    """Running it again writes another package for the same position, so still only one can be adopted."""
-    member_states.require_active(changer.db, changer.member, "ejected")
-    if changer.vault.label(changer.member).history.home is None:
+    """Stop the member, and write a package. A second one has the same position, so only one can be adopted."""
+    changer.require_active("ejected")
+    if changer.history().home is None:
         raise TidingsError(NodeCode.NOT_JOINED, "With no domain, nobody can decide between adopters. Use `backup`.")
     passphrase = _prepare(changer, path, replace=False)
     await changer.settle()
-    if member_states.of(changer.db, changer.member).state == "active":
+    if changer.standing().state == "active":
         try:
             await ready(changer)
         except TidingsError as error:
@@ -96,19 +99,19 @@ async def eject(changer: KeyChanger, path: Path) -> None:
 
 async def cancel(changer: KeyChanger) -> None:
     """Take the package's position, so that no copy of it can be adopted."""
-    if member_states.of(changer.db, changer.member).state != "ejected":
+    if changer.standing().state != "ejected":
         raise invalid("This workspace has not been ejected.")
     try:
-        if (kept := changer.vault.load(changer.member)).pending:
+        if (custody := changer.custody()).pending:
             await changer.settle()
         else:
-            base = kept.principal.following((await changer.look()).history)
-            if base.holds("root") and base.home == kept.principal.home:  # an adoption would have replaced the root
-                await changer.make(renewed(kept, base))
+            base = custody.principal.following((await changer.look()).history)
+            if base.holds("root") and base.home == custody.principal.home:  # an adoption would have replaced the root
+                await changer.make(renewed(custody, base))
     except TidingsError as error:
         if error.code != Code.HEAD_CONFLICT:
             raise
-    if member_states.of(changer.db, changer.member).state != "active":
+    if changer.standing().state != "active":
         raise TidingsError(
             NodeCode.PACKAGE_SPENT,
             "The package has been adopted, so it is too late to cancel. "
@@ -117,29 +120,26 @@ async def cancel(changer: KeyChanger) -> None:
 
 
 def _prepare(changer: KeyChanger, path: Path, *, replace: bool) -> str:
-    """All that can fail for a reason that a person can mend, before anything is stopped or written."""
-    if not replace:
-        require_absent(path)
-    elif path.exists():
-        package.require_package(path)
+    """Check what a person can mend, before anything is stopped or written. Return the passphrase."""
+    package.require_room(path, replace=replace)
     if not os.access(path.parent, os.W_OK):
         raise TidingsError(FileCode.FILE_MISSING, f"{path.parent} is not a folder that can be written to.")
-    changer.vault.load(changer.member)
+    changer.custody()
     return changer.vault.passphrases.get(PACKAGE, new=True)
 
 
 async def _pack(changer: KeyChanger, kind: Kind, path: Path, passphrase: str, *, replace: bool) -> None:
-    home, kept, network = changer.home, changer.vault.load(changer.member), NetworkFile(changer.home.path)
+    home, custody, network = changer.home, changer.custody(), NetworkFile(changer.home.path)
     ca_file, others = network().ca_file, [member.principal for member in members.present(changer.db)[1:]]
     manifest = Manifest(
         kind=kind,
         id=os.urandom(16),
         time=clock.now(),
-        owner=PackedKeys.of(kept),
+        owner=PackedKeys.of(custody),
         others=[
             PackedKeys.of(changer.vault.load(each)) for each in others if kind == "backup" and changer.vault.has(each)
         ],
-        protected=changer.vault.label(changer.member).protected,
+        protected=changer.summary().protected,
         network=network.read(),
         certificates=ca_file.read_bytes() if ca_file else None,
     )

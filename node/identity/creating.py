@@ -1,4 +1,4 @@
-"""Making a workspace and its members' principals, offline."""
+"""Makes a workspace and its members' principals, offline. The keys are on disk before the member exists."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -10,14 +10,13 @@ from federation.core.principal import Principal
 from federation.files import StoredKey
 from federation.service.transactions import Connection
 from node.access import contacts, grants, member_states, members
-from node.access.grants import GrantTerms
 from node.access.members import MemberAdded, MemberAddressed
 from node.custody import recovery_files
 from node.custody.recovery_files import RecoveryFile
 from node.custody.vault import CUSTODY_KEYS, CustodyState, Vault
 from node.errors import invalid
 from node.home import Home
-from node.installation.key_files import InstallationFile, path_of
+from node.identity import installations
 from node.store.events import Origin
 from node.workspace.opening import has_workspace, open_file
 
@@ -25,7 +24,7 @@ from node.workspace.opening import has_workspace, open_file
 def create_workspace(
     home: Home, vault: Vault, name: str, recovery_file: Path | None, channel: str, *, protect: bool
 ) -> bool:
-    """False if the home has a workspace already, which is then left as it is."""
+    """Make the workspace and its owner. False if the home has one already, which is left as it is."""
     if has_workspace(home):
         return False
     passphrase = vault.passphrases.get(CUSTODY_KEYS, new=True) if protect else None
@@ -49,8 +48,9 @@ def enrol(
     with home.identity_lock.hold():
         if members.named(db, name):
             raise invalid(f"A member or an agent is or was named {name}. Choose another name.")
-        with (newcomer := _Newcomer(home, name, recovery_file)).entering(db, vault, origin, passphrase):
-            token, grant = grants.issue(db, origin, newcomer.principal.id, None, GrantTerms(risk="person-only"))
+        newcomer = _Newcomer(home, name, recovery_file)
+        with newcomer.entering(db, vault, origin, passphrase):
+            token, grant = grants.issue(db, origin, newcomer.principal.id, None, grants.UNRESTRICTED)
     return newcomer.principal.id, newcomer.path, token, grant
 
 
@@ -63,14 +63,10 @@ class _Newcomer:
 
     @contextmanager
     def entering(self, db: Connection, vault: Vault, origin: Origin, passphrase: str | None) -> Iterator[None]:
-        id_ = self.principal.id
-        RecoveryFile(key=StoredKey.of(self._recovery), history=self.principal.history.entries).save(
-            self.path, replace=False
-        )
+        id_, entries = self.principal.id, self.principal.history.entries
+        RecoveryFile(key=StoredKey.of(self._recovery), history=entries).save(self.path, replace=False)
         vault.save_under(CustodyState(self.principal, self.path), passphrase)
-        InstallationFile(principal=id_, key=StoredKey.of(self._installation)).save(
-            path_of(self._home.installation, id_)
-        )
+        installations.save_key(self._home, id_, self._installation)
         # A crash before this commit leaves keys of a principal that nobody knows, and the next attempt makes another.
         with db.transaction():
             MemberAdded(cause=origin, principal=id_, name=self._name).write(db)
@@ -79,7 +75,7 @@ class _Newcomer:
 
 
 def enrol_again(db: Connection, principal: bytes, addresses: list[str], channel: str) -> None:
-    """An empty workspace for a principal that is being recovered. Mail to its earlier addresses is still for it."""
+    """Make a recovered principal the owner of an empty workspace. Mail to its earlier addresses is still for it."""
     with db.transaction():
         origin, name = Origin.of_node(principal, channel), (addresses or ["owner"])[0]
         MemberAdded(cause=origin, principal=principal, name=name.partition("@")[0]).write(db)

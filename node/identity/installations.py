@@ -21,13 +21,17 @@ log = logging.getLogger(__name__)
 
 
 def elsewhere(db: Connection) -> dict[bytes, Home]:
-    """By the id of each one's key."""
+    """Return the installations in other folders, by their keys' ids."""
     return {key: Home(Path(folder)) for key, folder in rows(db, "SELECT key, folder FROM installations")}
 
 
 def own_key(home: Home, member: bytes) -> bytes | None:
     path = path_of(home.installation, member)
     return InstallationFile.load(path).key.key().kid if path.exists() else None
+
+
+def save_key(home: Home, member: bytes, key: PrivateKey) -> None:
+    InstallationFile(principal=member, key=StoredKey.of(key)).save(path_of(home.installation, member))
 
 
 def folders(home: Home, db: Connection, member: bytes) -> dict[bytes | None, Path]:
@@ -40,7 +44,7 @@ def prepare(home: Home, db: Connection, member: bytes, folder: Path) -> PrivateK
     if folder.exists() and any(folder.iterdir()):
         raise TidingsError(FileCode.FILE_EXISTS, f"{folder} is not empty, and is left as it is. Name a new folder.")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    InstallationFile(principal=member, key=StoredKey.of(key)).save(path_of(other.installation, member))
+    save_key(other, member, key)
     other.bell.path.parent.mkdir(mode=0o700)
     other.bell.path.symlink_to(home.bell.path)
     with db.transaction():
@@ -51,9 +55,8 @@ def prepare(home: Home, db: Connection, member: bytes, folder: Path) -> PrivateK
 def follow(home: Home, db: Connection, history: TrustedHistory, new_key: PrivateKey | None) -> None:
     """Point each installation at the history's relay, or stop it if its key is no longer listed."""
     active, relay = {key.kid for key in history.current.keys}, history.current.relay
-    path = path_of(home.installation, history.principal)
-    if new_key and not path.exists():
-        InstallationFile(principal=history.principal, key=StoredKey.of(new_key)).save(path)
+    if new_key and not path_of(home.installation, history.principal).exists():
+        save_key(home, history.principal, new_key)
     for place, path in _key_files(home, db, history.principal):
         file = InstallationFile.load(path)
         if new_key and place is home:
@@ -67,7 +70,7 @@ def follow(home: Home, db: Connection, history: TrustedHistory, new_key: Private
 
 
 async def halt(home: Home, db: Connection, member: bytes) -> None:
-    """When it returns, nothing more enters any of the member's spools."""
+    """Stop the member's installations. When it returns, nothing more enters any of their spools."""
     for place, path in _key_files(home, db, member):
         InstallationFile.load(path).model_copy(update={"stopped": True}).save(path)
         with closing(Spool(place.installation)) as spool:

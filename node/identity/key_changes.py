@@ -29,7 +29,7 @@ from node.access import contacts, member_states, members
 from node.access.members import MemberAddressed
 from node.attention import alarms
 from node.custody import recovery_files
-from node.custody.vault import CustodyState, KeyChange, Pending, Vault
+from node.custody.vault import CustodyState, CustodySummary, KeyChange, Pending, Vault
 from node.errors import NodeCode
 from node.home import Home
 from node.identity import former_homes, installations
@@ -44,8 +44,7 @@ FORGOTTEN = (Code.PRINCIPAL_UNKNOWN, Code.HISTORY_ROLLBACK, Code.HISTORY_FORK)
 
 
 def staged(
-    kept: CustodyState,
-    base: Principal,
+    custody: CustodyState,
     proposal: Proposal,
     *,
     installation: PrivateKey | None = None,
@@ -53,54 +52,74 @@ def staged(
     notify: bool = False,
     refile: bool = False,
 ) -> CustodyState:
-    """Custody with a proposal on `base` as its pending change."""
+    """Return the custody with a proposal as its pending change."""
     reseal = notify or any(key.purpose == "signing" for key in proposal.keys)
+    base = custody.principal
     change = KeyChange(entries=[proposal.entry], via=base.history.home, notify=notify, reseal=reseal, refile=refile)
     principal = Principal(base.history, (*base.keys, *proposal.keys))
-    return replace(kept, principal=principal, pending=Pending(change, installation, invite.text() if invite else None))
+    pending = Pending(change, installation, invite.text() if invite else None)
+    return replace(custody, principal=principal, pending=pending)
+
+
+def advised(error: TidingsError, advice: str) -> TidingsError:
+    return TidingsError(error.code, f"{error} {advice}", retryable=error.retryable)
 
 
 class KeyChanger:
     def __init__(self, home: Home, db: Connection, vault: Vault, resolver: Resolver, origin: Origin) -> None:
         self.home, self.db, self.vault, self.resolver, self.origin = home, db, vault, resolver, origin
         self.member = origin.actor
-        self._directories = resolver.directories
 
-    async def make(self, kept: CustodyState) -> None:
-        self.vault.save(kept)
+    def custody(self) -> CustodyState:
+        return self.vault.load(self.member)
+
+    def summary(self) -> CustodySummary:
+        return self.vault.label(self.member)
+
+    def history(self) -> TrustedHistory:
+        return self.summary().history
+
+    def standing(self) -> member_states.MemberState:
+        return member_states.of(self.db, self.member)
+
+    def require_active(self, *also: member_states.Activity) -> None:
+        member_states.require_active(self.db, self.member, *also)
+
+    async def make(self, custody: CustodyState) -> None:
+        self.vault.save(custody)
         await self.settle()
 
     async def settle(self) -> None:
         """Finish the pending change, if there is one."""
-        if self.vault.label(self.member).change is None:
+        if self.summary().change is None:
             return
         try:
-            history, word = await self._offer()
+            history, answer = await self._offer()
         except TidingsError as error:
-            if self.vault.label(self.member).change is None:
+            if self.summary().change is None:
                 raise
             advice = "The change is saved. Run the command again, or `tidings sync`, to finish it."
-            raise TidingsError(error.code, f"{error} {advice}", retryable=error.retryable) from None
-        await self._take_effect(history, word)
+            raise advised(error, advice) from None
+        await self._take_effect(history, answer)
 
     async def look(self) -> Word:
-        """What the home says of the member now. A home that was restored from a backup is reminded first."""
-        history = self.vault.label(self.member).history
+        """Ask the home about the member. A home that was restored from a backup is reminded first."""
+        history = self.history()
         home = history.home or ""
         self.resolver.forget(self.member)
         try:
-            word = await self._directories.lookup(home, self.member)
+            answer = await self.resolver.directories.lookup(home, self.member)
         except TidingsError as error:
             if error.code not in FORGOTTEN:
                 raise
             await self.resolver.logs.refresh(home)  # a refusal has no checkpoint to show the generation by
             if reminder := await self._reminder(history):
-                return await self._directories.reinstate(reminder, history)
+                return await self.resolver.directories.reinstate(reminder, history)
             raise
         reminder = await self._reminder(history)
-        if reminder and Attestation.peek(reminder).name != word.attestation.name:
-            return await self._directories.reinstate(reminder, history)
-        return word
+        if reminder and Attestation.peek(reminder).name != answer.attestation.name:
+            return await self.resolver.directories.reinstate(reminder, history)
+        return answer
 
     async def alarm(self, error: TidingsError, subject: str, *, again: bool = False) -> None:
         subject = f"{self.member.hex()} {subject}"
@@ -115,9 +134,8 @@ class KeyChanger:
         first = member_states.of(db, self.member).binding
         member_states.update(db, self.member, attestation=identity.attestation_data)
         earlier, latest = first and Attestation.peek(first), identity.attestation
-        if latest.name and not (
-            earlier and (earlier.address, earlier.generation) == (latest.address, latest.generation)
-        ):
+        is_same = earlier and (earlier.address, earlier.generation) == (latest.address, latest.generation)
+        if latest.name and not is_same:
             member_states.update(db, self.member, binding=identity.attestation_data)
 
     @asynccontextmanager
@@ -126,9 +144,8 @@ class KeyChanger:
         network, pins = self.resolver.domains.http.network(), MemoryPins()
         if pinned := await self.resolver.domains.pins.descriptor(invite.domain):
             await pins.pin_descriptor(pinned)
-        async with trial_resolver(
-            replace(network, peers={**network.peers, invite.domain: invite.url}), pins
-        ) as resolver:
+        peers = {**network.peers, invite.domain: invite.url}
+        async with trial_resolver(replace(network, peers=peers), pins) as resolver:
             yield resolver
 
     async def _list_peer(self, invite: Invite) -> None:
@@ -139,16 +156,16 @@ class KeyChanger:
             NetworkFile(self.home.path).add_peer(invite.domain, invite.url)
         await self.resolver.domains.introduce(invite.domain, invite.authority)
 
-    def _store(self, db: Connection, history: TrustedHistory, word: Word | None, change: KeyChange) -> None:
+    def _store(self, db: Connection, history: TrustedHistory, answer: Word | None, change: KeyChange) -> None:
         """Make a change that the directory has taken take effect in the workspace."""
         installations.forget(db, history)
         recoveries, position = history.epoch
         member_states.update(db, self.member, state="active", due=0, recoveries=recoveries, position=position)
-        if isinstance(word, TrustedIdentity) and word.history.head == history.head:
-            self.remember(db, word)
-            if word.address and word.address != members.by_principal(db, self.member).address:
-                MemberAddressed(cause=self.origin, principal=self.member, address=word.address).write(db)
-                contacts.repin(db, self.origin, word.address, self.member)
+        if isinstance(answer, TrustedIdentity) and answer.history.head == history.head:
+            self.remember(db, answer)
+            if answer.address and answer.address != members.by_principal(db, self.member).address:
+                MemberAddressed(cause=self.origin, principal=self.member, address=answer.address).write(db)
+                contacts.repin(db, self.origin, answer.address, self.member)
                 alarms.resolve(db, self.member, [NodeCode.NAME_LOST, Code.NAME_SUSPENDED])
         if history.current.action in RESETS:
             alarms.resolve(db, self.member, [NodeCode.FOREIGN_ENTRY])
@@ -160,96 +177,95 @@ class KeyChanger:
             correspondents.notify(db, self.member, clock.now())
 
     async def _reminder(self, history: TrustedHistory) -> bytes | None:
-        """Our last attestation, if it is from before the home's present log began."""
-        data = member_states.of(self.db, self.member).attestation
+        """Return our last attestation, if it is from before the home's present log began."""
+        data = self.standing().attestation
         if not data or (attested := Attestation.peek(data)).domain != history.home or not history.has(attested.head):
             return None
         descriptor = await self.resolver.domains.descriptor(attested.domain)
         return data if attested.generation < descriptor.fields.generation else None
 
     async def _offer(self) -> tuple[TrustedHistory, Word | None]:
-        kept, word = self.vault.load(self.member), None
-        pending = kept.pending
+        custody, answer = self.custody(), None
+        pending = custody.pending
         assert pending
         last = Link.parse(pending.change.entries[-1])
         if pending.invite and last.entry.action != "recover":  # a recovery has listed its peers already
             await self._list_peer(Invite.parse(pending.invite))
         if pending.change.via:
-            word = await self._append(kept, pending.change, last)
-            history = word.history.through(last.entry.position)
+            answer = await self._append(custody, pending.change, last)
+            history = answer.history.through(last.entry.position)
             if pending.invite:  # the old home's acceptance must outlast the old home
                 change = pending.change.model_copy(update={"entries": history.entries[-1:], "via": None})
-                self.vault.save(kept := replace(kept, pending=replace(pending, change=change)))
+                custody = replace(custody, pending=replace(pending, change=change))
+                self.vault.save(custody)
         else:
             start = Link.parse(pending.change.entries[0]).entry.position
-            history = reread_history([*kept.principal.history.entries[:start], *pending.change.entries])
+            history = reread_history([*custody.principal.history.entries[:start], *pending.change.entries])
         if pending.invite:
-            word = await self._register(kept, history, Invite.parse(pending.invite))
-        return history, word
+            answer = await self._register(custody, history, Invite.parse(pending.invite))
+        return history, answer
 
-    async def _append(self, kept: CustodyState, change: KeyChange, last: Link) -> Word:
-        append = partial(self._directories.append, change.via or "", self.member, change.entries)
+    async def _append(self, custody: CustodyState, change: KeyChange, last: Link) -> Word:
+        append = partial(self.resolver.directories.append, change.via or "", self.member, change.entries)
         try:
-            word = await append()
+            answer = await append()
         except TidingsError as error:
             if error.retryable or error.code not in (Code.HEAD_CONFLICT, *FORGOTTEN):
                 raise
             if last.entry.action == "recover":
-                self._abandon(kept)
+                self._abandon(custody)
                 raise
             # The new keys are let go only on proof that another entry has the position.
-            word = await self.look()
-            if word.history.head == last.entry.previous:
-                word = await append()
-        if not word.history.has(last.name):
-            if word.history.head != last.entry.previous:
-                self._abandon(kept)
+            answer = await self.look()
+            if answer.history.head == last.entry.previous:
+                answer = await append()
+        if not answer.history.has(last.name):
+            if answer.history.head != last.entry.previous:
+                self._abandon(custody)
             raise TidingsError(
                 Code.HEAD_CONFLICT, f"Someone else has written entry {last.entry.position} of the history."
             )
-        return word
+        return answer
 
-    async def _register(self, kept: CustodyState, history: TrustedHistory, invite: Invite) -> Word:
+    async def _register(self, custody: CustodyState, history: TrustedHistory, invite: Invite) -> Word:
         try:
-            return await self._directories.register(
-                invite, history, kept.principal.following(history).claim(invite.name)
-            )
+            claim = custody.principal.following(history).claim(invite.name)
+            return await self.resolver.directories.register(invite, history, claim)
         except TidingsError as error:
-            has_left = history.links[-1].accepted and not kept.principal.history.has(history.head)
+            has_left = history.links[-1].accepted and not custody.principal.history.has(history.head)
             if error.code in INVITE_REFUSED and has_left:
-                raise TidingsError(
-                    error.code,
-                    f"{error} The old home has let go, so `tidings move` needs another invite of {invite.domain}.",
-                ) from None
+                advice = f"The old home has let go, so `tidings move` needs another invite of {invite.domain}."
+                raise TidingsError(error.code, f"{error} {advice}") from None
             if error.code in (*INVITE_REFUSED, Code.HISTORY_FORK) and not error.retryable:
-                self._abandon(kept)
+                self._abandon(custody)
             raise
 
-    def _abandon(self, kept: CustodyState) -> None:
-        self.vault.save(_tidied(kept, kept.principal.history, pending=None))
+    def _abandon(self, custody: CustodyState) -> None:
+        self.vault.save(_advanced(custody, custody.principal.history, pending=None))
 
-    async def _take_effect(self, history: TrustedHistory, word: Word | None) -> None:
-        kept = self.vault.load(self.member)
-        pending = kept.pending
+    async def _take_effect(self, history: TrustedHistory, answer: Word | None) -> None:
+        custody = self.custody()
+        pending = custody.pending
         assert pending
         # The new keys come first: a notice that was signed with the old would tell nobody anything.
-        self.vault.save(kept := _tidied(kept, history, pending=pending))
+        custody = _advanced(custody, history, pending)
+        self.vault.save(custody)
         installations.follow(self.home, self.db, history, pending.installation)
         with closing(Spool(self.home.installation)) as spool:
             await installations.gather(self.db, spool)
-        await self.db.write(lambda db: self._store(db, history, word, pending.change))
+        await self.db.write(lambda db: self._store(db, history, answer, pending.change))
         if pending.change.refile:
             url = self.resolver.domains.http.network().peers.get(history.home or "")
-            recovery_files.refresh(kept.recovery_file, history, url, members.addresses(self.db, self.member))
+            recovery_files.refresh(custody.recovery_file, history, url, members.addresses(self.db, self.member))
         await asyncio.gather(
             *(former_homes.remind(self.db, self.resolver, history, each) for each in pending.change.tell)
         )
-        await self._wake_relays(kept.principal)
-        self.vault.save(replace(kept, pending=None))
+        await self._wake_relays(custody.principal)
+        self.vault.save(replace(custody, pending=None))
         self.home.bell.ring()
 
     async def _wake_relays(self, me: Principal) -> None:
-        """A proof with the new head makes a relay look us up now, and not when its attestation lapses."""
+        """Show the relays the new head, so that they look us up now, and not when their attestation lapses."""
 
         async def wake(relay: str) -> None:
             ask = partial(Relays(self.resolver.domains).status, relay, prover, [bytes(32)])
@@ -260,19 +276,19 @@ class KeyChanger:
             await asyncio.gather(*map(wake, {link.entry.relay for link in me.history.links[-2:] if link.entry.relay}))
 
 
-def _tidied(kept: CustodyState, history: TrustedHistory, pending: Pending | None) -> CustodyState:
-    principal, active = kept.principal.following(history), history.current.key("encryption").kid
+def _advanced(custody: CustodyState, history: TrustedHistory, pending: Pending | None) -> CustodyState:
+    """Return the custody as of `history`, noting when each earlier encryption key was retired."""
+    principal, active = custody.principal.following(history), history.current.key("encryption").kid
     earlier = (key.kid for key in principal.keys if key.purpose == "encryption" and key.kid != active)
-    return CustodyState(
-        principal, kept.recovery_file, {kid: kept.retired.get(kid, clock.now()) for kid in earlier}, pending
-    )
+    retired = {kid: custody.retired.get(kid, clock.now()) for kid in earlier}
+    return CustodyState(principal, custody.recovery_file, retired, pending)
 
 
 @asynccontextmanager
 async def changing_keys(
     home: Home, db: Connection, vault: Vault, member: bytes, channel: str, *, locked: bool = False
 ) -> AsyncIterator[KeyChanger]:
-    """`locked` says that the caller holds the identity lock already."""
+    """Give a `KeyChanger` under the identity lock. `locked` says that the caller holds that already."""
     with nullcontext() if locked else home.identity_lock.hold():
         async with resolving(home, db) as resolver:
             yield KeyChanger(home, db, vault, resolver, Origin.of_node(member, channel))

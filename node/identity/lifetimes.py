@@ -10,5 +10,5 @@ RETIRED = STALE_VIEW + limits.ENVELOPE_LIFETIME
 
 
 def listed_since(history: TrustedHistory) -> dict[bytes, int]:
-    """When each key came in."""
+    """Return when each key entered the history."""
     return {key.kid: link.entry.time for link in reversed(history.links) for key in link.entry.keys}

@@ -1,4 +1,7 @@
-"""The node's watch on its own members: their history, their name, and the life of their encryption keys."""
+"""Watches over the node's own members: their history, their name, and the life of their encryption keys.
+
+The node never builds by itself on an entry that it did not write.
+"""
 
 from dataclasses import replace
 
@@ -20,7 +23,7 @@ from node.installation.collector import undrained
 from node.installation.key_files import STALE_VIEW
 from node.installation.spool import Spool
 
-_DOINGS = {
+_EFFECTS = {
     "update": "changes your keys or your home",
     "revoke": "revokes your keys",
     "restore": "restores your workspace elsewhere",
@@ -29,40 +32,40 @@ _DOINGS = {
 
 
 async def inspect(changer: KeyChanger) -> Word:
-    """Compare the home's word with what this node wrote. Whatever differs raises an alarm, and may stop the member."""
-    ours = changer.vault.label(changer.member).history
+    """Compare what the home says with what this node wrote. A difference raises an alarm, and may stop the member."""
+    ours = changer.history()
     try:
-        word = await changer.look()
+        answer = await changer.look()
     except TidingsError as error:
         if error.code == Code.ATTESTATION_NOT_HOME and await _follow_home(changer):
             return await changer.look()
         if error.code in (*FORGOTTEN, Code.AUTHORITY_CHANGED, Code.LOG_ROLLBACK, Code.LOG_PROOF_INVALID):
             await changer.alarm(error.within("About your own domain"), ours.home or "", again=True)
         raise
-    if word.history.head != ours.head:
-        await _foreign(changer, ours, word.history)
-    elif isinstance(word, TrustedIdentity):
-        await _check_name(changer, word)
-    return word
+    if answer.history.head != ours.head:
+        await _report_foreign_entry(changer, ours, answer.history)
+    elif isinstance(answer, TrustedIdentity):
+        await _check_name(changer, answer)
+    return answer
 
 
-async def tend(changer: KeyChanger, word: Word) -> None:
+async def tend(changer: KeyChanger, answer: Word) -> None:
     """Replace the encryption key when it is old, and follow the home's authority key when that has been handed over."""
-    history, now = word.history, clock.now()
-    if history.head != changer.vault.label(changer.member).history.head:
+    history, now = answer.history, clock.now()
+    if history.head != changer.history().head:
         return  # building on someone else's entry is for a person to decide
     if now - lifetimes.listed_since(history)[history.current.key("encryption").kid] >= lifetimes.ACTIVE:
-        kept = changer.vault.load(changer.member)
-        await changer.make(staged(kept, kept.principal, kept.principal.propose(now, replace=["encryption"])))
+        custody = changer.custody()
+        await changer.make(staged(custody, custody.principal.propose(now, replace=["encryption"])))
     await _follow_home(changer)
 
 
 async def destroy_spent_keys(changer: KeyChanger, spool: Spool) -> None:
     """Destroy each encryption key whose envelopes have all been opened or have expired, if the date is confirmed."""
-    label, now = changer.vault.label(changer.member), clock.now()
-    if label.change or not any(now >= time + STALE_VIEW for time in label.retired.values()):
+    summary, now = changer.summary(), clock.now()
+    if summary.change or not any(now >= time + STALE_VIEW for time in summary.retired.values()):
         return
-    if not clock.agrees_with(label.history.home or ""):
+    if not clock.agrees_with(summary.history.home or ""):
         return
     # In this order: an envelope is in some spool before it leaves the mailbox.
     boxes = [box for box in undrained(spool) if box.prover.principal == changer.member]
@@ -71,18 +74,18 @@ async def destroy_spent_keys(changer: KeyChanger, spool: Spool) -> None:
         emptied = 0
     spent = {
         kid
-        for kid, time in label.retired.items()
+        for kid, time in summary.retired.items()
         if now >= time + lifetimes.RETIRED or (emptied >= time + STALE_VIEW and not spool.waits_for(kid))
     }
     if spent:
-        kept = changer.vault.load(changer.member)
-        principal = replace(kept.principal, keys=tuple(key for key in kept.principal.keys if key.kid not in spent))
-        retired = {kid: time for kid, time in kept.retired.items() if kid not in spent}
-        changer.vault.save(replace(kept, principal=principal, retired=retired))
+        custody = changer.custody()
+        keys = tuple(key for key in custody.principal.keys if key.kid not in spent)
+        retired = {kid: time for kid, time in custody.retired.items() if kid not in spent}
+        changer.vault.save(replace(custody, principal=replace(custody.principal, keys=keys), retired=retired))
 
 
 def foreign_entry(name: bytes, doing: str, *, recovery: bool = False) -> TidingsError:
-    options = "--since WHEN" + " --new-recovery-file NEW" * recovery
+    options = "--since WHEN --new-recovery-file NEW" if recovery else "--since WHEN"
     return TidingsError(
         NodeCode.FOREIGN_ENTRY,
         f"Your key history has an entry that this node did not write ({cid(name)}). It {doing}. If that was not you, "
@@ -90,13 +93,11 @@ def foreign_entry(name: bytes, doing: str, *, recovery: bool = False) -> Tidings
     )
 
 
-async def _foreign(changer: KeyChanger, ours: TrustedHistory, shown: TrustedHistory) -> None:
+async def _report_foreign_entry(changer: KeyChanger, ours: TrustedHistory, shown: TrustedHistory) -> None:
     last, current = shown.links[-1], shown.current
-    doing = f"moves you to {shown.home}" if shown.home != ours.home else _DOINGS[current.action]
+    doing = f"moves you to {shown.home}" if shown.home != ours.home else _EFFECTS[current.action]
     await changer.alarm(foreign_entry(last.name, doing, recovery=shown.recovered > ours.recovered), last.name.hex())
-    needed = {ours.current.key(purpose).kid for purpose in CUSTODY} | {
-        installations.own_key(changer.home, changer.member)
-    }
+    needed = {installations.own_key(changer.home, changer.member), *(ours.current.key(each).kid for each in CUSTODY)}
     if shown.home != ours.home or not needed <= {key.kid for key in current.keys}:
         await changer.note(state="fenced")
         await installations.halt(changer.home, changer.db, changer.member)
@@ -124,14 +125,14 @@ async def _check_name(changer: KeyChanger, identity: TrustedIdentity) -> None:
 
 async def _follow_home(changer: KeyChanger) -> bool:
     """Record the home's present fingerprint, which we know by a handover or a person's repin; and its present relay."""
-    current = changer.vault.label(changer.member).history.current
+    current = changer.history().current
     if current.home is None:
         return False
     descriptor = await changer.resolver.domains.descriptor(current.home.domain)
     if (descriptor.authority, descriptor.relay_domain) == (current.home.authority, current.relay):
         return False
-    kept, home = changer.vault.load(changer.member), Domicile(domain=descriptor.domain, authority=descriptor.authority)
+    custody, home = changer.custody(), Domicile(domain=descriptor.domain, authority=descriptor.authority)
     await changer.make(
-        staged(kept, kept.principal, kept.principal.propose(clock.now(), home=home, relay=descriptor.relay_domain))
+        staged(custody, custody.principal.propose(clock.now(), home=home, relay=descriptor.relay_domain))
     )
     return True

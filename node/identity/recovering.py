@@ -1,7 +1,6 @@
 """Taking a principal back with its recovery key, from whoever has its other keys and wherever they have taken it."""
 
 import asyncio
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -37,7 +36,7 @@ class Recovery:
         return reread_history(self.file.history)
 
     def peers(self, listed: dict[str, str]) -> dict[str, str]:
-        """The URLs that the file and the invite add to those that a person has listed."""
+        """Add the URLs of the file and the invite to those that a person has listed."""
         home = self.history.home
         return (
             ({home: self.file.home_url} if home and self.file.home_url else {})
@@ -46,12 +45,12 @@ class Recovery:
         )
 
 
-async def prepare(resolver: Resolver, recovery: Recovery, kept: CustodyState | None) -> CustodyState:
-    """Custody with the recovery as its pending change. `kept` is what custody has now, if there is any."""
+async def prepare(resolver: Resolver, recovery: Recovery, custody: CustodyState | None) -> CustodyState:
+    """Return the custody, which is new if there was none, with the recovery as its pending change."""
     filed, now = recovery.history, clock.now()
     if recovery.new_file:
         require_absent(recovery.new_file)
-    own = [] if kept is None else [kept.principal.history, *_pending_recovery(kept)]
+    own = [] if custody is None else [custody.principal.history, *_pending_recovery(custody)]
     shown = await _published(resolver, [filed, *own])
     base = _trusted(recovery, own, shown)
     home = await _home(resolver, recovery, base)
@@ -82,22 +81,21 @@ async def prepare(resolver: Resolver, recovery: Recovery, kept: CustodyState | N
         tell=list(others)[:_HOMES_TOLD],
     )
     pending = Pending(change, installation, recovery.invite.text() if recovery.invite else None)
-    kept = kept or CustodyState(Principal(base, ()), recovery.path)
-    principal = replace(kept.principal, keys=(*kept.principal.keys, *proposal.keys))
-    return replace(kept, principal=principal, recovery_file=recovery.new_file or recovery.path, pending=pending)
+    custody = custody or CustodyState(Principal(base, ()), recovery.path)
+    principal = replace(custody.principal, keys=(*custody.principal.keys, *proposal.keys))
+    return replace(custody, principal=principal, recovery_file=recovery.new_file or recovery.path, pending=pending)
 
 
-def _pending_recovery(kept: CustodyState) -> list[TrustedHistory]:
-    """An interrupted one may have been taken. Nothing can override it, so the next one follows it."""
+def _pending_recovery(custody: CustodyState) -> list[TrustedHistory]:
+    """List an interrupted recovery. It may have been taken, and nothing can override it, so the next follows it."""
     with suppress(TidingsError):
-        if kept.pending and (history := reread_history(kept.pending.change.entries)).current.action == "recover":
+        if custody.pending and (history := reread_history(custody.pending.change.entries)).current.action == "recover":
             return [history]
     return []
 
 
-async def _published(resolver: Resolver, known: Iterable[TrustedHistory]) -> list[TrustedHistory]:
-    """What the directories that can still be reached have."""
-    histories = list(known)
+async def _published(resolver: Resolver, histories: list[TrustedHistory]) -> list[TrustedHistory]:
+    """Ask the directories that can still be reached for the history."""
     principal = histories[0].principal
 
     async def ask(home: str) -> None:
@@ -112,7 +110,7 @@ async def _published(resolver: Resolver, known: Iterable[TrustedHistory]) -> lis
 
 
 def _trusted(recovery: Recovery, own: list[TrustedHistory], shown: list[TrustedHistory]) -> TrustedHistory:
-    """The entries that the recovery keeps: the file's, this home's, any recovery's, and moves from before `since`."""
+    """Choose the entries to keep: the file's, this home's, any recovery's, and moves from before `since`."""
     base, key = recovery.history, recovery.file.key.key().public
     for history in (*own, *shown):
         recovered = history.through(history.recovered)
@@ -135,7 +133,7 @@ def _trusted(recovery: Recovery, own: list[TrustedHistory], shown: list[TrustedH
 
 
 async def _home(resolver: Resolver, recovery: Recovery, base: TrustedHistory) -> Domicile | None:
-    """Where the recovery leaves the principal. It is asked first, so that no entry is made which it would refuse."""
+    """Find the home to recover at. It is asked first, so that no entry is made which it would refuse."""
     if invite := recovery.invite:
         descriptor = await resolver.directories.vet(invite, base.principal)
         return Domicile(domain=invite.domain, authority=descriptor.authority)
@@ -148,7 +146,6 @@ async def _home(resolver: Resolver, recovery: Recovery, base: TrustedHistory) ->
         await resolver.domains.introduce(home.domain, home.authority)
         await resolver.logs.refresh(home.domain)
     except TidingsError as error:
-        raise TidingsError(
-            error.code, f"Your home is {home.domain}. {error} {advice}", retryable=error.retryable
-        ) from None
+        message = f"Your home is {home.domain}. {error} {advice}"
+        raise TidingsError(error.code, message, retryable=error.retryable) from None
     return home

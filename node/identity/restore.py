@@ -30,7 +30,7 @@ from node.errors import NodeCode, invalid
 from node.home import Home
 from node.identity import creating, former_homes, installations, recovering
 from node.identity.backup import PACKAGE, Manifest
-from node.identity.key_changes import changing_keys
+from node.identity.key_changes import advised, changing_keys
 from node.identity.keys_and_moves import renewed
 from node.identity.monitor import foreign_entry
 from node.identity.recovering import Recovery
@@ -55,10 +55,11 @@ class Restorer:
         if manifest.kind != "eject":
             raise invalid(f"{path} is a backup. Use `tidings restore`.")
 
-        async def prepare(resolver: Resolver, kept: CustodyState) -> CustodyState:
-            if (await _latest(resolver, kept.principal.history, follow=False)).head != kept.principal.history.head:
+        async def prepare(resolver: Resolver, custody: CustodyState) -> CustodyState:
+            ours = custody.principal.history
+            if (await _latest(resolver, ours, follow=False)).head != ours.head:
                 raise TidingsError(Code.HEAD_CONFLICT, "Its position is taken.")
-            return renewed(kept, kept.principal)
+            return renewed(custody, custody.principal)
 
         try:
             await self._unpack(package, manifest, prepare, {})
@@ -69,24 +70,24 @@ class Restorer:
                 NodeCode.PACKAGE_SPENT, f"{path} has been adopted elsewhere, or its eject was cancelled."
             ) from None
 
-    async def restore(self, path: Path, recovery_for: Callable[[int], Recovery | None], *, insist: bool) -> None:
-        """`recovery_for` is given the backup's time. With `insist`, it recovers even if the backup's root is active."""
+    async def restore(self, path: Path, recovery: Recovery | None, *, insist: bool) -> None:
+        """Restore a backup. `recovery` serves if its root key has been replaced or, with `insist`, in any case."""
         package, manifest = self._open(path)
-        recovery = recovery_for(manifest.time)
+        recovery = recovery and replace(recovery, since=min(recovery.since, manifest.time))
         if recovery and recovery.history.principal != reread_history(manifest.owner.history[:1]).principal:
             raise invalid(f"{recovery.path} is not the recovery file of this backup.")
 
-        async def prepare(resolver: Resolver, kept: CustodyState) -> CustodyState:
+        async def prepare(resolver: Resolver, custody: CustodyState) -> CustodyState:
             if not insist:
                 try:
-                    base = kept.principal.following(await _latest(resolver, kept.principal.history, follow=True))
+                    base = custody.principal.following(await _latest(resolver, custody.principal.history, follow=True))
                 except TidingsError as error:
                     advice = "If your domain is gone for good, add --recovery-file FILE --invite INVITE."
-                    raise TidingsError(error.code, f"{error} {advice}", retryable=error.retryable) from None
+                    raise advised(error, advice) from None
                 if base.holds("root"):
-                    return renewed(kept, base, "restore", min(manifest.time, clock.now()))
+                    return renewed(custody, base, "restore", min(manifest.time, clock.now()))
             if recovery:
-                return await recovering.prepare(resolver, recovery, kept)
+                return await recovering.prepare(resolver, recovery, custody)
             raise TidingsError(
                 NodeCode.RECOVERY_NEEDED,
                 "The root key in this backup has been replaced since. Add --recovery-file FILE to restore it.",
@@ -100,7 +101,7 @@ class Restorer:
             self._report_move(reread_history(manifest.owner.history))
 
     async def recover(self, recovery: Recovery, *, discard_keys: bool) -> None:
-        """Into the principal's own home, or an empty one."""
+        """Recover a principal into its own home, or an empty one."""
         principal, network = recovery.history.principal, NetworkFile(self.home.path)
         config = network.read()
         config.peers = recovery.peers(config.peers)
@@ -114,11 +115,12 @@ class Restorer:
         with ExitStack() as stack:
             if existed := self.home.path.exists():
                 stack.enter_context(self.home.identity_lock.hold())
-            kept = self.vault.load(principal) if self.vault.has(principal) and not discard_keys else None
-            if not (kept and kept.pending and kept.recovery_file == recovery.new_file):  # else only finish that one
-                passphrase = self._new_passphrase(principal) if kept is None else None
+            custody = self.vault.load(principal) if self.vault.has(principal) and not discard_keys else None
+            is_begun = custody and custody.pending and custody.recovery_file == recovery.new_file
+            if not is_begun:
+                passphrase = self._new_passphrase(principal) if custody is None else None
                 async with _preflight(self.home, config, None) as resolver:
-                    staged = await recovering.prepare(resolver, recovery, kept)
+                    staged = await recovering.prepare(resolver, recovery, custody)
                 if not existed:
                     self.home.make()
                     stack.enter_context(self.home.identity_lock.hold())
@@ -126,29 +128,28 @@ class Restorer:
                 with closing(open_file(self.home)) as db:
                     if not members.present(db):
                         creating.enrol_again(db, principal, recovery.file.addresses, self.channel)
-                self.vault.save(staged) if kept else self.vault.save_under(staged, passphrase)
+                if custody:
+                    self.vault.save(staged)
+                else:
+                    self.vault.save_under(staged, passphrase)
             await self._settle(principal)
 
     def _new_passphrase(self, principal: bytes) -> str | None:
-        """Keys that replace protected ones are protected too, if a passphrase can be had."""
+        """Get a passphrase for keys that replace protected ones, if one can be had."""
         with suppress(TidingsError):
             if self.vault.label(principal).protected:
                 return self.vault.passphrases.get(CUSTODY_KEYS, new=True)
         return None
 
     def _report_move(self, backed_up: TrustedHistory) -> None:
-        """A restore builds on whatever the root has signed since, and cannot know whether that was the owner."""
+        """Raise an alarm if the root signed a move after the backup, since that may not have been the owner."""
         history = self.vault.label(backed_up.principal).history
         if history.home != backed_up.home:
             moved = [link for link in history.links if link.entry.home == backed_up.current.home][-1].entry.position + 1
             name = history.links[moved].name
+            error = foreign_entry(name, f"came after the backup, and moves you to {history.home}")
             with closing(open_workspace(self.home)) as db, db.transaction():
-                alarms.sound(
-                    db,
-                    foreign_entry(name, f"came after the backup, and moves you to {history.home}"),
-                    name.hex(),
-                    member=history.principal,
-                )
+                alarms.sound(db, error, name.hex(), member=history.principal)
 
     def _open(self, path: Path) -> tuple[Package, Manifest]:
         package = Package(path, lambda: self.vault.passphrases.get(PACKAGE))
@@ -169,14 +170,14 @@ class Restorer:
         config = config.model_copy(update={name: getattr(listed, name) for name in listed.model_fields_set})
         config.peers = peers | manifest.network.peers | listed.peers
         async with _preflight(self.home, config, manifest.certificates) as resolver:
-            kept = await prepare(resolver, manifest.owner.kept())
-            others = [await _restored(resolver, each.kept(), manifest.time) for each in manifest.others]
+            custody = await prepare(resolver, manifest.owner.custody())
+            others = [await _restored(resolver, each.custody(), manifest.time) for each in manifest.others]
         made = [path for path in (network.path, self.home.path / _CERTIFICATES, self.home.path) if not path.exists()]
         self.home.make()
         with self.home.identity_lock.hold():
             self._require_empty()
             try:
-                self._install(package, manifest, config, [*others, kept])
+                self._install(package, manifest, config, [*others, custody])
                 await self._settle(history.principal)
             except BaseException:
                 self._empty_unless_offered(history.principal, made)
@@ -191,7 +192,7 @@ class Restorer:
         return True
 
     async def _resume(self, manifest: Manifest, principal: bytes) -> bool:
-        """True if this package is here already, and its arrival is now complete."""
+        """Finish the arrival of this package, if it is here already. True if that is now complete."""
         if not self._has_unpacked(manifest):
             return False
         with self.home.identity_lock.hold():
@@ -212,9 +213,9 @@ class Restorer:
             return member_states.of(db, members.present(db)[0].principal)
 
     def _install(
-        self, package: Package, manifest: Manifest, config: NetworkConfig, custody: list[CustodyState]
+        self, package: Package, manifest: Manifest, config: NetworkConfig, everyone: list[CustodyState]
     ) -> None:
-        """The owner's custody is the last."""
+        """Put the package's files in place, and then custody, with the owner's last."""
         with self.home.scratch() as folder:
             workspace, spooled = folder / "workspace.db", folder / "spool.db"
             with drafting(workspace) as first, drafting(spooled) as second:
@@ -224,7 +225,7 @@ class Restorer:
                 scrub(copy.db, patient=True)
             with closing(open_file(self.home, workspace)) as db:
                 with db.transaction():
-                    self._reset(db, manifest, custody)
+                    self._reset(db, manifest, everyone)
                 scrub(db, patient=True)  # only the file itself is moved, so nothing may stay in its write-ahead log
             for leftover in self.home.path.glob("workspace.db*"):  # one with no member, which a crash left
                 leftover.unlink()
@@ -236,17 +237,16 @@ class Restorer:
             config = config.model_copy(update={"ca_file": Path(_CERTIFICATES)})
         config.save(NetworkFile(self.home.path).path)
         passphrase = self.vault.passphrases.get(PACKAGE) if manifest.protected else None
-        for kept in custody:
-            self.vault.save_under(kept, passphrase)
+        for custody in everyone:
+            self.vault.save_under(custody, passphrase)
 
-    def _reset(self, db: Connection, manifest: Manifest, custody: list[CustodyState]) -> None:
-        arriving = [kept.principal.id for kept in custody if kept.pending]
-        origin = Origin.of_node(custody[-1].principal.id, self.channel)
+    def _reset(self, db: Connection, manifest: Manifest, everyone: list[CustodyState]) -> None:
+        arriving = [custody.principal.id for custody in everyone if custody.pending]
+        origin = Origin.of_node(everyone[-1].principal.id, self.channel)
         installations.forget(db)
         for member in (each.principal for each in members.present(db)):
-            member_states.update(
-                db, member, state="arriving" if member in arriving else "fenced", package=manifest.id, due=0
-            )
+            state = "arriving" if member in arriving else "fenced"
+            member_states.update(db, member, state=state, package=manifest.id, due=0)
             if member not in arriving:
                 former_homes.forget(db, member)
             # A backup does not know what has been revoked since, and an eject takes only its owner along.
@@ -290,17 +290,17 @@ def _preflight(home: Home, config: NetworkConfig, certificates: bytes | None) ->
     return trial_resolver(replace(config.network(home.path), certificates=certificates), MemoryPins())
 
 
-async def _restored(resolver: Resolver, kept: CustodyState, backed_up: int) -> CustodyState:
-    """Another member's custody. If it cannot be restored, nothing is pending, and they use their recovery file."""
+async def _restored(resolver: Resolver, custody: CustodyState, backed_up: int) -> CustodyState:
+    """Stage another member's restore. If that fails, nothing is pending, and they use their recovery file."""
     with suppress(TidingsError):
-        base = kept.principal.following(await _latest(resolver, kept.principal.history, follow=True))
-        if base.holds("root") and base.history.home == kept.principal.history.home:
-            return renewed(kept, base, "restore", min(backed_up, clock.now()))
-    return kept
+        base = custody.principal.following(await _latest(resolver, custody.principal.history, follow=True))
+        if base.holds("root") and base.history.home == custody.principal.history.home:
+            return renewed(custody, base, "restore", min(backed_up, clock.now()))
+    return custody
 
 
 async def _latest(resolver: Resolver, ours: TrustedHistory, *, follow: bool) -> TrustedHistory:
-    """The history as the directories have it now, or ours if they are behind."""
+    """Return the history as the directories have it now, or ours if they are behind."""
     if (home := ours.current.home) is None:
         return ours
     await resolver.domains.introduce(home.domain, home.authority)

@@ -1,4 +1,4 @@
-"""Collects a mailbox: lease, store durably, and only then acknowledge."""
+"""Collects a mailbox. An envelope is leased, stored durably, and only then acknowledged, so a crash loses none."""
 
 import asyncio
 import logging
@@ -75,7 +75,7 @@ class Collector:
                 await asyncio.sleep(backoff(failures, longest=longest))
 
     async def collect(self, *, wait: int, reclaim: bool) -> int | None:
-        """How many envelopes the relay handed over, or None if we cannot take any."""
+        """Collect once. Return how many envelopes the relay handed over, or None if we cannot take any."""
         relay, prover, full = self._mailbox.relay, self._mailbox.prover, self._spool.full_domains()
         if full is None:
             await self._acknowledge()
@@ -92,9 +92,7 @@ class Collector:
         elif answer.empty:
             await self._spool.note_empty(prover.principal, relay, asked)
         # A crash here does the same. The second copies are duplicates, to the spool or to the node.
-        is_trickle = (
-            wait and len(answer.envelopes) and len(self._unacknowledged) < _FEW and answer.lease >= _SHORT_LEASE
-        )
+        is_trickle = wait and answer.envelopes and len(self._unacknowledged) < _FEW and answer.lease >= _SHORT_LEASE
         if not is_trickle or clock.elapsed() - self._acknowledged > _ACKNOWLEDGEMENT_GAP:
             await self._acknowledge()
         return len(answer.envelopes)
@@ -106,7 +104,7 @@ class Collector:
             await self._relays.acknowledge(self._mailbox.relay, self._mailbox.prover, some)
 
     def _store_all(self, envelopes: list[Leased]) -> list[Settlement]:
-        """An eject stops the mailbox and then takes the spool's lock, so what is acknowledged is in its package."""
+        """Store them, unless an eject has stopped the mailbox: all that is acknowledged must be in its package."""
         return list(map(self._store, envelopes)) if self._is_ours() else []
 
     def _store(self, leased: Leased) -> Settlement:
@@ -123,21 +121,20 @@ class Collector:
 
 
 def undrained(spool: Spool) -> list[Mailbox]:
-    """The mailboxes that can have mail. An old relay's can until it is seen empty, or its last envelope has expired."""
+    """List the mailboxes that can have mail. An old relay's can until it is seen empty, or all in it has expired."""
 
     def may_have_mail(mailbox: Mailbox) -> bool:
         if mailbox.left is None:
             return True
         closed = mailbox.left + STALE_VIEW
-        return (
-            spool.seen_empty(mailbox.prover.principal, mailbox.relay) < closed > clock.now() - limits.ENVELOPE_LIFETIME
-        )
+        emptied = spool.seen_empty(mailbox.prover.principal, mailbox.relay)
+        return emptied < closed and clock.now() < closed + limits.ENVELOPE_LIFETIME
 
     return list(filter(may_have_mail, mailboxes(files(spool.folder))))
 
 
 async def collect_all(spool: Spool, relays: Relays, arrived: Callable[[], None]) -> None:
-    """Follows the key files, so that a new key, a move or an eject needs no restart."""
+    """Collect every mailbox, following the key files, so that a new key, a move or an eject needs no restart."""
     tasks: dict[Mailbox, asyncio.Task[None]] = {}
     try:
         while True:
@@ -166,7 +163,7 @@ async def claim(stack: ExitStack, lock: Lock, role: str) -> None:
 
 
 async def serve(home: Home) -> None:
-    """The installation as a process of its own. It reads `installation/` and `network.toml`, and nothing else."""
+    """Run an installation as a process of its own. It reads only `installation/` and `network.toml`."""
     if not any(file.relay for file in files(home.installation)):
         raise TidingsError(NodeCode.NOT_JOINED, f"{home.path} has no mailbox to collect. Run `tidings join INVITE`.")
     if not mailboxes(files(home.installation)):

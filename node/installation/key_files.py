@@ -39,7 +39,7 @@ def files(folder: Path) -> list[InstallationFile]:
 
 
 def mailboxes(found: Iterable[InstallationFile]) -> list[Mailbox]:
-    """Those of the principals that have joined a domain, and that are still this installation's to collect."""
+    """List the mailboxes of those who have joined a domain, unless the installation has been stopped."""
     return [
         Mailbox(Prover(file.principal, file.home, file.key.key()), relay, left)
         for file in found

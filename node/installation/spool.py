@@ -1,4 +1,7 @@
-"""The spool: sealed envelopes on disk, between the installation that writes them and the node that reads them."""
+"""The spool keeps sealed envelopes on disk, between the installation that writes them and the node that reads them.
+
+Each sending domain has a bounded share of it, so that none can crowd out the others.
+"""
 
 from contextlib import closing
 from dataclasses import dataclass
@@ -92,18 +95,16 @@ class Spool:
 
     async def note_empty(self, recipient: bytes, relay: str, time: int) -> None:
         if abs(time - self.seen_empty(recipient, relay)) >= _EMPTY_NOTED_EVERY:
-            await self.db.write(
-                lambda db: db.execute("REPLACE INTO emptied VALUES (?, ?, ?)", (recipient, relay, time)).get
-            )
+            row = (recipient, relay, time)
+            await self.db.write(lambda db: db.execute("REPLACE INTO emptied VALUES (?, ?, ?)", row).get)
 
     def forget_emptied(self) -> None:
         with self.db.transaction():
             self.db.execute("DELETE FROM emptied")
 
     def seen_empty(self, recipient: bytes, relay: str) -> int:
-        return (
-            self.db.execute("SELECT time FROM emptied WHERE recipient = ? AND relay = ?", (recipient, relay)).get or 0
-        )
+        sql = "SELECT time FROM emptied WHERE recipient = ? AND relay = ?"
+        return self.db.execute(sql, (recipient, relay)).get or 0
 
     def waits_for(self, key: bytes) -> bool:
         return bool(self.db.execute("SELECT EXISTS (SELECT 1 FROM spool WHERE key = ?)", (key,)).get)
@@ -116,7 +117,7 @@ class Spool:
         self.db.execute("DELETE FROM dropped WHERE seq <= ?", (seq - _DROPS_KEPT,))
 
     def full_domains(self) -> list[str] | None:
-        """The sending domains that have used up their share, or None if the whole spool is full."""
+        """List the sending domains that have used up their share, or return None if the whole spool is full."""
         used = rows(self.db, "SELECT home, count(*), sum(bytes) FROM spool GROUP BY home")
         if sum(row[1] for row in used) >= TOTAL_BOUND[0] or sum(row[2] for row in used) >= TOTAL_BOUND[1]:
             return None
@@ -165,9 +166,8 @@ class Spool:
         return self._troubles(sql, recipient, before, limit)
 
     def dropped(self, recipient: bytes, before: int, limit: int) -> list[Trouble]:
-        return self._troubles(
-            "SELECT seq, name, home, code, message, time FROM dropped WHERE", recipient, before, limit
-        )
+        sql = "SELECT seq, name, home, code, message, time FROM dropped WHERE"
+        return self._troubles(sql, recipient, before, limit)
 
     def _troubles(self, select: str, recipient: bytes, before: int, limit: int) -> list[Trouble]:
         sql = f"{select} recipient = ? AND seq < ? ORDER BY seq DESC LIMIT ?"

@@ -1,4 +1,4 @@
-"""Members, agents, their grants, and the policies of folders."""
+"""Operations on members, agents, their grants, and the policies of folders. Nobody gives more than they have."""
 
 import sys
 from functools import partial
@@ -47,6 +47,8 @@ from node.records.writer import Writer
 _Who = Annotated[
     str, BeforeValidator(lambda who: EVERYONE if str(who).strip() == EVERYONE else names.parse_name(str(who)))
 ]
+_MOST = 1000
+_Some = Field(max_length=_MOST)
 
 
 class AddMember(Input):
@@ -106,123 +108,6 @@ class Policy(Output):
     inherited: bool
 
 
-@operation("member_add", "person-only", owner=True)
-def member_add(context: Context, request: AddMember) -> Added:
-    """Add a person, with a principal of their own and a token."""
-    from node.identity import creating, keys_and_moves
-    from node.operations.identity import with_changer
-
-    invite, error = Invite.parse(request.invite) if request.invite else None, None
-    member_states.require_active(context.db, context.caller.member.principal, "fenced")
-    principal, path, token, grant = creating.enrol(
-        context.home, context.db, context.vault, context.origin(), request.name, request.recovery_file
-    )
-    try:
-        if invite:
-            with_changer(context, lambda changer: keys_and_moves.join(changer, invite, None), principal)
-    except TidingsError as failure:
-        error = ErrorReport.of(
-            failure.within("They are a member, with no address yet. With their token, run `tidings join`")
-        )
-    address = members.by_principal(context.db, principal).address
-    return Added(
-        name=request.name,
-        token=token,
-        grant=grant,
-        principal=principal,
-        address=address,
-        recovery_file=path,
-        error=error,
-    )
-
-
-@operation("member_remove", "person-only", owner=True)
-def member_remove(context: Context, request: RemoveMember) -> Removed:
-    """End a member's tokens, agents and mailbox here. Their records stay. `succeed` hands over their work."""
-    from federation.service.running import run
-    from node.identity import installations
-
-    db = context.db
-    with context.changing():
-        member, owner, origin = members.by_name(context.db, request.name), members.owner(db), context.origin()
-        if member.principal == owner.principal:
-            raise invalid("The home's owner cannot be removed.")
-        revoked = grants.revoke_all(db, origin, request.reason or "The member was removed.", member.principal)
-        MemberRemoved(cause=origin, principal=member.principal).write(db)
-        member_states.update(db, member.principal, state="removed", due=0)
-        db.wake()  # if this command is interrupted, the node stops their installations
-        folder_policies.ensure_managers(db, origin)
-    with context.home.identity_lock.hold():
-        run(installations.halt(context.home, db, member.principal))
-    return Removed(name=member.name, revoked=revoked)
-
-
-@operation("member_token", "person-only")
-def member_token(context: Context, request: NewToken) -> Issued:
-    """Issue another token for yourself or, as the owner, for any member. One that a token issues ends with it."""
-    with context.changing():
-        caller = context.caller
-        if caller.grant and request.name not in (None, caller.name):
-            raise denied("Another member's token is for the home's owner to issue.")
-        member, parent = (
-            members.by_name(context.db, request.name or caller.name),
-            caller.grant.id if caller.grant else None,
-        )
-        grants.require_depth(context.db, context.caller)
-        token, grant = grants.issue(
-            context.db, context.origin(), member.principal, None, GrantTerms(risk="person-only"), parent
-        )
-    return Issued(name=member.name, token=token, grant=grant)
-
-
-@operation("member_list", "read")
-def member_list(context: Context, request: Nothing) -> Page[ListedMember]:
-    """The members, the owner first, with their agents."""
-    everyone = members.present(context.db)
-    return Page(
-        items=[ListedMember(**vars(each), agents=list(members.agents(context.db, each.principal))) for each in everyone]
-    )
-
-
-@operation("policy_show", "read")
-def policy_show(context: Context, request: ByFolder) -> Policy:
-    """Who may view, edit and manage what is in a folder."""
-    return _policy(reader := context.reader(), _folder(reader, request.folder))
-
-
-@operation("policy_set", "person-only")
-def policy_set(context: Context, request: SetPolicy) -> Policy:
-    """Give a folder a policy of its own, which replaces those above it. Whoever it leaves out cannot see it."""
-    with context.changing():
-        folder = _folder(reader := context.reader(), request.folder)
-        if not reader.access.allows(folder.num if folder else TOP, "manage"):
-            raise denied("A folder's policy is for someone who manages it.")
-        if request.levels is not None:
-            for name in request.levels.keys() - {EVERYONE}:
-                members.by_name(context.db, name)
-            if not folder_policies.has_manager(context.db, request.levels):
-                raise invalid("Someone must manage it, or nobody could change its policy again.")
-        PolicySet(cause=context.origin(), folder=folder.id if folder else None, levels=request.levels).write(context.db)
-        return _policy(context.reader(), folder)
-
-
-def _folder(reader: Reader, text: str) -> Record | None:
-    if text.strip() != "/":
-        return reader.find_folder(text)
-    if TOP not in reader.access.levels:
-        raise denied("You cannot see the top folder.")
-    return None
-
-
-def _policy(reader: Reader, folder: Record | None) -> Policy:
-    governed = reader.access.tree.governed[num := folder.num if folder else TOP]
-    return Policy(folder=folder.id if folder else None, levels=governed.levels, inherited=governed.by != num)
-
-
-_MOST = 1000
-_Some = Field(max_length=_MOST)
-
-
 class Narrowing(Input):
     """What is left out is as the giver has it."""
 
@@ -270,20 +155,104 @@ class Revoked(Output):
     revoked: int = Field(description="How many grants ended, with its descendants.")
 
 
+@operation("member_add", "person-only", owner=True)
+def member_add(context: Context, request: AddMember) -> Added:
+    """Add a person, with a principal of their own and a token."""
+    from node.identity import creating, keys_and_moves
+
+    invite, error = Invite.parse(request.invite) if request.invite else None, None
+    member_states.require_active(context.db, context.caller.member.principal, "fenced")
+    principal, path, token, grant = creating.enrol(
+        context.home, context.db, context.vault, context.origin(), request.name, request.recovery_file
+    )
+    try:
+        if invite:
+            context.change_keys(lambda changer: keys_and_moves.join(changer, invite, None), principal)
+    except TidingsError as failure:
+        advice = "They are a member, with no address yet. With their token, run `tidings join`"
+        error = ErrorReport.of(failure.within(advice))
+    member = members.by_principal(context.db, principal)
+    return Added(**vars(member), token=token, grant=grant, recovery_file=path, error=error)
+
+
+@operation("member_remove", "person-only", owner=True)
+def member_remove(context: Context, request: RemoveMember) -> Removed:
+    """End a member's tokens, agents and mailbox here. Their records stay. `succeed` hands over their work."""
+    from node.identity import installations
+
+    db = context.db
+    with context.changing():
+        member, owner, origin = members.by_name(context.db, request.name), members.owner(db), context.origin()
+        if member.principal == owner.principal:
+            raise invalid("The home's owner cannot be removed.")
+        revoked = grants.revoke_all(db, origin, request.reason or "The member was removed.", member.principal)
+        MemberRemoved(cause=origin, principal=member.principal).write(db)
+        member_states.update(db, member.principal, state="removed", due=0)
+        db.after_commit(context.home.bell.ring)  # if this command is interrupted, the node stops their installations
+        folder_policies.ensure_managers(db, origin)
+    with context.home.identity_lock.hold():
+        context.run(installations.halt(context.home, db, member.principal))
+    return Removed(name=member.name, revoked=revoked)
+
+
+@operation("member_token", "person-only")
+def member_token(context: Context, request: NewToken) -> Issued:
+    """Issue another token for yourself or, as the owner, for any member. One that a token issues ends with it."""
+    with context.changing():
+        caller = context.caller
+        if caller.grant and request.name not in (None, caller.name):
+            raise denied("Another member's token is for the home's owner to issue.")
+        member = members.by_name(context.db, request.name or caller.name)
+        grants.require_depth(context.db, caller)
+        token, grant = grants.issue(context.db, context.origin(), member.principal, None, grants.UNRESTRICTED)
+    return Issued(name=member.name, token=token, grant=grant)
+
+
+@operation("member_list", "read")
+def member_list(context: Context, request: Nothing) -> Page[ListedMember]:
+    """The members, the owner first, with their agents."""
+    everyone = members.present(context.db)
+    return Page(
+        items=[ListedMember(**vars(each), agents=list(members.agents(context.db, each.principal))) for each in everyone]
+    )
+
+
+@operation("policy_show", "read")
+def policy_show(context: Context, request: ByFolder) -> Policy:
+    """Who may view, edit and manage what is in a folder."""
+    reader = context.reader()
+    return _policy(reader, _folder(reader, request.folder))
+
+
+@operation("policy_set", "person-only")
+def policy_set(context: Context, request: SetPolicy) -> Policy:
+    """Give a folder a policy of its own, which replaces those above it. Whoever it leaves out cannot see it."""
+    with context.changing():
+        reader = context.reader()
+        folder = _folder(reader, request.folder)
+        if not reader.access.allows(folder.num if folder else TOP, "manage"):
+            raise denied("A folder's policy is for someone who manages it.")
+        if request.levels is not None:
+            for name in request.levels.keys() - {EVERYONE}:
+                members.by_name(context.db, name)
+            if not folder_policies.has_manager(context.db, request.levels):
+                raise invalid("Someone must manage it, or nobody could change its policy again.")
+        PolicySet(cause=context.origin(), folder=folder.id if folder else None, levels=request.levels).write(context.db)
+        return _policy(context.reader(), folder)
+
+
 @operation("agent_add", "person-only")
 def agent_add(context: Context, request: AddAgent) -> AddedAgent:
     """Issue a grant to an agent of yours, making the agent if it is new. Mail from its recipients is allowed."""
     db = context.db
     with context.changing():
         caller, origin, terms = context.caller, context.origin(), _terms(context, request, GrantTerms())
-        grants.require_depth(context.db, context.caller)
+        grants.require_depth(context.db, caller)
         if (known := members.named(db, request.name)) is None:
             editing.enrol_agent(Writer(context.reader(), origin), request.name)
         elif known != (caller.member.principal, True):
             raise invalid(f"A member, or another member's agent, is named {request.name}.")
-        token, id_ = grants.issue(
-            db, origin, origin.actor, request.name, terms, caller.grant.id if caller.grant else None
-        )
+        token, id_ = grants.issue(db, origin, origin.actor, request.name, terms)
         for who in terms.recipients:
             contacts.set_rule(db, origin, who, "accept")
         ingest.reconsider(db, origin, context.member)
@@ -299,14 +268,12 @@ def grant_delegate(context: Context, request: Narrowing) -> Issued:
         caller = context.caller
         if not caller.grant or not caller.agent:
             raise invalid("This is for agents. A person uses `tidings agent add`.")
-        grants.require_depth(context.db, context.caller)
+        grants.require_depth(context.db, caller)
         terms = _terms(context, request, caller.terms)
         if beyond := grants.wider(terms, caller.terms):
             raise denied(f"You can delegate only a narrower grant, and this is wider in: {', '.join(beyond)}.")
         grants.require_room(context.db, caller.agent)
-        token, id_ = grants.issue(
-            context.db, context.origin(), caller.member.principal, caller.agent, terms, caller.grant.id
-        )
+        token, id_ = grants.issue(context.db, context.origin(), caller.member.principal, caller.agent, terms)
     return Issued(name=caller.agent, token=token, grant=id_)
 
 
@@ -326,13 +293,9 @@ def grant_revoke(context: Context, request: RevokeGrant) -> Revoked:
 
 
 def client_configuration(token: str, **where: str) -> dict[str, Any]:
-    """It names this very interpreter, since a client's PATH seldom has the `tidings` command."""
-    server = {
-        "command": sys.executable,
-        "args": ["-P", "-m", "tidings", "mcp"],
-        "env": {**where, "TIDINGS_TOKEN": token},
-    }
-    return {"mcpServers": {"tidings": server}}
+    """Make an MCP client's settings. They name this interpreter, since a client's PATH seldom has `tidings`."""
+    server = {"command": sys.executable, "args": ["-P", "-m", "tidings", "mcp"]}
+    return {"mcpServers": {"tidings": {**server, "env": {**where, "TIDINGS_TOKEN": token}}}}
 
 
 def granted(context: Context, grant: grants.Grant) -> Granted:
@@ -340,6 +303,20 @@ def granted(context: Context, grant: grants.Grant) -> Granted:
     member = members.by_principal(context.db, grant.member).name
     more = {"member": member, "state": state, "recipients": [*grant.terms.members, *grant.terms.recipients]}
     return Granted.model_validate({**vars(grant), **vars(grant.terms), **more})
+
+
+def _folder(reader: Reader, text: str) -> Record | None:
+    if text.strip() != "/":
+        return reader.find_folder(text)
+    if TOP not in reader.access.levels:
+        raise denied("You cannot see the top folder.")
+    return None
+
+
+def _policy(reader: Reader, folder: Record | None) -> Policy:
+    num = folder.num if folder else TOP
+    governed = reader.access.tree.governed[num]
+    return Policy(folder=folder.id if folder else None, levels=governed.levels, inherited=governed.by != num)
 
 
 def _terms(context: Context, request: Narrowing, giver: GrantTerms) -> GrantTerms:

@@ -1,7 +1,11 @@
-"""Who calls, through which surface, on which home."""
+"""What an operation is given: who calls, through which surface, on which home.
 
+Custody and the network are imported when first used, here and in the operations, so a local command loads neither.
+"""
+
+from collections.abc import Awaitable, Callable, Coroutine
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from federation.core.errors import TidingsError
 from federation.service.transactions import Connection
@@ -13,6 +17,9 @@ from node.workspace.opening import open_workspace
 
 if TYPE_CHECKING:
     from node.custody.vault import Vault
+    from node.identity.key_changes import KeyChanger
+
+T = TypeVar("T")
 
 
 class Context(CallContext):
@@ -35,6 +42,22 @@ class Context(CallContext):
         if self.home.is_standby:
             raise TidingsError(NodeCode.READ_ONLY, f"{self.home.workspace} is an export, and has no keys.")
         return Vault(self.home.custody, self._passphrases)
+
+    def change_keys(self, work: "Callable[[KeyChanger], Awaitable[T]]", member: bytes | None = None) -> T:
+        """Do some work on a member's history, by default the caller's, under the identity lock."""
+        from node.identity.key_changes import changing_keys
+
+        async def main() -> T:
+            principal = member or self.member.principal
+            async with changing_keys(self.home, self.db, self.vault, principal, self.channel) as changer:
+                return await work(changer)
+
+        return self.run(main())
+
+    def run(self, work: Coroutine[Any, Any, T]) -> T:
+        from federation.service.running import run
+
+        return run(work)
 
     def close(self) -> None:
         if db := self.__dict__.pop("db", None):

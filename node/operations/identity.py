@@ -1,19 +1,18 @@
-"""A member's address and home: joining, moving, peers, and carrying the workspace elsewhere."""
+"""Operations on a member's address and home: joining, moving, peers, and carrying the workspace elsewhere."""
 
-from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Self
 
 from pydantic import Field, model_validator
 
-from federation.core import names
+from federation.core import limits, names
 from federation.core.errors import TidingsError
 from federation.core.invite import Invite
 from federation.files import FileCode
 from federation.service.config import NetworkFile
-from federation.service.sql_pins import Direct, SqlPins
-from node.access import contacts, member_states
+from node.access import contacts
+from node.custody import recovery_files
 from node.custody.recovery_files import RecoveryFile
 from node.errors import NodeCode, denied, not_found
 from node.fields import ErrorReport, Id, Input, LocalPath, Nothing, Output, Page, Past, Text
@@ -21,27 +20,25 @@ from node.installation.spool import Spool
 from node.mail.inbound import ingest
 from node.mail.outbound import delivery_status
 from node.operations.context import Context
+from node.operations.orientation import Me, me
 from node.operations.registry import dispatch, operation
 
 if TYPE_CHECKING:
     from node.identity.key_changes import KeyChanger
 
 
-T = TypeVar("T")
-
-
-class Founding(Input):
+class NewWorkspace(Input):
     recovery_file: LocalPath | None = Field(
         default=None, description="Where to write the recovery key. By default, your home folder."
     )
     protect: bool = Field(default=False, description="Encrypt the custody keys under a passphrase.")
 
 
-class Init(Founding):
+class Init(NewWorkspace):
     name: Text = Field(description="Your name.")
 
 
-class Join(Founding):
+class Join(NewWorkspace):
     invite: Text
 
 
@@ -50,16 +47,7 @@ class Move(Input):
     recovery_file: LocalPath | None = Field(default=None, description="To write the new home into.")
 
 
-class Me(Output):
-    principal: Id
-    name: str
-    address: str | None
-    home: Path | None = Field(description="Null for a caller from afar.")
-    standing: member_states.Activity
-    agent: str | None
-
-
-class Founded(Me):
+class Initialised(Me):
     recovery_file: Path
 
 
@@ -71,138 +59,6 @@ class IdentityChanged(Me):
 class Moved(IdentityChanged):
     recovery_file_is_current: bool | None
     """Null if none was given."""
-
-
-@operation("init", "person-only", owner=True)
-def init(context: Context, request: Init) -> Founded:
-    """Make a workspace and a principal, with no domain yet."""
-    if not _found(context, names.parse_name(request.name), request):
-        raise TidingsError(
-            NodeCode.ALREADY_INITIALISED,
-            f"{context.home.path} is already the workspace of {context.member.name}. Name another folder with --home.",
-        )
-    return _founded(context)
-
-
-@operation("join", "person-only")
-def join(context: Context, request: Join) -> Founded:
-    """Take the address that an invite offers, making the workspace first if there is none."""
-    from node.identity import keys_and_moves
-
-    invite = _invite(context, request.invite)
-    is_new = _found(context, invite.name, request)
-    if request.protect and not context.vault.label(context.member.principal).protected:
-        dispatch(context, "keys_protect", {})
-    try:
-        with_changer(context, lambda changer: keys_and_moves.join(changer, invite, request.recovery_file))
-    except TidingsError as error:
-        if not is_new:
-            raise
-        made = f"The workspace was made, with the recovery file {_founded(context).recovery_file}."
-        raise TidingsError(error.code, f"{error} {made} Run `tidings join` again.", retryable=error.retryable) from None
-    return _founded(context)
-
-
-@operation("move", "person-only")
-def move(context: Context, request: Move) -> Moved:
-    """Take the address that an invite offers, in place of the present one. Contacts follow of their own accord."""
-    from node.identity import keys_and_moves
-
-    invite = _invite(context, request.invite)
-    with_changer(context, lambda changer: keys_and_moves.move(changer, invite, request.recovery_file))
-    return moved(context, request.recovery_file)
-
-
-@operation("whoami", "read")
-def whoami(context: Context, request: Nothing) -> Me:
-    """The caller's principal and address, and whether this home speaks for them."""
-    return me(context)
-
-
-def me(context: Context) -> Me:
-    member = context.member
-    return Me(
-        **vars(member),
-        home=None if context.is_remote else context.home.path,
-        standing=member_states.of(context.db, member.principal).state,
-        agent=context.caller.agent,
-    )
-
-
-def with_changer(context: Context, work: "Callable[[KeyChanger], Awaitable[T]]", member: bytes | None = None) -> T:
-    from federation.service.running import run
-    from node.identity.key_changes import changing_keys
-
-    async def main() -> T:
-        async with changing_keys(
-            context.home, context.db, context.vault, member or context.member.principal, context.channel
-        ) as changer:
-            return await work(changer)
-
-    return run(main())
-
-
-def changed(context: Context) -> IdentityChanged:
-    """After a change of history: send the notices now, unless a running node will."""
-    from federation.service.running import run
-    from node.runtime import lifecycle
-
-    with suppress(TidingsError):  # they are in the outbox, and the change has been made
-        run(lifecycle.deliver(context.home, context.db, context.vault, None))
-    return IdentityChanged(**vars(me(context)), problems=obstacles(context))
-
-
-def obstacles(context: Context) -> list[ErrorReport]:
-    from node.identity import former_homes, installations
-
-    waiting = [
-        ErrorReport(code=code, message=message)
-        for code, message in delivery_status.obstacles(context.home, context.db, context.member.principal)
-    ]
-    waiting += [
-        ErrorReport(
-            code=FileCode.FILE_MISSING, message=f"The installation in {place.path} is not there, and may have mail."
-        )
-        for place in installations.elsewhere(context.db).values()
-        if context.token is None
-        if not place.installation.is_dir()
-    ]
-    return waiting + [
-        ErrorReport(
-            code=NodeCode.RECOVERY_UNTOLD,
-            message=f"{domain}, an earlier home, has not taken your recovery, and is being tried again. "
-            "Unless it is gone for good, it may still show your old keys to those whom you have not told.",
-        )
-        for domain in former_homes.untold(context.db, context.member.principal)
-    ]
-
-
-def moved(context: Context, recovery_file: Path | None) -> Moved:
-    from node.custody import recovery_files
-
-    history = context.vault.label(context.member.principal).history
-    is_current = recovery_files.is_current(recovery_file, history) if recovery_file else None
-    return Moved(**vars(changed(context)), recovery_file_is_current=is_current)
-
-
-def _invite(context: Context, text: str) -> Invite:
-    """Joining lists the invite's URL for the whole node, so a member's invite must lead where the owner has listed."""
-    invite = Invite.parse(text)
-    if context.token is not None and NetworkFile(context.home.path).read().peers.get(invite.domain) != invite.url:
-        raise denied(f"First ask the home's owner to run `tidings peer add {invite.domain} {invite.url}`.")
-    return invite
-
-
-def _found(context: Context, name: str, request: Founding) -> bool:
-    from node.identity.creating import create_workspace
-
-    return create_workspace(
-        context.home, context.vault, name, request.recovery_file, context.channel, protect=request.protect
-    )
-
-
-def _founded(context: Context) -> Founded:
-    return Founded(**vars(me(context)), recovery_file=context.vault.label(context.member.principal).recovery_file)
 
 
 class ByDomain(Input):
@@ -236,70 +92,6 @@ class Contact(Output):
     address: str
     principal: Id
     previous: Id | None
-
-
-@operation("peer_add", "person-only", owner=True)
-def peer_add(context: Context, request: AddPeer) -> Peer:
-    """Say where a domain with no public address is found."""
-    peer = Peer(domain=names.parse_domain(request.domain), url=names.parse_url(request.url))
-    context.home.make()
-    NetworkFile(context.home.path).add_peer(peer.domain, peer.url)
-    if context.home.is_served():
-        from node.runtime.lifecycle import hurry
-
-        hurry(context.home, context.db)
-    return peer
-
-
-@operation("peer_list", "person-only", owner=True, writes=False)
-def peer_list(context: Context, request: Nothing) -> Page[Peer]:
-    """The domains whose URLs are listed."""
-    peers = NetworkFile(context.home.path).read().peers
-    return Page(items=[Peer(domain=domain, url=url) for domain, url in sorted(peers.items())])
-
-
-@operation("peer_remove", "person-only", owner=True)
-def peer_remove(context: Context, request: ByDomain) -> Peer:
-    """Look for a domain at its public address again."""
-    domain, network = names.parse_domain(request.domain), NetworkFile(context.home.path)
-    if (url := network.read().peers.get(domain)) is None:
-        raise not_found(f"{domain} is not listed. See `tidings peer list`.")
-    network.remove_peer(domain)
-    return Peer(domain=domain, url=url)
-
-
-@operation("peer_repin", "person-only", owner=True)
-def peer_repin(context: Context, request: Repin) -> Repinned:
-    """Accept the authority key that a domain shows now. First ask its operator, by another way, if it is theirs."""
-    from node.identity import installations
-    from node.runtime.lifecycle import hurry
-
-    domain, expected = names.parse_domain(request.domain), names.parse_fingerprint(request.authority)
-
-    async def repin(changer: "KeyChanger") -> tuple[str, str | None]:
-        before = await changer.resolver.domains.pins.descriptor(domain)
-        descriptor = await changer.resolver.domains.repin(domain, expected)
-        for place in (context.home, *installations.elsewhere(context.db).values()):
-            if place.installation.is_dir():
-                with closing(Spool(place.installation)) as spool:
-                    await SqlPins(Direct(spool.db)).pin_descriptor(descriptor)
-        return descriptor.authority.hex(), before.authority.hex() if before else None
-
-    authority, previous = with_changer(context, repin)
-    hurry(context.home, context.db)
-    return Repinned(**vars(changed(context)), domain=domain, authority=authority, previous=previous)
-
-
-@operation("contact_repin", "person-only", owner=True)
-def contact_repin(context: Context, request: ByAddress) -> Contact:
-    """Let an address mean whoever holds it now. Your rule about it stays with its earlier holder."""
-    address = names.parse_address(request.address)
-    holder = with_changer(context, lambda changer: changer.resolver.holder(address)).principal
-    with context.db.transaction():
-        previous = contacts.pinned(context.db, address)
-        contacts.repin(context.db, context.origin(), address, holder)
-        ingest.reconsider(context.db, context.origin(), context.member)
-    return Contact(address=address, principal=holder, previous=previous)
 
 
 class ByFile(Input):
@@ -340,12 +132,117 @@ class Packed(Me):
     bytes: int | None
 
 
+@operation("init", "person-only", owner=True)
+def init(context: Context, request: Init) -> Initialised:
+    """Make a workspace and a principal, with no domain yet."""
+    if not _create(context, names.parse_name(request.name), request):
+        raise TidingsError(
+            NodeCode.ALREADY_INITIALISED,
+            f"{context.home.path} is already the workspace of {context.member.name}. Name another folder with --home.",
+        )
+    return _created(context)
+
+
+@operation("join", "person-only")
+def join(context: Context, request: Join) -> Initialised:
+    """Take the address that an invite offers, making the workspace first if there is none."""
+    from node.identity import keys_and_moves
+
+    invite = _invite(context, request.invite)
+    is_new = _create(context, invite.name, request)
+    if request.protect and not context.vault.label(context.member.principal).protected:
+        dispatch(context, "keys_protect", {})
+    try:
+        context.change_keys(lambda changer: keys_and_moves.join(changer, invite, request.recovery_file))
+    except TidingsError as error:
+        if not is_new:
+            raise
+        made = f"The workspace was made, with the recovery file {_created(context).recovery_file}."
+        raise TidingsError(error.code, f"{error} {made} Run `tidings join` again.", retryable=error.retryable) from None
+    return _created(context)
+
+
+@operation("move", "person-only")
+def move(context: Context, request: Move) -> Moved:
+    """Take the address that an invite offers, in place of the present one. Contacts follow of their own accord."""
+    from node.identity import keys_and_moves
+
+    invite = _invite(context, request.invite)
+    context.change_keys(lambda changer: keys_and_moves.move(changer, invite, request.recovery_file))
+    return moved(context, request.recovery_file)
+
+
+@operation("peer_add", "person-only", owner=True)
+def peer_add(context: Context, request: AddPeer) -> Peer:
+    """Say where a domain with no public address is found."""
+    peer = Peer(domain=names.parse_domain(request.domain), url=names.parse_url(request.url))
+    context.home.make()
+    NetworkFile(context.home.path).add_peer(peer.domain, peer.url)
+    if context.home.is_served():
+        from node.runtime.lifecycle import hurry
+
+        hurry(context.home, context.db)
+    return peer
+
+
+@operation("peer_list", "person-only", owner=True, writes=False)
+def peer_list(context: Context, request: Nothing) -> Page[Peer]:
+    """The domains whose URLs are listed."""
+    peers = NetworkFile(context.home.path).read().peers
+    return Page(items=[Peer(domain=domain, url=url) for domain, url in sorted(peers.items())])
+
+
+@operation("peer_remove", "person-only", owner=True)
+def peer_remove(context: Context, request: ByDomain) -> Peer:
+    """Look for a domain at its public address again."""
+    domain, network = names.parse_domain(request.domain), NetworkFile(context.home.path)
+    if (url := network.read().peers.get(domain)) is None:
+        raise not_found(f"{domain} is not listed. See `tidings peer list`.")
+    network.remove_peer(domain)
+    return Peer(domain=domain, url=url)
+
+
+@operation("peer_repin", "person-only", owner=True)
+def peer_repin(context: Context, request: Repin) -> Repinned:
+    """Accept the authority key that a domain shows now. First ask its operator, by another way, if it is theirs."""
+    from federation.service.sql_pins import Direct, SqlPins
+    from node.identity import installations
+    from node.runtime.lifecycle import hurry
+
+    domain, expected = names.parse_domain(request.domain), names.parse_fingerprint(request.authority)
+
+    async def repin(changer: "KeyChanger") -> tuple[str, str | None]:
+        before = await changer.resolver.domains.pins.descriptor(domain)
+        descriptor = await changer.resolver.domains.repin(domain, expected)
+        for place in (context.home, *installations.elsewhere(context.db).values()):
+            if place.installation.is_dir():
+                with closing(Spool(place.installation)) as spool:
+                    await SqlPins(Direct(spool.db)).pin_descriptor(descriptor)
+        return descriptor.authority.hex(), before.authority.hex() if before else None
+
+    authority, previous = context.change_keys(repin)
+    hurry(context.home, context.db)
+    return Repinned(**vars(changed(context)), domain=domain, authority=authority, previous=previous)
+
+
+@operation("contact_repin", "person-only", owner=True)
+def contact_repin(context: Context, request: ByAddress) -> Contact:
+    """Let an address mean whoever holds it now. Your rule about it stays with its earlier holder."""
+    address = names.parse_address(request.address)
+    holder = context.change_keys(lambda changer: changer.resolver.holder(address)).principal
+    with context.db.transaction():
+        previous = contacts.pinned(context.db, address)
+        contacts.repin(context.db, context.origin(), address, holder)
+        ingest.reconsider(context.db, context.origin(), context.member)
+    return Contact(address=address, principal=holder, previous=previous)
+
+
 @operation("backup", "person-only", owner=True)
 def backup(context: Context, request: Backup) -> Packed:
     """Write the workspace and its keys to one file, encrypted under a passphrase."""
     from node.identity import backup
 
-    with_changer(context, lambda changer: backup.backup(changer, request.file, replace=request.replace))
+    context.change_keys(lambda changer: backup.backup(changer, request.file, replace=request.replace))
     return Packed(**vars(me(context)), file=request.file, bytes=request.file.stat().st_size)
 
 
@@ -355,39 +252,83 @@ def eject(context: Context, request: Eject) -> Packed:
     from node.identity import backup
 
     if file := request.file:
-        with_changer(context, lambda changer: backup.eject(changer, file))
+        context.change_keys(lambda changer: backup.eject(changer, file))
         return Packed(**vars(me(context)), file=file, bytes=file.stat().st_size)
-    with_changer(context, backup.cancel)
+    context.change_keys(backup.cancel)
     return Packed(**vars(changed(context)), file=None, bytes=None)
 
 
 @operation("adopt", "person-only", owner=True)
 def adopt(context: Context, request: ByFile) -> IdentityChanged:
     """Fill an empty home from an ejected package, under new keys."""
-    from federation.service.running import run
     from node.identity.restore import Restorer
 
-    run(Restorer(context.home, context.vault, context.channel).adopt(request.file))
+    context.run(Restorer(context.home, context.vault, context.channel).adopt(request.file))
     return changed(context)
 
 
 @operation("restore", "person-only", owner=True)
 def restore(context: Context, request: Restore) -> Moved:
     """Fill an empty home from a backup, under new keys. Contacts send again what they have sent since."""
-    from federation.service.running import run
     from node.identity.recovering import Recovery
     from node.identity.restore import Restorer
 
     path, invite = request.recovery_file, Invite.parse(request.invite) if request.invite else None
-    file = RecoveryFile.load(path) if path else None
-
-    def recovery(backed_up: int) -> Recovery | None:
-        return (
-            Recovery(path, file, backed_up if request.since is None else min(backed_up, request.since), invite)
-            if path and file
-            else None
-        )
-
-    arrival = Restorer(context.home, context.vault, context.channel)
-    run(arrival.restore(request.file, recovery, insist=invite is not None or request.since is not None))
+    since = limits.INTEGER if request.since is None else request.since  # it is no later than the backup
+    recovery = Recovery(path, RecoveryFile.load(path), since, invite) if path else None
+    insist = invite is not None or request.since is not None
+    context.run(Restorer(context.home, context.vault, context.channel).restore(request.file, recovery, insist=insist))
     return moved(context, path)
+
+
+def changed(context: Context) -> IdentityChanged:
+    """Send the notices of a change of history now, unless a running node will, and describe the caller."""
+    from node.runtime import lifecycle
+
+    with suppress(TidingsError):  # they are in the outbox, and the change has been made
+        context.run(lifecycle.deliver(context.home, context.db, context.vault, None))
+    return IdentityChanged(**vars(me(context)), problems=obstacles(context))
+
+
+def obstacles(context: Context) -> list[ErrorReport]:
+    """List why some of the caller's mail still waits."""
+    from node.identity import former_homes, installations
+
+    member = context.member.principal
+    found: list[tuple[str, str]] = list(delivery_status.obstacles(context.home, context.db, member))
+    for place in installations.elsewhere(context.db).values():
+        if context.token is None and not place.installation.is_dir():
+            found.append((FileCode.FILE_MISSING, f"The installation in {place.path} is not there, and may have mail."))
+    for domain in former_homes.untold(context.db, member):
+        message = (
+            f"{domain}, an earlier home, has not taken your recovery, and is being tried again. "
+            "Unless it is gone for good, it may still show your old keys to those whom you have not told."
+        )
+        found.append((NodeCode.RECOVERY_UNTOLD, message))
+    return [ErrorReport(code=code, message=message) for code, message in found]
+
+
+def moved(context: Context, recovery_file: Path | None) -> Moved:
+    history = context.vault.label(context.member.principal).history
+    is_current = recovery_files.is_current(recovery_file, history) if recovery_file else None
+    return Moved(**vars(changed(context)), recovery_file_is_current=is_current)
+
+
+def _invite(context: Context, text: str) -> Invite:
+    """Parse an invite. Its URL will be listed for the whole node, so a member's must be one that the owner listed."""
+    invite = Invite.parse(text)
+    if context.token is not None and NetworkFile(context.home.path).read().peers.get(invite.domain) != invite.url:
+        raise denied(f"First ask the home's owner to run `tidings peer add {invite.domain} {invite.url}`.")
+    return invite
+
+
+def _create(context: Context, name: str, request: NewWorkspace) -> bool:
+    from node.identity.creating import create_workspace
+
+    return create_workspace(
+        context.home, context.vault, name, request.recovery_file, context.channel, protect=request.protect
+    )
+
+
+def _created(context: Context) -> Initialised:
+    return Initialised(**vars(me(context)), recovery_file=context.vault.label(context.member.principal).recovery_file)

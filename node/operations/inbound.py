@@ -1,5 +1,6 @@
-"""The receiver's policy: rules, the hold, and what could not be verified."""
+"""Operations on what may enter: rules, the hold, and what could not be verified. No agent can use any."""
 
+from collections.abc import Callable
 from contextlib import closing
 from typing import Literal, Self
 
@@ -14,8 +15,7 @@ from node.access.contacts import RuleAction
 from node.errors import NodeCode
 from node.fields import ById, ErrorReport, Id, Input, Moment, Output, Page, Paging, Text
 from node.installation.spool import Spool, Trouble
-from node.mail import attached_files
-from node.mail.attached_files import ShownAttachment
+from node.mail.attached_files import ShownAttachment, describe
 from node.mail.inbound import hold, ingest, rule_text
 from node.mail.inbound.rule_text import Applied, ApplyRules, RuleFileText, Tried, Try, Version
 from node.mail.message import MessageContent, content_of
@@ -56,15 +56,8 @@ class HeldItem(Output):
 
     @classmethod
     def of(cls, held: hold.Held, **more: object) -> Self:
-        return cls.model_validate(
-            {
-                **vars(held),
-                "sender": held.sender.address,
-                "author": held.sender.principal,
-                "suspect": held.suspect is not None,
-                **more,
-            }
-        )
+        who = {"sender": held.sender.address, "author": held.sender.principal, "suspect": held.suspect is not None}
+        return cls.model_validate(vars(held) | who | more)
 
 
 class HeldMessage(MessageContent, HeldItem):
@@ -118,17 +111,10 @@ def held_show(context: Context, request: ById) -> HeldMessage:
     unit, db = hold.judged(context.db, held), context.db
     to = [party.address or cid(party.principal or b"") for party in unit.audience]
     enclosed = hold.waiting_on(db, context.member.principal, unit.author, b"", held.unit)
-    return HeldMessage.of(
-        held,
-        to=to,
-        **content_of(unit) if isinstance(unit, Message) else {"body": unit.body},
-        agent=unit.agent,
-        shares=[HeldItem.of(each) for each in enclosed],
-        attachments=[
-            attached_files.describe(context.reader(), unit.author, each)
-            for each in getattr(unit, "attachments", None) or ()
-        ],
-    )
+    content = content_of(unit) if isinstance(unit, Message) else {"body": unit.body}
+    files = [describe(context.reader(), unit.author, each) for each in getattr(unit, "attachments", None) or ()]
+    shares = [HeldItem.of(each) for each in enclosed]
+    return HeldMessage.of(held, to=to, **content, agent=unit.agent, shares=shares, attachments=files)
 
 
 @operation("held_accept", "person-only")
@@ -146,15 +132,31 @@ def held_refuse(context: Context, request: ById) -> Decided:
 @operation("spool_waiting", "person-only", writes=False)
 def spool_waiting(context: Context, request: Paging) -> Page[Unread]:
     """Envelopes that have arrived and cannot be verified yet, and why."""
-    with closing(_spool(context)) as spool:
-        return _unread(request, spool.waiting(context.member.principal, request.before, request.limit + 1))
+    return _unread(context, request, Spool.waiting)
 
 
 @operation("spool_dropped", "person-only", writes=False)
 def spool_dropped(context: Context, request: Paging) -> Page[Unread]:
     """Envelopes that were thrown away unread, and why."""
-    with closing(_spool(context)) as spool:
-        return _unread(request, spool.dropped(context.member.principal, request.before, request.limit + 1))
+    return _unread(context, request, Spool.dropped)
+
+
+@operation("rules_export", "person-only", writes=False)
+def rules_export(context: Context, request: Version) -> RuleFileText:
+    """Your rule file, as you wrote it."""
+    return rule_text.export(context, request)
+
+
+@operation("rules_try", "person-only", writes=False)
+def rules_try(context: Context, request: Try) -> Page[Tried]:
+    """What a rule file would do with your held and recent mail. Nothing changes."""
+    return rule_text.trial(context, request)
+
+
+@operation("rules_apply", "person-only")
+def rules_apply(context: Context, request: ApplyRules) -> Applied:
+    """Make a rule file your rules, as their next version. It also decides what is held."""
+    return rule_text.apply(context, request)
 
 
 def _rule(context: Context, text: str, action: RuleAction) -> Ruled:
@@ -175,33 +177,13 @@ def _decide(context: Context, id_: str, action: RuleAction) -> Decided:
     return Decided.of(held, admission="ingested" if action == "accept" else "refused")
 
 
-def _spool(context: Context) -> Spool:
-    if context.home.is_standby:
-        raise TidingsError(NodeCode.READ_ONLY, "An export has no spool.")
-    return Spool(context.home.installation)
-
-
-def _unread(request: Paging, found: list[Trouble]) -> Page[Unread]:
+def _unread(context: Context, request: Paging, ask: Callable[[Spool, bytes, int, int], list[Trouble]]) -> Page[Unread]:
     def unread(each: Trouble) -> Unread:
         problem = ErrorReport(code=each.code, message=each.message)
         return Unread(envelope=each.name, domain=each.home, problem=problem, time=each.time)
 
+    if context.home.is_standby:
+        raise TidingsError(NodeCode.READ_ONLY, "An export has no spool.")
+    with closing(Spool(context.home.installation)) as spool:
+        found = ask(spool, context.member.principal, request.before, request.limit + 1)
     return request.page(found, lambda trouble: trouble.seq, unread)
-
-
-@operation("rules_export", "person-only", writes=False)
-def rules_export(context: Context, request: Version) -> RuleFileText:
-    """Your rule file, as you wrote it."""
-    return rule_text.export(context, request)
-
-
-@operation("rules_try", "person-only", writes=False)
-def rules_try(context: Context, request: Try) -> Page[Tried]:
-    """What a rule file would do with your held and recent mail. Nothing changes."""
-    return rule_text.trial(context, request)
-
-
-@operation("rules_apply", "person-only")
-def rules_apply(context: Context, request: ApplyRules) -> Applied:
-    """Make a rule file your rules, as their next version. It also decides what is held."""
-    return rule_text.apply(context, request)

@@ -1,9 +1,9 @@
-"""The owner's keys: listing, replacing, protecting and recovering them."""
+"""Operations on a person's keys: listing, replacing, protecting and recovering them. No agent can use any."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from federation import clock
 from federation.core.errors import TidingsError
@@ -17,15 +17,15 @@ from node.custody.passphrase import tidy
 from node.custody.recovery_files import RecoveryFile
 from node.custody.vault import CUSTODY_KEYS, CustodyState
 from node.errors import NodeCode
-from node.fields import Id, Input, LocalPath, Moment, Nothing, Output, Past, Text
+from node.fields import Id, Input, LocalPath, Moment, Nothing, Output, Past, Text, Tidied
 from node.identity import lifetimes
 from node.operations.context import Context
-from node.operations.identity import IdentityChanged, Me, Moved, changed, me, moved, with_changer
+from node.operations.identity import IdentityChanged, Moved, changed, moved
+from node.operations.orientation import Me, me
 from node.operations.registry import operation
 
 DEFAULT_SINCE = 30 * DAY
-
-_Custody = Annotated[Literal["root", "signing", "encryption"], BeforeValidator(lambda word: str(word).strip().lower())]
+_Custody = Annotated[Literal["root", "signing", "encryption"], Tidied]
 
 
 class Key(Output):
@@ -99,8 +99,8 @@ def keys_list(context: Context, request: Nothing) -> Keys:
     from node.identity import installations
 
     member = context.member.principal
-    label = context.vault.label(member)
-    since, folders = lifetimes.listed_since(label.history), installations.folders(context.home, context.db, member)
+    summary = context.vault.label(member)
+    since, folders = lifetimes.listed_since(summary.history), installations.folders(context.home, context.db, member)
     active = (
         Key(
             id=key.kid,
@@ -110,15 +110,15 @@ def keys_list(context: Context, request: Nothing) -> Keys:
             until=since[key.kid] + lifetimes.ACTIVE if key.purpose == "encryption" else None,
             folder=folders.get(key.kid),
         )
-        for key in label.history.current.keys
+        for key in summary.history.current.keys
     )
     retired = (
         Key(id=kid, purpose="encryption", state="retired", since=time, until=time + lifetimes.RETIRED, folder=None)
-        for kid, time in label.retired.items()
+        for kid, time in summary.retired.items()
     )
     order = ["recovery", *CUSTODY, "installation"]
     items = sorted((*active, *retired), key=lambda key: order.index(key.purpose))
-    return Keys(**vars(me(context)), items=items, protected=label.protected, unfinished=label.change is not None)
+    return Keys(**vars(me(context)), items=items, protected=summary.protected, unfinished=summary.change is not None)
 
 
 @operation("keys_rotate", "person-only")
@@ -126,7 +126,7 @@ def keys_rotate(context: Context, request: Rotate) -> IdentityChanged:
     """Replace the custody keys, as routine. After a theft, revoke or recover them."""
     from node.identity import keys_and_moves
 
-    with_changer(context, lambda changer: keys_and_moves.rotate(changer, list(dict.fromkeys(request.only)) or CUSTODY))
+    context.change_keys(lambda changer: keys_and_moves.rotate(changer, list(dict.fromkeys(request.only)) or CUSTODY))
     return changed(context)
 
 
@@ -136,14 +136,13 @@ def keys_revoke(context: Context, request: RevokeKeys) -> Reset:
     from node.identity import keys_and_moves
 
     since = _since(request)
-    with_changer(context, lambda changer: keys_and_moves.revoke(changer, since))
+    context.change_keys(lambda changer: keys_and_moves.revoke(changer, since))
     return Reset(**vars(moved(context, None)), since=since)
 
 
 @operation("keys_recover", "person-only")
 def keys_recover(context: Context, request: Recover) -> Recovered:
     """Take the principal back with the recovery file, in its own home or an empty one."""
-    from federation.service.running import run
     from node.identity.recovering import Recovery
     from node.identity.restore import Restorer
 
@@ -152,19 +151,20 @@ def keys_recover(context: Context, request: Recover) -> Recovered:
         recovery_files.require_outside(new_file, context.home.path, "--new-recovery-file")
     invite = Invite.parse(request.invite) if request.invite else None
     plan = Recovery(request.recovery_file, file, since, invite, new_file)
+    restorer = Restorer(context.home, context.vault, context.channel)
     try:
-        run(Restorer(context.home, context.vault, context.channel).recover(plan, discard_keys=request.discard_keys))
+        context.run(restorer.recover(plan, discard_keys=request.discard_keys))
     except TidingsError as error:
         if error.code != NodeCode.PASSPHRASE_NEEDED:
             raise
         raise TidingsError(error.code, f"{error} If it is lost, add --discard-keys.") from None
-    label = context.vault.label(context.member.principal)
+    summary = context.vault.label(context.member.principal)
     return Recovered(
-        **vars(moved(context, label.recovery_file)),
+        **vars(moved(context, summary.recovery_file)),
         since=since,
-        recovery_file=label.recovery_file,
+        recovery_file=summary.recovery_file,
         replaced_recovery_key=new_file is not None,
-        protected=label.protected,
+        protected=summary.protected,
     )
 
 
@@ -172,7 +172,10 @@ def keys_recover(context: Context, request: Recover) -> Recovered:
 def keys_protect(context: Context, request: Protect) -> Protected:
     """Encrypt the custody keys under a passphrase, or change it."""
     vault, member = context.vault, context.member.principal
-    _require_no_node(context)
+    if context.home.is_served():
+        raise TidingsError(
+            NodeCode.ALREADY_RUNNING, "The running node could no longer open the keys. Stop it, and then try again."
+        )
     with context.home.identity_lock.hold():
         everyone, prompt = _custody(context), vault.passphrases.prompt
         if request.new_passphrase_file:
@@ -205,7 +208,7 @@ def installation_add(context: Context, request: AddInstallation) -> Installation
 
     if context.member.address is None:
         raise TidingsError(NodeCode.NOT_JOINED, "This workspace has no mailbox yet. Run `tidings join INVITE`.")
-    id_ = with_changer(context, lambda changer: keys_and_moves.add_installation(changer, request.folder))
+    id_ = context.change_keys(lambda changer: keys_and_moves.add_installation(changer, request.folder))
     return Installation(**vars(me(context)), id=id_, folder=request.folder)
 
 
@@ -214,22 +217,15 @@ def installation_revoke(context: Context, request: RevokeInstallation) -> Instal
     """Take an installation's key out of the history. The home's own installation gets a new one."""
     from node.identity import keys_and_moves
 
-    id_ = with_changer(context, lambda changer: keys_and_moves.revoke_installation(changer, request.id))
+    id_ = context.change_keys(lambda changer: keys_and_moves.revoke_installation(changer, request.id))
     changed(context)
     return Installation(**vars(me(context)), id=id_)
 
 
 def _custody(context: Context) -> list[CustodyState]:
-    """Of everyone who has ever been a member, since a node has one passphrase."""
+    """Load the custody of everyone who has ever been a member, since a node has one passphrase."""
     return [context.vault.load(principal) for principal in context.vault.principals()]
 
 
 def _since(request: RevokeKeys) -> int:
     return clock.now() - DEFAULT_SINCE if request.since is None else request.since
-
-
-def _require_no_node(context: Context) -> None:
-    if context.home.is_served():
-        raise TidingsError(
-            NodeCode.ALREADY_RUNNING, "The running node could no longer open the keys. Stop it, and then try again."
-        )

@@ -1,4 +1,4 @@
-"""Sending messages and records, following them, and answering requests."""
+"""Operations that send messages and records, follow them, and answer requests. Nothing leaves before its commit."""
 
 import base64
 from collections.abc import Callable, Iterator
@@ -59,16 +59,31 @@ class SharedOut(SentBatch):
     recipients: list[Recipient] = Field(description="Of the first.")
 
 
-@contextmanager
-def sending(context: Context, run: str | None = None) -> Iterator[SendTransaction]:
-    """One transaction. Once it is committed, what it queued is tried, and a permanent failure is its `error`."""
-    with context.changing():
-        member_states.require_active(context.db, context.caller.member.principal)
-        drafter = Drafter(context.reader(), context.origin(run))
-        yield (out := SendTransaction(context, drafter, events.head(context.db), delivery_status.last_id(context.db)))
-    out.error, context.has_news = _deliver(context, out.mark, out.repeated), False
-    if out.paused:
-        raise out.paused
+class Answered(Written, Fallible):
+    pass
+
+
+class Piece(Input):
+    upload: Upload | None = Field(default=None, description="Left out, it starts a file.")
+    index: int = Field(default=0, ge=0, le=limits.ATTACHMENT_BYTES // limits.CHUNK_BYTES)
+    data: str = Field(
+        max_length=-(-limits.CHUNK_BYTES // 3) * 4,
+        description=f"Base64 of {limits.CHUNK_BYTES:,} bytes, or fewer if it is the last.",
+    )
+
+
+class Uploaded(Output):
+    upload: Id
+
+
+class Read(ById):
+    offset: int = Field(default=0, ge=0)
+    length: int = Field(default=16_384, ge=1, le=limits.CHUNK_BYTES)
+
+
+class Bytes(Output):
+    data: str = Field(description="Base64. It ends with the chunk, so it may be shorter than was asked.")
+    next: int | None = Field(description="The offset to go on from.")
 
 
 @operation("send", "outward")
@@ -76,11 +91,10 @@ def send(context: Context, request: Draft) -> Sent:
     """Send a message. It succeeds once that is in the outbox; beyond an agent's grant, it waits for a person."""
     with sending(context) as out:
         found = out.post([("", lambda: out.drafter.message(request))])
-    record = (reader := context.reader()).find(cid(found[0][0]))
-    written = {"id": record.id, "version": record.version, "before": out.before, "seq": max(out.before, record.num)}
-    return Sent.model_validate(
-        {**written, "ids": found[0], "recipients": progress.recipients(reader, record), "error": out.error}
-    )
+    reader = context.reader()
+    record = reader.find(cid(found[0][0]))
+    written = Written(id=record.id, version=record.version, before=out.before, seq=max(out.before, record.num))
+    return Sent(**vars(written), ids=found[0], recipients=progress.recipients(reader, record), error=out.error)
 
 
 @operation("send_batch", "outward")
@@ -109,36 +123,9 @@ def share(context: Context, request: Share) -> SharedOut:
             out.drafter.share, request.ids, request.to, follow=request.follow, boundary=request.boundary, how=how
         )
         found = out.post([("", draft)])
-    first = (reader := context.reader()).find(cid(found[0][0]))
+    reader = context.reader()
+    first = reader.find(cid(found[0][0]))
     return SharedOut(id=first.id, ids=found[0], recipients=progress.recipients(reader, first), error=out.error)
-
-
-def _deliver(context: Context, mark: int, repeated: list[bytes]) -> ErrorReport | None:
-    """Wake the node or, with none running, try now. Only a permanent failure is returned: to wait is success."""
-    db, member = context.db, context.caller.member.principal
-    if context.home.is_served():
-        return None
-    if homes := delivery_status.homes(db, mark, repeated):
-        from federation.service.running import run  # only now is the HTTP client worth loading
-        from node.runtime import lifecycle
-
-        try:
-            run(lifecycle.deliver(context.home, db, context.vault, homes))
-        except TidingsError as error:
-            with db.transaction():
-                delivery_status.note_untried(db, member, error)
-    if (state := member_states.of(db, member).state) == "fenced":
-        return ErrorReport.of(member_states.refusal(state).within("The mail stays in the outbox"))
-    if not (failed := delivery_status.failures(db, member, mark, repeated)):
-        return None
-    first = failed[0]
-    id_ = cid(first.record)
-    is_repeat = delivery_status.failures(db, member, delivery_status.last_id(db), repeated)
-    earlier = " That is the earlier result for this key: use a new key to try again." if is_repeat else ""
-    others = f" {len(failed) - 1} more failed too: see `tidings outbox`." if len(failed) > 1 else ""
-    return ErrorReport(
-        code=first.code or "", message=f"{id_} cannot reach {first.address}. {first.problem}{earlier}{others}"
-    )
 
 
 @operation("status", "read")
@@ -171,10 +158,6 @@ def withdraw(context: Context, request: ById) -> Dismissed:
     return progress.withdraw(context, request)
 
 
-class Answered(Written, Fallible):
-    pass
-
-
 @operation("ack", "outward")
 def ack(context: Context, request: Ack) -> Answered:
     """Say that you have seen a message that expects `ack`."""
@@ -203,35 +186,6 @@ def verdict(context: Context, request: Judge) -> Answered:
 def close(context: Context, request: Close) -> Answered:
     """Tell a request's recipients that it is no longer needed. Deleting the record that this makes reopens it."""
     return _answer(context, request, answering.close)
-
-
-def _answer(context: Context, request: W, change: Callable[[SendTransaction, Writer, W], Written]) -> Answered:
-    with sending(context, request.run) as out, context.writer(request) as writer:
-        written = writer.earlier() or change(out, writer, request)
-    return Answered(**vars(written), error=out.error)
-
-
-class Piece(Input):
-    upload: Upload | None = Field(default=None, description="Left out, it starts a file.")
-    index: int = Field(default=0, ge=0, le=limits.ATTACHMENT_BYTES // limits.CHUNK_BYTES)
-    data: str = Field(
-        max_length=-(-limits.CHUNK_BYTES // 3) * 4,
-        description=f"Base64 of {limits.CHUNK_BYTES:,} bytes, or fewer if it is the last.",
-    )
-
-
-class Uploaded(Output):
-    upload: Id
-
-
-class Read(ById):
-    offset: int = Field(default=0, ge=0)
-    length: int = Field(default=16_384, ge=1, le=limits.CHUNK_BYTES)
-
-
-class Bytes(Output):
-    data: str = Field(description="Base64. It ends with the chunk, so it may be shorter than was asked.")
-    next: int | None = Field(description="The offset to go on from.")
 
 
 @operation("upload", "write")
@@ -263,3 +217,49 @@ def attachment_read(context: Context, request: Read) -> Bytes:
     data = (attachments.read(context.db, file.id, index) or b"")[start : start + request.length]
     end = request.offset + len(data)
     return Bytes(data=base64.b64encode(data).decode(), next=end if end < file.size else None)
+
+
+@contextmanager
+def sending(context: Context, run: str | None = None) -> Iterator[SendTransaction]:
+    """Open a transaction for sending. After its commit, what it queued is tried: a permanent failure is its `error`."""
+    with context.changing():
+        member_states.require_active(context.db, context.caller.member.principal)
+        drafter = Drafter(context.reader(), context.origin(run))
+        out = SendTransaction(context, drafter, events.head(context.db), delivery_status.last_id(context.db))
+        yield out
+    out.error, context.has_news = _deliver(context, out.mark, out.repeated), False
+    if out.paused:
+        raise out.paused
+
+
+def _deliver(context: Context, mark: int, repeated: list[bytes]) -> ErrorReport | None:
+    """Wake the node or, with none running, try now. Only a permanent failure is returned: to wait is success."""
+    db, member = context.db, context.caller.member.principal
+    if context.home.is_served():
+        return None
+    if homes := delivery_status.homes(db, mark, repeated):
+        from node.runtime import lifecycle  # only now is the HTTP client worth loading
+
+        try:
+            context.run(lifecycle.deliver(context.home, db, context.vault, homes))
+        except TidingsError as error:
+            with db.transaction():
+                delivery_status.note_untried(db, member, error)
+    if (state := member_states.of(db, member).state) == "fenced":
+        return ErrorReport.of(member_states.refusal(state).within("The mail stays in the outbox"))
+    if not (failed := delivery_status.failures(db, member, mark, repeated)):
+        return None
+    first = failed[0]
+    id_ = cid(first.record)
+    is_repeat = delivery_status.failures(db, member, delivery_status.last_id(db), repeated)
+    earlier = " That is the earlier result for this key: use a new key to try again." if is_repeat else ""
+    others = f" {len(failed) - 1} more failed too: see `tidings outbox`." if len(failed) > 1 else ""
+    return ErrorReport(
+        code=first.code or "", message=f"{id_} cannot reach {first.address}. {first.problem}{earlier}{others}"
+    )
+
+
+def _answer(context: Context, request: W, change: Callable[[SendTransaction, Writer, W], Written]) -> Answered:
+    with sending(context, request.run) as out, context.writer(request) as writer:
+        written = writer.earlier() or change(out, writer, request)
+    return Answered(**vars(written), error=out.error)

@@ -1,4 +1,4 @@
-"""Folders of Markdown. They name files of this machine, so they are for the home's owner."""
+"""Operations on folders of Markdown. They name files of this machine, so they are for the home's owner."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -45,15 +45,15 @@ def review(context: Context, request: Review) -> Reviewed:
     return adopting.review(context, request)
 
 
+@operation("export_markdown", "person-only", owner=True, writes=False)
+def export_markdown(context: Context, request: ExportMarkdown) -> Files:
+    """Write each live record that you can see as a Markdown file, with its facets, links and warnings."""
+    return exporting.export(context, request)
+
+
 @contextmanager
 def _alone(context: Context) -> Iterator[None]:
     with context.home.folder_lock.attempt() as taken:
         if not taken:
             raise TidingsError(NodeCode.ALREADY_RUNNING, "Another command is adopting or syncing a folder.")
         yield
-
-
-@operation("export_markdown", "person-only", owner=True, writes=False)
-def export_markdown(context: Context, request: ExportMarkdown) -> Files:
-    """Write each live record that you can see as a Markdown file, with its facets, links and warnings."""
-    return exporting.export(context, request)

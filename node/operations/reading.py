@@ -1,4 +1,4 @@
-"""Reading records and mail: one, many, and what changed."""
+"""Operations that read records and mail: one, many, and what changed. Each shows only what its caller may see."""
 
 from dataclasses import replace
 from functools import partial
@@ -119,6 +119,38 @@ class Inbox(Page[Arrived], Dated):
     awaited: int
 
 
+class History(Paging, AsOf):
+    id: Text
+
+
+class Since(Input):
+    since: int = Field(default=0, ge=0, lt=2**53, description="A `head` or `seq` from an earlier result.")
+    limit: int = Field(default=50, ge=1, le=1_000_000)
+    after: Annotated[str, Field(pattern=r"^[0-9]{1,15}\.[0-9]{1,15}$")] | None = Field(
+        default=None, description="A page's `next`."
+    )
+
+
+class Changed(Item):
+    """Its version, title and lifecycle are as the change left them. Its warnings are of the read's own moment."""
+
+    seq: int
+    action: str
+    actor: str
+    by_agent: str | None
+    run: str | None
+    channel: str
+    at: Moment
+    reason: str | None
+    relation: str | None
+    target: Id | None
+    rule: str | None = Field(description="What admitted it to your mailbox.")
+
+
+class Changes(Page[Changed], Dated):
+    pass
+
+
 @operation("show", "read")
 def show(context: Context, request: Show) -> Shown:
     """One record, whole, with its links and warnings."""
@@ -180,21 +212,22 @@ def read_inbox(context: Context, request: ReadInbox) -> Inbox:
     me = context.caller.member.principal
 
     def arrived(row: tuple[int, Record]) -> Arrived:
-        state, _, judged = tallies.owed(reader, record := row[1], me)
+        _, record = row
+        state, _, judged = tallies.owed(reader, record, me)
         thread = threads.root(reader, record)
         return Arrived.of(record, subject=record.title, thread=thread, expectation=state, verdict=judged.verdict)
 
-    page = request.page(
-        inbox.page(reader, request.since, request.before, request.limit + 1), lambda row: row[0], arrived
-    )
-    owed, awaited = progress.count_open(today := context.reader(), "owed"), progress.count_open(today, "awaited")
+    found, today = inbox.page(reader, request.since, request.before, request.limit + 1), context.reader()
+    page = request.page(found, lambda row: row[0], arrived)
+    owed, awaited = progress.count_open(today, "owed"), progress.count_open(today, "awaited")
     return Inbox(**vars(page), held=hold.count(context.db, me), owed=owed, awaited=awaited, **reader.dated())
 
 
 @operation("thread", "read")
 def thread(context: Context, request: ById) -> Items:
     """A message, with those that reply to it, replace it or came before it, the oldest first."""
-    found = threads.around(reader := context.reader(), reader.find(request.id))
+    reader = context.reader()
+    found = threads.around(reader, reader.find(request.id))
     return Items(items=[Item.of(record) for record in found], **reader.dated())
 
 
@@ -210,42 +243,9 @@ def search(context: Context, request: Search) -> Items:
 def list_(context: Context, request: List) -> Items:
     """The records that meet every filter, the newest first."""
     reader = context.reader(request.as_of)
-    found = listing.listing(
-        reader, replace(filter_of(reader, request), among=request.among), request.before, request.limit + 1
-    )
+    wanted = replace(filter_of(reader, request), among=request.among)
+    found = listing.listing(reader, wanted, request.before, request.limit + 1)
     return Items(**vars(request.page(found, lambda record: record.num, Item.of)), **reader.dated())
-
-
-class History(Paging, AsOf):
-    id: Text
-
-
-class Since(Input):
-    since: int = Field(default=0, ge=0, lt=2**53, description="A `head` or `seq` from an earlier result.")
-    limit: int = Field(default=50, ge=1, le=1_000_000)
-    after: Annotated[str, Field(pattern=r"^[0-9]{1,15}\.[0-9]{1,15}$")] | None = Field(
-        default=None, description="A page's `next`."
-    )
-
-
-class Changed(Item):
-    """Its version, title and lifecycle are as the change left them. Its warnings are of the read's own moment."""
-
-    seq: int
-    action: str
-    actor: str
-    by_agent: str | None
-    run: str | None
-    channel: str
-    at: Moment
-    reason: str | None
-    relation: str | None
-    target: Id | None
-    rule: str | None = Field(description="What admitted it to your mailbox.")
-
-
-class Changes(Page[Changed], Dated):
-    pass
 
 
 @operation("history", "read")

@@ -1,4 +1,4 @@
-"""Changing records, sharing out work on them, and following what they rely on."""
+"""Operations that change records, share out work on them, and follow what they rely on."""
 
 from functools import partial
 
@@ -23,6 +23,40 @@ from node.records.vocabulary import RUN
 from node.records.work import Started, StartRun, Succeed, Take, Taken, WorkClaim, claims
 from node.workspace import retiring
 from node.workspace.retiring import Archive, Delete, Erase, Unarchive
+
+_RUN_CHANGES = 50
+
+
+class Release(OfRecord):
+    pass
+
+
+class ByRun(Input):
+    run: RunKey
+
+
+class Run(Output):
+    run: str
+    intent: str | None
+    parent: str | None
+    changes: list[Changed] = Field(description="The last that were made in it, the newest first.")
+    more: bool
+    claims: list[WorkClaim]
+
+
+class Along(AsOf):
+    id: Text
+    limit: int = Field(default=50, ge=1, le=1000)
+
+
+class Why(Along):
+    mermaid: bool = Field(default=False, description="Draw it too.")
+
+
+class Chain(Output):
+    id: Id
+    records: int
+    text: str
 
 
 @operation("new", "write")
@@ -79,26 +113,6 @@ def erase(context: Context, request: Erase) -> Written:
     return retiring.erase(context, request)
 
 
-_RUN_CHANGES = 50
-
-
-class Release(OfRecord):
-    pass
-
-
-class ByRun(Input):
-    run: RunKey
-
-
-class Run(Output):
-    run: str
-    intent: str | None
-    parent: str | None
-    changes: list[Changed] = Field(description="The last that were made in it, the newest first.")
-    more: bool
-    claims: list[WorkClaim]
-
-
 @operation("claim", "write")
 def claim(context: Context, request: Take) -> Taken:
     """Say that you are working on a record, or renew that. It is advice to others, and stops no edit."""
@@ -126,28 +140,13 @@ def run_start(context: Context, request: StartRun) -> Started:
 @operation("run_show", "read")
 def run_show(context: Context, request: ByRun) -> Run:
     """What a run of yours is for, what was done in it, and what it still claims: all that is needed to resume it."""
-    return described(context.reader(), request.run, _RUN_CHANGES)
+    return describe_run(context.reader(), request.run, _RUN_CHANGES)
 
 
 @operation("succeed", "person-only")
 def succeed(context: Context, request: Succeed) -> Page[Item]:
     """Hand a member's or an agent's unfinished tasks to a successor, and end their claims. No access goes with them."""
     return work.hand_over(context, request)
-
-
-def described(reader: Reader, key: str, limit: int) -> Run:
-    record, found = work.run_record(reader, key), timeline.latest(reader, limit + 1, key)
-    parents = (
-        [link.other for link in reader.linked_from(record, ("part_of",)) if link.other.kind == RUN] if record else []
-    )
-    return Run(
-        run=key,
-        intent=record.title if record else None,
-        parent=work.key_of(reader, parents[0]) if parents else None,
-        changes=[changed(reader, each) for each in found[:limit]],
-        more=len(found) > limit,
-        claims=work.claims_of_run(reader, key),
-    )
 
 
 @operation("stance", "write")
@@ -195,7 +194,8 @@ def view_new(context: Context, request: NewView) -> Made:
 @operation("view_show", "read")
 def view_show(context: Context, request: ShowView) -> Rendered:
     """What a view shows you; or what a frozen view showed, with today's warnings."""
-    return views.render(reader := context.reader(request.as_of), reader.find(request.id))
+    reader = context.reader(request.as_of)
+    return views.render(reader, reader.find(request.id))
 
 
 @operation("view_freeze", "write")
@@ -228,21 +228,6 @@ def reaffirm(context: Context, request: Reaffirm) -> Written:
     return context.write_once(request, referring.reaffirm)
 
 
-class Along(AsOf):
-    id: Text
-    limit: int = Field(default=50, ge=1, le=1000)
-
-
-class Why(Along):
-    mermaid: bool = Field(default=False, description="Draw it too.")
-
-
-class Chain(Output):
-    id: Id
-    records: int
-    text: str
-
-
 @operation("why", "read")
 def why(context: Context, request: Why) -> Grounds:
     """A record, and then what it relies on, answers, replaces or was derived from, here and in other domains."""
@@ -267,3 +252,17 @@ def export_chain(context: Context, request: ById) -> Chain:
     first = reader.find(request.id)
     text, count = gathering.gather(reader, first, context.vault.load(context.member.principal).principal)
     return Chain(id=first.id, records=count, text=text)
+
+
+def describe_run(reader: Reader, key: str, limit: int) -> Run:
+    record, found = work.run_record(reader, key), timeline.latest(reader, limit + 1, key)
+    links = reader.linked_from(record, ("part_of",)) if record else []
+    parents = [link.other for link in links if link.other.kind == RUN]
+    return Run(
+        run=key,
+        intent=record.title if record else None,
+        parent=work.key_of(reader, parents[0]) if parents else None,
+        changes=[changed(reader, each) for each in found[:limit]],
+        more=len(found) > limit,
+        claims=work.claims_of_run(reader, key),
+    )

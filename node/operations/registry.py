@@ -67,8 +67,14 @@ class Operation:
         model: type[Output] = get_type_hints(self.handler)["return"]
         return model
 
+    def schema(self) -> dict[str, Any]:
+        """Return its input's JSON Schema, less what tells an agent nothing, such as titles and empty defaults."""
+        whole = self.input.model_json_schema()
+        trimmed = _trim(whole, whole.get("$defs", {}))
+        return {key: value for key, value in trimmed.items() if key not in ("description", "$defs")}
+
     def refusal(self, caller: Caller) -> str | None:
-        """Why the caller may not use it, whatever the arguments."""
+        """Say why the caller may not use it, whatever the arguments."""
         terms = caller.terms
         if caller.agent and self.risk == "person-only":
             return f"{self.name} is for a person, and no agent can do it. Ask {caller.member.name}."
@@ -82,7 +88,7 @@ class Operation:
 
 
 def operation(name: str, risk: RiskClass, *, owner: bool = False, writes: bool = True) -> Callable[[Handler], Handler]:
-    """`writes=False` marks one that only reads, although it is for people alone."""
+    """Register a handler. `writes=False` marks one that only reads, although it is for people alone."""
 
     def register(handler: Handler) -> Handler:
         _OPERATIONS[name] = Operation(name, risk, handler, owner, writes and risk != "read")
@@ -92,7 +98,7 @@ def operation(name: str, risk: RiskClass, *, owner: bool = False, writes: bool =
 
 
 def operations(wanted: str | None = None) -> Mapping[str, Operation]:
-    """All of them, or as many as must be loaded to have the one that is wanted."""
+    """Return all the operations, or only as many as must be loaded to have the one that is wanted."""
     for subject in SUBJECTS:
         if wanted not in _OPERATIONS:
             import_module(f"node.operations.{subject}")
@@ -126,7 +132,8 @@ def _dispatch(context: Context, name: str, arguments: Mapping[str, Any]) -> dict
     with nullcontext() if found.writes else snapshot(context.db):
         context.forget_caller()
         context.has_news = False
-        result = (output := found.handler(context, request)).model_dump(mode="json", by_alias=True)
+        output = found.handler(context, request)
+        result = output.model_dump(mode="json", by_alias=True)
         if isinstance(output, Written) and (record := context.reader().by_id(output.id)) and record.at_risk:
             result["at_risk"] = True
         if isinstance(output, Written) and places.state(context.db, output.id) == "halted":
@@ -135,3 +142,21 @@ def _dispatch(context: Context, name: str, arguments: Mapping[str, Any]) -> dict
     if context.has_news and not context.home.is_served():
         result["unsent"] = True
     return {key: value for key, value in result.items() if key not in ("error", "alarms") or value is not None}
+
+
+def _trim(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    options = [each for each in schema.get("anyOf", ()) if each != {"type": "null"}]
+    if len(options) == 1:
+        schema = {key: value for key, value in schema.items() if key != "anyOf"} | options[0]
+    if "$ref" in schema:
+        return _trim(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    kept = {key: value for key, value in schema.items() if key not in ("title", "minLength", "maxItems")}
+    if kept.get("maxLength") == 4096:
+        del kept["maxLength"]
+    if "default" in kept and kept["default"] in (None, "", [], {}, False):
+        del kept["default"]
+    if "items" in kept:
+        kept["items"] = _trim(kept["items"], definitions)
+    if "properties" in kept:
+        kept["properties"] = {name: _trim(each, definitions) for name, each in kept["properties"].items()}
+    return kept

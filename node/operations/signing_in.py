@@ -46,9 +46,10 @@ def web(context: Context, request: Nothing) -> SignInLink:
 
 
 def redeem(home: Home, link: str) -> str | None:
-    """The token of whoever made the link, or None for the home's owner."""
+    """Use a link up. Return the token of whoever made it, or None for the home's owner."""
     with suppress(OSError, ValueError, CryptoError):
-        path = home.links / digest(secret := bytes.fromhex(link)).hex()
+        secret = bytes.fromhex(link)
+        path = home.links / digest(secret).hex()
         sealed = path.read_bytes()
         path.unlink()  # of two who race, one fails here
         token, expires = cbor.decode(Aead(secret).decrypt(sealed))

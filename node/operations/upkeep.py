@@ -1,4 +1,4 @@
-"""Looking after a node: exchanging mail once, checking and mending the workspace, and alarms."""
+"""Operations that look after a node: exchanging mail once, checking and mending the workspace, and alarms."""
 
 from contextlib import closing
 from functools import partial
@@ -12,7 +12,6 @@ from federation.core.errors import Code, TidingsError
 from federation.core.proofs import Prover
 from federation.files import drafting, require_absent, write_file
 from federation.service.errors import RunCode
-from federation.service.running import run
 from node.access import contacts, member_states
 from node.attention import alarms, hooks
 from node.errors import NodeCode, denied, not_found, not_joined
@@ -59,10 +58,41 @@ class Exported(Verified):
     file: Path
 
 
+class Examine(Input):
+    address: Text | None = Field(default=None, description="Check the way to them too.")
+    quick: bool = Field(default=False, description="Skip the 50-second wait that tests a proxy's timeout.")
+
+
+class CheckedStep(Output):
+    domain: str
+    step: str
+    message: str
+    ok: bool
+    code: str | None
+    side: str | None
+    remedy: str | None
+
+
+class Diagnosed(Fallible):
+    ok: bool
+    steps: list[CheckedStep]
+
+
+class ByNumber(Input):
+    id: int
+
+
+class Save(ByNumber):
+    file: LocalPath
+
+
+class Saved(Output):
+    file: Path
+
+
 @operation("sync", "write")
 def sync(context: Context, request: Nothing) -> Synced:
     """Send what waits, ignoring backoff; then collect, ingest and answer. A running node is asked to do it."""
-    from federation.service.running import run
     from node.runtime import lifecycle
 
     member = context.member.principal
@@ -74,7 +104,7 @@ def sync(context: Context, request: Nothing) -> Synced:
     if context.member.address is None and not is_changing:
         raise not_joined()
     before = delivery_status.totals(context.db, member)
-    failure, unchecked = run(lifecycle.sync(context.home, context.db, context.vault, member))
+    failure, unchecked = context.run(lifecycle.sync(context.home, context.db, context.vault, member))
     sent, ingested, held = delivery_status.since(context.db, member, before)
     done, total = delivery_status.transferring(context.db, member)
     problems = obstacles(context)
@@ -88,14 +118,8 @@ def sync(context: Context, request: Nothing) -> Synced:
         problems.append(ErrorReport.of(unchecked.within("Your own history could not be checked")))
         failure = unchecked if state != "active" else None
     error = ErrorReport.of(failure) if failure else None
-    return Synced(
-        sent=sent,
-        attachments=Chunks(confirmed=done, total=total) if total else None,
-        ingested=ingested,
-        held=held,
-        problems=problems,
-        error=error,
-    )
+    chunks = Chunks(confirmed=done, total=total) if total else None
+    return Synced(sent=sent, ingested=ingested, held=held, problems=problems, attachments=chunks, error=error)
 
 
 @operation("verify", "person-only", owner=True, writes=False)
@@ -136,26 +160,6 @@ def export(context: Context, request: Export) -> Exported:
     return Exported(**vars(found), ok=True, file=request.file)
 
 
-class Examine(Input):
-    address: Text | None = Field(default=None, description="Check the way to them too.")
-    quick: bool = Field(default=False, description="Skip the 50-second wait that tests a proxy's timeout.")
-
-
-class CheckedStep(Output):
-    domain: str
-    step: str
-    message: str
-    ok: bool
-    code: str | None
-    side: str | None
-    remedy: str | None
-
-
-class Diagnosed(Fallible):
-    ok: bool
-    steps: list[CheckedStep]
-
-
 @operation("doctor", "person-only")
 def doctor(context: Context, request: Examine) -> Diagnosed:
     """Check the database and each step that mail takes. Say whose side is broken, and how to mend it."""
@@ -169,14 +173,36 @@ def doctor(context: Context, request: Examine) -> Diagnosed:
     elif context.member.address is None:
         raise not_joined()
     else:
-        steps = run(_examine(context, address, quick=request.quick))
+        steps = context.run(_examine(context, address, quick=request.quick))
         steps.insert(0, Step(steps[0].domain, "storage", "The workspace and the spool are sound."))
     failure = summary(steps)
-    return Diagnosed(
-        ok=not failure,
-        steps=[CheckedStep(**vars(each)) for each in steps],
-        error=ErrorReport(code=RunCode.UNHEALTHY, message=failure) if failure else None,
-    )
+    error = ErrorReport(code=RunCode.UNHEALTHY, message=failure) if failure else None
+    return Diagnosed(ok=not failure, steps=[CheckedStep(**vars(each)) for each in steps], error=error)
+
+
+@operation("alarms_list", "person-only", writes=False)
+def alarms_list(context: Context, request: Paging) -> Page[ShownAlarm]:
+    """Every alarm, cleared or not, the newest first."""
+    found = alarms.page(context.db, context.alarms_for, request.before, request.limit + 1)
+    return request.page(found, lambda alarm: alarm.id, lambda alarm: ShownAlarm(**vars(alarm)))
+
+
+@operation("alarms_save", "person-only")
+def alarms_save(context: Context, request: Save) -> Saved:
+    """Write an alarm's proof to a file that anyone can check. It holds only what the directory signed."""
+    _alarm(context, request.id)
+    if (proof := alarms.proof(context.db, request.id)) is None:
+        raise not_found(f"Alarm {request.id} has no proof.")
+    write_file(request.file, proof, mode=0o644, replace=False)
+    return Saved(file=request.file)
+
+
+@operation("alarms_clear", "person-only")
+def alarms_clear(context: Context, request: ByNumber) -> ShownAlarm:
+    """Say that you have seen an alarm. It stays in the list, with its proof."""
+    with context.db.transaction():
+        alarms.clear(context.db, _alarm(context, request.id).id)
+    return ShownAlarm(**vars(_alarm(context, request.id)))
 
 
 async def _examine(context: Context, address: str | None, *, quick: bool) -> "list[Step]":
@@ -207,44 +233,7 @@ async def _examine(context: Context, address: str | None, *, quick: bool) -> "li
         return diagnosis.finish()
 
 
-class ByNumber(Input):
-    id: int
-
-
-class Save(ByNumber):
-    file: LocalPath
-
-
-class Saved(Output):
-    file: Path
-
-
-@operation("alarms_list", "person-only", writes=False)
-def alarms_list(context: Context, request: Paging) -> Page[ShownAlarm]:
-    """Every alarm, cleared or not, the newest first."""
-    found = alarms.page(context.db, context.alarms_for, request.before, request.limit + 1)
-    return request.page(found, lambda alarm: alarm.id, lambda alarm: ShownAlarm(**vars(alarm)))
-
-
-@operation("alarms_save", "person-only")
-def alarms_save(context: Context, request: Save) -> Saved:
-    """Write an alarm's proof to a file that anyone can check. It holds only what the directory signed."""
-    _find(context, request.id)
-    if (proof := alarms.proof(context.db, request.id)) is None:
-        raise not_found(f"Alarm {request.id} has no proof.")
-    write_file(request.file, proof, mode=0o644, replace=False)
-    return Saved(file=request.file)
-
-
-@operation("alarms_clear", "person-only")
-def alarms_clear(context: Context, request: ByNumber) -> ShownAlarm:
-    """Say that you have seen an alarm. It stays in the list, with its proof."""
-    with context.db.transaction():
-        alarms.clear(context.db, _find(context, request.id).id)
-    return ShownAlarm(**vars(_find(context, request.id)))
-
-
-def _find(context: Context, id_: int) -> alarms.Alarm:
+def _alarm(context: Context, id_: int) -> alarms.Alarm:
     if not 0 < id_ < 2**63 or (alarm := alarms.by_id(context.db, context.alarms_for, id_)) is None:
         raise not_found(f"There is no alarm {id_}. See `tidings alarms list`.")
     return alarm

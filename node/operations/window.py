@@ -1,4 +1,4 @@
-"""The window, its constitution, and what waits for a person."""
+"""Operations on the window, its constitution, and what waits for a person."""
 
 from node.fields import ById, Page
 from node.operations.context import Context

@@ -1,12 +1,16 @@
-"""What waits for a person: held mail, agents' actions, halts and suggestions."""
+"""The pages of what waits for a person: held mail, agents' actions, halts and suggestions."""
 
 from federation.core.errors import TidingsError
 from node.errors import NodeCode
-from node.web.visit import Done, Screen, Visit, action, done, page, plain_actions
+from node.web.visit import Done, Screen, Visit, action, page, plain_action
 
 _HELD_COUNTED = 1000
 
-plain_actions(suggestion_accept="The record is changed as suggested.", suggestion_reject="The record stays as it is.")
+plain_action("held_refuse", "It is discarded, and its sender is told.", ["id"], to="/held")
+plain_action("approvals_approve", "It is approved, and on its way.", ["id"])
+plain_action("approvals_decline", "It is declined. Nothing was sent.")
+plain_action("suggestion_accept", "The record is changed as suggested.")
+plain_action("suggestion_reject", "The record stays as it is.")
 
 
 @page("/held")
@@ -29,17 +33,10 @@ def held_accept(visit: Visit) -> Done:
 
 
 @action
-def held_refuse(visit: Visit) -> Done:
-    visit.call("held_refuse", id=visit.typed("id"))
-    return Done("It is discarded, and its sender is told.", "/held")
-
-
-@action
 def allow(visit: Visit) -> Done:
     result = visit.call("allow", who=visit.typed("who"))
-    return Done(
-        f"Their mail is accepted from now on. Admitted from the hold: {result['ingested']}.", _after(visit, "/")
-    )
+    message = f"Their mail is accepted from now on. Admitted from the hold: {result['ingested']}."
+    return Done(message, _after(visit, "/"))
 
 
 @action
@@ -72,19 +69,8 @@ def approval(visit: Visit, id_: str) -> Screen:
 
 
 @action
-def approvals_approve(visit: Visit) -> Done:
-    return done(visit.call("approvals_approve", id=visit.typed("id")), "It is approved, and on its way.")
-
-
-@action
-def approvals_decline(visit: Visit) -> Done:
-    result = visit.call("approvals_decline", id=visit.typed("id"), reason=visit.typed("reason"))
-    return done(result, "It is declined. Nothing was sent.")
-
-
-@action
 def halt_decide(visit: Visit) -> Done:
-    how, keep = {name: visit.typed(name) for name in ("id", "reason")}, visit.ticked("keep")
+    how, keep = visit.fields("id", "reason"), visit.ticked("keep")
     if {each["id"] for each in visit.call("approvals_show", id=how["id"])["proposals"]} != set(visit.ticked("shown")):
         raise TidingsError(NodeCode.VERSION_CONFLICT, "The halt has changed since you opened it. Read it again.")
     visit.call("approvals_approve" if keep else "approvals_decline", **how, keep=keep or None)

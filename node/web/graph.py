@@ -48,26 +48,20 @@ def draw(items: list[Json], links: list[Json]) -> Json:
     starts = {home: number * (_LANE + _LANE_GAP) for number, home in enumerate(homes)}
     boxes, placed, exits = dict[str, Box](), Counter[str](), Counter[tuple[str, bool]]()
     for row, item in enumerate(items):
-        start, track = starts[home := _home(item)], placed[home] % _TRACKS
+        home = _home(item)
+        start, track = starts[home], placed[home] % _TRACKS
         boxes[item["id"]] = Box(item, start + _GUTTER, _TOP + row * (HEIGHT + _ROW_GAP), start + 12 + 9 * track)
         placed[home] += 1
     lines = []
     for link in links:
         source, target = boxes[link["source"]], boxes[link["target"]]
         is_rightward = target.x > source.x
-        x = source.x + WIDTH * is_rightward
+        x = source.x + WIDTH if is_rightward else source.x
         y = source.y + 42 + 20 * (exits[link["source"], is_rightward] % _PORTS)
         exits[link["source"], is_rightward] += 1
         path = f"M{x} {y}H{target.track}V{target.y + 16}H{target.x - 2}"
-        lines.append(
-            Line(
-                link,
-                path,
-                target.track + 8 if is_rightward else x - 8,
-                y + (4 if is_rightward else -5),
-                "start" if is_rightward else "end",
-            )
-        )
+        label = (target.track + 8, y + 4, "start") if is_rightward else (x - 8, y - 5, "end")
+        lines.append(Line(link, path, *label))
     size = {"width": len(homes) * (_LANE + _LANE_GAP) - _LANE_GAP, "height": _TOP + len(items) * (HEIGHT + _ROW_GAP)}
     return {"lanes": starts, "lane": _LANE, "boxes": boxes.values(), "lines": lines, "box": (WIDTH, HEIGHT), **size}
 

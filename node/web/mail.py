@@ -1,8 +1,6 @@
-"""The inbox, what was sent, threads, composing, and attachments."""
+"""The pages of the inbox, sent mail, threads, composing and attachments."""
 
 import base64
-from collections.abc import Callable, Iterator
-from functools import partial
 from urllib.parse import quote
 
 from starlette.datastructures import UploadFile
@@ -12,17 +10,18 @@ from federation.core import limits
 from node.api import file_transfer
 from node.errors import incomplete, not_found
 from node.records.vocabulary import FOLDER, FROZEN_VIEW, RUN, VIEW
-from node.web.visit import Done, Json, Screen, Visit, action, done, page, plain_actions
+from node.web.visit import Done, Json, Screen, Visit, action, done, page, plain_action
 
 _OBLIGATIONS = 6
 _OPENED = 20
 _PICKS = 12
 
-plain_actions(
-    ack="You have acknowledged it.",
-    decline="You have declined it.",
-    close="Its recipients are told that it is no longer needed.",
-)
+plain_action("ack", "You have acknowledged it.")
+plain_action("decline", "You have declined it.")
+plain_action("close", "Its recipients are told that it is no longer needed.")
+plain_action("verdict", "Your verdict is recorded, and they are told.", ["id", "verdict", "recipient", "reason"])
+plain_action("withdraw", "It will not be tried again. A copy that has left may still arrive.", ["id"])
+plain_action("dismiss", "It is off the list.", ["id"])
 
 
 @page("/")
@@ -54,7 +53,7 @@ def sent(visit: Visit) -> Screen:
 
 
 def thread(visit: Visit, message: Json) -> Screen:
-    """The messages nearest to this one are opened. Those that were sent separately are shown as one."""
+    """Show a thread, with the messages nearest to this one open. Those that were sent separately are shown as one."""
     items = visit.call("thread", id=message["id"])["items"]
     place = [each["id"] for each in items].index(message["id"])
     nearest = sorted(range(len(items)), key=lambda number: abs(number - place))[:_OPENED]
@@ -89,7 +88,7 @@ def compose(visit: Visit) -> Screen:
 
 
 def picks(visit: Visit, **given: list[str]) -> list[Json]:
-    """Records to choose from: those that are given for a field or ticked in it, and then the newest."""
+    """List records to choose from: those that are given for a field or ticked in it, and then the newest."""
     named = dict.fromkeys(id_ for name, ids in given.items() for id_ in (*ids, *visit.ticked(name)))
     chosen = list(filter(None, (visit.maybe("show", id=id_) for id_ in list(named)[: limits.REFERENCES])))
     newest = visit.call("list", among="records", limit=_PICKS)["items"]
@@ -99,12 +98,12 @@ def picks(visit: Visit, **given: list[str]) -> list[Json]:
 
 @action
 def send(visit: Visit) -> Done:
-    """Files are uploaded first, so that a refusal loses none."""
+    """Send the form's message. Its files are uploaded first, so that a refusal loses none."""
     _upload(visit)
     expect = visit.typed("expect")
     result = visit.call(
         "send",
-        **{name: visit.typed(name) for name in ("to", "subject", "key")},
+        **visit.fields("to", "subject", "key"),
         **{name: visit.asked(name) or visit.typed(name) for name in ("reply_to", "supersedes")},
         **{name: visit.ticked(name) for name in ("share", "relies_on")},
         body=visit.text("body"),
@@ -118,7 +117,7 @@ def send(visit: Visit) -> Done:
 
 
 def _upload(visit: Visit) -> None:
-    """Those of a form that failed, those of the message that is corrected, and new ones, which replace namesakes."""
+    """Gather the files of a failed form and of the message being corrected. A new file replaces its namesake."""
     files = (each for each in visit.form.getlist("attach") if isinstance(each, UploadFile))
     new = [(each.filename.replace("%22", '"'), each) for each in files if each.filename]  # as browsers escape it
     for field in ("uploaded", "again"):
@@ -131,58 +130,28 @@ def _upload(visit: Visit) -> None:
 
 def _copied(visit: Visit, attachment: str) -> str | None:
     upload = None
-    for index, data in enumerate(_pieces(visit.call, attachment)):
-        upload = visit.call("upload", upload=upload, index=index, data=data)["upload"]
+    for index, data in enumerate(file_transfer.chunks(visit.call, attachment)):
+        upload = visit.call("upload", upload=upload, index=index, data=base64.b64encode(data).decode())["upload"]
     return upload
 
 
 @action
 def answer(visit: Visit) -> Done:
-    fields = {name: visit.typed(name) for name in ("id", "title", "key")}
+    fields = visit.fields("id", "title", "key")
     return done(visit.call("answer", **fields, body=visit.text("body")), "Your answer is recorded, and on its way.")
-
-
-@action
-def verdict(visit: Visit) -> Done:
-    fields = {name: visit.typed(name) for name in ("id", "verdict", "recipient", "reason")}
-    return done(visit.call("verdict", **fields), "Your verdict is recorded, and they are told.")
-
-
-@action
-def withdraw(visit: Visit) -> Done:
-    visit.call("withdraw", id=visit.typed("id"))
-    return Done("It will not be tried again. A copy that has left may still arrive.")
-
-
-@action
-def dismiss(visit: Visit) -> Done:
-    visit.call("dismiss", id=visit.typed("id"))
-    return Done("It is off the list.")
 
 
 @page("/files/{id}")
 def download(visit: Visit, id_: str) -> Response:
-    """Always as a download, and never as what it claims to be."""
-    match [each for each in visit.call("attachment_list", id=id_)["items"] if each["id"] == id_]:
-        case [file, *_] if not file["complete"]:
-            raise incomplete(file["name"], file["received"], file["size"])
-        case [file, *_]:
-            name = quote(file_transfer.safe_name(file["name"]), safe="")
-            headers = {
-                "Content-Disposition": f"attachment; filename*=UTF-8''{name}",
-                "Content-Length": str(file["size"]),
-            }
-            pieces = map(base64.b64decode, _pieces(visit.call_alone, id_))
-            return StreamingResponse(pieces, headers=headers, media_type="application/octet-stream")
-    raise not_found("There is no such file.")
-
-
-def _pieces(call: Callable[..., Json], id_: str) -> Iterator[str]:
-    read, offset = partial(call, "attachment_read", id=id_, length=limits.CHUNK_BYTES), 0
-    while offset is not None:
-        piece = read(offset=offset)
-        yield piece["data"]
-        offset = piece["next"]
+    """Serve an attachment as a download, and never as what it claims to be."""
+    file = next((each for each in visit.call("attachment_list", id=id_)["items"] if each["id"] == id_), None)
+    if file is None:
+        raise not_found("There is no such file.")
+    if not file["complete"]:
+        raise incomplete(file["name"], file["received"], file["size"])
+    name = quote(file_transfer.safe_name(file["name"]), safe="")
+    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}", "Content-Length": str(file["size"])}
+    return StreamingResponse(file_transfer.chunks(visit.call_alone, id_), 200, headers, "application/octet-stream")
 
 
 def _open(visit: Visit, side: str) -> list[Json]:

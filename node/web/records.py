@@ -1,4 +1,4 @@
-"""Records: browsing, reading, writing and history."""
+"""The pages for browsing, reading and writing records. An edit never overwrites one that came between."""
 
 from starlette.responses import RedirectResponse, Response
 
@@ -6,18 +6,16 @@ from node.api import facets
 from node.errors import NodeCode, invalid, sealed
 from node.records.vocabulary import FOLDER, FROZEN_VIEW, SEALED_KINDS, SUGGESTION, VIEW
 from node.web import mail, views
-from node.web.visit import Done, Json, Screen, Visit, action, done, page, plain_actions
+from node.web.visit import Done, Json, Screen, Visit, action, done, page, plain_action
 
 _EDITED = ("title", "body", "lifecycle", "owner", "folder")
 _CHANGES = 15
 _NAMED = 20
 
-plain_actions(
-    archive="It is archived.",
-    unarchive="It is back in lists and searches.",
-    delete="It is deleted. Its history stays.",
-    reaffirm="It is reaffirmed, and no longer at risk.",
-)
+plain_action("archive", "It is archived.")
+plain_action("unarchive", "It is back in lists and searches.")
+plain_action("delete", "It is deleted. Its history stays.")
+plain_action("reaffirm", "It is reaffirmed, and no longer at risk.")
 
 
 @page("/records")
@@ -34,7 +32,8 @@ def browse(visit: Visit) -> Screen:
 
 @page("/r/{id}")
 def read(visit: Visit, id_: str) -> Screen | Response:
-    record = visit.call("show", id=id_, as_of=(as_of := visit.asked("as_of")))
+    as_of = visit.asked("as_of")
+    record = visit.call("show", id=id_, as_of=as_of)
     if record["type"] == "Message":
         return mail.thread(visit, record)
     if record["kind"] == FOLDER and not record["external"] and not as_of and not visit.asked("details"):
@@ -43,28 +42,19 @@ def read(visit: Visit, id_: str) -> Screen | Response:
         return views.show(visit, record)
     named = [*record["superseded_by"], *(step for risk in record["risks"] for step in risk["path"])]
     about = (each["id"] for each in record["links"] if record["kind"] == SUGGESTION and each["relation"] == "about")
-    return Screen(
-        "record",
-        {
-            "record": record,
-            "as_of": as_of,
-            "named": {each: visit.maybe("show", id=each) for each in list(dict.fromkeys(named))[:_NAMED]},
-            "suggestions": []
-            if as_of
-            else visit.call("suggestion_list", id=next(about, record["id"]), limit=10)["items"],
-            "status": visit.maybe("status", id=record["id"]) if record["to"] else None,
-            "keepers": [
-                (each["id"], each["title"])
-                for query in (
-                    {"kind": "goal"},
-                    *({"kind": "task", "lifecycle": each} for each in ("in_progress", "open")),
-                )
-                for each in visit.call("list", **query, limit=_NAMED)["items"]
-            ],
-            "is_editable": _is_editable(record) and not as_of,
-        },
-        is_live=True,
-    )
+    keepers = ({"kind": "goal"}, {"kind": "task", "lifecycle": "in_progress"}, {"kind": "task", "lifecycle": "open"})
+    values = {
+        "record": record,
+        "as_of": as_of,
+        "named": {each: visit.maybe("show", id=each) for each in list(dict.fromkeys(named))[:_NAMED]},
+        "suggestions": [] if as_of else visit.call("suggestion_list", id=next(about, record["id"]), limit=10)["items"],
+        "status": visit.maybe("status", id=record["id"]) if record["to"] else None,
+        "keepers": [
+            (each["id"], each["title"]) for one in keepers for each in visit.call("list", **one, limit=_NAMED)["items"]
+        ],
+        "is_editable": _is_editable(record) and not as_of,
+    }
+    return Screen("record", values, is_live=True)
 
 
 @page("/r/{id}/history")
@@ -80,10 +70,8 @@ def history(visit: Visit, id_: str) -> Screen:
 @page("/new")
 def new_form(visit: Visit) -> Screen:
     about = {name: visit.call("show", id=id_) for name in ("supersedes", "derived_from") if (id_ := visit.asked(name))}
-    return Screen(
-        "new",
-        {"about": about, "picks": mail.picks(visit, relies_on=visit.query.getlist("relies_on")), **_choices(visit)},
-    )
+    picks = mail.picks(visit, relies_on=visit.query.getlist("relies_on"))
+    return Screen("new", {"about": about, "picks": picks, **_choices(visit)})
 
 
 @action
@@ -92,7 +80,7 @@ def new(visit: Visit) -> Done:
     made = visit.call(
         "new",
         boundary="private" if any(each["boundary"] == "private" for each in replaced) else None,
-        **{name: visit.typed(name) for name in ("kind", "title", "folder", "owner", "reason", "key")},
+        **visit.fields("kind", "title", "folder", "owner", "reason", "key"),
         **{name: visit.query.getlist(name) for name in ("supersedes", "derived_from")},
         type=visit.asked("type") if visit.typed("kind") == visit.asked("kind") else None,
         body=visit.text("body"),
@@ -104,7 +92,7 @@ def new(visit: Visit) -> Done:
 
 @page("/r/{id}/edit")
 def edit_form(visit: Visit, id_: str) -> Screen:
-    """After a conflict the form has the record as it is now, under the fields that this person changed."""
+    """Show the form. After a conflict it has the record as it is now, under the fields that this person changed."""
     record = visit.call("show", id=id_)
     if not _is_editable(record):
         raise sealed("That record cannot be edited.")
@@ -133,14 +121,13 @@ def edit(visit: Visit) -> Done:
         return Done("Your title and text are suggested. The record is unchanged until someone accepts them.", to)
     if not (changed_facets := _facet_changes(visit, before)) and not changes:
         return Done("Nothing was changed.", to)
-    return done(
-        visit.call("edit", **how, **changes, facets=changed_facets, minor="minor" in visit.form), "It is saved.", to
-    )
+    result = visit.call("edit", **how, **changes, facets=changed_facets, minor="minor" in visit.form)
+    return done(result, "It is saved.", to)
 
 
 @action
 def set_lifecycle(visit: Visit) -> Done:
-    visit.call("edit", **{name: visit.typed(name) for name in ("id", "lifecycle")})
+    visit.call("edit", **visit.fields("id", "lifecycle"))
     return Done(f"It is {visit.text('lifecycle').replace('_', ' ')}.")
 
 
@@ -156,7 +143,7 @@ def _is_editable(record: Json) -> bool:
 
 
 def _base(visit: Visit) -> Json:
-    """The record as it was when the form was made."""
+    """Read the record as it was when the form was made."""
     return visit.call("show", id=visit.text("id"), as_of=visit.text("as_of"))
 
 
@@ -165,7 +152,7 @@ def _editable(record: Json) -> dict[str, str]:
 
 
 def _changes(visit: Visit, before: Json) -> dict[str, str]:
-    """A field is unchanged if it is what a browser makes of the old value."""
+    """Return the changed fields. One is unchanged if it is what a browser makes of the old value."""
 
     def as_posted(name: str, value: str) -> str:
         lines = value.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\ufffd")

@@ -1,11 +1,14 @@
-"""Agents, contacts, keys and alarms."""
+"""The pages of agents, contacts, keys and alarms."""
 
 import json
 
 from node.web.views import folder_paths
-from node.web.visit import Done, Screen, Visit, action, done, page, plain_actions
+from node.web.visit import Done, Screen, Visit, action, page, plain_action
 
-plain_actions(grant_revoke="The grant has ended, with all that came from it.")
+plain_action("grant_revoke", "The grant has ended, with all that came from it.")
+plain_action("keys_rotate", "Your keys are replaced. Your address and your mail are as they were.", [])
+plain_action("keys_revoke", "Your keys are replaced, and your contacts are told to distrust the old ones.", ["since"])
+plain_action("alarms_clear", "The alarm is cleared.", ["id"])
 
 
 @page("/agents")
@@ -15,7 +18,7 @@ def agents(visit: Visit) -> Screen:
 
 @action
 def agent_add(visit: Visit) -> Done:
-    terms = {name: visit.typed(name) for name in ("name", "risk", "budget", "expires")}
+    terms = visit.fields("name", "risk", "budget", "expires")
     lists = {name: [each] if (each := visit.typed(name)) else None for name in ("recipients", "folders")}
     added = visit.call("agent_add", **terms, **lists)
     secret = {"token": added["token"], "mcp": json.dumps(added["mcp"], indent=2)}
@@ -33,23 +36,6 @@ def keys(visit: Visit) -> Screen:
     return Screen("keys", {"keys": visit.call("keys_list")})
 
 
-@action
-def keys_rotate(visit: Visit) -> Done:
-    return done(visit.call("keys_rotate"), "Your keys are replaced. Your address and your mail are as they were.")
-
-
-@action
-def keys_revoke(visit: Visit) -> Done:
-    result = visit.call("keys_revoke", since=visit.typed("since"))
-    return done(result, "Your keys are replaced, and your contacts are told to distrust the old ones.")
-
-
 @page("/alarms")
 def alarms(visit: Visit) -> Screen:
     return Screen("alarms", {"found": visit.paged("alarms_list")}, is_live=True)
-
-
-@action
-def alarms_clear(visit: Visit) -> Done:
-    visit.call("alarms_clear", id=visit.typed("id"))
-    return Done("The alarm is cleared.")

@@ -1,11 +1,10 @@
-"""Who may see the pages, and how a request becomes one."""
+"""Turns a request into a page. Only a person who is signed in sees one, and only this site's own forms can post."""
 
 import hmac
 import logging
 import re
 import secrets
 from collections.abc import Callable, Collection
-from contextlib import closing
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -25,8 +24,6 @@ from federation.core.errors import Code, TidingsError
 from node.api.calls import Calls, in_thread, status_of
 from node.errors import NodeCode, denied, not_found
 from node.operations import signing_in
-from node.operations.context import Context
-from node.operations.registry import dispatch
 from node.web.text import TEMPLATES
 from node.web.visit import ACTIONS, PAGES, Screen, SignIn, Visit
 
@@ -98,17 +95,19 @@ class Site:
 
     async def _sign_in(self, request: Request) -> Response:
         link = request.query_params.get("link") if request.method == "GET" else None
-        to = to if re.fullmatch(r"(/[\w-]+)+", to := request.query_params.get("to", ""), re.A) else "/"
+        asked = request.query_params.get("to", "")
+        to = asked if re.fullmatch(r"(/[\w-]+)+", asked, re.A) else "/"
         if request.method != "POST" and not link:
             return _sign_in_page(to=to)
         try:
             token = signing_in.redeem(self._calls.home, link) if link else str((await _form(request)).get("token", ""))
-            if (await in_thread(partial(self._whoami, token), writes=False))["agent"]:
+            if (await self._calls.call("web", token, "whoami", {}))["agent"]:
                 raise denied("That is an agent's token. These pages are for people.")
         except TidingsError as error:
             return _sign_in_page(error.message, status_of(error), to=to)
         self._sessions.pop(request.cookies.get(self._cookie, ""))
-        self._sessions.put(secret := secrets.token_hex(), SignIn(token, clock.exact() + SESSION_SECONDS))
+        secret = secrets.token_hex()
+        self._sessions.put(secret, SignIn(token, clock.exact() + SESSION_SECONDS))
         response = RedirectResponse(to, 303)
         response.set_cookie(self._cookie, secret, httponly=True, samesite="lax", secure=self._url.scheme == "https")
         return response
@@ -132,7 +131,7 @@ class Site:
     def _serve(
         self, show: Callable[..., Screen | Response], request: Request, session: SignIn, form: FormData
     ) -> Response:
-        with closing(self._context(session.token)) as context:
+        with self._calls.context("web", session.token) as context:
             visit = Visit(context, request.url.path, request.query_params, form)
             try:
                 try:
@@ -150,16 +149,9 @@ class Site:
                 log.exception("A page failed.")
                 return _sign_in_page("The node failed. Its log says why.", Code.INTERNAL.status, form)
 
-    def _whoami(self, token: str | None) -> dict[str, Any]:
-        with closing(self._context(token)) as context:
-            return dispatch(context, "whoami", {})
-
-    def _context(self, token: str | None) -> Context:
-        return Context(self._calls.home, "web", self._calls.passphrases, token, is_remote=True)
-
 
 def _act(visit: Visit, session: SignIn) -> Response | None:
-    """None if it failed. The page is then shown again, with the reason and all that was typed."""
+    """Run the form's action. If that fails, return None: the page is shown again, with the reason and the form."""
     try:
         if (act := ACTIONS.get(visit.text("do"))) is None:
             raise TidingsError(NodeCode.OPERATION_UNKNOWN, "The form names no action.")

@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,6 +15,7 @@ from markupsafe import Markup
 
 from federation.core import limits
 from node.api import facets
+from node.mail.message import MessageContent
 
 MARKDOWN_CHARACTERS = 64 * limits.KIB
 """A longer body is shown as it was typed, since some Markdown takes long to read."""
@@ -58,7 +59,7 @@ def _opened(url: str) -> Markup:
 
 
 def _times(state: StateInline, silent: bool) -> bool:
-    """Asterisks within a word or a number stay, or `10*20*30` would read as 102030."""
+    """Keep the asterisks within a word or a number, or `10*20*30` would read as 102030."""
     if found := _TIMES.match(state.src, state.pos, state.posMax):
         state.pending += "" if silent else found[0]
         state.pos = found.end()
@@ -99,6 +100,8 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.filters |= {"markdown": markdown, "size": size, "words": lambda word: str(word).replace("_", " ")}
+TEMPLATES.filters["under"] = lambda value, name: value.get(name) if isinstance(value, Mapping) else value
 TEMPLATES.filters["as_they_are"] = lambda options: [(each, each) for each in options]
 TEMPLATES.tests["marked_up"] = lambda body: len(body) <= MARKDOWN_CHARACTERS and bool(_MARKED_UP.search(body))
 TEMPLATES.globals |= {"new_key": secrets.token_hex, "spell": facets.spell}
+TEMPLATES.globals["further_fields"] = lambda: sorted(MessageContent.model_fields.keys() - {"subject", "body", "expect"})

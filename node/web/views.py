@@ -1,4 +1,4 @@
-"""Views: making, showing and freezing them."""
+"""The pages for making, showing and freezing views."""
 
 from federation.core.errors import TidingsError
 from node.errors import NodeCode
@@ -21,10 +21,10 @@ def new_form(visit: Visit) -> Screen:
 
 @action
 def view_new(visit: Visit) -> Done:
-    query: Json = {name: visit.typed(name) for name in ("text", "kind", "lifecycle", "owner", "folder")}
+    query: Json = visit.fields("text", "kind", "lifecycle", "owner", "folder")
     made = visit.call(
         "view_new",
-        **{name: visit.typed(name) for name in ("title", "layout", "group_by", "key")},
+        **visit.fields("title", "layout", "group_by", "key"),
         columns=visit.text("columns").replace(",", " ").split(),
         query=[query | {"at_risk": "at_risk" in visit.form}],
     )
@@ -44,12 +44,12 @@ def show(visit: Visit, record: Json) -> Screen:
 
 @action
 def view_freeze(visit: Visit) -> Done:
-    made = visit.call("view_freeze", **{name: visit.typed(name) for name in ("id", "as_of", "key")})
+    made = visit.call("view_freeze", **visit.fields("id", "as_of", "key"))
     return Done("This is exactly what the view showed. Only you can see it, until you share it.", f"/r/{made['id']}")
 
 
 def folder_paths(visit: Visit) -> dict[str, str]:
-    """By id, in the order of their paths."""
+    """Return each folder's path by its id, in the order of the paths."""
     found = {
         each["id"]: each for each in visit.call("list", kind=FOLDER, limit=_FOLDERS)["items"] if not each["external"]
     }

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -61,20 +61,19 @@ class Visit:
         """The form that failed is on the page again."""
 
     def call(self, operation: str, /, **arguments: Any) -> Json:
-        """An argument that is None is left out."""
-        result = dispatch(
-            self._context, operation, {name: each for name, each in arguments.items() if each is not None}
-        )
+        """Call an operation, leaving out each argument that is None."""
+        given = {name: each for name, each in arguments.items() if each is not None}
+        result = dispatch(self._context, operation, given)
         self._seen.update(json.dumps({**result, "head": 0, "as_of": 0}).encode())
         return result
 
     def call_alone(self, operation: str, /, **arguments: Any) -> Json:
-        """For a response that goes on after the visit. It leaves the workspace closed."""
+        """Call an operation and close the workspace, for a response that goes on after the visit."""
         with closing(self._context):
             return dispatch(self._context, operation, arguments)
 
     def maybe(self, operation: str, /, **arguments: Any) -> Json | None:
-        """None if what it names is hidden, absent, or not of the kind."""
+        """Call an operation, or return None if what it names is hidden, absent, or not of the kind."""
         try:
             return self.call(operation, **arguments)
         except TidingsError as error:
@@ -83,7 +82,7 @@ class Visit:
             return None
 
     def paged(self, operation: str, /, **arguments: Any) -> Json:
-        """A page of a list, with the addresses of its neighbours. `trail` has the cursors of the pages before."""
+        """Fetch a page of a list, with its neighbours' addresses. `trail` has the cursors of the pages before."""
         after, trail = self.asked("after"), (self.asked("trail") or "").split()
         found = self.call(operation, after=after, **arguments)
         older = self.here(after=found["next"], trail=" ".join([*trail, after][-_TRAIL:]) if after else None)
@@ -102,17 +101,20 @@ class Visit:
     def typed(self, name: str) -> str | None:
         return self.text(name).strip() or None
 
+    def fields(self, *names: str) -> Json:
+        return {name: self.typed(name) for name in names}
+
     def text(self, name: str) -> str:
-        """A browser ends each line with CRLF."""
+        """Read a field of the form, without the carriage returns that a browser adds."""
         return value.replace("\r\n", "\n") if isinstance(value := self.form.get(name), str) else ""
 
     def ticked(self, name: str) -> list[str]:
-        """Each value may be several, between spaces or commas."""
+        """List a field's values. Each may be several, between spaces or commas."""
         values = (each for each in self.form.getlist(name) if isinstance(each, str))
         return list(dict.fromkeys(word for each in values for word in each.replace(", ", " ").split()))
 
     def posted(self, action: str, id_: str = "") -> FormData:
-        """What was typed into that form, if it is the one that failed."""
+        """Return what was typed into that form, if it is the one that failed."""
         if (self.text("do"), self.text("id")) != (action, id_):
             return FormData()
         self.is_redrawn = True
@@ -120,7 +122,7 @@ class Visit:
 
     @property
     def stamp(self) -> str:
-        """It changes when anything that the page was made from does."""
+        """A digest of all that the page was made from."""
         return self._seen.hexdigest()
 
 
@@ -140,22 +142,18 @@ def page(path: str) -> Callable[[Show], Show]:
 
 
 def action(act: Act) -> Act:
-    """A form posts to its own page, and names its action in `do`."""
-    ACTIONS[act.__name__.removesuffix("_")] = act
+    """Register an action. A form posts to its own page, and names its action in `do`."""
+    ACTIONS[act.__name__] = act
     return act
 
 
-def plain_actions(**said: str) -> None:
-    """Each is the operation of that name, on the form's `id` and with its `reason`, and then says so."""
-    for name, message in said.items():
-
-        def act(visit: Visit, name: str = name, message: str = message) -> Done:
-            return done(visit.call(name, id=visit.typed("id"), reason=visit.typed("reason")), message)
-
-        ACTIONS[name] = act
+def plain_action(name: str, message: str, fields: Sequence[str] = ("id", "reason"), to: str | None = None) -> None:
+    """Register an action that calls the operation of its name with those fields of the form, and then says so."""
+    ACTIONS[name] = lambda visit: done(visit.call(name, **visit.fields(*fields)), message, to)
 
 
 def done(result: Json, message: str, to: str | None = None) -> Done:
     problems = [each["message"] for each in (result.get("error"), *result.get("problems", ())) if each]
-    problems += ["It is saved, but the gate has halted it. See Approvals."] * bool(result.get("halted"))
+    if result.get("halted"):
+        problems.append("It is saved, but the gate has halted it. See Approvals.")
     return Done(message, to, " ".join(problems) or None)

@@ -1,6 +1,8 @@
 """The window, as an agent of the person's would be given it, and its constitution."""
 
-from node.web.visit import Done, Screen, Visit, action, page
+from node.web.visit import Done, Screen, Visit, action, page, plain_action
+
+plain_action("dead_end", "It is tagged as a dead end, and is out of the window.")
 
 
 @page("/window")
@@ -20,18 +22,11 @@ def constitution(visit: Visit) -> Screen:
 
 @action
 def constitution_apply(visit: Visit) -> Done:
-    return Done(
-        f"The constitution is at version {visit.call('constitution_apply', text=visit.text('body'))['version']}."
-    )
+    applied = visit.call("constitution_apply", text=visit.text("body"))
+    return Done(f"The constitution is at version {applied['version']}.")
 
 
 @action
 def propose(visit: Visit) -> Done:
     [item] = visit.call("propose", ids=[visit.text("id")], kept_by=visit.typed("kept_by"))["items"]
     return Done(item["why"], problem=None if item["resident"] else item["why"])
-
-
-@action
-def dead_end(visit: Visit) -> Done:
-    visit.call("dead_end", id=visit.typed("id"), reason=visit.typed("reason"))
-    return Done("It is tagged as a dead end, and is out of the window.")

@@ -147,9 +147,10 @@ def test_every_operation_has_a_class_a_description_and_schemas():
 REPORT_MODULES = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
 
 
-def test_a_local_command_loads_no_network_code(people):
+@pytest.mark.parametrize("command", ["inbox", "whoami"])
+def test_a_local_command_loads_no_network_code(people, command):
     loaded = set(
-        run("inbox", "--json", "--home", people[0].home, prelude=REPORT_MODULES, afresh=True).stderr.decode().split()
+        run(command, "--json", "--home", people[0].home, prelude=REPORT_MODULES, afresh=True).stderr.decode().split()
     )
     assert "node.records.reader" in loaded
     assert not loaded & {"asyncio", "aiohttp", "uvloop", "rich", "cryptography", "idna", "relay", "directory"}

@@ -69,8 +69,9 @@ def _resume(domain: "DomainFolder", name: str) -> Result:
 def _set_suspended(domain: "DomainFolder", name: str, *, suspended: bool) -> Result:
     from directory.name_bindings import suspend
 
+    name = domain.name(name)
     with domain.directory() as db:
-        suspend(db, name := domain.name(name), suspended=suspended, now=clock.now())
+        suspend(db, name, suspended=suspended, now=clock.now())
     return {"name": name, "state": "suspended" if suspended else "active"}
 
 
@@ -79,8 +80,9 @@ def _release(domain: "DomainFolder", name: str) -> Result:
     """Take a name from its holder, so that it can be given to another. The key history stays served."""
     from directory.name_bindings import release
 
+    name = domain.name(name)
     with domain.directory() as db:
-        release(db, name := domain.name(name), clock.now())
+        release(db, name, clock.now())
     return {"name": name, "state": "released"}
 
 
@@ -89,8 +91,9 @@ def _withdraw(domain: "DomainFolder", name: str) -> Result:
     """Withdraw the unused invites for a name."""
     from directory.name_bindings import withdraw
 
+    name = domain.name(name)
     with domain.directory() as db:
-        if not withdraw(db, name := domain.name(name)):
+        if not withdraw(db, name):
             raise TidingsError(Code.INVITE_INVALID, f"No unused invite is for {name}. See `tidings domain names`.")
     return {"name": name, "state": "withdrawn"}
 

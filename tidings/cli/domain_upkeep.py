@@ -76,8 +76,9 @@ def _unblock(domain: "DomainFolder", who: Who) -> Result:
     """End a block."""
     from relay import blocks
 
+    who = _who(who)
     with domain.relay() as db:
-        if not blocks.remove(db, who := _who(who)):
+        if not blocks.remove(db, who):
             raise TidingsError(NodeCode.NOT_FOUND, f"{who} is not among the blocks that `tidings domain status` lists.")
     return {"who": who, "blocked": False}
 

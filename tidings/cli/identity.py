@@ -148,7 +148,8 @@ def _check(file: Path, authority: str | None = None) -> Result:
     with file.open("rb") as opened:
         data = opened.read(2 * limits.HISTORY_BYTES + limits.MIB)
     try:
-        finding = judge_misconduct(proof := Misconduct.decode(data))
+        proof = Misconduct.decode(data)
+        finding = judge_misconduct(proof)
     except TidingsError as error:
         why = "It is not a file that `alarms save` wrote." if error.code.startswith(("cbor_", "object_")) else error
         raise TidingsError(Code.MISCONDUCT_UNPROVEN, f"{file} proves nothing. {why}") from None

@@ -15,6 +15,7 @@ from tidings.cli.printing import (
     changed_lines,
     count,
     fields,
+    joined,
     page,
     quoted,
     say,
@@ -68,7 +69,8 @@ def record(result: Result) -> None:
     to, written_at = ", ".join(result["to"]), when(result["time"])
     fields({"Id": result["id"]})
     if is_message := result.get("type", "Message") == "Message":  # what is held has no type yet
-        fields({"From": author(result), "To": to, "Written": written_at, "Subject": result["subject"]})
+        fields({"From": author(result), "To": to, "Written": written_at})
+        content(result)
     else:
         kind = f"{result['kind']} ({result['type']})"
         fields({"By": author(result), "Kind": kind, "Written": written_at, "Title": result["title"]})
@@ -78,7 +80,6 @@ def record(result: Result) -> None:
     fields(
         {
             "Seen by": ", ".join(result["seen_by"]) if len(result.get("seen_by", ())) > 1 else None,
-            "Expects": None if result["expect"] == "none" else result["expect"],
             "Facet": facet_lines(result.get("facets", {})),
             "Made by": f"{result['creator']}, says its sender" if result.get("creator") else None,
             "Shared": to if to and not is_message else None,
@@ -100,6 +101,18 @@ def record(result: Result) -> None:
     _warn(result)
     say()
     quoted(result["body"], marked=result["external"])
+
+
+def content(message: Result) -> None:
+    """Print a message's content but for its body. A field that no printer knows of gets a plain line."""
+    from node.mail.message import MessageContent
+
+    fields({"Subject": message["subject"]})
+    if message["expect"] not in (None, "none"):
+        fields({"Expects": joined(message["expect"], f"from {message['need']}" if message.get("need") else None)})
+    for name in MessageContent.model_fields:
+        if name not in ("subject", "body", "expect") and message.get(name) is not None:
+            say(f"{name}: {message[name]}")
 
 
 def facet_lines(facets: Result) -> list[str]:

@@ -9,7 +9,7 @@ from node import Workspace
 from tidings.cli.declaring import Panel
 from tidings.cli.options import Spelling
 from tidings.cli.printing import Result, author, count, fields, joined, page, quoted, say, short, table, warnings, when
-from tidings.cli.records import facet_lines, file_lines
+from tidings.cli.records import content, facet_lines, file_lines
 
 panel = Panel("People and agents")
 panel.group("member", "Share the workspace with other people.")
@@ -135,9 +135,7 @@ def _approval(result: Result) -> None:
     for message in result["messages"]:
         say()
         fields({"To": joined(*message["to"], "separately" if message["separately"] else None)})
-        if message["subject"]:
-            needs = f", from {message['need']}" if message["need"] else ""
-            fields({"Subject": message["subject"], "Expects": message["expect"] + needs})
+        content(message)
         fields({"Judge": message["judges"], "Relies on": message["relies_on"]})
         fields({"File": file_lines(message["attachments"]), "Answers": message["reply_to"]})
         fields({"Replaces": message["supersedes"], "Folder": message["folder"]})

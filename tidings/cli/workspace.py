@@ -20,7 +20,7 @@ panel = Panel("Workspace")
 
 @panel.command("join INVITE")
 @panel.command("init")
-def _founded(result: Result) -> None:
+def _created(result: Result) -> None:
     me(result)
     fields({"Recovery": result["recovery_file"]})
     if result["home"] is None:

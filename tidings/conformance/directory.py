@@ -26,9 +26,8 @@ _NOWHERE = Domicile(domain="elsewhere.invalid", authority=bytes(32))
 async def examine(invite: Invite, ca_file: Path | None) -> Report:
     async with Client(Account.create(), peers={invite.domain: invite.url}, ca_file=ca_file) as client:
         descriptor = await client.resolver.directories.vet(invite, client.account.principal.id)
-        return await run_checks(
-            _DirectoryChecks(client, invite, Domicile(domain=invite.domain, authority=descriptor.authority))
-        )
+        home = Domicile(domain=invite.domain, authority=descriptor.authority)
+        return await run_checks(_DirectoryChecks(client, invite, home))
 
 
 class _DirectoryChecks:
@@ -64,15 +63,15 @@ class _DirectoryChecks:
 
     async def registers_once(self) -> None:
         for _ in range(2):
-            word = await patiently(
+            answer = await patiently(
                 lambda: self._judged.register(self._invite, self._me.history, self._me.claim(self._invite.name))
             )
-            expect(word.attestation.name == self._invite.name, "The attestation must have the invite's name.")
+            expect(answer.attestation.name == self._invite.name, "The attestation must have the invite's name.")
         await refused(Code.INVITE_USED, self._register(self._at_home(Account.create().principal)), "A second principal")
 
     async def looks_up(self) -> None:
-        word = await patiently(lambda: self._judged.lookup_name(self._home.domain, self._invite.name, None))
-        expect(word.history.head == self._me.history.head, "The name must lead to the registered history.")
+        named = await patiently(lambda: self._judged.lookup_name(self._home.domain, self._invite.name, None))
+        expect(named.history.head == self._me.history.head, "The name must lead to the registered history.")
         entries = self._me.history.entries
         for head, wanted in ((None, entries), (self._me.id, entries[1:]), (os.urandom(32), entries)):
             answer = await self._server.call("lookup", Lookup(principal=self._me.id, head=head), Attested)
@@ -129,9 +128,9 @@ class _DirectoryChecks:
 
     async def accepts_a_move_and_points_on(self) -> None:
         await self._append(self._me.propose(clock.now(), home=_NOWHERE))
-        word = await patiently(lambda: self._judged.lookup(self._home.domain, self._me.id))
-        expect(isinstance(word, TrustedPointer), "After a move, the answer must be a pointer.")
-        later = self._me.following(word.history).propose(clock.now(), replace=["signing"])
+        answer = await patiently(lambda: self._judged.lookup(self._home.domain, self._me.id))
+        expect(isinstance(answer, TrustedPointer), "After a move, the answer must be a pointer.")
+        later = self._me.following(answer.history).propose(clock.now(), replace=["signing"])
         await refused(Code.MOVED, self._append(later), "An append after a move")
 
     async def lets_a_recovery_override(self) -> None:

@@ -28,9 +28,7 @@ from federation.core.receipts import Receipt
 from federation.core.units import decode_unit
 from federation.core.wire import Part, check_size
 from node.errors import NodeCode
-from tidings.conformance.vectors import RUN, expand
-
-Json = dict[str, Any]
+from tidings.conformance.vectors import RUN, Json, expand
 
 _PAYLOADS: dict[str, Callable[[bytes], object]] = {
     "descriptor": Descriptor.decode,
@@ -102,7 +100,8 @@ def explain(data: bytes) -> Json:
             raise TidingsError(NodeCode.INPUT_INVALID, "The protocol's only JSON is a problem or a well-known file.")
         if text[:1].isprintable() and text and not _is_note(data):
             data = _unhex(text)
-    found = (explainer := _Explainer()).explain(data)
+    explainer = _Explainer()
+    found = explainer.explain(data)
     if explainer.room <= 0:
         found["cut"] = f"Only the first {_VALUES:,} values are shown, and objects after those are not checked."
     return found
@@ -148,10 +147,12 @@ class _Explainer:
                 found |= {"kind": "checkpoint", "signature": "not checked: that needs the domain's descriptor"}
                 fields = vars(Checkpoint.parse(data))
             elif isinstance(value := cbor.decode(data), list) and value and isinstance(value[0], bytes):
-                fields = cbor.decode((signed := _parsed(found, data, value[0])).payload)
+                signed = _parsed(found, data, value[0])
+                fields = cbor.decode(signed.payload)
                 _judge(found, data, signed)
             else:
-                _unsigned(found, fields := value, data)
+                fields = value
+                _unsigned(found, value, data)
             check_size(data, _LARGEST.get(found["kind"], len(data)), f"The {found['kind']}")
         except TidingsError as error:
             found["fault"] = {"code": error.code, "message": error.message}

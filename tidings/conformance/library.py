@@ -156,7 +156,8 @@ def _growth(given: Given) -> Json:
 def _answer(given: Given) -> Json:
     descriptor, attested = given.descriptor(), Attested.decode(given.data())
     shown = answers.judge_shown(answers.read_shown(attested.checkpoint, given["domain"], given["now"]), descriptor)
-    answers.check_logged(attestation := Attestation.peek(attested.attestation), attested, shown)
+    attestation = Attestation.peek(attested.attestation)
+    answers.check_logged(attestation, attested, shown)
     return {"size": shown.size, "principal": attestation.principal}
 
 

@@ -120,7 +120,8 @@ class _RelayChecks:
         expect(last.empty, "A mailbox in which nothing waits must be `empty`.")
 
     async def answers_a_repeat_alike_and_delivers_once(self) -> None:
-        first = await self._submit(envelope := self._seal())
+        envelope = self._seal()
+        first = await self._submit(envelope)
         expect(await self._submit(envelope) == first, "The same envelope again must get the same receipt.")
         expect(
             _names(await self._collect()) == [envelope.name], "An envelope submitted twice must be handed over once."
@@ -130,7 +131,7 @@ class _RelayChecks:
         expect(not _names(await self._collect(reclaim=True)), "An acknowledged envelope must not be queued again.")
 
     async def judges_each_envelope_alone(self) -> None:
-        [queued], now = await self._queue(1), clock.now()
+        [queued], sound, now = await self._queue(1), self._seal(), clock.now()
         faulty = {
             Code.ENVELOPE_CONFLICT: self._altered(queued, created=now - 60),
             Code.SIGNATURE_INVALID: replace(self._seal().signed, signature=queued.signed.signature).encode(),
@@ -143,7 +144,7 @@ class _RelayChecks:
             Code.ENVELOPE_MISADDRESSED: self._altered(self._seal(), recipient=os.urandom(32)),
             Code.CBOR_MALFORMED: queued.data[:-1],
         }
-        request = Submit(envelopes=[*faulty.values(), (sound := self._seal()).data])
+        request = Submit(envelopes=[*faulty.values(), sound.data])
         codes = list(map(code_of, (await self._server.call("submit", request, Results)).results))
         expect(codes == [*faulty, None], f"The answers must be {', '.join(faulty)} and a receipt. They were {codes}.")
         expect(_names(await self._collect()) == [queued.name, sound.name], "Only the sound envelopes may be queued.")
@@ -154,7 +155,8 @@ class _RelayChecks:
         def prove(operation: Operation = "collect", relay: str = self._server.domain, age: int = 0) -> bytes:
             return self._collector.prove(operation, relay, request, clock.now() - age)
 
-        await self._server.call("collect", spent := prove(), Collected)
+        spent = prove()
+        await self._server.call("collect", spent, Collected)
         for code, proof, what in (
             (Code.PROOF_REPLAYED, spent, "A proof used again"),
             (Code.PROOF_SCOPE, prove("acknowledge"), "A proof of another operation"),
@@ -197,10 +199,10 @@ class _RelayChecks:
         expect(clock.elapsed() - started < 8, "A waiting collector must be answered when mail arrives.")
 
     async def expires_what_waits_too_long(self) -> None:
-        relays_now = (await self._receipt(await self._submit(marker := self._seal()), marker)).time
-        await self._submit(
-            envelope := parse_envelope(self._altered(self._seal(), created=relays_now - 1, expires=relays_now + 3))
-        )
+        marker = self._seal()
+        relays_now = (await self._receipt(await self._submit(marker), marker)).time
+        envelope = parse_envelope(self._altered(self._seal(), created=relays_now - 1, expires=relays_now + 3))
+        await self._submit(envelope)
         await asyncio.sleep(3.1)
         expect(_names(await self._collect()) == [marker.name], "An expired envelope must not be handed over.")
         await self._stands(envelope, "expired")
@@ -263,7 +265,8 @@ class _RelayChecks:
         return results
 
     async def _queue(self, count: int) -> list[Envelope]:
-        await self._submit(*(envelopes := [self._seal() for _ in range(count)]))
+        envelopes = [self._seal() for _ in range(count)]
+        await self._submit(*envelopes)
         return envelopes
 
     async def _ask(self, by: Prover, operation: Operation, request: Wire) -> list[Result]:

@@ -59,9 +59,8 @@ def matching(vectors: list[Vector], patterns: list[str]) -> list[Vector]:
     """Select vectors by operation or by name, in which `*` stands for anything."""
     names = set()
     for pattern in (each.strip().lower() for each in patterns):
-        if not (
-            found := {each.name for each in vectors if fnmatchcase(each.name, pattern) or each.operation == pattern}
-        ):
+        found = {each.name for each in vectors if fnmatchcase(each.name, pattern) or each.operation == pattern}
+        if not found:
             raise TidingsError(NodeCode.INPUT_INVALID, f"No vector is named {pattern!r}.")
         names |= found
     return [each for each in vectors if each.name in names]

@@ -10,7 +10,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -85,16 +84,11 @@ class Stage:
             raise failure(f"`tidings {' '.join(arguments[:2])}` said: {done.stdout or done.stderr}")
         return done.stdout
 
-    def start(self, name: str, *arguments: str) -> int:
+    def start(self, name: str, *arguments: str) -> None:
         with (self.folder / f"{name}.log").open("ab") as log:
             self.processes[name] = subprocess.Popen(
-                [*_TIDINGS, *arguments],
-                cwd=self.folder,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
+                [*_TIDINGS, *arguments], cwd=self.folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
-        return self.processes[name].pid
 
     def until(self, what: str, look: Callable[[], T | None]) -> T:
         deadline = clock.elapsed() + _PATIENCE
@@ -106,11 +100,6 @@ class Stage:
                 raise failure(f"it waited {_PATIENCE} seconds for {what}.")
             time.sleep(0.1)
         return seen
-
-
-def together(*jobs: Callable[[], T]) -> list[T]:
-    with ThreadPoolExecutor() as pool:
-        return list(pool.map(lambda job: job(), jobs))
 
 
 def free_ports(count: int) -> list[int]:

@@ -17,7 +17,7 @@ from directory import transparency_log
 from federation import clock
 from federation.core.errors import TidingsError
 from federation.core.keys import PrivateKey
-from federation.files import DRAFT, FileCode, Numbered, SecretFile, drafting, require_absent, write_file
+from federation.files import DRAFT, FileCode, Numbered, SecretFile, drafting, write_file
 from federation.service.running import run
 from federation.service.sql import copy, once
 from federation.service.sql_pins import Passing, SqlPins
@@ -49,10 +49,7 @@ def back_up(folder: DomainFolder, file: Path, passphrase: Callable[[], str], *, 
     config = folder.config()
     if not file.parent.is_dir():
         raise TidingsError(FileCode.FILE_MISSING, f"The folder {file.parent} does not exist.")
-    if not replace:
-        require_absent(file)
-    elif file.exists():
-        package.require_package(file)
+    package.require_room(file, replace=replace)
     secret = passphrase()
     _require_sound(folder, config)
     with _scratch(folder) as copies, ExitStack() as stack:
@@ -76,7 +73,7 @@ def restore(
     *,
     replace: bool,
 ) -> dict[str, Any]:
-    """A folder that has the domain keeps its own keys and settings, which are the newer."""
+    """Restore those roles. A folder that has the domain keeps its own keys and settings, which are the newer."""
     manifest = _manifest(backup)
     folder.path.mkdir(mode=0o700, parents=True, exist_ok=True)
     with folder.held(alone=True), _scratch(folder) as copies, ExitStack() as stack:
@@ -168,14 +165,14 @@ def migrate(folder: DomainFolder, database: str, *, replace: bool) -> dict[str, 
 
 
 def _retire(folder: DomainFolder, old: DomainConfig) -> None:
-    """Its log would be a rollback and its relay would lose mail, so no daemon will serve from it."""
+    """Mark a database so that no daemon serves from it: its log would be a rollback, and it would lose mail."""
     for role in ROLES:
         with closing(folder.store(role, old).open()) as session, session.writing() as db:  # it may be retired already
             db.execute("INSERT INTO retired VALUES (1) ON CONFLICT DO NOTHING")
 
 
 def _require_sound(folder: DomainFolder, config: DomainConfig) -> None:
-    """A database that was lost opens as an empty one, which must not take the place of a good copy."""
+    """Refuse a database that was lost. It opens as an empty one, and must not replace a good copy."""
     with once(folder.store("directory", config), writing=False) as db:
         transparency_log.Log(db).require(folder.descriptor().fields.generation)
 
@@ -223,11 +220,12 @@ def _require_place(
 
 @contextmanager
 def _scratch(folder: DomainFolder) -> Iterator[dict[Role, Sqlite]]:
-    """Each beside the role's own database, so that it can be renamed into place."""
+    """Give a scratch database beside each role's own, so that it can be renamed into place."""
     with ExitStack() as stack:
         copies = {}
         for role in ROLES:
-            (within := folder.path / role).mkdir(mode=0o700, exist_ok=True)
+            within = folder.path / role
+            within.mkdir(mode=0o700, exist_ok=True)
             for left in within.glob(f"{_STAGE}*"):  # by a run that was killed
                 with suppress(OSError), locked(left, alone=True):
                     shutil.rmtree(left)

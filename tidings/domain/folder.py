@@ -63,11 +63,10 @@ class DomainFolder:
 
     def authority(self, *elsewhere: Path) -> PrivateKey:
         ring, wanted = self.keys["authority"], self.descriptor().authority
-        for key in (
-            key for path in (ring.path, *elsewhere) if path.exists() for key in Keyring(path, "authority").held()
-        ):
-            if key.kid == wanted:
-                return key
+        for path in filter(Path.exists, (ring.path, *elsewhere)):
+            for key in Keyring(path, "authority").held():
+                if key.kid == wanted:
+                    return key
         raise TidingsError(
             FileCode.FILE_MISSING,
             f"This needs the authority key, and it is not at {ring.path}. Put it back there. "
@@ -146,10 +145,10 @@ class DomainFolder:
             if not ring.path.exists():  # an interrupted run may have made it, and a key is never replaced
                 ring.save([PrivateKey.generate(purpose)])
         authority, *others = (ring.held()[-1] for ring in self.keys.values())
-        now = clock.now()
+        now, serial = clock.now(), _milliseconds()
         descriptor = Descriptor(
             domain=config.domain,
-            serial=(serial := _milliseconds()),
+            serial=serial,
             versions=[limits.VERSION],
             authority=authority.public,
             handovers=[],

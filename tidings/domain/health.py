@@ -68,7 +68,8 @@ def status(folder: DomainFolder) -> dict[str, Any]:
 
 def examine(folder: DomainFolder, other: str | None, *, quick: bool) -> dict[str, Any]:
     folder.network()
-    failure = summary(steps := _at_home(folder) + run(_from_outside(folder, other, quick=quick)))
+    steps = _at_home(folder) + run(_from_outside(folder, other, quick=quick))
+    failure = summary(steps)
     error = {"error": {"code": RunCode.UNHEALTHY, "message": failure}} if failure else {}
     return {"ok": not failure, "steps": list(map(vars, steps)), **error}
 
@@ -113,7 +114,8 @@ def _write(folder: DomainFolder, role: Role) -> None:
             if faults := damaged_parts(file):
                 raise Damaged(faults[0][1])
     with closing(store.open()) as session:
-        (overdue := threading.Timer(DEADLINE, session.hang_up)).start()
+        overdue = threading.Timer(DEADLINE, session.hang_up)
+        overdue.start()
         try:
             with session.writing() as db:
                 require_unretired(db)
@@ -159,10 +161,8 @@ async def _from_outside(folder: DomainFolder, other: str | None, *, quick: bool)
                 await diagnosis.serves(config.relay_domain, config.domain)
             with suppress(TidingsError):
                 with once(folder.store("directory"), writing=False) as db:
-                    listed = [
-                        each.name for each in name_bindings.listing(db, "", 100, clock.now()) if each.state == "active"
-                    ]
-                for address in (f"{name}@{config.domain}" for name in listed[:1]):
+                    listed = name_bindings.listing(db, "", 100, clock.now())
+                if address := next((f"{each.name}@{config.domain}" for each in listed if each.state == "active"), None):
                     await diagnosis.lookup(config.domain, address, partial(resolver.by_address, address))
         if other and (theirs := await diagnosis.domain(other)):
             await diagnosis.relay(theirs.relay_domain, long_poll=False)
@@ -182,10 +182,9 @@ def _is_public(folder: DomainFolder) -> bool:
 async def _as_strangers_find_it(folder: DomainFolder) -> bool:
     name, own = folder.config().domain, folder.descriptor()
     http = Http(lambda: replace(folder.network(), peers={name: f"https://{name}"}))
+    url = f"https://{name}/.well-known/tidings"
     try:
-        text = await http.request(
-            name, url := f"https://{name}/.well-known/tidings", None, cap=4 * limits.KIB, deadline=DEADLINE
-        )
+        text = await http.request(name, url, None, cap=4 * limits.KIB, deadline=DEADLINE)
     finally:
         await http.close()
     if read_well_known(url, text) != own.well_known():

@@ -2,7 +2,7 @@ import pytest
 
 from federation import clock
 from tests.kit import refused
-from tests.node.team import Caller, files_with
+from tests.node.team import Caller, Team, files_with
 from tests.world import free_port, run, until
 
 
@@ -297,3 +297,9 @@ def test_only_a_person_endorses_and_opposing_stances_read_as_disagreement(team, 
     ann.call("edit", id=id_, body="Ash is best.")
     assert not ann.show(id_)["disputed"]
     assert [each["current"] for each in ann.show(id_)["stances"]] == [False, False]
+
+
+def test_a_removal_leaves_nothing_unsent(tmp_path):
+    with Team(tmp_path / "home").found() as team:
+        team.member("ben")
+        assert team.ann.call("member_remove", name="ben") == {"name": "ben", "revoked": 1}

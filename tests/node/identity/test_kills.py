@@ -6,11 +6,11 @@ from tests.node.mail.outbound.test_delivery_faults import DIE_AT
 from tests.world import PASSPHRASE, exchange, run
 
 STEPS = [
-    ("node.identity.key_changes", "Keeper._offer"),
-    ("node.identity.key_changes", "Keeper._take_effect"),
+    ("node.identity.key_changes", "KeyChanger._offer"),
+    ("node.identity.key_changes", "KeyChanger._take_effect"),
     ("node.identity.installations", "follow"),
     ("node.mail.correspondents", "notify"),
-    ("node.identity.key_changes", "Keeper._wake_relays"),
+    ("node.identity.key_changes", "KeyChanger._wake_relays"),
 ]
 
 
