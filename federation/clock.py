@@ -1,8 +1,8 @@
 """The one place where time is read.
 
 A *date* is what the wall clock says. It is what gets signed and stored, and it can be wrong or jump. A *wait* is
-measured with `elapsed`, which never jumps and means nothing outside this process. Nothing that cannot be undone rests
-on the date alone: it first asks `agrees_with`.
+measured with `elapsed`, which never jumps and means nothing outside this process. A node does nothing that cannot be
+undone on the date alone: it first asks `agrees_with`.
 """
 
 import math

@@ -1,7 +1,7 @@
 """Signed objects: untagged COSE_Sign1 (RFC 9052) with Ed25519, and one `typ` (RFC 9596) for each kind."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Final, Literal, Self
 
 from federation.core import cbor
@@ -57,7 +57,7 @@ class Signed:
     def by(cls, key: PrivateKey, kind: Kind, payload: bytes) -> Self:
         return cls(kind, key.kid, payload, key.sign(to_be_signed(protected(kind, key.kid), payload)))
 
-    @property
+    @cached_property
     def name(self) -> bytes:
         return digest(self.payload)
 

@@ -58,6 +58,9 @@ class Connection(apsw.Connection):
         """From now on, undo and refuse any write that is made outside `transaction` and `write`."""
         self.set_commit_hook(lambda: self._current is None)
 
+    def rows(self, sql: str, values: Any = ()) -> list[Any]:
+        return self.execute(sql, values).fetchall()
+
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
         """Write all of the block or none of it, waiting for the lock. Inside another, it is a part of that one."""

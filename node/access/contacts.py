@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from federation.core.ids import cid, cid_range
-from federation.service.sql import rows
 from federation.service.transactions import Connection
 from node.store import events
 from node.store.events import Origin, PolicyEvent
@@ -107,7 +106,7 @@ def note_written_to(db: Connection, origin: Origin, address: str) -> bool:
 
 def rules(db: Connection, member: bytes, before: int, limit: int) -> list[ContactRule]:
     values = {"member": member, "before": before, "limit": limit}
-    return [ContactRule(*row) for row in rows(db, f"{_RULES} AND seq < :before ORDER BY seq DESC LIMIT :limit", values)]
+    return [ContactRule(*row) for row in db.rows(f"{_RULES} AND seq < :before ORDER BY seq DESC LIMIT :limit", values)]
 
 
 def rule_for(db: Connection, member: bytes, sender: Sender) -> ContactRule | None:
@@ -116,8 +115,7 @@ def rule_for(db: Connection, member: bytes, sender: Sender) -> ContactRule | Non
     What a person said outranks having written to someone; then a person outranks a domain; then the latest wins.
     Allowing a domain allows those who have a name there.
     """
-    found = rows(
-        db,
+    found = db.rows(
         f"{_RULES} AND principal = :principal UNION ALL {_RULES} AND who IN (:address, :home) AND principal IS NULL",
         {"member": member, "principal": sender.principal, "address": sender.address, "home": sender.home},
     )

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Final, Literal, get_args
 
 from federation.core import cbor
-from federation.service.sql import rows
 from federation.service.transactions import Connection
 from node.access import grants, members
 from node.access.grants import Caller
@@ -42,11 +41,11 @@ class FolderTree:
     """The folders, each with the nearest policy above it, which replaces those further up."""
 
     def __init__(self, db: Connection) -> None:
-        own = {folder: cbor.decode(levels) for folder, levels in rows(db, "SELECT folder, levels FROM policies")}
+        own = {folder: cbor.decode(levels) for folder, levels in db.rows("SELECT folder, levels FROM policies")}
         default: dict[str, Level] = {EVERYONE: "edit", members.owner(db).name: "manage"}
         self.nums: dict[bytes, int] = {}
         self._children: dict[int, list[int]] = defaultdict(list)
-        for num, id_, parent in rows(db, "SELECT num, id, parent FROM folders"):
+        for num, id_, parent in db.rows("SELECT num, id, parent FROM folders"):
             self.nums[id_] = num
             self._children[parent].append(num)
         policies = {self.nums[folder]: levels for folder, levels in own.items() if folder}
@@ -106,7 +105,7 @@ class Access:
 
     @cached_property
     def _scratch_folders(self) -> dict[str, bytes]:
-        return dict(rows(self._db, "SELECT name, folder FROM agents"))
+        return dict(self._db.rows("SELECT name, folder FROM agents"))
 
 
 def at_least(level: Level | None, needed: Level) -> bool:

@@ -13,7 +13,6 @@ from federation.core.errors import TidingsError
 from federation.core.ids import digest
 from federation.core.names import domain_of
 from federation.core.wire import Part
-from federation.service.sql import rows
 from federation.service.transactions import Connection
 from node.access import approvals, members
 from node.access.members import Member
@@ -133,18 +132,18 @@ def issue(db: Connection, origin: Origin, member: bytes, agent: str | None, term
 
 def revoke(db: Connection, origin: Origin, id_: bytes, reason: str | None) -> int:
     """End a grant and its descendants, and count them. What they were waiting to have approved is void."""
-    ending = rows(db, f"SELECT id FROM grants WHERE revoked IS NULL AND id IN ({FAMILY})", {"id": id_})
+    ending = db.rows(f"SELECT id FROM grants WHERE revoked IS NULL AND id IN ({FAMILY})", {"id": id_})
     if ending:
         GrantRevoked(cause=origin, id=id_, note=contents.put_note(db, reason)).write(db)
     waiting = f"SELECT id FROM approvals WHERE state = 'pending' AND grant IN ({FAMILY})"
-    for (approval,) in rows(db, waiting, {"id": id_}):
+    for (approval,) in db.rows(waiting, {"id": id_}):
         approvals.void(db, origin, approval)
     return len(ending)
 
 
 def revoke_all(db: Connection, origin: Origin, reason: str, member: bytes) -> int:
     sql = "SELECT id FROM grants WHERE parent IS NULL AND revoked IS NULL AND member = ?"
-    return sum(revoke(db, origin, id_, reason) for (id_,) in rows(db, sql, (member,)))
+    return sum(revoke(db, origin, id_, reason) for (id_,) in db.rows(sql, (member,)))
 
 
 def by_id(db: Connection, id_: bytes) -> Grant | None:
@@ -152,7 +151,7 @@ def by_id(db: Connection, id_: bytes) -> Grant | None:
 
 
 def _select(db: Connection, where: str, **values: object) -> list[Grant]:
-    found = rows(db, f"SELECT * FROM grants WHERE {where}", values)
+    found = db.rows(f"SELECT * FROM grants WHERE {where}", values)
     return [Grant(*row[:5], _terms(row[5]), row[6]) for row in found]  # type: ignore[call-arg]
 
 

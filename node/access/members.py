@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from federation.service.sql import rows
 from federation.service.transactions import Connection
 from node.errors import not_found
 from node.store.events import PolicyEvent
@@ -55,7 +54,7 @@ class Member:
 def present(db: Connection) -> list[Member]:
     """List those who have not been removed, the owner first."""
     sql = "SELECT principal, name, address FROM members WHERE NOT removed ORDER BY seq"
-    return [Member(*row) for row in rows(db, sql)]
+    return [Member(*row) for row in db.rows(sql)]
 
 
 def owner(db: Connection) -> Member:
@@ -76,7 +75,7 @@ def by_principal(db: Connection, principal: bytes) -> Member:
 def addresses(db: Connection, member: bytes) -> list[str]:
     """List all that the member has had, the present one last."""
     sql = "SELECT address FROM addresses WHERE member = ? ORDER BY seq"
-    return [address for (address,) in rows(db, sql, (member,))]
+    return [address for (address,) in db.rows(sql, (member,))]
 
 
 def by_name(db: Connection, name: str) -> Member:
@@ -94,4 +93,4 @@ def require_named(db: Connection, name: str) -> str:
 
 def agents(db: Connection, member: bytes) -> dict[str, bytes]:
     """Return the member's agents, each with its private folder."""
-    return dict(rows(db, "SELECT name, folder FROM agents WHERE member = ? ORDER BY name", (member,)))
+    return dict(db.rows("SELECT name, folder FROM agents WHERE member = ? ORDER BY name", (member,)))

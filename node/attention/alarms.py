@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from federation import clock
 from federation.core.errors import Code, TidingsError
-from federation.service.sql import rows
 from federation.service.transactions import Connection
 from node.access import members
 from node.attention import hooks
@@ -91,4 +90,4 @@ def _select(db: Connection, viewer: bytes | None, where: str, *values: int) -> l
         "OR EXISTS (SELECT 1 FROM members WHERE principal = ?1 AND address GLOB '*@' || subject))"
     )
     sql = f"SELECT id, time, code, message, proof IS NOT NULL, cleared FROM alarms WHERE ({concerns}) AND {where}"
-    return [Alarm(*row) for row in rows(db, sql, (viewer, *values))]
+    return [Alarm(*row) for row in db.rows(sql, (viewer, *values))]

@@ -9,7 +9,6 @@ from federation import clock
 from federation.core import cose
 from federation.core.ids import cid
 from federation.core.principal import Principal
-from federation.service.sql import rows
 from node.access import member_states, members
 from node.chain import chain_file, walks
 from node.chain.chain_file import Approved, ChainLine, ChainLink, ChainRevision, Relayed, SignedUnit
@@ -73,13 +72,13 @@ def _line(reader: Reader, record: Record, versions: set[bytes], edges: list[Chai
         erased=is_erased,
         revisions=revisions,
         links=edges,
-        aliases=[cid(alias) for (alias,) in rows(db, "SELECT alias FROM aliases WHERE id = ?", (record.id,))],
+        aliases=[cid(alias) for (alias,) in db.rows("SELECT alias FROM aliases WHERE id = ?", (record.id,))],
         reaffirmed=[
             f"{moment(each.time)} {each.agent or each.actor}: {each.reason}"
             for each in happened
             if each.action == "reaffirmed"
         ],
-        units=[] if is_erased else [_proof(reader, seq) for (seq,) in rows(db, arrivals, (record.num,))],
+        units=[] if is_erased else [_proof(reader, seq) for (seq,) in db.rows(arrivals, (record.num,))],
         receipts=_receipts(reader, record),
         approvals=[found for each in happened if (found := _approved(reader, each))],
     )
@@ -98,7 +97,7 @@ def _receipts(reader: Reader, record: Record) -> list[Relayed]:
         "SELECT address, admission, relay, receipt FROM deliveries JOIN envelopes ON name = envelope "
         "WHERE unit = ? AND kind = 'message'"
     )
-    found = rows(reader.db, sql, (record.content,))
+    found = reader.db.rows(sql, (record.content,))
     return [
         Relayed(to=to, admission=admission, receipt=receipt, descriptor=descriptor)
         for to, admission, relay, receipt in found

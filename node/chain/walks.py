@@ -48,7 +48,7 @@ def ahead(reader: Reader, first: Record, limit: int) -> Walk:
     return _walk(first, limit, dependents)
 
 
-def explain(reader: Reader, record: Record) -> list[RiskPath]:
+def risk_paths(reader: Reader, record: Record) -> list[RiskPath]:
     """List why a record is at risk. However many causes are hidden, they show as one."""
     sql = f"SELECT via, cause, fault FROM risks WHERE num = :num AND {OPEN} ORDER BY via <= 0, opened DESC LIMIT 100"
     marks = reader.query(sql, num=record.num) if record.at_risk else []

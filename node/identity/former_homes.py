@@ -7,7 +7,6 @@ from federation.client.resolver import Resolver
 from federation.core import limits
 from federation.core.errors import Code, TidingsError
 from federation.core.history import TrustedHistory
-from federation.service.sql import rows
 from federation.service.transactions import Connection
 
 URGENT = 30 * limits.DAY
@@ -26,7 +25,7 @@ def note(db: Connection, history: TrustedHistory, untold: Iterable[str]) -> None
 
 def untold(db: Connection, member: bytes) -> list[str]:
     sql = "SELECT domain FROM former_homes WHERE member = ? AND untold AND since > ?"
-    return [domain for (domain,) in rows(db, sql, (member, clock.now() - URGENT))]
+    return [domain for (domain,) in db.rows(sql, (member, clock.now() - URGENT))]
 
 
 async def remind(db: Connection, resolver: Resolver, history: TrustedHistory, domain: str) -> None:

@@ -11,7 +11,6 @@ from federation.core.history import TrustedHistory
 from federation.core.keys import PrivateKey
 from federation.files import FileCode, StoredKey
 from federation.service.config import NetworkFile
-from federation.service.sql import rows
 from federation.service.transactions import Connection
 from node.home import Home
 from node.installation.key_files import InstallationFile, path_of
@@ -22,7 +21,7 @@ log = logging.getLogger(__name__)
 
 def elsewhere(db: Connection) -> dict[bytes, Home]:
     """Return the installations in other folders, by their keys' ids."""
-    return {key: Home(Path(folder)) for key, folder in rows(db, "SELECT key, folder FROM installations")}
+    return {key: Home(Path(folder)) for key, folder in db.rows("SELECT key, folder FROM installations")}
 
 
 def own_key(home: Home, member: bytes) -> bytes | None:

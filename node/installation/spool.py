@@ -12,7 +12,7 @@ from federation.core import limits
 from federation.core.envelope import Envelope, parse_envelope
 from federation.core.errors import TidingsError
 from federation.service.integrity import damaged_parts
-from federation.service.sql import Schema, rows
+from federation.service.sql import Schema
 from federation.service.sqlite import PINS, Damaged, connect, snapshot, storage_errors
 from federation.service.transactions import Connection
 
@@ -76,7 +76,7 @@ class Spool:
         """Move another installation's envelopes here, as far as there is room. True if none is left."""
         sql = "SELECT seq, name, home, data FROM spool JOIN ciphertexts USING (seq) WHERE seq > ? ORDER BY seq LIMIT 16"
         last = 0
-        while (found := rows(other.db, sql, (last,))) and (full := self.full_domains()) is not None:
+        while (found := other.db.rows(sql, (last,))) and (full := self.full_domains()) is not None:
             last = found[-1][0]
             await self._move(other, [row for row in found if row[2] not in full])
         return not other.db.execute("SELECT EXISTS (SELECT 1 FROM spool)").get
@@ -118,14 +118,14 @@ class Spool:
 
     def full_domains(self) -> list[str] | None:
         """List the sending domains that have used up their share, or return None if the whole spool is full."""
-        used = rows(self.db, "SELECT home, count(*), sum(bytes) FROM spool GROUP BY home")
+        used = self.db.rows("SELECT home, count(*), sum(bytes) FROM spool GROUP BY home")
         if sum(row[1] for row in used) >= TOTAL_BOUND[0] or sum(row[2] for row in used) >= TOTAL_BOUND[1]:
             return None
         return [home for home, count, size in used if count >= DOMAIN_BOUND[0] or size >= DOMAIN_BOUND[1]]
 
     def due(self, now: float) -> list[Source]:
         sql = "SELECT DISTINCT recipient, sender, home FROM spool INDEXED BY by_due WHERE due <= ?"
-        return [Source(*row) for row in rows(self.db, sql, (now,))]
+        return [Source(*row) for row in self.db.rows(sql, (now,))]
 
     def next_due(self, now: float) -> float | None:
         due: float | None = self.db.execute("SELECT min(due) FROM spool WHERE due > ?", (now,)).get
@@ -135,7 +135,7 @@ class Spool:
         """Return the oldest that are due, up to as many as can be ingested in a moment."""
         taken, room = [], limits.ENVELOPE_BYTES // 2
         sql = f"SELECT seq, name, failures, bytes FROM spool WHERE {_FROM} AND +due <= ? ORDER BY seq LIMIT 128"
-        for seq, name, failures, size in rows(self.db, sql, (*source, now)):
+        for seq, name, failures, size in self.db.rows(sql, (*source, now)):
             data = self.db.execute("SELECT data FROM ciphertexts WHERE seq = ?", (seq,)).get
             taken.append(Spooled(seq, name, failures, data))
             if (room := room - size) <= 0:
@@ -159,7 +159,7 @@ class Spool:
 
     def obstacles(self, recipient: bytes) -> list[tuple[str, str, str]]:
         sql = "SELECT DISTINCT home, code, message FROM spool WHERE recipient = ? AND code IS NOT NULL LIMIT 20"
-        return rows(self.db, sql, (recipient,))
+        return self.db.rows(sql, (recipient,))
 
     def waiting(self, recipient: bytes, before: int, limit: int) -> list[Trouble]:
         sql = "SELECT seq, name, home, code, message, NULL FROM spool WHERE code IS NOT NULL AND"
@@ -171,7 +171,7 @@ class Spool:
 
     def _troubles(self, select: str, recipient: bytes, before: int, limit: int) -> list[Trouble]:
         sql = f"{select} recipient = ? AND seq < ? ORDER BY seq DESC LIMIT ?"
-        return [Trouble(*row) for row in rows(self.db, sql, (recipient, before, limit))]
+        return [Trouble(*row) for row in self.db.rows(sql, (recipient, before, limit))]
 
 
 def damage(folder: Path) -> list[str]:

@@ -9,7 +9,6 @@ from federation.core import limits
 from federation.core.errors import TidingsError
 from federation.core.ids import cid
 from federation.core.names import domain_of
-from federation.service.sql import rows
 from node.access import contacts, grants
 from node.access.approvals import ApprovalAsked
 from node.access.grants import FAMILY, Grant
@@ -73,7 +72,7 @@ def pause(drafter: Drafter, messages: list[Outgoing], why: list[str]) -> Tidings
     db, origin = drafter.reader.db, drafter.origin
     member = drafter.reader.access.caller.member.name
     sql = "SELECT id FROM approvals WHERE member = ? AND state = 'pending' AND agent = ?"
-    pending = {id_: contents.get(db, id_) for (id_,) in rows(db, sql, (origin.actor, origin.agent))}
+    pending = {id_: contents.get(db, id_) for (id_,) in db.rows(sql, (origin.actor, origin.agent))}
     for id_, data in pending.items():
         if _without_runs(PausedSend.model_validate_json(data).messages) == _without_runs(messages):
             return _paused(id_, member, why)

@@ -6,7 +6,6 @@ from federation.core import cbor, limits
 from federation.core.attestation import TrustedIdentity
 from federation.core.entries import RESETS, Link
 from federation.core.units import Notice, Party
-from federation.service.sql import rows
 from federation.service.transactions import Connection
 from node.access import contacts
 from node.access.contacts import Sender
@@ -61,7 +60,7 @@ def heed(db: Connection, origin: Origin, identity: TrustedIdentity) -> None:
 def notify(db: Connection, member: bytes, now: int) -> None:
     """Tell every correspondent who is not blocked that the member's history has changed."""
     sql = "SELECT principal, address, home FROM correspondents WHERE member = ?1 AND principal != ?1"
-    for other in [Sender(*row) for row in rows(db, sql, (member,))]:
+    for other in [Sender(*row) for row in db.rows(sql, (member,))]:
         rule = contacts.rule_for(db, member, other)
         if rule is None or rule.action == "accept":
             notice = Notice(author=member, audience=[Party(principal=other.principal)], salt=os.urandom(16), time=now)
@@ -101,14 +100,14 @@ def _suspect(db: Connection, origin: Origin, author: bytes, reset: Link) -> None
     hold.suspect(db, origin.actor, author, since, reset.name)
     restated = "EXISTS (SELECT 1 FROM signed JOIN changes USING (seq) WHERE signed.num = records.num AND time >= ?2)"
     sql = f"SELECT id FROM records WHERE external AND author = ?1 AND (arrived >= ?2 OR {restated})"
-    for (record,) in rows(db, f"{sql} AND num NOT IN (SELECT num FROM suspects)", (author, since)):
+    for (record,) in db.rows(f"{sql} AND num NOT IN (SELECT num FROM suspects)", (author, since)):
         MessageSuspected(cause=origin, record=record, entry=reset.name).write(db)
     sql = (
         "SELECT id, min(seq) FROM (SELECT num, seq, party, doubted FROM evidence UNION ALL "
         "SELECT num, seq, NULL, doubted FROM closures) JOIN changes USING (seq, num) JOIN records USING (num) "
         "WHERE coalesce(party, author) = ? AND changes.time >= ? AND doubted IS NULL GROUP BY num"
     )
-    for request, start in rows(db, sql, (author, since)):
+    for request, start in db.rows(sql, (author, since)):
         EvidenceSuspected(cause=origin, record=request, party=author, start=start).write(db)
 
 

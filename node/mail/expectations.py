@@ -8,7 +8,6 @@ from typing import Final
 
 from federation.core.parts import Reference
 from federation.core.units import Closure, Evidence, Progress
-from federation.service.sql import rows
 from federation.service.transactions import Connection
 from node.access import members
 from node.mail.mail_events import ClosureReceived, EvidenceReceived
@@ -84,7 +83,7 @@ def closure(reader: Reader, request: Record, member: bytes) -> tuple[ClosureRece
 
 def judges(db: Connection, request: Record) -> list[bytes]:
     """List the members who must be able to read the answers: the judges, and those whose agents are."""
-    names = rows(db, "SELECT value FROM requests, json_each(judges) WHERE num = ?", (request.num,))
+    names = db.rows("SELECT value FROM requests, json_each(judges) WHERE num = ?", (request.num,))
     return [named[0] for (name,) in names if (named := members.named(db, name))]
 
 

@@ -10,7 +10,6 @@ from typing import Literal
 from federation.core.ids import record_id
 from federation.core.parts import STATES, Reference, Standing
 from federation.core.units import Message, Party, Progress, Verdict
-from federation.service.sql import rows
 from node.access import grants
 from node.records import record_content
 from node.records.projection import Projection, RevisionContent
@@ -43,16 +42,18 @@ class MessageSent(RecordEvent):
     """The first of the messages that are counted together with it."""
     judges: list[str] = []
 
-    def apply(self, step: Projection, said: Message) -> None:
-        _add_message(step, self, said, self.address, self.cause.time)
-        step.readers([said.author, *self.members, *self.readers])
-        step.rely(self.encloses, "encloses")
+    def apply(self, change: Projection, content: Message) -> None:
+        _add_message(change, self, content, self.address, self.cause.time)
+        change.readers([content.author, *self.members, *self.readers])
+        change.rely(self.encloses, "encloses")
         for member in self.members:
-            step.insert("inbox", member, step.seq, step.num)
+            change.insert("inbox", member, change.seq, change.num)
         if self.need:
-            step.insert("requests", step.num, step.num_of(self.lead) or step.num, self.need, json.dumps(self.judges))
-        grants.spend(step.db, step.seq, self.cause, len(said.audience), self.approval)
-        step.note("sent")
+            change.insert(
+                "requests", change.num, change.num_of(self.lead) or change.num, self.need, json.dumps(self.judges)
+            )
+        grants.spend(change.db, change.seq, self.cause, len(content.audience), self.approval)
+        change.note("sent")
 
 
 class Shared(RecordEvent):
@@ -68,18 +69,18 @@ class Shared(RecordEvent):
     enclosed: bool = False
     approval: bytes | None = None
 
-    def apply(self, step: Projection, said: None) -> None:
-        place = step.db.execute("SELECT count(*) FROM audience WHERE num = ?", (step.num,)).get
-        step.insert("audience", step.num, place, self.to.address, self.to.principal, step.seq, self.version)
+    def apply(self, change: Projection, content: None) -> None:
+        place = change.db.execute("SELECT count(*) FROM audience WHERE num = ?", (change.num,)).get
+        change.insert("audience", change.num, place, self.to.address, self.to.principal, change.seq, self.version)
         if self.alias:
-            step.insert("aliases", self.alias, self.record)
+            change.insert("aliases", self.alias, self.record)
         if self.member and self.widens:
-            step.readers([self.member])
+            change.readers([self.member])
         if not self.enclosed:
             if self.member:
-                _add_to_inbox(step, self.member)
-            grants.spend(step.db, step.seq, self.cause, 1, self.approval)
-        step.note("shared")
+                _add_to_inbox(change, self.member)
+            grants.spend(change.db, change.seq, self.cause, 1, self.approval)
+        change.note("shared")
 
 
 class Received(RecordEvent):
@@ -118,20 +119,21 @@ class MessageReceived(Admitted):
 
     type: Literal["message.received"] = "message.received"
 
-    def apply(self, step: Projection, said: Message) -> None:
-        if step.is_first:  # a message is stored once, however many members receive it
-            _add_message(step, self, said, self.origin, self.arrived or self.cause.time)
+    def apply(self, change: Projection, content: Message) -> None:
+        if change.is_first:  # a message is stored once, however many members receive it
+            _add_message(change, self, content, self.origin, self.arrived or self.cause.time)
             enclosed = (
-                Reliance(target=record_id(said.author, each.salt), version=each.version) for each in said.shares or ()
+                Reliance(target=record_id(content.author, each.salt), version=each.version)
+                for each in content.shares or ()
             )
-            step.rely(enclosed, "encloses")
+            change.rely(enclosed, "encloses")
         else:
-            words, shape = step.last()
+            words, shape = change.last()
             if (placed := self.placed(shape, is_new_to_member=True)) != shape:
-                step.reshape(words, placed)
-        step.readers([self.member, *self.readers])
-        step.insert("inbox", self.member, step.seq, step.num)
-        step.note("received")
+                change.reshape(words, placed)
+        change.readers([self.member, *self.readers])
+        change.insert("inbox", self.member, change.seq, change.num)
+        change.note("received")
 
 
 class RecordReceived(Admitted):
@@ -153,39 +155,39 @@ class RecordReceived(Admitted):
     links: list[NewLink] = []
     enclosed: bool = False
 
-    def apply(self, step: Projection, said: Content) -> None:
-        db, version, basis = step.db, self.standing.version, self.standing.basis
-        words = RevisionContent(version, basis, self.content, step.seq, said.title, self.editor, self.revised)
-        held = db.execute("SELECT max(rank) FROM corrections WHERE num = ? AND has_content", (step.num,)).get
+    def apply(self, change: Projection, content: Content) -> None:
+        db, version, basis = change.db, self.standing.version, self.standing.basis
+        words = RevisionContent(version, basis, self.content, change.seq, content.title, self.editor, self.revised)
+        held = db.execute("SELECT max(rank) FROM corrections WHERE num = ? AND has_content", (change.num,)).get
         is_newest = held is None or self.rank > held
-        if step.is_first:
+        if change.is_first:
             author = (self.author, self.origin, self.agent, True, self.written, self.arrived or self.cause.time)
-            step.create(self.record, *author, step.num_of(self.folder), None, self.chain, self.creator)
-            step.revision(words, self.shape.model_copy(update={"folder": self.folder}))
+            change.create(self.record, *author, change.num_of(self.folder), None, self.chain, self.creator)
+            change.revision(words, self.shape.model_copy(update={"folder": self.folder}))
         else:
-            before, shape = step.last()
-            is_new = not db.execute("SELECT 1 FROM signed WHERE num = ? AND member = ?", (step.num, self.member)).get
+            before, shape = change.last()
+            is_new = not db.execute("SELECT 1 FROM signed WHERE num = ? AND member = ?", (change.num, self.member)).get
             ours = self.placed(shape, is_new_to_member=is_new)
             if is_newest:
-                step.reshape(words, self.shape.model_copy(update={"folder": ours.folder, "status": ours.status}))
+                change.reshape(words, self.shape.model_copy(update={"folder": ours.folder, "status": ours.status}))
             elif ours != shape:
-                step.reshape(before, ours)
+                change.reshape(before, ours)
         if is_newest:
-            step.add_words(said)
+            change.add_words(content)
             kept = {(link.relation, link.target) for link in self.links}
             sql = "SELECT relation, target FROM claimed_links WHERE source = ? AND removed IS NULL"
-            for relation, target in rows(db, sql, (step.num,)):
+            for relation, target in db.rows(sql, (change.num,)):
                 if relation not in _LASTING and (relation, target) not in kept:
-                    step.unlink(relation, target)
+                    change.unlink(relation, target)
         for link in self.links:
             if is_newest or link.relation in _LASTING:
-                step.link(link.relation, link.target)
-        step.readers([self.member, *self.readers])
+                change.link(link.relation, link.target)
+        change.readers([self.member, *self.readers])
         if not self.enclosed:
-            _add_to_inbox(step, self.member)
-        _add_standing(step, self)
-        step.rely(self.relies_on)
-        step.note("received")
+            _add_to_inbox(change, self.member)
+        _add_standing(change, self)
+        change.rely(self.relies_on)
+        change.note("received")
 
 
 class CorrectionReceived(Received):
@@ -193,9 +195,9 @@ class CorrectionReceived(Received):
     rank: bytes
     standing: Standing
 
-    def apply(self, step: Projection, said: None) -> None:
-        _add_standing(step, self)
-        step.note("corrected")
+    def apply(self, change: Projection, content: None) -> None:
+        _add_standing(change, self)
+        change.note("corrected")
 
 
 class EvidenceReceived(Received):
@@ -205,11 +207,11 @@ class EvidenceReceived(Received):
     state: Progress
     reference: Reference | None = None
 
-    def apply(self, step: Projection, said: None) -> None:
+    def apply(self, change: Projection, content: None) -> None:
         work = self.reference.record if self.reference else None
-        step.insert("evidence", step.num, self.author, self.rank, step.seq, self.state, work, None)
-        step.insert("signed", step.num, step.seq, self.member, self.content)
-        step.note("answered")
+        change.insert("evidence", change.num, self.author, self.rank, change.seq, self.state, work, None)
+        change.insert("signed", change.num, change.seq, self.member, self.content)
+        change.note("answered")
 
 
 class ClosureReceived(Received):
@@ -219,10 +221,10 @@ class ClosureReceived(Received):
     verdict: Verdict
     evidence: bytes | None = None
 
-    def apply(self, step: Projection, said: None) -> None:
-        step.insert("closures", step.num, self.member, self.rank, step.seq, None)
-        step.insert("signed", step.num, step.seq, self.member, self.content)
-        step.note("judged" if self.verdict != "unverified" else "reopened" if self.needed else "closed")
+    def apply(self, change: Projection, content: None) -> None:
+        change.insert("closures", change.num, self.member, self.rank, change.seq, None)
+        change.insert("signed", change.num, change.seq, self.member, self.content)
+        change.note("judged" if self.verdict != "unverified" else "reopened" if self.needed else "closed")
 
 
 class EvidenceSuspected(RecordEvent):
@@ -232,12 +234,12 @@ class EvidenceSuspected(RecordEvent):
     party: bytes
     start: int
 
-    def apply(self, step: Projection, said: None) -> None:
+    def apply(self, change: Projection, content: None) -> None:
         doubt = "SET doubted = ?1 WHERE num = ?2 AND seq >= ?4 AND doubted IS NULL"
-        values = (step.seq, step.num, self.party, self.start)
-        step.db.execute(f"UPDATE evidence {doubt} AND party = ?3", values)
-        step.db.execute(f"UPDATE closures {doubt} AND (SELECT author FROM records WHERE num = ?2) = ?3", values)
-        step.note("doubted")
+        values = (change.seq, change.num, self.party, self.start)
+        change.db.execute(f"UPDATE evidence {doubt} AND party = ?3", values)
+        change.db.execute(f"UPDATE closures {doubt} AND (SELECT author FROM records WHERE num = ?2) = ?3", values)
+        change.note("doubted")
 
 
 class MessageSuspected(RecordEvent):
@@ -246,9 +248,9 @@ class MessageSuspected(RecordEvent):
     type: Literal["message.suspected"] = "message.suspected"
     entry: bytes
 
-    def apply(self, step: Projection, said: None) -> None:
-        step.insert("suspects", step.num, step.seq, self.entry)
-        step.note("suspected")
+    def apply(self, change: Projection, content: None) -> None:
+        change.insert("suspects", change.num, change.seq, self.entry)
+        change.note("suspected")
 
 
 class Shelved(RecordEvent):
@@ -256,50 +258,50 @@ class Shelved(RecordEvent):
 
     type: Literal["message.shelved", "message.unshelved"]
 
-    def apply(self, step: Projection, said: None) -> None:
-        values = (step.num, self.cause.actor, step.seq)
+    def apply(self, change: Projection, content: None) -> None:
+        values = (change.num, self.cause.actor, change.seq)
         if self.type == "message.shelved":
-            step.insert("shelved", *values, None)
+            change.insert("shelved", *values, None)
         else:
-            step.db.execute("UPDATE shelved SET removed = ?3 WHERE (num, member, removed) IS (?1, ?2, NULL)", values)
-        step.note(self.type.removeprefix("message."))
+            change.db.execute("UPDATE shelved SET removed = ?3 WHERE (num, member, removed) IS (?1, ?2, NULL)", values)
+        change.note(self.type.removeprefix("message."))
 
 
 def _add_message(
-    step: Projection, event: MessageSent | MessageReceived, message: Message, address: str | None, arrived: int
+    change: Projection, event: MessageSent | MessageReceived, message: Message, address: str | None, arrived: int
 ) -> None:
     chain, name = (message.chain or 1) if message.agent else 0, event.content
     author = (message.author, address, message.agent, isinstance(event, MessageReceived), message.time, arrived)
-    step.create(event.record, *author, step.num_of(event.folder), message.expect, chain, None)
-    words = RevisionContent(name, name, name, step.seq, message.subject, message.agent, message.time)
-    step.revision(words, _MESSAGE.model_copy(update={"folder": event.folder}) if event.folder else _MESSAGE)
-    step.add_words(record_content.of_message(message))
+    change.create(event.record, *author, change.num_of(event.folder), message.expect, chain, None)
+    words = RevisionContent(name, name, name, change.seq, message.subject, message.agent, message.time)
+    change.revision(words, _MESSAGE.model_copy(update={"folder": event.folder}) if event.folder else _MESSAGE)
+    change.add_words(record_content.of_message(message))
     for place, party in enumerate(message.audience):
-        step.insert("audience", step.num, place, party.address, party.principal, step.seq, None)
+        change.insert("audience", change.num, place, party.address, party.principal, change.seq, None)
     for attachment in message.attachments or ():
-        step.attach(attachment.id(message.author))
+        change.attach(attachment.id(message.author))
     for relation, target in (("reply_to", message.reply_to), ("supersedes", message.supersedes)):
         if target is not None:
-            step.link(relation, target)
-    step.rely(event.relies_on)
+            change.link(relation, target)
+    change.rely(event.relies_on)
 
 
-def _add_standing(step: Projection, event: RecordReceived | CorrectionReceived) -> None:
+def _add_standing(change: Projection, event: RecordReceived | CorrectionReceived) -> None:
     """Keep the sender's word on where its record stands, and carry that to whatever relies on the record."""
     standing, latest = (
         event.standing,
-        step.db.execute("SELECT max(rank) FROM corrections WHERE num = ?", (step.num,)).get,
+        change.db.execute("SELECT max(rank) FROM corrections WHERE num = ?", (change.num,)).get,
     )
     successors = "".join(each.hex() for each in standing.successors)
     stated = (STATES.index(standing.state), standing.version, standing.basis, successors)
-    step.insert("corrections", step.num, event.rank, step.seq, *stated, isinstance(event, RecordReceived))
-    step.insert("signed", step.num, step.seq, event.member, event.content)
-    risks.report(step.db, step.seq, step.num, standing, is_latest=latest is None or event.rank >= latest)
-    risks.reconsider(step.db, step.seq, event.record)
+    change.insert("corrections", change.num, event.rank, change.seq, *stated, isinstance(event, RecordReceived))
+    change.insert("signed", change.num, change.seq, event.member, event.content)
+    risks.report(change.db, change.seq, change.num, standing, is_latest=latest is None or event.rank >= latest)
+    risks.reconsider(change.db, change.seq, event.record)
 
 
-def _add_to_inbox(step: Projection, member: bytes) -> None:
+def _add_to_inbox(change: Projection, member: bytes) -> None:
     """List the record in the member's inbox, unless an earlier arrival has done so."""
     sql = "SELECT 1 FROM changes JOIN inbox USING (seq) WHERE changes.num = ? AND member = ?"
-    if not step.db.execute(sql, (step.num, member)).get:
-        step.insert("inbox", member, step.seq, step.num)
+    if not change.db.execute(sql, (change.num, member)).get:
+        change.insert("inbox", member, change.seq, change.num)

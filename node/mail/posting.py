@@ -15,6 +15,7 @@ from node.mail.drafts import Drafter
 from node.mail.mail_events import MessageSent
 from node.mail.message import Outgoing, content_of
 from node.mail.outbound import last_sent, outbox
+from node.mail.outbound.outbox import Route
 from node.mail.sharing import Sharer, ShareTerms
 from node.records.record import Record, Reliance
 from node.records.writer import change_under_key, key_name
@@ -25,6 +26,7 @@ class Poster:
     def __init__(self, drafter: Drafter) -> None:
         self._drafter, self._reader, self._db = drafter, drafter.reader, drafter.reader.db
         self._parties: dict[str, Party] = {}
+        self._woken: set[Route] = set()
         self.changed_rules = False
 
     def earlier(self, outgoing: Outgoing) -> list[Record]:
@@ -134,8 +136,9 @@ class Poster:
         for label, party, member in zip(labels, audience, local, strict=True):
             if member:
                 outbox.note_local(db, origin.actor, unit, num, label, member.principal)
-            else:
-                outbox.enqueue_message(db, message, unit, num, party)
+            elif (route := outbox.enqueue_message(db, message, unit, num, party)) not in self._woken:
+                self._woken.add(route)
+                outbox.wake(db, route)
         return event.record, unit
 
     def _share(

@@ -14,7 +14,6 @@ from federation.core.errors import TidingsError
 from federation.core.ids import digest
 from federation.core.parts import Standing
 from federation.core.units import Closure, Correction, Evidence, Party
-from federation.service.sql import rows
 from federation.service.transactions import Connection
 from node.access import approvals, members
 from node.access.approvals import ApprovalAsked
@@ -70,8 +69,8 @@ def queue_news(db: Connection) -> list[Record]:
         return []
     changed = []
     if db.execute(_MORE_THAN_MAIL, {"since": since}).get:
-        opened = [num for (num,) in rows(db, _NEW_REQUESTS, {"since": since})]
-        changed = _Updater(db).tell([num for (num,) in rows(db, _CHANGED, {"since": since})], opened)
+        opened = [num for (num,) in db.rows(_NEW_REQUESTS, {"since": since})]
+        changed = _Updater(db).tell([num for (num,) in db.rows(_CHANGED, {"since": since})], opened)
     db.execute("UPDATE updated_through SET seq = (SELECT max(seq) FROM events)")
     return changed
 
@@ -79,8 +78,8 @@ def queue_news(db: Connection) -> list[Record]:
 def restate(db: Connection, member: bytes) -> None:
     """Say everything again after a reset of keys, since a thief or an older home may have said otherwise."""
     said = "author = ? AND kind != 'message' AND gist NOT NULL"
-    told = rows(db, f"UPDATE deliveries SET gist = x'' WHERE {said} RETURNING num", (member,))
-    awaited = rows(db, "SELECT num FROM obligations WHERE member = ? AND side = 'awaited'", (member,))
+    told = db.rows(f"UPDATE deliveries SET gist = x'' WHERE {said} RETURNING num", (member,))
+    awaited = db.rows("SELECT num FROM obligations WHERE member = ? AND side = 'awaited'", (member,))
     _Updater(db, is_restating=True).tell(sorted({num for (num,) in told + awaited}))
 
 

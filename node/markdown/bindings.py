@@ -7,7 +7,6 @@ import json
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from federation.service.sql import rows
 from federation.service.transactions import Connection
 
 
@@ -26,12 +25,12 @@ def of_root(db: Connection, root: int | None) -> dict[str, Binding]:
     sql = "SELECT path, record, digest, base, links, missing FROM bindings WHERE root = ?"
     return {
         path: Binding(path, record, digest, json.loads(base), json.loads(links), bool(missing))
-        for path, record, digest, base, links, missing in rows(db, sql, (root,))
+        for path, record, digest, base, links, missing in db.rows(sql, (root,))
     }
 
 
 def roots(db: Connection) -> dict[Path, int]:
-    return {Path(path): num for path, num in rows(db, "SELECT path, num FROM bound_roots")}
+    return {Path(path): num for path, num in db.rows("SELECT path, num FROM bound_roots")}
 
 
 def put_root(db: Connection, path: Path, root: int | None = None) -> int:
@@ -45,7 +44,7 @@ def forget_root(db: Connection, root: int) -> None:
 
 
 def folders(db: Connection, root: int) -> dict[str, bytes]:
-    return dict(rows(db, "SELECT path, folder FROM bound_folders WHERE root = ?", (root,)))
+    return dict(db.rows("SELECT path, folder FROM bound_folders WHERE root = ?", (root,)))
 
 
 def put_folder(db: Connection, root: int, path: str, folder: bytes) -> None:

@@ -13,7 +13,6 @@ from pydantic import Field
 from federation.core.errors import TidingsError
 from federation.core.ids import cid
 from federation.files import DRAFT, FileCode
-from federation.service.sql import rows
 from node.access.folder_policies import TOP
 from node.fields import Id, Input, LocalPath, Output, Page, Text
 from node.markdown import documents, links
@@ -85,7 +84,7 @@ def _paths(reader: Reader, found: list[Record], top: Record | None) -> dict[byte
     for num in reader.access.tree.below(top.num if top else TOP)[1:]:
         if (folder := reader.by_num(num)) and folder.status in ("live", "archived"):
             homes[folder.id] = unused(homes.get(folder.folder, PurePosixPath()), folder.title)
-    stems = {id_: PurePosixPath(path).stem for id_, path in rows(reader.db, "SELECT record, path FROM bindings")}
+    stems = {id_: PurePosixPath(path).stem for id_, path in reader.db.rows("SELECT record, path FROM bindings")}
     paths = {}
     for each in found:
         if (home := homes.get(each.folder)) is not None:

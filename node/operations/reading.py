@@ -1,4 +1,4 @@
-"""Operations that read records and mail: one, many, and what changed. Each shows only what its caller may see."""
+"""Listing and searching records and mail, and reading what changed."""
 
 from dataclasses import replace
 from functools import partial
@@ -6,87 +6,20 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from federation.core.parts import Boundary, Facet
 from federation.core.units import Verdict
-from node.chain import walks
 from node.errors import invalid
-from node.fields import AsOf, ById, Id, Input, Moment, Output, Page, Paging, Text
-from node.mail import attached_files, inbox, progress, tallies, threads
-from node.mail.attached_files import ShownAttachment
+from node.fields import AsOf, ById, Id, Input, Moment, Page, Paging, Text
+from node.mail import inbox, progress, tallies, threads
 from node.mail.inbound import hold, rule_files
-from node.mail.message import MessageContent, content_of
 from node.operations.context import Context
 from node.operations.registry import operation
-from node.records import comparing, listing, served, stances, timeline
+from node.records import comparing, listing, timeline
 from node.records.comparing import Compare, Difference
-from node.records.items import Dated, Item, Items, Successor
+from node.records.items import Dated, Item, Items
 from node.records.listing import Filters, filter_of
 from node.records.reader import Reader
 from node.records.record import Record
-from node.records.stances import Stance
-from node.records.work import WorkClaim, claims
-from node.reliance.references import Freshness, Ref
 from node.store import events
-from node.window import places
-
-LINKS_SHOWN = 200
-
-
-class Show(AsOf):
-    id: Text = Field(description="An id, or the start of one.")
-    offset: int = Field(default=0, ge=0, description="Start the body at this character.")
-
-
-class ShownLink(Output):
-    relation: str
-    direction: Literal["out", "in"]
-    id: Id
-    title: str
-    kind: str
-    external: bool
-    suspect: bool
-    other_holder: bool
-    freshness: Freshness
-    at_risk: bool
-
-
-class ShownReliance(Output):
-    id: Id
-    version: Id
-    title: str
-    external: bool
-    freshness: Freshness
-
-
-class Risk(Output):
-    path: list[Successor] = Field(description="From what it relies on, to where the fault is.")
-    cause: str = Field(
-        description="revised, superseded, retracted, source_changed, withheld; or reported, by a sender."
-    )
-
-
-class Shown(MessageContent, Item, Dated):
-    path: str | None = Field(description="Its folder's.")
-    seen_by: list[str] = Field(description="The members who can see it today.")
-    body: str
-    facets: dict[str, Facet]
-    ref: str
-    origin: str | None
-    to: list[str]
-    reference: Ref
-    creator: str | None = Field(description="Who its sender says made it, if that was someone else.")
-    boundary: Boundary
-    relies_on: list[ShownReliance]
-    sources: list[str] = Field(description="References to the files, commits and URLs that it relies on.")
-    risks: list[Risk]
-    links: list[ShownLink]
-    more_links: bool = Field(description="`list` with `linked_to` has them all.")
-    stances: list[Stance]
-    disputed: bool = Field(description="Some agree with this version, and some disagree.")
-    claim: WorkClaim | None
-    gate: str | None = Field(description="`halted`, `declined` or `dead_end`, if the window's gate keeps it out.")
-    served: bool = Field(description="It is a decision that has answered a request, so it can only be superseded.")
-    attachments: list[ShownAttachment]
 
 
 class PagedFilters(Filters, Paging, AsOf):
@@ -149,60 +82,6 @@ class Changed(Item):
 
 class Changes(Page[Changed], Dated):
     pass
-
-
-@operation("show", "read")
-def show(context: Context, request: Show) -> Shown:
-    """One record, whole, with its links and warnings."""
-    reader = context.reader(request.as_of)
-    record = reader.find(request.id)
-    said, links = reader.said(record), reader.links(record, LINKS_SHOWN + 1)
-    views = stances.standing_on(reader, record)
-    positions = {each.position for each in views if each.current}
-    relied_on = {id_: version for relation, id_, version in reader.reliances(record) if relation == "relies_on"}
-    reached = [link.other for link in reader.linked_from(record, ("relies_on",))]
-    content = content_of(reader.message(record)) if record.type == "Message" and record.status != "erased" else {}
-    return Shown.of(
-        record,
-        **reader.dated(),
-        path=reader.path(record.folder) if record.folder else None,
-        seen_by=reader.seen_by(record),
-        **content | {"body": said.body[request.offset :]},
-        facets=said.facets,
-        ref=str(Ref.of(record.reference)),
-        reference=Ref.of(record.reference),
-        relies_on=[
-            ShownReliance(
-                id=each.id,
-                version=relied_on[each.id],
-                title=each.title,
-                external=each.external,
-                freshness=reader.freshness(each, relied_on[each.id]),
-            )
-            for each in reached
-        ],
-        sources=said.sources,
-        gate=places.kept_out(reader, record),
-        served=served.has_served(reader, record),
-        risks=[Risk(path=list(each.path), cause=each.cause) for each in walks.explain(reader, record)],
-        attachments=attached_files.of_message(reader, record),
-        origin=record.author_address if record.external else None,
-        to=reader.audience(record),
-        links=[
-            ShownLink(
-                relation=each.relation,
-                direction="out" if each.outward else "in",
-                **vars(each.other),
-                freshness=each.other.freshness,
-                at_risk=each.other.at_risk,
-            )
-            for each in links[:LINKS_SHOWN]
-        ],
-        more_links=len(links) > LINKS_SHOWN,
-        stances=views,
-        disputed={"agree", "disagree"} <= positions,
-        claim=None if request.as_of else next(iter(claims(reader, [record])), None),
-    )
 
 
 @operation("inbox", "read")

@@ -11,7 +11,8 @@ from node.fields import AsOf, ById, Id, Input, Nothing, Output, Page, RunKey, Te
 from node.operations.context import Context
 from node.operations.reading import Changed, changed
 from node.operations.registry import operation
-from node.records import editing, referring, stances, suggestions, timeline, views, work
+from node.records import claims, editing, referring, stances, suggestions, timeline, views, work
+from node.records.claims import WorkClaim, standing_claims
 from node.records.editing import AddLink, Edit, New, Retype, Unlink
 from node.records.items import Item, Made, OfRecord, Written
 from node.records.reader import Reader
@@ -20,7 +21,7 @@ from node.records.stances import Attribute, Endorse
 from node.records.suggestions import Accept, ListSuggestions, Reject, Suggest, Suggestion
 from node.records.views import Freeze, NewView, Rendered, ShowView
 from node.records.vocabulary import RUN
-from node.records.work import Started, StartRun, Succeed, Take, Taken, WorkClaim, claims
+from node.records.work import Started, StartRun, Succeed, Take, Taken
 from node.workspace import retiring
 from node.workspace.retiring import Archive, Delete, Erase, Unarchive
 
@@ -126,7 +127,7 @@ def release(context: Context, request: Release) -> Written:
         record = writer.reader.find(request.id)
         if earlier := writer.earlier():
             return earlier
-        if [each.holder for each in claims(writer.reader, [record])] != [context.caller.name]:
+        if [each.holder for each in standing_claims(writer.reader, [record])] != [context.caller.name]:
             raise not_found("You hold no claim on that record.")
         return writer.claim(record, None)
 
@@ -264,5 +265,5 @@ def describe_run(reader: Reader, key: str, limit: int) -> Run:
         parent=work.key_of(reader, parents[0]) if parents else None,
         changes=[changed(reader, each) for each in found[:limit]],
         more=len(found) > limit,
-        claims=work.claims_of_run(reader, key),
+        claims=claims.of_run(reader, key),
     )

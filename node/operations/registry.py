@@ -25,6 +25,7 @@ from node.window import places
 Handler = TypeVar("Handler", bound=Callable[..., Output])
 
 SUBJECTS = (
+    "showing",
     "reading",
     "mail",
     "records",

@@ -3,7 +3,6 @@
 An agent that could write an instruction, or turn something into one, could instruct the next agent.
 """
 
-from federation.service.sql import rows
 from node.access.folder_policies import EVERYONE, TOP
 from node.records.reader import OF_KIND, Reader, reader_for
 from node.records.record import Record
@@ -28,5 +27,5 @@ def _instructs(reader: Reader, rule: Record) -> bool:
         return False
     levels, member = reader.access.tree.governed[rule.scope].levels, reader.access.caller.member.name
     sql = "SELECT name FROM changes JOIN members ON principal = actor WHERE num = ? AND action IN (?, ?, ?)"
-    writers = [name for (name,) in rows(reader.db, sql, (rule.num, "created", "edited", "retyped"))]
+    writers = [name for (name,) in reader.db.rows(sql, (rule.num, "created", "edited", "retyped"))]
     return all(name == member or (levels.get(name) or levels.get(EVERYONE)) == "manage" for name in writers)

@@ -13,7 +13,6 @@ from typing import Any, Final, TypeVar
 from federation.core.errors import TidingsError
 from federation.core.ids import cid, cid_range
 from federation.core.units import Message, Revision
-from federation.service.sql import rows
 from federation.service.transactions import Connection
 from node.access import members
 from node.access.folder_policies import TOP, Access, Level
@@ -94,7 +93,7 @@ class Reader:
         return Reader(self.db, self.access, self._at, sees_all=True)
 
     def query(self, sql: str, **values: object) -> list[Any]:
-        return rows(self.db, sql, {**self._who, "at": self.at, **values})
+        return self.db.rows(sql, {**self._who, "at": self.at, **values})
 
     def select(self, where: str, **values: object) -> list[Record]:
         """List visible records. `where` is about the record `r` and its revision `v`, and may order and limit."""
@@ -149,7 +148,7 @@ class Reader:
     def readers(self, record: Record) -> list[str]:
         """List the members who see it whatever its folder's policy."""
         sql = "SELECT name FROM readers JOIN members ON principal = member WHERE num = ? AND NOT removed ORDER BY seq"
-        return [name for (name,) in rows(self.db, sql, (record.num,))]
+        return [name for (name,) in self.db.rows(sql, (record.num,))]
 
     def seen_by(self, record: Record) -> list[str]:
         return sorted({*self.readers(record), *self.access.viewers(record.scope)})
@@ -195,7 +194,7 @@ class Reader:
             "SELECT coalesce(audience.address, name), principal FROM audience LEFT JOIN members USING (principal) "
             "WHERE num = ? AND audience.seq <= ? ORDER BY place"
         )
-        found = rows(self.db, sql, (record.num, record.num if record.type == "Message" else self.at))
+        found = self.db.rows(sql, (record.num, record.num if record.type == "Message" else self.at))
         return list(dict.fromkeys(label or cid(principal) for label, principal in found))
 
     def links(self, record: Record, limit: int) -> list[Neighbour]:
@@ -252,7 +251,7 @@ class Reader:
         sql = f"SELECT principal FROM members WHERE principal IN ({audience})"
         if record.external:
             sql = "SELECT DISTINCT actor FROM changes WHERE num = ? AND action = 'received'"
-        return [member for (member,) in rows(self.db, sql, (record.num,))]
+        return [member for (member,) in self.db.rows(sql, (record.num,))]
 
     def is_addressed(self, message: Record, to_author_of: Record) -> bool:
         if message.external:
@@ -261,7 +260,7 @@ class Reader:
             "SELECT 1 FROM audience LEFT JOIN contacts USING (address) "
             "WHERE num = ?1 AND seq = ?1 AND coalesce(audience.principal, contacts.principal) = ?2"
         )
-        return bool(rows(self.db, sql, (message.num, to_author_of.author)))
+        return bool(self.db.rows(sql, (message.num, to_author_of.author)))
 
     def record(self, row: Any) -> Record:
         *fields, told, linked = row  # its successors: by its sender's word, and by links

@@ -5,6 +5,20 @@ from federation.core.parts import Facet
 from federation.core.units import Message, Revision
 from node.store.contents import Salted
 
+_PLACING = {
+    "kind",
+    "author",
+    "audience",
+    "time",
+    "expect",
+    "agent",
+    "chain",
+    "reply_to",
+    "supersedes",
+    "shares",
+    "relies_on",
+}
+
 
 class Content(Salted):
     title: str
@@ -26,8 +40,6 @@ def of_revision(revision: Revision) -> Content:
 
 
 def remains(message: Message) -> bytes:
-    """Encode all of a message but its words and attachments."""
-    return cbor.encode(
-        message.model_dump(exclude_none=True, exclude={"attachments"})
-        | {"subject": ERASED.title, "body": "", "salt": bytes(16)}
-    )
+    """Encode what replay needs to place an erased message. Any field that is not listed goes with its words."""
+    kept = message.model_dump(exclude_none=True, include=_PLACING)
+    return cbor.encode(kept | {"subject": ERASED.title, "body": "", "salt": bytes(16)})

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
 from federation.core.units import Message
-from federation.service.sql import rows
 from federation.service.transactions import Connection
 from node.access import grants
 from node.access.folder_policies import TOP
@@ -119,7 +118,7 @@ class Erased(RecordEvent):
     def apply(self, change: Projection, content: None) -> None:
         """Clear every revision, so that no read, as of any time, finds content."""
         db = change.db
-        indexed = rows(db, "SELECT DISTINCT words FROM revisions WHERE num = ?", (change.num,))
+        indexed = db.rows("SELECT DISTINCT words FROM revisions WHERE num = ?", (change.num,))
         index.remove(db, indexed)
         db.executemany("DELETE FROM facets WHERE words = ?", indexed)
         db.execute("UPDATE revisions SET title = ?, status = 'erased' WHERE num = ?", (ERASED.title, change.num))

@@ -3,7 +3,7 @@
 A stance is seen by whoever sees its subject, and by nobody else. Only a person endorses, and only for themselves.
 """
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
@@ -16,7 +16,9 @@ from node.records.reader import Reader
 from node.records.record import Record
 from node.records.record_content import Content
 from node.records.vocabulary import STANCE
-from node.records.writer import Writer
+
+if TYPE_CHECKING:
+    from node.records.writer import Writer
 
 STANCES_PER_WRITER = 20
 
@@ -44,7 +46,7 @@ class Stance(Output):
     current: bool = Field(description="It is about the words that the record has now.")
 
 
-def record(writer: Writer, request: Endorse) -> Written:
+def record(writer: "Writer", request: Endorse) -> Written:
     holder, mode = writer.caller.name, "endorses"
     if isinstance(request, Attribute):
         holder, mode = request.holder or holder, "expresses"

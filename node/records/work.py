@@ -1,20 +1,15 @@
-"""Sharing out work: claims on records, the runs that writes belong to, and handing tasks to a successor.
-
-A claim is advice to others. It lapses by itself, and stops no edit.
-"""
+"""Sharing out work: taking claims, the runs that writes belong to, and handing tasks to a successor."""
 
 import secrets
-from collections.abc import Sequence
 
 from pydantic import Field
 
-from federation import clock
 from federation.core.errors import TidingsError
-from federation.service.sql import rows
 from node.access import members
 from node.errors import NodeCode, denied, not_found
-from node.fields import Id, Input, Moment, Name, Output, Page, RunKey, Title
+from node.fields import Input, Name, Page, RunKey, Title
 from node.records.call_context import CallContext
+from node.records.claims import WorkClaim, standing_claims
 from node.records.editing import default_folder
 from node.records.items import Item, OfRecord, Write, Written
 from node.records.reader import Reader
@@ -23,13 +18,6 @@ from node.records.record_content import Content
 from node.records.record_events import Claimed, Revised
 from node.records.vocabulary import RUN, UNFINISHED
 from node.store import contents
-
-
-class WorkClaim(Output):
-    id: Id
-    holder: str
-    run: str | None
-    until: Moment
 
 
 class Take(OfRecord):
@@ -63,7 +51,7 @@ def take(context: CallContext, request: Take) -> Taken:
         record = reader.find(request.id)
         writer.require(record)
         if not (written := writer.earlier()):
-            for held in claims(reader, [record]):
+            for held in standing_claims(reader, [record]):
                 if held.holder != me and not request.take:
                     until = held.model_dump(mode="json")["until"]
                     raise TidingsError(
@@ -72,19 +60,8 @@ def take(context: CallContext, request: Take) -> Taken:
             written = writer.claim(record, writer.origin.time + request.seconds)
         needed = [link.other for link in reader.linked_from(record, ("depends_on",))]
         needed += reader.linked_to(record, "blocks", "1")
-        others = [each for each in claims(reader, needed) if each.holder != me]
-        return Taken(**vars(written), claim=next(iter(claims(reader, [record])), None), others=others)
-
-
-def claims(reader: Reader, records: Sequence[Record]) -> list[WorkClaim]:
-    """List the claims on the records that have not lapsed."""
-    sql = "SELECT coalesce(agent, name), run, until FROM claims JOIN members ON principal = holder WHERE num = ?"
-    return [
-        WorkClaim(id=record.id, holder=holder, run=run, until=until)
-        for record in records
-        for holder, run, until in rows(reader.db, sql, (record.num,))
-        if until > clock.now()
-    ]
+        others = [each for each in standing_claims(reader, needed) if each.holder != me]
+        return Taken(**vars(written), claim=next(iter(standing_claims(reader, [record])), None), others=others)
 
 
 def new_run_key() -> str:
@@ -140,11 +117,6 @@ def hand_over(context: CallContext, request: Succeed) -> Page[Item]:
             note = contents.put_note(db, request.reason)
             Revised(cause=writer.origin, record=task.id, note=note, action="handed_over", shape=shape).write(db)
         sql = "SELECT id FROM claims JOIN records USING (num) WHERE holder = ? AND claims.agent IS ?"
-        for (id_,) in rows(db, sql, (holder[0], request.holder if holder[1] else None)):
+        for (id_,) in db.rows(sql, (holder[0], request.holder if holder[1] else None)):
             Claimed(cause=writer.origin, record=id_).write(db)
         return Page(items=[Item.of(seen) for each in tasks if (seen := writer.reader.by_id(each.id))])
-
-
-def claims_of_run(reader: Reader, key: str) -> list[WorkClaim]:
-    where = "r.num IN (SELECT num FROM claims WHERE holder = :member AND run = :run) LIMIT 50"
-    return claims(reader, reader.select(where, member=reader.access.caller.member.principal, run=key))

@@ -8,7 +8,6 @@ from typing import Any, Final, Literal
 
 from federation.core.errors import TidingsError
 from federation.core.ids import cid, digest, record_id
-from federation.service.sql import rows
 from federation.service.transactions import Connection
 from node.access.folder_policies import TOP, Level, at_least
 from node.access.grants import Caller
@@ -199,7 +198,7 @@ class Writer:
             "SELECT content FROM revisions WHERE num = ?1 UNION SELECT note FROM changes WHERE num = ?1 "
             "UNION SELECT unit FROM signed WHERE num = ?1"
         )
-        for (name,) in rows(db, sql, (record.num,)):
+        for (name,) in db.rows(sql, (record.num,)):
             contents.destroy(db, name)
         seq = Erased(**self.common(record.id), remains=record_content.remains(message) if message else None).write(db)
         for attachment in (message.attachments if message else None) or ():

@@ -11,7 +11,6 @@ from typing import Final
 from federation.core import parts
 from federation.core.ids import digest
 from federation.core.parts import STATES, Standing, State
-from federation.service.sql import rows
 from federation.service.transactions import Connection
 
 OPEN: Final = "opened <= :at AND (closed IS NULL OR closed > :at)"
@@ -25,7 +24,7 @@ OPEN_MARKS: Final = 128
 
 def reconsider(db: Connection, seq: int, id_: bytes) -> None:
     """Mark what relies on a record, after anything that may have put that out of date."""
-    if dependents := rows(db, "SELECT source, version FROM reliances WHERE target = ? AND counts", (id_,)):
+    if dependents := db.rows("SELECT source, version FROM reliances WHERE target = ? AND counts", (id_,)):
         _judge(db, seq, id_, dependents)
 
 
@@ -33,7 +32,7 @@ def inherit(db: Connection, seq: int, num: int, target: bytes, version: bytes) -
     """Mark a record whose new reliance is on something already out of date, or at risk."""
     _judge(db, seq, target, [(num, version)])
     sql = "SELECT DISTINCT num, cause FROM risks JOIN records USING (num) WHERE id = ? AND closed IS NULL"
-    for via, cause in rows(db, sql, (target,)):
+    for via, cause in db.rows(sql, (target,)):
         mark(db, seq, num, via, cause)
 
 
@@ -52,7 +51,7 @@ def mark(db: Connection, seq: int, num: int, via: int, cause: bytes, fault: str 
         closed = seq if via != REPORTED and db.execute(sql, (num, cause)).get else None
         db.execute("INSERT INTO risks VALUES (?, ?, ?, ?, ?, ?, ?)", (num, via, cause, seq, closed, fault, hops))
         sql = "SELECT DISTINCT source FROM reliances WHERE target = (SELECT id FROM records WHERE num = ?) AND counts"
-        if (dependents := rows(db, sql, (num,))) and _state_of(db, num)[0] != "retracted":
+        if (dependents := db.rows(sql, (num,))) and _state_of(db, num)[0] != "retracted":
             waiting += [(source, num, None, hops + 1) for (source,) in dependents]
 
 
@@ -70,7 +69,7 @@ def report(db: Connection, seq: int, num: int, standing: Standing, *, is_latest:
         db.execute("INSERT INTO cleared VALUES (?, ?) ON CONFLICT DO NOTHING", (num, cause))
         _close(db, seq, num, "via != ? AND cause = ?", REPORTED, cause)
     sql = "SELECT cause FROM risks WHERE num = ? AND via = ? AND closed IS NULL"
-    before, said = {cause for (cause,) in rows(db, sql, (num, REPORTED))}, set(standing.causes)
+    before, said = {cause for (cause,) in db.rows(sql, (num, REPORTED))}, set(standing.causes)
     for cause in sorted(said - before):
         mark(db, seq, num, REPORTED, cause)
     for cause in before - said if is_latest else said - before:

@@ -15,7 +15,6 @@ from federation.client.resolver import Resolver
 from federation.core.checkpoints import Checkpoint
 from federation.core.errors import TidingsError
 from federation.service.errors import Damaged
-from federation.service.sql import rows
 from federation.service.transactions import Connection
 from node.access import member_states
 from node.attention import alarms, faults
@@ -51,7 +50,7 @@ _ALL = """(
 
 
 def due(db: Connection, now: float) -> list[Check]:
-    return [Check(*row) for row in rows(db, f"SELECT kind, who, about FROM {_ALL} WHERE due <= ?", (now,))]
+    return [Check(*row) for row in db.rows(f"SELECT kind, who, about FROM {_ALL} WHERE due <= ?", (now,))]
 
 
 def hurry(db: Connection) -> None:
@@ -84,7 +83,7 @@ class PeriodicChecks:
             await self._db.write(partial(_set_aside, check=check, fault=fault))
 
     async def destroy_spent_keys(self) -> None:
-        for (member,) in rows(self._db, "SELECT member FROM member_states WHERE state != 'arriving'"):
+        for (member,) in self._db.rows("SELECT member FROM member_states WHERE state != 'arriving'"):
             async with self._turn() as is_ours:
                 if is_ours and self._vault.has(member):
                     await monitor.destroy_spent_keys(self._changer(member), self._spool)

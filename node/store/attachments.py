@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from federation.core import limits
 from federation.core.ids import digest
 from federation.core.parts import Attachment
-from federation.service.sql import rows
 from federation.service.transactions import Connection
 from node.errors import invalid, not_found
 from node.store.events import Origin
@@ -86,7 +85,7 @@ def erase(db: Connection, author: bytes, attachment: Attachment) -> None:
 
 def drop(db: Connection, where: str, *values: int | bytes | None) -> None:
     """Delete the files that match, unless a message or a pending approval has them."""
-    for found in rows(db, f"DELETE FROM files WHERE ({where}) AND {_UNWANTED} RETURNING num", values):
+    for found in db.rows(f"DELETE FROM files WHERE ({where}) AND {_UNWANTED} RETURNING num", values):
         db.execute("DELETE FROM chunks WHERE file = ?", found)
 
 

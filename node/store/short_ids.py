@@ -2,7 +2,6 @@
 
 from federation.core.errors import TidingsError
 from federation.core.ids import cid_range
-from federation.service.sql import rows
 from federation.service.transactions import Connection
 from node.errors import NodeCode
 
@@ -15,7 +14,7 @@ def match_id(db: Connection, text: str, table: str, where: str, **values: object
     """Find the one id in `table` that starts with `text`. `where` keeps to those that the caller may know of."""
     low, high = id_range(text)
     sql = f"SELECT DISTINCT id FROM {table} WHERE id BETWEEN :low AND :high AND {where} LIMIT 2"
-    found = rows(db, sql, {"low": low, "high": high, **values})
+    found = db.rows(sql, {"low": low, "high": high, **values})
     if len(found) > 1:
         raise ambiguous(text)
     return found[0][0] if found else None

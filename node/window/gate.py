@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from federation.core import cbor
-from federation.service.sql import rows
 from node.access import members
 from node.attention import hooks
 from node.records.reader import Reader
@@ -77,7 +76,7 @@ class Gate:
         was = places.place(self._db, record.id)
         if record.status == "erased":
             sql = "SELECT note FROM placement_history WHERE id = ? AND note NOT NULL"
-            for (note,) in rows(self._db, sql, (record.id,)):
+            for (note,) in self._db.rows(sql, (record.id,)):
                 contents.destroy(self._db, note)
         if was and was.state in _OUT:
             return False
@@ -186,14 +185,14 @@ class Gate:
     def _subjects(self) -> dict[str, set[bytes]]:
         """The standing decisions on each subject, with those of this pass."""
         drafted = [id_ for id_, place in self._drafts.items() if place.root == "decision"]
-        stored = rows(self._db, "SELECT id FROM placements WHERE root = 'decision' AND state IN ('admitted', 'halted')")
+        stored = self._db.rows("SELECT id FROM placements WHERE root = 'decision' AND state IN ('admitted', 'halted')")
         sql = (
             "SELECT value FROM facets WHERE name = 'subject' AND words = "
             "(SELECT words FROM revisions WHERE num = (SELECT num FROM records WHERE id = ?) ORDER BY seq DESC LIMIT 1)"
         )
         found = defaultdict[str, set[bytes]](set)
         for id_ in {*drafted, *(each for (each,) in stored if each not in self._drafts)}:
-            for (subject,) in rows(self._db, sql, (id_,)):
+            for (subject,) in self._db.rows(sql, (id_,)):
                 found[places.folded(subject)].add(id_)
         return found
 

@@ -9,7 +9,6 @@ from typing import Final
 from unicodedata import normalize
 
 from federation.core import cbor
-from federation.service.sql import rows
 from federation.service.transactions import Connection
 from node.records.reader import COLUMNS, REVISION, STANDS, Reader, visible
 from node.records.record import Record
@@ -37,7 +36,7 @@ class Resident:
 def constitution(db: Connection, version: int | None = None) -> tuple[int, Constitution, bytes | None]:
     """Return its version, what it says, and the digest of its text. Version 0 is the default."""
     sql = "SELECT version, data FROM constitutions JOIN policy_events USING (seq) WHERE version = coalesce(?, version)"
-    for number, data in rows(db, f"{sql} ORDER BY version DESC LIMIT 1", (version,)):
+    for number, data in db.rows(f"{sql} ORDER BY version DESC LIMIT 1", (version,)):
         event = ConstitutionApplied.model_validate(cbor.decode(data))
         return number, event.constitution, event.text
     return 0, Constitution(), None
@@ -54,7 +53,7 @@ def state(db: Connection, id_: bytes) -> str | None:
 
 
 def halted(db: Connection, halt: bytes) -> list[bytes]:
-    return [id_ for (id_,) in rows(db, "SELECT id FROM placements WHERE halt = ? AND state = 'halted'", (halt,))]
+    return [id_ for (id_,) in db.rows("SELECT id FROM placements WHERE halt = ? AND state = 'halted'", (halt,))]
 
 
 def waiting_in(reader: Reader, halt: bytes) -> list[Record]:
@@ -77,7 +76,7 @@ def fellow_successors(reader: Reader, record: Record) -> list[Record]:
 
 def facet(reader: Reader, record: Record, name: str) -> list[str]:
     sql = "SELECT value FROM facets WHERE words = ? AND name = ?"
-    return [folded(value) for (value,) in rows(reader.db, sql, (record.words, name))]
+    return [folded(value) for (value,) in reader.db.rows(sql, (record.words, name))]
 
 
 def folded(text: str) -> str:

@@ -12,7 +12,6 @@ from federation.core import cbor
 from federation.core.errors import TidingsError
 from federation.core.ids import cid
 from federation.core.parts import Facet
-from federation.service.sql import rows
 from node.access import approvals, grants
 from node.access.approvals import ApprovalDecided
 from node.access.grants import FAMILY
@@ -109,7 +108,7 @@ def send(out: SendTransaction, request: Approve) -> None:
 
 def pending(context: CallContext, limit: int) -> list[bytes]:
     sql = f"SELECT id FROM approvals WHERE {_MINE} AND state = 'pending' ORDER BY seq DESC LIMIT {limit}"
-    return [id_ for (id_,) in rows(context.db, sql, _whose(context))]
+    return [id_ for (id_,) in context.db.rows(sql, _whose(context))]
 
 
 def end_halt(context: CallContext, request: Decide, keep: list[str] | None, outcome: State) -> Approval:
@@ -196,8 +195,8 @@ def _whose(context: CallContext) -> dict[str, object]:
 def _select(context: CallContext, where: str, **values: Any) -> list[tuple[int, Approval]]:
     sql = f"SELECT seq, id, state, agent, grant, time, why, records, note FROM approvals WHERE {_MINE} AND {where}"
     found, own = [], context.caller.grant if context.caller.agent else None
-    family = rows(context.db, FAMILY, {"id": own.id}) if own else None
-    for seq, id_, state, agent, grant, time, why, records, name in rows(context.db, sql, _whose(context) | values):
+    family = context.db.rows(FAMILY, {"id": own.id}) if own else None
+    for seq, id_, state, agent, grant, time, why, records, name in context.db.rows(sql, _whose(context) | values):
         # Another grant of the same agent may see less than the one that wrote it.
         action = contents.get(context.db, id_) if family is None or (grant,) in family else None
         note = contents.get_note(context.db, name)

@@ -8,7 +8,7 @@ from contextlib import closing
 from itertools import islice
 
 from federation.core.errors import TidingsError
-from federation.service.sql import marks, rows
+from federation.service.sql import marks
 from federation.service.sqlite import scrub, snapshot
 from federation.service.transactions import Connection
 from node.errors import NodeCode
@@ -51,7 +51,7 @@ def rebuild(home: Home, live: Connection) -> Findings:
 def _copy_the_rest(source: Connection, target: Connection) -> None:
     """Copy each table that is no projection, row by row, so that no damaged index comes along."""
     for table in (*table_names(OTHER_TABLES), "sqlite_sequence"):
-        places = marks(rows(target, "SELECT name FROM pragma_table_info(?)", (table,)))
+        places = marks(target.rows("SELECT name FROM pragma_table_info(?)", (table,)))
         target.execute(f"DELETE FROM {table}")
         target.executemany(
             f"INSERT INTO {table} VALUES ({places})", source.execute(f"SELECT * FROM {table} NOT INDEXED")

@@ -11,7 +11,6 @@ from federation.core import cbor, cose, units
 from federation.core.errors import TidingsError
 from federation.core.ids import cid
 from federation.core.units import Message, judge_unit
-from federation.service.sql import rows
 from federation.service.transactions import Connection
 from node.access import members
 from node.access.approvals import ApprovalAsked, ApprovalDecided
@@ -88,7 +87,7 @@ class Replay:
         """Project each event that has not been replayed yet, and yield whatever is wrong with any."""
         # Content may be missing only where the log itself says, later, that it was erased.
         sql = "SELECT data FROM events WHERE seq > ? AND instr(data, CAST('record.erased' AS BLOB))"
-        for (data,) in rows(self._source, sql, self._reached["events"][:1]):
+        for (data,) in self._source.rows(sql, self._reached["events"][:1]):
             with suppress(TidingsError, ValueError, TypeError):
                 if isinstance(event := decode("events", data), Erased):
                     self._erasures[event.record] = event

@@ -13,7 +13,6 @@ import apsw
 
 from federation.core.ids import cid, digest
 from federation.service.integrity import damaged_parts
-from federation.service.sql import rows
 from federation.service.sqlite import create, snapshot
 from federation.service.transactions import Connection
 from node.home import Home
@@ -91,7 +90,7 @@ def find_damage(db: Connection, *, values_too: bool = False) -> Findings:
 def differences(live: Connection, replayed: Connection) -> Iterator[str]:
     """Name each projection that is not what the logs give, with the first row that differs."""
     for table in (each for each in table_names(PROJECTIONS) if each != "search"):
-        columns = rows(replayed, "SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", (table,))
+        columns = replayed.rows("SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", (table,))
         key = ", ".join(name for (name,) in columns)
         yield from _compare(live, replayed, f"The table {table}", f"SELECT {key}, * FROM {table} ORDER BY {key}", key)
     for db in (live, replayed):

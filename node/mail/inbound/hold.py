@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from federation.core import cose, units
 from federation.core.limits import GIB, MIB
 from federation.core.units import Message, Revision, decode_unit
-from federation.service.sql import rows
 from federation.service.transactions import Connection
 from node.access.contacts import Sender
 from node.errors import not_found
@@ -54,7 +53,7 @@ class HoldRoom:
 
     def __init__(self, db: Connection, member: bytes, sender: Sender) -> None:
         sql = "SELECT sender, home, count(*), sum(bytes) FROM held WHERE member = ? GROUP BY sender, home"
-        used = rows(db, sql, (member,))
+        used = db.rows(sql, (member,))
         shares = (
             (SENDER_BOUND, [row for row in used if row[0] == sender.principal]),
             (DOMAIN_BOUND, [row for row in used if row[1] == sender.home]),
@@ -102,9 +101,7 @@ def has_any(db: Connection, member: bytes, sender: bytes) -> bool:
 def kinds_under(db: Connection, member: bytes, id_: bytes) -> set[str]:
     return {
         kind
-        for (kind,) in rows(
-            db, f"SELECT kind FROM held WHERE id = ? AND member = ? AND kind IN {JUDGED}", (id_, member)
-        )
+        for (kind,) in db.rows(f"SELECT kind FROM held WHERE id = ? AND member = ? AND kind IN {JUDGED}", (id_, member))
     }
 
 
@@ -135,7 +132,7 @@ def by_id(db: Connection, member: bytes, id_: bytes) -> Held | None:
 def senders(db: Connection, member: bytes) -> list[Sender]:
     """List the senders, in the order in which their first mail came."""
     sql = "SELECT sender, address, home FROM held WHERE member = ? GROUP BY sender, home, address ORDER BY min(seq)"
-    return [Sender(*row) for row in rows(db, sql, (member,))]
+    return [Sender(*row) for row in db.rows(sql, (member,))]
 
 
 def sent_by(db: Connection, member: bytes, sender: Sender) -> list[Held]:
@@ -180,7 +177,7 @@ def _select(db: Connection, where: str, values: tuple[object, ...]) -> list[Held
         f"SELECT seq, id, unit, kind, sender, address, home, time, subject, suspect, {other_holder} "
         f"FROM held WHERE {where}"
     )
-    return [Held(row[0], row[1], row[2], row[3], Sender(*row[4:7]), *row[7:]) for row in rows(db, sql, values)]
+    return [Held(row[0], row[1], row[2], row[3], Sender(*row[4:7]), *row[7:]) for row in db.rows(sql, values)]
 
 
 def match(db: Connection, member: bytes, text: str) -> bytes | None:

@@ -12,7 +12,6 @@ from federation import clock
 from federation.core import limits
 from federation.core.errors import Code
 from federation.core.units import Admission, Outcome, Resend
-from federation.service.sql import rows
 from federation.service.transactions import Connection
 from node.access import members
 from node.access.contacts import RuleAction, Sender
@@ -126,7 +125,7 @@ def decide_by_hand(db: Connection, origin: Origin, member: Member, id_: bytes, a
 
 def discard_held_copies(db: Connection, origin: Origin, id_: bytes) -> None:
     """Refuse the copies of an erased record that other members have not decided on yet."""
-    for (member,) in rows(db, "SELECT DISTINCT member FROM held WHERE id = ?", (id_,)):
+    for (member,) in db.rows("SELECT DISTINCT member FROM held WHERE id = ?", (id_,)):
         decide_by_hand(db, origin, members.by_principal(db, member), id_, "refuse")
 
 

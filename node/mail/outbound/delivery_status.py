@@ -7,7 +7,6 @@ from typing import Literal
 from federation.core.errors import TidingsError
 from federation.core.receipts import State
 from federation.core.units import Admission
-from federation.service.sql import rows
 from federation.service.transactions import Connection
 from node.home import Home
 from node.mail.inbound import hold
@@ -64,8 +63,8 @@ def last_id(db: Connection) -> int:
 def homes(db: Connection, after: int, units: list[bytes]) -> set[str]:
     """List the domains to which these units, and all that was queued after that row, are still to go."""
     sql = "SELECT DISTINCT home FROM deliveries JOIN routes USING (author, target) WHERE "
-    older = (row for unit in units for row in rows(db, f"{sql} unit = ?", (unit,)))
-    return {home for (home,) in (*rows(db, f"{sql} id > ?", (after,)), *older)}
+    older = (row for unit in units for row in db.rows(f"{sql} unit = ?", (unit,)))
+    return {home for (home,) in (*db.rows(f"{sql} id > ?", (after,)), *older)}
 
 
 def failures(db: Connection, author: bytes, after: int, units: list[bytes]) -> list[Delivery]:
@@ -75,8 +74,7 @@ def failures(db: Connection, author: bytes, after: int, units: list[bytes]) -> l
 
 def _select(db: Connection, where: str, **values: object) -> list[Delivery]:
     # A failure of the route explains a message only while that message depends on it.
-    found = rows(
-        db,
+    found = db.rows(
         "SELECT address, unhex(d.target), coalesce(ended, envelopes.state, 'outbox'), admission, open, "
         "coalesce(routes.code, d.code), coalesce(routes.problem, d.problem), dismissed, kind, num, parts, parts_done, "
         "ended IS 'acknowledged', (SELECT id FROM records WHERE num = d.num) FROM deliveries AS d "
@@ -107,7 +105,7 @@ def note_untried(db: Connection, author: bytes, error: TidingsError) -> None:
 def dismiss(db: Connection, author: bytes, unit: bytes, num: int) -> int:
     """Take the deliveries that have failed for good off the list. Their status stays."""
     sql = f"UPDATE deliveries SET dismissed = 1 WHERE {OF_RECORD} AND ended IN ('rejected', 'expired') RETURNING target"
-    return len(set(rows(db, sql, {"author": author, "unit": unit, "num": num})))
+    return len(set(db.rows(sql, {"author": author, "unit": unit, "num": num})))
 
 
 def totals(db: Connection, member: bytes) -> tuple[int, int, int]:
@@ -134,8 +132,8 @@ def obstacles(home: Home, db: Connection, member: bytes) -> list[tuple[str, str]
     """List the code and message of each reason for which the member's mail waits, either way."""
     from node.installation.spool import Spool  # with the code of envelopes, which a read needs none of
 
-    out = rows(
-        db, "SELECT DISTINCT home, code, problem FROM routes WHERE author = ? AND code NOT NULL LIMIT 20", (member,)
+    out = db.rows(
+        "SELECT DISTINCT home, code, problem FROM routes WHERE author = ? AND code NOT NULL LIMIT 20", (member,)
     )
     with closing(Spool(home.installation)) as spool:
         in_ = spool.obstacles(member)

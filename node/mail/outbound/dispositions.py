@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from federation.core import limits
 from federation.core.errors import Code, TidingsError
 from federation.core.units import ADMISSION_ORDER, Disposition, Outcome, Party, Resend
-from federation.service.sql import rows
 from federation.service.transactions import Connection
 from node.access.contacts import Sender
 from node.errors import NodeCode
@@ -25,7 +24,7 @@ def enqueue(
     """Queue answers. Those that are `due` at one time leave as one disposition."""
     if due and outcomes:
         sql = f"DELETE FROM deliveries WHERE {ROUTE} AND due = :due AND kind = 'disposition' RETURNING payload"
-        for (payload,) in rows(db, sql, {"author": member, "target": to.principal.hex(), "due": due}):
+        for (payload,) in db.rows(sql, {"author": member, "target": to.principal.hex(), "due": due}):
             earlier = Disposition.decode(payload)
             outcomes, resend = [*earlier.outcomes, *outcomes], [*earlier.resend, *resend]
     for start in range(0, max(len(outcomes), len(resend)), limits.OUTCOMES):
@@ -50,8 +49,8 @@ def hurry(db: Connection) -> list[Route]:
     )
     return [
         Route(*row)
-        for row in rows(
-            db, f"UPDATE routes SET due = 0 WHERE failures = 0 AND EXISTS ({owing}) RETURNING author, target, home"
+        for row in db.rows(
+            f"UPDATE routes SET due = 0 WHERE failures = 0 AND EXISTS ({owing}) RETURNING author, target, home"
         )
     ]
 
@@ -64,7 +63,7 @@ def take(db: Connection, route: Route, answers: Disposition, now: float) -> bool
             "SELECT id, whole, admission, envelope FROM deliveries "
             "WHERE unit = ? AND +author = ? AND +target = ? AND num"
         )
-        for id_, whole, admission, envelope in rows(db, sql, (outcome.unit, *route[:2])):
+        for id_, whole, admission, envelope in db.rows(sql, (outcome.unit, *route[:2])):
             if ADMISSION_ORDER.index(outcome.admission) >= ADMISSION_ORDER.index(admission):
                 _admit(db, id_, whole, outcome, now)
                 touched.add(envelope)

@@ -10,7 +10,6 @@ from federation.core.ids import cid, digest
 from federation.core.names import domain_of
 from federation.core.parts import Boundary
 from federation.core.units import Party, Statement
-from federation.service.sql import rows
 from federation.service.transactions import Connection
 from node.mail.outbound import outbox
 from node.mail.outbound.outbox import REACHED, Route
@@ -49,7 +48,7 @@ class Reached:
             "AND target = ? AND subject IS coalesce(?, subject) AND kind != 'message' "
             f"AND kind IN ({', '.join('?' * len(kinds))}) ORDER BY id DESC LIMIT 1"
         )
-        return next((LastSent(*row) for row in rows(db, sql, (self.num, *self.route[:2], about, *kinds))), None)
+        return next((LastSent(*row) for row in db.rows(sql, (self.num, *self.route[:2], about, *kinds))), None)
 
     def opening(self, db: Connection, now: int) -> dict[str, Any]:
         """Make the fields of any statement. Its counter follows the clock, so it counts no other recipients."""
@@ -86,7 +85,7 @@ def about(db: Connection, record: Record, *, as_record: bool) -> list[Reached]:
     )
     return [
         toward(db, author, Party(address=address, principal=principal), record.num)
-        for author, principal, address, _ in rows(db, sql, {"num": record.num, "unit": record.content})
+        for author, principal, address, _ in db.rows(sql, {"num": record.num, "unit": record.content})
     ]
 
 

@@ -23,7 +23,7 @@ from federation.core.errors import Code, TidingsError
 from federation.core.ids import digest
 from federation.core.names import domain_of
 from federation.core.units import Disposition, Message, Notice, Party
-from federation.service.sql import marks, rows
+from federation.service.sql import marks
 from federation.service.transactions import Connection
 from node.access.contacts import Sender
 from node.errors import NodeCode
@@ -78,27 +78,24 @@ class Waiting:
 
 
 def enqueue(db: Connection, route: Route, unit: bytes, expires: int, due: float = 0, /, **columns: Any) -> None:
+    _insert(db, route, unit, expires, due, **columns)
+    wake(db, route, due)
+
+
+def _insert(db: Connection, route: Route, unit: bytes, expires: int, due: float = 0, /, **columns: Any) -> None:
     db.execute(
         f"INSERT INTO deliveries (author, target, unit, expires, due, {', '.join(columns)}) "
         f"VALUES (?, ?, ?, ?, ?, {marks(columns)})",
         (route.author, route.target, unit, expires, due, *columns.values()),
     )
-    wake(db, route, due)
 
 
-def enqueue_message(db: Connection, message: Message, unit: bytes, num: int, to: Party) -> None:
-    address = to.address or ""
+def enqueue_message(db: Connection, message: Message, unit: bytes, num: int, to: Party) -> Route:
+    """Queue a message, and return its route for the caller to wake, once for a whole batch."""
+    address, parts = to.address or "", chunks.count(message)
     route = Route(message.author, to.principal.hex() if to.principal else address, domain_of(address))
-    enqueue(
-        db,
-        route,
-        unit,
-        message.time + MESSAGE_LIFETIME,
-        kind="message",
-        num=num,
-        address=address,
-        parts=chunks.count(message),
-    )
+    _insert(db, route, unit, message.time + MESSAGE_LIFETIME, kind="message", num=num, address=address, parts=parts)
+    return route
 
 
 def note_local(db: Connection, author: bytes, unit: bytes, num: int, label: str, member: bytes) -> None:
@@ -119,7 +116,7 @@ def enqueue_unit(db: Connection, to: Sender, unit: Disposition | Notice, due: fl
 def due_routes(db: Connection, now: float) -> list[Route]:
     speaking = "SELECT member FROM member_states WHERE state = 'active'"
     sql = f"SELECT author, target, home FROM routes WHERE due <= ? AND +author IN ({speaking}) ORDER BY due"
-    return [Route(*row) for row in rows(db, sql, (now,))]
+    return [Route(*row) for row in db.rows(sql, (now,))]
 
 
 def is_due(db: Connection, route: Route, now: float) -> bool:
@@ -193,7 +190,7 @@ def to_ask_about(db: Connection, route: Route, now: float) -> list[tuple[bytes, 
     values = {**route._asdict(), "now": now, "soon": now + GATHER, "limit": limits.REQUEST_ENVELOPES}
     if not db.execute(f"SELECT 1 FROM envelopes WHERE {ROUTE} AND due <= :now LIMIT 1", values).get:
         return []
-    return rows(db, f"SELECT name, relay FROM envelopes WHERE {ROUTE} AND due <= :soon LIMIT :limit", values)
+    return db.rows(f"SELECT name, relay FROM envelopes WHERE {ROUTE} AND due <= :soon LIMIT :limit", values)
 
 
 def note_receipt(db: Connection, receipt: "TrustedReceipt", now: float) -> None:
@@ -326,7 +323,7 @@ def tidy(db: Connection, route: Route, now: float) -> None:
         values,
     )
     # An envelope expires with its oldest unit, so younger ones may outlive it.
-    for (name,) in rows(db, f"SELECT name FROM envelopes WHERE {ROUTE} AND due <= :now AND expires <= :now", values):
+    for (name,) in db.rows(f"SELECT name FROM envelopes WHERE {ROUTE} AND due <= :now AND expires <= :now", values):
         seal_afresh(db, name, TidingsError(Code.ENVELOPE_EXPIRED, "It was not collected in time."), now)
 
 
@@ -414,7 +411,7 @@ def queue_chunks(db: Connection, route: Route, now: int) -> None:
         f"SELECT id, num, address, parts, parts_sent FROM deliveries WHERE {ours} "
         "AND parts_sent < parts AND admission = 'ingested' ORDER BY id"
     )
-    for id_, num, address, parts, first in rows(db, sql, route[:2]):
+    for id_, num, address, parts, first in db.rows(sql, route[:2]):
         room = (
             CHUNK_WINDOW
             - db.execute(f"SELECT count(*) FROM deliveries WHERE {ours} AND open AND kind = 'chunk'", route[:2]).get
