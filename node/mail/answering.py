@@ -14,20 +14,20 @@ from federation.core.ids import cid
 from federation.core.parts import Facet
 from federation.core.units import Body
 from node.access import members
-from node.errors import denied, invalid, not_found
+from node.errors import NodeCode, denied, invalid, not_found
 from node.fields import Ids, Text, Tidied, Title
 from node.mail import agent_limits, expectations, tallies
 from node.mail.inbound import hold
 from node.mail.message import Outgoing
 from node.mail.sending import SendTransaction
-from node.records import reliances, served
+from node.records import reliances
 from node.records.items import OfRecord, Write, Written
 from node.records.reader import Reader
 from node.records.record import Record, Shape
 from node.records.record_content import Content
 from node.records.vocabulary import ACKNOWLEDGEMENT, CLOSURE, REFUSAL, VERDICT
 from node.records.writer import Writer
-from node.store.short_ids import id_range
+from node.store import short_ids
 
 _SHORT_ID = 12
 _HOW = {
@@ -63,6 +63,7 @@ class Judge(OfRecord):
     verdict: Annotated[Literal["verified", "not_met"], Tidied]
     recipient: Text | None = Field(default=None, description="Whose evidence, if more than one has given any.")
     reason: Title | None = Field(default=None, description="The recipient is told it.")
+    if_version: Text | None = Field(default=None, exclude=True, description="The `evidence_version` that you read.")
 
 
 def acknowledge(out: SendTransaction, writer: Writer, request: Ack) -> Written:
@@ -99,7 +100,9 @@ def answer(out: SendTransaction, writer: Writer, request: Answer) -> Written:
 
 def judge(out: SendTransaction, writer: Writer, request: Judge) -> Written:
     to = (asked := _to_judge(writer, request)).delivery.address
-    if request.verdict == "verified" and asked.state != "satisfied":
+    if request.if_version is not None:
+        _require_seen(writer.reader, asked, request.if_version)
+    if request.verdict == "verified" and asked.answer.state != "satisfied":
         raise invalid(f"{to} has given no evidence that meets it.")
     _require_may_say(out, request.reason, [to])
     facets: dict[str, Facet] = {"recipient": cid(asked.delivery.principal or b""), "verdict": request.verdict}
@@ -164,14 +167,16 @@ def _mine_to_judge(writer: Writer, record: Record) -> tallies.Tally:
 
 
 def _to_judge(writer: Writer, request: Judge) -> tallies.Asked:
-    low, high = id_range(request.id)
+    low, high = short_ids.id_range(request.id)
     evidenced = "r.num IN (SELECT num FROM evidence WHERE record BETWEEN :low AND :high)"
     for each in writer.reader.select(evidenced, low=low, high=high) if high and len(request.id) >= _SHORT_ID else ():
         for asked in _mine_to_judge(writer, each).asked:  # evidence need not have been shared
             if asked.answer.reference and low <= asked.answer.reference.record <= high:
                 return asked
     record = writer.reader.find(request.id)
-    for each in [] if record.expect not in (None, "none") and not record.external else _met_by(writer.reader, record):
+    is_request = record.expect not in (None, "none") and not record.external
+    met = [] if is_request else expectations.requests_met_by(writer.reader, record)
+    for each in (request for request in met if not request.external):
         for asked in _mine_to_judge(writer, each).asked:
             if asked.answer.reference and asked.answer.reference.record == record.id:
                 return asked
@@ -189,13 +194,20 @@ def _to_judge(writer: Writer, request: Judge) -> tallies.Asked:
     return found[0]
 
 
-def _met_by(reader: Reader, record: Record) -> list[Record]:
-    """List the requests from here that the record may be evidence for."""
-    behind = [link.other for link in reader.linked_from(record, ("reply_to",))] + served.requests_behind(reader, record)
-    behind += reader.select(
-        "r.num IN (SELECT num FROM evidence WHERE party = :author AND record = :id)", author=record.author, id=record.id
+def _require_seen(reader: Reader, asked: tallies.Asked, seen: str) -> None:
+    """Check that the evidence is the version that was read, or differs from it only by minor edits."""
+    reference = asked.answer.reference
+    work = reader.by_id(reference.record) if reference else None
+    if short_ids.names(seen, asked.answer.version) or (
+        work and work.basis == asked.answer.version and short_ids.names(seen, work.version)
+    ):
+        return
+    now = f"is now {cid(reference.record)}, at version {cid(reference.version)}" if reference else "is withdrawn"
+    title = f" ({work.title!r})" if work else ""
+    raise TidingsError(
+        NodeCode.VERSION_CONFLICT,
+        f"The evidence of {asked.delivery.address} {now}{title}. No verdict was recorded: read it again.",
     )
-    return [each for each in behind if not each.external and each.expect not in (None, "none")]
 
 
 def _require_may_say(out: SendTransaction, reason: str | None, to: list[str]) -> None:

@@ -125,6 +125,8 @@ class Drafter:
         if replaced:
             self._require_own(replaced)
             inherited = self._db.execute("SELECT need FROM requests WHERE num = ?", (replaced.num,)).get
+            answered = (link.other for link in self.reader.linked_from(replaced, ("reply_to",)))
+            original = original or next(answered, None)  # a corrected reply is a reply
         group = tallies.group(self.reader, replaced) if replaced else []
         if about:
             to = to or [label for each in group or [about] for label in self.others_in(each, correcting=bool(replaced))]

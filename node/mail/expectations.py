@@ -4,6 +4,7 @@ The reader that these take sees everything, since a request stands where it stan
 """
 
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Final
 
 from federation.core.parts import Reference
@@ -11,6 +12,7 @@ from federation.core.units import Closure, Evidence, Progress
 from federation.service.transactions import Connection
 from node.access import members
 from node.mail.mail_events import ClosureReceived, EvidenceReceived
+from node.records import served
 from node.records.reader import Reader
 from node.records.record import Record
 from node.records.vocabulary import ACKNOWLEDGEMENT, REFUSAL
@@ -63,22 +65,26 @@ def of_outsider(reader: Reader, request: Record, principal: bytes) -> Response:
     if not found:
         return Response()
     event = events.read(reader.db, found[0][0], EvidenceReceived)
-    if event.state == "satisfied" and request.expect == "reply":
+    work = reader.by_id(event.reference.record) if event.reference else None
+    # Its author's correction may come without new evidence, or before it.
+    is_replaced = work and work.external and work.author == principal and work.said_state
+    if event.state == "satisfied" and (request.expect == "reply" or is_replaced):
         return Response()
     unit = contents.get(reader.db, event.content)
     return Response(event.state, event.reference, Evidence.decode(unit).reason if unit else None)
 
 
-def closure(reader: Reader, request: Record, member: bytes) -> tuple[ClosureReceived, str | None] | None:
-    """Return the latest word of a foreign request's sender, with its reason."""
+def closure(reader: Reader, request: Record, member: bytes) -> tuple[ClosureReceived, str | None, int | None] | None:
+    """Return the latest word of a foreign request's sender, its reason, and since which event it is not needed."""
     sql = (
         "SELECT seq FROM closures WHERE num = :num AND member = :member AND seq <= :at "
-        "AND (doubted IS NULL OR doubted > :at) ORDER BY rank DESC LIMIT 1"
+        "AND (doubted IS NULL OR doubted > :at) ORDER BY rank DESC"
     )
-    for (seq,) in reader.query(sql, num=request.num, member=member):
-        unit = contents.get(reader.db, (event := events.read(reader.db, seq, ClosureReceived)).content)
-        return event, Closure.decode(unit).reason if unit else None
-    return None
+    if not (seqs := [seq for (seq,) in reader.query(sql, num=request.num, member=member)]):
+        return None
+    closed = takewhile(lambda seq: not events.read(reader.db, seq, ClosureReceived).needed, seqs)
+    unit = contents.get(reader.db, (event := events.read(reader.db, seqs[0], ClosureReceived)).content)
+    return event, Closure.decode(unit).reason if unit else None, min(closed, default=None)
 
 
 def judges(db: Connection, request: Record) -> list[bytes]:
@@ -87,19 +93,24 @@ def judges(db: Connection, request: Record) -> list[bytes]:
     return [named[0] for (name,) in names if (named := members.named(db, name))]
 
 
+def requests_met_by(reader: Reader, record: Record) -> list[Record]:
+    """List the requests that the record may be evidence for: as work, as a reply, or by its author's word."""
+    found = served.requests_behind(reader, record)
+    if record.type == "Message":
+        found += [link.other for each in reader.lineage(record) for link in reader.linked_from(each, ("reply_to",))]
+    if record.external:
+        named = "r.num IN (SELECT num FROM evidence WHERE party = :author AND record = :id)"
+        found += reader.select(named, author=record.author, id=record.id)
+    return [each for each in found if each.expect not in (None, "none")]
+
+
 def _work(reader: Reader, request: Record, member: bytes) -> list[Record]:
     """List the member's work on the request, the newest first."""
     if request.expect == "ack":
         return reader.anchored(request, ACKNOWLEDGEMENT, _OWN, member=member)
     if request.expect not in ("action", "decision"):
         return []
-    found = reader.linked_to(request, "derived_from", "NOT r.external")
-    seen = {each.num for each in found}
-    for record in found:
-        for successor in reader.linked_to(record, "supersedes", "NOT r.external") if record.superseded_by else ():
-            if successor.num not in seen:
-                seen.add(successor.num)
-                found.append(successor)
+    found = _with_successors(reader, reader.linked_to(request, "derived_from", "NOT r.external"), "NOT r.external")
     fitting = (
         each for each in found if (each.type == "WorkItem" if request.expect == "action" else each.kind == "decision")
     )
@@ -108,14 +119,26 @@ def _work(reader: Reader, request: Record, member: bytes) -> list[Record]:
 
 
 def _reply(reader: Reader, request: Record, author: bytes) -> Response | None:
-    """Find the latest reply to whoever asked. One that a thief may have written is none."""
+    """Find the latest reply to whoever asked, or what has corrected it. One that a thief may have written is none."""
     if request.expect not in ("ack", "reply"):
         return None
-    where = "r.author = :author AND v.type = 'Message' ORDER BY r.time DESC, iif(r.external, r.id, r.num) DESC"
-    for reply in reader.linked_to(request, "reply_to", where, author=author):
-        if not reply.suspect and not reply.is_withdrawn and reader.is_addressed(reply, request):
+    where = "r.author = :author AND v.type = 'Message'"
+    found = _with_successors(reader, reader.linked_to(request, "reply_to", where, author=author), where, author=author)
+    for reply in sorted(found, key=lambda each: (each.time, each.id if each.external else each.num), reverse=True):
+        is_standing = not (reply.suspect or reply.is_withdrawn or reply.superseded_by)
+        if is_standing and reader.is_addressed(reply, request):
             return Response("satisfied", reply.reference)
     return None
+
+
+def _with_successors(reader: Reader, found: list[Record], where: str, **values: object) -> list[Record]:
+    seen = {each.num for each in found}
+    for record in found:
+        for successor in reader.linked_to(record, "supersedes", where, **values) if record.superseded_by else ():
+            if successor.num not in seen:
+                seen.add(successor.num)
+                found.append(successor)
+    return found
 
 
 def _reference(record: Record) -> Reference:

@@ -18,6 +18,7 @@ from node.mail.outbound import last_sent, outbox
 from node.mail.outbound.outbox import Route
 from node.mail.sharing import Sharer, ShareTerms
 from node.records.record import Record, Reliance
+from node.records.record_events import Linked
 from node.records.writer import change_under_key, key_name
 from node.store import attachments, contents
 
@@ -74,6 +75,11 @@ class Poster:
             if records:
                 self._share(sharer, records, labels, replace(terms, enclosed_in=unit), None)
             ids.append(id_)
+        # Whoever is left out of a correction is told that theirs is superseded, and not by what.
+        for each in self._replaced_separately(outgoing):
+            if not set(self._reader.audience(each)) & set(outgoing.to):
+                link = Linked(type="record.linked", cause=origin, record=ids[0], relation="supersedes", target=each.id)
+                link.write(self._db)
         return ids
 
     def _send(
@@ -161,10 +167,13 @@ class Poster:
 
     def _replaced(self, outgoing: Outgoing, labels: list[str]) -> bytes | None:
         """Return the id that it supersedes. Of messages sent separately, each recipient knows only their own."""
-        first = self._reader.by_id(outgoing.supersedes) if outgoing.supersedes else None
-        if first is None or not outgoing.separately or len(group := tallies.group(self._reader, first)) == 1:
+        if not (group := self._replaced_separately(outgoing)):
             return outgoing.supersedes
         return next((each.id for each in group if self._reader.audience(each) == labels), None)
+
+    def _replaced_separately(self, outgoing: Outgoing) -> list[Record]:
+        first = self._reader.by_id(outgoing.supersedes) if outgoing.supersedes and outgoing.separately else None
+        return group if first and len(group := tallies.group(self._reader, first)) > 1 else []
 
     def _party(self, label: str) -> Party:
         if label not in self._parties:

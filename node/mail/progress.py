@@ -48,6 +48,7 @@ class Recipient(Output):
     admission: Admission | Literal["unknown"]
     expectation: tallies.State
     evidence: Id | None
+    evidence_version: Id | None
     evidence_ref: str | None
     evidence_readable: bool = Field(description="Whether you have the record itself, and not only the reference.")
     reason: str | None = Field(description="Why they declined. It is their text, so it is external.")
@@ -144,6 +145,7 @@ def _recipient(
         admission=delivery.admission,
         expectation=state,
         evidence=answer.reference.record if answer.reference else None,
+        evidence_version=answer.version,
         evidence_ref=str(Ref.of(answer.reference)) if answer.reference else None,
         evidence_readable=bool(answer.reference and reader.by_id(answer.reference.record)),
         reason=answer.reason,

@@ -75,7 +75,10 @@ def tally(reader: Reader, request: Record) -> Tally:
         for message in messages
         for each in delivery_status.deliveries(reader.db, message.content)
     ]
-    found = Tally(messages[0], asked, need, json.loads(judges), next(iter(reader.anchored(messages[0], CLOSURE)), None))
+    if closure := next(iter(reader.anchored(messages[0], CLOSURE)), None):
+        then = reader.as_of(closure.num)
+        asked = [replace(each, state="closed") if _came_after(then, each) else each for each in asked]
+    found = Tally(messages[0], asked, need, json.loads(judges), closure)
 
     def is_moot(each: Asked) -> bool:
         return each.state == "open" and bool(is_over or each.message.state != "current")
@@ -98,13 +101,19 @@ def owed(reader: Reader, request: Record, member: bytes) -> tuple[State, Respons
         return next(
             ((each.state, each.answer, each.judgement) for each in mine), ("not_required", Response(), Judgement())
         )
-    answer, judgement, needed = expectations.of_member(reader, request, member), Judgement(), True
+    answer, judgement, closed_at = expectations.of_member(reader, request, member), Judgement(), None
     if closure := expectations.closure(reader, request, member):
-        word, reason = closure
-        needed = word.needed
+        word, reason, closed_at = closure
         judgement = Judgement(word.verdict, reason) if word.evidence == answer.version else Judgement()
-    is_moot = answer.state == "open" and (not needed or request.state != "current")
+    is_moot = answer.state == "open" and (closed_at is not None or request.state != "current")
+    if closed_at and answer.state == "satisfied":
+        is_moot = expectations.of_member(reader.as_of(closed_at), request, member).state != "satisfied"
     return "closed" if is_moot else answer.state, answer, judgement
+
+
+def _came_after(then: Reader, asked: Asked) -> bool:
+    """Say whether it is met now, and was not then. Such an answer is shown, and does not count."""
+    return asked.state == "satisfied" and _asked(then, asked.message, asked.delivery).state != "satisfied"
 
 
 def _asked(reader: Reader, message: Record, delivery: Delivery) -> Asked:

@@ -24,7 +24,6 @@ from node.mail.message import Outgoing, PausedSend, Pinned
 from node.mail.outbound import last_sent
 from node.mail.outbound.last_sent import LastSent, Reached
 from node.mail.sharing import Sharer, ShareTerms
-from node.records import served
 from node.records.reader import Reader, reader_for
 from node.records.record import Record
 from node.records.record_events import RecordEvent
@@ -101,8 +100,8 @@ class _Updater:
             for as_record in (False, True):
                 for reached in last_sent.about(self._db, record, as_record=as_record):
                     self._correct(record, reached, as_record=as_record)
-            behind = [record] if record.expect else served.requests_behind(self._all, record)
-            asked |= {each.num: each for each in behind if each.expect != "none"}
+            behind = [record, *expectations.requests_met_by(self._all, record)]
+            asked |= {each.num: each for each in behind if each.expect not in (None, "none")}
         counted: set[int] = set()
         for request in asked.values():
             if request.external:

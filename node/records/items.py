@@ -52,7 +52,8 @@ class Write(Input):
     def digest(self) -> bytes:
         """Name the request, to tell a repeat from another use of its key.
 
-        Digests are stored, so a released input keeps its fields, their order, and its name or `title`.
+        Digests are stored, so a released input keeps its fields, their order, and its name or `title`. A field that
+        only guards the write, and was added later, has `exclude=True`.
         """
         name = self.model_config.get("title") or type(self).__name__
         return digest((self.model_dump_json(exclude={"key", "run"}) + name).encode())

@@ -9,10 +9,11 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from federation import clock
+from federation.core import limits
 from federation.core.errors import TidingsError
 from federation.core.ids import cid, cid_range, digest
 from federation.core.parts import Boundary
-from node.errors import denied, invalid, not_found, sealed
+from node.errors import NodeCode, denied, invalid, not_found, sealed
 from node.fields import Id, Ids, Input, Output, Page, Reason, Text, Tidied, Word, moment
 from node.records import reliances
 from node.records.call_context import CallContext
@@ -52,6 +53,10 @@ class CheckedReference(MadeReference):
 class Reaffirm(OfRecord):
     reason: Reason = Field(description="Why it still holds.")
     relies_on: Ids = Field(default=[], description="What it relies on from now on, too.")
+    if_version: Text | None = Field(default=None, exclude=True, description="The version that you read.")
+    if_head: int | None = Field(
+        default=None, exclude=True, ge=0, le=limits.INTEGER, description="The `head` at which you read its risks."
+    )
 
 
 def make(context: CallContext, request: MakeReference) -> MadeReference:
@@ -119,4 +124,10 @@ def reaffirm(writer: Writer, request: Reaffirm) -> Written:
     if record.type == "Message" and not is_author:
         raise denied("A message is for its author to reaffirm.")
     writer.require_fields(["links"])
+    writer.require_version(record, request.if_version)
+    if request.if_head is not None and risks.is_marked_since(writer.db, record.num, request.if_head):
+        raise TidingsError(
+            NodeCode.VERSION_CONFLICT,
+            f"Something more has put {cid(record.id)} at risk since. Nothing was reaffirmed: see `tidings why`.",
+        )
     return writer.reaffirm(record, reliances.records_only(writer.reader, request.relies_on, record))

@@ -33,7 +33,7 @@ class ListSuggestions(Paging):
 
 
 class Accept(OfRecord):
-    pass
+    if_version: Text | None = Field(default=None, exclude=True, description="The `about_version` that you read.")
 
 
 class Reject(OfRecord):
@@ -44,6 +44,7 @@ class Suggestion(Item):
     """Its `title` is the one that it suggests."""
 
     about: Id
+    about_version: Id
     present_title: str
     difference: str = Field(description="A unified diff, from the body that it was made for.")
     reason: str | None
@@ -90,6 +91,7 @@ def suggest(writer: Writer, request: Suggest) -> Written:
 
 def accept(writer: Writer, request: Accept) -> Written:
     suggestion, subject = _undecided(writer, request.id)
+    writer.require_version(subject, request.if_version)
     if _is_stale(writer.reader, suggestion, subject):
         raise TidingsError(
             NodeCode.VERSION_CONFLICT, "The record's words have changed since this was suggested. Reject it."
@@ -142,6 +144,7 @@ def _described(reader: Reader, suggestion: Record, with_difference: bool) -> Sug
     return Suggestion.of(
         suggestion,
         about=subject.id,
+        about_version=subject.version,
         present_title=subject.title,
         difference=comparing.lines(*bodies) if with_difference else "",
         reason=timeline.at(reader, suggestion.num).reason,

@@ -20,9 +20,8 @@ from node.records.record_content import Content
 from node.records.record_events import Claimed, Created, Erased, Linked, Reaffirmed, Revised, Unchanged
 from node.records.vocabulary import FOLDER, KINDS, RULE, SEALED_KINDS
 from node.search import index
-from node.store import attachments, contents
+from node.store import attachments, contents, short_ids
 from node.store.events import Origin
-from node.store.short_ids import id_range
 
 
 @dataclass
@@ -126,10 +125,7 @@ class Writer:
             raise sealed("A decision that has answered a request is corrected only by one that supersedes it.")
 
     def require_version(self, record: Record, expected: str | None) -> None:
-        if expected is None:
-            return
-        low, high = id_range(expected)
-        if low <= record.version <= high and len(expected.strip()) > len("bafyreia"):
+        if expected is None or short_ids.names(expected, record.version):
             return
         what = "It has never had that version."
         if before := timeline.revision(self.reader, record, expected):

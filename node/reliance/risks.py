@@ -59,6 +59,11 @@ def has_mark(db: Connection, num: int, via: int, cause: bytes) -> bool:
     return bool(db.execute("SELECT 1 FROM risks WHERE (num, via, cause) = (?, ?, ?)", (num, via, cause)).get)
 
 
+def is_marked_since(db: Connection, num: int, seq: int) -> bool:
+    sql = "SELECT 1 FROM risks WHERE num = ? AND closed IS NULL AND opened > ? LIMIT 1"
+    return bool(db.execute(sql, (num, seq)).get)
+
+
 def reaffirm(db: Connection, seq: int, num: int) -> None:
     _close(db, seq, num, "1")
 

@@ -20,6 +20,12 @@ def match_id(db: Connection, text: str, table: str, where: str, **values: object
     return found[0][0] if found else None
 
 
+def names(text: str, version: bytes | None) -> bool:
+    """Say whether the text is that version, or a start of it that goes past what all versions start with."""
+    low, high = id_range(text)
+    return version is not None and low <= version <= high and len(text.strip()) > len("bafyreia")
+
+
 def id_range(text: str) -> tuple[bytes, bytes]:
     """Return the lowest and highest id that start with the text. If it starts none, the range is empty."""
     return cid_range(text) or (b"\1", b"")

@@ -1,15 +1,13 @@
 """The pages of what waits for a person: held mail, agents' actions, halts and suggestions."""
 
-from federation.core.errors import TidingsError
-from node.errors import NodeCode
 from node.web.visit import Done, Screen, Visit, action, page, plain_action
 
 _HELD_COUNTED = 1000
 
 plain_action("held_refuse", "It is discarded, and its sender is told.", ["id"], to="/held")
-plain_action("approvals_approve", "It is approved, and on its way.", ["id"])
-plain_action("approvals_decline", "It is declined. Nothing was sent.")
-plain_action("suggestion_accept", "The record is changed as suggested.")
+plain_action("approvals_approve", "It is approved, and on its way.", ["id", "if_version"])
+plain_action("approvals_decline", "It is declined. Nothing was sent.", ["id", "reason", "if_version"])
+plain_action("suggestion_accept", "The record is changed as suggested.", ["id", "if_version"])
 plain_action("suggestion_reject", "The record stays as it is.")
 
 
@@ -70,9 +68,7 @@ def approval(visit: Visit, id_: str) -> Screen:
 
 @action
 def halt_decide(visit: Visit) -> Done:
-    how, keep = visit.fields("id", "reason"), visit.ticked("keep")
-    if {each["id"] for each in visit.call("approvals_show", id=how["id"])["proposals"]} != set(visit.ticked("shown")):
-        raise TidingsError(NodeCode.VERSION_CONFLICT, "The halt has changed since you opened it. Read it again.")
+    how, keep = visit.fields("id", "reason", "if_version"), visit.ticked("keep")
     visit.call("approvals_approve" if keep else "approvals_decline", **how, keep=keep or None)
     return Done(f"Admitted to the window: {len(keep)}.")
 

@@ -19,7 +19,6 @@ _PICKS = 12
 plain_action("ack", "You have acknowledged it.")
 plain_action("decline", "You have declined it.")
 plain_action("close", "Its recipients are told that it is no longer needed.")
-plain_action("verdict", "Your verdict is recorded, and they are told.", ["id", "verdict", "recipient", "reason"])
 plain_action("withdraw", "It will not be tried again. A copy that has left may still arrive.", ["id"])
 plain_action("dismiss", "It is off the list.", ["id"])
 
@@ -139,6 +138,13 @@ def _copied(visit: Visit, attachment: str) -> str | None:
 def answer(visit: Visit) -> Done:
     fields = visit.fields("id", "title", "key")
     return done(visit.call("answer", **fields, body=visit.text("body")), "Your answer is recorded, and on its way.")
+
+
+@action
+def verdict(visit: Visit) -> Done:
+    fields = visit.fields("id", "verdict", "recipient", "reason")
+    result = visit.call("verdict", **fields, if_version=visit.typed(f"seen {fields['recipient']}"))
+    return done(result, "Your verdict is recorded, and they are told.")
 
 
 @page("/files/{id}")

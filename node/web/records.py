@@ -15,7 +15,7 @@ _NAMED = 20
 plain_action("archive", "It is archived.")
 plain_action("unarchive", "It is back in lists and searches.")
 plain_action("delete", "It is deleted. Its history stays.")
-plain_action("reaffirm", "It is reaffirmed, and no longer at risk.")
+plain_action("reaffirm", "It is reaffirmed, and no longer at risk.", ["id", "reason", "if_version", "if_head"])
 
 
 @page("/records")

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import Field
 
 from federation.core import cbor
-from federation.core.ids import cid
+from federation.core.ids import cid, digest
 from node.access.folder_policies import at_least
 from node.errors import denied, invalid
 from node.fields import Id, Input, Output, Past
@@ -72,7 +72,8 @@ def select(reader: Reader, where: str, **values: object) -> list[tuple[int, dict
         ]
         note, why = contents.get_note(reader.db, name), [_WHY[each] for each in cbor.decode(causes)]
         fields = {"id": id_, "kind": "halt", "state": state, "time": time, "why": why, "proposals": proposals}
-        found.append((seq, fields | {"reason": note and note.reason}))
+        version = digest(cbor.encode([id_, *([each.id, each.version, each.at_risk] for each in proposals)]))
+        found.append((seq, fields | {"version": version, "reason": note and note.reason}))
     return found
 
 

@@ -16,7 +16,7 @@ from node.access import approvals, grants
 from node.access.approvals import ApprovalDecided
 from node.access.grants import FAMILY
 from node.errors import NodeCode, invalid, not_found
-from node.fields import ById, Fallible, Id, Ids, Moment, Page, Paging, Reason, Tidied
+from node.fields import ById, Fallible, Id, Ids, Moment, Page, Paging, Reason, Text, Tidied
 from node.mail import attached_files
 from node.mail.attached_files import ShownAttachment
 from node.mail.drafts import Drafter
@@ -42,6 +42,7 @@ class ListApprovals(Paging):
 
 class Decide(ById):
     reason: Reason | None = None
+    if_version: Text | None = Field(default=None, description="The approval's `version` that you read.")
 
 
 class Approve(Decide):
@@ -66,6 +67,7 @@ class ShownOutgoing(Sending):
 
 class Approval(Fallible):
     id: Id
+    version: Id = Field(description="A halt's changes with its proposals and their risks. An action's never does.")
     kind: Literal["action", "halt"] = "action"
     state: State
     agent: str | None = None
@@ -92,7 +94,7 @@ def send(out: SendTransaction, request: Approve) -> None:
     if request.keep:
         raise invalid("keep: an action is approved whole. Nothing was sent.")
     context = out.context
-    if (approval := _undecided(context, request.id, "approved")).state == "pending":
+    if (approval := _undecided(context, request, "approved")).state == "pending":
         action = PausedSend.model_validate_json(contents.get(context.db, approval.id))
         drafter = out.drafter if action.is_edit else _as_the_agent(context, approval)
         poster, sent = Poster(drafter), []
@@ -113,7 +115,7 @@ def pending(context: CallContext, limit: int) -> list[bytes]:
 
 def end_halt(context: CallContext, request: Decide, keep: list[str] | None, outcome: State) -> Approval:
     with context.changing():
-        if (approval := _undecided(context, request.id, outcome)).state == "pending":
+        if (approval := _undecided(context, request, outcome)).state == "pending":
             halts.decide(context, approval.id, keep, request.reason)
         elif keep and {context.reader().find(each).id for each in keep} != {
             each.id for each in approval.proposals if each.place == "admitted"
@@ -169,10 +171,17 @@ def _close(
     )
 
 
-def _undecided(context: CallContext, text: str, wanted: State) -> Approval:
-    """Find an approval that is pending, or that has been decided this way already."""
-    if (approval := find(context, text)).state not in ("pending", wanted):
+def _undecided(context: CallContext, request: Decide, wanted: State) -> Approval:
+    """Find an approval that is pending as it was read, or that has been decided this way already."""
+    if (approval := find(context, request.id)).state not in ("pending", wanted):
         raise TidingsError(NodeCode.ALREADY_DECIDED, f"That approval is {approval.state} already.")
+    seen = request.if_version
+    if approval.state == "pending" and seen is not None and not short_ids.names(seen, approval.version):
+        holds = "".join(f" It holds {each.title!r}, at {cid(each.version)}." for each in approval.proposals[:10])
+        raise TidingsError(
+            NodeCode.VERSION_CONFLICT,
+            f"That {approval.kind} has changed since you read it.{holds} Nothing was decided: read it again.",
+        )
     return approval
 
 
@@ -202,6 +211,7 @@ def _select(context: CallContext, where: str, **values: Any) -> list[tuple[int, 
         note = contents.get_note(context.db, name)
         approval = Approval(
             id=id_,
+            version=id_,
             state=state,
             agent=agent,
             grant=grant,
@@ -221,6 +231,6 @@ def decline(context: CallContext, request: Decide) -> Approval:
     if find(context, request.id).kind == "halt":
         return end_halt(context, request, [], "declined")
     with context.changing():
-        if (approval := _undecided(context, request.id, "declined")).state == "pending":
+        if (approval := _undecided(context, request, "declined")).state == "pending":
             _close(context, approval, "declined", request.reason, [])
     return find(context, request.id)

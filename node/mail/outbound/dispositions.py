@@ -9,7 +9,10 @@ from federation.core.units import ADMISSION_ORDER, Disposition, Outcome, Party, 
 from federation.service.transactions import Connection
 from node.access.contacts import Sender
 from node.errors import NodeCode
-from node.mail.outbound.outbox import ASK_HELD_AGAIN, GATHER, ROUTE, Route, enqueue_unit, seal_afresh, wake
+from node.mail.outbound.outbox import ASK_HELD_AGAIN, GATHER, ROUTE, Route, enqueue_unit, seal_afresh, try_again, wake
+
+_NEVER_GIVEN_UP = ("correction", "evidence", "closure")
+"""A fault that the recipient finds in one may pass: its directory may show an out-of-date history of our keys."""
 
 
 def enqueue(
@@ -60,11 +63,14 @@ def take(db: Connection, route: Route, answers: Disposition, now: float) -> bool
     touched: set[bytes | None] = set()
     for outcome in answers.outcomes:
         sql = (
-            "SELECT id, whole, admission, envelope FROM deliveries "
+            "SELECT id, kind, whole, admission, envelope FROM deliveries "
             "WHERE unit = ? AND +author = ? AND +target = ? AND num"
         )
-        for id_, whole, admission, envelope in db.rows(sql, (outcome.unit, *route[:2])):
-            if ADMISSION_ORDER.index(outcome.admission) >= ADMISSION_ORDER.index(admission):
+        for id_, kind, whole, admission, envelope in db.rows(sql, (outcome.unit, *route[:2])):
+            if outcome.admission == "refused" and outcome.code and kind in _NEVER_GIVEN_UP:
+                try_again(db, id_, TidingsError(outcome.code, "The recipient's node could not take it."), now)
+                touched.add(envelope)
+            elif ADMISSION_ORDER.index(outcome.admission) >= ADMISSION_ORDER.index(admission):
                 _admit(db, id_, whole, outcome, now)
                 touched.add(envelope)
     db.executemany(

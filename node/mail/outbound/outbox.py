@@ -9,7 +9,7 @@ An open delivery is in one of three states, and its route is due no later than t
 | handed over | set | when to ask again | the recipient answers, or that time comes |
 
 Only the recipient's `ingested` or `refused`, a permanent error, or 30 days close a delivery. A statement does not
-expire, and is dropped once it is certain that what it is about never arrived.
+expire, outlasts a refusal for a fault, and is dropped once it is certain that what it is about never arrived.
 """
 
 import json
@@ -227,6 +227,14 @@ def seal_afresh(db: Connection, envelope: bytes, cause: TidingsError, now: float
     )
     if cause.code != Code.HOLD_FULL:
         db.execute("UPDATE envelopes SET due = NULL WHERE name = :name", values)
+
+
+def try_again(db: Connection, delivery: int, cause: TidingsError, now: float) -> None:
+    db.execute(
+        f"UPDATE deliveries SET envelope = NULL, due = ? + {_AFRESH}, code = ?, problem = ? "
+        "WHERE id = ? AND open AND envelope NOT NULL",
+        (now, cause.code, f"{cause} It will be sent again.", delivery),
+    )
 
 
 def reseal(db: Connection, author: bytes) -> None:

@@ -1,5 +1,6 @@
 import pytest
 
+from node import verify_chain
 from tests.kit import refused
 from tests.node.team import Team, files_with
 from tests.world import next_second, settle
@@ -162,3 +163,59 @@ def test_a_member_who_is_only_shown_a_request_owes_nothing_and_a_judge_reads_the
         assert cat.call("inbox")["owed"] == 0
         request = ann.call("send", to="ben", subject="S", expect="decision", judges=["cat"])["id"]
         assert cat.call("show", id=ben.call("answer", id=request, title="Y")["id"])["title"] == "Y"
+
+
+def test_an_answer_that_comes_after_the_closure_is_shown_and_does_not_count(trio):
+    alice, bob, carol = trio
+    request = alice.send([bob.address, carol.address], expect="decision")
+    settle(*trio)
+    bob.call("answer", id=request, title="In time")
+    settle(*trio)
+    closure = alice.call("close", id=request)["id"]
+    settle(*trio)
+    late = carol.call("answer", id=request, title="Late")["id"]
+    settle(*trio)
+    alice.call("verdict", id=late, verdict="verified")
+    settle(*trio)
+    status = alice.call("status", id=request)
+    assert (status["expectation"], status["satisfied"], status["recipients"][1]["evidence"]) == ("closed", 1, late)
+    assert [each["expectation"] for each in status["recipients"]] == ["satisfied", "closed"]
+    assert [progress(each, request)[1] for each in (bob, carol)] == ["satisfied", "closed"]
+    alice.call("delete", id=closure)
+    settle(*trio)
+    assert [progress(each, request)[0] for each in (alice, carol)] == ["satisfied", "satisfied"]
+
+
+def test_a_corrected_reply_becomes_the_evidence_and_needs_a_verdict_of_its_own(trio):
+    alice, bob, _ = trio
+    request = alice.send(bob, expect="reply", folder=(folder := alice.new("folder")))
+    settle(alice, bob)
+    reply = bob.call("send", reply_to=request, body="10 EUR")["id"]
+    settle(alice, bob)
+    alice.call("verdict", id=request, verdict="verified")
+    for price in ("50 EUR", "99 EUR"):
+        reply = bob.call("send", supersedes=reply, body=price)["id"]
+        settle(alice, bob)
+        assert [alice.status(request)[name] for name in ("evidence", "verdict")] == [reply, "unverified"]
+    assert (alice.show(reply)["folder"], bob.status(request)["evidence"]) == (folder, reply)
+
+
+def test_whoever_is_left_out_of_a_correction_is_told_and_owes_nothing(trio, tmp_path):
+    alice, bob, carol = trio
+    asking = {"subject": "S", "expect": "decision", "separately": True}
+    first = alice.call("send", to=[bob.address, carol.address], **asking)["ids"]
+    settle(*trio)
+    second = alice.call("send", supersedes=first[0], to=bob.address, body="xqterms")["id"]
+    settle(*trio)
+    assert [bob.show(first[0])["superseded_by"], carol.show(first[1])["superseded_by"]] == [[second], ["withheld"]]
+    owed = [[each["id"] for each in person.call("obligations")["items"]] for person in trio]
+    assert (owed, files_with(carol.home, "xqterms")) == ([[second], [second], []], [])
+    (tmp_path / "chain").write_text(alice.call("export_chain", id=second)["text"])
+    assert verify_chain(tmp_path / "chain")["ok"]
+
+
+def test_a_member_who_is_left_out_of_a_correction_owes_nothing(team):
+    ann, _, cat = team.ann, team.member("ben"), team.member("cat")
+    first = ann.call("send", to="ben, cat", subject="S", expect="ack", separately=True)["ids"]
+    ann.call("send", supersedes=first[0], to="ben")
+    assert (cat.show(first[1])["superseded_by"], cat.call("inbox")["owed"]) == (["withheld"], 0)

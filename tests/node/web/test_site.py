@@ -142,12 +142,13 @@ def test_signing_in_goes_on_only_to_a_page_of_ours(team, to, lands):
 def test_the_forms_of_the_window(team, ben):
     first, second = (team.ben.new("decision", f"xqrival {each}", facets={"subject": "forms"}) for each in "ab")
     halt = team.ben.call("approvals_list")["items"][0]["id"]
+    seen = hidden(ben.get(f"/approvals/{halt}"), "if_version")
+    team.ben.call("edit", id=first, body="Changed meanwhile")
     assert "Halted: xqrival a, xqrival b" in ben.get("/approvals")
     assert "xqrival" not in ben.get("/window")
-    assert "Read it again" in ben.post(
-        f"/approvals/{halt}", "halt_decide", id=halt, shown=first, keep=first, status=409
-    )
-    ben.post(f"/approvals/{halt}", "halt_decide", id=halt, shown=[first, second], keep=second)
+    again = ben.post(f"/approvals/{halt}", "halt_decide", id=halt, if_version=seen, keep=first, status=409)
+    assert "Nothing was decided" in again
+    ben.post(f"/approvals/{halt}", "halt_decide", id=halt, if_version=hidden(again, "if_version"), keep=second)
     note = team.ben.new(title="xqnote")
     ben.post(f"/r/{note}", "propose", id=note, kept_by=second)
     assert "It is in the window" in ben.get("/window?find=xqnote")

@@ -9,7 +9,7 @@ import pytest
 from federation import Disposition, cid
 from federation.core.ids import cid_range, digest
 from federation.core.parts import Attachment, Claim, Enclosure, Reference, Standing
-from federation.core.units import Chunk, Closure, Correction, Evidence, Message, Revision
+from federation.core.units import Chunk, Closure, Correction, Evidence, Message, Outcome, Revision
 from tests.kit import refused
 from tests.world import settle
 
@@ -183,3 +183,43 @@ async def test_invented_causes_are_bounded_and_a_blocked_sender_can_still_retrac
     assert eve.person.rows("SELECT count(*) FROM risks WHERE via > 0") == [(128,)]
     assert await eve.say(eve.correction(first.id, state="retracted")) == [("ingested", None)]
     assert eve.person.show(plan)["risks"][0]["cause"] == "retracted"
+
+
+@pytest.mark.parametrize("state", ["retracted", "superseded"])
+async def test_work_that_she_corrects_without_new_evidence_stops_meeting_the_request(eve, state):
+    bob = eve.person
+    request = bob.send(eve.client.account.address, expect="decision")
+    await bob.sync_in_thread()
+    work = eve.record(record_kind="decision")
+    await eve.say(work, eve.unit(Evidence, request=raw(request), state="satisfied", reference=eve.reference(work.id)))
+    assert (bob.status(request)["expectation"], bob.call("inbox")["awaited"]) == ("satisfied", 0)
+    await eve.say(eve.correction(work.id, state=state))
+    assert (bob.status(request)["expectation"], bob.call("inbox")["awaited"]) == ("open", 1)
+
+
+async def test_a_corrected_reply_is_the_evidence_though_it_names_only_what_it_replaces(eve):
+    bob = eve.person
+    request = bob.send(eve.client.account.address, expect="reply")
+    await bob.sync_in_thread()
+    first = eve.unit(Message, subject="S", body="10 EUR", expect="none", reply_to=raw(request))
+    second = eve.unit(Message, subject="S", body="50 EUR", expect="none", supersedes=first.id)
+    third = eve.unit(Message, subject="S", body="99 EUR", expect="none", supersedes=second.id)
+    await eve.say(first, second, third)
+    assert (bob.status(request)["evidence"], bob.call("inbox")["awaited"]) == (cid(third.id), 0)
+    await eve.say(eve.correction(third.id, state="retracted"))
+    assert (bob.status(request)["expectation"], bob.call("inbox")["awaited"]) == ("open", 1)
+
+
+async def test_a_correction_that_is_refused_for_a_fault_is_sent_again(eve):
+    bob = eve.person
+    bob.call("share", ids=[price := bob.new()], to=eve.client.account.address)
+    await bob.sync_in_thread()
+    bob.call("delete", id=price)
+    for admission, code in (("refused", "object_invalid"), ("refused", "object_invalid"), ("ingested", None)):
+        await bob.sync_in_thread()
+        [correction] = {digest(each.encode()) for each in await eve.hear() if isinstance(each, Correction)}
+        answer = eve.unit(Disposition, outcomes=[Outcome(unit=correction, admission=admission, code=code)], resend=[])
+        await eve.client.submit(eve.client.seal([answer], eve.identity), eve.identity)
+        await bob.sync_in_thread()
+    await bob.sync_in_thread()
+    assert [each for each in await eve.hear() if isinstance(each, Correction)] == []
