@@ -44,7 +44,7 @@ def fill_workspace(folder, records):
             count = min(_GROUP, records // 3 - first)
             dispatch(ben, "send_batch", {"messages": [{"to": "ann", "subject": "Mail", "body": body()}] * count})
             with ann.changing():
-                writer = Writer(ann.reader(), ann.cause())
+                writer = Writer(ann.reader(), ann.origin())
                 for number in range(2 * first, 2 * (first + count)):
                     rare = f" {RARE_WORD}" * (number % max(1, records // 15) == 0)
                     _task(writer, number, body() + rare, chance.choice(places))

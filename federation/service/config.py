@@ -37,7 +37,9 @@ def parse_toml(text: str, model: type[M], what: str, code: str = FileCode.CONFIG
     try:
         fields = tomllib.loads(text, parse_float=str)
     except (ValueError, RecursionError) as error:
-        raise TidingsError(code, f"{what} is not TOML: {error}.") from None
+        unseen = next((each for each in text if not each.isprintable() and each not in "\t\r\n"), None)
+        hint = f" It has U+{ord(unseen):04X}, a character that cannot be seen." if unseen else ""
+        raise TidingsError(code, f"{what} is not TOML: {error}.{hint}") from None
     found = {_field_name(key): value for key, value in fields.items()}.get("format")
     if "format" in model.model_fields and isinstance(found, int):
         refuse_newer(Path(what), found, FORMAT)

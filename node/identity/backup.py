@@ -1,6 +1,7 @@
 """Writes backups and ejects: a workspace, its spool, its peers and its keys, in one encrypted package.
 
-An eject stops the member first, so that nothing happens here which the package lacks.
+An eject stops the member first, so that nothing happens here which the package lacks. A damaged workspace is refused,
+since its package might take the place of a sound one.
 """
 
 import io
@@ -23,6 +24,7 @@ from node.identity import installations
 from node.identity.key_changes import KeyChanger
 from node.identity.keys_and_moves import ready, renewed
 from node.installation.spool import Spool
+from node.workspace import verifying
 
 PACKAGE = "the package"
 
@@ -150,6 +152,8 @@ async def _pack(changer: KeyChanger, kind: Kind, path: Path, passphrase: str, *,
             await installations.gather(changer.db, spool)
             spool.db.copy_to(copies[1])
         changer.db.copy_to(copies[0])
+        if (found := verifying.find_damage(changer.db, values_too=True)).problems:
+            raise TidingsError(NodeCode.VERIFY_FAILED, f"Nothing was written. {found.problems[0]} {found.remedy}")
         files: list[BinaryIO] = [
             io.BytesIO(manifest.model_dump_json().encode()),
             *(stack.enter_context(each.open("rb")) for each in copies),

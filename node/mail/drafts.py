@@ -70,10 +70,10 @@ class Draft(Addressed, MessageContent, Write):
     subject: Title | None = None
     body: Body = ""
     need: Literal["all", "any"] | Annotated[int, Field(ge=1)] | None = Field(
-        default=None, description="How many must answer."
+        default=None, description="How many must answer. By default, all."
     )
     separately: bool = Field(default=False, description="No recipient sees the others.")
-    reply_to: Text | None = Field(default=None, description="It gives the recipient and the subject.")
+    reply_to: Text | None = Field(default=None, description="What this answers. It gives recipient and subject.")
     supersedes: Text | None = Field(default=None, description="Your message that this replaces.")
     folder: Text | None = Field(default=None, description="Whoever sees that folder sees this, and its replies.")
     share: Ids = Field(default_factory=list, description="Records to seal into it.")

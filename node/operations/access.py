@@ -111,10 +111,14 @@ class Policy(Output):
 class Narrowing(Input):
     """What is left out is as the giver has it."""
 
-    recipients: Annotated[list[Text], _Some] | None = Field(default=None, description="Addresses, domains or members.")
-    operations: Annotated[list[Word], _Some] | None = Field(default=None, description="Keep it to these.")
-    folders: Annotated[list[Text], _Some] | None = Field(default=None, description="Keep it to these, and all in them.")
-    fields: Annotated[list[Word], _Some] | None = Field(default=None, description=f"Of: {', '.join(FIELDS)}.")
+    recipients: Annotated[list[Text], _Some] | None = Field(
+        default=None, description="The addresses, domains or members that it may write to unasked."
+    )
+    operations: Annotated[list[Word], _Some] | None = Field(default=None, description="Keep it to these operations.")
+    folders: Annotated[list[Text], _Some] | None = Field(default=None, description="Keep it to these folders.")
+    fields: Annotated[list[Word], _Some] | None = Field(
+        default=None, description=f"Let it change only these, of: {', '.join(FIELDS)}."
+    )
     risk: Annotated[Literal["read", "write", "outward"], Tidied] | None = None
     budget: int | None = Field(default=None, ge=0, le=10**9, description="Messages a day, counted for each recipient.")
     chain: int | None = Field(default=None, ge=0, le=10**6, description="Messages in a row by agents alone.")

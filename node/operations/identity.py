@@ -118,7 +118,9 @@ class Restore(ByFile):
         default=None, description="Used if the backup's root key has been replaced."
     )
     invite: Text | None = Field(default=None, description="For a new home, if the old is gone.")
-    since: Past | None = Field(default=None, description="The old home was stolen: recover, and not only restore.")
+    since: Past | None = Field(
+        default=None, description="If the old home was stolen: when, as a time, an age such as 3d, or now."
+    )
 
     @model_validator(mode="after")
     def _has_its_key(self) -> Self:

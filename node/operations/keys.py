@@ -50,7 +50,7 @@ class Rotate(Input):
 
 class RevokeKeys(Input):
     since: Past | None = Field(
-        default=None, description="When the keys may first have been stolen. By default, 30d ago."
+        default=None, description="When the theft may have been: a time, an age such as 3d, or now. By default, 30d."
     )
 
 

@@ -40,7 +40,9 @@ class Batch(Input):
 class Share(Addressed):
     ids: Ids
     follow: bool = Field(default=False, description="Later revisions go too. Sharing it again without this ends that.")
-    boundary: Annotated[Boundary, Tidied] | None = Field(default=None, description="`private` marks their copy so.")
+    boundary: Annotated[Boundary, Tidied] | None = Field(
+        default=None, description="With `private`, none of their agents passes it on unasked."
+    )
     reason: Reason | None = None
     run: RunKey | None = None
 

@@ -37,7 +37,7 @@ class Search(PagedFilters):
 
 
 class ReadInbox(Paging, AsOf):
-    since: int = Field(default=0, ge=0, description="Only what came after this `head`.")
+    since: int = Field(default=0, ge=0, description="Only what came after this `head` of an earlier result.")
 
 
 class Arrived(Item):

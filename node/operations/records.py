@@ -51,7 +51,7 @@ class Along(AsOf):
 
 
 class Why(Along):
-    mermaid: bool = Field(default=False, description="Draw it too.")
+    mermaid: bool = Field(default=False, description="Draw it as a Mermaid flowchart.")
 
 
 class Chain(Output):

@@ -137,7 +137,7 @@ def verify(context: Context, request: Nothing) -> Verified:
 
 @operation("rebuild", "person-only", owner=True)
 def rebuild(context: Context, request: Nothing) -> Rebuilt:
-    """Make every projection and index again from the log. No id changes, and no answer that was right."""
+    """Mend damage, by making the derived tables and indexes again from the log. No id changes. The node may run."""
     from node.workspace import rebuilding, verifying
 
     done = rebuilding.rebuild(context.home, context.db)

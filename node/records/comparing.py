@@ -19,7 +19,7 @@ _COMPARISONS = 4_000_000
 class Compare(Input):
     id: Text
     start: Text | None = Field(
-        default=None, description="A version or a sequence number. By default, the one before `end`."
+        default=None, description="A version or a sequence number. By default, the one before the other."
     )
     end: Text | None = Field(default=None, description="The same. By default, the present one.")
 

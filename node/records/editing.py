@@ -61,13 +61,13 @@ class New(Write):
 class Edit(OfRecord):
     if_version: Text | None = Field(default=None, description="Write only if it is still at this version.")
     title: Title | None = None
-    body: Body | None = Field(default=None, description="Replaces it. An agent must give `if_version` too.")
+    body: Body | None = Field(default=None, description="The whole new body. An agent must give `if_version` too.")
     facets: Facets = Field(default={}, description="Sets these. Null removes one.")
     kind: Word | None = None
     lifecycle: LifecycleName | None = None
     owner: Name | None = None
     folder: Text | None = Field(default=None, description="Its id or path, or / for the top.")
-    relies_on: Ids = Field(default=[], description="Adds these.")
+    relies_on: Ids = Field(default=[], description="What it relies on from now on, too.")
     boundary: Annotated[Boundary, Tidied] | None = None
     minor: bool = Field(default=False, description="It puts nothing at risk.")
 

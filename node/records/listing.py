@@ -25,9 +25,9 @@ class Filters(Input):
     owner: Name | None = None
     folder: Text | None = Field(default=None, description="Its id or path, or / for the top.")
     facets: Facets = {}
-    linked_to: Text | None = None
-    relation: Word | None = None
-    at_risk: bool = False
+    linked_to: Text | None = Field(default=None, description="Only those with a link to that record.")
+    relation: Word | None = Field(default=None, description="Only by a link of this kind.")
+    at_risk: bool = Field(default=False, description="Only those that are at risk.")
     archived: bool = Field(default=False, description="Archived records too.")
 
 

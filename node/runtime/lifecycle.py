@@ -172,6 +172,7 @@ async def _watch_for_damage(home: Home) -> None:
 
     def check() -> verifying.Findings:
         with closing(open_workspace(home)) as db:
+            db.pragma("cache_size", 64)  # pages: each is read about once
             db.set_progress_handler(stopping.is_set, 100_000)
             return verifying.check_home(home, verifying.find_damage(db, values_too=True), clears=False)
 

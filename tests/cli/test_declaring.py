@@ -140,3 +140,12 @@ def test_options_before_the_command_and_words_that_name_other_commands(home):
     made = run_json("--home", home["TIDINGS_HOME"], "new", "note", "--title", "list", "--body", "show")
     found = json.loads(run("--json", "search", "list", "show", env=home).stdout)
     assert [each["id"] for each in found["items"]] == [made["id"]]
+
+
+def test_every_option_says_what_it_is_for():
+    def unexplained(command, words):
+        for name, each in getattr(command, "commands", {}).items():
+            yield from unexplained(each, f"{words} {name}")
+        yield from (f"{words} {each.opts[0]}" for each in command.params if each.opts[0][0] == "-" and not each.help)
+
+    assert list(unexplained(typer.main.get_command(commands()), "tidings")) == []

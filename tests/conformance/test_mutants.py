@@ -39,6 +39,7 @@ SURVIVORS = {
 }
 
 
+@pytest.mark.timeout(900)
 def test_only_the_listed_removals_pass_every_vector():
     done = subprocess.run(
         [sys.executable, "-m", "tests.conformance.mutants"], cwd=CORE.parents[1], capture_output=True, check=True

@@ -33,7 +33,7 @@ def _saved(result: Result) -> None:
 def _save(
     workspace: Workspace,
     id_: Annotated[str, "A message's, or one file's."],
-    folder: Annotated[Path, Spelling("--to FOLDER")],
+    folder: Annotated[Path, Spelling("--to FOLDER", "It is made if need be.")],
 ) -> Result:
     """Write attachments to new files. It replaces nothing, and fails while any is incomplete."""
     return {"items": workspace.save(id_, folder.expanduser(), progress("Saving")), "next": None}

@@ -172,7 +172,12 @@ def file_text(result: Result) -> None:
     print(result["text"], end="")
 
 
-@entry.command("rules try TEXT", text=FROM_FILE, sender="--from ADDRESS", bytes=Spelling("N", checked=True))
+@entry.command(
+    "rules try TEXT",
+    text=FROM_FILE,
+    sender="--from ADDRESS",
+    bytes=Spelling("N", "The made-up message's size.", checked=True),
+)
 def _trial(result: Result) -> None:
     message = ("Id", ("From", "from"), "Subject (external)", "Was")
     outcome = (("Would", "action"), ("By rule", lambda item: item["rule"] or "none"))

@@ -27,7 +27,7 @@ class Spelling:
     usage: str = ""
     """Its flag, the name of its value, or both: `--in FOLDER`."""
     help: str | None = None
-    """For a field that has no description, or that is typed in a form which `read` converts."""
+    """In place of the field's description. One of `_USUAL` gives way to that, unless it has a `read`."""
     typed_as: Any = None
     read: Callable[[Any], Any] | None = None
     checked: bool = False
@@ -43,14 +43,22 @@ _USUAL = {
     "id": Spelling("ID", "An id, or the start of one."),
     "body": Spelling(help="Markdown. Or --file."),
     "folder": Spelling("--in FOLDER", "A folder's id or path."),
-    "facets": Spelling("--facet NAME=VALUE", "Repeat a name for a list. NAME= removes it.", list[str], inputs.facets),
+    "facets": Spelling(
+        "--facet NAME=VALUE", "Repeat a name for a list. In an edit, NAME= removes it.", list[str], inputs.facets
+    ),
     "kind": Spelling(help="Such as note, task or decision."),
     "owner": Spelling("NAME", "A member or an agent."),
     "relies_on": Spelling("ID", "Or a strong reference. If it changes, this is at risk."),
-    **dict.fromkeys(("derived_from", "supersedes", "linked_to", "evidence"), Spelling("ID")),
+    "derived_from": Spelling("ID", "What it is made from, such as the request that it answers."),
+    "supersedes": Spelling("ID", "What it replaces."),
+    "evidence": Spelling("ID", "Records that bear it out."),
+    "linked_to": Spelling("ID"),
+    "title": Spelling(help="One line."),
+    "invite": Spelling("INVITE"),
+    "expires": Spelling("WHEN"),
     "if_version": Spelling("VERSION", "Write only if it is still at this version."),
     "reason": Spelling(help="Why. It is kept in the history."),
-    "run": Spelling("KEY", "A run's key."),
+    "run": Spelling("KEY", "The key from `run start` or `bootstrap`, to list this with that run's work."),
     "limit": Spelling("N", "How many to list.", between=(1, 1_000_000)),
     "after": Spelling("CURSOR", "A page's `next`."),
     "authority": Spelling("FINGERPRINT", "The authority key that you expect."),
@@ -76,7 +84,7 @@ class FieldOption:
         self._flag = words.pop(0) if words and words[0].startswith("--") else f"--{name.rstrip('_').replace('_', '-')}"
         metavar = words[0] if words else None
         description = field.description or next((each for each in field.metadata if isinstance(each, str)), None)
-        text = how.help if how.read else description or how.help
+        text = how.help if how.read or (spelling and how.help) else description or how.help
         if self._choices:
             text = f"{text or ''} One of: {', '.join(self._choices)}.".strip()
         default = field.default if isinstance(field.default, int | float | str) and field.default != "" else None

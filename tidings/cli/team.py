@@ -54,8 +54,9 @@ def _agent(result: Result) -> None:
     folders="--in FOLDER",
     operations="--operation",
     fields="--field",
-    budget=Spelling(checked=True),
-    chain=Spelling(checked=True),
+    risk=Spelling(help="The most that it may do. By default, outward."),
+    budget=Spelling("N", "Messages a day, counted for each recipient. By default, 100.", checked=True),
+    chain=Spelling("N", "Messages in a row by agents alone. By default, 20.", checked=True),
 )
 def _add_agent(workspace: Workspace, given: Result) -> Result:
     result = workspace.call("agent_add", **given)
