@@ -6,6 +6,7 @@
 - A writer that has had the lock for long leaves a gap before it takes it again, in which others get their turn.
 """
 
+import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     import asyncio
 
     from federation.service.write_queue import WriteQueue
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Job = Callable[["Connection"], T]
@@ -133,4 +136,7 @@ class Connection(apsw.Connection):
         if current.wakes:
             self.on_wake()
         for action in current.actions:
-            action()
+            try:
+                action()
+            except Exception:  # the write is made, and whoever was told otherwise would make it again
+                log.exception("What was to follow a commit has failed.")

@@ -120,4 +120,6 @@ def _attempt(db: Connection, job: Job[T]) -> T | Exception:
     except Exception as error:
         if isinstance(error, apsw.Error) or isinstance(error.__cause__, apsw.Error) or not db.in_transaction:
             raise  # SQLite may have undone the whole group
+        if isinstance(error, StopIteration):
+            raise  # no future can hold one, but it leaves a coroutine as a RuntimeError
         return error

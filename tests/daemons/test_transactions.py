@@ -108,3 +108,19 @@ def test_a_writer_that_never_rests_still_lets_another_in(opening, db):
         waited = len(turns)
     is_done.set(), other.join()
     assert waited <= 5
+
+
+async def test_an_action_that_fails_after_the_commit_fails_no_job_and_no_other_action(db):
+    seen = []
+
+    def job(db, text):
+        note(db, text), db.after_commit(lambda: 1 / 0), db.after_commit(lambda: seen.append(text))
+
+    await asyncio.gather(*(db.write(lambda db, text=text: job(db, text)) for text in "ab"))
+    assert (notes(db), seen) == (["a", "b"], ["a", "b"])
+
+
+async def test_an_error_that_no_future_can_hold_strands_no_job(db):
+    writes = [db.write(lambda _: next(iter(()))), db.write(lambda db: note(db, "kept"))]
+    outcomes = await asyncio.wait_for(asyncio.gather(*writes, return_exceptions=True), 5)
+    assert ([type(each) for each in outcomes], notes(db)) == ([RuntimeError, type(None)], ["kept"])
