@@ -4,6 +4,7 @@ It keeps no state of its own: what is due is in the databases, so a restart lose
 """
 
 import asyncio
+import math
 import os
 from collections.abc import Collection
 from contextlib import suppress
@@ -12,6 +13,7 @@ from functools import partial
 from federation import clock
 from federation.client.relays import Relays
 from federation.client.resolver import Resolver
+from federation.core import limits
 from federation.core.errors import TidingsError
 from federation.service.running import stop, wait_for
 from federation.service.transactions import Connection
@@ -47,6 +49,7 @@ class Scheduler:
         self._sender = OutboxSender(db, vault, resolver, self._relays)
         self._receiver = Receiver(db, vault, spool, resolver)
         self._collecting: asyncio.Task[None] | None = None
+        self._clock_setting = math.inf
         self.checks = PeriodicChecks(home, db, vault, spool, resolver)
 
     async def run(self) -> None:
@@ -55,7 +58,6 @@ class Scheduler:
         receivers = Workers(home, partial(self._receiver.work, pacing=True), woken.set)
         checkers = Workers(home, self.checks.work, woken.set)
         self._db.on_wake = lambda: None  # each worker wakes the scheduler when it ends
-        self._db.write(member_states.hurry).add_done_callback(lambda _: woken.set())
         loop = asyncio.get_running_loop()
         with home.bell.listen() as bell:
 
@@ -69,9 +71,10 @@ class Scheduler:
                     async with surviving(home):
                         now, sleep = clock.exact(), next_look - clock.elapsed()
                         if sleep <= 0:  # these seldom have anything new, so a busy node does not ask on every pass
+                            await self._tend_collector(woken)
+                            await self._follow_clock()
                             checkers.start(periodic_checks.due(self._db, now))
                             await installations.gather(self._db, self._spool)
-                            await self._tend_collector(woken)
                             next_look, sleep = clock.elapsed() + _LOOK_SECONDS, _LONGEST_SLEEP
                         receivers.start(self._sources(now))
                         senders.start(outbox.due_routes(self._db, now))
@@ -150,6 +153,15 @@ class Scheduler:
                 )
             await asyncio.sleep(LOCK_PAUSE)
         return None
+
+    async def _follow_clock(self) -> None:
+        """End every backoff at the start, and when the clock is put back: a fast one has set them far ahead."""
+        before, self._clock_setting = self._clock_setting, clock.exact() - clock.elapsed()
+        if before - self._clock_setting > limits.CLOCK_SKEW:
+            checks = member_states.hurry if before == math.inf else periodic_checks.hurry
+            await asyncio.gather(
+                *map(self._db.write, (checks, outbox.hurry)), self._spool.db.write(lambda _: self._spool.hurry())
+            )
 
     def _sources(self, now: float) -> list[Source]:
         return member_states.only_active(self._db, self._spool.due(now))

@@ -15,6 +15,7 @@ expire, and is dropped once it is certain that what it is about never arrived.
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from federation import clock
@@ -83,11 +84,21 @@ def enqueue(db: Connection, route: Route, unit: bytes, expires: int, due: float 
 
 
 def _insert(db: Connection, route: Route, unit: bytes, expires: int, due: float = 0, /, **columns: Any) -> None:
+    # By a clock that is slow, the 30 days could be over as soon as it is put right.
+    attestation = db.execute("SELECT attestation FROM member_states WHERE member = ?", (route.author,)).get
+    expires = max(expires, _date_of(attestation) + MESSAGE_LIFETIME) if attestation else expires
     db.execute(
         f"INSERT INTO deliveries (author, target, unit, expires, due, {', '.join(columns)}) "
         f"VALUES (?, ?, ?, ?, ?, {marks(columns)})",
         (route.author, route.target, unit, expires, due, *columns.values()),
     )
+
+
+@lru_cache(maxsize=64)
+def _date_of(attestation: bytes) -> int:
+    from federation.core.attestation import Attestation  # a write that sends nothing never loads it
+
+    return Attestation.peek(attestation).time
 
 
 def enqueue_message(db: Connection, message: Message, unit: bytes, num: int, to: Party) -> Route:
