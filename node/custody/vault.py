@@ -118,6 +118,7 @@ class Vault:
 
     def save(self, custody: CustodyState) -> None:
         """Save under the passphrase that the file has now, if it has one."""
+        self._finish_change()
         id_, salt = custody.principal.id, None
         if self.has(id_) and isinstance(sealed := self._read(id_)[0].secrets, _Sealed):
             self.load(id_)

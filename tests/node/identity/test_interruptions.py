@@ -6,6 +6,8 @@ import socket
 import pytest
 
 from node import Workspace
+from node.custody.passphrase import Passphrases
+from node.custody.vault import Vault
 from tests import processes
 from tests.world import PASSPHRASE, free_port, run
 
@@ -53,3 +55,14 @@ def test_a_new_passphrase_opens_every_members_keys_or_the_old_one_does(world, tm
         with Workspace(home, passphrase=passphrase) as workspace:
             assert workspace.call("keys_unprotect")["protected"] is False
         assert len(list((home / "custody").rglob("*.json"))) == 2
+
+
+def test_a_node_that_saves_keys_does_not_undo_part_of_an_interrupted_change_of_passphrase(pair, monkeypatch):
+    folder = pair[0].home / "custody"
+    running, command = (Vault(folder, Passphrases("new words")) for _ in range(2))
+    [custody] = map(running.load, running.principals())
+    with monkeypatch.context() as patch:
+        patch.setattr(Vault, "_finish_change", lambda _: None)
+        command.change_passphrase([custody], "new words")
+    running.save(custody)
+    assert command.label(custody.principal.id).protected
