@@ -17,8 +17,9 @@ class RunCode(StrEnum):
 class Damaged(TidingsError):
     """A database holds bytes that SQLite did not write. Trying again will not help."""
 
-    def __init__(self, cause: object) -> None:
-        super().__init__(Code.STORAGE_FAILED, f"The database is damaged: {cause}.")
+    def __init__(self, cause: object, advice: str = "") -> None:
+        super().__init__(Code.STORAGE_FAILED, f"The database is damaged: {cause}. {advice}".rstrip())
+        self.advice = advice
 
 
 def upgrade_blocked(what: object) -> TidingsError:

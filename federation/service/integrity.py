@@ -3,7 +3,7 @@
 import apsw
 
 _FAULTS_IN_EACH = 5
-_DAMAGE = (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, apsw.TooBigError, UnicodeDecodeError)
+DAMAGE = (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, apsw.TooBigError, UnicodeDecodeError)
 
 
 def damaged_parts(db: apsw.Connection) -> list[tuple[str | None, str]]:
@@ -20,7 +20,7 @@ def damaged_parts(db: apsw.Connection) -> list[tuple[str | None, str]]:
     try:
         tables = [name for (name,) in db.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")]
         shadows = {name for _, name, kind, *_ in db.execute("PRAGMA main.table_list") if kind == "shadow"}
-    except _DAMAGE:
+    except DAMAGE:
         return [(None, fault) for fault in anywhere]
     # Checking the table of tables alone checks the list of free pages too.
     found: list[tuple[str | None, str]] = [(None, fault) for fault in _faults(db, "sqlite_schema")]
@@ -37,6 +37,6 @@ def _faults(db: apsw.Connection, table: str | None) -> list[str]:
     try:
         for (report,) in db.execute(f"PRAGMA main.integrity_check({argument})"):
             lines += [line for line in report.splitlines() if line != "ok" and not line.startswith("***")]
-    except _DAMAGE as error:
+    except DAMAGE as error:
         lines = lines or [str(error)]
     return lines[:_FAULTS_IN_EACH]

@@ -93,8 +93,8 @@ def settle_safety_copy(db: apsw.Connection, path: Path, schema: Schema) -> None:
         # Damage that was there before is no reason to stop: `verify` reports it, and `rebuild` may mend it.
         if (faults := damaged_parts(db)) and _is_sound(copy):
             raise Damaged(
-                f"{path} fails its check after an upgrade ({faults[0][1]}). {copy} is the file as it was before. "
-                "Put that in its place, remove any -wal and -shm files beside it, and use the earlier release"
+                f"{path} fails its check after an upgrade ({faults[0][1]}). {copy} is the file as it was before",
+                "Put that in its place, remove any -wal and -shm files beside it, and use the earlier release.",
             )
         _remove(copy)
 
@@ -115,8 +115,8 @@ def _upgrade(db: apsw.Connection, path: Path, schema: Schema, found: int) -> Non
                 _remove(copy)
         if isinstance(error, apsw.CorruptError):
             raise Damaged(
-                f"{path} cannot be upgraded, and is left as it was ({error}). "
-                "Restore a backup, or read what is left with the earlier release"
+                f"{path} cannot be upgraded, and is left as it was ({error})",
+                "Restore a backup, or read what is left with the earlier release.",
             ) from error
         raise
     # A kill here leaves the copy, and whoever opens the file next settles it.

@@ -48,11 +48,11 @@ def report(db: Connection, error: Unexpected, what: str, subject: bytes, member:
 
 
 @contextmanager
-def noting_damage(home: Home) -> Iterator[None]:
+def noting_damage(home: Home, advice: str = "Run `tidings verify`, which says how to mend it.") -> Iterator[None]:
     """Raise SQLite's failures as `storage_failed`. If one is damage, mark the home, and say what to do."""
     try:
         with storage_errors():
             yield
     except Damaged as error:
         home.mark_damage(is_damaged=True)
-        raise TidingsError(error.code, f"{error} Run `tidings verify`, which says how to mend it.") from error
+        raise TidingsError(error.code, error.message if error.advice else f"{error} {advice}") from error

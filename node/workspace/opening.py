@@ -16,6 +16,7 @@ from federation.core.errors import TidingsError
 from federation.service.sql import Schema
 from federation.service.sqlite import PINS, connect, connect_read_only
 from federation.service.transactions import Connection
+from node.attention.faults import noting_damage
 from node.errors import NodeCode
 from node.home import Home
 from node.records.reader import whole_reader
@@ -34,13 +35,16 @@ OTHER_TABLES = (
 )
 _MIGRATIONS = (_NODE / "workspace/migrations/0002_plain_names.sql",)
 SCHEMA = Schema("workspace", b"TdWs", (*OTHER_TABLES, *PROJECTIONS), _MIGRATIONS)
+RESTORE = "This cannot be made again from the log. Stop the node, and run `tidings restore BACKUP` with a new --home."
 
 
 def open_file(home: Home, path: Path | None = None) -> Connection:
     """Open the home's database, or one that is to take its place. It is made or upgraded if need be."""
     if home.is_standby:
-        return connect_read_only(home.workspace, SCHEMA, Connection)
-    db = connect(path or home.workspace, SCHEMA, Connection)
+        with noting_damage(home, "Make another export."):
+            return connect_read_only(home.workspace, SCHEMA, Connection)
+    with noting_damage(home, RESTORE):  # neither `verify` nor `rebuild` can do anything with a file that will not open
+        db = connect(path or home.workspace, SCHEMA, Connection)
     db.follow_up, db.on_wake, db.reopen = _follow_up, lambda: home.bell.ring(), partial(open_file, home, path)
     db.guard()
     return db

@@ -9,15 +9,15 @@ from itertools import islice
 
 from federation.core.errors import TidingsError
 from federation.service.sql import marks
-from federation.service.sqlite import scrub, snapshot
+from federation.service.sqlite import scrub, snapshot, transaction
 from federation.service.transactions import Connection
 from node.errors import NodeCode
 from node.home import Home
 from node.search import index
 from node.workspace import verifying
-from node.workspace.opening import OTHER_TABLES, open_file, table_names
+from node.workspace.opening import RESTORE, open_file
 from node.workspace.replay import Replay
-from node.workspace.verifying import MOST_PROBLEMS, RESTORE, Findings, empty_workspace
+from node.workspace.verifying import COPIED, MOST_PROBLEMS, Findings, empty_workspace
 
 
 def rebuild(home: Home, live: Connection) -> Findings:
@@ -26,7 +26,7 @@ def rebuild(home: Home, live: Connection) -> Findings:
         replay = Replay(fresh, fresh)
 
         def catch_up(source: Connection) -> None:
-            with fresh:
+            with transaction(fresh):
                 _copy_the_rest(source, fresh)
                 problems = verifying.find_damage(fresh, values_too=True).problems or list(islice(replay.catch_up(), 1))
                 if problems:
@@ -50,7 +50,7 @@ def rebuild(home: Home, live: Connection) -> Findings:
 
 def _copy_the_rest(source: Connection, target: Connection) -> None:
     """Copy each table that is no projection, row by row, so that no damaged index comes along."""
-    for table in (*table_names(OTHER_TABLES), "sqlite_sequence"):
+    for table in COPIED:
         places = marks(target.rows("SELECT name FROM pragma_table_info(?)", (table,)))
         target.execute(f"DELETE FROM {table}")
         target.executemany(

@@ -9,20 +9,18 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from itertools import chain, islice, zip_longest
 
-import apsw
-
 from federation.core.ids import cid, digest
-from federation.service.integrity import damaged_parts
-from federation.service.sqlite import create, snapshot
+from federation.service.integrity import DAMAGE, damaged_parts
+from federation.service.sqlite import create, snapshot, transaction
 from federation.service.transactions import Connection
 from node.home import Home
 from node.installation import spool
-from node.workspace.opening import OTHER_TABLES, PROJECTIONS, SCHEMA, table_names
+from node.workspace.opening import OTHER_TABLES, PROJECTIONS, RESTORE, SCHEMA, table_names
 from node.workspace.replay import Replay
 
 MOST_PROBLEMS = 20
+COPIED = (*table_names(OTHER_TABLES), "sqlite_sequence")
 REBUILD = "Run `tidings rebuild`, which mends this and loses nothing."
-RESTORE = "This cannot be made again from the log. Stop the node, and run `tidings restore BACKUP` with a new --home."
 NEW_SPOOL = "Stop the node, and delete installation/spool.db and its -wal and -shm. Senders offer that mail again."
 
 _NOT_SIGNED = "substr({}, -16) = zeroblob(16)"  # each of these ends with a signature
@@ -30,7 +28,7 @@ _LONG_VALUES = {
     "contents": "sha256(data) != digest",
     "chunks": "sha256(data) != digest",
     "deliveries": "sha256(payload) != unit",
-    "held": "history NOT IN (SELECT name FROM held_histories)",
+    "held": "history NOT IN (SELECT +name FROM held_histories NOT INDEXED)",
     "held_histories": "sha256(data) != name",
     "bindings": "NOT json_valid(links)",
     "alarms": _NOT_SIGNED.format("proof"),
@@ -53,7 +51,7 @@ def verify(db: Connection) -> Findings:
         if (findings := find_damage(db)).problems:
             return findings
         replay = Replay(db, fresh)
-        with fresh:
+        with transaction(fresh):
             of_log = list(
                 islice(
                     chain(
@@ -80,11 +78,10 @@ def check_home(home: Home, findings: Findings, *, clears: bool = True) -> Findin
 
 def find_damage(db: Connection, *, values_too: bool = False) -> Findings:
     """Check the structure of every table and index. That is much quicker than replaying the logs."""
-    if not (parts := damaged_parts(db)):
-        problems = list(islice(_altered_values(db, *_LONG_VALUES), MOST_PROBLEMS)) if values_too else []
-        return Findings(problems=problems, remedy=RESTORE if problems else None)
+    parts = damaged_parts(db)
     problems = [f"{f'The table {table}' if table else 'The file'} is damaged: {fault}." for table, fault in parts]
-    return Findings(problems=problems[:MOST_PROBLEMS], remedy=REBUILD if _has_all_its_rows(db) else RESTORE)
+    lost = list(_unreadable(db)) or list(_altered_values(db, *_LONG_VALUES) if values_too or parts else ())
+    return Findings(problems=(problems + lost)[:MOST_PROBLEMS], remedy=RESTORE if lost else REBUILD if parts else None)
 
 
 def differences(live: Connection, replayed: Connection) -> Iterator[str]:
@@ -110,24 +107,26 @@ def empty_workspace() -> Iterator[Connection]:
 def _altered_values(db: Connection, *tables: str) -> Iterator[str]:
     db.create_scalar_function("sha256", lambda *data: digest(data[0]) if isinstance(data[0], bytes) else None, 1)
     for table in tables:
-        if count := db.execute(f"SELECT count(*) FROM {table} WHERE {_LONG_VALUES[table]}").get:
+        if count := db.execute(f"SELECT count(*) FROM {table} NOT INDEXED WHERE {_LONG_VALUES[table]}").get:
             yield f"The table {table} has rows that do not match their digest or signature: {count:,}."
 
 
-def _has_all_its_rows(db: Connection) -> bool:
-    """Say whether each table that is no projection can be read to its end, so that only an index of it can be hurt."""
-    try:
-        for table in table_names(OTHER_TABLES):
+def _unreadable(db: Connection) -> Iterator[str]:
+    """Name each table that a rebuild has to copy, and cannot read to its end. SQLite lets any bytes pass for text."""
+    for table in COPIED:
+        try:
             deque(db.execute(f"SELECT * FROM {table} NOT INDEXED"), maxlen=0)
-    except apsw.CorruptError:
-        return False
-    return True
+        except DAMAGE:
+            yield f"The table {table} has rows that cannot be read."
 
 
 def _compare(live: Connection, replayed: Connection, what: str, sql: str, key: str) -> Iterator[str]:
-    for found, wanted in zip_longest(live.execute(sql), replayed.execute(sql)):
-        if found != wanted:
-            values = (wanted or found or ())[: key.count(",") + 1]
-            shown = ", ".join(cid(value) if isinstance(value, bytes) else str(value) for value in values)
-            yield f"{what} differs from the log, first at {key} = {shown}."
-            return
+    try:
+        for found, wanted in zip_longest(live.execute(sql), replayed.execute(sql)):
+            if found != wanted:
+                values = (wanted or found or ())[: key.count(",") + 1]
+                shown = ", ".join(cid(value) if isinstance(value, bytes) else str(value) for value in values)
+                yield f"{what} differs from the log, first at {key} = {shown}."
+                return
+    except DAMAGE:
+        yield f"{what} has rows that cannot be read."

@@ -40,6 +40,7 @@ def _serve_node(
 ) -> Result:
     """Send, collect, ingest and answer, until stopped."""
     from federation.service.running import Listen, serve
+    from node.attention.faults import noting_damage
     from node.custody.vault import Vault
     from node.runtime import lifecycle
 
@@ -56,7 +57,8 @@ def _serve_node(
         from node.api.http_server import listening
 
         surface = listening(Calls(home, secrets), Listen.parse(listen), url)
-    serve(lifecycle.serve(home, Vault(home.custody, secrets), surface))
+    with noting_damage(home):
+        serve(lifecycle.serve(home, Vault(home.custody, secrets), surface))
     return {"stopped": True}
 
 

@@ -1,6 +1,8 @@
 """Damage is seen in whichever table or index it is, and `rebuild` mends all that the logs can give again."""
 
 import json
+import os
+import re
 import shutil
 import threading
 
@@ -78,7 +80,7 @@ def test_a_zeroed_page_is_found_and_the_advice_is_true(original, tmp_path):
     wanted = dict.fromkeys(
         ("members", "records", "search_data", "deliveries_by_unit", "sqlite_autoindex_contents_1"), "rebuild"
     )
-    wanted |= dict.fromkeys(("events", "deliveries", "held"), "restore")
+    wanted |= dict.fromkeys(("events", "deliveries", "held", "sqlite_sequence"), "restore")
     pages = [(name, root_of(original.home / "workspace.db", name)) for name in wanted]
     assert sweep(original, tmp_path, pages) == wanted
 
@@ -89,6 +91,30 @@ def test_every_page_that_is_in_use_is_checked(original, tmp_path):
         original.home / "workspace.db", "SELECT name || ' ' || path, pageno FROM dbstat WHERE name != 'sqlite_schema'"
     )
     assert len(sweep(original, tmp_path, pages)) > 120
+
+
+@pytest.mark.parametrize("harm", [lambda path: zero(path, 1), lambda path: os.truncate(path, 20 * PAGE)])
+def test_a_file_that_will_not_open_is_to_be_restored(bob, harm):
+    harm(bob.home / "workspace.db")
+    for command in (["verify"], ["doctor"], ["rebuild"], ["node", "serve"]):
+        error = bob.cli(*command, status=1)["error"]
+        assert (error["code"], re.findall(r"`tidings (\w+)", error["message"])) == ("storage_failed", ["restore"])
+
+
+@pytest.mark.parametrize(
+    ("column", "advice"), [("revisions SET title", "rebuild"), ("deliveries SET problem", "restore")]
+)
+def test_bytes_that_are_not_text_are_damage(bob, column, advice):
+    bob.rows(f"UPDATE {column} = CAST(x'ff' AS TEXT)")
+    assert f"`tidings {advice}" in bob.call("verify")["error"]["message"]
+    if advice == "rebuild":
+        assert (bool(bob.call("rebuild")["mended"]), bob.call("verify")["ok"]) == (True, True)
+
+
+def test_a_node_that_cannot_start_for_damage_says_what_to_do(bob):
+    zero(path := bob.home / "workspace.db", root_of(path, "member_states"))
+    error = bob.cli("node", "serve", status=1)["error"]
+    assert (error["code"], "`tidings verify`" in error["message"]) == ("storage_failed", True)
 
 
 def test_a_damaged_spool_is_found(bob):
@@ -145,3 +171,10 @@ def test_a_node_is_unhealthy_from_when_it_meets_damage_until_that_is_mended(shar
     assert get(f"{node.url}/healthz")[0] == 200
     assert Workspace(url=node.url, token=token).call("inbox")["items"]
     node.stop()
+
+
+def test_rebuild_says_that_the_disk_is_full_and_changes_nothing(bob):
+    bob.rows("DELETE FROM facets")
+    before = answers(bob)
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))"
+    assert (bob.cli("rebuild", status=1, prelude=limit)["error"]["code"], answers(bob)) == ("storage_failed", before)
