@@ -41,8 +41,9 @@ class Database:
         # A file is read faster than a thread is woken. A server is not.
         self._reading = None if store.engine == "sqlite" else ThreadPoolExecutor(_READERS)
         self._readers: SimpleQueue[Session] = SimpleQueue()
-        for _ in range(_READERS if self._reading else 1):
-            self._readers.put(store.open(serving=True))
+        self._all_readers = [store.open(serving=True) for _ in range(_READERS if self._reading else 1)]
+        for session in self._all_readers:
+            self._readers.put(session)
         with self._writer.reading() as db:
             require_unretired(db)
         self._pool: list[_Write] = []
@@ -98,11 +99,12 @@ class Database:
         await self._probes.close()
         if self._committing:
             await self._committing
+        for session in self._all_readers:  # one may wait for the lock of a writer that has stalled
+            session.hang_up()
         for threads in filter(None, (self._thread, self._reading)):
             threads.shutdown()
-        while not self._readers.empty():
-            self._readers.get().close()
-        self._writer.close()
+        for session in (*self._all_readers, self._writer):
+            session.close()
 
     async def _with_a_reader(self, look: Callable[[Session], T]) -> T:
         def borrow() -> T:

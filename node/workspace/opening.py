@@ -66,10 +66,11 @@ def open_workspace(home: Home) -> Connection:
         raise TidingsError(
             NodeCode.NO_WORKSPACE, f"{home.path} has only an installation, for `tidings installation serve`."
         )
+    lost = " If there was one, run `tidings restore BACKUP` with a new --home." if home.custody.exists() else ""
     raise TidingsError(
         NodeCode.NO_WORKSPACE,
         f"There is no workspace in {home.path}. Make one with `tidings join INVITE` or `tidings init --name NAME`, "
-        "or name another folder with --home.",
+        f"or name another folder with --home.{lost}",
     )
 
 

@@ -36,6 +36,7 @@ def test_toml_is_read_as_people_type_it(text: str, expected: File) -> None:
 @pytest.mark.parametrize(
     ("text", "model", "code", "words"),
     [
+        ("max_bytes\u00a0= 1", File, "mine", "It has U.00A0"),
         ("max_bytes = ", File, "mine", "The file is not TOML"),
         ("a = " + "[" * 5000, File, "mine", "The file is not TOML"),
         ("max_bytes = 1.5", File, "mine", "The file: max_bytes"),
@@ -43,7 +44,7 @@ def test_toml_is_read_as_people_type_it(text: str, expected: File) -> None:
         ("Format = 2\nunheard_of = 1", File, "format_newer", "The file has format 2"),
         ("format = 2", Table, "mine", "The file: format"),
     ],
-    ids=["cut off", "nested", "fraction", "twice", "newer", "no format"],
+    ids=["unseen", "cut off", "nested", "fraction", "twice", "newer", "no format"],
 )
 def test_a_fault_is_named(text: str, model: type[Table], code: str, words: str) -> None:
     with pytest.raises(TidingsError, match=words) as raised:

@@ -21,7 +21,7 @@ def _new(
     owner: str | None = None,
     facets: Result | None = None,
     of: Annotated[str | None, Spelling("FOLDER", "Only what is in that folder.")] = None,
-    at_risk: bool = False,
+    at_risk: Annotated[bool, "Only what is at risk."] = False,
 ) -> Result:
     """Make a view of one query, with filters as in `list`. For more queries, edit its body."""
     query = {"text": text, "type": type_, "kind": kind, "lifecycle": lifecycle, "owner": owner, "folder": of}

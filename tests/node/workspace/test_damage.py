@@ -178,3 +178,26 @@ def test_rebuild_says_that_the_disk_is_full_and_changes_nothing(bob):
     before = answers(bob)
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))"
     assert (bob.cli("rebuild", status=1, prelude=limit)["error"]["code"], answers(bob)) == ("storage_failed", before)
+
+
+def test_a_damaged_workspace_is_not_written_over_a_sound_backup(bob, tmp_path):
+    backup, how = tmp_path / "backup", {"env": {"TIDINGS_PASSPHRASE": "correct horse battery"}}
+    bob.cli("backup", backup, **how)
+    sound = backup.read_bytes()
+    bob.rows("UPDATE contents SET data = zeroblob(length(data)) WHERE length(data) > 8000")
+    error = bob.cli("backup", backup, "--replace", status=1, **how)["error"]
+    assert (error["code"], "`tidings restore" in error["message"]) == ("verify_failed", True)
+    assert backup.read_bytes() == sound
+
+
+def test_a_name_that_is_not_text_is_found_and_mended(bob):
+    bob.rows("UPDATE members SET name = CAST(x'ff' AS TEXT)")
+    assert "`tidings rebuild`" in bob.cli("verify", status=1)["error"]["message"]
+    assert (bool(bob.cli("rebuild")["mended"]), bob.cli("verify")["ok"]) == (True, True)
+
+
+def test_a_workspace_that_is_cut_to_nothing_is_not_taken_for_a_new_home(bob):
+    bob.workspace.close()
+    (bob.home / "workspace.db").write_bytes(b"")
+    for _ in range(2):
+        assert "`tidings restore" in bob.cli("inbox", status=1)["error"]["message"]
