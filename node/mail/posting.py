@@ -76,9 +76,9 @@ class Poster:
                 self._share(sharer, records, labels, replace(terms, enclosed_in=unit), None)
             ids.append(id_)
         # Whoever is left out of a correction is told that theirs is superseded, and not by what.
-        for each in self._replaced_separately(outgoing):
-            if not set(self._reader.audience(each)) & set(outgoing.to):
-                link = Linked(type="record.linked", cause=origin, record=ids[0], relation="supersedes", target=each.id)
+        for old in self._replaced_separately(outgoing):
+            if not set(self._reader.audience(old)) & set(outgoing.to):
+                link = Linked(type="record.linked", cause=origin, record=ids[0], relation="supersedes", target=old.id)
                 link.write(self._db)
         return ids
 
