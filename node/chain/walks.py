@@ -7,7 +7,7 @@ from node.records import vocabulary
 from node.records.reader import Neighbour, Reader
 from node.records.record import WITHHELD, Record
 from node.reliance import risks
-from node.reliance.risks import OPEN
+from node.reliance.risks import AT_RISK
 
 RISKS_SHOWN = 10
 
@@ -50,7 +50,7 @@ def ahead(reader: Reader, first: Record, limit: int) -> Walk:
 
 def risk_paths(reader: Reader, record: Record) -> list[RiskPath]:
     """List why a record is at risk. However many causes are hidden, they show as one."""
-    sql = f"SELECT via, cause, fault FROM risks WHERE num = :num AND {OPEN} ORDER BY via <= 0, opened DESC LIMIT 100"
+    sql = f"SELECT via, cause, fault FROM risks WHERE num = :num AND {AT_RISK} ORDER BY via <= 0, opened DESC LIMIT 100"
     marks = reader.query(sql, num=record.num) if record.at_risk else []
     known = {cause for via, cause, _ in marks if via != risks.REPORTED}
     found = (_trace(reader, *mark) for mark in marks if mark[0] != risks.REPORTED or mark[1] not in known)
@@ -74,7 +74,7 @@ def _trace(reader: Reader, via: int, cause: bytes, fault: str | None) -> RiskPat
         first = "opened <= :at ORDER BY opened, via = 0, hops LIMIT 1"
         sql = f"SELECT via, fault FROM risks WHERE num = :num AND cause = :cause AND {first}"
         [(via, fault)] = reader.query(sql, num=via, cause=cause)
-    return RiskPath(tuple(path), "source_changed" if via == risks.SOURCE else "reported")
+    return RiskPath(tuple(path), {risks.SOURCE: "source_changed", risks.SUSPECT: "suspect"}.get(via, "reported"))
 
 
 def _walk(first: Record, limit: int, onward: Callable[[Record], Iterable[Neighbour]]) -> Walk:

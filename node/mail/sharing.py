@@ -103,7 +103,8 @@ class Sharer:
             "SELECT cause FROM risks WHERE num = :num AND {} GROUP BY cause ORDER BY max(opened) DESC, cause LIMIT :n"
         )
         now = reader.by_id(record.id) or record
-        causes = reader.query(marks.format(OPEN), num=record.num, n=limits.CAUSES if now.at_risk else 0)
+        is_risky = (now.is_marked or now.suspect) and now.state != "retracted"
+        causes = reader.query(marks.format(OPEN), num=record.num, n=limits.CAUSES if is_risky else 0)
         cleared = reader.query(marks.format("closed"), num=record.num, n=limits.CLEARED)
         successors = [
             each

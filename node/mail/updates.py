@@ -24,6 +24,7 @@ from node.mail.message import Outgoing, PausedSend, Pinned
 from node.mail.outbound import last_sent
 from node.mail.outbound.last_sent import LastSent, Reached
 from node.mail.sharing import Sharer, ShareTerms
+from node.records import findings
 from node.records.reader import Reader, reader_for
 from node.records.record import Record
 from node.records.record_events import RecordEvent
@@ -69,7 +70,10 @@ def queue_news(db: Connection) -> list[Record]:
     changed = []
     if db.execute(_MORE_THAN_MAIL, {"since": since}).get:
         opened = [num for (num,) in db.rows(_NEW_REQUESTS, {"since": since})]
-        changed = _Updater(db).tell([num for (num,) in db.rows(_CHANGED, {"since": since})], opened)
+        nums = [num for (num,) in db.rows(_CHANGED, {"since": since})]
+        if findings.look(db, nums):
+            nums = [num for (num,) in db.rows(_CHANGED, {"since": since})]
+        changed = _Updater(db).tell(nums, opened)
     db.execute("UPDATE updated_through SET seq = (SELECT max(seq) FROM events)")
     return changed
 

@@ -51,7 +51,7 @@ class ShownReliance(Output):
 class Risk(Output):
     path: list[Successor] = Field(description="From what it relies on, to where the fault is.")
     cause: str = Field(
-        description="revised, superseded, retracted, source_changed, withheld; or reported, by a sender."
+        description="revised, superseded, retracted, suspect, source_changed, withheld; or reported, by a sender."
     )
 
 

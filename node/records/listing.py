@@ -14,7 +14,7 @@ from node.records.projection import facet_texts
 from node.records.reader import COLUMNS, OF_KIND, REVISION, STANDS, Reader, visible
 from node.records.record import Record
 from node.records.vocabulary import UNFINISHED, Lifecycle, Status, Type
-from node.reliance.risks import OPEN
+from node.reliance.risks import AT_RISK
 from node.search import index
 
 
@@ -76,7 +76,7 @@ class Filter:
             unfinished = f"SELECT num FROM revisions WHERE owner = :owner AND lifecycle IN {UNFINISHED}"
             clauses.append(f"r.num IN ({unfinished}) AND v.lifecycle IN {UNFINISHED}")
         if self.at_risk:
-            clauses.append(f"r.num IN (SELECT num FROM risks WHERE {OPEN})")
+            clauses.append(f"r.num IN (SELECT num FROM risks WHERE {AT_RISK})")
         wanted = [(name, text) for name, value in self.facets.items() for text in facet_texts(value)]
         for number, (name, text) in enumerate(wanted):
             clauses.append(

@@ -24,7 +24,7 @@ from node.records.record import WITHHELD, Record
 from node.records.record_content import Content
 from node.records.vocabulary import FOLDER
 from node.reliance.references import Freshness
-from node.reliance.risks import OPEN
+from node.reliance.risks import AT_RISK
 from node.store import contents, events
 from node.store.short_ids import ambiguous, id_range
 
@@ -59,7 +59,7 @@ COLUMNS: Final = f"""
     EXISTS (SELECT 1 FROM readers WHERE num = r.num AND member = :reader),
     EXISTS (SELECT 1 FROM suspects WHERE num = r.num AND seq <= :at),
     EXISTS (SELECT 1 FROM contacts WHERE address = r.author_address AND principal != r.author),
-    EXISTS (SELECT 1 FROM risks WHERE num = r.num AND {OPEN}),
+    EXISTS (SELECT 1 FROM risks WHERE num = r.num AND {AT_RISK}),
     (SELECT coalesce(max(state), 0) {_CORRECTIONS}),
     (SELECT version {_CORRECTIONS} ORDER BY rank DESC LIMIT 1),
     coalesce((SELECT successors {_CORRECTIONS} AND successors != '' ORDER BY rank DESC LIMIT 1), ''),

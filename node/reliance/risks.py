@@ -5,6 +5,7 @@ accumulate, so the same faults give the same records at risk in any order, and a
 through other domains. A mark ends only when its record's writer reaffirms.
 """
 
+from collections.abc import Iterator
 from functools import cache
 from typing import Final
 
@@ -12,20 +13,43 @@ from federation.core import parts
 from federation.core.ids import digest
 from federation.core.parts import STATES, Standing, State
 from federation.service.transactions import Connection
+from node.store import events
 
 OPEN: Final = "opened <= :at AND (closed IS NULL OR closed > :at)"
 REPORTED: Final = 0
 """In place of the record by which a mark came: its sender says so."""
 SOURCE: Final = -1
 """In that place too: a file or a commit that it relied on has changed."""
+SUSPECT: Final = -2
+"""In that place too: a thief may have written it. That is a risk to what relies on it, and no sender can clear it."""
+AT_RISK: Final = f"{OPEN} AND via != {SUSPECT}"
 OPEN_MARKS: Final = 128
 """By one reliance. More would tell nobody anything, and would let a sender multiply rows by inventing causes."""
+_DEPENDENTS = "SELECT source, version FROM reliances WHERE target = ? AND counts"
 
 
 def reconsider(db: Connection, seq: int, id_: bytes) -> None:
     """Mark what relies on a record, after anything that may have put that out of date."""
-    if dependents := db.rows("SELECT source, version FROM reliances WHERE target = ? AND counts", (id_,)):
+    if dependents := db.rows(_DEPENDENTS, (id_,)):
         _judge(db, seq, id_, dependents)
+
+
+def forestalled(db: Connection, id_: bytes) -> list[tuple[int, bytes, str]]:
+    """List what relies on a faulty record and had that cause as hearsay first, each with a new cause and the fault.
+
+    A cause passes each reliance once, so a sender who named it in advance would have spent it. The new one is made from
+    a hash of this workspace's log, which no sender knows.
+    """
+    sql = (
+        "SELECT min(iif(fault IS NULL, opened, NULL)) < coalesce(min(iif(fault IS NULL, NULL, opened)), 1 << 62) "
+        "FROM risks WHERE num = ? AND cause = ?"
+    )
+    return [
+        (source, own, fault)
+        for source, via, cause, fault in _faults(db, id_, db.rows(_DEPENDENTS, (id_,)))
+        if db.execute(sql, (source, cause)).get
+        and not has_mark(db, source, via, own := digest(cause + events.hash_at(db, source)))
+    ]
 
 
 def inherit(db: Connection, seq: int, num: int, target: bytes, version: bytes) -> None:
@@ -48,7 +72,7 @@ def mark(db: Connection, seq: int, num: int, via: int, cause: bytes, fault: str 
         if fault and via > 0:  # it takes the place of a lesser or earlier fault, which the other side may never see
             _close(db, seq, num, "via = ? AND fault NOT NULL", via)
         sql = "SELECT 1 FROM cleared WHERE (num, cause) = (?, ?)"
-        closed = seq if via != REPORTED and db.execute(sql, (num, cause)).get else None
+        closed = seq if via > 0 and db.execute(sql, (num, cause)).get else None
         db.execute("INSERT INTO risks VALUES (?, ?, ?, ?, ?, ?, ?)", (num, via, cause, seq, closed, fault, hops))
         sql = "SELECT DISTINCT source FROM reliances WHERE target = (SELECT id FROM records WHERE num = ?) AND counts"
         if (dependents := db.rows(sql, (num,))) and _state_of(db, num)[0] != "retracted":
@@ -72,7 +96,7 @@ def report(db: Connection, seq: int, num: int, standing: Standing, *, is_latest:
     """Apply what a sender says of its record. An overtaken report marks only what relied on that record."""
     for cause in standing.cleared:
         db.execute("INSERT INTO cleared VALUES (?, ?) ON CONFLICT DO NOTHING", (num, cause))
-        _close(db, seq, num, "via != ? AND cause = ?", REPORTED, cause)
+        _close(db, seq, num, "via > 0 AND cause = ?", cause)
     sql = "SELECT cause FROM risks WHERE num = ? AND via = ? AND closed IS NULL"
     before, said = {cause for (cause,) in db.rows(sql, (num, REPORTED))}, set(standing.causes)
     for cause in sorted(said - before):
@@ -86,6 +110,12 @@ def _close(db: Connection, seq: int, num: int, where: str, *values: int | bytes)
 
 
 def _judge(db: Connection, seq: int, id_: bytes, dependents: list[tuple[int, bytes]]) -> None:
+    for source, via, cause, fault in _faults(db, id_, dependents):
+        mark(db, seq, source, via, cause, fault)
+
+
+def _faults(db: Connection, id_: bytes, dependents: list[tuple[int, bytes]]) -> Iterator[tuple[int, int, bytes, str]]:
+    """Yield the arguments of `mark` for each of those that relies on an out-of-date version of the record."""
     if (num := db.execute("SELECT num FROM records WHERE id = ?", (id_,)).get) is None:
         return
     state, basis, is_gone = _state_of(db, num)
@@ -106,7 +136,7 @@ def _judge(db: Connection, seq: int, id_: bytes, dependents: list[tuple[int, byt
             sql = "SELECT 1 FROM risks WHERE (num, via, cause) = (?, ?, ?) AND opened < ?"
             if what == "superseded" and undone and db.execute(sql, (source, num, cause, undone)).get:
                 cause = digest(cause + undone.to_bytes(8))  # to be superseded again is news
-            mark(db, seq, source, num, cause, what)
+            yield source, num, cause, what
 
 
 def _state_of(db: Connection, num: int) -> tuple[State, bytes, bool]:

@@ -65,6 +65,10 @@ def head(db: Connection) -> int:
     return db.execute("SELECT max(seq) FROM events").get or 0
 
 
+def hash_at(db: Connection, seq: int) -> bytes:
+    return bytes(db.execute("SELECT hash FROM events WHERE seq = ?", (seq,)).get)
+
+
 def read(db: Connection, seq: int, model: type[E]) -> E:
     log: Log = "policy_events" if issubclass(model, PolicyEvent) else "events"
     return model.model_validate(cbor.decode(db.execute(f"SELECT data FROM {log} WHERE seq = ?", (seq,)).get))

@@ -34,6 +34,7 @@ from node.mail.mail_events import (
     Shelved,
 )
 from node.mail.provenance import Provenance
+from node.records.findings import RiskFound
 from node.records.record_content import ERASED, Content
 from node.records.record_events import (
     Claimed,
@@ -51,7 +52,7 @@ from node.store.events import Log, PolicyEvent
 from node.window.gate_events import ConstitutionApplied, Halted, HaltEnded, Placed
 
 _RECORD_EVENTS = (
-    *(Created, Revised, Erased, Linked, Claimed, Unchanged, Reaffirmed, SourceChanged),
+    *(Created, Revised, Erased, Linked, Claimed, Unchanged, Reaffirmed, SourceChanged, RiskFound),
     *(MessageSent, Shared, Shelved, MessageSuspected, EvidenceSuspected),
     *(MessageReceived, RecordReceived, CorrectionReceived, EvidenceReceived, ClosureReceived),
 )

@@ -188,6 +188,6 @@ def chunks() -> Vectors:
 
 def causes() -> Vectors:
     version, basis = _STANDING["version"], _STANDING["basis"]
-    for what in ("retracted", "superseded", "revised"):
+    for what in ("retracted", "superseded", "revised", "suspect"):
         cause = sha256(encode(["tidings/1 cause", version, what, basis if what == "revised" else b""]))
         yield Vector("cause", what, {"version": version, "what": what, "basis": basis}, {"cause": cause})

@@ -29,6 +29,7 @@ writing, reading, work = Panel("Writing"), Panel("Reading"), Panel("Work and vie
 _SUPERSEDED = {"withheld": "a record that you cannot see"}
 _SAID = {"revised": "Its sender has revised it, and has not shared that.", "retracted": "Its sender has retracted it."}
 _CAUSES = {
+    "suspect": "a thief may have written",
     "withheld": "",
     "reported": "is at risk by its sender's word",
     "source_changed": "relies on a file or a commit that has changed",

@@ -5,7 +5,7 @@ import pytest
 
 from tests.kit import refused
 from tests.node.team import Team, files_with
-from tests.world import settle
+from tests.world import next_second, settle
 
 
 def test_a_correction_has_no_content_and_only_a_follower_gets_the_words(trio):
@@ -244,3 +244,22 @@ def test_files_and_commits_are_checked_here_and_nothing_is_fetched(team, tmp_pat
     assert check()[0] == "retracted"
     with refused("input_invalid"):
         ann.call("ref_check", ref="tidings:nonsense")
+
+
+def test_relying_on_a_suspect_record_is_a_risk_here_and_wherever_that_has_gone(trio):
+    alice, bob, carol = trio
+    bob.call("share", ids=[price := bob.new()], to=alice.address)
+    settle(*trio)
+    order = alice.new(relies_on=[price])
+    alice.call("share", ids=[price], to=carol.address)
+    settle(*trio)
+    theirs = carol.new(relies_on=[carol.call("inbox")["items"][0]["id"]])
+    next_second()
+    bob.call("keys_revoke")
+    settle(*trio)
+    later = alice.new(relies_on=[price])
+    assert (alice.show(price)["suspect"], alice.show(price)["risks"], carol.show(theirs)["at_risk"]) == (True, [], True)
+    assert [alice.show(each)["risks"] for each in (order, later)] == [[{"path": [price], "cause": "suspect"}]] * 2
+    alice.call("reaffirm", id=order, reason="Bob has confirmed it by telephone.")
+    settle(*trio)
+    assert [each["id"] for each in alice.call("list", at_risk=True)["items"]] == [later]

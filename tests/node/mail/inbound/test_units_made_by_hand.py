@@ -8,7 +8,7 @@ import pytest
 
 from federation import Disposition, cid
 from federation.core.ids import cid_range, digest
-from federation.core.parts import Attachment, Claim, Enclosure, Reference, Standing
+from federation.core.parts import Attachment, Claim, Enclosure, Reference, Standing, cause
 from federation.core.units import Chunk, Closure, Correction, Evidence, Message, Outcome, Revision
 from tests.kit import refused
 from tests.world import settle
@@ -223,3 +223,24 @@ async def test_a_correction_that_is_refused_for_a_fault_is_sent_again(eve):
         await bob.sync_in_thread()
     await bob.sync_in_thread()
     assert [each for each in await eve.hear() if isinstance(each, Correction)] == []
+
+
+@pytest.mark.parametrize("named_on", ["the record itself", "another record"])
+async def test_a_cause_that_she_names_in_advance_is_not_spent(eve, named_on):
+    bob, price, other = eve.person, eve.record(), eve.record(V2)
+    await eve.say(price, other)
+    order = bob.new(relies_on=[cid(price.id), cid(other.id)])
+    payment, foretold = bob.new(relies_on=[order]), cause(V1, "retracted", b"")
+    id_, version = (price.id, V1) if named_on == "the record itself" else (other.id, V2)
+    as_it_is = {"version": version, "basis": version}
+    await eve.say(
+        eve.correction(id_, causes=[foretold], **as_it_is), eve.correction(id_, cleared=[foretold], **as_it_is)
+    )
+    for each in (order, payment):
+        bob.call("reaffirm", id=each, reason="She says that it holds.")
+    await eve.say(eve.correction(price.id, state="retracted"))
+    assert bob.show(payment)["risks"] == [{"path": [order, cid(price.id)], "cause": "retracted"}]
+    for each in (order, payment):
+        bob.call("reaffirm", id=each, reason="It holds without.")
+    await eve.say(eve.correction(price.id, state="retracted"))
+    assert bob.call("list", at_risk=True)["items"] == []

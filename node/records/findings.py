@@ -1,0 +1,50 @@
+"""The risks that this node finds from what it has seen itself, whatever any sender has said.
+
+Each is an event of its own, so that a log replays to the marks that its workspace had, whichever release wrote it.
+"""
+
+import json
+from typing import Literal
+
+from federation.core import parts
+from federation.service.transactions import Connection
+from node.access import members
+from node.records.projection import Projection
+from node.records.record_events import RecordEvent
+from node.reliance import risks
+from node.store.events import Origin
+
+_CHANGED = "SELECT value FROM json_each(:changed)"
+_IS_UNMARKED = f"NOT EXISTS (SELECT 1 FROM risks WHERE num = suspects.num AND via = {risks.SUSPECT})"
+_SUSPECTS = f"""
+    SELECT id, (SELECT version FROM revisions WHERE num = suspects.num ORDER BY seq DESC LIMIT 1)
+    FROM suspects CROSS JOIN records USING (num) WHERE {_IS_UNMARKED}
+"""
+_RELIED_ON = f"SELECT id FROM records WHERE num IN ({_CHANGED}) AND EXISTS (SELECT 1 FROM reliances WHERE target = id)"
+
+
+class RiskFound(RecordEvent):
+    type: Literal["risk.found"] = "risk.found"
+    via: bytes | None = None
+    """The faulty record that it relies on. Without one, it is suspect itself."""
+    mark: bytes
+    fault: str
+
+    def apply(self, change: Projection, content: None) -> None:
+        risks.mark(change.db, change.seq, change.num, change.num_of(self.via) or risks.SUSPECT, self.mark, self.fault)
+
+
+def look(db: Connection, changed: list[int]) -> bool:
+    """Write what there is to find about these records, and say whether there was anything."""
+    values = {"changed": json.dumps(changed)}
+    # In a workspace of format 1, no suspect has its mark.
+    is_behind = db.execute(f"SELECT {_IS_UNMARKED} FROM suspects ORDER BY num DESC LIMIT 1").get
+    suspects = db.rows(_SUSPECTS) if is_behind else db.rows(f"{_SUSPECTS} AND num IN ({_CHANGED})", values)
+    found = [(id_, None, parts.cause(version, "suspect", b""), "suspect") for id_, version in suspects]
+    for (via,) in db.rows(_RELIED_ON, values):
+        for num, cause, fault in risks.forestalled(db, via):
+            found.append((db.execute("SELECT id FROM records WHERE num = ?", (num,)).get, via, cause, fault))
+    for id_, via, cause, fault in found:
+        origin = Origin.of_node(members.owner(db).principal)
+        RiskFound(cause=origin, record=id_, via=via, mark=cause, fault=fault).write(db)
+    return bool(found)
