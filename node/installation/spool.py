@@ -133,7 +133,7 @@ class Spool:
 
     def take(self, source: Source, now: float) -> list[Spooled]:
         """Return the oldest that are due, up to as many as can be ingested in a moment."""
-        taken, room = [], limits.ENVELOPE_BYTES // 2
+        taken, room = [], limits.ENVELOPE_BYTES
         sql = f"SELECT seq, name, failures, bytes FROM spool WHERE {_FROM} AND +due <= ? ORDER BY seq LIMIT 128"
         for seq, name, failures, size in self.db.rows(sql, (*source, now)):
             data = self.db.execute("SELECT data FROM ciphertexts WHERE seq = ?", (seq,)).get

@@ -1,5 +1,7 @@
 """A record's words, which events name by digest. They have a salt, so that an erased digest says nothing."""
 
+from pydantic import Field
+
 from federation.core import cbor
 from federation.core.parts import Facet
 from federation.core.units import Message, Revision
@@ -23,8 +25,8 @@ _PLACING = {
 class Content(Salted):
     title: str
     body: str = ""
-    facets: dict[str, Facet] = {}
-    sources: list[str] = []
+    facets: dict[str, Facet] = Field(default_factory=dict)  # a plain default is deep-copied, for every message
+    sources: list[str] = Field(default_factory=list)
     """Strong references to the files, commits and URLs that it relies on."""
 
 
