@@ -41,7 +41,8 @@ _YOUNG_OBJECTS = 300_000  # a command makes little garbage, and is soon over; a 
 
 def commands(typed: Sequence[str] | None = None) -> typer.Typer:
     """Build every command or, given a command line, only what it needs. To build all takes longer than most run."""
-    for subject in _SUBJECTS:
+    is_daemon = typed and typed[0] in ("node", "installation")  # it would keep the other commands in memory for good
+    for subject in ("processes", *_SUBJECTS) if is_daemon else _SUBJECTS:
         import_module(f"tidings.cli.{subject}")
         if typed and (named := [each for each in COMMANDS if each.words == list(typed[: len(each.words)])]):
             return _tree(named, typed)

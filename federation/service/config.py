@@ -9,10 +9,11 @@ import os
 import tomllib
 from collections.abc import Callable, Iterator, MutableMapping
 from contextlib import AbstractContextManager, contextmanager
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, IPvAnyNetwork, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationError, model_validator
 
 from federation.client.network import Network
 from federation.core import limits, names
@@ -165,7 +166,7 @@ def _domain_name(key: str) -> str:
 class HttpSettings(Section):
     certificate: Path | None = None
     key: Path | None = None
-    trusted_proxies: Annotated[list[IPvAnyNetwork], Listed] = []
+    trusted_proxies: Annotated[list[Annotated[IPv4Network | IPv6Network, PlainValidator(ip_network)]], Listed] = []
     requests_per_second: float = Field(default=1000, gt=0)
     connections: int = Field(default=10_000, ge=16)
     body_bytes: int = Field(default=64 * limits.MIB, ge=2 * limits.REQUEST_BYTES)

@@ -16,7 +16,6 @@ from federation.service.transactions import Connection
 from node.home import Home
 from node.installation import spool
 from node.workspace.opening import OTHER_TABLES, PROJECTIONS, RESTORE, SCHEMA, table_names
-from node.workspace.replay import Replay
 
 MOST_PROBLEMS = 20
 COPIED = (*table_names(OTHER_TABLES), "sqlite_sequence")
@@ -47,6 +46,8 @@ class Findings:
 
 
 def verify(db: Connection) -> Findings:
+    from node.workspace.replay import Replay  # a running node makes only the quicker check
+
     with snapshot(db), empty_workspace() as fresh:
         if (findings := find_damage(db)).problems:
             return findings

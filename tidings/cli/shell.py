@@ -15,7 +15,6 @@ from inspect import Parameter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import platformdirs
 import typer
 
 from federation.core.errors import TidingsError
@@ -83,6 +82,8 @@ def supply(asked: Collection[str], typed: dict[str, Any], stack: ExitStack) -> d
     if "secrets" in asked:
         supplied["secrets"] = _passphrases(typed["passphrase_file"])
     if "domain" in asked:
+        import platformdirs
+
         from tidings.domain.folder import DomainFolder
 
         path = typed["domain_dir"] or platformdirs.user_data_path("tidings-domain")
