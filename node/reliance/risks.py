@@ -48,6 +48,7 @@ def forestalled(db: Connection, id_: bytes) -> list[tuple[int, bytes, str]]:
         (source, own, fault)
         for source, via, cause, fault in _faults(db, id_, db.rows(_DEPENDENTS, (id_,)))
         if db.execute(sql, (source, cause)).get
+        and db.execute("SELECT 1 FROM risks WHERE (via, cause) = (?, ?) LIMIT 1", (REPORTED, cause)).get
         and not has_mark(db, source, via, own := digest(cause + events.hash_at(db, source)))
     ]
 

@@ -53,6 +53,7 @@ def examine(domain, role, *invites, status=0):
     return run_json("conformance", role, *options, status=status)
 
 
+@pytest.mark.slow
 def test_our_daemons_conform(world):
     a, b = world.start(world.domain("a.test"), world.domain("b.test", relay={"lease_seconds": 5}))
     assert examine(b, "directory", invite := b.invite())["passed"] == 14

@@ -31,6 +31,7 @@ def node(world, team):
     return listen(world, team.home)
 
 
+@pytest.mark.slow
 async def test_eight_processes_of_every_kind_write_at_once_and_lose_nothing(team, ann, node):
     shared, added = ann.new(title="Shared"), ann.call("agent_add", name="bot")
     environment = {"HOME_": str(team.home), "SHARED": shared, "TIDINGS_HOME": str(team.home)}

@@ -40,6 +40,7 @@ def test_a_move_with_a_false_invite_redirects_no_domain(world, pair, tmp_path, n
     assert bob.sync()["held"] == 1
 
 
+@pytest.mark.slow
 def test_a_new_passphrase_opens_every_members_keys_or_the_old_one_does(world, tmp_path):
     ann = world.home()
     ann.call("init", name="ann", protect=True), ann.call("member_add", name="ben")

@@ -16,6 +16,7 @@ from tests.proxy import Proxy
 from tests.world import PASSPHRASE, exchange, next_second, until
 
 
+@pytest.mark.slow
 def test_eight_adopters_race_and_mail_from_before_during_and_after_arrives_once(friends, tmp_path):
     alice, bob = friends
     for daemon in [daemon.start(wait=False) for daemon in (alice.node, bob.node, bob.installation)]:

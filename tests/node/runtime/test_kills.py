@@ -7,11 +7,14 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 from tests.world import until
 
 MESSAGES, ROUNDS = 2000, 40
 
 
+@pytest.mark.slow
 def test_2000_messages_each_arrive_once_and_no_server_or_workspace_keeps_a_secret(world):
     chance = random.Random(int(os.environ.get("KILL_SEED", 1)))
     a, b = world.two_domains(apart=True, relay={"lease_seconds": 2})

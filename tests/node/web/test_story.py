@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.node.api.clients import listen
@@ -16,6 +17,7 @@ def stands(tab, address, *answers):
     expect(cells).to_have_text(list(answers))
 
 
+@pytest.mark.slow
 def test_the_buyer_and_a_supplier_play_their_parts_through_the_pages_alone(world, sign_in, tmp_path):
     a, b, c = world.start(*(world.domain(f"{name}.test") for name in "abc"))
     people = a.person("buyer"), b.person("north"), b.person("south"), c.person("east")

@@ -232,6 +232,7 @@ def test_a_refused_message_frees_its_place_in_the_mailbox(world):
     assert (alice.stands(unwanted), carol.stands(wanted)) == (("acknowledged", "refused"), ("queued", "unknown"))
 
 
+@pytest.mark.slow
 def test_a_directory_that_hangs_holds_up_only_its_own_domains_mail(world):
     with Proxy() as proxy:
         c = world.domain("c.test", url=proxy.url, port=proxy.target)
