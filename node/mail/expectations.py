@@ -67,7 +67,7 @@ def of_outsider(reader: Reader, request: Record, principal: bytes) -> Response:
     event = events.read(reader.db, found[0][0], EvidenceReceived)
     work = reader.by_id(event.reference.record) if event.reference else None
     # Its author's correction may come without new evidence, or before it.
-    is_replaced = work and work.external and work.author == principal and work.said_state
+    is_replaced = work and work.external and work.author == principal and (work.said_state or work.superseded_by)
     if event.state == "satisfied" and (request.expect == "reply" or is_replaced):
         return Response()
     unit = contents.get(reader.db, event.content)

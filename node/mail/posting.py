@@ -40,11 +40,13 @@ class Poster:
         group, message = tallies.group(self._reader, record), self._reader.message(record)
         need = self._db.execute("SELECT need FROM requests WHERE num = ?", (record.num,)).get
         links = self._reader.reliances(record)
+        replaced = [self._replaced(outgoing, self._reader.audience(each)) for each in group]
+        replaces_the_same = replaced == [self._reader.message(each).supersedes for each in group]
         before = {
             **content_of(message),
             "reply_to": message.reply_to,
             "to": {label for each in group for label in self._reader.audience(each)},
-            "supersedes": message.supersedes is not None and (len(group) > 1 or message.supersedes),
+            "supersedes": outgoing.supersedes if replaces_the_same else record.id,
             "need": need if message.expect != "none" else None,
             "separately": len(group) > 1,
             "share": {target for relation, target, _ in links if relation == "encloses"},
@@ -206,7 +208,7 @@ def _as_asked(outgoing: Outgoing) -> dict[str, Any]:
         **content_of(outgoing),
         "reply_to": outgoing.reply_to,
         "need": outgoing.need,
-        "supersedes": outgoing.supersedes is not None and (separately or outgoing.supersedes),
+        "supersedes": outgoing.supersedes,
         "separately": separately,
         "share": {each.id for each in outgoing.shares},
         "relies_on": {each.id for each in outgoing.relies_on},

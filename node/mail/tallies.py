@@ -75,7 +75,7 @@ def tally(reader: Reader, request: Record) -> Tally:
         for message in messages
         for each in delivery_status.deliveries(reader.db, message.content)
     ]
-    if closure := next(iter(reader.anchored(messages[0], CLOSURE)), None):
+    if closure := next(reversed(reader.anchored(messages[0], CLOSURE)), None):  # the first, if a judge closed it too
         then = reader.as_of(closure.num)
         asked = [replace(each, state="closed") if _came_after(then, each) else each for each in asked]
     found = Tally(messages[0], asked, need, json.loads(judges), closure)

@@ -6,7 +6,6 @@ Each is an event of its own, so that a log replays to the marks that its workspa
 import json
 from typing import Literal
 
-from federation.core import parts
 from federation.service.transactions import Connection
 from node.access import members
 from node.records.projection import Projection
@@ -17,7 +16,7 @@ from node.store.events import Origin
 _CHANGED = "SELECT value FROM json_each(:changed)"
 _IS_UNMARKED = f"NOT EXISTS (SELECT 1 FROM risks WHERE num = suspects.num AND via = {risks.SUSPECT})"
 _SUSPECTS = f"""
-    SELECT id, (SELECT version FROM revisions WHERE num = suspects.num ORDER BY seq DESC LIMIT 1)
+    SELECT num, id, (SELECT version FROM revisions WHERE num = suspects.num ORDER BY seq DESC LIMIT 1)
     FROM suspects CROSS JOIN records USING (num) WHERE {_IS_UNMARKED}
 """
 _RELIED_ON = f"SELECT id FROM records WHERE num IN ({_CHANGED}) AND EXISTS (SELECT 1 FROM reliances WHERE target = id)"
@@ -31,7 +30,10 @@ class RiskFound(RecordEvent):
     fault: str
 
     def apply(self, change: Projection, content: None) -> None:
-        risks.mark(change.db, change.seq, change.num, change.num_of(self.via) or risks.SUSPECT, self.mark, self.fault)
+        # The sender of a foreign record never hears of a new cause, and so could never clear it.
+        is_foreign = change.db.execute("SELECT external FROM records WHERE num = ?", (change.num,)).get
+        via = change.num_of(self.via) or risks.SUSPECT
+        risks.mark(change.db, change.seq, change.num, via, self.mark, self.fault, only_onward=bool(is_foreign))
 
 
 def look(db: Connection, changed: list[int]) -> bool:
@@ -40,7 +42,7 @@ def look(db: Connection, changed: list[int]) -> bool:
     # In a workspace of format 1, no suspect has its mark.
     is_behind = db.execute(f"SELECT {_IS_UNMARKED} FROM suspects ORDER BY num DESC LIMIT 1").get
     suspects = db.rows(_SUSPECTS) if is_behind else db.rows(f"{_SUSPECTS} AND num IN ({_CHANGED})", values)
-    found = [(id_, None, parts.cause(version, "suspect", b""), "suspect") for id_, version in suspects]
+    found = [(id_, None, risks.suspicion(db, num, id_, version), "suspect") for num, id_, version in suspects]
     for (via,) in db.rows(_RELIED_ON, values):
         for num, cause, fault in risks.forestalled(db, via):
             found.append((db.execute("SELECT id FROM records WHERE num = ?", (num,)).get, via, cause, fault))

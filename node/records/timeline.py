@@ -10,7 +10,7 @@ from federation.core import limits
 from federation.service.transactions import Connection
 from node.records.reader import COLUMNS, REVISION, Reader, visible
 from node.records.record import Record
-from node.store import contents
+from node.store import contents, events
 from node.store.short_ids import id_range
 
 
@@ -34,8 +34,10 @@ class Happening:
 
 
 def seq_at(db: Connection, time: int) -> int:
-    """Return the last event that was written by then."""
-    return db.execute("SELECT seq FROM changes WHERE time <= ? ORDER BY time DESC, seq DESC LIMIT 1", (time,)).get or 0
+    """Return the last event that was written by then. A risk that was found has the time of the change before it."""
+    last = "SELECT seq FROM changes WHERE time <= ? ORDER BY time DESC, seq DESC LIMIT 1"
+    following = db.execute(f"SELECT min(seq) FROM changes WHERE seq > coalesce(({last}), 0)", (time,)).get
+    return following - 1 if following else events.head(db)
 
 
 def seq_of_version(reader: Reader, record: Record, low: bytes, high: bytes) -> list[int]:

@@ -35,22 +35,38 @@ def reconsider(db: Connection, seq: int, id_: bytes) -> None:
 
 
 def forestalled(db: Connection, id_: bytes) -> list[tuple[int, bytes, str]]:
-    """List what relies on a faulty record and had that cause as hearsay first, each with a new cause and the fault.
+    """List what relies on a faulty record and had that cause from elsewhere first, each with a new cause and the fault.
 
-    A cause passes each reliance once, so a sender who named it in advance would have spent it. The new one is made from
-    a hash of this workspace's log, which no sender knows.
+    A cause passes each reliance once, so a sender would have spent it by naming it in advance, or by giving another
+    record the same version.
     """
-    sql = (
-        "SELECT min(iif(fault IS NULL, opened, NULL)) < coalesce(min(iif(fault IS NULL, NULL, opened)), 1 << 62) "
-        "FROM risks WHERE num = ? AND cause = ?"
-    )
+    sql = """
+        WITH RECURSIVE earlier (origin, is_fault) AS (
+            SELECT via, fault NOT NULL FROM risks WHERE (num, cause) = (?1, ?3) AND opened < coalesce(
+                (SELECT opened FROM risks WHERE (num, via, cause) = (?1, ?2, ?3) AND fault NOT NULL), 1 << 62)
+            UNION SELECT via, fault NOT NULL FROM earlier CROSS JOIN risks ON num = origin AND cause = ?3
+            WHERE NOT is_fault
+        ) SELECT 1 FROM earlier WHERE origin = 0 OR is_fault AND origin != ?2 LIMIT 1
+    """
     return [
         (source, own, fault)
         for source, via, cause, fault in _faults(db, id_, db.rows(_DEPENDENTS, (id_,)))
-        if db.execute(sql, (source, cause)).get
-        and db.execute("SELECT 1 FROM risks WHERE (via, cause) = (?, ?) LIMIT 1", (REPORTED, cause)).get
-        and not has_mark(db, source, via, own := digest(cause + events.hash_at(db, source)))
+        if db.execute(sql, (source, via, cause)).get and not has_mark(db, source, via, own := _renew(db, cause, source))
     ]
+
+
+def suspicion(db: Connection, num: int, id_: bytes, version: bytes) -> bytes:
+    """Return the cause for a suspect record: a new one, if its thief has spent the usual one in advance."""
+    cause = parts.cause(version, "suspect", b"")
+    sql = (
+        "SELECT 1 FROM risks WHERE cause = ? AND num IN (SELECT ? UNION SELECT source FROM reliances WHERE target = ?)"
+    )
+    return _renew(db, cause, num) if db.rows(sql, (cause, num, id_)) else cause
+
+
+def _renew(db: Connection, cause: bytes, num: int) -> bytes:
+    """Make a new cause from a hash of this workspace's log, which no sender knows."""
+    return digest(cause + events.hash_at(db, num))
 
 
 def inherit(db: Connection, seq: int, num: int, target: bytes, version: bytes) -> None:
@@ -61,7 +77,9 @@ def inherit(db: Connection, seq: int, num: int, target: bytes, version: bytes) -
         mark(db, seq, num, via, cause)
 
 
-def mark(db: Connection, seq: int, num: int, via: int, cause: bytes, fault: str | None = None) -> None:
+def mark(
+    db: Connection, seq: int, num: int, via: int, cause: bytes, fault: str | None = None, *, only_onward: bool = False
+) -> None:
     """Mark a record and all that relies on it. `fault` is what became of `via`, if the cause starts there."""
     waiting = [(num, via, fault, 0)]
     for num, via, fault, hops in waiting:
@@ -70,10 +88,11 @@ def mark(db: Connection, seq: int, num: int, via: int, cause: bytes, fault: str 
         sql = "SELECT count(*) FROM risks WHERE num = ? AND via = ? AND closed IS NULL"
         if via > 0 and not fault and db.execute(sql, (num, via)).get >= OPEN_MARKS:
             continue
-        if fault and via > 0:  # it takes the place of a lesser or earlier fault, which the other side may never see
+        # It takes the place of a lesser or earlier fault, which the other side may never see.
+        if fault and via > 0 and not only_onward:
             _close(db, seq, num, "via = ? AND fault NOT NULL", via)
         sql = "SELECT 1 FROM cleared WHERE (num, cause) = (?, ?)"
-        closed = seq if via > 0 and db.execute(sql, (num, cause)).get else None
+        closed = seq if via > 0 and ((only_onward and not hops) or db.execute(sql, (num, cause)).get) else None
         db.execute("INSERT INTO risks VALUES (?, ?, ?, ?, ?, ?, ?)", (num, via, cause, seq, closed, fault, hops))
         sql = "SELECT DISTINCT source FROM reliances WHERE target = (SELECT id FROM records WHERE num = ?) AND counts"
         if (dependents := db.rows(sql, (num,))) and _state_of(db, num)[0] != "retracted":

@@ -219,3 +219,22 @@ def test_a_member_who_is_left_out_of_a_correction_owes_nothing(team):
     first = ann.call("send", to="ben, cat", subject="S", expect="ack", separately=True)["ids"]
     ann.call("send", supersedes=first[0], to="ben")
     assert (cat.show(first[1])["superseded_by"], cat.call("inbox")["owed"]) == (["withheld"], 0)
+
+
+def test_a_second_closure_does_not_make_a_late_answer_count(team):
+    ann, ben, cat = team.ann, team.member("ben"), team.member("cat")
+    request = ann.call("send", to="ben", subject="S", expect="decision", judges=["cat"])["id"]
+    ann.call("close", id=request)
+    ben.call("answer", id=request, title="Late")
+    cat.call("close", id=request)
+    assert ann.call("status", id=request)["expectation"] == "closed"
+
+
+@pytest.mark.parametrize("to", ["ben", "cat", "dan, cat"])
+def test_a_correction_to_other_recipients_can_be_repeated_under_its_key(team, to):
+    ann, *_ = team.ann, *map(team.member, ("ben", "cat", "dan"))
+    first, other = (ann.call("send", to="ben, cat", subject="S", separately=True)["id"] for _ in range(2))
+    sent = ann.call("send", supersedes=first, to=to, key="k")["ids"]
+    assert ann.call("send", supersedes=first, to=to, key="k")["ids"] == sent
+    with refused("key_conflict"):
+        ann.call("send", supersedes=other, to=to, key="k")

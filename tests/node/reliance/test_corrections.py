@@ -1,5 +1,6 @@
 import json
 import subprocess
+from datetime import UTC, datetime
 
 import pytest
 
@@ -263,3 +264,17 @@ def test_relying_on_a_suspect_record_is_a_risk_here_and_wherever_that_has_gone(t
     alice.call("reaffirm", id=order, reason="Bob has confirmed it by telephone.")
     settle(*trio)
     assert [each["id"] for each in alice.call("list", at_risk=True)["items"]] == [later]
+
+
+def test_a_suspect_record_is_a_risk_as_of_a_later_time_and_after_a_rebuild(trio):
+    alice, bob, _ = trio
+    order = alice.new(relies_on=[(bob.send(alice), settle(alice, bob))[0]])
+    next_second()
+    bob.call("keys_revoke")
+    settle(alice, bob)
+    then = datetime.fromtimestamp(next_second(), UTC).isoformat()
+    for _ in range(2):
+        assert alice.call("show", id=order, as_of=then)["at_risk"]
+        next_second()
+        alice.new()
+        alice.call("rebuild")

@@ -253,3 +253,21 @@ def test_the_inbox_pages_through_every_message_once_while_more_arrive(world, cou
         assert read(links["prev"])[0] == pages[-2]
         print(f"{len(pages)} pages; median {1000 * sorted(seconds)[len(seconds) // 2]:.0f} ms")
         assert min(seconds[-3:]) < 1
+
+
+def test_a_verdict_and_a_reaffirmation_work_from_the_page_that_a_conflict_shows(team, ben):
+    request = team.ben.call("send", to="ann", subject="S", expect="decision")["id"]
+    first = team.ann.call("answer", id=request, title="10 EUR")["id"]
+    page, order = ben.get(f"/r/{request}"), team.ben.new(relies_on=[first, terms := team.ben.new()])
+    team.ann.call("answer", id=request, title="99 EUR")
+    for status in (409, 200):
+        seen = {"seen ann": hidden(page, "seen ann")}
+        page = ben.post(
+            f"/r/{request}", "verdict", id=request, recipient="ann", verdict="verified", status=status, **seen
+        )
+    page = ben.get(f"/r/{order}")
+    team.ben.call("delete", id=terms)
+    for status in (409, 200):
+        seen = {name: hidden(page, name) for name in ("if_version", "if_head")}
+        page = ben.post(f"/r/{order}", "reaffirm", id=order, reason="It holds.", status=status, **seen)
+    assert not team.ben.show(order)["at_risk"]

@@ -6,8 +6,9 @@ from itertools import permutations
 
 import pytest
 
-from federation import Disposition, cid
+from federation import Disposition, cid, clock
 from federation.core.ids import cid_range, digest
+from federation.core.keys import PrivateKey
 from federation.core.parts import Attachment, Claim, Enclosure, Reference, Standing, cause
 from federation.core.units import Chunk, Closure, Correction, Evidence, Message, Outcome, Revision
 from tests.kit import refused
@@ -244,3 +245,66 @@ async def test_a_cause_that_she_names_in_advance_is_not_spent(eve, named_on):
         bob.call("reaffirm", id=each, reason="It holds without.")
     await eve.say(eve.correction(price.id, state="retracted"))
     assert bob.call("list", at_risk=True)["items"] == []
+
+
+async def test_a_cause_is_not_spent_by_another_record_to_which_she_gave_the_same_version(eve):
+    bob, price, decoy = eve.person, eve.record(), eve.record()
+    await eve.say(price, decoy)
+    order = bob.new(relies_on=[cid(price.id), cid(decoy.id)])
+    payment = bob.new(relies_on=[order])
+    for record in (decoy, price):
+        await eve.say(eve.correction(record.id, state="retracted"))
+        assert bob.show(payment)["risks"] == [{"path": [order, cid(record.id)], "cause": "retracted"}]
+        for each in (order, payment):
+            bob.call("reaffirm", id=each, reason="It holds without.")
+
+
+async def test_work_that_she_supersedes_only_by_a_link_stops_meeting_the_request(eve):
+    bob = eve.person
+    request = bob.send(eve.client.account.address, expect="decision")
+    await bob.sync_in_thread()
+    work = eve.record(record_kind="decision")
+    await eve.say(work, eve.unit(Evidence, request=raw(request), state="satisfied", reference=eve.reference(work.id)))
+    bob.call("verdict", id=request, verdict="verified")
+    await eve.say(eve.record(V2, record_kind="decision", links=[Claim(relation="supersedes", target=work.id)]))
+    assert bob.standing(cid(work.id))[0] == "superseded"
+    assert (bob.status(request)["expectation"], bob.call("inbox")["awaited"]) == ("open", 1)
+
+
+@pytest.mark.parametrize("named_on", ["the record itself", "another record"])
+async def test_a_thief_cannot_spend_the_cause_of_the_suspicion_in_advance(eve, named_on):
+    bob, account, price, other = eve.person, eve.client.account, eve.record(), eve.record(V2)
+    stolen = clock.now()
+    await eve.say(price, other)
+    order = bob.new(relies_on=[cid(price.id), cid(other.id)])
+    payment = bob.new(relies_on=[order])
+    id_, version = (price.id, V1) if named_on == "the record itself" else (other.id, V2)
+    await eve.say(eve.correction(id_, causes=[cause(V1, "suspect", b"")], version=version, basis=version))
+    for each in (order, payment):
+        bob.call("reaffirm", id=each, reason="It holds.")
+    me, keys = account.principal, ("root", "signing", "encryption")
+    account.installation = PrivateKey.generate("installation")
+    reset = me.propose(
+        clock.now(), action="revoke", since=stolen, replace=keys, installations=[account.installation.public]
+    )
+    await eve.client.resolver.directories.append(me.home, me.id, [reset.entry])
+    await bob.sync_in_thread()
+    assert {"path": [order, cid(price.id)], "cause": "suspect"} in bob.show(payment)["risks"]
+
+
+async def test_a_sender_who_heard_of_a_fault_first_can_still_reaffirm(trio, eve):
+    _, bob, carol = trio
+    to_carol = Outsider(eve.client, carol, await eve.client.resolve(carol.address))
+    await eve.say(price := eve.record())
+    await to_carol.say(to_carol.record(record_salt=price.record_salt))
+    bob.call("share", ids=[cid(price.id)], to=carol.address)
+    await asyncio.to_thread(settle, bob, carol)
+    quote = carol.new(relies_on=[each["id"] for each in carol.call("inbox")["items"]])
+    carol.call("share", ids=[quote], to=bob.address)
+    for each in (to_carol, eve):
+        await each.say(each.correction(price.id, state="retracted"))
+        await asyncio.to_thread(settle, bob, carol)
+        assert bob.show(quote)["at_risk"]
+    carol.call("reaffirm", id=quote, reason="It holds without.")
+    await asyncio.to_thread(settle, bob, carol)
+    assert not bob.show(quote)["at_risk"]
