@@ -125,6 +125,8 @@ def reaffirm(writer: Writer, request: Reaffirm) -> Written:
         raise denied("A message is for its author to reaffirm.")
     writer.require_fields(["links"])
     writer.require_version(record, request.if_version)
+    if (request.if_head or 0) > events.head(writer.db):
+        raise invalid("if_head: this workspace has not reached that. Give the `head` of `tidings show`.")
     if request.if_head is not None and risks.is_marked_since(writer.db, record.num, request.if_head):
         raise TidingsError(
             NodeCode.VERSION_CONFLICT,

@@ -46,6 +46,8 @@ def test_a_reaffirmation_clears_no_risk_and_vouches_for_no_words_that_were_not_s
     ann.call("delete", id=terms)
     with refused("version_conflict"):
         ann.call("reaffirm", id=order, reason="The price will do.", if_version=seen["version"], if_head=seen["head"])
+    with refused("input_invalid"):
+        ann.call("reaffirm", id=order, reason="Whatever comes will do.", if_head=seen["head"] + 1000)
     ann.call("edit", id=order, body="Twice as many")
     with refused("version_conflict"):
         ann.call("reaffirm", id=order, reason="Both will do.", if_version=seen["version"])
