@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,9 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 VECTORS = Path(os.environ.get("PUBLIC_VECTORS", Path(__file__).parents[2] / "shared/public-vectors"))
+
+# A background job starts with SIGINT ignored, and the commands that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True, scope="session")
