@@ -29,7 +29,7 @@ from tidings.domain.folder import DomainFolder
 # Below the range that the system gives to outgoing connections, and apart for each worker: a stopped daemon's port
 # must still be free when it starts again.
 _WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
-_PORTS = itertools.count(12_000 + os.getpid() % 4 * 400 + _WORKER % 10 * 2000)
+_PORTS = itertools.count(int(os.environ.get("FIRST_PORT", "12000")) + os.getpid() % 4 * 400 + _WORKER % 10 * 2000)
 _NUMBERS = itertools.count(1)
 
 PASSPHRASE = "crème brûlée"

@@ -47,6 +47,8 @@ class Descriptor(Wire):
     keys: Annotated[list[DomainKey], Field(max_length=256)]
     generation: Count
     limits: Limits
+    witnesses: Annotated[list[Domain], Field(max_length=16)] | None = None
+    """The domains that cosign its log, and keep the recoveries in it."""
 
 
 class Handover(Wire):

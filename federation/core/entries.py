@@ -11,7 +11,7 @@ from federation.core import cose, limits
 from federation.core.descriptor import judge_descriptor
 from federation.core.errors import Code, TidingsError, any_fault, clock_skew
 from federation.core.keys import PrivateKey, PublicKey, Purpose
-from federation.core.wire import Count, Domain, Hash, Part, Time, Versions, Wire, check_size
+from federation.core.wire import Count, Domain, ErrorCode, Hash, Part, Time, Versions, Wire, check_size
 
 Action = Literal["create", "update", "revoke", "restore", "recover"]
 
@@ -35,6 +35,8 @@ class Entry(Wire):
     home: Domicile | None = None
     relay: Domain | None = None
     versions: Versions
+    capabilities: Annotated[list[ErrorCode], Field(max_length=limits.CAPABILITIES)] | None = None
+    """The extensions that its holder has. A name that the reader does not know is no fault."""
     keys: Annotated[list[PublicKey], Field(min_length=len(_SINGLE), max_length=len(_SINGLE) + limits.INSTALLATIONS)]
 
     @model_validator(mode="after")

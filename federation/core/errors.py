@@ -52,6 +52,7 @@ class Code(StrEnum):
     ENTRY_RECOVERY_KEY = "entry_recovery_key", 403, False
     ENTRY_CONSENT = "entry_consent", 403, False
     MOVE_UNACCEPTED = "move_unaccepted", 403, False
+    RECOVERY_VOID = "recovery_void", 409, False
 
     ATTESTATION_MISMATCH = "attestation_mismatch", 400, False
     ATTESTATION_NOT_HOME = "attestation_not_home", 403, False
@@ -77,6 +78,7 @@ class Code(StrEnum):
     LOG_ROLLBACK = "log_rollback", 409, False
     LOG_SPLIT = "log_split", 409, False
     LOG_GENERATION = "log_generation", 503, True
+    LOG_UNWITNESSED = "log_unwitnessed", 503, True
     MISCONDUCT_UNPROVEN = "misconduct_unproven", 400, False
 
     ENVELOPE_TOO_LARGE = "envelope_too_large", 413, False
@@ -92,11 +94,13 @@ class Code(StrEnum):
     UNIT_WRONG_AUTHOR = "unit_wrong_author", 403, False
     UNIT_WRONG_AUDIENCE = "unit_wrong_audience", 403, False
     UNIT_CONFLICT = "unit_conflict", 409, False
+    VERSION_MISMATCH = "version_mismatch", 400, False
     CHUNK_MISMATCH = "chunk_mismatch", 400, False
     HOLD_FULL = "hold_full", 429, True
 
     PROOF_SCOPE = "proof_scope", 403, False
     PROOF_REPLAYED = "proof_replayed", 403, False
+    HOME_BEHIND = "home_behind", 409, False
     RECEIPT_MISMATCH = "receipt_mismatch", 400, False
     MAILBOX_UNKNOWN = "mailbox_unknown", 404, False
     LOOKUP_FAILED = "lookup_failed", 503, True

@@ -29,11 +29,18 @@ class Principal:
     """The active keys, and earlier encryption keys that mail in flight may still need."""
 
     @classmethod
-    def create(cls, recovery: PublicKey, installation: PublicKey, now: int) -> Self:
+    def create(cls, recovery: PublicKey, installation: PublicKey, now: int, capabilities: Sequence[str] = ()) -> Self:
         """A new principal, with no home yet. The private halves of the two given keys are kept elsewhere."""
         keys = tuple(PrivateKey.generate(purpose) for purpose in CUSTODY)
         public = [recovery, *(key.public for key in keys), installation]
-        entry = Entry(action="create", position=0, time=now, versions=[limits.VERSION], keys=public)
+        entry = Entry(
+            action="create",
+            position=0,
+            time=now,
+            versions=[limits.VERSION],
+            capabilities=list(capabilities) or None,
+            keys=public,
+        )
         return cls(judge_history(None, [sign_entry(entry, keys[0])], now), keys)
 
     @property
@@ -68,6 +75,7 @@ class Principal:
         relay: str | None = None,
         recovery: PublicKey | None = None,
         signer: PrivateKey | None = None,
+        capabilities: Sequence[str] = (),
     ) -> Proposal:
         """The next entry. What is not named stays as it is, and the root signs unless `signer` is given."""
         current, fresh = self.history.current, tuple(PrivateKey.generate(purpose) for purpose in replace)
@@ -82,6 +90,7 @@ class Principal:
             home=home or current.home,
             relay=relay or (home.domain if home and home.domain != self.history.home else current.relay),
             versions=[limits.VERSION],
+            capabilities=list(capabilities) or current.capabilities,
             keys=[key for key in current.keys if key.purpose not in going] + coming,
         )
         new_root = next((key for key in fresh if key.purpose == "root"), None)

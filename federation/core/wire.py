@@ -1,11 +1,12 @@
 """The base of every wire object, and the field types that they share."""
 
-from typing import Annotated, Any, Final, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic_core import PydanticUseDefault
 
 from federation.core import cbor, limits, names
+from federation.core.capabilities import CAPABILITIES
 from federation.core.errors import Code, TidingsError
 
 Hash = Annotated[bytes, Field(min_length=32, max_length=32)]
@@ -29,9 +30,6 @@ def _null_is_absent(value: object) -> object:
 T = TypeVar("T")
 Defaulted = Annotated[T, BeforeValidator(_null_is_absent)]
 """An optional field whose default is not None."""
-
-CAPABILITIES: Final[frozenset[str]] = frozenset()
-"""The extensions that this implementation knows. Version 1 defines none."""
 
 _PLAINER = {"extra_forbidden": "there is no such field", "string_pattern_mismatch": "it does not have the right form"}
 

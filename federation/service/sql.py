@@ -29,8 +29,8 @@ class Schema:
     application: bytes
     tables: tuple[Path, ...]
     """The files of SQL that make today's format in a new database."""
-    migrations: tuple[Migration, ...] = ()
-    """The nth takes format n to format n + 1. Once released, a migration is never changed or removed."""
+    migrations: tuple[Migration | tuple[Migration, ...], ...] = ()
+    """The nth takes format n to n + 1, perhaps in parts. Once released, a migration is never changed or removed."""
 
     @property
     def format(self) -> int:
@@ -38,7 +38,8 @@ class Schema:
 
     def steps_from(self, found: int) -> tuple[Migration, ...]:
         """List what takes a database of the format `found` to today's. An empty database has format 0."""
-        return self.migrations[found - 1 :] if found else self.tables
+        steps = self.migrations[found - 1 :] if found else self.tables
+        return tuple(part for step in steps for part in (step if isinstance(step, tuple) else (step,)))
 
 
 class Cursor(Protocol):

@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from federation import clock
+from federation.core.capabilities import CAPABILITIES
 from federation.core.keys import PrivateKey
 from federation.core.principal import Principal
 from federation.files import StoredKey
@@ -58,7 +59,7 @@ class _Newcomer:
     def __init__(self, home: Home, name: str, recovery_file: Path | None) -> None:
         self._home, self._name = home, name
         self._recovery, self._installation = PrivateKey.generate("recovery"), PrivateKey.generate("installation")
-        self.principal = Principal.create(self._recovery.public, self._installation.public, clock.now())
+        self.principal = Principal.create(self._recovery.public, self._installation.public, clock.now(), CAPABILITIES)
         self.path = recovery_files.place(recovery_file, home.path, name, self.principal.id)
 
     @contextmanager

@@ -8,6 +8,7 @@ from dataclasses import replace
 from federation import clock
 from federation.client.directories import Word
 from federation.core.attestation import TrustedIdentity
+from federation.core.capabilities import CAPABILITIES
 from federation.core.entries import Domicile
 from federation.core.errors import Code, TidingsError
 from federation.core.history import TrustedHistory
@@ -50,13 +51,16 @@ async def inspect(changer: KeyChanger) -> Word:
 
 
 async def tend(changer: KeyChanger, answer: Word) -> None:
-    """Replace the encryption key when it is old, and follow the home's authority key when that has been handed over."""
+    """Keep the entry up to date: its encryption key, this version's capabilities, and the home's authority key."""
     history, now = answer.history, clock.now()
     if history.head != changer.history().head:
         return  # building on someone else's entry is for a person to decide
     if now - lifetimes.listed_since(history)[history.current.key("encryption").kid] >= lifetimes.ACTIVE:
         custody = changer.custody()
         await changer.make(staged(custody, custody.principal.propose(now, replace=["encryption"])))
+    if set(history.current.capabilities or ()) != set(CAPABILITIES):
+        custody = changer.custody()
+        await changer.make(staged(custody, custody.principal.propose(now, capabilities=CAPABILITIES)))
     await _follow_home(changer)
 
 

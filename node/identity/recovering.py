@@ -7,6 +7,7 @@ from pathlib import Path
 
 from federation import clock
 from federation.client.resolver import Resolver
+from federation.core.capabilities import CAPABILITIES
 from federation.core.entries import Domicile
 from federation.core.errors import Code, TidingsError
 from federation.core.history import TrustedHistory, judge_history, reread_history
@@ -65,6 +66,7 @@ async def prepare(resolver: Resolver, recovery: Recovery, custody: CustodyState 
         home=home,
         relay=(await resolver.domains.descriptor(home.domain)).relay_domain if home else None,
         recovery=new_key.public if new_key else None,
+        capabilities=CAPABILITIES,
         signer=recovery.file.key.key(),
     )
     history = judge_history(base, [proposal.entry], now)

@@ -33,7 +33,7 @@ OTHER_TABLES = (
     ),
     PINS,
 )
-_MIGRATIONS = (_NODE / "workspace/migrations/0002_plain_names.sql",)
+_MIGRATIONS = (tuple(sorted((_NODE / "workspace/migrations/0002").glob("*.sql"))),)
 SCHEMA = Schema("workspace", b"TdWs", (*OTHER_TABLES, *PROJECTIONS), _MIGRATIONS)
 RESTORE = "This cannot be made again from the log. Stop the node, and run `tidings restore BACKUP` with a new --home."
 
