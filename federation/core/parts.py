@@ -1,5 +1,6 @@
 """What units say of records and files: references to them, and where they stand."""
 
+from collections.abc import Sequence
 from typing import Annotated, Final, Literal, Self
 
 from pydantic import Field, model_validator
@@ -12,9 +13,10 @@ Word = Annotated[str, Field(max_length=64, pattern=r"^\w+$")]  # `\w{1,64}` take
 Boundary = Literal["shareable", "private"]
 State = Literal["current", "superseded", "retracted"]
 Facet = bool | int | str | list[bool | int | str]
+Order = Annotated[list[Count], Field(min_length=3, max_length=3)]
 
 STATES: Final[tuple[State, ...]] = ("current", "superseded", "retracted")
-"""A record only ever moves to the right."""
+"""A record only ever moves to the right, unless its author reinstates it after a theft."""
 
 
 class Reference(Part):
@@ -51,6 +53,8 @@ class Standing(Part):
     causes: Defaulted[Annotated[list[Hash], Field(max_length=limits.CAUSES)]] = []
     """It is at risk if there are any."""
     cleared: Defaulted[Annotated[list[Hash], Field(max_length=limits.CLEARED)]] = []
+    reinstated: Order | None = None
+    """Its author takes back the supersessions and retractions that are ordered before this, as a thief's."""
 
 
 class Attachment(Part):
@@ -74,6 +78,15 @@ class Attachment(Part):
         return index < len(self.chunks) and len(data) == size and digest(data) == self.chunks[index]
 
 
-def cause(relied_on: bytes, what: str, basis: bytes) -> bytes:
-    """Names one way in which one version stopped being current. Everyone who sees that happen gets the same name."""
-    return digest(cbor.encode(["tidings/1 cause", relied_on, what, basis if what == "revised" else b""]))
+def sortable(order: Sequence[int]) -> bytes:
+    """Spell an order, or the start of one, as bytes that sort as it does."""
+    return b"".join(each.to_bytes(8) for each in order)
+
+
+def cause(relied_on: bytes, what: str, basis: bytes, reinstated: bytes = b"") -> bytes:
+    """Name one way in which one version stopped being current. Everyone who sees that happen gets the same name.
+
+    `reinstated` is the `sortable` order of the record's last reinstatement, after which a retraction is news again.
+    """
+    occasion = basis if what == "revised" else reinstated if what in STATES else b""
+    return digest(cbor.encode(["tidings/1 cause", relied_on, what, occasion]))

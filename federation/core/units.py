@@ -7,10 +7,23 @@ from typing import TYPE_CHECKING, Annotated, Final, Literal, Self, get_args
 from pydantic import AfterValidator, Field, model_validator
 
 from federation.core import cbor, cose, limits
+from federation.core.commitments import Wording
 from federation.core.errors import Code, TidingsError
 from federation.core.ids import record_id
 from federation.core.keys import PublicKey
-from federation.core.parts import Attachment, Boundary, Claim, Enclosure, Facet, Reference, Standing, Word
+from federation.core.parts import (
+    Attachment,
+    Boundary,
+    Claim,
+    Enclosure,
+    Facet,
+    Order,
+    Reference,
+    Standing,
+    State,
+    Word,
+    sortable,
+)
 from federation.core.wire import (
     Address,
     Count,
@@ -81,6 +94,11 @@ class Unit(Wire):
     salt: Random
     time: Time
 
+    def is_for(self, principal: bytes, addresses: Container[str | None]) -> bool:
+        return any(
+            each.principal == principal if each.principal else each.address in addresses for each in self.audience
+        )
+
 
 class Message(Unit):
     kind: Literal["message"] = "message"
@@ -113,12 +131,12 @@ class Chunk(Unit):
 class Statement(Unit):
     """What its author may later say otherwise. Of two about one thing, that with the higher `order` stands."""
 
-    order: Annotated[list[Count], Field(min_length=3, max_length=3)]
+    order: Order
     """The number of recoveries in the author's history, its position, and a counter."""
 
     def rank(self, name: bytes) -> bytes:
         """It sorts as `order` does. The unit's name settles a tie."""
-        return b"".join(each.to_bytes(8) for each in self.order) + name
+        return sortable(self.order) + name
 
 
 class Revision(Statement):
@@ -126,6 +144,8 @@ class Revision(Statement):
 
     kind: Literal["record"] = "record"
     record_salt: Random
+    version_salt: Random | None = None
+    """With the words, it gives the version. Without it, the version binds nothing."""
     standing: Standing
     type: Type
     record_kind: Word
@@ -153,6 +173,14 @@ class Revision(Statement):
     @property
     def id(self) -> bytes:
         return record_id(self.author, self.record_salt)
+
+    @property
+    def wording(self) -> Wording:
+        return Wording.model_construct(**{name: getattr(self, name) for name in Wording.model_fields})
+
+    @property
+    def is_bound(self) -> bool:
+        return self.version_salt is not None and self.wording.version(self.version_salt) == self.standing.version
 
 
 class Correction(Statement):
@@ -186,6 +214,38 @@ class Closure(Statement):
     reason: Subject | None = None
 
 
+class Question(Part):
+    record: Hash
+    statement: Hash
+    """The name of the unit that stands for the record at the asker: its highest statement, or else the message."""
+    state: Defaulted[State] = "current"
+    """What the asker takes it to be."""
+
+
+class Inquiry(Unit):
+    """Where do these records of yours stand? It is sent until a relay has it, and gets no disposition."""
+
+    kind: Literal["inquiry"] = "inquiry"
+    questions: Annotated[list[Question], Field(min_length=1, max_length=limits.QUESTIONS)]
+    proof: bytes | None = None
+    """A signed unit that the asker was sent, for an author who has forgotten sending it."""
+
+
+class Confirmation(Unit):
+    """That unit is the last that I have sent you about the record, and it still holds at this unit's time."""
+
+    kind: Literal["confirmation"] = "confirmation"
+    record: Hash
+    statement: Hash
+
+
+class Disclaimer(Unit):
+    """I know of no record with any of these ids that I have sent you."""
+
+    kind: Literal["disclaimer"] = "disclaimer"
+    records: Annotated[list[Hash], Field(min_length=1, max_length=limits.QUESTIONS)]
+
+
 class Outcome(Part):
     unit: Hash
     admission: Admission
@@ -211,6 +271,8 @@ class Notice(Unit):
     kind: Literal["notice"] = "notice"
 
 
+Unanswered = Inquiry | Confirmation | Disclaimer | Disposition | Notice
+"""These are sent until a relay has them, and get no disposition."""
 Content = Message | Revision | Chunk | Correction | Evidence | Closure | Disposition | Notice
 
 _KINDS: Final[dict[str, type[Content]]] = {each.model_fields["kind"].default: each for each in get_args(Content)}
@@ -248,11 +310,35 @@ def judge_unit(
     if content.author != sender.principal:
         raise TidingsError(Code.UNIT_WRONG_AUTHOR, "The unit names another author than the envelope's sender.")
     # 4. The receiver is in its audience.
-    if not any(
-        party.principal == receiver if party.principal else party.address in addresses for party in content.audience
-    ):
+    if not content.is_for(receiver, addresses):
         raise TidingsError(Code.UNIT_WRONG_AUDIENCE, "The receiver is not in the unit's audience.")
     # 5. It claims no later place than the sender's history has reached, or a thief's word could never be overruled.
     if isinstance(content, Statement) and tuple(content.order[:2]) > sender.epoch:
         raise TidingsError(Code.OBJECT_INVALID, "The unit's order is ahead of its author's history.")
+    # 6. It takes back nothing that outranks it.
+    if isinstance(content, Revision | Correction) and (content.standing.reinstated or []) > content.order:
+        raise TidingsError(Code.OBJECT_INVALID, "The unit is ordered before the reinstatement that it speaks of.")
+    # 7. A record that has a salt for its version opens that version.
+    if isinstance(content, Revision) and content.version_salt and not content.is_bound:
+        raise TidingsError(Code.VERSION_MISMATCH, "The record's words and salt do not give its version.")
     return TrustedUnit(signed.name, signed, content)
+
+
+def judge_proof(
+    data: bytes, author: "TrustedHistory", asker: bytes, address: str | None
+) -> Message | Revision | Correction:
+    """Return the unit in an inquiry's `proof`, if the asked principal once signed it for the asker."""
+    # 1. A signing key of the author's history signed it, active or not.
+    signed = cose.parse("unit", data)
+    keys = (link.entry.key("signing") for link in author.links)
+    signed.verify(next((key for key in keys if key.kid == signed.kid), author.current.key("signing")))
+    # 2. It is a well-formed message, record or correction, by that author.
+    content = decode_unit(signed.payload)
+    if not isinstance(content, Message | Revision | Correction):
+        raise TidingsError(Code.OBJECT_INVALID, "The proof is not a message, a record or a correction.")
+    if content.author != author.principal:
+        raise TidingsError(Code.UNIT_WRONG_AUTHOR, "The proof names another author than the one who is asked.")
+    # 3. The asker is in its audience.
+    if not content.is_for(asker, [address]):
+        raise TidingsError(Code.UNIT_WRONG_AUDIENCE, "The proof was sent to someone else.")
+    return content

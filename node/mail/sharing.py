@@ -16,11 +16,10 @@ from node.errors import invalid
 from node.mail.mail_events import Shared
 from node.mail.outbound import last_sent
 from node.mail.outbound.last_sent import Reached
-from node.records import timeline
+from node.records import timeline, versions
 from node.records.reader import Neighbour, Reader
 from node.records.record import Record
 from node.records.record_events import Created
-from node.reliance.references import Ref
 from node.reliance.risks import OPEN
 from node.store import contents, events
 from node.store.events import Origin
@@ -155,9 +154,15 @@ class Sharer:
         relied_on = [
             (target, version) for relation, target, version in reader.reliances(record) if relation == "relies_on"
         ]
+        wording, salt = versions.opening(reader, record) or (None, None)
+        if wording and (wording.type, wording.record_kind) == (record.type, record.kind):
+            sources = wording.sources
+        else:
+            sources, salt = [] if record.external else versions.shareable_sources(said), None
         return Revision(
             **reached.opening(self._db, self.origin.time),
             record_salt=self.salt(record),
+            version_salt=salt,
             standing=self.standing(record, reached, as_record=True, as_held=True),
             type=record.type,
             record_kind=record.kind,
@@ -176,9 +181,7 @@ class Sharer:
                 Claim(relation=name, target=id_) for name, id_ in links if id_ and name not in ("relies_on", "encloses")
             ],
             relies_on=self.references(relied_on, [reached], terms.together),
-            sources=[each for each in said.sources if Ref.parse(each).boundary != "private"]
-            if not record.external
-            else [],
+            sources=sources,
             enclosed_in=terms.enclosed_in,
         )
 
@@ -206,4 +209,4 @@ def content_digest(record: Record, latest: bytes | None = None) -> bytes:
 
 def standing_digest(standing: Standing) -> bytes:
     """Hash a record's state without its version, to tell when a correction is due."""
-    return digest(cbor.encode(standing.model_dump(exclude={"version"})))
+    return digest(cbor.encode(standing.model_dump(exclude={"version"}, exclude_none=True)))

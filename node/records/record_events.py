@@ -52,6 +52,8 @@ class Created(RecordEvent):
 
     type: Literal["record.created"] = "record.created"
     content: bytes
+    version: bytes | None = None
+    """The commitment to its words. Without one, its version is the digest of its content."""
     salt: bytes
     shape: Shape
     links: list[NewLink] = []
@@ -71,8 +73,9 @@ class Created(RecordEvent):
         change.create(self.record, by.actor, None, by.agent, False, by.time, by.time, scope, None, None, None)
         if self.shape.kind == FOLDER:
             change.insert("folders", change.num, self.record, folder or TOP)
-        name = self.content
-        change.revision(RevisionContent(name, name, name, change.seq, content.title, by.agent, by.time), self.shape)
+        version = self.version or self.content
+        words = RevisionContent(version, version, self.content, change.seq, content.title, by.agent, by.time)
+        change.revision(words, self.shape)
         change.add_words(content, with_facets=not anchor)
         change.readers(self.readers or [])
         for link in self.links:
@@ -87,6 +90,8 @@ class Revised(RecordEvent):
     type: Literal["record.revised"] = "record.revised"
     action: Literal["edited", "retyped", "archived", "unarchived", "deleted", "handed_over"]
     content: bytes | None = None
+    version: bytes | None = None
+    """The commitment to its words. Without one, its version is made from the one before."""
     shape: Shape
     minor: bool = False
     relies_on: list[Reliance] = []
@@ -99,6 +104,7 @@ class Revised(RecordEvent):
         # What was signed keeps the version that its sender knows, wherever it is put here.
         if change.db.execute("SELECT NOT external AND expect IS NULL FROM records WHERE num = ?", (change.num,)).get:
             words = change.next_version(words, after)
+            words = replace(words, version=self.version or words.version)
         is_reclassed = (before.type, before.kind, before.lifecycle) != (after.type, after.kind, after.lifecycle)
         if (content or is_reclassed) and not self.minor:
             words = replace(words, basis=words.version)

@@ -15,7 +15,7 @@ from federation.core.ids import cid, cid_range, digest
 from federation.core.parts import Boundary
 from node.errors import NodeCode, denied, invalid, not_found, sealed
 from node.fields import Id, Ids, Input, Output, Page, Reason, Text, Tidied, Word, moment
-from node.records import reliances
+from node.records import reliances, timeline, versions
 from node.records.call_context import CallContext
 from node.records.items import Item, OfRecord, Written
 from node.records.record_content import Content
@@ -47,6 +47,7 @@ class MadeReference(Output):
 class CheckedReference(MadeReference):
     freshness: Freshness
     at_risk: bool
+    bound: bool = Field(description="The words that you hold give that version, so it can stand for no others.")
     id: Id | None
 
 
@@ -82,7 +83,7 @@ def make(context: CallContext, request: MakeReference) -> MadeReference:
 
 def check(context: CallContext, request: CheckReference) -> CheckedReference:
     ref = Ref.parse(request.ref)
-    found: dict[str, Any] = {"freshness": "unknown", "at_risk": False, "id": None}
+    found: dict[str, Any] = {"freshness": "unknown", "at_risk": False, "bound": False, "id": None}
     if ref.is_on_this_machine and context.token is None:
         found["freshness"] = references.check_on_this_machine(ref)
     elif ref.location.startswith(RECORD):
@@ -93,6 +94,8 @@ def check(context: CallContext, request: CheckReference) -> CheckedReference:
             record = None
         if record and (version := reliances.held_version(reader, record, ref.version)):
             found = {"freshness": reader.freshness(record, version), "at_risk": record.at_risk, "id": record.id}
+            revision = timeline.revision(reader, record, ref.version) if ref.version.lower() == cid(version) else None
+            found["bound"] = revision is not None and versions.is_bound(reader, revision)
     return CheckedReference(ref=str(ref), reference=ref, **found)
 
 

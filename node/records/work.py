@@ -15,9 +15,9 @@ from node.records.items import Item, OfRecord, Write, Written
 from node.records.reader import Reader
 from node.records.record import Record
 from node.records.record_content import Content
-from node.records.record_events import Claimed, Revised
+from node.records.record_events import Claimed
 from node.records.vocabulary import RUN, UNFINISHED
-from node.store import contents
+from node.records.writer import Writer
 
 
 class Take(OfRecord):
@@ -113,9 +113,7 @@ def hand_over(context: CallContext, request: Succeed) -> Page[Item]:
         if context.caller.grant:
             tasks = [each for each in tasks if writer.reader.by_id(each.id) and writer.reader.level(each) != "view"]
         for task in tasks:
-            shape = task.shape.model_copy(update={"owner": request.successor})
-            note = contents.put_note(db, request.reason)
-            Revised(cause=writer.origin, record=task.id, note=note, action="handed_over", shape=shape).write(db)
+            Writer(writer.reader, writer.origin, request.reason).revise(task, "handed_over", owner=request.successor)
         sql = "SELECT id FROM claims JOIN records USING (num) WHERE holder = ? AND claims.agent IS ?"
         for (id_,) in db.rows(sql, (holder[0], request.holder if holder[1] else None)):
             Claimed(cause=writer.origin, record=id_).write(db)

@@ -12,7 +12,7 @@ from federation.service.transactions import Connection
 from node.access.folder_policies import TOP, Level, at_least
 from node.access.grants import Caller
 from node.errors import NodeCode, denied, invalid, sealed
-from node.records import comparing, record_content, served, timeline
+from node.records import comparing, record_content, served, timeline, versions
 from node.records.items import Written
 from node.records.reader import Reader
 from node.records.record import NewLink, Record, Reliance, Shape
@@ -20,7 +20,7 @@ from node.records.record_content import Content
 from node.records.record_events import Claimed, Created, Erased, Linked, Reaffirmed, Revised, Unchanged
 from node.records.vocabulary import FOLDER, KINDS, RULE, SEALED_KINDS
 from node.search import index
-from node.store import attachments, contents, short_ids
+from node.store import attachments, contents, events, short_ids
 from node.store.events import Origin
 
 
@@ -64,17 +64,18 @@ class Writer:
         """Make a record. `place` checks its folder, and `more` has other fields of the event."""
         for relation, target in links:
             self._check_link(None, relation, target)
-        salt = os.urandom(16)
+        salt, version = os.urandom(16), self._commit(content, shape)
         event = Created(
             **self.common(record_id(self.origin.actor, salt)),
             content=contents.put(self.db, content.encode()),
+            version=version,
             shape=shape,
             links=[NewLink(relation=relation, target=target.id) for relation, target in links],
             salt=salt,
             **more,
         )
         seq = event.write(self.db, content)
-        return Written(id=event.record, version=event.content, before=seq - 1, seq=seq)
+        return Written(id=event.record, version=version, before=seq - 1, seq=seq)
 
     def place(self, folder: Record | None) -> bytes | None:
         """Check that the caller may write in a folder, and return its id. None is the top."""
@@ -99,8 +100,15 @@ class Writer:
         if content is None and shape == record.shape and not relies_on:
             return self.unchanged(record)
         name = contents.put(self.db, content.encode()) if content else None
+        is_signed = record.external or record.type == "Message"  # so it keeps the version that its sender knows
         event = Revised(
-            **self.common(record.id), action=action, content=name, shape=shape, minor=minor, relies_on=list(relies_on)
+            **self.common(record.id),
+            action=action,
+            content=name,
+            version=None if is_signed else self._commit(content or self.reader.said(record), shape),
+            shape=shape,
+            minor=minor,
+            relies_on=list(relies_on),
         )
         return self.result(record, event.write(self.db, content))
 
@@ -215,6 +223,9 @@ class Writer:
         if self.key:
             return self.result(record, Unchanged(**self.common(record.id)).write(self.db))
         return Written(id=record.id, version=record.version, before=self.reader.at, seq=self.reader.at)
+
+    def _commit(self, content: Content, shape: Shape) -> bytes:
+        return versions.commit(content, shape, events.head(self.db) + 1, self.origin.time)
 
     def _check_unlink(self, source: Record, relation: str, target: Record) -> None:
         if relation == "relies_on":
