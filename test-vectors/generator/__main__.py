@@ -2,18 +2,38 @@
 
 import sys
 
-from generator import attestations, domains, encoding, envelopes, histories, logs, misconduct, relays, units
+from generator import (
+    attestations,
+    bodies,
+    directories,
+    domains,
+    encoding,
+    envelopes,
+    histories,
+    logs,
+    lookups,
+    mailboxes,
+    misconduct,
+    network,
+    relays,
+    units,
+)
 
 _GROUPS = (
     *(encoding.cbor, encoding.signatures, encoding.curve_edges, encoding.addresses, encoding.invites),
-    *(domains.descriptors, domains.handovers),
-    *(histories.entries, histories.authority, histories.moves, histories.pins),
+    *(domains.descriptors, domains.handovers, domains.witnesses),
+    *(histories.entries, histories.authority, histories.moves, histories.pins, histories.capabilities),
     *(attestations.attestations, attestations.pointers),
     *(logs.checkpoints, logs.inclusions, logs.growth, logs.answers),
     *(misconduct.of_logs, misconduct.of_histories, misconduct.of_names),
     *(envelopes.seals, envelopes.headers, envelopes.senders, envelopes.contents),
-    *(units.kinds, units.forms, units.parties, units.chunks, units.causes),
+    *(units.kinds, units.forms, units.parties, units.chunks, units.causes, units.admissions),
     *(relays.receipts, relays.proofs),
+    *(bodies.directory_requests, bodies.relay_requests, bodies.answers),
+    *(network.well_known_files, network.problems, network.reach),
+    *(lookups.names, lookups.pins, lookups.pointers, lookups.former_homes),
+    *(directories.registrations, directories.appends, directories.readings, directories.reinstatements),
+    *(mailboxes.submissions, mailboxes.collections, mailboxes.states),
 )
 
 sys.stdout.writelines(vector.line() for vector in [vector for group in _GROUPS for vector in group()])

@@ -120,6 +120,10 @@ class History:
         WORKINGS[data] = WORKINGS[entry]
         return History(self.who, [*self.bundles, data], [*self.names, name], keys, place)
 
+    def claim(self, at: Domain, signer: Key | None = None, **changes: Any) -> bytes:
+        fields = {"domain": at.name, "name": self.who, "head": self.head}
+        return sign("claim", changed(fields, changes), signer or self.keys["root"])
+
     def reset(self, action: str, *also: str, **how: Any) -> "History":
         return self.then(*PURPOSES[1:], *also, action=action, **how)
 

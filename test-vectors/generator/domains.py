@@ -73,6 +73,20 @@ def descriptors() -> Vectors:
     yield _vector("no common version", A.descriptor(versions=[2]), "version_unsupported")
 
 
+def witnesses() -> Vectors:
+    def vector(what: str, listed: object, outcome: Outcome = "object_invalid") -> Vector:
+        data = A.descriptor(witnesses=listed)
+        return Vector("witnesses", what, {"domain": A.name, "descriptor": data}, outcome, data)
+
+    most = [f"w{number}.example" for number in range(16)]
+    yield vector("none", ABSENT, {"witnesses": []})
+    yield vector("null for absent", None, {"witnesses": []})
+    yield vector("one", [B.name], {"witnesses": [B.name]})
+    yield vector("most", most, {"witnesses": most})
+    yield vector("too many", [*most, B.name])
+    yield vector("a url", ["https://b.example"])
+
+
 def handovers() -> Vectors:
     one, two = A.handover(_FIRST, _SECOND), A.handover(_SECOND, _THIRD)
     twice = A.descriptor(_THIRD, serial=6, handovers=[one, two])

@@ -1,6 +1,7 @@
 """Vectors of "Sealing" and "Opening" in `specs/envelopes.md`."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from generator.cast import ALICE, BOB, MALLORY, A, B
@@ -44,6 +45,16 @@ def _vector(
     return Vector("envelope", what, given | {"seed": _ENCRYPTION.seed}, outcome)
 
 
+def sound_envelope() -> bytes:
+    """It is sealed once, so that every vector that has it has the same bytes."""
+    return bytes(_sound().input["data"])
+
+
+@cache
+def _sound() -> Vector:
+    return _vector("sound")
+
+
 def seals() -> Vectors:
     def vector(what: str, recipient: Map, error: str | None = None) -> Vector:
         return Vector("seal", what, {"now": NOW, "recipient": recipient}, error or {"recipient_key": _ENCRYPTION.kid})
@@ -60,7 +71,7 @@ def seals() -> Vectors:
 
 
 def headers() -> Vectors:
-    yield _vector("sound")
+    yield _sound()
     yield _vector("unknown field in the header", header={"priority": 1})
     yield _vector("longest life, in its last second", header={"created": NOW + 1 - 30 * DAY, "expires": NOW + 1})
     yield _vector("sender kept too long", "attestation_stale", sender=A.kept_too_long(ALICE))

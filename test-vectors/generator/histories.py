@@ -76,6 +76,23 @@ def entries() -> Vectors:
     yield _vector("a key twice", ALICE.then(keys=[*listed, listed[-1]]), "entry_keys")
 
 
+def capabilities() -> Vectors:
+    def vector(what: str, history: History, outcome: list[str] | None) -> Vector:
+        result = "object_invalid" if outcome is None else {"capabilities": outcome}
+        return Vector("capabilities", what, {"history": history.bundles}, result, history.bundles[-1])
+
+    known, most = ["inquiry", "commitment"], [f"later_{number}" for number in range(64)]
+    yield vector("none", ALICE, [])
+    yield vector("null for absent", ALICE.then(capabilities=None), [])
+    yield vector("listed", ALICE.then(capabilities=known), known)
+    yield vector("in the first entry", created("alice", capabilities=known), known)
+    yield vector("only the last entry counts", ALICE.then(capabilities=known).then("signing"), [])
+    yield vector("most, all unknown", ALICE.then(capabilities=most), most)
+    yield vector("too many", ALICE.then(capabilities=[*most, "inquiry"]), None)
+    yield vector("in upper case", ALICE.then(capabilities=["Inquiry"]), None)
+    yield vector("not a list", ALICE.then(capabilities="inquiry"), None)
+
+
 def authority() -> Vectors:
     root, recovery, first = ALICE.keys["root"], ALICE.keys["recovery"], created("alice")
     yield _vector("first entry signed by another", created("alice", signer=MALLORY.keys["root"]), "key_unknown")

@@ -7,7 +7,7 @@ from generator.vector import Outcome, Vector, Vectors
 from generator.wire import ABSENT, NOW, Key, Map, changed, encode, flipped, noise, sign
 
 _ENVELOPE = noise("envelope")
-_ARGUMENTS: dict[str, Map] = {
+ARGUMENTS: dict[str, Map] = {
     "collect": {"limit": 16, "wait": 25, "reclaim": False, "skip": []},
     "acknowledge": {"envelopes": [{"envelope": _ENVELOPE}]},
     "status": {"envelopes": [_ENVELOPE]},
@@ -15,11 +15,12 @@ _ARGUMENTS: dict[str, Map] = {
 }
 
 
-def receipts() -> Vectors:
-    def receipt(key: Key = B.receipter, **changes: Any) -> bytes:
-        fields = {"relay": B.name, "envelope": _ENVELOPE, "sender": ALICE.principal, "recipient": BOB.principal}
-        return sign("receipt", changed(fields | {"state": "queued", "time": NOW}, changes), key)
+def receipt(key: Key = B.receipter, **changes: Any) -> bytes:
+    fields = {"relay": B.name, "envelope": _ENVELOPE, "sender": ALICE.principal, "recipient": BOB.principal}
+    return sign("receipt", changed(fields | {"state": "queued", "time": NOW}, changes), key)
 
+
+def receipts() -> Vectors:
     def vector(what: str, data: bytes, outcome: Outcome, **validity: Any) -> Vector:
         descriptor = B.descriptor(keys=B.keys(**validity))
         return Vector(
@@ -45,7 +46,7 @@ def proofs() -> Vectors:
 
     def proof(operation: str = "collect", key: Key = installation, **changes: Any) -> bytes:
         fields: Map = {"operation": operation, "relay": A.name, "principal": ALICE.principal, "home": A.name}
-        fields |= {"head": ALICE.head, "arguments": encode(_ARGUMENTS[operation]), "time": NOW, "nonce": nonce}
+        fields |= {"head": ALICE.head, "arguments": encode(ARGUMENTS[operation]), "time": NOW, "nonce": nonce}
         return sign("proof", changed(fields, changes), key)
 
     def vector(what: str, data: bytes, outcome: Outcome, **changes: Any) -> Vector:

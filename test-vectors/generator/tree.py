@@ -8,9 +8,9 @@ from generator.wire import NOW, WORKINGS, Key, Map, encode, sha256
 ORIGIN = f"{A.name}/tidings/{GENERATION}"
 
 
-def leaf(kind: str, principal: bytes, subject: bytes | str) -> bytes:
-    """A subject that is text is a name at a.example."""
-    subject = sha256(encode(["tidings/1 name", A.name, subject])) if isinstance(subject, str) else subject
+def leaf(kind: str, principal: bytes, subject: bytes | str, domain: str = A.name) -> bytes:
+    """A subject that is text is a name at the domain."""
+    subject = sha256(encode(["tidings/1 name", domain, subject])) if isinstance(subject, str) else subject
     return encode({"kind": kind, "principal": principal, "subject": subject})
 
 
@@ -45,8 +45,8 @@ def note(text: str, *lines: str) -> bytes:
     return data
 
 
-def checkpoint(leaves: list[bytes], time: int = NOW, origin: str = ORIGIN) -> bytes:
-    return note(body(leaves, time, origin))
+def checkpoint(leaves: list[bytes], time: int = NOW, origin: str = ORIGIN, key: Key = A.attester) -> bytes:
+    return note(text := body(leaves, time, origin), signature_line(text, key))
 
 
 def _split(leaves: list[bytes]) -> int:

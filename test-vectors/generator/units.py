@@ -191,3 +191,9 @@ def causes() -> Vectors:
     for what in ("retracted", "superseded", "revised", "suspect"):
         cause = sha256(encode(["tidings/1 cause", version, what, basis if what == "revised" else b""]))
         yield Vector("cause", what, {"version": version, "what": what, "basis": basis}, {"cause": cause})
+
+
+def admissions() -> Vectors:
+    for weaker, stronger in (("held", "refused"), ("held", "ingested"), ("refused", "ingested")):
+        for answers in ([weaker, stronger], [stronger, weaker]):
+            yield Vector("admission", " then ".join(answers), {"answers": answers}, {"admission": stronger})

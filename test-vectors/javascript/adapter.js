@@ -2,26 +2,33 @@
 
 import { randomBytes } from 'node:crypto';
 import { createInterface } from 'node:readline';
+import { lookUpHolder, lookUpPrincipal } from './client/directory.js';
+import { State } from './client/state.js';
 import { parseAddress } from './lib/addresses.js';
 import { checkFresh, judgeAttestation, takenFromPointer, verifyAttestation } from './lib/attestations.js';
+import { readAnswer, readRequest } from './lib/bodies.js';
 import { hex, sha256, unhex } from './lib/bytes.js';
 import { countItems, decode, encode } from './lib/cbor.js';
 import { judgeCheckpoint } from './lib/checkpoints.js';
 import { judgeDescriptor } from './lib/descriptors.js';
+import { Directory } from './lib/directory.js';
 import { authenticateEnvelope, openEnvelope, readEnvelope, sealEnvelope } from './lib/envelopes.js';
 import { headOf, judgeHistory, principalOf, readHistory } from './lib/histories.js';
 import { parseInvite } from './lib/invites.js';
+import { readProblem, readWellKnown } from './lib/json.js';
 import { KEY, secretKey } from './lib/keys.js';
 import { ATTACHMENT } from './lib/kinds.js';
 import { ATTESTED, checkGrowth, checkIncluded, INCLUSION, judgeAnswer, PREFIX } from './lib/log.js';
 import { judgeMisconduct } from './lib/misconduct.js';
-import { judgeProof } from './lib/proofs.js';
+import { judgeProof, readProof } from './lib/proofs.js';
+import { checkAddresses, checkUrl } from './lib/reach.js';
 import { judgeReceipt } from './lib/receipts.js';
 import { attachmentId, causeOf, checkChunk } from './lib/records.js';
-import { codeOf } from './lib/refusal.js';
+import { check, codeOf } from './lib/refusal.js';
+import { Relay } from './lib/relay.js';
 import { read } from './lib/schema.js';
 import { cidOf, parseSigned, verify } from './lib/signatures.js';
-import { judgeUnit } from './lib/units.js';
+import { judgeUnit, standingAnswer } from './lib/units.js';
 
 const descriptorOf = ({ descriptor, domain }) => judgeDescriptor(unhex(descriptor), domain);
 const partOf = (type, data) => type(decode(unhex(data)));
@@ -37,6 +44,33 @@ function identityOf(identity, now) {
   const { descriptor, history, attestation } = partsOf(identity);
   return judgeAttestation(attestation, descriptor, history, identity.judged ?? now);
 }
+
+/** Leaves out absent fields, at any depth. */
+function present(value) {
+  if (Array.isArray(value)) return value.map(present);
+  if (value?.constructor !== Object) return value;
+  const fields = Object.entries(value).filter(([, field]) => field !== undefined);
+  return Object.fromEntries(fields.map(([key, field]) => [key, present(field)]));
+}
+
+/** Takes each step in turn, and gives the outcome of the last. A refusal of an earlier one is passed over. */
+async function lastOutcome(steps, take) {
+  for (const step of steps.slice(0, -1)) await (async () => take(step))().catch(codeOf);
+  return take(steps.at(-1));
+}
+
+/** A network on which each domain serves what a vector says. It adds to `asked` each domain that is tried. */
+const scripted = (served, asked) => async (url) => {
+  const { hostname, pathname } = new URL(url);
+  const [domain, file] = [hostname.replace(/^tidings\./, ''), pathname.split('/').at(-1)];
+  asked.add(domain);
+  const { authority, ...files } = served[domain] ?? {};
+  if (authority && file === 'tidings') {
+    return Buffer.from(JSON.stringify({ authority, descriptor: `https://${domain}/descriptor` }));
+  }
+  check(files[file] !== undefined, 'unreachable');
+  return unhex(files[file]);
+};
 
 const OPERATIONS = {
   cbor: ({ data }) => ({ items: countItems(decode(unhex(data))) }),
@@ -137,9 +171,59 @@ const OPERATIONS = {
   },
 
   proof({ now, data, operation, relay, prover }) {
-    const { principal, nonce } = judgeProof(unhex(data), operation, relay, identityOf(prover, now), now);
+    const identity = identityOf(prover, now);
+    const { principal, nonce } = judgeProof(readProof(unhex(data), operation, relay, now), identity, now);
     return { principal, nonce };
   },
+
+  capabilities: ({ history }) => ({ capabilities: headOf(historyOf(history)).capabilities ?? [] }),
+
+  witnesses: (input) => ({ witnesses: descriptorOf(input).witnesses ?? [] }),
+
+  request: ({ operation, data }) => ({ fields: present(readRequest(operation, unhex(data))) }),
+
+  response: ({ operation, data }) => ({ fields: present(readAnswer(operation, unhex(data))) }),
+
+  problem({ status, data }) {
+    const { code, retryable, server_time } = readProblem(status, unhex(data));
+    return { code, retryable, server_time };
+  },
+
+  discovery: ({ data }) => readWellKnown(unhex(data)),
+
+  reach({ url, peer, listed, addresses }) {
+    checkUrl(url, peer, listed);
+    checkAddresses(url, peer, addresses);
+    return {};
+  },
+
+  lookup({ now, steps }) {
+    const state = Object.assign(new State(), { now: () => now });
+    return lastOutcome(steps, async ({ served, address, principal, home }) => {
+      const asked = new Set();
+      state.request = scripted(served, asked);
+      const found = await (address ? lookUpHolder(state, address) : lookUpPrincipal(state, unhex(principal), home));
+      const head = headOf(found.history).name;
+      return { principal: found.principal, head, address: found.address, asked: [...asked].sort() };
+    });
+  },
+
+  directory(input) {
+    const invites = input.invites.map((invite) => ({ ...invite, secret: unhex(invite.secret) }));
+    const directory = new Directory(descriptorOf(input), secretKey('attestation', unhex(input.seed)), invites);
+    return lastOutcome(input.steps, ({ operation, data }) => directory.answer(operation, unhex(data), input.now));
+  },
+
+  relay({ now, domain, lease, served, steps }) {
+    const state = Object.assign(new State(), { request: scripted(served, new Set()) });
+    const relay = new Relay(domain, lease, (principal, home) => lookUpPrincipal(state, principal, home));
+    return lastOutcome(steps, ({ operation, data, after }) => {
+      state.now = () => now + after;
+      return relay.answer(operation, unhex(data), now + after);
+    });
+  },
+
+  admission: ({ answers }) => ({ admission: answers.reduce(standingAnswer) }),
 };
 
 /** For JSON.stringify: bytes as hex, and an absent value as null. */

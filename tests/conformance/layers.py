@@ -17,8 +17,13 @@ _RULES = {
     "leaf": "leaf",
     "proof": "inclusion",
     "prefixes": "prefix",
+    "leaves": "leaf",
+    "lookup": "attested",
 }
 _DATA = {"answer": "attested", "misconduct": "misconduct"}
+_ANSWERS = dict.fromkeys(("lookup", "register", "append", "reinstate"), "attested")
+_ANSWERS |= dict.fromkeys(("submit", "acknowledge", "status", "room"), "results")
+_ANSWERS |= {"log": "log-page", "collect": "collected", "probe": "probed"}
 
 
 def lines():
@@ -41,7 +46,11 @@ def layers(vector):
     def inside(value, field):
         if isinstance(value, dict):
             for name, each in value.items():
-                yield from inside(each, value["operation"] if name == "arguments" else name)
+                if name in ("arguments", "data") and "operation" in value and not sign1(each):
+                    if rule := (_ANSWERS.get if vector["operation"] == "response" else str)(value["operation"]):
+                        yield from encoded(rule, each)
+                else:
+                    yield from inside(each, name)
         elif isinstance(value, list):
             for each in value:
                 yield from inside(each, field)
@@ -64,8 +73,7 @@ def layers(vector):
             return list(map(unhexed, value))
         return bytes.fromhex(value) if isinstance(value, str) and re.fullmatch("([0-9a-f]{2})+", value) else value
 
-    rules = _RULES | {name: name for name in ("collect", "acknowledge", "status", "room")}
-    rules |= {"attachment": "attachment"} if vector["operation"] == "chunk" else {}
+    rules = _RULES | ({"attachment": "attachment"} if vector["operation"] == "chunk" else {})
     rules |= {"data": _DATA[vector["operation"]]} if vector["operation"] in _DATA else {}
     yield from inside(unhexed(vector["input"]), None)
     if plaintext := bytes.fromhex(vector["intermediate"].get("plaintext", "")):

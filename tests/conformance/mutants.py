@@ -1,4 +1,7 @@
-"""Copies of `federation.core`, each without one check. As a program, it lists those that pass every vector."""
+"""Copies of `federation.core`, each without one check.
+
+As a program, it lists those that pass every vector: of the modules that are named, or of all.
+"""
 
 import ast
 import copy
@@ -13,8 +16,7 @@ from pathlib import Path
 CORE = Path(__file__).parents[2] / "federation/core"
 _CHECK = re.compile(r"_?(check|require|verify|judge)")
 _BOUNDS = ("min_length", "max_length", "ge", "le", "pattern")
-# These write objects, or define the bodies of requests and answers, of which no vector has one.
-_OTHER = ("__init__", "errors", "principal", "requests", "limits")
+_OTHER = ("__init__", "errors", "principal", "limits")  # these read nothing from the wire
 
 
 def removals(tree):
@@ -85,8 +87,8 @@ if __name__ == "__main__":
     from tests.conformance.layers import lines
 
     assert "federation.core.cbor" not in sys.modules
-    VECTORS = sorted(lines(), key=lambda each: "result" in each)
-    every = list(mutants())
+    VECTORS = sorted(lines(), key=lambda each: ("steps" in each["input"], "result" in each))  # the quick ones first
+    every = [each for each in mutants() if each[0].stem in sys.argv[1:] or not sys.argv[1:]]
     with get_context("fork").Pool(os.cpu_count(), maxtasksperchild=1) as pool:
         outcomes = pool.map(survives, every, chunksize=1)
     print(

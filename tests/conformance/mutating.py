@@ -28,6 +28,21 @@ def _signers(seed):
     return {hashlib.sha256(encode(["tidings/1 key", each, bytes(key.verify_key)])).digest(): key for each in _PURPOSES}
 
 
+def _places(value):
+    for name, each in value.items() if isinstance(value, dict) else enumerate(value):
+        if name == "key":
+            continue
+        if isinstance(each, dict | list):
+            yield from _places(each)
+        elif name in ("now", "text", "data") or (isinstance(each, str) and re.fullmatch("[0-9a-f]{66,}", each)):
+            yield value, name
+
+
+def has_bytes(vector):
+    """Whether there is anything in it to alter."""
+    return any(_places(vector["input"]))
+
+
 class Mutator:
     def __init__(self, chance, vector):
         self.chance, self.vector = chance, vector
@@ -35,7 +50,7 @@ class Mutator:
 
     def input(self):
         given = copy.deepcopy(self.vector["input"])
-        places = list(self._places(given))
+        places = list(_places(given))
         holder, name = self.chance.choices(places, [6 if name in ("data", "text") else 1 for _, name in places])[0]
         if name == "now":
             holder[name] += self.chance.choice([-1, 1]) * self.chance.choice([1, 120, 121, 300, 301, 86_400])
@@ -44,15 +59,6 @@ class Mutator:
         else:
             holder[name] = self._bytes(bytes.fromhex(holder[name])).hex()
         return given
-
-    def _places(self, value):
-        for name, each in value.items() if isinstance(value, dict) else enumerate(value):
-            if name == "key":
-                continue
-            if isinstance(each, dict | list):
-                yield from self._places(each)
-            elif name in ("now", "text", "data") or (isinstance(each, str) and re.fullmatch("[0-9a-f]{66,}", each)):
-                yield value, name
 
     def _bytes(self, data):
         try:

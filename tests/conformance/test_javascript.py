@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from tests.conformance.layers import ROOT, lines
-from tests.conformance.mutating import Mutator
+from tests.conformance.mutating import Mutator, has_bytes
 from tests.servers import program
 from tests.world import run_json, until
 from tidings.conformance.adapter import Adapter
@@ -57,8 +57,8 @@ def test_both_agree_on_ten_thousand_mutated_objects(node, tmp_path):
         return {"error": "cbor"} if given.get("error", "").startswith("cbor_") else given
 
     chance, seen, differences = random.Random(int(os.environ.get("SEED", "1"))), Counter(), {}
-    vectors = [each for each in lines() if each["operation"] != "cause" and len(str(each["input"])) < 100_000]
-    weights = [4 if "result" in each else 1 for each in vectors]
+    vectors = [each for each in lines() if has_bytes(each) and len(str(each["input"])) < 100_000]
+    weights = [(4 if "result" in each else 1) / (4 if "steps" in each["input"] else 1) for each in vectors]
     with Adapter([node, str(FOLDER / "adapter.js")]) as adapter:
         while seen.total() < 10_000:
             [vector] = chance.choices(vectors, weights)

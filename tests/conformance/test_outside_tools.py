@@ -122,6 +122,7 @@ def test_a_cose_library_verifies_the_vectors_under_their_published_seeds():
             signer = [key for key in keys if key.kid in data[:50]]
             if vector["name"] not in (
                 "history/pinned-entries-are-not-judged-again",
+                "relay/submit-judges-each-envelope-alone",
                 "signature/key-of-mixed-order-that-cancels",
             ):
                 assert verifies(data, signer[0].public.key), vector["name"]

@@ -4,6 +4,7 @@ import shlex
 import subprocess
 import sys
 
+import cbor2
 import pytest
 
 from federation.core import cbor, cose
@@ -15,6 +16,7 @@ from tidings.conformance.explaining import explain, faults
 from tidings.conformance.library import OPERATIONS
 
 VECTORS = lines()
+SPEC = (ROOT / "specs/conformance.md").read_text()
 OURS = f"{shlex.quote(sys.executable)} -m tidings.conformance.library"
 
 
@@ -30,16 +32,33 @@ def test_the_file_is_what_the_generator_makes_with_no_tidings_code():
     assert made.stdout == (ROOT / "test-vectors/vectors.jsonl").read_bytes(), "run scripts/vectors"
 
 
-def test_the_vectors_have_every_code_of_the_core_every_operation_and_every_unit():
-    readers = (path for path in ROOT.glob("federation/core/*.py") if path.stem != "principal")  # it reads no wire
-    raised = {Code[name] for path in readers for name in re.findall(r"\bCode\.([A-Z_]+)", path.read_text())}
-    assert {each["error"] for each in VECTORS if "error" in each} == raised | {Code.CHUNK_MISMATCH}
-    specified = re.findall(r"(?m)^\| `(\w+)` \|.*\|.*\|.*\|$", (ROOT / "specs/conformance.md").read_text())
+def inputs(operation, field):
+    """The values of a field in the accepted vectors of one operation."""
+    return {each["input"][field] for each in VECTORS if each["operation"] == operation and "result" in each}
+
+
+def test_every_code_has_a_vector_or_a_stated_reason():
+    errors = {each["error"] for each in VECTORS if "error" in each}
+    problems = {one.get("problem") for each in VECTORS for one in each.get("result", {}).get("results", ())} - {None}
+    excused = re.findall(r"`(\w+)`", SPEC.partition("## What has no vector")[2].partition("\n## ")[0])
+    assert sorted([*errors | problems, *excused]) == sorted(Code)
+
+
+def test_every_request_that_a_daemon_serves_has_vectors_of_its_body_and_its_answer():
+    source = "".join(path.read_text() for role in ("directory", "relay") for path in ROOT.glob(f"{role}/*.py"))
+    served = set(re.findall(r'"/v1/\w+/([\w-]+)"', source))
+    assert inputs("request", "operation") == inputs("response", "operation") == served
+    daemons = (each for each in VECTORS if each["operation"] in ("directory", "relay"))
+    assert {each["input"]["steps"][-1]["operation"] for each in daemons} == served - {"probe"}  # it tells of a socket
+
+
+def test_every_operation_and_every_unit_has_a_vector():
+    specified = re.findall(r"(?m)^\| `(\w+)` \|.*\|.*\|.*\|$", SPEC)
     assert {each["operation"] for each in VECTORS} == set(specified) == OPERATIONS.keys()
     assert {
         each["result"]["kind"] for each in VECTORS if each["operation"] == "unit" and "result" in each
     } == _KINDS.keys()
-    assert f"{len(VECTORS)} " in (ROOT / "docs/implementing.md").read_text()
+    assert f"{len(VECTORS):,} " in (ROOT / "docs/implementing.md").read_text()
 
 
 def test_every_code_that_a_spec_names_exists():
@@ -120,10 +139,10 @@ def test_inspect_explains_bytes_or_hex_and_names_a_fault(tmp_path):
 
 
 def test_inspect_knows_every_layer_of_the_accepted_vectors():
-    for rule, data in {
-        layer for each in VECTORS if "result" in each and each["operation"] != "signature" for layer in layers(each)
-    }:
-        if rule not in (*cose.SIGNERS, "sealed", "protected"):
+    faulty_inside = ("signature/", "relay/submit-judges")
+    sound = (each for each in VECTORS if "result" in each and not each["name"].startswith(faulty_inside))
+    for rule, data in {layer for each in sound for layer in layers(each)}:
+        if rule not in (*cose.SIGNERS, "sealed", "protected") and (rule == "sign1" or cbor2.loads(data).keys() - {"colour"}):
             found = explain(data)
             assert (found["kind"], faults(found)) == (sign1(data)[0] if rule == "sign1" else rule, [])
 

@@ -229,14 +229,14 @@ def _unsigned(found: Json, value: object, data: bytes) -> None:
     if not isinstance(value, dict):
         raise TidingsError(Code.OBJECT_INVALID, "It is sound CBOR, and neither signed nor a map.")
     if not value:
-        found["kind"] = "the answer to vet"
+        found["kind"] = "a log request, or the answer to vet"
         return
     if {"kind", "author", "audience"} <= value.keys():
         found["kind"] = "unit payload"
         decode_unit(data)
         return
     shared = {kind: len(model.model_fields.keys() & value.keys() - {"requires"}) for kind, model in _UNSIGNED.items()}
-    likely = [kind for kind, count in shared.items() if count == max(shared.values()) and 2 * count > len(value)]
+    likely = [kind for kind, count in shared.items() if count == max(shared.values()) and 2 * count >= len(value)]
     if not likely:
         raise TidingsError(Code.OBJECT_INVALID, "It is a sound CBOR map, and no object of the protocol has its fields.")
     for kind in likely:

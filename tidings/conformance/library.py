@@ -3,17 +3,16 @@
 import json
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from functools import cache, partial
+from importlib import import_module
 
 from federation.core import answers, cbor, cose, envelope, limits, names, parts
-from federation.core.attestation import Attestation, TrustedIdentity, judge_attestation, judge_pointer
+from federation.core.attestation import Attestation, judge_pointer
 from federation.core.checkpoints import Checkpoint, judge_checkpoint
-from federation.core.descriptor import TrustedDescriptor, judge_descriptor
+from federation.core.descriptor import judge_descriptor
 from federation.core.entries import Domicile
 from federation.core.errors import Code, TidingsError
-from federation.core.history import TrustedHistory, judge_history, reread_history
+from federation.core.history import judge_history
 from federation.core.ids import cid, digest
 from federation.core.invite import Invite
 from federation.core.keys import PrivateKey, PublicKey
@@ -23,37 +22,9 @@ from federation.core.principal import Principal
 from federation.core.proofs import judge_proof, parse_proof
 from federation.core.receipts import judge_receipt
 from federation.core.requests import Attested
-from federation.core.units import Message, Revision, judge_unit
-
-Json = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Given:
-    """An operation's input, or a part of it."""
-
-    fields: Json
-
-    def __getitem__(self, name: str) -> Any:
-        return self.fields[name]
-
-    def data(self, name: str = "data") -> bytes:
-        return bytes.fromhex(self[name])
-
-    def each(self, name: str) -> list[bytes]:
-        return [bytes.fromhex(text) for text in self[name]]
-
-    def descriptor(self, name: str = "descriptor") -> TrustedDescriptor:
-        return judge_descriptor(self.data(name), self["domain"])
-
-    def history(self, name: str = "history") -> TrustedHistory:
-        return reread_history(self.each(name))
-
-    def identity(self, name: str) -> TrustedIdentity:
-        part = Given(self[name])
-        judged = part.fields.get("judged", self["now"])
-        return judge_attestation(part.data("attestation"), part.descriptor(), part.history(), judged)
-
+from federation.core.units import ADMISSION_ORDER, Message, Revision, judge_unit
+from tidings.conformance import bodies
+from tidings.conformance.given import Given, Json
 
 OPERATIONS: dict[str, Callable[[Given], Json]] = {}
 
@@ -205,6 +176,11 @@ def _cause(given: Given) -> Json:
 
 
 @_operation
+def _admission(given: Given) -> Json:
+    return {"admission": max(given["answers"], key=ADMISSION_ORDER.index)}
+
+
+@_operation
 def _receipt(given: Given) -> Json:
     receipt = judge_receipt(given.data(), given.descriptor(), given.data("envelope")).fields
     return {"state": receipt.state, "time": receipt.time}
@@ -216,6 +192,43 @@ def _proof(given: Given) -> Json:
     signed, proof = parse_proof(given.data(), given["operation"], given["relay"], given["now"])
     judge_proof(signed, proof, prover, given["now"])
     return {"principal": proof.principal, "nonce": proof.nonce}
+
+
+@_operation
+def _capabilities(given: Given) -> Json:
+    return {"capabilities": given.history().current.capabilities or []}
+
+
+@_operation
+def _witnesses(given: Given) -> Json:
+    return {"witnesses": given.descriptor().fields.witnesses or []}
+
+
+@_operation
+def _request(given: Given) -> Json:
+    return {"fields": bodies.read(bodies.REQUESTS[given["operation"]], given.data())}
+
+
+@_operation
+def _response(given: Given) -> Json:
+    try:
+        return {"fields": bodies.read(bodies.ANSWERS[given["operation"]], given.data())}
+    except TidingsError as error:
+        raise TidingsError(Code.RESPONSE_INVALID, error.message) from None
+
+
+def _loaded_late(module: str, *operations: str) -> None:
+    """Add operations that need far more than the core, so that a run of the others does not wait for it."""
+
+    def do(operation: str, given: Given) -> Json:
+        result: Json = getattr(import_module(f"tidings.conformance.{module}"), operation)(given)
+        return result
+
+    OPERATIONS.update({operation: partial(do, operation) for operation in operations})
+
+
+_loaded_late("network", "discovery", "problem", "reach", "lookup")
+_loaded_late("daemons", "directory", "relay")
 
 
 @cache

@@ -7,9 +7,9 @@ import { readCheckpoint, verifyCheckpoint } from '../lib/checkpoints.js';
 import { isMove, readEntry } from '../lib/entries.js';
 import { checkContainsPin, compare, followRun, headOf, isRecovery, principalOf } from '../lib/histories.js';
 import { FORWARDS } from '../lib/limits.js';
-import { ATTESTED, judgeAnswer } from '../lib/log.js';
+import { judgeAnswer } from '../lib/log.js';
 import { check, codeOf, refuse } from '../lib/refusal.js';
-import { call, discover, now } from './domains.js';
+import { call, discover } from './domains.js';
 
 const FORMER_HOMES = 4;
 const FORMER_HOME_SECONDS = 3;
@@ -41,24 +41,24 @@ export async function ask(state, descriptor, operation, fields, expected) {
   const seen = pinnedCheckpoint(state, descriptor);
   const head = expected && headOf(pinnedHistory(state, expected))?.name;
   const body = encode({ ...fields, head, seen: seen && [seen.size] });
-  const answer = await call(state, descriptor, 'directory', operation, body, ATTESTED);
+  const answer = await call(state, descriptor, 'directory', operation, body);
 
-  const { checkpoint, principal } = judgeAnswer(answer, descriptor, seen, now());
+  const { checkpoint, principal } = judgeAnswer(answer, descriptor, seen, state.now());
   state.checkpoints[descriptor.domain] = hex(checkpoint.data);
 
   const pinned = pinnedHistory(state, principal);
-  const offered = followRun(pinned, answer.entries, now());
+  const offered = followRun(pinned, answer.entries, state.now());
   const attestation = verifyAttestation(answer.attestation, descriptor);
   check(!fields.principal || fields.principal.equals(principal), 'attestation_mismatch');
   check(!fields.name || fields.name === attestation.name, 'attestation_mismatch');
-  checkFresh(attestation, offered, now());
+  checkFresh(attestation, offered, state.now());
   return { descriptor, attestation, pinned, offered };
 }
 
 /** Takes an answer from the principal's home, and gives the identity. */
 export function takeFromHome(state, { descriptor, attestation, pinned, offered }) {
   checkContainsPin(pinned, offered);
-  const identity = judgeAttestation(attestation, descriptor, offered, now());
+  const identity = judgeAttestation(attestation, descriptor, offered, state.now());
   pinHistory(state, offered);
   return identity;
 }
@@ -74,18 +74,12 @@ function takeFromPointer(state, { pinned, offered }) {
   return taken;
 }
 
-/** Asks a domain, and follows its pointers. */
-async function follow(state, domain, query, expected) {
-  for (let pointers = 0; pointers <= FORWARDS; pointers++) {
-    const answer = await ask(state, await discover(state, domain), 'lookup', query, expected);
-    const behind = ['shorter', 'overridden'].includes(compare(answer.offered, answer.pinned));
-    if (headOf(behind ? answer.pinned : answer.offered).home?.domain === domain) return takeFromHome(state, answer);
-    const history = takeFromPointer(state, answer);
-    check(headOf(history).home, 'attestation_not_home');
-    [domain, expected] = [headOf(history).home.domain, principalOf(history)];
-    query = { principal: expected };
-  }
-  return refuse('attestation_not_home');
+/** Asks one domain. Gives the identity if it is the principal's home, and otherwise only the principal. */
+async function askOne(state, domain, query) {
+  const answer = await ask(state, await discover(state, domain), 'lookup', query, query.principal);
+  const behind = ['shorter', 'overridden'].includes(compare(answer.offered, answer.pinned));
+  const home = headOf(behind ? answer.pinned : answer.offered).home?.domain ?? domain;
+  return home === domain ? takeFromHome(state, answer) : { principal: principalOf(takeFromPointer(state, answer)) };
 }
 
 function formerHomes(history) {
@@ -97,7 +91,8 @@ function formerHomes(history) {
 }
 
 /** A former home may know of a recovery that a thief's home withholds. One that fails or is slow is passed over. */
-async function askFormerHomes(state, { principal, history }) {
+async function askFormerHomes(state, history) {
+  const principal = principalOf(history);
   const answers = [];
   const asking = formerHomes(history).map(async (domain) => {
     try {
@@ -111,25 +106,35 @@ async function askFormerHomes(state, { principal, history }) {
   for (const { offered } of answers) takeFromPointer(state, { pinned: pinnedHistory(state, principal), offered });
 }
 
-async function lookUp(state, domain, query, expected) {
-  const identity = await follow(state, domain, query, expected);
-  await askFormerHomes(state, identity);
-  const { principal } = identity;
-  const head = headOf(pinnedHistory(state, principal));
-  if (head.name.equals(headOf(identity.history).name)) return identity;
-  return follow(state, head.home.domain, { principal }, principal);
+/** Gives a principal's identity, on a fresh attestation. `home` is where to start if nothing is pinned. */
+export async function lookUpPrincipal(state, principal, home) {
+  for (let lookups = 0; lookups < FORWARDS; lookups++) {
+    const domain = headOf(pinnedHistory(state, principal))?.home?.domain ?? home;
+    const identity = await askOne(state, domain, { principal });
+    if (await stands(state, identity)) return identity;
+  }
+  return refuse('moved');
 }
 
-/** Gives a principal's identity, on a fresh attestation. `home` is where to start if nothing is pinned. */
-export function lookUpPrincipal(state, principal, home) {
-  return lookUp(state, headOf(pinnedHistory(state, principal))?.home?.domain ?? home, { principal }, principal);
+/** Gives the identity of whoever holds an address now, wherever they live. */
+export async function lookUpHolder(state, address) {
+  const [name, domain] = address.split('@');
+  const identity = await askOne(state, domain, { name });
+  return (await stands(state, identity)) ? identity : lookUpPrincipal(state, identity.principal, domain);
+}
+
+/** Whether an answer came from the principal's home, and no former home shows more. */
+async function stands(state, { principal, history }) {
+  if (!history) return false;
+  await askFormerHomes(state, history);
+  return headOf(pinnedHistory(state, principal)).name.equals(headOf(history).name);
 }
 
 /** Gives the identity of the principal that held an address at first use: specs/directory.md#names. */
 export async function lookUpAddress(state, address) {
-  const [name, domain] = address.split('@');
+  const [, domain] = address.split('@');
   const holder = state.holders[address] && unhex(state.holders[address]);
-  const identity = await (holder ? lookUpPrincipal(state, holder, domain) : lookUp(state, domain, { name }));
+  const identity = await (holder ? lookUpPrincipal(state, holder, domain) : lookUpHolder(state, address));
   check(identity.address && (identity.home !== domain || identity.address === address), 'name_unknown');
   state.holders[address] = hex(identity.principal);
   return identity;

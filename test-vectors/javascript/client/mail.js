@@ -6,13 +6,12 @@ import { authenticateEnvelope, openEnvelope, readEnvelope } from '../lib/envelop
 import { COLLECT_WAIT } from '../lib/limits.js';
 import { check, codeOf } from '../lib/refusal.js';
 import { parseSigned } from '../lib/signatures.js';
-import { judgeUnit, writeUnit } from '../lib/units.js';
+import { judgeUnit, standingAnswer, writeUnit } from '../lib/units.js';
 import { lookUpAddress, lookUpPrincipal } from './directory.js';
-import { discover, now } from './domains.js';
+import { discover } from './domains.js';
 import { selfOf } from './principal.js';
 import { acknowledge, collect, submit } from './relay.js';
 
-const ADMISSIONS = ['held', 'refused', 'ingested']; // a later one stands over an earlier
 const ASK_AGAIN = ['envelope_unopenable', 'key_inactive'];
 const MAY_PASS = ['clock_skew', 'head_unknown', 'name_suspended'];
 
@@ -25,7 +24,7 @@ export async function send(state, typed, subject, body) {
   const self = joined(state);
   const address = parseAddress(typed);
   const recipient = await lookUpAddress(state, address);
-  const common = { author: self.principal, audience: [{ address, principal: recipient.principal }], time: now() };
+  const common = { author: self.principal, audience: [{ address, principal: recipient.principal }], time: state.now() };
   const payload = writeUnit({ kind: 'message', ...common, subject, body, expect: 'none' });
   const unit = hex(sha256(payload));
   state.sent[unit] = { recipient: hex(recipient.principal) };
@@ -47,9 +46,9 @@ export async function receive(state, seconds) {
 /** Waits for the first mail or the deadline, and collects until nothing more is handed over. */
 async function fillSpool(state, self, seconds) {
   const descriptor = await discover(state, self.relay);
-  let deadline = now() + seconds;
+  let deadline = state.now() + seconds;
   for (;;) {
-    const wait = Math.max(0, Math.min(deadline - now(), COLLECT_WAIT));
+    const wait = Math.max(0, Math.min(deadline - state.now(), COLLECT_WAIT));
     const { envelopes, empty } = await collect(state, self, descriptor, wait);
     const fresh = envelopes.some(({ envelope }) => !state.spool[hex(envelope)] && !state.dropped[hex(envelope)]);
     if (envelopes.length > 0) {
@@ -58,7 +57,7 @@ async function fillSpool(state, self, seconds) {
       await acknowledge(state, self, descriptor, acknowledgements);
       deadline = 0;
     }
-    if (now() >= deadline && (empty || !fresh)) return;
+    if (state.now() >= deadline && (empty || !fresh)) return;
   }
 }
 
@@ -78,7 +77,7 @@ async function ingest(state, self, name) {
   let sender;
   const identify = async (header) => (sender = await lookUpPrincipal(state, header.sender, state.spool[name].home));
   try {
-    await authenticateEnvelope(envelope, identify, now());
+    await authenticateEnvelope(envelope, identify, state.now());
     const { units } = await openEnvelope(envelope, self.principal, [self.encryption]);
     const outcomes = units.flatMap((data) => admit(state, self, sender, data) ?? []);
     if (outcomes.length > 0) queueAnswer(state, self, sender, { outcomes, resend: [] });
@@ -126,14 +125,14 @@ function confirm(state, { author, outcomes }) {
   for (const { unit, admission } of outcomes) {
     const sent = state.sent[hex(unit)];
     if (sent?.recipient !== hex(author)) continue;
-    if (ADMISSIONS.indexOf(admission) <= ADMISSIONS.indexOf(sent.admission)) continue;
+    if (standingAnswer(sent.admission, admission) === sent.admission) continue;
     sent.admission = admission;
     state.news.outcomes.push({ unit: hex(unit), admission });
   }
 }
 
 function queueAnswer(state, self, { principal, home }, fields) {
-  const common = { author: self.principal, audience: [{ principal }], time: now() };
+  const common = { author: self.principal, audience: [{ principal }], time: state.now() };
   const payload = writeUnit({ kind: 'disposition', ...common, ...fields });
   state.answers.push({ recipient: hex(principal), home, payload: hex(payload) });
 }

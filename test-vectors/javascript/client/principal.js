@@ -10,10 +10,9 @@ import { parseInvite } from '../lib/invites.js';
 import { kidOf, secretKey } from '../lib/keys.js';
 import { VERSION } from '../lib/limits.js';
 import { check } from '../lib/refusal.js';
-import { map } from '../lib/schema.js';
 import { sign } from '../lib/signatures.js';
 import { ask, takeFromHome } from './directory.js';
-import { call, discover, now } from './domains.js';
+import { call, discover } from './domains.js';
 
 const PURPOSES = ['recovery', 'root', 'signing', 'encryption', 'installation'];
 
@@ -26,11 +25,11 @@ export function selfOf({ seeds, bundles, address }) {
 }
 
 /** A `create`, and an `update` that takes a home and replaces the first root, which is then forgotten. */
-function makePrincipal(descriptor) {
+function makePrincipal(descriptor, now) {
   const secrets = PURPOSES.map((purpose) => secretKey(purpose, randomBytes(32)));
   const keys = secrets.map(({ key }) => key);
   const firstRoot = secretKey('root', randomBytes(32));
-  const common = { time: now(), versions: [VERSION] };
+  const common = { time: now, versions: [VERSION] };
   const firstKeys = keys.map((key) => (key.purpose === 'root' ? firstRoot.key : key));
   const create = writeEntry({ ...common, action: 'create', position: 0, keys: firstKeys }, firstRoot);
   const update = writeEntry(
@@ -54,15 +53,15 @@ export async function join(state, text) {
   const { domain, url, authority, name, secret } = parseInvite(text);
   check(!state.self || selfOf(state.self).home === domain, 'already_joined');
   check(!state.self?.address || state.self.address === `${name}@${domain}`, 'already_joined');
-  const unproven = { peers: { [domain]: url }, descriptors: { ...state.descriptors } };
+  const unproven = { request: state.request, peers: { [domain]: url }, descriptors: { ...state.descriptors } };
   const descriptor = await discover(unproven, domain);
   check(inLineage(descriptor, authority), 'authority_changed');
   state.peers[domain] = url;
   state.descriptors[domain] = hex(descriptor.data);
 
-  const made = state.self ?? makePrincipal(descriptor);
+  const made = state.self ?? makePrincipal(descriptor, state.now());
   const { principal, head, root } = selfOf(made);
-  await call(state, descriptor, 'directory', 'vet', encode({ name, secret, principal }), map({}));
+  await call(state, descriptor, 'directory', 'vet', encode({ name, secret, principal }));
   state.self = made;
   state.save(); // before it is offered, so that a second try offers the same bytes
 

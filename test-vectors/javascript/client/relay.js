@@ -7,16 +7,8 @@ import { ENCLOSED_CHECKPOINT_BYTES } from '../lib/limits.js';
 import { writeProof } from '../lib/proofs.js';
 import { judgeReceipt } from '../lib/receipts.js';
 import { check, refuse } from '../lib/refusal.js';
-import { bool, bytes, code, domain, hash, list, map, optional, text, time, uint } from '../lib/schema.js';
-import { call, discover, now } from './domains.js';
+import { call, discover } from './domains.js';
 
-const PROBLEM = map({ code, detail: text, retryable: bool, server_time: optional(time) });
-const RESULTS = map({ results: list(map({ receipt: optional(bytes), problem: optional(PROBLEM) }), 1, 256) });
-const COLLECTED = map({
-  envelopes: list(map({ envelope: hash, home: domain, data: bytes }), 0, 256),
-  lease: uint,
-  empty: optional(bool),
-});
 const SPARE_SECONDS = 20;
 
 /** Seals one unit for an identity, submits it to their relay, and gives the verified receipt. */
@@ -25,9 +17,10 @@ export async function submit(state, self, recipient, payload) {
   const checkpoints = [...new Set([self.home, recipient.home])]
     .map((home) => unhex(state.checkpoints[home] ?? ''))
     .filter(({ length }) => length > 0 && length <= ENCLOSED_CHECKPOINT_BYTES);
-  const envelope = await sealEnvelope({ sender: self, recipient, payloads: [payload], checkpoints, now: now() });
+  const now = state.now();
+  const envelope = await sealEnvelope({ sender: self, recipient, payloads: [payload], checkpoints, now });
   check(envelope.data.length <= descriptor.limits.envelope_bytes, 'envelope_too_large');
-  const { results } = await call(state, descriptor, 'relay', 'submit', encode({ envelopes: [envelope.data] }), RESULTS);
+  const { results } = await call(state, descriptor, 'relay', 'submit', encode({ envelopes: [envelope.data] }));
   const [{ receipt, problem }] = results;
   if (problem) refuse(problem.code, problem.detail);
   check(receipt && results.length === 1, 'response_invalid');
@@ -36,11 +29,11 @@ export async function submit(state, self, recipient, payload) {
 
 /** Every run of the client is a restart, so it always reclaims its leases. */
 export function collect(state, self, descriptor, wait) {
-  const proof = writeProof('collect', { limit: 256, wait, reclaim: true, skip: [] }, self, now());
-  return call(state, descriptor, 'relay', 'collect', proof, COLLECTED, wait + SPARE_SECONDS);
+  const proof = writeProof('collect', { limit: 256, wait, reclaim: true, skip: [] }, self, state.now());
+  return call(state, descriptor, 'relay', 'collect', proof, wait + SPARE_SECONDS);
 }
 
 export function acknowledge(state, self, descriptor, envelopes) {
-  const proof = writeProof('acknowledge', { envelopes }, self, now());
-  return call(state, descriptor, 'relay', 'acknowledge', proof, RESULTS);
+  const proof = writeProof('acknowledge', { envelopes }, self, state.now());
+  return call(state, descriptor, 'relay', 'acknowledge', proof);
 }

@@ -2,6 +2,7 @@
 
 import { closeSync, existsSync, fsyncSync, openSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { request } from './http.js';
 
 export class State {
   #path;
@@ -21,7 +22,16 @@ export class State {
 
   constructor(path) {
     this.#path = path;
-    if (existsSync(path)) Object.assign(this, JSON.parse(readFileSync(path, 'utf8')));
+    if (path && existsSync(path)) Object.assign(this, JSON.parse(readFileSync(path, 'utf8')));
+  }
+
+  /** The clock and the network. The adapter puts a vector's in their place. */
+  now() {
+    return Math.floor(Date.now() / 1000);
+  }
+
+  request(url, options) {
+    return request(url, options);
   }
 
   /** Replaces the file whole, and returns once that is on disk. */

@@ -25,6 +25,7 @@ const DESCRIPTOR = map({
   keys: list(LISTED_KEY, 0, 256),
   generation: uint,
   limits: map({ envelope_bytes: uint, request_bytes: uint }),
+  witnesses: optional(list(domain, 0, 16)),
 });
 const HANDOVER = map({ domain, previous: KEY, next: KEY });
 

@@ -6,7 +6,7 @@ import { judgeDescriptor, verifyByDomain } from './descriptors.js';
 import { KEY, kidOf, sameKey } from './keys.js';
 import { CLOCK_SKEW, ENTRY_BYTES } from './limits.js';
 import { check, refusingAs } from './refusal.js';
-import { bytes, domain, hash, list, map, oneOf, optional, read, time, together, uint, where } from './schema.js';
+import { bytes, code, domain, hash, list, map, oneOf, optional, read, time, together, uint, where } from './schema.js';
 import { parseSigned, sign, verify } from './signatures.js';
 
 const RESETS = ['revoke', 'restore', 'recover'];
@@ -22,6 +22,7 @@ const ENTRY = where(
     home: optional(map({ domain, authority: hash })),
     relay: optional(domain),
     versions: list(uint, 1, 16),
+    capabilities: optional(list(code, 0, 64)),
     keys: list(KEY, 4, 20),
   }),
   (entry) =>

@@ -2,11 +2,10 @@
 
 import { ATTACHMENT_BYTES, BODY_BYTES, CHUNK_BYTES, SUBJECT_CHARACTERS } from './limits.js';
 import {
-  address, bool, bytesUpTo, code, hash, int, list, map, name, oneOf, optional, random, range, table, text, time, uint,
-  where,
+  address, bool, bytesUpTo, code, codePoints, hash, int, list, map, name, oneOf, optional, random, range, table, text,
+  time, uint, where,
 } from './schema.js';
 
-const codePoints = (least, most) => where(text, (value) => value.length >= least && [...value].length <= most);
 const line = codePoints(1, SUBJECT_CHARACTERS);
 const body = where(text, (value) => Buffer.byteLength(value) <= BODY_BYTES);
 const word = where(text, (value) => /^[\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control}]{1,64}$/u.test(value));

@@ -28,15 +28,20 @@ export function writeProof(operation, request, prover, now) {
   return sign('proof', encode({ ...proof, nonce: randomBytes(16) }), prover[SIGNERS[operation]]);
 }
 
-/** Checks 1 to 4; `prover` is an identity. Check 5 belongs to the relay's transaction. */
-export function judgeProof(data, operation, relay, prover, now) {
+/** Checks 1 to 3. The result adds `signed` to the proof's fields. */
+export function readProof(data, operation, relay, now) {
   check(data.length <= PROOF_BYTES, 'object_too_large'); // 1
   const signed = parseSigned('proof', data);
   const proof = read(PROOF, signed.payload);
   check(proof.operation === operation && proof.relay === relay, 'proof_scope'); // 2
   check(Math.abs(proof.time - now) <= CLOCK_SKEW, 'clock_skew'); // 3
+  return { ...proof, signed };
+}
+
+/** Check 4; `prover` is an identity. Check 5 belongs to the relay's transaction. */
+export function judgeProof(proof, prover, now) {
   check(proof.principal.equals(prover.principal), 'attestation_mismatch'); // 4
   checkFresh(prover.attestation, prover.history, now);
-  verifyByPrincipal(signed, prover.history, SIGNERS[operation]);
+  verifyByPrincipal(proof.signed, prover.history, SIGNERS[proof.operation]);
   return proof;
 }

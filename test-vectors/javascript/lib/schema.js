@@ -1,6 +1,7 @@
 // CDDL as functions: specs/encoding.md#objects. A type takes a decoded value, and gives it back or refuses it.
 
 import { decode } from './cbor.js';
+import { CAPABILITIES } from './limits.js';
 import { isAddress, isDomain, isName, isUrl } from './names.js';
 import { check } from './refusal.js';
 
@@ -21,6 +22,7 @@ export const bytes = where(any, Buffer.isBuffer);
 export const oneOf = (...values) => where(any, (value) => values.includes(value));
 export const range = (least, most) => where(int, (value) => value >= least && value <= most);
 export const bytesUpTo = (most) => where(bytes, (value) => value.length <= most);
+export const codePoints = (least, most) => where(text, (value) => value.length >= least && [...value].length <= most);
 export const optional = (type) => (value) => (value === undefined || value === null ? undefined : type(value));
 
 export function list(type, least = 0, most = Infinity) {
@@ -53,10 +55,10 @@ export const url = where(text, isUrl);
 /** Whether two optional fields are both present or both absent. */
 export const together = (a, b) => (a === undefined) === (b === undefined);
 
-/** Reads a whole object from its encoding. `requires` comes before the other fields; version 1 has no capability. */
+/** Reads a whole object from its encoding. `requires` comes before the other fields. */
 export function read(type, data) {
   const value = decodedMap(decode(data));
   const required = optional(list(text))(value.get('requires')) ?? [];
-  check(required.length === 0, 'capability_unsupported');
+  check(required.every((each) => CAPABILITIES.includes(each)), 'capability_unsupported');
   return type(value);
 }

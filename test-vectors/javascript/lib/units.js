@@ -44,3 +44,8 @@ function idOf(unit) {
   const salt = unit.kind === 'message' ? unit.salt : unit.record_salt;
   return salt && sha256(encode(['tidings/1 record', unit.author, salt]));
 }
+
+const ADMISSIONS = ['held', 'refused', 'ingested'];
+
+/** Of two answers about one unit, gives the one that stands: specs/delivery.md#dispositions. */
+export const standingAnswer = (one, other) => (ADMISSIONS.indexOf(other) > ADMISSIONS.indexOf(one) ? other : one);

@@ -1,0 +1,168 @@
+"""Vectors of the bodies of requests and answers, in `specs/directory.md`, `transparency.md` and `relay.md`."""
+
+from typing import Any
+
+from generator.cast import ALICE, BOB, A, B
+from generator.envelopes import sound_envelope
+from generator.logs import LOG
+from generator.relays import ARGUMENTS, receipt
+from generator.tree import checkpoint, inclusion, prefix
+from generator.vector import Vector, Vectors
+from generator.wire import ABSENT, NOW, Map, changed, encode, name_of, noise
+
+_HASH, _SHORT, _SECRET = noise("a hash"), noise("short", 31), noise("secret")
+_KNOWN = {"head": ALICE.head, "seen": [3, 5]}
+_PROBLEM = {"code": "quota_exceeded", "detail": "Too much mail waits.", "retryable": True}
+_ENVELOPE = sound_envelope()
+_LEASED = {"envelope": name_of(_ENVELOPE), "home": A.name, "data": _ENVELOPE}
+_LOGGED = {"checkpoint": checkpoint(LOG[:5]), "prefixes": []}
+_ATTESTED = _LOGGED | {"entries": [], "attestation": A.attestation(ALICE), "head": inclusion(1, LOG[:5])}
+
+# Each has just the fields that its rule demands.
+_REQUESTS: dict[str, Map] = {
+    "lookup": {"name": "alice"},
+    "vet": {"name": "alice", "secret": _SECRET, "principal": ALICE.principal},
+    "register": {"name": "alice", "secret": _SECRET, "entries": ALICE.bundles[:1], "claim": ALICE.claim(A)},
+    "append": {"principal": ALICE.principal, "entries": ALICE.bundles[1:]},
+    "reinstate": {"attestation": A.attestation(ALICE), "entries": ALICE.bundles[:1]},
+    "log": {},
+    "submit": {"envelopes": [_ENVELOPE]},
+    **ARGUMENTS,
+    "probe": {"port": 443},
+}
+_ANSWERS: dict[str, Map] = {
+    "lookup": _ATTESTED,
+    "vet": {},
+    "register": _ATTESTED,
+    "append": _ATTESTED,
+    "reinstate": _ATTESTED,
+    "log": _LOGGED | {"leaves": []},
+    "submit": {"results": [{"receipt": receipt()}, {"problem": _PROBLEM}]},
+    "collect": {"envelopes": [], "lease": 60},
+    "acknowledge": {"results": [{}]},
+    "status": {"results": [{"receipt": receipt(state="collected")}]},
+    "room": {"results": [{}]},
+    "probe": {"time": NOW, "direct": True},
+}
+
+
+class _Bodies:
+    """Makes vectors of requests, or of answers, by changing a sound one."""
+
+    def __init__(self, operation: str, sound: dict[str, Map], invalid: str) -> None:
+        self._operation, self._sound, self._invalid = operation, sound, invalid
+
+    def taken(self, of: str, what: str, **changes: Any) -> Vector:
+        fields = changed(self._sound[of], changes)
+        known = {name: value for name, value in fields.items() if value is not None and name != "colour"}
+        return self.of_bytes(of, what, encode(fields), {"fields": known})
+
+    def refused(self, of: str, what: str, code: str | None = None, **changes: Any) -> Vector:
+        return self.of_bytes(of, what, encode(changed(self._sound[of], changes)), code or self._invalid)
+
+    def of_bytes(self, of: str, what: str, data: bytes, outcome: Map | str) -> Vector:
+        return Vector(self._operation, f"{of} {what}", {"operation": of, "data": data}, outcome)
+
+    def of_every_rule(self, unsupported: str) -> Vectors:
+        """Each body as it is, with more than it needs, and without each field that it needs."""
+        for of, fields in self._sound.items():
+            yield self.taken(of, "sound")
+            yield self.taken(of, "with an unknown field", colour="red")
+            yield self.refused(of, "requires a capability", unsupported, requires=["payments"])
+            yield self.of_bytes(of, "is no map", encode([]), self._invalid)
+            for name in fields:
+                yield self.of_bytes(of, f"without {name}", encode(changed(fields, {name: ABSENT})), self._invalid)
+
+
+_REQUEST, _ANSWER = _Bodies("request", _REQUESTS, "object_invalid"), _Bodies("response", _ANSWERS, "response_invalid")
+
+
+def directory_requests() -> Vectors:
+    taken, refused = _REQUEST.taken, _REQUEST.refused
+    yield from _REQUEST.of_every_rule("capability_unsupported")
+    yield _REQUEST.of_bytes("lookup", "cut short", encode(_REQUESTS["lookup"])[:-1], "cbor_malformed")
+    yield _REQUEST.of_bytes("lookup", "with a trailing byte", encode(_REQUESTS["lookup"]) + b"\0", "cbor_noncanonical")
+    yield taken("lookup", "by principal", name=ABSENT, principal=ALICE.principal)
+    yield taken("lookup", "with null for absent", principal=None, head=None, seen=None)
+    yield refused("lookup", "by both", principal=ALICE.principal)
+    yield refused("lookup", "by a short principal", name=ABSENT, principal=_SHORT)
+    yield refused("lookup", "by an address", name="alice@a.example")
+    for of in ("lookup", "register", "append", "reinstate"):
+        yield taken(of, "with what the caller knows", **_KNOWN)
+        yield refused(of, "with a short head", head=_SHORT)
+        yield refused(of, "with three sizes", seen=[1, 2, 3])
+    for of in ("lookup", "vet", "register"):
+        yield refused(of, "of a name in upper case", name="Alice")
+    for of in ("vet", "register"):
+        yield refused(of, "with a short secret", secret=_SHORT)
+    for of in ("register", "append", "reinstate"):
+        yield refused(of, "of no entries", entries=[])
+        yield refused(of, "of an entry that is not bytes", entries=[{}])
+    yield refused("register", "with a claim that is not bytes", claim=[])
+    yield taken("log", "from the first leaf", start=0, seen=[0, 5])
+    yield refused("log", "with three sizes", seen=[1, 2, 3])
+    yield refused("log", "with a negative size", seen=[-1])
+    yield refused("log", "from a negative index", start=-1)
+
+
+def relay_requests() -> Vectors:
+    taken, refused, filler = _REQUEST.taken, _REQUEST.refused, bytes(32)
+    for of, item in {"submit": b"", "acknowledge": {"envelope": filler}, "status": filler}.items():
+        yield refused(of, "of no envelopes", envelopes=[])
+        yield refused(of, "of too many envelopes", envelopes=[item] * 257)
+    yield taken("status", "of most envelopes", envelopes=[filler] * 256)
+    yield refused("status", "of a short name", envelopes=[_SHORT])
+    yield refused("submit", "of an envelope that is not bytes", envelopes=[[]])
+    yield taken("collect", "at its least", limit=1, wait=0)
+    yield taken("collect", "at its most", limit=256, wait=50, reclaim=True, skip=[B.name] * 128)
+    yield refused("collect", "of nothing", limit=0)
+    yield refused("collect", "of too many", limit=257)
+    yield refused("collect", "reclaims with a number", reclaim=1)
+    yield refused("collect", "skips too many", skip=[B.name] * 129)
+    yield refused("collect", "skips an address", skip=["bob@b.example"])
+    yield taken("acknowledge", "with a rejection", envelopes=[{"envelope": _HASH, "reject": "cbor_malformed"}])
+    yield refused("acknowledge", "rejects with words", envelopes=[{"envelope": _HASH, "reject": "Not CBOR."}])
+    yield refused("acknowledge", "of bare names", envelopes=[_HASH])
+    yield refused("room", "for a short principal", recipient=BOB.principal[:-1])
+    yield refused("room", "at a url", home="https://b.example")
+    yield taken("probe", "with every field", wait=50, padding=bytes(1000), home=B.name)
+    yield taken("probe", "with null for absent", wait=None, padding=None, home=None)
+    yield refused("probe", "of a negative port", port=-1)
+    yield refused("probe", "padded with text", padding="x")
+    for of in ("collect", "probe"):
+        yield refused(of, "waits too long", wait=51)
+        yield refused(of, "waits less than nothing", wait=-1)
+
+
+def answers() -> Vectors:
+    taken, refused, proof = _ANSWER.taken, _ANSWER.refused, prefix(3, LOG[:5])
+    yield from _ANSWER.of_every_rule("response_invalid")
+    yield _ANSWER.of_bytes("vet", "is a web page", b"<html></html>", "response_invalid")
+    yield taken("lookup", "with every field", entries=ALICE.bundles, prefixes=[proof], name=inclusion(2, LOG[:5]))
+    yield refused("lookup", "with a head that is a hash", head=ALICE.head)
+    yield refused("lookup", "with a checkpoint as text", checkpoint=checkpoint(LOG).decode())
+    yield taken("log", "with leaves", leaves=LOG[:5], prefixes=[proof] * 3)
+    yield refused("log", "with four prefixes", prefixes=[proof] * 4)
+    yield refused("log", "with a prefix that has no root", prefixes=[changed(proof, {"root": ABSENT})])
+    yield refused("log", "with too long a path", prefixes=[proof | {"path": [bytes(32)] * 65}])
+    yield refused("log", "with too many leaves", leaves=[b""] * 1025)
+    yield taken("collect", "with mail", envelopes=[_LEASED], empty=False)
+    yield taken("collect", "of an empty mailbox", empty=True)
+    yield taken("collect", "with null for absent", empty=None)
+    yield refused("collect", "of mail with no home", envelopes=[changed(_LEASED, {"home": ABSENT})])
+    yield refused("collect", "of too much mail", envelopes=[_LEASED | {"envelope": bytes(32), "data": b""}] * 257)
+    yield taken("room", "with a later code", results=[{"problem": _PROBLEM | {"code": "a_later_code"}}])
+    yield taken("room", "with the longest detail", results=[{"problem": _PROBLEM | {"detail": "é" * 1000}}])
+    skew = {"code": "clock_skew", "server_time": NOW}
+    yield taken("submit", "with the relay's time", results=[{"problem": _PROBLEM | skew}])
+    yield refused("submit", "with no results", results=[])
+    yield refused("submit", "with too many results", results=[{}] * 257)
+    for what, changes in {
+        "no code": {"code": ABSENT},
+        "a code in upper case": {"code": "BUSY"},
+        "no detail": {"detail": ABSENT},
+        "too long a detail": {"detail": "a" * 1001},
+        "no word on retrying": {"retryable": ABSENT},
+    }.items():
+        yield refused("submit", f"with a problem that has {what}", results=[{"problem": changed(_PROBLEM, changes)}])
+    yield refused("probe", "with a negative time", time=-1)

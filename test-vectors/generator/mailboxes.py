@@ -1,0 +1,128 @@
+"""Vectors of what a relay does with requests, in `specs/relay.md`. The relay is Bob's, and Alice writes to him."""
+
+from itertools import count
+from typing import Any
+
+from generator.cast import ALICE, BOB, A, B, History
+from generator.lookups import serving
+from generator.relays import ARGUMENTS
+from generator.vector import Outcome, Vector, Vectors
+from generator.wire import DAY, NOW, Key, Map, encode, flipped, name_of, noise, sign
+
+_LEASE = 30
+_NONCES = count()
+
+
+def _envelope(label: str, key: Key = ALICE.keys["signing"], **changes: Any) -> bytes:
+    """A relay opens nothing, so any ciphertext will do."""
+    header = {"version": 1, "id": noise(label, 16), "created": NOW, "expires": NOW + DAY}
+    header |= {"sender": ALICE.principal, "sender_home": A.name, "sender_head": ALICE.head}
+    header |= {"recipient": BOB.principal, "recipient_home": B.name, "recipient_key": BOB.keys["encryption"].kid}
+    return sign("envelope", {"header": encode(header | changes), "ciphertext": b""}, key)
+
+
+_ONE, _TWO, _BRIEF = _envelope("one"), _envelope("two"), _envelope("brief", expires=NOW + 10)
+
+
+def _submit(*envelopes: bytes, after: int = 0) -> Map:
+    return {"operation": "submit", "data": encode({"envelopes": list(envelopes)}), "after": after}
+
+
+def proved(operation: str, by: History, after: int = 0, proof: Map | None = None, **arguments: Any) -> Map:
+    fields = {"operation": operation, "relay": B.name, "principal": by.principal, "home": by.place["home"]["domain"]}
+    fields |= {"arguments": encode(ARGUMENTS[operation] | arguments), "time": NOW + after}
+    key = by.keys["installation" if operation in ("collect", "acknowledge") else "signing"]
+    data = sign("proof", fields | {"nonce": noise(f"nonce {next(_NONCES)}", 16)} | (proof or {}), key)
+    return {"operation": operation, "data": data, "after": after}
+
+
+def _collect(by: History = BOB, **how: Any) -> Map:
+    return proved("collect", by, **{"wait": 0} | how)
+
+
+def _acknowledge(envelope: bytes, after: int = 0, **more: Any) -> Map:
+    return proved("acknowledge", BOB, after, envelopes=[{"envelope": name_of(envelope), **more}])
+
+
+def _status(envelope: bytes, by: History = ALICE, after: int = 0) -> Map:
+    return proved("status", by, after, envelopes=[name_of(envelope)])
+
+
+def _results(*results: Map | str) -> Map:
+    return {"results": [{"problem": each} if isinstance(each, str) else each for each in results]}
+
+
+def _receipt(state: str = "queued", after: int = 0, **more: Any) -> Map:
+    return {"state": state, "time": NOW + after, **more}
+
+
+def _handed(*envelopes: bytes, empty: bool = False) -> Map:
+    return {"envelopes": list(map(name_of, envelopes)), "empty": empty}
+
+
+def _vector(what: str, outcome: Outcome, *steps: Map, served: Map | None = None) -> Vector:
+    given = {"now": NOW, "domain": B.name, "lease": _LEASE, "served": served or serving({A: ALICE, B: BOB})}
+    return Vector("relay", what, given | {"steps": list(steps)}, outcome)
+
+
+def submissions() -> Vectors:
+    queued, one = _receipt(), _submit(_ONE)
+    yield _vector("submit", _results(queued), one)
+    yield _vector("submit again gets the first receipt", _results(queued), one, _collect(), _submit(_ONE, after=5))
+    other = _envelope("one", expires=NOW + 2 * DAY)
+    yield _vector("submit other bytes under an id", _results("envelope_conflict"), one, _submit(other))
+    faulty = _submit(flipped(_TWO, -40), _ONE, _envelope("old", created=NOW - 20, expires=NOW - 10), b"")
+    alone = _results("signature_invalid", queued, "envelope_expired", "cbor_malformed")
+    yield _vector("submit judges each envelope alone", alone, faulty)
+    elsewhere = _envelope("one", recipient=ALICE.principal, recipient_home=A.name)
+    yield _vector("submit for another relay", _results("envelope_misaddressed"), _submit(elsewhere))
+    yield _vector("submit from a domain that is down", _results("lookup_failed"), one, served=serving({B: BOB}))
+    suspended = serving({A: ALICE}) | serving({B: BOB}, suspended=True)
+    yield _vector("submit for a suspended name", _results("name_suspended"), one, served=suspended)
+    left = serving({A: ALICE, B: BOB.then(relay=A.name)})
+    yield _vector("submit for one who has left", _results("moved"), one, served=left)
+    crowd = [_envelope("one", sender_home=f"d{number}.example") for number in range(9)]
+    yield _vector("submit from too many domains", "request_too_large", _submit(*crowd))
+    yield _vector("room", _results({}), proved("room", ALICE, recipient=BOB.principal, home=B.name))
+    yield _vector("room at another relay", "envelope_misaddressed", proved("room", ALICE, home=A.name))
+
+
+def collections() -> Vectors:
+    both, taken = _submit(_ONE, _TWO), _collect()
+    yield _vector("collect nothing", _handed(empty=True), taken)
+    yield _vector("collect oldest first", _handed(_ONE, _TWO), both, _submit(_ONE), taken)
+    yield _vector("collect to a limit", _handed(_TWO), both, _collect(limit=1), taken)
+    yield _vector("collect while leased", _handed(), both, taken, _collect(after=_LEASE - 1))
+    yield _vector("collect a lapsed lease", _handed(_ONE, _TWO), both, taken, _collect(after=_LEASE))
+    yield _vector("collect and reclaim", _handed(_ONE, _TWO), both, taken, _collect(reclaim=True))
+    yield _vector("collect and skip a domain", _handed(), both, _collect(skip=[A.name]))
+    yield _vector("collect nothing expired", _handed(empty=True), _submit(_BRIEF), _collect(after=10))
+    yield _vector(
+        "collect nothing acknowledged", _handed(_TWO), both, taken, _acknowledge(_ONE), _collect(reclaim=True)
+    )
+    yield _vector("collect twice with one proof", "proof_replayed", taken, taken)
+    yield _vector("collect with no mailbox", "mailbox_unknown", _collect(ALICE))
+    yield _vector("collect with faulty arguments", "object_invalid", _collect(limit=0))
+    yield _vector("acknowledge", _results({}), both, taken, _acknowledge(_ONE))
+    yield _vector("acknowledge what was never leased", _results("envelope_unknown"), both, _acknowledge(_ONE))
+    yield _vector("acknowledge what never came", _results("envelope_unknown"), _acknowledge(_ONE))
+
+
+def states() -> Vectors:
+    sent, taken, status = _submit(_ONE, _BRIEF), _collect(after=1), _status(_ONE, after=20)
+    kept, rejected = _acknowledge(_ONE, 2), _acknowledge(_ONE, 3, reject="cbor_malformed")
+    yield _vector("state queued", _results(_receipt()), sent, status)
+    again = _collect(after=5, reclaim=True)
+    yield _vector(
+        "state collected since the first lease", _results(_receipt("collected", 1)), sent, taken, again, status
+    )
+    yield _vector(
+        "state acknowledged is final", _results(_receipt("acknowledged", 2)), sent, taken, kept, rejected, status
+    )
+    yield _vector(
+        "state rejected", _results(_receipt("rejected", 3, code="cbor_malformed")), sent, taken, rejected, status
+    )
+    expired = _results(_receipt("expired", 10))
+    yield _vector("state expired while queued", expired, sent, _status(_BRIEF, after=20))
+    yield _vector("state expired while collected", expired, sent, taken, _status(_BRIEF, after=20))
+    yield _vector("state is kept from others", _results("envelope_unknown"), sent, _status(_ONE, BOB))

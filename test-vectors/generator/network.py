@@ -1,0 +1,93 @@
+"""Vectors of "HTTP" in `specs/encoding.md`, and of "Discovery" and "Where requests may go" in `specs/domains.md`."""
+
+import json
+from typing import Any
+
+from generator.cast import A
+from generator.vector import Outcome, Vector, Vectors
+from generator.wire import ABSENT, NOW, changed
+
+_URL, _PLAIN, _PEER = "https://tidings.a.example/v1/descriptor", "http://node.a.example:7001", "http://node.a.example"
+_PUBLIC = "93.184.215.14"
+
+
+def well_known_files() -> Vectors:
+    def text(**changes: Any) -> bytes:
+        return json.dumps(changed({"authority": A.authority.kid.hex(), "descriptor": _URL}, changes)).encode()
+
+    for what, data in {
+        "sound": text(),
+        "with an unknown field": text(colour="red"),
+        "as an editor saves it": b"\xef\xbb\xbf" + text().replace(b", ", b",\r\n") + b"\r\n",
+    }.items():
+        yield Vector("discovery", what, {"data": data}, {"authority": A.authority.kid, "descriptor": _URL})
+    for what, data in {
+        "a web page": b"<html></html>",
+        "a list": b"[]",
+        "no authority": text(authority=ABSENT),
+        "authority in upper case": text(authority=A.authority.kid.hex().upper()),
+        "short authority": text(authority="00" * 31),
+        "no descriptor": text(descriptor=ABSENT),
+        "url with a query": text(descriptor=f"{_URL}?fresh"),
+    }.items():
+        yield Vector("discovery", what, {"data": data}, "response_invalid")
+
+
+def problems() -> Vectors:
+    def text(**changes: Any) -> bytes:
+        fields = {"status": 404, "code": "name_unknown", "detail": "Nobody here is named eve.", "retryable": False}
+        return json.dumps(changed(fields, changes)).encode()
+
+    def vector(what: str, status: int, data: bytes, outcome: Outcome) -> Vector:
+        return Vector("problem", what, {"status": status, "data": data}, outcome)
+
+    read = {"code": "name_unknown", "retryable": False, "server_time": None}
+    yield vector("sound", 404, text(), read)
+    yield vector("the status does not decide", 503, text(status=ABSENT), read)
+    for what, changes in {
+        "a later code": {"code": "a_later_code", "retryable": True},
+        "with the server's time": {"code": "clock_skew", "retryable": True, "server_time": NOW},
+    }.items():
+        yield vector(what, 400, text(status=400, **changes), read | changes)
+    yield vector("a redirect", 307, text(), "redirect_refused")
+    yield vector("a proxy's limit", 413, b"<html>Too large</html>", "request_too_large")
+    yield vector("a proxy's page", 502, b"<html>Bad gateway</html>", "response_invalid")
+    yield vector("no content", 204, b"", "response_invalid")
+    yield vector("no word on retrying", 404, text(retryable=ABSENT), "response_invalid")
+    yield vector("code in upper case", 404, text(code="NAME_UNKNOWN"), "response_invalid")
+
+
+def reach() -> Vectors:
+    def vector(what: str, outcome: Outcome, *addresses: str, url: str = _URL, **more: Any) -> Vector:
+        return Vector(
+            "reach", what, {"url": url, "addresses": addresses, "peer": None, "listed": False} | more, outcome
+        )
+
+    refused = "address_refused"
+    yield vector("public", {}, _PUBLIC, "2606:4700:4700::1111")
+    yield vector("public behind nat64", {}, f"64:ff9b::{_PUBLIC}")
+    yield vector("one address of several is private", refused, _PUBLIC, "10.0.0.1")
+    for what, address in {
+        "loopback": "127.0.0.1",
+        "unspecified": "0.0.0.0",
+        "private": "192.168.1.1",
+        "shared": "100.64.0.1",
+        "link-local": "169.254.0.1",
+        "documentation": "203.0.113.1",
+        "multicast": "224.0.0.1",
+        "ipv6 loopback": "::1",
+        "unique local": "fd00::1",
+        "ipv4-mapped": f"::ffff:{_PUBLIC}",
+        "private behind nat64": "64:ff9b::10.0.0.1",
+        "6to4": "2002:a00:1::1",
+        "teredo": "2001:0:a00:1::1",
+    }.items():
+        yield vector(what, refused, address)
+    yield vector("plain http", refused, _PUBLIC, url=_PLAIN)
+    yield vector("url with a user", refused, _PUBLIC, url="https://me@tidings.a.example")
+    yield vector("peer by plain http", {}, "10.0.0.1", url=_PLAIN, peer=_PEER)
+    yield vector("peer by https at any address", {}, "10.0.0.1", _PUBLIC, url="https://node.a.example", peer=_PEER)
+    yield vector("peer by plain http in public", refused, _PUBLIC, url=_PLAIN, peer=_PEER)
+    yield vector("peer names another private host", refused, "10.0.0.1", peer=_PEER)
+    yield vector("listed peer", {}, _PUBLIC, peer=_PEER, listed=True)
+    yield vector("not listed", "domain_unlisted", _PUBLIC, listed=True)

@@ -1,0 +1,60 @@
+// The bodies of requests and answers: specs/directory.md, specs/transparency.md#the-log and specs/relay.md.
+
+import { COLLECT_WAIT, LOG_PAGE, REQUEST_ENVELOPES } from './limits.js';
+import { ATTESTED, PREFIX } from './log.js';
+import { refusingAs } from './refusal.js';
+import {
+  bool, bytes, code, codePoints, domain, hash, list, map, name, optional, range, read, time, together, uint, where,
+} from './schema.js';
+
+const seen = optional(list(uint, 0, 2));
+const known = { head: optional(hash), seen };
+const entries = list(bytes, 1);
+const wait = range(0, COLLECT_WAIT);
+const batch = (type) => list(type, 1, REQUEST_ENVELOPES);
+
+const REQUESTS = {
+  lookup: where(
+    map({ name: optional(name), principal: optional(hash), ...known }),
+    (lookup) => !together(lookup.name, lookup.principal),
+  ),
+  vet: map({ name, secret: hash, principal: hash }),
+  register: map({ name, secret: hash, entries, claim: bytes, ...known }),
+  append: map({ principal: hash, entries, ...known }),
+  reinstate: map({ attestation: bytes, entries, ...known }),
+  log: map({ seen, start: optional(uint) }),
+  submit: map({ envelopes: batch(bytes) }),
+  collect: map({ limit: range(1, REQUEST_ENVELOPES), wait, reclaim: bool, skip: list(domain, 0, 128) }),
+  acknowledge: map({ envelopes: batch(map({ envelope: hash, reject: optional(code) })) }),
+  status: map({ envelopes: batch(hash) }),
+  room: map({ recipient: hash, home: domain }),
+  probe: map({ port: uint, wait: optional(wait), padding: optional(bytes), home: optional(domain) }),
+};
+
+export const PROBLEM = map({ code, detail: codePoints(0, 1_000), retryable: bool, server_time: optional(time) });
+const RESULTS = map({ results: batch(map({ receipt: optional(bytes), problem: optional(PROBLEM) })) });
+
+const ANSWERS = {
+  lookup: ATTESTED,
+  vet: map({}),
+  register: ATTESTED,
+  append: ATTESTED,
+  reinstate: ATTESTED,
+  log: map({ checkpoint: bytes, prefixes: list(PREFIX, 0, 3), leaves: list(bytes, 0, LOG_PAGE) }),
+  submit: RESULTS,
+  collect: map({
+    envelopes: list(map({ envelope: hash, home: domain, data: bytes }), 0, REQUEST_ENVELOPES),
+    lease: uint,
+    empty: optional(bool),
+  }),
+  acknowledge: RESULTS,
+  status: RESULTS,
+  room: RESULTS,
+  probe: map({ time, direct: bool }),
+};
+
+/** Reads the body of a request, or the `arguments` of a proof. */
+export const readRequest = (operation, data) => read(REQUESTS[operation], data);
+
+/** Reads the body of an answer with status 200. */
+export const readAnswer = (operation, data) => refusingAs('response_invalid', () => read(ANSWERS[operation], data));

@@ -1,0 +1,151 @@
+// What a directory does with requests: specs/directory.md. It keeps all in memory, and has no rates and no operator.
+
+import { verifyAttestation } from './attestations.js';
+import { readRequest } from './bodies.js';
+import { hex, same } from './bytes.js';
+import { encode } from './cbor.js';
+import { inLineage } from './descriptors.js';
+import { isMove, readEntry } from './entries.js';
+import { hasEntry, headOf, isRecovery, judgeHistory, principalOf, verifyByPrincipal } from './histories.js';
+import { LOG_PAGE } from './limits.js';
+import { subjectOfName } from './log.js';
+import { check } from './refusal.js';
+import { domain, hash, map, name, read } from './schema.js';
+import { parseSigned, sign } from './signatures.js';
+
+const CLAIM = map({ domain, name, head: hash });
+
+export class Directory {
+  #histories = new Map(); // principal: history
+  #names = new Map(); // name: {principal, changed}; a released name has no principal
+  #leaves = [];
+
+  /** `secret` is the private attestation key, and each invite is `{name, secret, expires}`. */
+  constructor(descriptor, secret, invites) {
+    Object.assign(this, { descriptor, secret, invites });
+  }
+
+  /** Gives what the answer would say, without its signatures and proofs. */
+  answer(operation, data, now) {
+    return this[operation](readRequest(operation, data), now);
+  }
+
+  vet(request, now) {
+    this.#usableInvite(request, request.principal, now);
+    return {};
+  }
+
+  register(request, now) {
+    const principal = readEntry(request.entries[0]).name;
+    const invite = this.#usableInvite(request, principal, now); // 1
+    const history = judgeHistory(this.#historyOf(principal), request.entries, now); // 2
+    const signed = parseSigned('claim', request.claim);
+    const { home, name: head } = headOf(history);
+    const isHome = home?.domain === this.descriptor.domain && inLineage(this.descriptor, home.authority);
+    check(isHome, 'attestation_not_home'); // 3
+    verifyByPrincipal(signed, history, 'root'); // 4
+    const claim = read(CLAIM, signed.payload);
+    check(claim.domain === home.domain && claim.name === request.name && claim.head.equals(head), 'claim_invalid'); // 5
+    this.#store(history);
+    invite.usedBy = principal;
+    this.#bind(request.name, principal, now);
+    return this.#attested(principal, request);
+  }
+
+  append(request, now) {
+    const stored = this.#historyOf(request.principal);
+    check(stored.length > 0, 'principal_unknown');
+    const last = readEntry(request.entries.at(-1));
+    if (!hasEntry(stored, last.name)) {
+      const run = isRecovery(last) ? request.entries : [this.#swapped(stored, request.entries, now)];
+      this.#store(judgeHistory(stored, run, now));
+    }
+    return this.#attested(request.principal, request);
+  }
+
+  reinstate(request, now) {
+    const attestation = verifyAttestation(request.attestation, this.descriptor);
+    const { generation, principal, head, name: attested, time } = attestation;
+    check(generation < this.descriptor.generation, 'not_restored');
+    if (!hasEntry(this.#historyOf(principal), head)) {
+      const history = judgeHistory(this.#historyOf(principal), request.entries, now);
+      check(principalOf(history).equals(principal) && headOf(history).name.equals(head), 'attestation_mismatch');
+      this.#store(history);
+    }
+    const isLater = (each) => this.#names.get(each)?.changed >= time;
+    if (attested && !isLater(attested) && !isLater(this.#nameOf(principal))) this.#bind(attested, principal, time);
+    return this.#attested(principal, request);
+  }
+
+  lookup(request) {
+    const principal = request.principal ?? this.#holderOf(request.name);
+    check(principal, 'name_unknown');
+    check(this.#historyOf(principal).length > 0, 'principal_unknown');
+    return this.#attested(principal, request);
+  }
+
+  log({ seen = [], start }) {
+    const leaves = start === undefined ? [] : this.#leaves.slice(start, start + LOG_PAGE);
+    return { ...this.#logged(leaves.length > 0 ? [...seen, start + leaves.length] : seen), leaves };
+  }
+
+  #historyOf = (principal) => this.#histories.get(hex(principal)) ?? [];
+
+  #holderOf = (wanted) => this.#names.get(wanted)?.principal;
+
+  #nameOf = (principal) => [...this.#names.keys()].find((each) => same(this.#holderOf(each), principal));
+
+  #usableInvite({ name: wanted, secret }, principal, now) {
+    const invite = this.invites.find((each) => each.name === wanted && each.secret.equals(secret));
+    check(invite, 'invite_invalid');
+    const holder = this.#holderOf(wanted);
+    if (invite.usedBy) check(invite.usedBy.equals(principal) && same(holder, principal), 'invite_used');
+    else check(now <= invite.expires, 'invite_expired');
+    check(!holder || holder.equals(principal), 'name_taken');
+    return invite;
+  }
+
+  /** The compare-and-swap. Gives the one bundle, with this domain's acceptance if it is a move. */
+  #swapped(stored, [data, ...more], now) {
+    const [entry, head] = [readEntry(data), headOf(stored)];
+    check(more.length === 0 && same(entry.previous, head.name), 'head_conflict');
+    check(head.home?.domain === this.descriptor.domain, 'moved');
+    if (!entry.home || !isMove(entry, head)) return data;
+    const acceptance = sign('acceptance', encode({ entry: entry.name, time: now }), this.secret);
+    return encode({ ...entry.bundle, acceptance, descriptor: this.descriptor.data });
+  }
+
+  #store(history) {
+    const principal = principalOf(history);
+    for (const entry of history) {
+      if (!hasEntry(this.#historyOf(principal), entry.name)) this.#write('entry', principal, entry.name);
+    }
+    this.#histories.set(hex(principal), history);
+  }
+
+  #bind(wanted, principal, changed) {
+    if (same(this.#holderOf(wanted), principal)) return;
+    for (const displaced of [this.#nameOf(principal), wanted].filter(this.#holderOf)) {
+      this.#write('release', this.#holderOf(displaced), subjectOfName(this.descriptor.domain, displaced));
+      this.#names.set(displaced, { changed });
+    }
+    this.#write('bind', principal, subjectOfName(this.descriptor.domain, wanted));
+    this.#names.set(wanted, { principal, changed });
+  }
+
+  #write(kind, principal, subject) {
+    this.#leaves.push(encode({ kind, principal, subject }));
+  }
+
+  #logged(sizes) {
+    const size = this.#leaves.length;
+    return { size, prefixes: [...new Set(sizes)].filter((each) => each > 0 && each <= size).sort((a, b) => a - b) };
+  }
+
+  #attested(principal, { head, seen = [] }) {
+    const history = this.#historyOf(principal);
+    const known = history.findIndex((entry) => same(entry.name, head)) + 1;
+    const said = { head: headOf(history).name, name: this.#nameOf(principal), entries: history.length - known };
+    return { ...this.#logged(seen), ...said };
+  }
+}

@@ -1,0 +1,117 @@
+// What a relay does with requests: specs/relay.md. It keeps all in memory, never waits, and has no quotas.
+
+import { readRequest } from './bodies.js';
+import { hex } from './bytes.js';
+import { authenticateEnvelope, readEnvelope } from './envelopes.js';
+import { headOf } from './histories.js';
+import { kidOf } from './keys.js';
+import { REQUEST_DOMAINS } from './limits.js';
+import { judgeProof, readProof } from './proofs.js';
+import { check, codeOf, refuse } from './refusal.js';
+
+const WAITING = ['queued', 'collected'];
+
+/** Gives an item's result, or the problem that it met. */
+const resultOf = (work) => (async () => work())().catch((error) => ({ problem: codeOf(error) }));
+
+export class Relay {
+  #rows = []; // {name, header, home, queued, receipt: {state, time, code}, lease: {kid, ends}}, oldest first
+  #nonces = new Set();
+
+  /** `identify(principal, home)` gives an identity on a fresh attestation. */
+  constructor(domain, leaseSeconds, identify) {
+    Object.assign(this, { domain, leaseSeconds, identify });
+  }
+
+  /** Gives what the answer would say, without its signatures. */
+  async answer(operation, data, now) {
+    for (const row of this.#rows) if (now >= row.header.expires) this.#end(row, 'expired', row.header.expires);
+    if (operation === 'submit') return this.submit(readRequest(operation, data), now);
+    const proof = readProof(data, operation, this.domain, now); // 1 to 3
+    const prover = await this.#lookUp(proof.principal, proof.home);
+    judgeProof(proof, prover, now); // 4
+    if (['collect', 'acknowledge'].includes(operation)) check(this.#hasNamedUs(prover), 'mailbox_unknown');
+    const request = readRequest(operation, proof.arguments);
+    const nonce = hex(proof.principal) + hex(proof.nonce);
+    check(!this.#nonces.has(nonce), 'proof_replayed'); // 5
+    this.#nonces.add(nonce);
+    return this[operation](request, { ...prover, proof }, now);
+  }
+
+  async submit({ envelopes }, now) {
+    const read = await Promise.all(envelopes.map((data) => resultOf(() => readEnvelope(data))));
+    const homes = new Set(read.flatMap(({ header }) => header?.sender_home ?? []));
+    check(homes.size <= REQUEST_DOMAINS, 'request_too_large');
+    const results = [];
+    for (const each of read) results.push(each.problem ? each : await resultOf(() => this.#queue(each, now)));
+    return { results };
+  }
+
+  collect({ limit, reclaim, skip }, { principal, history, proof: { signed: { kid } } }, now) {
+    const mailbox = this.#rows.filter(({ header }) => header.recipient.equals(principal));
+    const waiting = mailbox.filter(({ receipt }) => WAITING.includes(receipt.state));
+    const isHeld = ({ lease }) =>
+      now < lease?.ends &&
+      headOf(history).keys.some((key) => kidOf(key).equals(lease.kid)) &&
+      !(reclaim && kid.equals(lease.kid));
+    const handed = waiting.filter((row) => !isHeld(row) && !skip.includes(row.home)).slice(0, limit);
+    for (const row of handed) {
+      if (!row.lease) row.receipt = { state: 'collected', time: now };
+      row.lease = { kid, ends: now + this.leaseSeconds };
+    }
+    return { envelopes: handed.map(({ name }) => name), empty: waiting.length + skip.length === 0 };
+  }
+
+  acknowledge({ envelopes }, { principal }, now) {
+    const results = envelopes.map(({ envelope, reject }) => {
+      const row = this.#find(envelope, 'recipient', principal);
+      if (!row?.lease) return { problem: 'envelope_unknown' };
+      this.#end(row, reject ? 'rejected' : 'acknowledged', now, reject);
+      return {};
+    });
+    return { results };
+  }
+
+  status({ envelopes }, { principal }) {
+    const receiptOf = (name) => this.#find(name, 'sender', principal)?.receipt ?? { problem: 'envelope_unknown' };
+    return { results: envelopes.map(receiptOf) };
+  }
+
+  async room({ recipient, home }) {
+    await this.#checkMailbox(recipient, home);
+    return { results: [{}] };
+  }
+
+  async #queue(envelope, now) {
+    const { name, header } = envelope;
+    const { home } = await authenticateEnvelope(envelope, () => this.#lookUp(header.sender, header.sender_home), now);
+    await this.#checkMailbox(header.recipient, header.recipient_home);
+    let row = this.#rows.find((each) => each.header.sender.equals(header.sender) && each.header.id.equals(header.id));
+    const queued = { state: 'queued', time: now };
+    if (!row) this.#rows.push((row = { name, header, home, queued, receipt: queued }));
+    check(row.name.equals(name), 'envelope_conflict');
+    return row.queued;
+  }
+
+  async #checkMailbox(principal, home) {
+    check(home === this.domain, 'envelope_misaddressed');
+    const recipient = await this.#lookUp(principal, home);
+    check(this.#hasNamedUs(recipient), 'envelope_misaddressed');
+    check(recipient.relay === this.domain && recipient.home === this.domain, 'moved');
+    check(!recipient.suspended, 'name_suspended');
+  }
+
+  #lookUp(principal, home) {
+    return this.identify(principal, home).catch((error) => refuse('lookup_failed', codeOf(error)));
+  }
+
+  #hasNamedUs = ({ history }) => history.some(({ relay }) => relay === this.domain);
+
+  #find(name, party, principal) {
+    return this.#rows.find((row) => row.name.equals(name) && row.header[party].equals(principal));
+  }
+
+  #end(row, state, time, code) {
+    if (WAITING.includes(row.receipt.state)) row.receipt = { state, time, ...(code && { code }) };
+  }
+}

@@ -1,0 +1,107 @@
+"""The `directory` and `relay` operations: this implementation's daemons, in a temporary folder and with no listener."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from directory import histories, name_bindings, transparency_log
+from directory.daemon import Directory
+from directory.notary import Notary
+from directory.settings import DirectorySettings
+from federation.client.network import Network
+from federation.core import cose
+from federation.core.attestation import Attestation
+from federation.core.checkpoints import Checkpoint
+from federation.core.errors import TidingsError
+from federation.core.ids import digest
+from federation.core.keys import PrivateKey
+from federation.core.receipts import Receipt
+from federation.core.requests import Attested, Collected, Logged, LogPage, Result, Results
+from federation.core.wire import Wire
+from federation.keyring import Keyring
+from federation.service.serving import CLIENT, Requester
+from federation.service.sql import once
+from federation.service.sqlite_store import Sqlite
+from relay import mailboxes
+from relay.daemon import Relay
+from relay.settings import RelaySettings
+from tidings.conformance.given import Given, Json, dated
+from tidings.conformance.network import Scripted
+
+_UNLIMITED = DirectorySettings(appends_per_second=1000)
+
+
+def directory(given: Given) -> Json:
+    return _last_outcome(given, _empty_directory)
+
+
+def relay(given: Given) -> Json:
+    return _last_outcome(given, _empty_relay)
+
+
+def _empty_directory(folder: Path, given: Given) -> Directory:
+    descriptor, keys = given.descriptor(), Keyring(folder / "keys.json", "attestation")
+    keys.save([PrivateKey("attestation", given.data("seed"))])
+    with once(store := Sqlite(folder / "directory.db", histories.SCHEMA)) as db:
+        transparency_log.begin(db, descriptor.domain, descriptor.fields.generation)
+        for invite in map(Given, given["invites"]):
+            made = name_bindings.invite(db, invite["name"], invite["expires"])
+            sql = "UPDATE invites SET secret_hash = ? WHERE secret_hash = ?"
+            db.execute(sql, (digest(invite.data("secret")), digest(made)))
+    return Directory(store, Notary(keys, lambda: descriptor, list, _UNLIMITED.fresh_seconds), _UNLIMITED)
+
+
+def _empty_relay(folder: Path, given: Given) -> Relay:
+    key, store = PrivateKey.generate("receipt"), Sqlite(folder / "relay.db", mailboxes.SCHEMA)
+    made = Relay(given["domain"], store, lambda _: key, RelaySettings(lease_seconds=given["lease"]), Network)
+    made._resolver.domains.http = Scripted(given["served"])
+    CLIENT.set(Requester("", 0))
+    return made
+
+
+def _last_outcome(given: Given, start: Callable[[Path, Given], Directory | Relay]) -> Json:
+    """Answer each request in turn, as a daemon that starts empty, and give what the last answer says."""
+
+    async def answer(daemon: Directory | Relay, step: Given) -> Json:
+        with dated(given["now"] + step.fields.get("after", 0)):
+            return _said(await getattr(daemon, step["operation"])(step.data()))
+
+    async def answer_all(folder: Path) -> Json:
+        daemon, (*earlier, last) = start(folder, given), map(Given, given["steps"])
+        try:
+            for step in earlier:
+                with suppress(TidingsError):
+                    await answer(daemon, step)
+            return await answer(daemon, last)
+        finally:
+            await daemon.close()
+
+    with TemporaryDirectory() as folder:
+        return asyncio.run(answer_all(Path(folder)))
+
+
+def _said(answer: Wire) -> Json:
+    said: Json = {}
+    if isinstance(answer, Logged):
+        prefixes = sorted({each.size for each in answer.prefixes})
+        said = {"size": Checkpoint.parse(answer.checkpoint).size, "prefixes": prefixes}
+    match answer:
+        case LogPage():
+            said["leaves"] = answer.leaves
+        case Attested():
+            attested = Attestation.peek(answer.attestation)
+            said |= {"head": attested.head, "name": attested.name, "entries": len(answer.entries)}
+        case Collected():
+            said = {"envelopes": [each.envelope for each in answer.envelopes], "empty": answer.empty}
+        case Results():
+            said = {"results": list(map(_result, answer.results))}
+    return said
+
+
+def _result(result: Result) -> Json:
+    if result.receipt:
+        receipt = Receipt.decode(cose.parse("receipt", result.receipt).payload)
+        return receipt.model_dump(include={"state", "time", "code"}, exclude_none=True)
+    return {"problem": result.problem.code} if result.problem else {}

@@ -1,0 +1,50 @@
+"""The input of a vector's operation, read as the library's own types."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from federation import clock
+from federation.core.attestation import TrustedIdentity, judge_attestation
+from federation.core.descriptor import TrustedDescriptor, judge_descriptor
+from federation.core.history import TrustedHistory, reread_history
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Given:
+    """An operation's input, or a part of it."""
+
+    fields: Json
+
+    def __getitem__(self, name: str) -> Any:
+        return self.fields[name]
+
+    def data(self, name: str = "data") -> bytes:
+        return bytes.fromhex(self[name])
+
+    def each(self, name: str) -> list[bytes]:
+        return [bytes.fromhex(text) for text in self[name]]
+
+    def descriptor(self, name: str = "descriptor") -> TrustedDescriptor:
+        return judge_descriptor(self.data(name), self["domain"])
+
+    def history(self, name: str = "history") -> TrustedHistory:
+        return reread_history(self.each(name))
+
+    def identity(self, name: str) -> TrustedIdentity:
+        part = Given(self[name])
+        judged = part.fields.get("judged", self["now"])
+        return judge_attestation(part.data("attestation"), part.descriptor(), part.history(), judged)
+
+
+@contextmanager
+def dated(now: int) -> Iterator[None]:
+    """Hold this process's date at a vector's `now`, for code that reads the clock itself."""
+    running, clock.exact = clock.exact, lambda: now
+    try:
+        yield
+    finally:
+        clock.exact = running
