@@ -16,7 +16,9 @@ from generator import (
     misconduct,
     network,
     relays,
+    standings,
     units,
+    versions,
 )
 
 _GROUPS = (
@@ -28,6 +30,7 @@ _GROUPS = (
     *(misconduct.of_logs, misconduct.of_histories, misconduct.of_names),
     *(envelopes.seals, envelopes.headers, envelopes.senders, envelopes.contents),
     *(units.kinds, units.forms, units.parties, units.chunks, units.causes, units.admissions),
+    *(versions.versions, versions.equivocations, standings.reinstatements, standings.reminders),
     *(relays.receipts, relays.proofs),
     *(bodies.directory_requests, bodies.relay_requests, bodies.answers),
     *(network.well_known_files, network.problems, network.reach),

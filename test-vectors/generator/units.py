@@ -4,7 +4,7 @@ from typing import Any
 
 from generator.cast import ALICE, BOB, MALLORY, History
 from generator.vector import Vector, Vectors
-from generator.wire import ABSENT, NOW, Key, Map, changed, encode, flipped, name_of, noise, sha256, sign
+from generator.wire import ABSENT, NOW, Key, Map, changed, encode, flipped, name_of, noise, record_id, sha256, sign
 
 _CHUNK = 458_752
 _HASH, _FILLER = noise("a hash"), bytes(32)
@@ -44,19 +44,21 @@ def message(**changes: Any) -> Map:
     return unit("message", **changes)
 
 
-def _vector(what: str, fields: Any, error: str | None = None, by: History = ALICE, key: Key | None = None) -> Vector:
+def unit_vector(
+    what: str, fields: Any, error: str | None = None, by: History = ALICE, key: Key | None = None
+) -> Vector:
     data = sign("unit", fields, key or by.keys["signing"])
     given = {"data": data, "history": by.bundles, "receiver": BOB.principal, "addresses": ["bob@b.example"]}
     if error:
         return Vector("unit", what, given, error)
     salt = fields["salt"] if fields["kind"] == "message" else fields.get("record_salt")
-    id_ = salt and sha256(encode(["tidings/1 record", ALICE.principal, salt]))
+    id_ = salt and record_id(ALICE.principal, salt)
     return Vector("unit", what, given, {"name": name_of(data), "kind": fields["kind"], "id": id_})
 
 
 def kinds() -> Vectors:
     for kind in _OWN:
-        yield _vector(kind, unit(kind))
+        yield unit_vector(kind, unit(kind))
     standing = _STANDING | {
         "state": "superseded",
         "successors": [_HASH],
@@ -98,7 +100,7 @@ def kinds() -> Vectors:
         "declined": unit("evidence", state="declined", reference=ABSENT, reason="No stock."),
         "verified": unit("closure", verdict="verified", evidence=_HASH, reason="As asked."),
     }.items():
-        yield _vector(what, fields)
+        yield unit_vector(what, fields)
 
 
 def forms() -> Vectors:
@@ -145,27 +147,31 @@ def forms() -> Vectors:
         "satisfied without a reference": unit("evidence", reference=ABSENT),
         "another's work as evidence": unit("evidence", reference=_REFERENCE | {"authority": MALLORY.principal}),
     }.items():
-        yield _vector(what, fields, "object_invalid")
-    yield _vector("unknown kind", message(kind="poll"), "unit_unsupported")
-    yield _vector("requires before kind", message(requires=["polls"], kind="poll"), "capability_unsupported")
-    yield _vector("requires a number", message(requires=["payments", 1]), "object_invalid")
-    yield _vector("requires a capability", message(requires=["payments"]), "capability_unsupported")
+        yield unit_vector(what, fields, "object_invalid")
+    yield unit_vector("unknown kind", message(kind="poll"), "unit_unsupported")
+    yield unit_vector("requires before kind", message(requires=["polls"], kind="poll"), "capability_unsupported")
+    yield unit_vector("requires a number", message(requires=["payments", 1]), "object_invalid")
+    yield unit_vector("requires a capability", message(requires=["payments"]), "capability_unsupported")
 
 
 def parties() -> Vectors:
     recovered, other = ALICE.reset("recover"), {"principal": MALLORY.principal}
-    yield _vector("addressed by address", message(audience=[other, {"address": "bob@b.example"}]))
-    yield _vector("address is only a label", message(audience=[{"address": "x@c.example", "principal": BOB.principal}]))
-    yield _vector("order after a recovery", unit("closure", order=[1, 2, 0]), by=recovered)
-    yield _vector("order of an overridden branch", unit("closure", order=[0, 9, 0]), by=recovered)
-    yield _vector("signed by another key", message(), "key_unknown", key=MALLORY.keys["signing"])
-    sound = _vector("forged", message(), "signature_invalid")
+    yield unit_vector("addressed by address", message(audience=[other, {"address": "bob@b.example"}]))
+    yield unit_vector(
+        "address is only a label", message(audience=[{"address": "x@c.example", "principal": BOB.principal}])
+    )
+    yield unit_vector("order after a recovery", unit("closure", order=[1, 2, 0]), by=recovered)
+    yield unit_vector("order of an overridden branch", unit("closure", order=[0, 9, 0]), by=recovered)
+    yield unit_vector("signed by another key", message(), "key_unknown", key=MALLORY.keys["signing"])
+    sound = unit_vector("forged", message(), "signature_invalid")
     yield Vector("unit", "forged", sound.input | {"data": flipped(sound.input["data"], -40)}, sound.outcome)
-    yield _vector("another's words", message(), "unit_wrong_author", by=MALLORY)
-    yield _vector("for another address", message(audience=[{"address": "eve@b.example"}]), "unit_wrong_audience")
-    yield _vector("for another holder", message(audience=[other | {"address": "bob@b.example"}]), "unit_wrong_audience")
-    yield _vector("order past the position", unit("closure", order=[0, 2, 0]), "object_invalid")
-    yield _vector("order past the recoveries", unit("closure", order=[1, 0, 0]), "object_invalid")
+    yield unit_vector("another's words", message(), "unit_wrong_author", by=MALLORY)
+    yield unit_vector("for another address", message(audience=[{"address": "eve@b.example"}]), "unit_wrong_audience")
+    yield unit_vector(
+        "for another holder", message(audience=[other | {"address": "bob@b.example"}]), "unit_wrong_audience"
+    )
+    yield unit_vector("order past the position", unit("closure", order=[0, 2, 0]), "object_invalid")
+    yield unit_vector("order past the recoveries", unit("closure", order=[1, 0, 0]), "object_invalid")
 
 
 def chunks() -> Vectors:

@@ -121,3 +121,7 @@ def signed_again(signed: bytes, key: Key) -> bytes:
 
 def name_of(signed: bytes) -> bytes:
     return sha256(cbor2.loads(signed)[2])
+
+
+def record_id(author: bytes, salt: bytes) -> bytes:
+    return sha256(encode(["tidings/1 record", author, salt]))

@@ -13,6 +13,7 @@ import { judgeCheckpoint } from './lib/checkpoints.js';
 import { judgeDescriptor } from './lib/descriptors.js';
 import { Directory } from './lib/directory.js';
 import { authenticateEnvelope, openEnvelope, readEnvelope, sealEnvelope } from './lib/envelopes.js';
+import { judgeEquivocation } from './lib/equivocation.js';
 import { headOf, judgeHistory, principalOf, readHistory } from './lib/histories.js';
 import { parseInvite } from './lib/invites.js';
 import { readProblem, readWellKnown } from './lib/json.js';
@@ -28,7 +29,8 @@ import { check, codeOf } from './lib/refusal.js';
 import { Relay } from './lib/relay.js';
 import { read } from './lib/schema.js';
 import { cidOf, parseSigned, verify } from './lib/signatures.js';
-import { judgeUnit, standingAnswer } from './lib/units.js';
+import { judgeReminder, judgeUnit, standingAnswer } from './lib/units.js';
+import { versionOf } from './lib/versions.js';
 
 const descriptorOf = ({ descriptor, domain }) => judgeDescriptor(unhex(descriptor), domain);
 const partOf = (type, data) => type(decode(unhex(data)));
@@ -163,7 +165,16 @@ const OPERATIONS = {
     return { id: attachmentId(unhex(input.author), attachment) };
   },
 
-  cause: ({ version, what, basis }) => ({ cause: causeOf(unhex(version), what, basis && unhex(basis)) }),
+  version: ({ salt, ...words }) => ({ version: versionOf(unhex(salt), words) }),
+
+  equivocation: ({ data }) => judgeEquivocation(unhex(data)),
+
+  cause: ({ version, what, basis, reinstated }) => ({ cause: causeOf(unhex(version), what, unhex(basis), reinstated) }),
+
+  reminder({ data, history, asker, address }) {
+    const { name, kind } = judgeReminder(unhex(data), historyOf(history), unhex(asker), address);
+    return { name, kind };
+  },
 
   receipt(input) {
     const { state, time } = judgeReceipt(unhex(input.data), descriptorOf(input), unhex(input.envelope));

@@ -142,7 +142,9 @@ def test_inspect_knows_every_layer_of_the_accepted_vectors():
     faulty_inside = ("signature/", "relay/submit-judges")
     sound = (each for each in VECTORS if "result" in each and not each["name"].startswith(faulty_inside))
     for rule, data in {layer for each in sound for layer in layers(each)}:
-        if rule not in (*cose.SIGNERS, "sealed", "protected") and (rule == "sign1" or cbor2.loads(data).keys() - {"colour"}):
+        if rule not in (*cose.SIGNERS, "sealed", "protected") and (
+            rule == "sign1" or cbor2.loads(data).keys() - {"colour"}
+        ):
             found = explain(data)
             assert (found["kind"], faults(found)) == (sign1(data)[0] if rule == "sign1" else rule, [])
 

@@ -16,6 +16,7 @@ from federation.core.checkpoints import Checkpoint
 from federation.core.descriptor import Descriptor, Handover, WellKnown, judge_descriptor
 from federation.core.entries import Acceptance, Consent, Entry, EntryBundle
 from federation.core.envelope import Contents, Header, parse_envelope
+from federation.core.equivocation import Equivocation
 from federation.core.errors import Code, TidingsError
 from federation.core.ids import cid
 from federation.core.invite import Invite
@@ -50,6 +51,7 @@ _UNSIGNED: dict[str, type[Part]] = {
     "inclusion": Inclusion,
     "prefix": Prefix,
     "misconduct": Misconduct,
+    "equivocation": Equivocation,
     "attachment": Attachment,
     "log": requests.ReadLog,
     "log-page": requests.LogPage,
@@ -69,6 +71,8 @@ _HOLDS_OBJECTS = {
     "bundle": "entry consent acceptance descriptor",
     "contents": "units checkpoints",
     "misconduct": "descriptor checkpoints attestations histories leaf",
+    "equivocation": "exhibits.unit exhibits.history",
+    "unit": "proof",
     "log-page": "checkpoint leaves",
     "register": "entries claim",
     "append": "entries",

@@ -6,11 +6,13 @@ from collections.abc import Callable
 from functools import cache, partial
 from importlib import import_module
 
-from federation.core import answers, cbor, cose, envelope, limits, names, parts
+from federation.core import answers, cbor, cose, envelope, limits, names, parts, units
 from federation.core.attestation import Attestation, judge_pointer
 from federation.core.checkpoints import Checkpoint, judge_checkpoint
+from federation.core.commitments import Wording
 from federation.core.descriptor import judge_descriptor
 from federation.core.entries import Domicile
+from federation.core.equivocation import Equivocation, judge_equivocation
 from federation.core.errors import Code, TidingsError
 from federation.core.history import judge_history
 from federation.core.ids import cid, digest
@@ -172,7 +174,24 @@ def _chunk(given: Given) -> Json:
 
 @_operation
 def _cause(given: Given) -> Json:
-    return {"cause": parts.cause(given.data("version"), given["what"], given.data("basis"))}
+    reinstated = parts.sortable(given.fields.get("reinstated", ()))
+    return {"cause": parts.cause(given.data("version"), given["what"], given.data("basis"), reinstated)}
+
+
+@_operation
+def _version(given: Given) -> Json:
+    return {"version": Wording.read(given.fields).version(given.data("salt"))}
+
+
+@_operation
+def _equivocation(given: Given) -> Json:
+    return vars(judge_equivocation(Equivocation.decode(given.data())))
+
+
+@_operation
+def _reminder(given: Given) -> Json:
+    content = units.judge_proof(given.data(), given.history(), given.data("asker"), given["address"])
+    return {"name": cose.parse("unit", given.data()).name, "kind": content.kind}
 
 
 @_operation
@@ -227,8 +246,8 @@ def _loaded_late(module: str, *operations: str) -> None:
     OPERATIONS.update({operation: partial(do, operation) for operation in operations})
 
 
-_loaded_late("network", "discovery", "problem", "reach", "lookup")
-_loaded_late("daemons", "directory", "relay")
+_loaded_late("scripted_network", "discovery", "problem", "reach", "lookup")
+_loaded_late("scripted_daemons", "directory", "relay")
 
 
 @cache

@@ -22,6 +22,7 @@ export const ATTACHMENT = where(
   map({ name: codePoints(1, 255), size: range(0, ATTACHMENT_BYTES), digest: hash, salt: random, chunks: list(hash) }),
   ({ size, chunks }) => chunks.length === Math.ceil(size / CHUNK_BYTES),
 );
+const order = list(uint, 3, 3);
 const standing = map({
   version: hash,
   basis: hash,
@@ -29,10 +30,11 @@ const standing = map({
   successors: optional(list(hash, 0, 8)),
   causes: optional(list(hash, 0, 64)),
   cleared: optional(list(hash, 0, 512)),
+  reinstated: optional(order),
 });
 
 const common = { kind: text, author: hash, audience: list(party, 1, 128), salt: random, time };
-const statement = { ...common, order: list(uint, 3, 3) };
+const statement = { ...common, order };
 
 const message = map({
   ...common,
@@ -59,6 +61,7 @@ const notice = map(common);
 const record = map({
   ...statement,
   record_salt: random,
+  version_salt: optional(random),
   standing,
   type: oneOf(
     'Document', 'Program', 'WorkItem', 'Outcome', 'Entity', 'Collection', 'Resolution', 'Conversation', 'Message',

@@ -5,9 +5,18 @@ import { encode } from './cbor.js';
 import { CHUNK_BYTES } from './limits.js';
 import { check } from './refusal.js';
 
-/** `what` is `retracted`, `superseded` or `revised`, and only the last has a basis. */
-export function causeOf(version, what, basis) {
-  return sha256(encode(['tidings/1 cause', version, what, what === 'revised' ? basis : Buffer.alloc(0)]));
+function spelled(order) {
+  const data = Buffer.alloc(8 * order.length);
+  order.forEach((number, place) => data.writeBigUInt64BE(BigInt(number), 8 * place));
+  return data;
+}
+
+export const compareOrders = (one, other) => Buffer.compare(spelled(one), spelled(other));
+
+/** `what` is `retracted`, `superseded`, `revised` or `suspect`. `reinstated` is an order. */
+export function causeOf(version, what, basis, reinstated = []) {
+  const occasion = what === 'revised' ? basis : spelled(what === 'suspect' ? [] : reinstated);
+  return sha256(encode(['tidings/1 cause', version, what, occasion]));
 }
 
 export function attachmentId(author, { salt, size, digest, chunks }) {

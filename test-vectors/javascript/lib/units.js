@@ -5,10 +5,13 @@ import { sha256 } from './bytes.js';
 import { encode } from './cbor.js';
 import { keyOf } from './entries.js';
 import { headOf, isRecovery, principalOf } from './histories.js';
+import { kidOf } from './keys.js';
 import { KINDS } from './kinds.js';
+import { compareOrders } from './records.js';
 import { check } from './refusal.js';
 import { read, text } from './schema.js';
 import { parseSigned, verify } from './signatures.js';
+import { versionOf } from './versions.js';
 
 function UNIT(value) {
   const type = KINDS.get(text(value.get('kind')));
@@ -23,16 +26,41 @@ export function writeUnit(fields) {
   return payload;
 }
 
-/** Judges a unit from an envelope that the active signing key of `history` signed. Adds `name` and `id`. */
+/** Reads the payload of a parsed unit, without judging it. The result adds `name` and `id` to its fields. */
+export function readUnit(signed) {
+  const unit = read(UNIT, signed.payload);
+  return { ...unit, name: signed.name, id: idOf(unit) };
+}
+
+/** Judges a unit from an envelope that the active signing key of `history` signed. */
 export function judgeUnit(data, history, receiver, addresses) {
   const signed = parseSigned('unit', data);
   verify(signed, keyOf(headOf(history), 'signing')); // 1
-  const unit = read(UNIT, signed.payload); // 2
-  check(unit.author.equals(principalOf(history)), 'unit_wrong_author'); // 3
+  const unit = readUnit(signed); // 2
+  checkParties(unit, history, receiver, addresses); // 3 and 4
+  const { order, standing, version_salt: salt } = unit;
+  check(!order || !isAhead(order, history), 'object_invalid'); // 5
+  check(!standing?.reinstated || compareOrders(standing.reinstated, order) <= 0, 'object_invalid'); // 6
+  check(!salt || versionOf(salt, unit).equals(standing.version), 'version_mismatch'); // 7
+  return unit;
+}
+
+/** Judges the `proof` of an inquiry. `history` is that of the principal who is asked. */
+export function judgeReminder(data, history, asker, address) {
+  const signed = parseSigned('unit', data);
+  const key = history.map((entry) => keyOf(entry, 'signing')).find((each) => kidOf(each).equals(signed.kid));
+  check(key, 'key_unknown');
+  verify(signed, key); // 1
+  const unit = readUnit(signed);
+  check(['message', 'record', 'correction'].includes(unit.kind), 'object_invalid'); // 2
+  checkParties(unit, history, asker, [address]); // 3
+  return unit;
+}
+
+function checkParties({ author, audience }, history, receiver, addresses) {
+  check(author.equals(principalOf(history)), 'unit_wrong_author');
   const isReceiver = ({ principal, address }) => (principal ? principal.equals(receiver) : addresses.includes(address));
-  check(unit.audience.some(isReceiver), 'unit_wrong_audience'); // 4
-  check(!unit.order || !isAhead(unit.order, history), 'object_invalid'); // 5
-  return { ...unit, name: signed.name, id: idOf(unit) };
+  check(audience.some(isReceiver), 'unit_wrong_audience');
 }
 
 function isAhead([recoveries, position], history) {

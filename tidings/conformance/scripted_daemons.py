@@ -28,7 +28,7 @@ from relay import mailboxes
 from relay.daemon import Relay
 from relay.settings import RelaySettings
 from tidings.conformance.given import Given, Json, dated
-from tidings.conformance.network import Scripted
+from tidings.conformance.scripted_network import Scripted
 
 _UNLIMITED = DirectorySettings(appends_per_second=1000)
 
