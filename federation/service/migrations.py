@@ -70,7 +70,7 @@ def migrate(db: apsw.Connection, schema: Schema, found: int) -> None:
     db.pragma("user_version", schema.format)
 
 
-def try_upgrade(path: Path, schema: Schema, first_tried: float) -> None:
+def try_upgrade(path: Path, schema: Schema, kind: type[apsw.Connection], first_tried: float) -> None:
     """Upgrade the file if nobody else has it open, or else pause. The caller then reads its format again.
 
     A process of this release lets go of an older file at once. So whoever still holds it when patience has run out,
@@ -79,7 +79,7 @@ def try_upgrade(path: Path, schema: Schema, first_tried: float) -> None:
     if clock.elapsed() - first_tried > UPGRADE_PATIENCE:
         raise upgrade_blocked(path)
     if not _is_open_without_a_lock(path):
-        with _alone(path) as db:
+        with _alone(path, kind) as db:
             if db:
                 if (found := db.pragma("user_version")) < schema.format:
                     _upgrade(db, path, schema, found)
@@ -169,12 +169,12 @@ def _is_sound(copy: Path) -> bool:
 
 
 @contextmanager
-def _alone(path: Path) -> Iterator[apsw.Connection | None]:
+def _alone(path: Path, kind: type[apsw.Connection]) -> Iterator[apsw.Connection | None]:
     """Open the file and keep everyone else out, or give None at once if it is in use.
 
     In WAL mode each connection holds a shared lock from its first query until it closes, however idle it is.
     """
-    with closing(apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE)) as db:
+    with closing(kind(str(path), flags=apsw.SQLITE_OPEN_READWRITE)) as db:
         try:
             db.execute("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT").fetchall()
         except apsw.BusyError:

@@ -19,6 +19,7 @@ import apsw
 from federation.files import Watched
 from federation.service.migrations import JOURNAL_MODE_AT, NOT_WAL, copy_pages, migrate, read_format
 from federation.service.sql import Schema
+from federation.service.transactions import Connection
 
 C = TypeVar("C", bound=apsw.Connection)
 
@@ -42,7 +43,7 @@ def _copy_of(path: Path, schema: Schema) -> "Watched[_NamelessFile]":
             found = read_format(source, path, schema)  # it may have been replaced since the caller looked
             copy_pages(source, db)
         file.xWrite(NOT_WAL, JOURNAL_MODE_AT)  # a copy of a file in WAL mode would want a log of its own
-        with closing(file.connect(apsw.Connection, apsw.SQLITE_OPEN_READWRITE)) as db:
+        with closing(file.connect(Connection, apsw.SQLITE_OPEN_READWRITE)) as db:
             db.pragma("journal_mode", "MEMORY")
             with db:
                 migrate(db, schema, found)

@@ -47,7 +47,7 @@ def connect(path: Path, schema: Schema, kind: type[apsw.Connection] = apsw.Conne
                 if _prepare(db, path, schema):
                     unless_ready.pop_all()
                     return db
-            migrations.try_upgrade(path, schema, first_tried := first_tried or clock.elapsed())
+            migrations.try_upgrade(path, schema, kind, first_tried := first_tried or clock.elapsed())
 
 
 def _prepare(db: apsw.Connection, path: Path, schema: Schema) -> bool:

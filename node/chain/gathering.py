@@ -16,7 +16,7 @@ from node.errors import invalid
 from node.fields import moment
 from node.mail.mail_events import MessageSent, Received, Shared
 from node.mail.provenance import Provenance
-from node.records import timeline
+from node.records import lines, timeline
 from node.records.reader import Reader
 from node.records.record import Record
 from node.reliance.references import Ref
@@ -24,6 +24,10 @@ from node.store import contents, events
 
 RECORDS = 1000
 _APPROVABLE: dict[str, type[MessageSent | Shared]] = {"sent": MessageSent, "shared": Shared}
+_ARRIVALS = (
+    "SELECT seq FROM (SELECT seq FROM signed WHERE num = :num UNION SELECT num FROM records WHERE num = :num "
+    f"AND external) AS unit WHERE {lines.reached(':num', 'unit.seq')} ORDER BY seq"
+)
 
 
 def gather(reader: Reader, first: Record, me: Principal) -> tuple[str, int]:
@@ -38,15 +42,15 @@ def gather(reader: Reader, first: Record, me: Principal) -> tuple[str, int]:
         versions[target.id].update(sealed)
         links = [ChainLink(relation=relation, target=cid(target.id), version=cid(each)) for each in sealed]
         edges[source.num] += links or [ChainLink(relation=relation, target=cid(target.id), version=None)]
-    lines = [_line(reader, each.record, versions[each.record.id], edges[each.record.num]) for each in walk.reached]
+    written = [_line(reader, each.record, versions[each.record.id], edges[each.record.num]) for each in walk.reached]
     attestation = member_states.of(reader.db, me.id).attestation
-    return chain_file.write(lines, me, attestation, _descriptor(reader, me.history.home), clock.now()), len(lines)
+    return chain_file.write(written, me, attestation, _descriptor(reader, me.history.home), clock.now()), len(written)
 
 
 def _line(reader: Reader, record: Record, versions: set[bytes], edges: list[ChainLink]) -> ChainLine:
     db, revisions = reader.db, []
-    seqs = (seq for version in versions for seq in timeline.seq_of_version(reader, record, version, version))
-    for revision in filter(None, (reader.as_of(seq).by_num(record.num) for seq in sorted(seqs))):
+    held = filter(None, (reader.revision(record, version) for version in versions))
+    for revision in sorted(held, key=lambda each: each.seq):
         content = reader.said(revision)
         words = content.model_dump(include={"title", "body", "facets"})
         sources = [each for each in content.sources if record.external or Ref.parse(each).boundary != "private"]
@@ -57,7 +61,7 @@ def _line(reader: Reader, record: Record, versions: set[bytes], edges: list[Chai
     if not by and not record.external:
         by = members.by_principal(db, record.author).address or record.author_name
     happened = timeline.of_record(reader, record)[::-1]
-    arrivals = "SELECT seq FROM signed WHERE num = ?1 UNION SELECT num FROM records WHERE num = ?1 AND external"
+    arrivals = reader.query(_ARRIVALS, num=record.num)
     return ChainLine(
         id=cid(record.id),
         kind=record.kind,
@@ -78,7 +82,7 @@ def _line(reader: Reader, record: Record, versions: set[bytes], edges: list[Chai
             for each in happened
             if each.action == "reaffirmed"
         ],
-        units=[] if is_erased else [_proof(reader, seq) for (seq,) in db.rows(arrivals, (record.num,))],
+        units=[] if is_erased else [_proof(reader, seq) for (seq,) in arrivals],
         receipts=_receipts(reader, record),
         approvals=[found for each in happened if (found := _approved(reader, each))],
     )

@@ -53,7 +53,7 @@ def risk_paths(reader: Reader, record: Record) -> list[RiskPath]:
     sql = f"SELECT via, cause, fault FROM risks WHERE num = :num AND {AT_RISK} ORDER BY via <= 0, opened DESC LIMIT 100"
     marks = reader.query(sql, num=record.num) if record.at_risk else []
     known = {cause for via, cause, _ in marks if via != risks.REPORTED}
-    found = (_trace(reader, *mark) for mark in marks if mark[0] != risks.REPORTED or mark[1] not in known)
+    found = (_trace(reader, record, *mark) for mark in marks if mark[0] != risks.REPORTED or mark[1] not in known)
     return sorted(dict.fromkeys(found), key=lambda risk: risk.cause == "withheld")[:RISKS_SHOWN]
 
 
@@ -61,11 +61,12 @@ def sealed_versions(reader: Reader, source: Record, relation: str, target: Recor
     return [version for name, id_, version in reader.reliances(source) if (name, id_) == (relation, target.id)]
 
 
-def _trace(reader: Reader, via: int, cause: bytes, fault: str | None) -> RiskPath:
+def _trace(reader: Reader, record: Record, via: int, cause: bytes, fault: str | None) -> RiskPath:
     path: dict[bytes, None] = {}
     while via > 0:
-        if (record := reader.by_num(via)) is None:
+        if (ground := reader.by_num(via)) is None or not _is_told(reader, record, ground):
             return RiskPath((*path, WITHHELD), "withheld")
+        record = ground
         if record.id in path:
             break
         path[record.id] = None
@@ -75,6 +76,11 @@ def _trace(reader: Reader, via: int, cause: bytes, fault: str | None) -> RiskPat
         sql = f"SELECT via, fault FROM risks WHERE num = :num AND cause = :cause AND {first}"
         [(via, fault)] = reader.query(sql, num=via, cause=cause)
     return RiskPath(tuple(path), {risks.SOURCE: "source_changed", risks.SUSPECT: "suspect"}.get(via, "reported"))
+
+
+def _is_told(reader: Reader, source: Record, target: Record) -> bool:
+    """Say whether the caller may know of a reliance. A foreign record's may be in another member's revision alone."""
+    return not source.external or any(id_ == target.id for _, id_, _ in reader.reliances(source))
 
 
 def _walk(first: Record, limit: int, onward: Callable[[Record], Iterable[Neighbour]]) -> Walk:

@@ -5,7 +5,7 @@ Mail that several members have is shelved, and not archived, so that it leaves o
 
 from node.mail.mail_events import Shelved
 from node.records.items import Written
-from node.records.reader import COLUMNS, REVISION, STANDS, Reader, visible
+from node.records.reader import COLUMNS, IN_FORCE, REVISION, Reader, visible
 from node.records.record import Record
 from node.records.writer import Writer
 
@@ -17,7 +17,7 @@ def page(
     found = reader.query(
         f"SELECT inbox.seq, {COLUMNS} FROM inbox CROSS JOIN records AS r ON r.num = inbox.num {REVISION} "
         "WHERE member = :member AND inbox.seq > :since AND inbox.seq < min(:before, :at + 1) AND v.status = 'live' "
-        f"AND NOT EXISTS (SELECT 1 FROM shelved WHERE num = r.num AND member = :member AND {STANDS}) "
+        f"AND NOT EXISTS (SELECT 1 FROM shelved WHERE num = r.num AND member = :member AND {IN_FORCE}) "
         f"AND {visible('r')} AND r.external >= :external ORDER BY inbox.seq DESC LIMIT :limit",
         member=reader.access.caller.member.principal,
         external=only_external,
@@ -29,7 +29,7 @@ def page(
 
 
 def shelve(writer: Writer, record: Record, *, present: bool) -> Written:
-    sql = f"SELECT 1 FROM shelved WHERE num = :num AND member = :member AND {STANDS}"
+    sql = f"SELECT 1 FROM shelved WHERE num = :num AND member = :member AND {IN_FORCE}"
     if bool(writer.reader.query(sql, num=record.num, member=writer.origin.actor)) == present:
         return writer.unchanged(record)
     event = Shelved(**writer.common(record.id), type="message.shelved" if present else "message.unshelved")

@@ -11,15 +11,13 @@ from federation.core.ids import record_id
 from federation.core.parts import STATES, Reference, Standing
 from federation.core.units import Message, Party, Progress, Verdict
 from node.access import grants
-from node.records import record_content
+from node.records import dividing, record_content
+from node.records.lines import FOLDERS_VIEWERS, LASTING
 from node.records.projection import Projection, RevisionContent
 from node.records.record import NewLink, Reliance, Shape
 from node.records.record_content import Content
 from node.records.record_events import RecordEvent
 from node.reliance import risks
-
-_LASTING = ("supersedes", "relies_on")
-"""The links that a later revision cannot take away."""
 
 _MESSAGE = Shape.model_construct(type="Message", kind="message")
 
@@ -76,6 +74,8 @@ class Shared(RecordEvent):
             change.insert("aliases", self.alias, self.record)
         if self.member and self.widens:
             change.readers([self.member])
+        if self.member:
+            dividing.share(change, self.member, self.version)
         if not self.enclosed:
             if self.member:
                 _add_to_inbox(change, self.member)
@@ -156,31 +156,40 @@ class RecordReceived(Admitted):
     enclosed: bool = False
 
     def apply(self, change: Projection, content: Content) -> None:
-        db, version, basis = change.db, self.standing.version, self.standing.basis
+        version, basis = self.standing.version, self.standing.basis
         words = RevisionContent(version, basis, self.content, change.seq, content.title, self.editor, self.revised)
-        held = db.execute("SELECT max(rank) FROM corrections WHERE num = ? AND has_content", (change.num,)).get
-        is_newest = held is None or self.rank > held
+        line, is_newest = None, self._outranks(change)
+        is_members_newest = is_newest or self._outranks(change, self.member)
         if change.is_first:
             author = (self.author, self.origin, self.agent, True, self.written, self.arrived or self.cause.time)
             change.create(self.record, *author, change.num_of(self.folder), None, self.chain, self.creator)
             change.revision(words, self.shape.model_copy(update={"folder": self.folder}))
         else:
             before, shape = change.last()
-            is_new = not db.execute("SELECT 1 FROM signed WHERE num = ? AND member = ?", (change.num, self.member)).get
-            ours = self.placed(shape, is_new_to_member=is_new)
+            sql = "SELECT 1 FROM signed WHERE num = ? AND member = ?"
+            ours = self.placed(shape, is_new_to_member=not change.db.rows(sql, (change.num, self.member)))
+            if line := dividing.line_of(change, self.member):
+                line.show_to([self.member, *self.readers])
+                if self.folder and self.folder == ours.folder:
+                    line.show_to([FOLDERS_VIEWERS])
+                line.link(self.links, self.relies_on, is_newest=is_members_newest)
+                if is_members_newest:
+                    line.revise(words, self.shape.placed_as(ours))
+                change.place_lines(ours)
             if is_newest:
-                change.reshape(words, self.shape.model_copy(update={"folder": ours.folder, "status": ours.status}))
+                change.reshape(words, self.shape.placed_as(ours))
             elif ours != shape:
                 change.reshape(before, ours)
-        if is_newest:
+        if is_members_newest:
             change.add_words(content)
-            kept = {(link.relation, link.target) for link in self.links}
+            # The main line has every link that any recipient has.
+            kept = dividing.links_of_all(change) if line else {(link.relation, link.target) for link in self.links}
             sql = "SELECT relation, target FROM claimed_links WHERE source = ? AND removed IS NULL"
-            for relation, target in db.rows(sql, (change.num,)):
-                if relation not in _LASTING and (relation, target) not in kept:
+            for relation, target in change.db.rows(sql, (change.num,)):
+                if relation not in LASTING and (relation, target) not in kept:
                     change.unlink(relation, target)
         for link in self.links:
-            if is_newest or link.relation in _LASTING:
+            if is_members_newest or link.relation in LASTING:
                 change.link(link.relation, link.target)
         change.readers([self.member, *self.readers])
         if not self.enclosed:
@@ -188,6 +197,14 @@ class RecordReceived(Admitted):
         _add_standing(change, self)
         change.rely(self.relies_on)
         change.note("received")
+
+    def _outranks(self, change: Projection, member: bytes | None = None) -> bool:
+        """Say whether it is later than every revision that has come for that member, or for anyone."""
+        sql = (
+            "SELECT 1 FROM corrections CROSS JOIN signed USING (num, seq) "
+            "WHERE num = ? AND rank >= ? AND has_content AND member = coalesce(?, member) LIMIT 1"
+        )
+        return not change.db.execute(sql, (change.num, self.rank, member)).get
 
 
 class CorrectionReceived(Received):

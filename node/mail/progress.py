@@ -21,7 +21,7 @@ from node.mail.outbound.delivery_status import Delivery
 from node.mail.tallies import Judgement
 from node.records.call_context import CallContext
 from node.records.items import Item, Successor
-from node.records.reader import REVISION, STANDS, Reader, visible
+from node.records.reader import IN_FORCE, REVISION, Reader, visible
 from node.records.record import Record
 from node.reliance.references import Ref
 
@@ -31,7 +31,7 @@ _WHOLE: tuple[tallies.Whole, ...] = ("open", "satisfied", "not_required")
 _NO_ANSWER, _NO_JUDGEMENT = Response(), Judgement()
 _OPEN = (
     "r.num IN (SELECT num FROM obligations WHERE member = :member AND side = :side) AND v.status = 'live' "
-    f"AND NOT EXISTS (SELECT 1 FROM shelved WHERE num = r.num AND member = :member AND {STANDS})"
+    f"AND NOT EXISTS (SELECT 1 FROM shelved WHERE num = r.num AND member = :member AND {IN_FORCE})"
 )
 
 

@@ -16,7 +16,7 @@ from node.errors import invalid
 from node.mail.mail_events import Shared
 from node.mail.outbound import last_sent
 from node.mail.outbound.last_sent import Reached
-from node.records import timeline, versions
+from node.records import versions
 from node.records.reader import Neighbour, Reader
 from node.records.record import Record
 from node.records.record_events import Created
@@ -54,8 +54,7 @@ class Sharer:
 
     def revision(self, id_: bytes, version: bytes) -> Record | None:
         record = self._reader.by_id(id_)
-        found = timeline.seq_of_version(self._reader, record, version, version) if record else []
-        return self._reader.as_of(found[0]).by_id(id_) if found else None
+        return self._reader.revision(record, version) if record else None
 
     def with_member(self, record: Record, member: members.Member, terms: ShareTerms) -> None:
         widens = member.name not in self._reader.seen_by(record)
@@ -74,7 +73,7 @@ class Sharer:
         if len(unit.encode()) > CAPACITY - UNIT_OVERHEAD:
             raise invalid(f"{cid(record.id)} is too large to share, with its facets.")
         sent = reached.last(self._db, "record")
-        if sent and (sent.revision or 0) > record.seq and sent.substance != content_digest(record):
+        if terms.approval and sent and (sent.revision or 0) > record.seq and sent.substance != content_digest(record):
             raise invalid(
                 f"{reached.address} has since been sent a later revision of "
                 f"{cid(record.id)}, so this can only be declined."
@@ -95,9 +94,9 @@ class Sharer:
     def standing(self, record: Record, reached: Reached, *, as_record: bool, as_held: bool = False) -> Standing:
         """Say where the record stands: with `as_held`, our revision, and not a later one that we were told of."""
         reader, (version, basis) = self._reader, (record.version, record.basis)
-        sql = "SELECT version, basis FROM corrections WHERE num = :num ORDER BY rank DESC LIMIT 1"
-        if record.type != "Message" and not as_held:
-            version, basis = next(iter(reader.query(sql, num=record.num)), (version, basis))
+        if record.external and record.type != "Message" and not as_held:
+            # A member who can no longer see what they forwarded still passes its corrections on.
+            version, basis = (reader.stated(record) or reader.unrestricted().stated(record))[0]
         marks = (
             "SELECT cause FROM risks WHERE num = :num AND {} GROUP BY cause ORDER BY max(opened) DESC, cause LIMIT :n"
         )

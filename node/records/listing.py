@@ -9,6 +9,7 @@ from pydantic import Field
 from federation.core.parts import Facet
 from node.access.folder_policies import TOP
 from node.fields import Input, Name, Text, Word
+from node.records import lines
 from node.records.items import Facets, LifecycleName, TypeName
 from node.records.projection import facet_texts
 from node.records.reader import COLUMNS, OF_KIND, REVISION, STANDS, Reader, visible
@@ -92,7 +93,7 @@ class Filter:
             values |= {"other": self.linked_to.id, "other_num": self.linked_to.num, "relation": self.relation}
         elif self.relation:
             ends = f"JOIN records AS t ON t.num = target WHERE source = r.num AND {visible('t')}"
-            clauses.append(f"EXISTS (SELECT 1 FROM links {ends} AND {link})")
+            clauses.append(f"EXISTS (SELECT 1 FROM links {ends} AND {link} AND EXISTS {lines.revision('t')})")
             values["relation"] = self.relation
         return " AND ".join(clauses), values
 

@@ -54,6 +54,15 @@ class Projection:
         num: int | None = self.db.execute("SELECT num FROM records WHERE id = ?", (id_,)).get if id_ else None
         return num
 
+    def own_id(self, id_: bytes) -> bytes:
+        """Return the id that a record has here, given that or one under which it travelled."""
+        own: bytes | None = self.db.execute("SELECT id FROM aliases WHERE alias = ?", (id_,)).get
+        return own or id_
+
+    def lines(self) -> list[int]:
+        """List the recipients' lines, if it is a foreign record that several members have received."""
+        return [line for (line,) in self.db.rows("SELECT line FROM lines WHERE num = ?", (self.num,))]
+
     def insert(self, table: str, *values: "apsw.SQLiteValue") -> None:
         self.db.execute(_insertion(table, len(values)), values)
 
@@ -98,6 +107,13 @@ class Projection:
             sql = "UPDATE records SET scope = ? WHERE num IN (SELECT num FROM anchors WHERE anchor = ?)"
             self.db.execute(sql, (scope, self.num))
 
+    def place_lines(self, place: Shape) -> None:
+        """Give every line that folder and status, which are the workspace's own and the same for all."""
+        for line in (replace(self, num=each) for each in self.lines()):
+            words, shape = line.last()
+            if (placed := shape.placed_as(place)) != shape:
+                line.revision(words, placed)
+
     def next_version(self, before: RevisionContent, shape: Shape) -> RevisionContent:
         version = digest(cbor.encode([before.version, before.content, shape.model_dump(exclude_none=True)]))
         return replace(before, version=version, time=self.origin.time)
@@ -119,7 +135,7 @@ class Projection:
                 self.db.execute(sql, (member, self.num))
 
     def link(self, relation: str, target: bytes) -> None:
-        target = self.db.execute("SELECT id FROM aliases WHERE alias = ?", (target,)).get or target
+        target = self.own_id(target)
         sql = "SELECT 1 FROM claimed_links WHERE (source, relation, target, removed) IS (?, ?, ?, NULL)"
         if not self.db.execute(sql, (self.num, relation, target)).get:
             self.insert("claimed_links", self.num, relation, target, self.seq, None)

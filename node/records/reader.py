@@ -1,7 +1,8 @@
 """Reading records, as one caller and as of one moment.
 
 Every query has `visible` in its WHERE clause, ahead of any LIMIT or count, so a hidden record is an absent one. The one
-exception is that a record shows that it is superseded or at risk, even if the cause is hidden.
+exception is that a record shows that it is superseded or at risk, even if the cause is hidden. `REVISION` and `STANDS`
+give only the revisions and links of a foreign record that were sent to the caller: see `lines`.
 """
 
 import json
@@ -19,7 +20,7 @@ from node.access.folder_policies import TOP, Access, Level
 from node.access.grants import Caller, Grant
 from node.access.members import Member
 from node.errors import NodeCode, not_found
-from node.records import record_content
+from node.records import lines, record_content
 from node.records.record import WITHHELD, Record
 from node.records.record_content import Content
 from node.records.vocabulary import FOLDER
@@ -38,18 +39,22 @@ def visible(record: str) -> str:
     )
 
 
-STANDS: Final = "added <= :at AND (removed IS NULL OR removed > :at)"
-"""A condition on a link."""
+IN_FORCE: Final = "added <= :at AND (removed IS NULL OR removed > :at)"
+"""A condition on any row that one event adds and another may remove."""
 
-OF_KIND: Final = "r.num IN (SELECT num FROM revisions WHERE kind = :kind AND type != 'Message')"
+STANDS: Final = f"{IN_FORCE} AND {lines.has_link('links.source', 'links.relation', 'links.target_id')}"
+"""A condition on a row of `links`."""
+
+OF_KIND: Final = (
+    "r.num IN (SELECT iif(num > 0, num, (SELECT lines.num FROM lines WHERE line = revisions.num)) "
+    "FROM revisions WHERE kind = :kind AND type != 'Message')"
+)
 """It lets SQLite start from an index of revisions, and not from every record."""
 
-REVISION: Final = (
-    "CROSS JOIN revisions AS v ON v.num = r.num "
-    "AND v.seq = (SELECT max(seq) FROM revisions WHERE num = r.num AND seq <= :at)"
-)
+REVISION: Final = f"CROSS JOIN revisions AS v ON (v.num, v.seq) = {lines.revision('r')}"
 
 _CORRECTIONS = "FROM corrections WHERE num = r.num AND seq <= :at"
+_REACHED = lines.reached("corrections.num", "corrections.seq")
 
 COLUMNS: Final = f"""
     r.*, v.seq, v.version, v.basis, v.content, v.words, v.title, v.editor, v.time, v.type, v.kind, v.lifecycle, v.owner,
@@ -61,10 +66,10 @@ COLUMNS: Final = f"""
     EXISTS (SELECT 1 FROM contacts WHERE address = r.author_address AND principal != r.author),
     EXISTS (SELECT 1 FROM risks WHERE num = r.num AND {AT_RISK}),
     (SELECT coalesce(max(state), 0) {_CORRECTIONS}),
-    (SELECT version {_CORRECTIONS} ORDER BY rank DESC LIMIT 1),
+    (SELECT version {_CORRECTIONS} AND {_REACHED} ORDER BY rank DESC LIMIT 1),
     coalesce((SELECT successors {_CORRECTIONS} AND successors != '' ORDER BY rank DESC LIMIT 1), ''),
     (SELECT json_group_array(iif({visible("s")}, hex(s.id), '') ORDER BY s.num)
-     FROM links JOIN records AS s ON s.num = source WHERE target_id = r.id AND relation = 'supersedes' AND {STANDS})
+     FROM links JOIN records AS s ON s.num = source WHERE target_id = r.id AND relation = 'supersedes' AND {IN_FORCE})
 """
 _PARENT, _HOME, _SAID_STATE = map(list(Record.__annotations__).index, ("parent", "home", "said_state"))
 
@@ -77,9 +82,11 @@ class Neighbour:
 
 
 class Reader:
-    def __init__(self, db: Connection, access: Access, at: int | None = None, *, sees_all: bool = False) -> None:
-        """With no `at`, it follows the head, through the caller's own writes."""
-        self.db, self.access, self._at, self._sees_all = db, access, at, sees_all
+    def __init__(
+        self, db: Connection, access: Access, at: int | None = None, *, sees_all: bool = False, line: int | None = None
+    ) -> None:
+        """With no `at`, it follows the head, through the caller's own writes. With a `line`, it reads no other."""
+        self.db, self.access, self._at, self._sees_all, self._line = db, access, at, sees_all, line
 
     @property
     def at(self) -> int:
@@ -159,6 +166,29 @@ class Reader:
     def by_num(self, num: int) -> Record | None:
         return self.first("r.num = :num", num=num)
 
+    def revisions(self, record: Record, low: bytes, high: bytes) -> list[Record]:
+        """List the record as it last was at each version from `low` to `high`: at most two, to tell if there is one."""
+        found = self.query(
+            "SELECT num, max(seq) FROM revisions WHERE version BETWEEN :low AND :high AND seq <= :at "
+            f"AND num IN (SELECT :num WHERE NOT {lines.is_divided(':num')} UNION {lines.seen(':num')} AND NOT :all) "
+            "GROUP BY version LIMIT 2",
+            num=record.num,
+            low=low,
+            high=high,
+        )
+        readers = (Reader(self.db, self.access, seq, sees_all=self._sees_all, line=line) for line, seq in found)
+        return [each for reader in readers if (each := reader.by_num(record.num))]
+
+    def revision(self, record: Record, version: bytes) -> Record | None:
+        return next(iter(self.revisions(record, version, version)), None)
+
+    def stated(self, record: Record) -> list[tuple[bytes, bytes]]:
+        """List each version and basis that a foreign record's sender has told the caller of, the latest first."""
+        sql = (
+            f"SELECT version, basis FROM corrections WHERE num = :num AND seq <= :at AND {_REACHED} ORDER BY rank DESC"
+        )
+        return self.query(sql, num=record.num)
+
     def level(self, record: Record) -> Level:
         """Return the caller's level. In no folder, its author manages it, or its readers if it is from outside."""
         by_folder = self.access.levels.get(record.scope) if record.scope is not None else None
@@ -232,8 +262,9 @@ class Reader:
 
     def reliances(self, record: Record) -> list[tuple[str, bytes, bytes]]:
         """List each relation, target and version, the oldest first. A target may be hidden, or absent."""
-        sql = "SELECT relation, target, version FROM reliances WHERE source = :num AND seq <= :at ORDER BY seq, target"
-        return self.query(sql, num=record.num)
+        is_told = lines.has_reliance(":num", "reliances.target", "reliances.version")
+        sql = f"SELECT relation, target, version FROM reliances WHERE source = :num AND seq <= :at AND {is_told}"
+        return self.query(f"{sql} ORDER BY seq, target", num=record.num)
 
     def freshness(self, record: Record, version: bytes) -> Freshness:
         """Say how one of its versions stands. To be moved, archived or handed over is not to be revised."""
@@ -288,7 +319,8 @@ class Reader:
     @cached_property
     def _who(self) -> dict[str, object]:
         reader = self.access.caller.member.principal if self.access.reads_own_mail else None
-        return {"scopes": json.dumps(list(self.access.levels)), "reader": reader, "all": self._sees_all}
+        scopes = json.dumps(list(self.access.levels))
+        return {"scopes": scopes, "reader": reader, "all": self._sees_all, "line": self._line}
 
 
 def reader_for(db: Connection, member: Member, grant: Grant | None = None) -> Reader:

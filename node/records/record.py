@@ -23,6 +23,10 @@ class Shape(Part):
     status: Status = "live"
     boundary: Boundary = "shareable"
 
+    def placed_as(self, other: "Shape") -> "Shape":
+        """Return it with the other's folder and status: all that a workspace can change of a foreign record."""
+        return self.model_copy(update={"folder": other.folder, "status": other.status})
+
 
 class Reliance(Part):
     target: bytes

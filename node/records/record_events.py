@@ -10,6 +10,7 @@ from federation.core.units import Message
 from federation.service.transactions import Connection
 from node.access import grants
 from node.access.folder_policies import TOP
+from node.records import dividing
 from node.records.projection import Projection, RevisionContent
 from node.records.record import NewLink, Reliance, Shape
 from node.records.record_content import ERASED, Content
@@ -95,6 +96,8 @@ class Revised(RecordEvent):
     shape: Shape
     minor: bool = False
     relies_on: list[Reliance] = []
+    saw_folder: bool | None = None
+    """It moves a foreign record out of a folder that the actor could view."""
 
     def apply(self, change: Projection, content: Content | None) -> None:
         (words, before), after = change.last(), self.shape
@@ -105,6 +108,11 @@ class Revised(RecordEvent):
         if change.db.execute("SELECT NOT external AND expect IS NULL FROM records WHERE num = ?", (change.num,)).get:
             words = change.next_version(words, after)
             words = replace(words, version=self.version or words.version)
+        elif change.lines():  # the rest of the shape is that of the actor's line
+            after = before.placed_as(after)
+            change.place_lines(after)
+            if after.folder != before.folder:
+                dividing.refile(change, after.folder, saw_folder=bool(self.saw_folder))
         is_reclassed = (before.type, before.kind, before.lifecycle) != (after.type, after.kind, after.lifecycle)
         if (content or is_reclassed) and not self.minor:
             words = replace(words, basis=words.version)
@@ -124,10 +132,11 @@ class Erased(RecordEvent):
     def apply(self, change: Projection, content: None) -> None:
         """Clear every revision, so that no read, as of any time, finds content."""
         db = change.db
-        indexed = db.rows("SELECT DISTINCT words FROM revisions WHERE num = ?", (change.num,))
-        index.remove(db, indexed)
-        db.executemany("DELETE FROM facets WHERE words = ?", indexed)
-        db.execute("UPDATE revisions SET title = ?, status = 'erased' WHERE num = ?", (ERASED.title, change.num))
+        for line in (change.num, *change.lines()):
+            indexed = db.rows("SELECT DISTINCT words FROM revisions WHERE num = ?", (line,))
+            index.remove(db, indexed)
+            db.executemany("DELETE FROM facets WHERE words = ?", indexed)
+            db.execute("UPDATE revisions SET title = ?, status = 'erased' WHERE num = ?", (ERASED.title, line))
         for table in ("claims", "attachments", "sourced"):
             db.execute(f"DELETE FROM {table} WHERE num = ?", (change.num,))
         risks.reconsider(db, change.seq, self.record)

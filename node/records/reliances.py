@@ -49,10 +49,9 @@ def with_enclosures(reader: Reader, named: list[Reliance], requests: Iterable[Re
 
 def held_version(reader: Reader, record: Record, text: str) -> bytes | None:
     low, high = id_range(text)
-    sql = "SELECT version FROM {} WHERE num = :num AND version BETWEEN :low AND :high AND seq <= :at"
-    sql = f"{sql.format('revisions')} UNION {sql.format('corrections')} LIMIT 2"
-    found = reader.query(sql, num=record.num, low=low, high=high)
-    return found[0][0] if len(found) == 1 else None
+    found = {each.version for each in reader.revisions(record, low, high)}
+    found.update(version for version, _ in reader.stated(record) if low <= version <= high)
+    return found.pop() if len(found) == 1 else None
 
 
 def _enclosed(reader: Reader, request: Record) -> list[tuple[bytes, bytes]]:

@@ -87,7 +87,9 @@ def standing_on(reader: Reader, record: Record) -> list[Stance]:
     latest: dict[object, Stance] = {}
     for each in reader.select(where, num=record.num, kind=STANCE):
         facets = reader.said(each).facets
-        about = {"id": each.id, "by": each.agent or each.author_name, "current": facets["words"] == cid(record.content)}
+        # Each recipient of a foreign revision has its words in a unit of their own.
+        is_current = facets["words"] == cid(record.content) or facets["version"] == cid(record.version)
+        about = {"id": each.id, "by": each.agent or each.author_name, "current": is_current}
         stance = Stance.model_validate({**facets, **about})
         latest.setdefault((stance.by, stance.holder, facets["words"], str(facets.get("passage"))), stance)
     return list(latest.values())

@@ -1,6 +1,7 @@
 """What happened, in order: to one record, in one run, or since some moment.
 
-A change shows only to someone who can see its record, and a link only to someone who can see both its ends.
+A change shows only to someone who can see its record, and a link only to someone who can see both its ends. What an
+outsider sent to one member shows only to those who see that member's line.
 """
 
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import Any
 
 from federation.core import limits
 from federation.service.transactions import Connection
+from node.records import lines
 from node.records.reader import COLUMNS, REVISION, Reader, visible
 from node.records.record import Record
 from node.store import contents, events
@@ -40,16 +42,10 @@ def seq_at(db: Connection, time: int) -> int:
     return following - 1 if following else events.head(db)
 
 
-def seq_of_version(reader: Reader, record: Record, low: bytes, high: bytes) -> list[int]:
-    versions = "FROM revisions WHERE num = :num AND version BETWEEN :low AND :high AND seq <= :at"
-    sql = f"SELECT max(seq) {versions} GROUP BY version LIMIT 2"
-    return [seq for (seq,) in reader.query(sql, num=record.num, low=low, high=high)]
-
-
 def revision(reader: Reader, record: Record, version: str) -> Record | None:
     """Return the record as it was at the one version that starts with that text."""
-    found = seq_of_version(reader, record, *id_range(version))
-    return reader.as_of(found[0]).by_num(record.num) if len(found) == 1 else None
+    found = reader.revisions(record, *id_range(version))
+    return found[0] if len(found) == 1 else None
 
 
 def of_record(
@@ -81,10 +77,9 @@ def _select(reader: Reader, where: str, **values: object) -> list[Happening]:
         "SELECT c.seq, action, (SELECT name FROM members WHERE principal = actor), c.agent, run, channel, c.time, "
         "note, relation, t.id, was.version, was.title, was.lifecycle, "
         f"{COLUMNS} FROM changes AS c CROSS JOIN records AS r ON r.num = c.num {REVISION} "
-        "CROSS JOIN revisions AS was ON was.num = c.num "
-        "AND was.seq = (SELECT max(seq) FROM revisions WHERE num = c.num AND seq <= c.seq) "
+        f"CROSS JOIN revisions AS was ON (was.num, was.seq) = {lines.revision('r', 'c.seq')} "
         f"LEFT JOIN records AS t ON t.num = c.target WHERE c.seq <= :at AND {visible('r')} "
-        f"AND (c.target IS NULL OR {visible('t')}) AND {where}",
+        f"AND (c.target IS NULL OR {visible('t')}) AND {lines.reached('c.num', 'c.seq')} AND {where}",
         **values,
     )
     happened = []

@@ -15,7 +15,7 @@ from federation.core.parts import Facet
 from federation.service.config import parse_toml, tidy_keys
 from node.errors import NodeCode, invalid
 from node.fields import AsOf, Id, Input, Output, Text, Tidied, Title, Word
-from node.records import editing, listing, timeline
+from node.records import editing, listing
 from node.records.call_context import CallContext
 from node.records.items import Dated, Item, Made, Write, Written
 from node.records.projection import facet_texts
@@ -171,8 +171,7 @@ def _as_frozen(reader: Reader, layout: Layout, section: FrozenSection) -> Iterab
     for ref in map(Ref.parse, section.refs):
         id_, version = cid_range(ref.location.removeprefix(RECORD)), cid_range(ref.version)
         if id_ and version and (now := reader.by_id(id_[0])):
-            seqs = timeline.seq_of_version(reader, now, *version)
-            if seqs and (then := reader.as_of(seqs[0]).by_num(now.num)):
+            for then in reader.revisions(now, *version)[:1]:
                 yield _row(reader, layout, then, now)
 
 

@@ -101,6 +101,7 @@ class Writer:
             return self.unchanged(record)
         name = contents.put(self.db, content.encode()) if content else None
         is_signed = record.external or record.type == "Message"  # so it keeps the version that its sender knows
+        is_moved = shape.folder != record.home
         event = Revised(
             **self.common(record.id),
             action=action,
@@ -109,6 +110,7 @@ class Writer:
             shape=shape,
             minor=minor,
             relies_on=list(relies_on),
+            saw_folder=(is_moved and record.external and record.scope in self.reader.access.levels) or None,
         )
         return self.result(record, event.write(self.db, content))
 
@@ -217,7 +219,8 @@ class Writer:
 
     def result(self, record: Record, seq: int) -> Written:
         sql = "SELECT version FROM revisions WHERE num = ? ORDER BY seq DESC LIMIT 1"
-        return Written(id=record.id, version=self.db.execute(sql, (record.num,)).get, before=seq - 1, seq=seq)
+        version = record.version if record.external else self.db.execute(sql, (record.num,)).get
+        return Written(id=record.id, version=version, before=seq - 1, seq=seq)
 
     def unchanged(self, record: Record) -> Written:
         if self.key:

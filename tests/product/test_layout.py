@@ -27,6 +27,7 @@ def test_only_its_own_subject_writes_to_a_table():
     owners = {
         name: subject(path)
         for path in (ROOT / "node").rglob("*.sql")
+        if "migrations" not in path.parts
         for name in re.findall(r"CREATE (?:VIRTUAL )?TABLE (\w+)", path.read_text())
     }
     writes = r'(?:INTO|DELETE FROM|UPDATE(?: OR REPLACE)?) (\w+)|\.insert\(\s*"(\w+)"'

@@ -1,0 +1,78 @@
+"""The conditions by which a caller reads only those revisions of a foreign record that were sent to it.
+
+A foreign record is stored once, however many members receive it. Its *main line* has the latest revision that anyone
+here was sent, and is for the workspace's own reckoning. From its second recipient on, the record is *divided*: each
+recipient has a *line*, with the revisions, links and reliances that were sent to them. `dividing` writes those.
+
+A caller sees its member's own line, and the lines that were shared with it or filed where it may look. Of those, it
+reads the one that has the latest revision. That a record is superseded, retracted, suspect or at risk is the same for
+all, so that no warning depends on whose mail came first.
+
+Each function takes SQL expressions, and gives one that uses the values of `Reader.query`.
+"""
+
+from typing import Final
+
+LASTING: Final = ("supersedes", "relies_on")
+"""The links that a later revision cannot take away."""
+
+FOLDERS_VIEWERS: Final = b""
+"""In place of a member: whoever may view the record's folder."""
+
+_IS_SEEN = """(lines.line = coalesce(:line, lines.line) AND EXISTS (
+    SELECT 1 FROM line_viewers WHERE line_viewers.line = lines.line AND (viewer = :reader OR viewer = x'' AND (
+        SELECT scope FROM records WHERE records.num = lines.num) IN (SELECT value FROM json_each(:scopes)))
+))"""
+
+
+def is_divided(num: str) -> str:
+    """Say whether the caller reads that record by its lines. One who sees everything reads the main line."""
+    return f"(NOT :all AND EXISTS (SELECT 1 FROM lines WHERE lines.num = {num}))"
+
+
+def seen(num: str) -> str:
+    """Select the lines of a divided record that the caller sees."""
+    return f"SELECT line FROM lines WHERE lines.num = {num} AND {_IS_SEEN}"
+
+
+def latest(num: str, at: str = ":at") -> str:
+    """Give the line of a divided record that the caller reads at that moment, or null if it sees none yet."""
+    return (
+        "(SELECT line FROM corrections CROSS JOIN signed USING (num, seq) CROSS JOIN lines USING (num, member) "
+        f"WHERE corrections.num = {num} AND has_content AND corrections.seq <= {at} AND {_IS_SEEN} "
+        "ORDER BY corrections.rank DESC LIMIT 1)"
+    )
+
+
+def revision(record: str, at: str = ":at") -> str:
+    """Give the key in `revisions` of what the caller reads of a row of `records`, at that moment."""
+    num = f"{record}.num"
+    line = f"iif({record}.external AND {is_divided(num)}, {latest(num, at)}, {num})"
+    return f"(SELECT num, seq FROM revisions WHERE num = {line} AND seq <= {at} ORDER BY seq DESC LIMIT 1)"
+
+
+def reached(num: str, seq: str) -> str:
+    """Say whether the caller may know of the event `seq`: it is anything but a unit to a line that is hidden."""
+    return (
+        "(:all OR NOT EXISTS (SELECT 1 FROM lines CROSS JOIN signed AS arrival USING (num, member) "
+        f"WHERE lines.num = {num} AND arrival.seq = {seq} AND NOT {_IS_SEEN}))"
+    )
+
+
+def has_link(source: str, relation: str, target: str) -> str:
+    """Say whether the caller was told of a link that stands in the main line. `target` is an id."""
+    return (
+        f"(NOT {is_divided(source)} OR EXISTS (SELECT 1 FROM ({seen(source)}) CROSS JOIN line_links USING (line) "
+        f"WHERE line_links.relation = {relation} AND line_links.target = {target} "
+        "AND line_links.added <= :at AND (line_links.removed IS NULL OR line_links.removed > :at) "
+        f"AND ({relation} IN {LASTING} OR line_links.line = {latest(source)})))"
+    )
+
+
+def has_reliance(source: str, target: str, version: str) -> str:
+    """Say whether the caller was told that a record relies on that version of another."""
+    return (
+        f"(NOT {is_divided(source)} OR EXISTS (SELECT 1 FROM ({seen(source)}) CROSS JOIN line_links USING (line) "
+        f"WHERE line_links.relation = 'relies_on' AND line_links.target = {target} "
+        f"AND line_links.version = {version} AND line_links.added <= :at))"
+    )

@@ -1,0 +1,34 @@
+"""The last step of an upgrade from format 1: makes again those projections that it would now get otherwise.
+
+Format 1 kept one line of revisions for a foreign record, however many members had received it. Only a workspace that
+has such a record is replayed. This runs today's projections, so it must come after the last migration of all.
+"""
+
+from contextlib import suppress
+
+from federation.service.sqlite import savepoint
+from federation.service.transactions import Connection
+from node.search import index
+from node.workspace.opening import PROJECTIONS, table_names
+from node.workspace.replay import Replay
+
+_HAS_DIVIDED = """
+    SELECT 1 FROM corrections CROSS JOIN signed USING (num, seq) WHERE has_content
+    GROUP BY num HAVING count(DISTINCT member) > 1 LIMIT 1
+"""
+
+
+class _LogIsDamaged(Exception):
+    """It undoes the replay."""
+
+
+def reproject(db: Connection) -> None:
+    """Replay the logs in place. If they are damaged, leave everything as it is, for `verify` to report."""
+    if not db.execute(_HAS_DIVIDED).get:
+        return
+    with suppress(_LogIsDamaged), savepoint(db):
+        for table in table_names(PROJECTIONS):
+            db.execute(f"DELETE FROM {table}")
+        if list(Replay(db, db).catch_up()):
+            raise _LogIsDamaged
+        index.compact(db)
