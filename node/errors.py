@@ -50,6 +50,9 @@ class NodeCode(StrEnum):
     NAME_LOST = auto()
     NAME_REBOUND = auto()
     LOG_WITHHELD = auto()
+    RECORD_LOST = auto()
+    STATE_DISPUTED = auto()
+    EQUIVOCATION = auto()
 
 
 def incomplete(name: str, received: int, size: int) -> TidingsError:

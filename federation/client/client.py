@@ -28,9 +28,9 @@ from federation.core.units import (
     Disposition,
     Expectation,
     Message,
-    Notice,
     Outcome,
     Party,
+    Unanswered,
     Unit,
     judge_unit,
 )
@@ -134,7 +134,7 @@ class Client:
 
     async def confirm(self, mail: Mail, admission: Admission = "ingested") -> None:
         """Tell a message's sender what became of it. A node keeps sending it until it hears."""
-        if isinstance(mail.content, Disposition | Notice):
+        if isinstance(mail.content, Unanswered):
             return
         sender = await self.resolver.by_principal(mail.sender.principal, mail.sender.home)
         code = str(mail.content.code) if isinstance(mail.content, TidingsError) else None

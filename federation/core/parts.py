@@ -53,8 +53,8 @@ class Standing(Part):
     causes: Defaulted[Annotated[list[Hash], Field(max_length=limits.CAUSES)]] = []
     """It is at risk if there are any."""
     cleared: Defaulted[Annotated[list[Hash], Field(max_length=limits.CLEARED)]] = []
-    reinstated: Order | None = None
-    """Its author takes back the supersessions and retractions that are ordered before this, as a thief's."""
+    reinstated: Count | None = None
+    """The position of a `revoke` or `recover`. Its author takes back what that thief superseded or retracted."""
 
 
 class Attachment(Part):
@@ -83,10 +83,10 @@ def sortable(order: Sequence[int]) -> bytes:
     return b"".join(each.to_bytes(8) for each in order)
 
 
-def cause(relied_on: bytes, what: str, basis: bytes, reinstated: bytes = b"") -> bytes:
+def cause(relied_on: bytes, what: str, basis: bytes, reinstated: int | None = None) -> bytes:
     """Name one way in which one version stopped being current. Everyone who sees that happen gets the same name.
 
-    `reinstated` is the `sortable` order of the record's last reinstatement, after which a retraction is news again.
+    `reinstated` is that of the record's last reinstatement, after which a retraction is news again.
     """
-    occasion = basis if what == "revised" else reinstated if what in STATES else b""
+    occasion = basis if what == "revised" else sortable([reinstated]) if reinstated and what in STATES else b""
     return digest(cbor.encode(["tidings/1 cause", relied_on, what, occasion]))

@@ -273,7 +273,7 @@ class Notice(Unit):
 
 Unanswered = Inquiry | Confirmation | Disclaimer | Disposition | Notice
 """These are sent until a relay has them, and get no disposition."""
-Content = Message | Revision | Chunk | Correction | Evidence | Closure | Disposition | Notice
+Content = Message | Revision | Chunk | Correction | Evidence | Closure | Unanswered
 
 _KINDS: Final[dict[str, type[Content]]] = {each.model_fields["kind"].default: each for each in get_args(Content)}
 
@@ -315,9 +315,9 @@ def judge_unit(
     # 5. It claims no later place than the sender's history has reached, or a thief's word could never be overruled.
     if isinstance(content, Statement) and tuple(content.order[:2]) > sender.epoch:
         raise TidingsError(Code.OBJECT_INVALID, "The unit's order is ahead of its author's history.")
-    # 6. It takes back nothing that outranks it.
-    if isinstance(content, Revision | Correction) and (content.standing.reinstated or []) > content.order:
-        raise TidingsError(Code.OBJECT_INVALID, "The unit is ordered before the reinstatement that it speaks of.")
+    # 6. A reinstatement comes after the entry that it names.
+    if isinstance(content, Revision | Correction) and (content.standing.reinstated or 0) > content.order[1]:
+        raise TidingsError(Code.OBJECT_INVALID, "The unit is ordered before the entry that its reinstatement names.")
     # 7. A record that has a salt for its version opens that version.
     if isinstance(content, Revision) and content.version_salt and not content.is_bound:
         raise TidingsError(Code.VERSION_MISMATCH, "The record's words and salt do not give its version.")

@@ -1,30 +1,33 @@
 """What a change in a correspondent's history means here. Each function runs inside the caller's transaction."""
 
-import os
-
 from federation.core import cbor, limits
 from federation.core.attestation import TrustedIdentity
 from federation.core.entries import RESETS, Link
-from federation.core.units import Notice, Party
+from federation.core.thefts import thefts_in
+from federation.core.units import Notice
 from federation.service.transactions import Connection
 from node.access import contacts
 from node.access.contacts import Sender
+from node.mail import peers, updates
 from node.mail.inbound import hold
 from node.mail.mail_events import EvidenceSuspected, MessageSuspected
 from node.mail.outbound import outbox
 from node.mail.outbound.outbox import Route
+from node.mail.standing import asking
 from node.store.events import Origin
 
 RECHECK = limits.DAY
 RECENT = 30 * limits.DAY
 
 _ONE = "member = ? AND principal = ?"
+_STATE = "home, address, head, resets, capabilities, thefts"
 
 
 def note(db: Connection, member: bytes, identity: TrustedIdentity, now: int) -> None:
     """Note that mail has passed between them. Their resets from before the first time concern nothing here."""
     db.execute(
-        "INSERT INTO correspondents VALUES (?, ?, ?, ?, ?, ?, ?, ?) "
+        f"INSERT INTO correspondents (member, principal, {_STATE}, exchanged, due) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
         "ON CONFLICT DO UPDATE SET exchanged = excluded.exchanged, due = excluded.due "
         "WHERE exchanged != excluded.exchanged",
         (member, identity.principal, *_state(identity), now, now + RECHECK),
@@ -46,14 +49,17 @@ def heed(db: Connection, origin: Origin, identity: TrustedIdentity) -> None:
     new = [link for link in _resets(identity) if link.name not in heeded]
     if new:
         since = min(link.entry.since or 0 for link in new) - limits.CLOCK_SKEW
-        outbox.offer_again(db, route, max(since, origin.time - RECENT), origin.time)
+        updates.review(db, outbox.offer_again(db, route, since, origin.time))
+    lacked, lacks = peers.lacks(db, *who), peers.missing_from(identity.history.current.capabilities)
+    if new or ("inquiry" in lacked and "inquiry" not in lacks):
+        asking.ask_afresh(db, *who)
     if thefts := [link for link in new if link.entry.action != "restore"]:
         _suspect(db, origin, identity.principal, min(thefts, key=lambda link: link.entry.since or 0))
     if identity.home != home:
         outbox.reroute(db, route)
     if identity.address and address and contacts.pinned(db, address) == identity.principal:
         contacts.pin(db, origin, identity.address, identity.principal)
-    sql = f"UPDATE correspondents SET home = ?, address = ?, head = ?, resets = ? WHERE {_ONE}"
+    sql = f"UPDATE correspondents SET ({_STATE}) = (?, ?, ?, ?, ?, ?) WHERE {_ONE}"
     db.execute(sql, (*_state(identity), *who))
 
 
@@ -63,13 +69,16 @@ def notify(db: Connection, member: bytes, now: int) -> None:
     for other in [Sender(*row) for row in db.rows(sql, (member,))]:
         rule = contacts.rule_for(db, member, other)
         if rule is None or rule.action == "accept":
-            notice = Notice(author=member, audience=[Party(principal=other.principal)], salt=os.urandom(16), time=now)
-            outbox.enqueue_unit(db, other, notice)
+            outbox.enqueue_unit(db, other, Notice(**outbox.opening(member, other, now)))
 
 
 def address_of(db: Connection, member: bytes, principal: bytes) -> str | None:
     address: str | None = db.execute(f"SELECT address FROM correspondents WHERE {_ONE}", (member, principal)).get
     return address
+
+
+def as_last_seen(db: Connection, member: bytes, principal: bytes) -> Sender:
+    return Sender(principal, address_of(db, member, principal), home_of(db, member, principal))
 
 
 def home_of(db: Connection, member: bytes, principal: bytes) -> str:
@@ -81,16 +90,24 @@ def put_off(db: Connection, member: bytes, principal: bytes, now: int, seconds: 
     db.execute(sql, (now - RECENT, now + seconds, member, principal))
 
 
+def put_off_all(db: Connection, member: bytes, principal: bytes, now: int, seconds: int) -> None:
+    """Put off the questions for them too, after a failure."""
+    put_off(db, member, principal, now, seconds)
+    asking.put_off(db, member, principal, now, seconds)
+
+
 def _resets(identity: TrustedIdentity) -> list[Link]:
     return [link for link in identity.history.links if link.entry.action in RESETS]
 
 
-def _state(identity: TrustedIdentity) -> tuple[str, str | None, bytes, bytes]:
+def _state(identity: TrustedIdentity) -> tuple[str, str | None, bytes, bytes, str, bytes]:
     return (
         identity.home,
         identity.address,
         identity.history.head,
         cbor.encode([link.name for link in _resets(identity)]),
+        " ".join(identity.history.current.capabilities or ()),
+        cbor.encode([list(each) for each in thefts_in(identity.history)]),
     )
 
 
@@ -98,6 +115,7 @@ def _suspect(db: Connection, origin: Origin, author: bytes, reset: Link) -> None
     """Mark what arrived since the theft. Its own date is no guide, since a thief can write any."""
     since = reset.entry.since or 0
     hold.suspect(db, origin.actor, author, since, reset.name)
+    asking.forget_confirmations(db, origin.actor, author, since)
     restated = "EXISTS (SELECT 1 FROM signed JOIN changes USING (seq) WHERE signed.num = records.num AND time >= ?2)"
     sql = f"SELECT id FROM records WHERE external AND author = ?1 AND (arrived >= ?2 OR {restated})"
     for (record,) in db.rows(f"{sql} AND num NOT IN (SELECT num FROM suspects)", (author, since)):

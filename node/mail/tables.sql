@@ -20,6 +20,8 @@ CREATE TABLE correspondents (
     resets BLOB NOT NULL,  -- the names of those that have been acted on
     exchanged INTEGER NOT NULL,
     due REAL,              -- when to look them up again; null once 30 days have passed in silence
+    capabilities TEXT NOT NULL DEFAULT '',  -- with spaces between them
+    thefts BLOB,
     PRIMARY KEY (member, principal)
 ) STRICT;
 CREATE INDEX correspondents_due ON correspondents (due) WHERE due IS NOT NULL;

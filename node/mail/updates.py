@@ -13,7 +13,7 @@ from federation.core import cbor
 from federation.core.errors import TidingsError
 from federation.core.ids import digest
 from federation.core.parts import Standing
-from federation.core.units import Closure, Correction, Evidence, Party
+from federation.core.units import Closure, Correction, Evidence, Party, Question
 from federation.service.transactions import Connection
 from node.access import approvals, members
 from node.access.approvals import ApprovalAsked
@@ -24,6 +24,7 @@ from node.mail.message import Outgoing, PausedSend, Pinned
 from node.mail.outbound import last_sent
 from node.mail.outbound.last_sent import LastSent, Reached
 from node.mail.sharing import Sharer, ShareTerms
+from node.mail.standing import asking
 from node.records import findings
 from node.records.reader import Reader, reader_for
 from node.records.record import Record
@@ -52,6 +53,7 @@ _CHANGED = """
     CROSS JOIN records ON id = claimed_links.target
     WHERE seq > :since AND (claimed_links.relation = 'supersedes' OR expect != 'none')
 """
+_TOUCHED = "SELECT DISTINCT +num FROM changes WHERE seq > :since"
 _NEW_REQUESTS = """
     INSERT INTO obligations SELECT actor, 'awaited', num FROM changes CROSS JOIN records USING (num)
     CROSS JOIN requests USING (num) WHERE seq > :since AND action = 'sent' AND expect != 'none' AND lead = num
@@ -74,6 +76,7 @@ def queue_news(db: Connection) -> list[Record]:
         if findings.look(db, nums):
             nums = [num for (num,) in db.rows(_CHANGED, {"since": since})]
         changed = _Updater(db).tell(nums, opened)
+        asking.watch(db, [num for (num,) in db.rows(_TOUCHED, {"since": since})])
     db.execute("UPDATE updated_through SET seq = (SELECT max(seq) FROM events)")
     return changed
 
@@ -84,6 +87,26 @@ def restate(db: Connection, member: bytes) -> None:
     told = db.rows(f"UPDATE deliveries SET gist = x'' WHERE {said} RETURNING num", (member,))
     awaited = db.rows("SELECT num FROM obligations WHERE member = ? AND side = 'awaited'", (member,))
     _Updater(db, is_restating=True).tell(sorted({num for (num,) in told + awaited}))
+    asking.ask_afresh(db, member)
+
+
+def review(db: Connection, nums: list[int]) -> None:
+    """Queue whatever is owed about these records, which have not changed but have gained a recipient."""
+    _Updater(db).tell(sorted(set(nums)))
+
+
+def bring_in_step(db: Connection, record: Record, reached: Reached, question: Question) -> bool:
+    """Say whether a reader has our last word on a record. If not, see that it is on its way."""
+    updater, as_record = _Updater(db), record.type != "Message" or record.id != question.record
+    updater.correct(record, reached, as_record=as_record)
+    last = reached.last(db, "record", "correction", about=question.record)
+    if question.statement == (last.name if last else record.content):
+        return True
+    if not (last and last.is_on_its_way):
+        updater.correct(record, reached, as_record=as_record, again=True)
+        if last:
+            last.drop(db)
+    return False
 
 
 class _Updater:
@@ -103,7 +126,7 @@ class _Updater:
             self._changed[record.num] = record
             for as_record in (False, True):
                 for reached in last_sent.about(self._db, record, as_record=as_record):
-                    self._correct(record, reached, as_record=as_record)
+                    self.correct(record, reached, as_record=as_record)
             behind = [record, *expectations.requests_met_by(self._all, record)]
             asked |= {each.num: each for each in behind if each.expect not in (None, "none")}
         counted: set[int] = set()
@@ -115,8 +138,11 @@ class _Updater:
         self._changed |= {num: each for num in opened if (each := self._all.by_num(num))}
         return list(self._changed.values())
 
-    def _correct(self, record: Record, reached: Reached, *, as_record: bool) -> None:
+    def correct(self, record: Record, reached: Reached, *, as_record: bool, again: bool = False) -> None:
+        """Tell one recipient where a record stands, if that is news or is to be said `again`."""
         db, member = self._db, reached.route.author
+        if record.external:  # the member passes on only what was sent to them
+            record = self._reader(member).by_num(record.num) or record
         origin = Origin(actor=member, channel="exchange", time=self._now)
         sharer = Sharer(self._reader(member), origin)
         standing, id_ = (
@@ -139,7 +165,9 @@ class _Updater:
             theirs = origin.model_copy(update={"agent": editor.agent, "grant": editor.grant})
             approval, followed = self._ask(record, reached, followed, theirs), None
         said = last.gist if last else sharing.standing_digest(Standing(version=record.version, basis=record.basis))
-        if is_revised or said != sharing.standing_digest(standing):
+        if again or is_revised or said != sharing.standing_digest(standing):
+            if last and not is_revised:  # a record that was only moved has a new version, and is not revised
+                standing = standing.model_copy(update={"version": last.version(db) or standing.version})
             unit = Correction(**reached.opening(db, self._now), record=id_, standing=standing)
             reached.say(
                 db, unit, sharing.standing_digest(standing), subject=id_, substance=substance, approval=approval

@@ -26,6 +26,7 @@ from node.identity.key_changes import KeyChanger
 from node.installation.spool import Spool
 from node.mail import correspondents
 from node.mail.inbound import heard
+from node.mail.standing import asking
 from node.store.events import Origin
 
 log = logging.getLogger(__name__)
@@ -44,13 +45,14 @@ class Check(NamedTuple):
 _ALL = """(
     SELECT 'member' AS kind, member AS who, NULL AS about, due FROM member_states
     UNION ALL SELECT 'correspondent', member, principal, due FROM correspondents WHERE due IS NOT NULL
+    UNION ALL SELECT 'correspondent', member, author, due FROM inquiries WHERE due IS NOT NULL
     UNION ALL SELECT 'former', member, domain, due FROM former_homes
     UNION ALL SELECT 'heard', sender, domain, due FROM heard_checkpoints
 )"""
 
 
 def due(db: Connection, now: float) -> list[Check]:
-    return [Check(*row) for row in db.rows(f"SELECT kind, who, about FROM {_ALL} WHERE due <= ?", (now,))]
+    return [Check(*row) for row in db.rows(f"SELECT DISTINCT kind, who, about FROM {_ALL} WHERE due <= ?", (now,))]
 
 
 def hurry(db: Connection) -> None:
@@ -130,7 +132,7 @@ class PeriodicChecks:
         return word.attestation.expires - word.attestation.time
 
     async def _recheck(self, member: bytes, principal: bytes) -> None:
-        """Look a correspondent up again. One who has restored an old backup does not know whom to tell."""
+        """Look a correspondent up again, and ask what is due. One who restores a backup may not know of us."""
         self._resolver.forget(principal)
         try:
             async with asyncio.timeout(_RECHECK_SECONDS):
@@ -141,9 +143,13 @@ class PeriodicChecks:
             identity = None
 
         def note(db: Connection) -> None:
-            if identity and self._resolver.is_latest(identity):
+            if identity is None:
+                correspondents.put_off_all(db, member, principal, clock.now(), _LATER)
+                return
+            if self._resolver.is_latest(identity):
                 correspondents.heed(db, Origin.of_node(member), identity)
-            correspondents.put_off(db, member, principal, clock.now(), correspondents.RECHECK if identity else _LATER)
+            correspondents.put_off(db, member, principal, clock.now(), correspondents.RECHECK)
+            asking.ask(db, member, correspondents.as_last_seen(db, member, principal), clock.now())
 
         await self._db.write(note)
 
@@ -175,7 +181,7 @@ def _set_aside(db: Connection, check: Check, fault: Unexpected) -> None:
     now, wait = clock.now(), faults.SET_ASIDE_SECONDS
     match check:
         case "correspondent", member, bytes(principal):
-            correspondents.put_off(db, member, principal, now, wait)
+            correspondents.put_off_all(db, member, principal, now, wait)
         case "former", member, str(domain):
             former_homes.put_off(db, member, domain, told=False)
         case "heard", sender, str(domain):

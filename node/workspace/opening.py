@@ -27,10 +27,8 @@ PROJECTIONS = tuple(
 )
 """The tables that replaying the logs makes again."""
 OTHER_TABLES = (
-    *(
-        _NODE / f"{each}/tables.sql"
-        for each in ("store", "access", "attention", "mail", "mail/outbound", "mail/inbound", "identity", "markdown")
-    ),
+    *(_NODE / f"{each}/tables.sql" for each in ("store", "access", "attention", "identity", "markdown")),
+    *(_NODE / f"{each}/tables.sql" for each in ("mail", "mail/outbound", "mail/inbound", "mail/standing")),
     PINS,
 )
 _MIGRATIONS = (tuple(sorted((_NODE / "workspace/migrations/0002").glob("*.sql"))),)

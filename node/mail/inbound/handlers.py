@@ -17,9 +17,12 @@ from federation.core.parts import STATES
 from federation.core.units import (
     Chunk,
     Closure,
+    Confirmation,
     Correction,
+    Disclaimer,
     Disposition,
     Evidence,
+    Inquiry,
     Message,
     Notice,
     Outcome,
@@ -27,6 +30,7 @@ from federation.core.units import (
     Statement,
 )
 from node.access import members
+from node.mail.inbound.hold import OpenedUnit
 from node.mail.inbound.rule_files import Decision, Facts
 from node.mail.inbound.unit_writer import UnitWriter
 from node.mail.mail_events import (
@@ -39,6 +43,7 @@ from node.mail.mail_events import (
     RecordReceived,
 )
 from node.mail.outbound import dispositions
+from node.mail.standing import asking, confirming
 from node.records import record_content
 from node.records.record import NewLink, Record, Shape
 from node.records.record_content import Content
@@ -62,7 +67,7 @@ class PassingHandler(ABC, Generic[U]):
     unit: U
 
     @abstractmethod
-    def act(self, writer: UnitWriter, name: bytes) -> Outcome | None:
+    def act(self, writer: UnitWriter, mail: OpenedUnit) -> Outcome | None:
         """Do what the unit says. Return the answer to it, if it gets one."""
 
 
@@ -252,8 +257,8 @@ class _ClosureHandler(StoredHandler[Closure]):
 
 
 class _ChunkHandler(PassingHandler[Chunk]):
-    def act(self, writer: UnitWriter, name: bytes) -> Outcome:
-        chunk, record = self.unit, writer.theirs(self.unit.message)
+    def act(self, writer: UnitWriter, mail: OpenedUnit) -> Outcome:
+        chunk, name, record = self.unit, mail.signed.name, writer.theirs(self.unit.message)
         if writer.rules.is_blocked or (record and record.status in ("deleted", "erased")):
             return Outcome(unit=name, admission="refused")
         if record is None:
@@ -266,13 +271,29 @@ class _ChunkHandler(PassingHandler[Chunk]):
 
 
 class _DispositionHandler(PassingHandler[Disposition]):
-    def act(self, writer: UnitWriter, name: bytes) -> None:
+    def act(self, writer: UnitWriter, mail: OpenedUnit) -> None:
         writer.has_answered |= dispositions.take(writer.db, writer.route, self.unit, clock.exact())
 
 
 class _NoticeHandler(PassingHandler[Notice]):
-    def act(self, writer: UnitWriter, name: bytes) -> None:
+    def act(self, writer: UnitWriter, mail: OpenedUnit) -> None:
         writer.has_new_keys = True
+
+
+class _InquiryHandler(PassingHandler[Inquiry]):
+    def act(self, writer: UnitWriter, mail: OpenedUnit) -> None:
+        confirming.answer(writer, self.unit)
+
+
+class _ConfirmationHandler(PassingHandler[Confirmation]):
+    def act(self, writer: UnitWriter, mail: OpenedUnit) -> None:
+        if record := writer.theirs(self.unit.record):
+            asking.take_confirmation(writer.reader, record, self.unit, mail, writer.origin.time)
+
+
+class _DisclaimerHandler(PassingHandler[Disclaimer]):
+    def act(self, writer: UnitWriter, mail: OpenedUnit) -> None:
+        asking.take_disclaimer(writer.db, writer.member.principal, writer.sender, self.unit, writer.origin.time)
 
 
 def for_unit(unit: units.Content) -> StoredHandler[Any] | PassingHandler[Any]:
@@ -293,6 +314,12 @@ def for_unit(unit: units.Content) -> StoredHandler[Any] | PassingHandler[Any]:
             return _DispositionHandler(unit)
         case Notice():
             return _NoticeHandler(unit)
+        case Inquiry():
+            return _InquiryHandler(unit)
+        case Confirmation():
+            return _ConfirmationHandler(unit)
+        case Disclaimer():
+            return _DisclaimerHandler(unit)
         case _:
             assert_never(unit)
 

@@ -23,6 +23,7 @@ from node.mail.inbound.rule_files import Decision
 from node.mail.inbound.unit_writer import UnitWriter
 from node.mail.mail_events import MessageSuspected
 from node.mail.outbound import dispositions, outbox
+from node.mail.standing import asking
 from node.store.events import Origin
 
 # By then the sender has given the message up, even if it offered it again, and its envelopes have expired.
@@ -42,7 +43,7 @@ class Intake(UnitWriter):
     def offer(self, mail: OpenedUnit, envelope: bytes) -> None:
         name, member, handler = mail.signed.name, self.member.principal, handlers.for_unit(mail.unit)
         if isinstance(handler, PassingHandler):
-            self._outcomes += filter(None, [handler.act(self, name)])
+            self._outcomes += filter(None, [handler.act(self, mail)])
         elif earlier := self.admission(name) or (self.has_held and hold.has(self.db, member, name) and "held"):
             self._outcomes.append(Outcome.model_validate({"unit": name, "admission": earlier}))
         elif handler.conflicts(self, name):
@@ -106,6 +107,10 @@ class Intake(UnitWriter):
         values = (member, name, self.sender.principal, admission, self.origin.time)
         self.db.execute("INSERT INTO admissions VALUES (?, ?, ?, ?, ?)", values)
         self._note(mail, admission)
+        if decision.action == "accept" and mail.unit.kind in ("record", "correction"):
+            asking.note_answer(self.db, member, id_, self.origin.time)
+        elif mail.unit.kind == "correction":
+            asking.note_refusal(self.db, member, id_, self.origin.time)
         if self.has_held and mail.unit.kind in hold.JUDGED:
             for held in hold.waiting_on(self.db, member, self.sender.principal, id_, name):
                 self.release(held)
@@ -132,6 +137,7 @@ def discard_held_copies(db: Connection, origin: Origin, id_: bytes) -> None:
 def reconsider(db: Connection, origin: Origin, member: Member) -> Counter[Admission]:
     """Release whatever the rules decide on, now that they have changed."""
     counts: Counter[Admission] = Counter()
+    asking.ask_for_the_refused(db, member.principal)
     for sender in hold.senders(db, member.principal):
         intake = Intake(db, origin, member, sender)
         for held in hold.sent_by(db, member.principal, sender) if intake.rules.has_a_say else ():

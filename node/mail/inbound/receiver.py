@@ -6,6 +6,7 @@ are taken without it, and its envelope is set aside.
 
 import logging
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import groupby
 
 from federation import clock
@@ -158,7 +159,8 @@ class Receiver:
                 each.is_stale = each.sender is not None and not self._resolver.is_latest(each.sender)
             origin, fresh = Origin.of_node(member.principal), (each for each in readings if not each.is_stale)
             runs = groupby(fresh, lambda reading: reading.sender)
-            if sum(_admit_from(db, identity, origin, member, list(alike), due) for identity, alike in runs if identity):
+            admit_from = partial(_admit_from, db, self._vault, origin, member, due)
+            if sum(admit_from(identity, list(alike)) for identity, alike in runs if identity):
                 hooks.awaiting(db, "held", member.name)
 
         await self._db.write(admit)
@@ -200,12 +202,19 @@ class Receiver:
 
 
 def _admit_from(
-    db: Connection, identity: TrustedIdentity, origin: Origin, member: Member, readings: list[Reading], due: float
+    db: Connection,
+    vault: Vault,
+    origin: Origin,
+    member: Member,
+    due: float,
+    identity: TrustedIdentity,
+    readings: list[Reading],
 ) -> int:
     """Offer each unit, and queue the answers. Return how many messages and records were held."""
     correspondents.heed(db, origin, identity)
     sender, provenance = Sender(identity.principal, identity.address, identity.home), Provenance.of(identity)
     intake = Intake(db, origin, member, sender)
+    intake.own_history = lambda: vault.label(member.principal).history
     for reading in readings:
         if reading.fault and reading.fault.code in _ASK_AGAIN:
             intake.ask_again(reading.spooled.name, reading.fault.code)

@@ -3,9 +3,9 @@
 What a sender names reaches only what it knows of: its own records, and what it was sent from here.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from federation.core.parts import Reference
 from federation.core.units import Admission
@@ -24,6 +24,9 @@ from node.records.record import Record, Reliance
 from node.store import contents
 from node.store.events import Origin
 
+if TYPE_CHECKING:
+    from federation.core.history import TrustedHistory
+
 
 class UnitWriter:
     """It is good for one transaction, the caller's."""
@@ -35,6 +38,8 @@ class UnitWriter:
         """The sender has said what became of something that we sent."""
         self.has_new_keys = False
         """The sender's keys may have changed, so that what we sealed for them did not open."""
+        self.own_history: Callable[[], TrustedHistory] | None = None
+        """The member's own, while mail is taken from the spool."""
         self._provenances: dict[bytes, bytes] = {}
 
     @cached_property

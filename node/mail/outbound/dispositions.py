@@ -1,18 +1,25 @@
 """Dispositions: those that we owe, and what those that we get mean for the outbox. All in the caller's transaction."""
 
-import os
 from collections.abc import Sequence
 
 from federation.core import limits
 from federation.core.errors import Code, TidingsError
-from federation.core.units import ADMISSION_ORDER, Disposition, Outcome, Party, Resend
+from federation.core.units import ADMISSION_ORDER, Disposition, Outcome, Resend
 from federation.service.transactions import Connection
 from node.access.contacts import Sender
 from node.errors import NodeCode
-from node.mail.outbound.outbox import ASK_HELD_AGAIN, GATHER, ROUTE, Route, enqueue_unit, seal_afresh, try_again, wake
-
-_NEVER_GIVEN_UP = ("correction", "evidence", "closure")
-"""A fault that the recipient finds in one may pass: its directory may show an out-of-date history of our keys."""
+from node.mail.outbound.outbox import (
+    ASK_HELD_AGAIN,
+    GATHER,
+    NEVER_GIVEN_UP,
+    ROUTE,
+    Route,
+    enqueue_unit,
+    opening,
+    seal_afresh,
+    try_again,
+    wake,
+)
 
 
 def enqueue(
@@ -32,14 +39,7 @@ def enqueue(
             outcomes, resend = [*earlier.outcomes, *outcomes], [*earlier.resend, *resend]
     for start in range(0, max(len(outcomes), len(resend)), limits.OUTCOMES):
         part = slice(start, start + limits.OUTCOMES)
-        disposition = Disposition(
-            author=member,
-            audience=[Party(principal=to.principal)],
-            salt=os.urandom(16),
-            time=now,
-            outcomes=list(outcomes[part]),
-            resend=list(resend[part]),
-        )
+        disposition = Disposition(**opening(member, to, now), outcomes=list(outcomes[part]), resend=list(resend[part]))
         enqueue_unit(db, to, disposition, due)
 
 
@@ -67,7 +67,8 @@ def take(db: Connection, route: Route, answers: Disposition, now: float) -> bool
             "WHERE unit = ? AND +author = ? AND +target = ? AND num"
         )
         for id_, kind, whole, admission, envelope in db.rows(sql, (outcome.unit, *route[:2])):
-            if outcome.admission == "refused" and outcome.code and kind in _NEVER_GIVEN_UP:
+            # A fault that the recipient finds may pass: its directory may show an out-of-date history of our keys.
+            if outcome.admission == "refused" and outcome.code and kind in NEVER_GIVEN_UP:
                 try_again(db, id_, TidingsError(outcome.code, "The recipient's node could not take it."), now)
                 touched.add(envelope)
             elif ADMISSION_ORDER.index(outcome.admission) >= ADMISSION_ORDER.index(admission):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from federation import clock
-from federation.core import limits
+from federation.core import cbor, limits
 from federation.core.ids import cid, digest
 from federation.core.names import domain_of
 from federation.core.parts import Boundary
@@ -27,6 +27,20 @@ class LastSent:
     follow: bool
     boundary: Boundary | None
     approval: bytes | None
+    id: int
+    name: bytes
+    kind: str
+    is_on_its_way: bool
+    """It will be sent until it is answered. A record that is held may never be."""
+
+    def version(self, db: Connection) -> bytes | None:
+        """Return the version that it gave, unless it has been erased."""
+        payload = db.execute("SELECT payload FROM deliveries WHERE id = ?", (self.id,)).get
+        return bytes(cbor.decode(payload)["standing"]["version"]) if payload else None
+
+    def drop(self, db: Connection) -> None:
+        """Forget a correction that has been said again, so that no number of questions adds rows."""
+        db.execute("DELETE FROM deliveries WHERE id = ? AND kind = 'correction'", (self.id,))
 
 
 @dataclass(frozen=True)
@@ -44,7 +58,8 @@ class Reached:
     def last(self, db: Connection, *kinds: str, about: bytes | None = None) -> LastSent | None:
         """Return the last unit of those kinds. `about` is the id that it named, as a record may have two."""
         sql = (
-            "SELECT gist, substance, revision, follow, boundary, approval FROM deliveries WHERE num = ? AND author = ? "
+            "SELECT gist, substance, revision, follow, boundary, approval, id, unit, kind, "
+            "open AND (kind != 'record' OR admission != 'held') FROM deliveries WHERE num = ? AND author = ? "
             "AND target = ? AND subject IS coalesce(?, subject) AND kind != 'message' "
             f"AND kind IN ({', '.join('?' * len(kinds))}) ORDER BY id DESC LIMIT 1"
         )

@@ -8,11 +8,12 @@ An open delivery is in one of three states, and its route is due no later than t
 | with the relay | set | null | the relay hands it over, loses it, or ends it |
 | handed over | set | when to ask again | the recipient answers, or that time comes |
 
-Only the recipient's `ingested` or `refused`, a permanent error, or 30 days close a delivery. A statement does not
-expire, outlasts a refusal for a fault, and is dropped once it is certain that what it is about never arrived.
+Only the recipient's `ingested` or `refused`, a permanent error, or 30 days close a delivery. A statement outlasts all
+but the recipient's own decision, and is dropped only once it is certain that what it is about never arrived.
 """
 
 import json
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -23,7 +24,7 @@ from federation.core import limits
 from federation.core.errors import Code, TidingsError
 from federation.core.ids import digest
 from federation.core.names import domain_of
-from federation.core.units import Disposition, Message, Notice, Party
+from federation.core.units import Message, Party, Unanswered
 from federation.service.sql import marks
 from federation.service.transactions import Connection
 from node.access.contacts import Sender
@@ -43,6 +44,7 @@ PATIENCE = 300
 """Seconds from the relay's handing an envelope over to sealing it afresh. It doubles each time, up to a day."""
 ASK_HELD_AGAIN = limits.DAY
 
+NEVER_GIVEN_UP = ("correction", "evidence", "closure")
 REACHED = "admission != 'refused' AND (ended IS NULL OR seals > 0)"
 """Of a delivery to someone outside: they have it, or may yet."""
 OF_RECORD = (
@@ -52,6 +54,7 @@ OF_RECORD = (
 
 _LAST_CALL = 2 * limits.CLOCK_SKEW  # an envelope that lived for less could look expired to a relay on arrival
 _HOLD_FULL_PAUSE = 60  # only a person makes room in a hold
+_STATEMENT_PAUSE = 3600
 GATHER = 0.25  # envelopes sent this close together are asked about together
 _AFRESH = "min(3600, (1 << min(seals - 1, 12)) - 1)"  # the wait doubles, so a fault that persists costs little
 ROUTE = "author = :author AND target = :target"
@@ -118,7 +121,18 @@ def note_local(db: Connection, author: bytes, unit: bytes, num: int, label: str,
     )
 
 
-def enqueue_unit(db: Connection, to: Sender, unit: Disposition | Notice, due: float = 0) -> None:
+def note_received(db: Connection, route: Route, payload: bytes, **columns: Any) -> None:
+    """Note a record that the recipient has proved it was sent, after a restore has lost its row."""
+    _insert(db, route, digest(payload), 0, kind="record", payload=payload, open=0, admission="ingested", **columns)
+    db.execute("UPDATE deliveries SET due = NULL WHERE id = last_insert_rowid()")
+
+
+def opening(author: bytes, to: Sender, now: int) -> dict[str, Any]:
+    """Make the fields that every unit has, for one that goes to a principal."""
+    return {"author": author, "audience": [Party(principal=to.principal)], "salt": os.urandom(16), "time": now}
+
+
+def enqueue_unit(db: Connection, to: Sender, unit: Unanswered, due: float = 0) -> None:
     """Queue a unit that is sent until a relay has it, and is never answered."""
     route, payload = Route(unit.author, to.principal.hex(), to.home), unit.encode()
     enqueue(db, route, digest(payload), unit.time + MESSAGE_LIFETIME, due, kind=unit.kind, payload=payload)
@@ -266,18 +280,26 @@ def ask_again(db: Connection, route: Route, now: float) -> None:
         wake(db, route)
 
 
-def offer_again(db: Connection, route: Route, since: int, now: int) -> None:
-    """Send again what was confirmed since then: the recipient may have lost it, or a thief confirmed it."""
+def offer_again(db: Connection, route: Route, since: int, now: int) -> list[int]:
+    """Send again what was answered since then: the recipient may have lost it, or a thief answered.
+
+    Mail goes back 30 days at most, and statements all the way. Return the records that had been refused, and so have
+    had no corrections.
+    """
+    values = {**route._asdict(), "since": since, "recent": now - MESSAGE_LIFETIME, "expires": now + MESSAGE_LIFETIME}
+    is_recent = f"touched >= :since AND (touched >= :recent OR kind IN {NEVER_GIVEN_UP})"
+    refused = db.rows(f"SELECT num FROM deliveries WHERE {ROUTE} AND admission = 'refused' AND {is_recent}", values)
     db.execute(f"DELETE FROM deliveries WHERE {ROUTE} AND open AND kind = 'chunk'", route._asdict())
     db.execute(
         "UPDATE deliveries SET expires = iif(open, expires, max(expires, :expires)), open = 1, admission = 'unknown', "
         f"due = 0, envelope = NULL, code = NULL, problem = NULL, parts_sent = 0, parts_done = 0 WHERE {ROUTE} AND num "
-        "AND ended IS NULL AND NOT withdrawn AND (open OR touched >= :since OR parts_done < parts) "
+        f"AND ended IS NULL AND NOT withdrawn AND (open OR {is_recent} OR parts_done < parts) "
         "AND (payload NOT NULL OR EXISTS (SELECT 1 FROM contents WHERE digest = unit))",
-        {**route._asdict(), "since": since, "expires": now + MESSAGE_LIFETIME},
+        values,
     )
     if db.changes():
         wake(db, route)
+    return [num for (num,) in refused]
 
 
 def reroute(db: Connection, route: Route) -> None:
@@ -304,11 +326,17 @@ def are_waiting(db: Connection, units: Sequence[Waiting]) -> bool:
 
 
 def give_up(db: Connection, which: Route | Sequence[Waiting], error: TidingsError) -> None:
+    """Close what has met a permanent error. A statement only waits, since no relay or directory may silence one."""
     if isinstance(which, Route):
         # What a relay has taken may well arrive, and an answer that is owed stays owed.
-        _close(db, f"{ROUTE} AND num AND seals = 0", which._asdict(), "rejected", error)
-    else:
-        for unit in which:
+        _close(
+            db, f"{ROUTE} AND num AND seals = 0 AND kind NOT IN {NEVER_GIVEN_UP}", which._asdict(), "rejected", error
+        )
+        return
+    for unit in which:
+        if unit.kind in NEVER_GIVEN_UP:
+            put_aside(db, unit, error, clock.exact() + _STATEMENT_PAUSE)
+        else:
             _close(db, "id = :id", {"id": unit.id}, "rejected", error)
 
 

@@ -1,0 +1,109 @@
+"""The author's side: answers a reader's questions from the present state. All in the caller's transaction.
+
+The answer to a question is a confirmation if the reader has our last word, that word again if it has not, and a
+disclaimer if we know of no such record that was sent to it. A disclaimer does not say whether the record exists.
+"""
+
+from federation.core import cose
+from federation.core.errors import TidingsError
+from federation.core.history import TrustedHistory
+from federation.core.ids import cid
+from federation.core.thefts import may_be_stolen
+from federation.core.units import (
+    Confirmation,
+    Correction,
+    Disclaimer,
+    Inquiry,
+    Message,
+    Party,
+    Question,
+    Revision,
+    judge_proof,
+)
+from node.attention import alarms
+from node.errors import NodeCode
+from node.mail import sharing, updates
+from node.mail.inbound.unit_writer import UnitWriter
+from node.mail.mail_events import Shared
+from node.mail.outbound import last_sent, outbox
+from node.mail.outbound.last_sent import Reached
+from node.mail.sharing import Sharer
+from node.records.record import Record
+from node.store import contents
+
+
+def answer(writer: UnitWriter, inquiry: Inquiry) -> None:
+    db, member, asker, now = writer.db, writer.member.principal, writer.sender, writer.origin.time
+    if inquiry.proof is not None and writer.own_history:
+        _remember(writer, inquiry.proof, writer.own_history())
+    unknown = []
+    for question in {each.record: each for each in inquiry.questions}.values():
+        if (found := _sent(writer, question)) is None:
+            unknown.append(question.record)
+        elif updates.bring_in_step(db, *found, question):
+            unit = Confirmation(
+                **outbox.opening(member, asker, now), record=question.record, statement=question.statement
+            )
+            outbox.enqueue_unit(db, asker, unit)
+    if unknown:
+        outbox.enqueue_unit(db, asker, Disclaimer(**outbox.opening(member, asker, now), records=unknown))
+
+
+def _own(writer: UnitWriter, id_: bytes) -> Record | None:
+    """Return the record that the member would send under that id, as a message or as a shared record."""
+    original = writer.db.execute("SELECT id FROM aliases WHERE alias = ?", (id_,)).get or id_
+    record = writer.reader.by_id(original)
+    is_theirs = record and (original != id_ or (record.author == writer.member.principal and not record.external))
+    return record if is_theirs else None
+
+
+def _sent(writer: UnitWriter, question: Question) -> tuple[Record, Reached] | None:
+    if (record := _own(writer, question.record)) is None:
+        return None
+    as_record = record.type != "Message" or record.id != question.record
+    if as_record and Sharer(writer.reader, writer.origin).wire_id(record) != question.record:
+        return None  # it is another member's alias
+    found = last_sent.about(writer.db, record, as_record=as_record)
+    return next(((record, each) for each in found if each.route[:2] == writer.route[:2]), None)
+
+
+def _remember(writer: UnitWriter, proof: bytes, history: TrustedHistory) -> None:
+    """Take a reader back among a record's recipients, after a restore has lost that it was sent there."""
+    asker = writer.sender
+    try:
+        unit, signed = judge_proof(proof, history, asker.principal, asker.address), cose.parse("unit", proof)
+    except TidingsError:
+        return
+    id_ = unit.record if isinstance(unit, Correction) else unit.id
+    if _sent(writer, Question(record=id_, statement=id_)):
+        return
+    record, who = _own(writer, id_), asker.address or cid(asker.principal)
+    if record is None or record.id != id_ or record.type == "Message" or isinstance(unit, Message):
+        what = f"{who} holds mail from you that this home has lost, such as {cid(id_)}, so you cannot correct it."
+        advice = "They are shown that. If it matters, ask them what it says, and send what holds now."
+    elif may_be_stolen(history, signed.kid):
+        what = f"{who} holds {cid(id_)} under keys that were stolen, and this home does not know of sharing it."
+        advice = "They get no corrections. If they should, `tidings share` it with them."
+    else:
+        _adopt(writer, record, unit, signed.payload)
+        return
+    error = TidingsError(NodeCode.RECORD_LOST, f"{what} {advice}")
+    subject = f"{cid(writer.member.principal)} {who} {cid(id_) if record else ''}"
+    alarms.sound(writer.db, error, subject, member=writer.member.principal, own=False)
+
+
+def _adopt(writer: UnitWriter, record: Record, unit: Revision | Correction, payload: bytes) -> None:
+    """Note the unit as the last that the asker was sent. If its version is lost here, the next correction says ours."""
+    sharer, asker = Sharer(writer.reader, writer.origin), writer.sender
+    then, to = (
+        sharer.revision(record.id, unit.standing.version),
+        Party(address=asker.address, principal=asker.principal),
+    )
+    note = contents.put_note(writer.db, "They have proved that they were sent it, which a restore had lost.")
+    Shared(cause=writer.origin, record=record.id, note=note, to=to, version=(then or record).version).write(writer.db)
+    said = {"subject": record.id, "counter": 0, "gist": b"", "revision": (then or record).seq}
+    substance = sharing.content_digest(then) if then else b""
+    reached = last_sent.toward(writer.db, writer.member.principal, to, record.num)
+    outbox.note_received(
+        writer.db, reached.route, payload, num=record.num, address=reached.address, substance=substance, **said
+    )
