@@ -84,6 +84,8 @@ class Home:
         self.damage = path / "run/damaged"
         """It exists from when someone meets damage until a check finds none."""
         self.links = path / "run/links"
+        self.sign_outs = path / "run/sign-outs"
+        """It changes whenever the owner is signed out of every browser."""
         self.identity_lock = Lock(path / "run/identity.lock")
         self.node_lock = Lock(path / "run/node.lock")
         self.stand_in_lock = Lock(path / "run/stand-in.lock")

@@ -17,7 +17,7 @@ from federation.service.transactions import Connection
 from node.access import approvals, members
 from node.access.members import Member
 from node.errors import NodeCode, denied, not_found
-from node.store import contents
+from node.store import contents, events
 from node.store.events import Origin, PolicyEvent
 from node.store.short_ids import match_id
 
@@ -144,6 +144,21 @@ def revoke(db: Connection, origin: Origin, id_: bytes, reason: str | None) -> in
 def revoke_all(db: Connection, origin: Origin, reason: str, member: bytes) -> int:
     sql = "SELECT id FROM grants WHERE parent IS NULL AND revoked IS NULL AND member = ?"
     return sum(revoke(db, origin, id_, reason) for (id_,) in db.rows(sql, (member,)))
+
+
+def exposed_by_theft(db: Connection, member: bytes, since: int) -> list[Grant]:
+    """List the unrevoked grants of a member and their agents, and those issued to others in their name since then.
+
+    The token with which another member was added is that member's own, and is left out.
+    """
+    is_later = "seq > (SELECT min(seq) FROM grants AS theirs WHERE theirs.member = grants.member)"
+    found = _select(db, f"revoked IS NULL AND (member = :member OR parent IS NULL AND {is_later})", member=member)
+
+    def is_exposed(grant: Grant) -> bool:
+        origin = events.read(db, grant.seq, GrantIssued).cause
+        return grant.member == member or (origin.actor == member and origin.time >= since)
+
+    return list(filter(is_exposed, found))
 
 
 def by_id(db: Connection, id_: bytes) -> Grant | None:

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from node.api.remote import Remote
     from node.custody.passphrase import Passphrases
 
+_EXCHANGING_TOKENS = ("keys_revoke", "keys_recover")
+
 
 class Workspace:
     """A node's workspace, as its owner or under a token. Calls block, so from async code make them in a thread."""
@@ -43,10 +45,16 @@ class Workspace:
     def call(self, operation: str, /, **arguments: Any) -> dict[str, Any]:
         """Call an operation, and return what `--json` prints. A refusal raises `federation.TidingsError`."""
         if self.remote:
-            return self.remote.call(operation, arguments)
-        from node.operations.registry import dispatch
+            result = self.remote.call(operation, arguments)
+        else:
+            from node.operations.registry import dispatch
 
-        return dispatch(self._context, operation, arguments)
+            result = dispatch(self._context, operation, arguments)
+        if operation in _EXCHANGING_TOKENS and result.get("token"):
+            self.token = result["token"]
+            if self.remote:
+                self.remote.token = result["token"]
+        return result
 
     def upload(self, path: str | Path, progress: "Progress | None" = None) -> dict[str, str]:
         """Put a file in the workspace, for the `attach` of `send`. `progress` is given the bytes done, and in all."""

@@ -23,12 +23,12 @@ class Remote:
             raise TidingsError(
                 NodeCode.TOKEN_UNKNOWN, f"{self.url} needs a token in TIDINGS_TOKEN, and that is empty or is not one."
             )
-        self._token = token
+        self.token = token
         self.alarms: list[dict[str, Any]] = []
 
     def call(self, operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
         path = f"{urlsplit(self.url).path}/v1/operations/{quote(operation, safe='')}"
-        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
         try:
             with closing(self._connect()) as connection:
                 connection.request("POST", path, json.dumps(arguments, default=os.fspath).encode(), headers)

@@ -20,6 +20,7 @@ from node.errors import NodeCode
 from node.fields import Id, Input, LocalPath, Moment, Nothing, Output, Past, Text, Tidied
 from node.identity import lifetimes
 from node.operations.context import Context
+from node.operations.ending_tokens import TokenEnder
 from node.operations.identity import IdentityChanged, Moved, changed, moved
 from node.operations.orientation import Me, me
 from node.operations.registry import operation
@@ -75,6 +76,8 @@ class RevokeInstallation(Input):
 
 class Reset(Moved):
     since: Moment
+    ended_tokens: int
+    token: str | None = Field(description="It replaces the one with which you called, and is shown only now.")
 
 
 class Recovered(Reset):
@@ -132,17 +135,21 @@ def keys_rotate(context: Context, request: Rotate) -> IdentityChanged:
 
 @operation("keys_revoke", "person-only")
 def keys_revoke(context: Context, request: RevokeKeys) -> Reset:
-    """Replace every custody and installation key, and tell contacts to distrust what the old ones signed."""
+    """Replace every custody and installation key, end your tokens, and tell contacts to distrust the old keys."""
     from node.identity import keys_and_moves
 
     since = _since(request)
+    tokens = TokenEnder(context, context.member.principal, since)
+    tokens.end_others()
     context.change_keys(lambda changer: keys_and_moves.revoke(changer, since))
-    return Reset(**vars(moved(context, None)), since=since)
+    result = moved(context, None)
+    tokens.exchange_own()
+    return Reset(**vars(result), since=since, ended_tokens=tokens.ended, token=tokens.token)
 
 
 @operation("keys_recover", "person-only")
 def keys_recover(context: Context, request: Recover) -> Recovered:
-    """Take the principal back with the recovery file, in its own home or an empty one."""
+    """Take the principal back with the recovery file, in its own home or an empty one, and end its tokens."""
     from node.identity.recovering import Recovery
     from node.identity.restore import Restorer
 
@@ -152,6 +159,11 @@ def keys_recover(context: Context, request: Recover) -> Recovered:
     invite = Invite.parse(request.invite) if request.invite else None
     plan = Recovery(request.recovery_file, file, since, invite, new_file)
     restorer = Restorer(context.home, context.vault, context.channel)
+    tokens = TokenEnder(context, plan.history.principal, since)
+    if (
+        context.token is None or context.member.principal == tokens.member
+    ):  # a history is public, so a file proves little
+        tokens.end_others()
     try:
         context.run(restorer.recover(plan, discard_keys=request.discard_keys))
     except TidingsError as error:
@@ -159,9 +171,13 @@ def keys_recover(context: Context, request: Recover) -> Recovered:
             raise
         raise TidingsError(error.code, f"{error} If it is lost, add --discard-keys.") from None
     summary = context.vault.label(context.member.principal)
+    result = moved(context, summary.recovery_file)
+    tokens.exchange_own()
     return Recovered(
-        **vars(moved(context, summary.recovery_file)),
+        **vars(result),
         since=since,
+        ended_tokens=tokens.ended,
+        token=tokens.token,
         recovery_file=summary.recovery_file,
         replaced_recovery_key=new_file is not None,
         protected=summary.protected,

@@ -45,6 +45,22 @@ def web(context: Context, request: Nothing) -> SignInLink:
     return SignInLink(url=f"{home.pages.read_text(encoding='utf-8')}/sign-in?link={secret.hex()}", expires=expires)
 
 
+def sign_owner_out(home: Home) -> None:
+    """End every unused link, and the owner's sign-ins, which have no token that could be revoked."""
+    for path in home.links.glob("*"):
+        path.unlink(missing_ok=True)
+    home.sign_outs.parent.mkdir(mode=0o700, exist_ok=True)
+    write_file(home.sign_outs, os.urandom(16))
+
+
+def last_sign_out(home: Home) -> bytes:
+    """Return a mark of the owner's last sign-out. A sign-in of theirs holds only while this stays the same."""
+    try:
+        return home.sign_outs.read_bytes()
+    except FileNotFoundError:
+        return b""
+
+
 def redeem(home: Home, link: str) -> str | None:
     """Use a link up. Return the token of whoever made it, or None for the home's owner."""
     with suppress(OSError, ValueError, CryptoError):

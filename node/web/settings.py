@@ -1,13 +1,13 @@
 """The pages of agents, contacts, keys and alarms."""
 
 import json
+from dataclasses import replace
 
 from node.web.views import folder_paths
-from node.web.visit import Done, Screen, Visit, action, page, plain_action
+from node.web.visit import Done, Screen, Visit, action, done, page, plain_action
 
 plain_action("grant_revoke", "The grant has ended, with all that came from it.")
 plain_action("keys_rotate", "Your keys are replaced. Your address and your mail are as they were.", [])
-plain_action("keys_revoke", "Your keys are replaced, and your contacts are told to distrust the old ones.", ["since"])
 plain_action("alarms_clear", "The alarm is cleared.", ["id"])
 
 
@@ -34,6 +34,17 @@ def contacts(visit: Visit) -> Screen:
 @page("/keys")
 def keys(visit: Visit) -> Screen:
     return Screen("keys", {"keys": visit.call("keys_list")})
+
+
+@action
+def keys_revoke(visit: Visit) -> Done:
+    visit.stays_signed_in = True
+    revoked = visit.call("keys_revoke", **visit.fields("since"))
+    message = (
+        "Your keys are replaced, and your contacts are told to distrust the old ones. "
+        "Your other sign-ins have ended, and so have your tokens and your agents'."
+    )
+    return replace(done(revoked, message, "/keys"), secret={"token": revoked["token"]} if revoked["token"] else None)
 
 
 @page("/alarms")

@@ -99,6 +99,7 @@ class Site:
         to = asked if re.fullmatch(r"(/[\w-]+)+", asked, re.A) else "/"
         if request.method != "POST" and not link:
             return _sign_in_page(to=to)
+        last_sign_out = signing_in.last_sign_out(self._calls.home)
         try:
             token = signing_in.redeem(self._calls.home, link) if link else str((await _form(request)).get("token", ""))
             if (await self._calls.call("web", token, "whoami", {}))["agent"]:
@@ -107,7 +108,7 @@ class Site:
             return _sign_in_page(error.message, status_of(error), to=to)
         self._sessions.pop(request.cookies.get(self._cookie, ""))
         secret = secrets.token_hex()
-        self._sessions.put(secret, SignIn(token, clock.exact() + SESSION_SECONDS))
+        self._sessions.put(secret, SignIn(token, clock.exact() + SESSION_SECONDS, last_sign_out))
         response = RedirectResponse(to, 303)
         response.set_cookie(self._cookie, secret, httponly=True, samesite="lax", secure=self._url.scheme == "https")
         return response
@@ -119,7 +120,7 @@ class Site:
 
     async def _visit(self, show: Callable[..., Screen | Response], request: Request) -> Response:
         session = self._sessions.get(request.cookies.get(self._cookie, ""))
-        if session is None or session.expires < clock.exact():
+        if session is None or self._has_ended(session):
             if request.method != "POST":
                 return RedirectResponse(f"/sign-in?{urlencode({'to': request.url.path})}", 303)
             return _sign_in_page("You were signed out, so nothing was done.", 401, await _form(request))
@@ -128,6 +129,10 @@ class Site:
             return _sign_in_page("That form is from before you signed in, so nothing was done.", 403, form)
         return await in_thread(partial(self._serve, show, request, session, form), writes=request.method == "POST")
 
+    def _has_ended(self, session: SignIn) -> bool:
+        is_signed_out = session.token is None and session.last_sign_out != signing_in.last_sign_out(self._calls.home)
+        return is_signed_out or session.expires < clock.exact()
+
     def _serve(
         self, show: Callable[..., Screen | Response], request: Request, session: SignIn, form: FormData
     ) -> Response:
@@ -135,7 +140,10 @@ class Site:
             visit = Visit(context, request.url.path, request.query_params, form)
             try:
                 try:
-                    if request.method == "POST" and (response := _act(visit, session)):
+                    response = _act(visit, session) if request.method == "POST" else None
+                    if visit.stays_signed_in:
+                        session.token, session.last_sign_out = context.token, signing_in.last_sign_out(context.home)
+                    if response:
                         return response
                     shown = show(visit, *request.path_params.values())
                 except TidingsError as error:

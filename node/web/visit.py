@@ -38,6 +38,7 @@ class SignIn:
     token: str | None
     """None for the home's owner."""
     expires: float
+    last_sign_out: bytes
     csrf: str = field(default_factory=secrets.token_hex)
     done: Done | None = None
 
@@ -59,6 +60,8 @@ class Visit:
         self.uploads: list[Json] = []
         self.is_redrawn = False
         """The form that failed is on the page again."""
+        self.stays_signed_in = False
+        """Its action ends the member's tokens and sign-ins, and this browser is to be spared."""
 
     def call(self, operation: str, /, **arguments: Any) -> Json:
         """Call an operation, leaving out each argument that is None."""

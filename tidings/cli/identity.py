@@ -9,7 +9,7 @@ from federation.core.errors import Code, TidingsError
 from node import Workspace
 from tidings.cli.declaring import Panel
 from tidings.cli.options import Spelling
-from tidings.cli.printing import Result, count, page, problems, say, says, table, when
+from tidings.cli.printing import Result, count, fields, page, problems, say, says, table, when
 from tidings.cli.shell import working
 from tidings.cli.workspace import me
 
@@ -44,6 +44,13 @@ def _reset(result: Result) -> None:
     me(result)
     say(f"Every key is replaced. Contacts will mark what they got from you since {when(result['since'])} as suspect,")
     say("and send again what they sent you. Make a new backup.")
+    if result["ended_tokens"]:
+        say(f"Ended {count(result['ended_tokens'], 'token')} that a thief may have: see `tidings grant list`.")
+        say("Make new ones with `tidings agent add` and `tidings member token`.")
+    say("Your browsers are signed out. Sign in again with `tidings web`.")
+    if result["token"]:
+        fields({"Token": result["token"]})
+        say("That replaces the token which you used, and is shown only this once. Set TIDINGS_TOKEN to it.", "bold")
     _recovery_file(result)
 
 
