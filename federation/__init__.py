@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from federation.core.attestation import TrustedIdentity
     from federation.core.errors import Code, TidingsError
     from federation.core.ids import cid
+    from federation.core.quorums import Quorum
     from federation.core.units import Disposition, Message, Notice
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "Mail",
     "Message",
     "Notice",
+    "Quorum",
     "TidingsError",
     "TrustedIdentity",
     "cid",
@@ -31,6 +33,7 @@ _MODULES = {
     "TrustedIdentity": "core.attestation",
     "Code": "core.errors",
     "TidingsError": "core.errors",
+    "Quorum": "core.quorums",
     "cid": "core.ids",
     "Disposition": "core.units",
     "Message": "core.units",

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 from pydantic import ValidationError
 
@@ -11,7 +11,7 @@ from federation.client.http import DEADLINE, Http
 from federation.client.memo import Flights, Recent
 from federation.client.pins import Pins
 from federation.core import limits
-from federation.core.descriptor import TrustedDescriptor, WellKnown, judge_descriptor
+from federation.core.descriptor import Service, TrustedDescriptor, WellKnown, judge_descriptor
 from federation.core.errors import Code, TidingsError
 from federation.core.wire import Wire
 
@@ -74,7 +74,7 @@ class Domains:
     async def call(
         self,
         domain: str,
-        role: Literal["directory", "relay"],
+        role: Service,
         operation: str,
         body: bytes,
         answer: type[A],

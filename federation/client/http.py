@@ -33,11 +33,11 @@ class Http:
         async with self.response(domain, url, body, deadline) as response:
             if response.status != 200:
                 raise await _refusal(domain, url, response)
-            return await _read(url, response, cap)
+            return await read_body(url, response, cap)
 
     @asynccontextmanager
     async def response(
-        self, domain: str, url: str, body: bytes | None, deadline: float
+        self, domain: str, url: str, body: bytes | None, deadline: float, content_type: str = "application/cbor"
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         network = self.network()
         session = self._session(reach_for(network, domain, url))
@@ -48,7 +48,7 @@ class Http:
                     "GET" if body is None else "POST",
                     url,
                     data=body,
-                    headers=None if body is None else {"Content-Type": "application/cbor"},
+                    headers=None if body is None else {"Content-Type": content_type},
                     allow_redirects=False,
                     ssl=_tls(network.ca_file, network.certificates),
                 ) as response,
@@ -101,7 +101,7 @@ def _tls(ca_file: Path | None, certificates: bytes | None) -> ssl.SSLContext | b
     return context
 
 
-async def _read(url: str, response: aiohttp.ClientResponse, cap: int) -> bytes:
+async def read_body(url: str, response: aiohttp.ClientResponse, cap: int) -> bytes:
     body = bytearray()
     async for chunk in response.content.iter_any():
         body += chunk
@@ -114,7 +114,7 @@ async def _refusal(domain: str, url: str, response: aiohttp.ClientResponse) -> T
     if 300 <= response.status < 400:
         return TidingsError(Code.REDIRECT_REFUSED, f"{url} redirects, and Tidings follows no redirect.")
     try:
-        return Problem.model_validate_json(await _read(url, response, _PROBLEM_BYTES)).error(domain)
+        return Problem.model_validate_json(await read_body(url, response, _PROBLEM_BYTES)).error(domain)
     except ValidationError:
         if response.status == Code.REQUEST_TOO_LARGE.status:
             return TidingsError(Code.REQUEST_TOO_LARGE, f"A proxy at {url} refuses a request of this size.")

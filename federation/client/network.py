@@ -1,8 +1,13 @@
-"""Whom a node or a domain may contact."""
+"""Whom a node or a domain may contact, and whose cosignatures it requires."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from federation.core.names import parse_domain
+from federation.core.quorums import Quorum
+
+EVERY_DOMAIN = "*"
 
 
 @dataclass(frozen=True)
@@ -14,3 +19,14 @@ class Network:
     """Certificate authorities to trust besides the system's."""
     certificates: bytes | None = None
     """More of them, in PEM."""
+    quorums: Mapping[str, Quorum] = field(default_factory=dict)
+    """The witnesses that a domain's log must have. That of `*` is for every domain without its own."""
+
+    def quorum_for(self, domain: str) -> Quorum | None:
+        quorum = self.quorums.get(domain) or self.quorums.get(EVERY_DOMAIN)
+        return quorum if quorum and quorum.need else None
+
+
+def parse_scope(text: str) -> str:
+    """Read what a quorum is for: a domain, or `*`."""
+    return EVERY_DOMAIN if text.strip() == EVERY_DOMAIN else parse_domain(text)

@@ -9,7 +9,10 @@ from pydantic import Field
 from federation.core import cose, limits
 from federation.core.errors import Code, TidingsError, any_fault
 from federation.core.keys import PublicKey, Purpose
-from federation.core.wire import Count, Domain, Part, Time, Url, Versions, Wire, check_size
+from federation.core.wire import Count, Domain, Hash, Part, Time, Url, Versions, Wire, check_size
+
+Service = Literal["directory", "witness", "relay"]
+"""The first part of an operation's path. A domain's witness is served by its directory."""
 
 
 class WellKnown(Part):
@@ -47,8 +50,10 @@ class Descriptor(Wire):
     keys: Annotated[list[DomainKey], Field(max_length=256)]
     generation: Count
     limits: Limits
-    witnesses: Annotated[list[Domain], Field(max_length=16)] | None = None
+    witnesses: Annotated[list[Domain], Field(max_length=limits.WITNESSES)] | None = None
     """The domains that cosign its log, and keep the recoveries in it."""
+    witness_key: Hash | None = None
+    """The Ed25519 public key with which it cosigns the logs of others."""
 
 
 class Handover(Wire):
@@ -81,8 +86,13 @@ class TrustedDescriptor:
         """The relay that its principals name."""
         return self.fields.relay_domain or self.domain
 
-    def url(self, role: Literal["directory", "relay"]) -> str | None:
-        return self.fields.directory if role == "directory" else self.fields.relay
+    @property
+    def origin(self) -> str:
+        """The name of its log's present generation."""
+        return log_origin(self.domain, self.fields.generation)
+
+    def url(self, role: Service) -> str | None:
+        return self.fields.relay if role == "relay" else self.fields.directory
 
     def well_known(self) -> WellKnown:
         return WellKnown(authority=self.authority.hex(), descriptor=f"{self.fields.directory}/v1/descriptor")
@@ -108,6 +118,10 @@ class TrustedDescriptor:
         for listed in self.fields.keys:
             listings.setdefault(listed.key.kid, listed)
         return listings
+
+
+def log_origin(domain: str, generation: int) -> str:
+    return f"{domain}/tidings/{generation}"
 
 
 def judge_descriptor(

@@ -41,12 +41,16 @@ class PublicKey(Part):
         return digest(cbor.encode(["tidings/1 key", self.purpose, self.key]))
 
     def made(self, signature: bytes, message: bytes) -> bool:
-        """By libsodium's rules, which leave a signature no second spelling."""
-        try:
-            sodium.crypto_sign_open(signature + message, self.key)
-        except BadSignatureError:
-            return False
-        return True
+        return verifies(self.key, signature, message)
+
+
+def verifies(key: bytes, signature: bytes, message: bytes) -> bool:
+    """Check an Ed25519 signature by libsodium's rules, which leave it no second spelling."""
+    try:
+        sodium.crypto_sign_open(signature + message, key)
+    except BadSignatureError:
+        return False
+    return True
 
 
 @dataclass(frozen=True)

@@ -41,5 +41,12 @@ class Prefix(Part):
         merkle.check_consistency(self.size, self.root, size, root, self.path)
 
 
+class Cosigned(Part):
+    """A witness's latest cosigned tree, with the proof that the log grew from it."""
+
+    note: bytes
+    path: Path
+
+
 def name_hash(domain: str, name: str) -> bytes:
     return digest(cbor.encode(["tidings/1 name", domain, name]))

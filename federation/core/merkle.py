@@ -35,7 +35,9 @@ class Tree:
         return [self._node(span) for span in _descend(self.size, index + 1, to_leaf=True)[1]]
 
     def consistency(self, size: int) -> list[bytes]:
-        """That the first `size` leaves, of which there is at least one, are a tree with the root `root(size)`."""
+        """That the first `size` leaves are a tree with the root `root(size)`. The empty tree needs no proof."""
+        if size == 0:
+            return []
         start, siblings = _descend(self.size, size, to_leaf=False)
         return [self._node(span) for span in ([(start, size)] if start else []) + siblings]
 
@@ -87,14 +89,22 @@ def check_inclusion(leaf: bytes, index: int, size: int, root: bytes, path: Seque
 
 
 def check_consistency(size: int, root: bytes, later_size: int, later_root: bytes, path: Sequence[bytes]) -> None:
-    if 0 < size <= later_size:
-        start, siblings = _descend(later_size, size, to_leaf=False)
-        nodes = path if start else [root, *path]  # a proof leaves out what the verifier has
-        if len(nodes) == len(siblings) + 1 and _climb(nodes[0], start, siblings, nodes[1:]) == (root, later_root):
-            return
-    raise TidingsError(
-        Code.LOG_PROOF_INVALID, f"The proof does not show that the log of {later_size} leaves grew from that of {size}."
-    )
+    if not (size and extends(size, root, later_size, later_root, path)):
+        raise TidingsError(
+            Code.LOG_PROOF_INVALID,
+            f"The proof does not show that the log of {later_size} leaves grew from that of {size}.",
+        )
+
+
+def extends(size: int, root: bytes, later_size: int, later_root: bytes, path: Sequence[bytes]) -> bool:
+    """Say whether the path proves that the later tree grew from the first. The empty tree needs no path."""
+    if size == 0:
+        return root == EMPTY and not path and (later_size > 0 or later_root == EMPTY)
+    if size > later_size:
+        return False
+    start, siblings = _descend(later_size, size, to_leaf=False)
+    nodes = path if start else [root, *path]  # a proof leaves out what the verifier has
+    return len(nodes) == len(siblings) + 1 and _climb(nodes[0], start, siblings, nodes[1:]) == (root, later_root)
 
 
 def _middle(low: int, high: int) -> int:

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from federation.core import limits
 from federation.core.errors import TidingsError
-from federation.core.log import Inclusion, Prefix
+from federation.core.log import Cosigned, Inclusion, Prefix
 from federation.core.wire import Count, Defaulted, Domain, ErrorCode, Hash, Name, Part, Time, Wire
 
 _DETAIL_CHARACTERS = 1000
@@ -40,6 +40,8 @@ class AboutLog(Wire):
 class AboutPrincipal(AboutLog):
     head: Hash | None = None
     """The last entry that the caller has."""
+    cosigned_since: Time | None = None
+    """The caller wants cosignatures, made at this time or later."""
 
 
 class Lookup(AboutPrincipal):
@@ -108,6 +110,24 @@ class Attested(Logged):
     attestation: bytes
     head: Inclusion
     name: Inclusion | None = None
+    cosigned: Annotated[list[Cosigned], Field(max_length=limits.WITNESSES)] | None = None
+
+    @property
+    def leaves(self) -> int:
+        """The size of the shortest log that has the leaves on which it relies."""
+        return 1 + max(self.head.index, self.name.index if self.name else 0)
+
+
+class ReadRecoveries(Wire):
+    """Asks a witness about a principal in the log of `domain`."""
+
+    domain: Domain
+    principal: Hash
+
+
+class Recoveries(Wire):
+    entries: list[bytes]
+    """The history through the last recovery that the witness saw there, or nothing."""
 
 
 class Submit(Wire):

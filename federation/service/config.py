@@ -13,11 +13,22 @@ from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
-from federation.client.network import Network
+from federation.client.network import Network, parse_scope
 from federation.core import limits, names
 from federation.core.errors import TidingsError
+from federation.core.quorums import MAX_AGE, Quorum
 from federation.core.wire import first_fault
 from federation.files import FileCode, Watched, read_text, refuse_newer, write_file
 
@@ -179,13 +190,42 @@ class HttpSettings(Section):
         return self
 
 
+class QuorumSettings(Section):
+    witnesses: Annotated[list[str], Listed] = []
+    need: int | None = None
+    max_age: int = MAX_AGE
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        try:
+            self.quorum()
+        except TidingsError as error:
+            raise ValueError(error.message.rstrip(".")) from None
+        return self
+
+    def quorum(self) -> Quorum:
+        return Quorum(self.witnesses, self.need, self.max_age)
+
+
 class NetworkConfig(ConfigFile):
     federation: Annotated[Literal["open", "listed"], Lowered] = "open"
     ca_file: Path | None = None
     peers: dict[TypedDomain, TypedUrl] = {}
+    quorum: dict[Annotated[str, _typed(parse_scope)], QuorumSettings] | None = None
+
+    @field_validator("quorum", mode="wrap")
+    @classmethod
+    def _has_each_domain_once(cls, tables: Any, read: ValidatorFunctionWrapHandler) -> Any:
+        if isinstance(tables, dict) and not {"witnesses", "need"}.isdisjoint(map(_field_name, tables)):
+            raise ValueError('say whose log it is for, as in [quorum."acme.example"] or [quorum."*"]')
+        if (quorums := read(tables)) and len(quorums) != len(tables):
+            raise ValueError("a domain is given twice")
+        return quorums
 
     def network(self, folder: Path) -> Network:
-        return Network(self.peers, self.federation == "listed", self.ca_file and folder / self.ca_file.expanduser())
+        quorums = {scope: settings.quorum() for scope, settings in (self.quorum or {}).items()}
+        ca_file = self.ca_file and folder / self.ca_file.expanduser()
+        return Network(self.peers, self.federation == "listed", ca_file, quorums=quorums)
 
 
 class NetworkFile:

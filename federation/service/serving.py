@@ -34,6 +34,7 @@ class Requester(NamedTuple):
     address: str
     port: int
     """Ours, on which it came in."""
+    path: str
 
 
 CLIENT: ContextVar[Requester] = ContextVar("client")
@@ -176,7 +177,7 @@ class _Site:
                         del chunk
             except (TimeoutError, ConnectionError, web.RequestPayloadError):
                 raise TidingsError(Code.TIMEOUT, "The request's body did not arrive whole.") from None
-            CLIENT.set(Requester(client, request.get_extra_info("sockname", ("", 0))[1]))
+            CLIENT.set(Requester(client, request.get_extra_info("sockname", ("", 0))[1], request.path))
             with connections.served(request):
                 return await route.handle(self._bodies.whole(body))
 

@@ -57,7 +57,7 @@ def _empty_relay(folder: Path, given: Given) -> Relay:
     key, store = PrivateKey.generate("receipt"), Sqlite(folder / "relay.db", mailboxes.SCHEMA)
     made = Relay(given["domain"], store, lambda _: key, RelaySettings(lease_seconds=given["lease"]), Network)
     made._resolver.domains.http = Scripted(given["served"])
-    CLIENT.set(Requester("", 0))
+    CLIENT.set(Requester("", 0, ""))
     return made
 
 
