@@ -13,7 +13,7 @@ from pathlib import Path
 import apsw
 
 from federation.core.errors import TidingsError
-from federation.service.sql import Schema
+from federation.service.sql import Migration, Schema
 from federation.service.sqlite import PINS, connect, connect_read_only
 from federation.service.transactions import Connection
 from node.attention.faults import noting_damage
@@ -31,8 +31,17 @@ OTHER_TABLES = (
     *(_NODE / f"{each}/tables.sql" for each in ("mail", "mail/outbound", "mail/inbound", "mail/standing")),
     PINS,
 )
-_MIGRATIONS = (tuple(sorted((_NODE / "workspace/migrations/0002").glob("*.sql"))),)
-SCHEMA = Schema("workspace", b"TdWs", (*OTHER_TABLES, *PROJECTIONS), _MIGRATIONS)
+
+
+def _reproject(db: Connection) -> None:
+    from node.workspace.reprojecting import reproject  # only an upgrade loads it
+
+    reproject(db)
+
+
+# `_reproject` runs today's projections, so it stays the last step of the last migration.
+_TO_FORMAT_2: tuple[Migration, ...] = (*sorted((_NODE / "workspace/migrations/0002").glob("*.sql")), _reproject)
+SCHEMA = Schema("workspace", b"TdWs", (*OTHER_TABLES, *PROJECTIONS), (_TO_FORMAT_2,))
 RESTORE = "This cannot be made again from the log. Stop the node, and run `tidings restore BACKUP` with a new --home."
 
 

@@ -6,6 +6,7 @@ has such a record is replayed. This runs today's projections, so it must come af
 
 from contextlib import suppress
 
+from federation.service.integrity import damaged_parts
 from federation.service.sqlite import savepoint
 from federation.service.transactions import Connection
 from node.search import index
@@ -23,8 +24,8 @@ class _LogIsDamaged(Exception):
 
 
 def reproject(db: Connection) -> None:
-    """Replay the logs in place. If they are damaged, leave everything as it is, for `verify` to report."""
-    if not db.execute(_HAS_DIVIDED).get:
+    """Replay the logs in place. If they or the file are damaged, leave all as it is, for `verify` to report."""
+    if damaged_parts(db) or not db.execute(_HAS_DIVIDED).get:
         return
     with suppress(_LogIsDamaged), savepoint(db):
         for table in table_names(PROJECTIONS):

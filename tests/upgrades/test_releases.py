@@ -21,7 +21,7 @@ from tests.kit import refused
 from tests.node.team import files_with
 from tests.upgrades.make import check_out
 from tests.upgrades.story import DOMAINS, DRAWING, PASSPHRASE
-from tests.world import Daemon, exchange, run, until
+from tests.world import Daemon, exchange, run, run_json, until
 
 slow = pytest.mark.slow
 
@@ -311,3 +311,37 @@ def test_mail_goes_both_ways_between_the_release_and_today(stored, as_released):
     assert sound(stored.person("bob"))
     was_upgraded = run("whoami", "--home", stored.folder / "bob", **as_released).returncode != 0
     assert json.loads(done.stdout).get("error", {}).get("code") == ("upgrade_blocked" if was_upgraded else None)
+
+
+@slow
+def test_revisions_that_the_release_kept_together_are_parted_by_the_upgrade(stored, as_released):
+    def old(*arguments, home="ann", member=None):
+        token = {"TIDINGS_TOKEN": stored.story["tokens"][member]} if member else {}
+        how = {"env": {"TIDINGS_PASSPHRASE": PASSPHRASE, **token}, "clock": stored.clock, **as_released}
+        return run_json(*arguments, "--home", stored.folder / home, **how)
+
+    stored.serve()
+    bob = stored.online("bob")
+    for name in DOMAINS:
+        old("peer", "add", name, stored.urls[name])
+    old("allow", "b.test", member="ben")
+    terms = bob.new(body="xqlist")
+    bob.call("share", ids=[terms], to=["ann@a.test", "ben@a.test"])
+    old("sync")
+    bob.call("edit", id=terms, body="xqsecret")
+    bob.call("share", ids=[terms], to="ann@a.test")
+    exchange(bob)
+    old("sync")
+    assert old("show", terms, member="ben")["body"] == "xqsecret"
+    shutil.copytree(stored.folder / "ann", stored.folder / "altered", ignore=shutil.ignore_patterns("run"))
+    old("export", stored.folder / "later.export")
+
+    ann, ben, standby = map(stored.person, ("ann", "ben", "later.export"))
+    assert [each.show(terms)["body"] for each in (ann, ben, standby)] == ["xqsecret", "xqlist", "xqsecret"]
+    assert [len(ben.call("search", text=word)["items"]) for word in ("xqlist", "xqsecret")] == [1, 0]
+    assert (ben.standing(terms), sound(ann), sound(standby)) == (("revised", False), True, True)
+
+    # A log that cannot be replayed loses nothing by the upgrade.
+    (altered := stored.person("altered")).rows("UPDATE events SET data = x'00' WHERE seq = 1")
+    assert len(altered.call("list", limit=1000)["items"]) == len(ann.call("list", limit=1000)["items"])
+    assert "Row 1 of events" in stored.cli("verify", "--home", altered.home, status=1)["problems"][0]

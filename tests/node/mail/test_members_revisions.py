@@ -151,6 +151,23 @@ def test_a_rule_shows_others_its_own_members_line(office):
 
 
 @pytest.mark.slow
+def test_a_member_forwards_only_his_own_revision_and_so_do_later_updates(office, domains):
+    bob, cy, terms, far = office.bob, office.cy, office.terms, domains[0].person()
+    far.call("allow", who="b.test")
+    cy.call("share", ids=[terms], to=far.address, follow=True)
+    office.revise(bob)
+    cy.call("share", ids=[terms], to=far.address, follow=True)
+    settle(bob, far)
+    [copy] = far.call("inbox")["items"]
+    assert (far.show(copy["id"])["body"], copy["freshness"], files_with(far.home, "xqsecret")) == (
+        "xqlist", "revised", []
+    )  # fmt: skip
+    office.revise(cy, body="xqthird")
+    settle(bob, far)
+    assert (far.show(copy["id"])["body"], far.standing(copy["id"])) == ("xqthird", ("current", False))
+
+
+@pytest.mark.slow
 def test_the_earlier_revision_may_come_last(office):
     alice, bob, dee, terms = office.alice, office.bob, office.dee, office.terms
     first = alice.show(terms)["version"]
