@@ -1,6 +1,7 @@
 """The directory's operations, and the two files by which others find the domain."""
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import replace
 
 from aiohttp import web
 
@@ -13,7 +14,8 @@ from federation.core import cose, limits
 from federation.core.attestation import signed_by
 from federation.core.entries import Link
 from federation.core.errors import Code, TidingsError
-from federation.core.history import TrustedHistory, judge_history
+from federation.core.history import TrustedHistory, judge_history, read_branch
+from federation.core.recoveries import accepted_by, unasked
 from federation.core.requests import (
     AboutPrincipal,
     Append,
@@ -115,7 +117,7 @@ class Directory:
         async def decide(standing: TrustedHistory | None) -> TrustedHistory:
             if standing and standing.has(attestation.head):
                 return standing
-            history = await _judge(standing, request.entries)
+            history = await _judge(standing and _doubting_own(standing, self._domain), request.entries)
             if (history.principal, history.head) != (attestation.principal, attestation.head):
                 raise TidingsError(Code.ATTESTATION_MISMATCH, "The entries do not end at the attested head.")
             return history
@@ -140,6 +142,9 @@ class Directory:
         if standing is None:
             raise TidingsError(Code.PRINCIPAL_UNKNOWN, "No such principal is registered here.")
         last, home = Link.parse(entries[-1]), standing.current.home
+        if standing.has(last.name) and last.entry.action == "recover":  # it may have been accepted since
+            shown = await off_the_loop(len(entries), lambda: read_branch(standing, entries, clock.now()))
+            return standing.with_acceptances_of(shown)
         if standing.has(last.name):
             return standing  # the first answer was lost
         if last.entry.action == "recover":
@@ -151,14 +156,15 @@ class Directory:
         if home is None or home.domain != self._domain:
             raise TidingsError(Code.MOVED, f"This principal has moved to {standing.home}.")
         # The acceptance leaves only if the entry is stored, so no two moves from one head ever have one.
-        return await _judge(standing, entries if last.entry.home == home else [self._notary.accepted(last, home)])
+        return await _judge(standing, entries if last.entry.home == home else [self._notary.accepted(last, home).data])
 
     async def _change(self, principal: bytes, decide: Decide, also: Callable[[Sql, bool], None]) -> None:
         """Compare and swap. If another change comes first, this one is decided again, against the new head."""
 
         async def attempt() -> bool:
             standing = await self._history(principal)
-            history = await decide(standing)
+            decided = await decide(standing)
+            history = await off_the_loop(len(decided.links), lambda: self._notary.stamped(standing, decided))
 
             def store(db: Sql) -> bool:
                 self._notary.log(db)
@@ -173,11 +179,16 @@ class Directory:
 
     async def _history(self, principal: bytes) -> TrustedHistory | None:
         known = self._histories.get(principal)
-        head = known.head if known else None
+        head = known.settled if known else None
         entries = await self._database.read(lambda db: histories.entries_after(db, principal, head))
         if known is None and not entries:
             return None
-        history = await off_the_loop(len(entries), lambda: judge_history(known, entries, limits.INTEGER))
+
+        def read() -> TrustedHistory:
+            branch = read_branch(known, entries, limits.INTEGER)
+            return replace(branch, hearings=unasked(branch.links, self._domain)) if entries else branch
+
+        history = await off_the_loop(len(entries), read)
         self._histories.put(principal, history)
         return history
 
@@ -192,6 +203,11 @@ class Directory:
 
     async def _serve_descriptor(self, _: bytes) -> web.Response:
         return web.Response(body=self._notary.descriptor().data, content_type="application/cose")
+
+
+def _doubting_own(standing: TrustedHistory, domain: str) -> TrustedHistory:
+    """Let a recovery that was accepted here yield to one that was accepted here earlier, and lost in a restore."""
+    return replace(standing, hearings=(*standing.hearings, *accepted_by(standing.links, domain, clock.now())))
 
 
 async def _judge(standing: TrustedHistory | None, entries: Sequence[bytes]) -> TrustedHistory:

@@ -54,6 +54,16 @@ def swap(db: Sql, standing: TrustedHistory | None, history: TrustedHistory) -> b
     head = db.execute("SELECT head FROM principals WHERE principal = ?", (principal,)).get
     if head != (standing and standing.head):
         return False
+    if standing:  # a recovery that is here already may have gained its previous home's acceptance
+        pairs = zip(standing.links, history.links, strict=False)
+        db.executemany(
+            "UPDATE entries SET data = ? WHERE principal = ? AND position = ?",
+            [
+                (link.data, principal, link.entry.position)
+                for old, link in pairs
+                if old.name == link.name and old.data != link.data
+            ],
+        )
     new = [link for link in history.links if not (standing and standing.has(link.name))]
     if not new:
         return True

@@ -1,6 +1,7 @@
 """All that a directory signs: attestations, checkpoints, and acceptances of moves."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from directory import histories, name_bindings
@@ -11,6 +12,8 @@ from federation.core.attestation import Attestation
 from federation.core.descriptor import TrustedDescriptor
 from federation.core.entries import Acceptance, Domicile, Link
 from federation.core.errors import Code, TidingsError
+from federation.core.history import TrustedHistory
+from federation.core.recoveries import is_accepted, previous_home
 from federation.core.requests import AboutPrincipal, Attested, LogPage, ReadLog
 from federation.keyring import Keyring
 from federation.service.sql import Sql
@@ -58,14 +61,29 @@ class Notary:
             leaves=leaves,
         )
 
-    def accepted(self, link: Link, leaving: Domicile) -> bytes:
-        """The entry's bundle with our acceptance, under a descriptor that has the fingerprint which it leaves."""
+    def accepted(self, link: Link, leaving: Domicile, overrides: Domicile | None = None) -> Link:
+        """The entry with our acceptance in its bundle, under a descriptor that has the fingerprint which it leaves."""
         for descriptor in (self.descriptor(), *self.former_descriptors()):
-            if leaving.authority in descriptor.lineage:
-                acceptance = Acceptance(entry=link.name, time=clock.now())
+            if leaving.is_described_by(descriptor):
+                acceptance = Acceptance(entry=link.name, time=clock.now(), overrides=overrides)
                 signed = cose.sign("acceptance", acceptance.encode(), self.keys.signer(descriptor, acceptance.time))
-                return link.bundle.model_copy(update={"acceptance": signed, "descriptor": descriptor.data}).encode()
+                return link.with_acceptance(signed, descriptor.data)
         raise TidingsError(Code.MOVE_UNACCEPTED, "The history knows this domain by a key that it does not have.")
+
+    def stamped(self, standing: TrustedHistory | None, history: TrustedHistory) -> TrustedHistory:
+        """The history with our acceptance on each recovery that is new here, unless its previous home has given one."""
+        own, links = self.descriptor(), list(history.links)
+        shared = standing.shared_with(history) if standing else 0
+        pointed_to = standing.current.home if standing and shared < len(standing.links) else None
+        overrides = pointed_to if pointed_to and pointed_to.domain != own.domain else None
+        for position in range(shared, len(links)):
+            if links[position].entry.action == "recover" and not is_accepted(links, position):
+                home = previous_home(links, position)
+                if home is None or home.domain != own.domain:
+                    home = Domicile(domain=own.domain, authority=own.authority)
+                with suppress(TidingsError):  # no recovery is refused for want of a key, or of room in its bundle
+                    links[position] = self.accepted(links[position], home, overrides)
+        return TrustedHistory(tuple(links))
 
     def log(self, db: Sql) -> Log:
         log = Log(db)

@@ -17,7 +17,7 @@ class RelayPins(SqlPins):
 
     async def pin_history(self, history: TrustedHistory, attestation: bytes, over: bytes | None) -> bool:
         """Only of those whose mailboxes it has guarded. A sender's is pinned by the recipient, who has the say."""
-        attested_here = Attestation.peek(attestation).domain in self.served
+        attested_here = attestation and Attestation.peek(attestation).domain in self.served
         if attested_here or await self.head(history.principal):
             return await super().pin_history(history, attestation, over)
         return True

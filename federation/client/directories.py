@@ -1,30 +1,33 @@
 """The client of directories. Each answer is judged against the pins and the log, and then pinned."""
 
+import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from weakref import WeakValueDictionary
 
 from federation import clock
 from federation.client.domains import Domains, answer_of
 from federation.client.logs import Alarm, Logs
 from federation.client.memo import Recent, off_the_loop
+from federation.client.witnesses import Witnesses
 from federation.core import cose, limits
 from federation.core.answers import check_logged
-from federation.core.attestation import Attestation, TrustedIdentity, TrustedPointer, judge_attestation, judge_pointer
+from federation.core.attestation import Attestation, TrustedIdentity, TrustedPointer, judge_answer
+from federation.core.attestation import Word as Word
 from federation.core.descriptor import TrustedDescriptor
 from federation.core.entries import Link
 from federation.core.errors import Code, TidingsError
-from federation.core.history import TrustedHistory, judge_history
+from federation.core.history import TrustedHistory, judge_mirrored
 from federation.core.ids import cid
 from federation.core.invite import Invite
 from federation.core.misconduct import accuse
 from federation.core.requests import AboutPrincipal, Append, Attested, Lookup, Register, Reinstate, Vet
 from federation.core.wire import Wire
 
-Word = TrustedIdentity | TrustedPointer
-"""What a directory says of a principal: who it is now, or that it lives elsewhere."""
-
 _CACHED_BYTES = 32 * limits.MIB
-_WENT_BACK = (Code.HISTORY_ROLLBACK, Code.HISTORY_FORK)
+_FORKED = (Code.HISTORY_FORK, Code.RECOVERY_VOID)
+_WENT_BACK = (Code.HISTORY_ROLLBACK, *_FORKED)
 
 
 @dataclass(frozen=True)
@@ -36,9 +39,11 @@ class _Known:
 class Directories:
     def __init__(self, domains: Domains, alarm: Alarm) -> None:
         self.logs = Logs(domains, alarm)
+        self.witnesses = Witnesses(domains)
         self._domains = domains
         self._alarm = alarm
         self._known: Recent[bytes, _Known] = Recent(_CACHED_BYTES, lambda known: known.history.size)
+        self._locks: WeakValueDictionary[bytes, asyncio.Lock] = WeakValueDictionary()
 
     async def lookup(self, domain: str, principal: bytes) -> Word:
         return await self._ask(domain, "lookup", Lookup(principal=principal), principal)
@@ -70,6 +75,13 @@ class Directories:
         request = Reinstate(attestation=attestation, entries=history.through(claimed.position).entries)
         return await self._ask(claimed.domain, "reinstate", request, history.principal)
 
+    async def hear_witness(self, witness: str, principal: bytes, entries: Sequence[bytes]) -> None:
+        """Judge what a witness has mirrored of a pinned principal. It can only add an acceptance, or show a rival."""
+        while pinned := await self.pinned(principal):
+            judge = partial(judge_mirrored, pinned, entries, witness, clock.now())
+            if await self._pin(pinned, await off_the_loop(len(entries), judge), b"", None):
+                return
+
     def latest(self, principal: bytes) -> TrustedIdentity | None:
         """The identity in the last answer, fresh or not."""
         known = self._known.get(principal)
@@ -87,9 +99,11 @@ class Directories:
     async def pinned(self, principal: bytes) -> TrustedHistory | None:
         """The pins decide, since another process may share them. A relay keeps a stranger's only in memory."""
         head, known = await self._domains.pins.head(principal), self._known.get(principal)
-        if known and head in (None, known.history.head):
+        if known and (head is None or (head == known.history.head and not known.history.hearings)):
             return known.history
         if pin := await self._domains.pins.history(principal):
+            if known and head == known.history.head and pin.hearings in (None, list(known.history.hearings)):
+                return known.history
             self._known.put(principal, _Known(history := await pin.history(), None))
             return history
         return None
@@ -98,7 +112,7 @@ class Directories:
         self, domain: str, operation: str, request: AboutPrincipal, principal: bytes | None, *, anyone: bool = False
     ) -> Word:
         pinned, seen = await self.pinned(principal) if principal else None, await self.logs.pinned(domain)
-        known = {"head": pinned.head if pinned else None, "seen": [each.size for each in seen]}
+        known = {"head": pinned.settled if pinned else None, "seen": [each.size for each in seen]}
         body, cap = request.model_copy(update=known).encode(), limits.HISTORY_BYTES + limits.MIB
         answer = await self._domains.call(domain, "directory", operation, body, Attested, cap=cap)
         _, checkpoint = await self.logs.accept(domain, answer, seen)
@@ -117,42 +131,84 @@ class Directories:
     async def _judge(self, descriptor: TrustedDescriptor, principal: bytes, answer: Attested) -> Word | None:
         pinned = await self.pinned(principal)
         try:
-            word = await off_the_loop(len(answer.entries), lambda: _read(descriptor, pinned, answer, clock.now()))
+            word = await off_the_loop(
+                len(answer.entries),
+                lambda: judge_answer(answer.attestation, answer.entries, descriptor, pinned, clock.now()),
+            )
         except TidingsError as error:
             if error.code in _WENT_BACK and (pin := await self._domains.pins.history(principal)):
                 start = Link.parse(answer.entries[0]).entry.position if answer.entries else len(pin.entries)
                 shown = [*pin.entries[:start], *answer.entries][: Attestation.peek(answer.attestation).position + 1]
                 attestations = [pin.attestation, answer.attestation]
                 accuse(error, descriptor, kind="history", attestations=attestations, histories=[pin.entries, shown])
-            if error.code == Code.HISTORY_FORK and not error.proof:
+            if error.code in _FORKED and not error.proof:
                 context = (
                     f"{descriptor.domain} shows a second history of {cid(principal)}, so a key of theirs was stolen"
                 )
                 self._alarm(descriptor.domain, error.within(context))
             with self.logs.judging(descriptor.domain):
                 raise
-        over, history = pinned.head if pinned else None, word.history
-        if over != history.head and not await self._domains.pins.pin_history(history, answer.attestation, over):
+        identity = word if isinstance(word, TrustedIdentity) else None
+        if not await self._pin(pinned, word.history, answer.attestation, identity):
             return None
-        known = self._known.get(principal)
-        if known and known.history.head not in (over, history.head):
-            return None
-        if isinstance(word, TrustedIdentity):
-            self._known.put(principal, _Known(history, word))
-        elif over != history.head:
-            self._known.put(principal, _Known(history, None))
+        if isinstance(word, TrustedPointer) and word.shows_void_recovery:
+            self._alarm(descriptor.domain, _void_recovery(descriptor.domain, word.history))
         return word
 
+    async def _pin(
+        self,
+        pinned: TrustedHistory | None,
+        history: TrustedHistory,
+        attestation: bytes,
+        identity: TrustedIdentity | None,
+    ) -> bool:
+        """Replace `pinned`, against which the history was judged. False if something else was pinned meanwhile."""
+        pins, principal, over = self._domains.pins, history.principal, pinned.head if pinned else None
+        if not _differs(pinned, history):
+            return self._remember(pinned, history, identity)
+        async with self._locks.setdefault(principal, asyncio.Lock()):
+            if (latest := await self.pinned(principal)) and _differs(pinned, latest):
+                return False
+            if (over == history.head or not attestation) and (pin := await pins.history(principal)):
+                attestation = pin.attestation
+            if not await pins.pin_history(history, attestation, over) or not self._remember(pinned, history, identity):
+                return False
+        if pinned and pinned.displaced != history.displaced:
+            self._alarm(pinned.home or "", _displacement(history))
+        return True
 
-def _read(descriptor: TrustedDescriptor, pinned: TrustedHistory | None, answer: Attested, now: int) -> Word:
-    try:
-        history = judge_history(pinned, answer.entries, now)
-    except TidingsError as error:
-        if error.code not in _WENT_BACK or pinned is None or pinned.home == descriptor.domain:
-            raise
-        # A former home may well know less than we do. It may not know otherwise.
-        judge_history(judge_history(None, answer.entries, now), pinned.entries, now)
-        history = pinned
-    if history.home in (descriptor.domain, None):
-        return judge_attestation(answer.attestation, descriptor, history, now)
-    return judge_pointer(answer.attestation, descriptor, history, pinned, now)
+    def _remember(
+        self, pinned: TrustedHistory | None, history: TrustedHistory, identity: TrustedIdentity | None
+    ) -> bool:
+        known = self._known.get(history.principal)
+        if (
+            known
+            and pinned is not known.history
+            and _differs(pinned, known.history)
+            and _differs(history, known.history)
+        ):
+            return False
+        if identity is None and known and known.identity and known.history.head == history.head:
+            identity = replace(known.identity, history=history)
+        self._known.put(history.principal, _Known(history, identity))
+        return True
+
+
+def _differs(pinned: TrustedHistory | None, history: TrustedHistory) -> bool:
+    return pinned is None or pinned.hearings != history.hearings or pinned != history
+
+
+def _displacement(history: TrustedHistory) -> TidingsError:
+    return TidingsError(
+        Code.RECOVERY_VOID,
+        f"A recovery of {cid(history.principal)} that was followed here has turned out void: another was logged first. "
+        "Whoever made it had a copy of their recovery file. Mail that came under it is suspect.",
+    )
+
+
+def _void_recovery(domain: str, history: TrustedHistory) -> TidingsError:
+    return TidingsError(
+        Code.RECOVERY_VOID,
+        f"{domain} shows a recovery of {cid(history.principal)} that was made with a recovery file which had been "
+        "replaced. It is ignored here. Someone has a copy of that file, and may mislead those who know no better.",
+    )

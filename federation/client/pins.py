@@ -1,12 +1,13 @@
 """Where a reader keeps what it has accepted, so that nobody can take it back to an earlier state."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol, Self
 
 from federation.client.memo import off_the_loop
 from federation.core.checkpoints import Checkpoint
 from federation.core.descriptor import TrustedDescriptor, judge_descriptor
 from federation.core.history import TrustedHistory, reread_history
+from federation.core.recoveries import Displacement, Hearing, unasked
 from federation.core.wire import Wire
 
 
@@ -17,14 +18,24 @@ class Pin(Wire):
     overridden: list[bytes]
     attestation: bytes
     """The one that came with the head. With a later one that goes back on it, it is proof."""
+    hearings: list[Hearing] | None = None
+    """None in a pin from before recoveries were arbitrated."""
+    displaced: list[Displacement] = []
 
     @classmethod
     def of(cls, history: TrustedHistory, attestation: bytes) -> Self:
-        overridden = [link.data for link in history.overridden]
-        return cls(entries=history.entries, overridden=overridden, attestation=attestation)
+        return cls(
+            entries=history.entries,
+            overridden=[link.data for link in history.overridden],
+            attestation=attestation,
+            hearings=list(history.hearings),
+            displaced=list(history.displaced),
+        )
 
     async def history(self) -> TrustedHistory:
-        return await off_the_loop(len(self.entries), lambda: reread_history(self.entries, self.overridden))
+        history = await off_the_loop(len(self.entries), lambda: reread_history(self.entries, self.overridden))
+        hearings = unasked(history.links) if self.hearings is None else tuple(self.hearings)
+        return replace(history, hearings=hearings, displaced=tuple(self.displaced))
 
 
 class Pins(Protocol):

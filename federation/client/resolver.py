@@ -3,7 +3,9 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import TypeVar
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 from federation import clock
 from federation.client.directories import Directories, Word
@@ -15,13 +17,21 @@ from federation.core.attestation import Attestation, TrustedIdentity
 from federation.core.envelope import Envelope
 from federation.core.errors import Code, TidingsError
 from federation.core.history import TrustedHistory
+from federation.core.recoveries import awaited, previous_home
 
 T = TypeVar("T")
 
 _REMEMBERED = 10_000
-_FORMER_HOMES = 4
+_ASKED = 32
 _FORMER_HOME_SECONDS = 3
 _SILENCE_SECONDS = limits.FRESHNESS
+
+
+class _Source(NamedTuple):
+    """A domain that is asked about a principal: as a home, or as the witness of one."""
+
+    domain: str
+    witness_of: str | None = None
 
 
 class Resolver:
@@ -74,6 +84,26 @@ class Resolver:
             self._silent.put(domain, clock.elapsed() + _SILENCE_SECONDS)
         return None
 
+    async def ask_around(self, history: TrustedHistory) -> TrustedHistory:
+        """Ask those who may know better than a principal's home, and return the history that is pinned then.
+
+        A thief with the root can move a principal to a home that will never show the recovery, and one with an old
+        recovery file can recover to a home that never saw it replaced. An answer may name another to ask.
+        """
+        before, asked = history, set[_Source]()
+        while history.head == before.head:
+            homes = (_Source(domain) for domain in (*_former_homes(history), *_arbiters(history)))
+            sources = dict.fromkeys([*homes, *await self._witnesses_of(history)])
+            if not (unasked := [each for each in sources if each not in asked][: _ASKED - len(asked)]):
+                break
+            asked.update(unasked)
+            await asyncio.gather(
+                *(self.at_former_home(each.domain, partial(self._ask, each, before.principal)) for each in unasked)
+            )
+            history = await self.directories.pinned(before.principal) or history
+        await self._tell_displaced(before, history)
+        return history
+
     def is_latest(self, identity: TrustedIdentity) -> bool:
         """False if a later history has been seen since the identity was returned."""
         return self.directories.head(identity.principal) in (None, identity.history.head)
@@ -97,44 +127,78 @@ class Resolver:
 
     async def _look_up(self, home: str, principal: bytes) -> TrustedIdentity:
         for _ in range(limits.FORWARDS):
+            before = await self.directories.pinned(principal)
             try:
                 word: Word = await self.directories.lookup(home, principal)
-            except TidingsError:
-                # A thief's home need not answer at all for a recovery to be heard of.
+            except TidingsError as error:
+                # A thief's home need not answer at all for a recovery to be heard of, and a rival may have won by now.
                 pinned = await self.directories.pinned(principal)
-                if pinned is None or pinned.home != home or (await self._ask_former_homes(pinned)).head == pinned.head:
+                if pinned is None or not (pinned.home == home or error.code == Code.HISTORY_FORK):
+                    raise
+                if (await self.ask_around(pinned)).head == pinned.head:
                     raise
             else:
-                if isinstance(word, TrustedIdentity) and await self._stands(word):
-                    return word
+                await self._tell_displaced(before, word.history)
+                if isinstance(word, TrustedIdentity) and (identity := await self._standing(word)):
+                    return identity
             pinned = await self.directories.pinned(principal)
             home = (pinned.home if pinned else None) or home
         raise TidingsError(Code.MOVED, f"The principal was forwarded more than {limits.FORWARDS} times.")
 
     async def _confirm(self, known: TrustedIdentity) -> TrustedIdentity:
-        if await self._stands(known):
-            return known
-        return await self.by_principal(known.principal, known.home)
+        return await self._standing(known) or await self.by_principal(known.principal, known.home)
 
-    async def _stands(self, identity: TrustedIdentity) -> bool:
-        """Whether the identity still stands once its former homes have been asked, which is once an attestation."""
-        if not _former_homes(identity.history) or self._confirmed.get(identity.principal) == identity.attestation_data:
-            return True
-        if (await self._ask_former_homes(identity.history)).head != identity.history.head:
-            return False
+    async def _standing(self, identity: TrustedIdentity) -> TrustedIdentity | None:
+        """Return the identity if it still stands once others have been asked, which is once an attestation."""
+        history = identity.history
+        if self._confirmed.get(identity.principal) == identity.attestation_data:
+            return identity
+        if not history.hearings and not _former_homes(history):
+            return identity
+        if (history := await self.ask_around(history)).head != identity.history.head:
+            return None
         self._confirmed.put(identity.principal, identity.attestation_data)
-        return True
+        return replace(identity, history=history)
 
-    async def _ask_former_homes(self, history: TrustedHistory) -> TrustedHistory:
-        """A thief with the root can move a principal to a home that will never show the recovery. The old one will."""
+    async def _witnesses_of(self, history: TrustedHistory) -> list[_Source]:
+        """List the witnesses that have not been heard, and those of each home that has yet to log a recovery."""
+        sources = []
+        for hearing in history.hearings:
+            if home := previous_home(history.links, hearing.position):
+                witnesses = list(hearing.witnesses)
+                if awaited(hearing, history.links):
+                    descriptor = await self.domains.pins.descriptor(home.domain)
+                    witnesses += (descriptor and descriptor.fields.witnesses) or []
+                    witnesses += self.directories.witnesses.trusted(home.domain)
+                sources += [_Source(witness, home.domain) for witness in witnesses]
+        return sources
 
-        async def ask(domain: str) -> None:
-            await self.at_former_home(domain, lambda: self.directories.lookup(domain, history.principal))
+    async def _ask(self, source: _Source, principal: bytes) -> None:
+        if source.witness_of is None:
+            await self._ask_home(source.domain, principal)
+        else:
+            entries = await self.directories.witnesses.recoveries(source.domain, source.witness_of, principal)
+            await self.directories.hear_witness(source.domain, principal, entries)
 
-        await asyncio.gather(*map(ask, _former_homes(history)))
-        return await self.directories.pinned(history.principal) or history
+    async def _ask_home(self, domain: str, principal: bytes) -> None:
+        """Ask a former home. If it has yet to log a recovery of which it is an arbiter, offer it that."""
+        history = (await self.directories.lookup(domain, principal)).history
+        if waiting := [each.position for each in history.hearings if domain in (home.domain for home in each.homes)]:
+            await self.directories.append(domain, principal, history.through(waiting[-1]).entries)
+
+    async def _tell_displaced(self, before: TrustedHistory | None, after: TrustedHistory) -> None:
+        """Offer the winning recovery to the loser's home, which would go on showing the loser to strangers."""
+        if before and before.home and before.home != after.home and before.displaced != after.displaced:
+            entries = after.through(after.recovered).entries
+            await self.at_former_home(
+                before.home, partial(self.directories.append, before.home, after.principal, entries)
+            )
 
 
 def _former_homes(history: TrustedHistory) -> list[str]:
     """Those that it has left on its root's word alone. The first are asked, since a thief can add any number."""
-    return [domain for domain in history.homes(history.recovered) if domain != history.home][:_FORMER_HOMES]
+    return [domain for domain in history.homes(history.recovered) if domain != history.home][: limits.FORMER_HOMES]
+
+
+def _arbiters(history: TrustedHistory) -> list[str]:
+    return [*history.awaited, *(home.domain for hearing in history.hearings for home in hearing.homes)]

@@ -1,5 +1,6 @@
 """A directory's short-lived word on a principal's head and name, and the identity that it proves."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
@@ -9,7 +10,8 @@ from pydantic import model_validator
 from federation.core import cose, limits
 from federation.core.descriptor import TrustedDescriptor
 from federation.core.errors import Code, TidingsError, clock_skew
-from federation.core.history import TrustedHistory
+from federation.core.history import TrustedHistory, judge_branch, read_branch
+from federation.core.recoveries import Speaker
 from federation.core.wire import Count, Defaulted, Domain, Hash, Name, Time, Wire, check_size
 
 
@@ -92,6 +94,34 @@ class TrustedPointer:
 
     history: TrustedHistory
     attestation: Attestation
+    shows_void_recovery: bool = False
+
+
+Word = TrustedIdentity | TrustedPointer
+"""What a directory says of a principal: who it is now, or that it lives elsewhere."""
+
+
+def judge_answer(
+    data: bytes, entries: Sequence[bytes], descriptor: TrustedDescriptor, pinned: TrustedHistory | None, now: int
+) -> Word:
+    """Judge the attestation and the entries of a directory's answer. The reader pins the history of the result."""
+    attested = Attestation.peek(data)
+    shown = read_branch(pinned, entries, now)
+    if not entries and shown.has(attested.head) and shown.home != descriptor.domain:
+        shown = shown.through(attested.position)
+    speaker = Speaker(descriptor) if shown.head == attested.head else None
+    is_void = False
+    try:
+        history = judge_branch(pinned, shown, now, speaker)
+    except TidingsError as error:
+        # A former home may well know less than we do, or have taken a void recovery. It may not know otherwise.
+        is_void = error.code == Code.RECOVERY_VOID
+        if pinned is None or pinned.home == descriptor.domain or not (is_void or pinned.supersedes(shown)):
+            raise
+        history = (pinned.having_refused(shown) if is_void else pinned).having_heard(speaker, shown, now)
+    if history.home in (descriptor.domain, None):
+        return judge_attestation(data, descriptor, history, now)
+    return replace(judge_pointer(data, descriptor, history, pinned, now), shows_void_recovery=is_void)
 
 
 def signed_by(descriptor: TrustedDescriptor, data: bytes) -> Attestation:
@@ -135,7 +165,7 @@ def judge_pointer(
     if last == 0:
         raise TidingsError(Code.ATTESTATION_NOT_HOME, f"{descriptor.domain} has never been this principal's home.")
     if pinned and pinned.has(history.links[last].name):
-        return TrustedPointer(pinned, attestation)
+        last = pinned.current.position
     return TrustedPointer(replace(history, links=history.links[: last + 1]), attestation)
 
 

@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Container
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from federation.core import cose, limits
-from federation.core.descriptor import judge_descriptor
+from federation.core.descriptor import Descriptor, TrustedDescriptor, judge_descriptor
 from federation.core.errors import Code, TidingsError, any_fault, clock_skew
 from federation.core.keys import PrivateKey, PublicKey, Purpose
 from federation.core.wire import Count, Domain, ErrorCode, Hash, Part, Time, Versions, Wire, check_size
@@ -22,6 +24,9 @@ RESETS: tuple[Action, ...] = ("revoke", "restore", "recover")
 class Domicile(Part):
     domain: Domain
     authority: Hash
+
+    def is_described_by(self, descriptor: TrustedDescriptor) -> bool:
+        return descriptor.domain == self.domain and self.authority in descriptor.lineage
 
 
 class Entry(Wire):
@@ -61,10 +66,12 @@ class Consent(Wire):
 
 
 class Acceptance(Wire):
-    """The old home's signature on the entry that moves a principal away."""
+    """A directory's signature on an entry that it has stored: a move away from it, or a recovery."""
 
     entry: Hash
     time: Time
+    overrides: Domicile | None = None
+    """For a recovery: the other home to which the entries that it overrode had moved the principal."""
 
 
 class EntryBundle(Wire):
@@ -74,6 +81,15 @@ class EntryBundle(Wire):
     consent: bytes | None = None
     acceptance: bytes | None = None
     descriptor: bytes | None = None
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """An acceptance that has been verified against the descriptor that came with it."""
+
+    signer: TrustedDescriptor
+    time: int
+    overrides: Domicile | None
 
 
 @dataclass(frozen=True)
@@ -92,6 +108,30 @@ class Link:
         bundle = EntryBundle.decode(data)
         signed = cose.parse("entry", bundle.entry)
         return cls(data, bundle, signed, signed.name, Entry.decode(signed.payload))
+
+    def with_acceptance(self, acceptance: bytes | None, descriptor: bytes | None) -> Self:
+        """Return the same entry, in a bundle that has this acceptance."""
+        return self.parse(self.bundle.model_copy(update={"acceptance": acceptance, "descriptor": descriptor}).encode())
+
+    @cached_property
+    def stamp(self) -> Stamp | None:
+        """The acceptance in its bundle, if that is sound. Whether its signer has any say is for the caller to judge."""
+        if self.bundle.acceptance is None or self.bundle.descriptor is None:
+            return None
+        with suppress(TidingsError):
+            domain = Descriptor.decode(cose.parse("descriptor", self.bundle.descriptor).payload).domain
+            signer, signed = (
+                judge_descriptor(self.bundle.descriptor, domain),
+                cose.parse("acceptance", self.bundle.acceptance),
+            )
+            acceptance = Acceptance.decode(signed.payload)
+            signer.verify(signed, acceptance.time)
+            if acceptance.entry == self.name:
+                return Stamp(signer, acceptance.time, acceptance.overrides)
+        return None
+
+    def is_stamped_by(self, home: Domicile | None) -> bool:
+        return bool(home and self.stamp and home.is_described_by(self.stamp.signer))
 
     @property
     def accepted(self) -> int | None:
@@ -141,9 +181,10 @@ def check_link(link: Link, parent: Link | None, used: Container[bytes], now: int
     home = parent.entry.home
     if home and entry.home is None:
         raise TidingsError(Code.MOVE_UNACCEPTED, "A principal that has a home cannot give it up for none.")
-    if home and entry.home != home and entry.action != "recover":
-        with any_fault(Code.MOVE_UNACCEPTED, f"{home.domain} has not accepted the move in entry {entry.position}"):
-            _check_acceptance(link, home)
+    if home and entry.home != home and entry.action != "recover" and not link.is_stamped_by(home):
+        raise TidingsError(
+            Code.MOVE_UNACCEPTED, f"Entry {entry.position} leaves {home.domain}, and has no sound acceptance from it."
+        )
 
 
 def _check_consent(link: Link) -> None:
@@ -153,15 +194,3 @@ def _check_consent(link: Link) -> None:
         if Consent.decode(signed.payload).entry == link.name:
             return
     raise TidingsError(Code.ENTRY_CONSENT, "The bundle has no consent to it.")
-
-
-def _check_acceptance(link: Link, home: Domicile) -> None:
-    if link.bundle.acceptance is not None and link.bundle.descriptor is not None:
-        signed = cose.parse("acceptance", link.bundle.acceptance)
-        acceptance = Acceptance.decode(signed.payload)
-        judge_descriptor(link.bundle.descriptor, home.domain, fingerprint=home.authority).verify(
-            signed, acceptance.time
-        )
-        if acceptance.entry == link.name:
-            return
-    raise TidingsError(Code.MOVE_UNACCEPTED, "The bundle has no acceptance of it.")

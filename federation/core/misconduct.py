@@ -14,6 +14,7 @@ from federation.core.errors import Code, TidingsError
 from federation.core.history import judge_history, reread_history
 from federation.core.ids import cid
 from federation.core.log import Inclusion, Leaf, Prefix, name_hash
+from federation.core.recoveries import first_recovery, previous_home
 from federation.core.wire import Defaulted, Domain, Wire
 
 _Pair = Field(max_length=2)
@@ -82,6 +83,12 @@ def _history(first: Attestation, second: Attestation, histories: list[list[bytes
     shown = [(before.principal, each.head, each.current.position) for each in (before, after)]
     if second.time <= first.time or attested != shown:
         return None
+    shared = before.shared_with(after)
+    if shared and min(before.recovered, after.recovered) >= shared:
+        # Rivals. Any other home may have yielded to an acceptance, which the accuser could leave out of the bundle.
+        home = previous_home(before.links, first_recovery(before.links, shared).entry.position)
+        if home is None or home.domain != first.domain:
+            return None
     try:
         judge_history(before, after.entries, limits.INTEGER)
     except TidingsError:

@@ -3,6 +3,7 @@
 from federation.core import cbor, limits
 from federation.core.attestation import TrustedIdentity
 from federation.core.entries import RESETS, Link
+from federation.core.recoveries import Displacement
 from federation.core.thefts import thefts_in
 from federation.core.units import Notice
 from federation.service.transactions import Connection
@@ -47,14 +48,18 @@ def heed(db: Connection, origin: Origin, identity: TrustedIdentity) -> None:
     home, address, resets = db.execute(f"SELECT home, address, resets FROM correspondents WHERE {_ONE}", who).get
     route, heeded = Route(origin.actor, identity.principal.hex(), identity.home), set(cbor.decode(resets))
     new = [link for link in _resets(identity) if link.name not in heeded]
+    displaced = [each for each in identity.history.displaced if each.entry in heeded]
     if new:
-        since = min(link.entry.since or 0 for link in new) - limits.CLOCK_SKEW
+        since = min([*(link.entry.since or 0 for link in new), *(each.since for each in displaced)]) - limits.CLOCK_SKEW
         updates.review(db, outbox.offer_again(db, route, since, origin.time))
     lacked, lacks = peers.lacks(db, *who), peers.missing_from(identity.history.current.capabilities)
     if new or ("inquiry" in lacked and "inquiry" not in lacks):
         asking.ask_afresh(db, *who)
     if thefts := [link for link in new if link.entry.action != "restore"]:
-        _suspect(db, origin, identity.principal, min(thefts, key=lambda link: link.entry.since or 0))
+        first = min(thefts, key=lambda link: link.entry.since or 0)
+        _suspect(db, origin, identity.principal, first.entry.since or 0, first.name)
+    for displacement in displaced:
+        _displace(db, origin, identity.principal, displacement)
     if identity.home != home:
         outbox.reroute(db, route)
     if identity.address and address and contacts.pinned(db, address) == identity.principal:
@@ -111,15 +116,19 @@ def _state(identity: TrustedIdentity) -> tuple[str, str | None, bytes, bytes, st
     )
 
 
-def _suspect(db: Connection, origin: Origin, author: bytes, reset: Link) -> None:
+def _displace(db: Connection, origin: Origin, author: bytes, displacement: Displacement) -> None:
+    """Undo the trust in a recovery that has lost to a rival. All that came under it is another's word."""
+    _suspect(db, origin, author, displacement.since, displacement.entry)
+
+
+def _suspect(db: Connection, origin: Origin, author: bytes, since: int, entry: bytes) -> None:
     """Mark what arrived since the theft. Its own date is no guide, since a thief can write any."""
-    since = reset.entry.since or 0
-    hold.suspect(db, origin.actor, author, since, reset.name)
+    hold.suspect(db, origin.actor, author, since, entry)
     asking.forget_confirmations(db, origin.actor, author, since)
     restated = "EXISTS (SELECT 1 FROM signed JOIN changes USING (seq) WHERE signed.num = records.num AND time >= ?2)"
     sql = f"SELECT id FROM records WHERE external AND author = ?1 AND (arrived >= ?2 OR {restated})"
     for (record,) in db.rows(f"{sql} AND num NOT IN (SELECT num FROM suspects)", (author, since)):
-        MessageSuspected(cause=origin, record=record, entry=reset.name).write(db)
+        MessageSuspected(cause=origin, record=record, entry=entry).write(db)
     sql = (
         "SELECT id, min(seq) FROM (SELECT num, seq, party, doubted FROM evidence UNION ALL "
         "SELECT num, seq, NULL, doubted FROM closures) JOIN changes USING (seq, num) JOIN records USING (num) "

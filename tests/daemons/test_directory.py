@@ -86,7 +86,8 @@ async def test_a_recovery_overrides_a_thief_who_has_used_up_the_rate(domains):
         step = {"action": "recover", "position": 2, "previous": own.history.head, "since": 0, "keys": keys}
         entry = sign_entry(own.history.current.model_copy(update=step), alice.account.recovery, root)
         recovered = judge_history(own.history, [entry], clock.now())
-        assert (await append(alice, recovered)).history.entries == recovered.entries
+        shown = (await append(alice, recovered)).history
+        assert (shown.head, shown.links[-1].is_stamped_by(own.history.current.home)) == (recovered.head, True)
 
 
 async def test_a_lookup_gives_only_the_entries_that_the_caller_lacks(domains):
