@@ -133,7 +133,9 @@ class Directories:
         try:
             word = await off_the_loop(
                 len(answer.entries),
-                lambda: judge_answer(answer.attestation, answer.entries, descriptor, pinned, clock.now()),
+                lambda: judge_answer(
+                    answer.attestation, answer.entries, descriptor, pinned, clock.now(), self.witnesses.trusted
+                ),
             )
         except TidingsError as error:
             if error.code in _WENT_BACK and (pin := await self._domains.pins.history(principal)):

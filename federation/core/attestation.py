@@ -11,7 +11,7 @@ from federation.core import cose, limits
 from federation.core.descriptor import TrustedDescriptor
 from federation.core.errors import Code, TidingsError, clock_skew
 from federation.core.history import TrustedHistory, judge_branch, read_branch
-from federation.core.recoveries import Speaker
+from federation.core.recoveries import Speaker, WitnessesOf
 from federation.core.wire import Count, Defaulted, Domain, Hash, Name, Time, Wire, check_size
 
 
@@ -102,9 +102,22 @@ Word = TrustedIdentity | TrustedPointer
 
 
 def judge_answer(
-    data: bytes, entries: Sequence[bytes], descriptor: TrustedDescriptor, pinned: TrustedHistory | None, now: int
+    data: bytes,
+    entries: Sequence[bytes],
+    descriptor: TrustedDescriptor,
+    pinned: TrustedHistory | None,
+    now: int,
+    trusted: WitnessesOf | None = None,
 ) -> Word:
-    """Judge the attestation and the entries of a directory's answer. The reader pins the history of the result."""
+    """Judge the attestation and the entries of a directory's answer. The reader pins the history of the result.
+
+    `trusted` gives the witnesses that the reader has chosen for a domain, whatever that domain says.
+    """
+
+    def witnesses_of(domain: str) -> list[str]:
+        listed = descriptor.fields.witnesses if domain == descriptor.domain else None
+        return [*(listed or ()), *(trusted(domain) if trusted else ())]
+
     attested = Attestation.peek(data)
     shown = read_branch(pinned, entries, now)
     if not entries and shown.has(attested.head) and shown.home != descriptor.domain:
@@ -112,7 +125,7 @@ def judge_answer(
     speaker = Speaker(descriptor) if shown.head == attested.head else None
     is_void = False
     try:
-        history = judge_branch(pinned, shown, now, speaker)
+        history = judge_branch(pinned, shown, now, speaker, witnesses_of)
     except TidingsError as error:
         # A former home may well know less than we do, or have taken a void recovery. It may not know otherwise.
         is_void = error.code == Code.RECOVERY_VOID

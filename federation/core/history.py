@@ -16,7 +16,7 @@ from federation.core import cose, limits, recoveries
 from federation.core.entries import Entry, Link, check_link
 from federation.core.errors import Code, TidingsError
 from federation.core.keys import PublicKey, Purpose
-from federation.core.recoveries import Displacement, Hearing, Speaker
+from federation.core.recoveries import Displacement, Hearing, Speaker, WitnessesOf
 
 _KEPT = 64
 
@@ -189,7 +189,11 @@ def read_branch(
 
 
 def judge_branch(
-    pinned: TrustedHistory | None, shown: TrustedHistory, now: int, speaker: Speaker | None = None
+    pinned: TrustedHistory | None,
+    shown: TrustedHistory,
+    now: int,
+    speaker: Speaker | None = None,
+    witnesses_of: WitnessesOf | None = None,
 ) -> TrustedHistory:
     """Weigh a sound branch against the pin, and return what the reader then holds."""
     before = pinned or TrustedHistory(())
@@ -207,10 +211,10 @@ def judge_branch(
         open_to_it = () if has_lost else hearings
         displacement, spoken = recoveries.arbitrate(before.links, open_to_it, shown.links, shared, speaker, now)
         displaced += (displacement,)
-        first, *later = recoveries.opened(shown.links, shared, (), now)
+        first, *later = recoveries.opened(shown.links, shared, (), now, witnesses_of)
         new = (first.closed_to(*spoken), *later)
     else:
-        new = recoveries.opened(shown.links, shared, lost, now)
+        new = recoveries.opened(shown.links, shared, lost, now, witnesses_of)
     hearings = recoveries.carried_over(hearings, before.links[:shared], shown.links, now) + new
     overridden = [link for link in (*before.overridden, *lost) if not shown.has(link.name)]
     history = TrustedHistory(shown.links, tuple(overridden[-_KEPT:]), hearings, displaced[-_KEPT:])

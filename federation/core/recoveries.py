@@ -7,7 +7,7 @@ those can a rival displace it. An arbiter that has been heard has no further say
 Every function here is pure, and takes whole branches, so that an entry's position is its index.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
@@ -20,6 +20,8 @@ from federation.core.errors import Code, TidingsError
 from federation.core.wire import Count, Domain, Hash, Part
 
 Branch = Sequence[Link]
+WitnessesOf = Callable[[str], Sequence[str]]
+"""Gives the witnesses that a reader knows a domain to have."""
 
 
 class Hearing(Part):
@@ -89,13 +91,17 @@ def with_acceptance_from(offered: Link, known: Branch, position: int) -> Link:
     return link
 
 
-def opened(branch: Branch, start: int, overridden: Branch, now: int) -> tuple[Hearing, ...]:
+def opened(
+    branch: Branch, start: int, overridden: Branch, now: int, witnesses_of: WitnessesOf | None
+) -> tuple[Hearing, ...]:
     """Open a hearing for each recovery from `start` on. The first of them has overridden those other entries."""
     hearings: list[Hearing] = []
     for position in _recoveries(branch, start):
         abandoned = [] if hearings else _homes(overridden)[: limits.FORMER_HOMES]
-        homes = _distinct([previous_home(branch, position), *_earlier_homes(branch, position, now), *abandoned])
-        hearing = Hearing(position=position, seen=now, homes=homes, witnesses=[])
+        home = previous_home(branch, position)
+        homes = _distinct([home, *_earlier_homes(branch, position, now), *abandoned])
+        witnesses = list(dict.fromkeys(witnesses_of(home.domain))) if home and witnesses_of else []
+        hearing = Hearing(position=position, seen=now, homes=homes, witnesses=witnesses)
         hearings.append(_noting_replacement(_with_arbiters_of_acceptance(hearing, branch), branch, now))
     return tuple(hearings)
 
@@ -213,10 +219,10 @@ class _Contest:
         return self.is_witnessed() or any(link.is_stamped_by(home) or self.speaker.is_home(home) for home in arbiters)
 
     def came_first(self) -> bool:
-        if not is_accepted(self.pinned, self.hearing.position):
-            return not self.came_later()
         if self._may_be_witnessed():
             return self.is_witnessed()
+        if not is_accepted(self.pinned, self.hearing.position):
+            return not self.came_later()
         ours, theirs = self.pinned[self.hearing.position].stamp, self._stamp_time()
         return ours is not None and theirs is not None and theirs < ours.time
 
@@ -236,10 +242,10 @@ class _Contest:
         return link.stamp.time if link.stamp and any(map(link.is_stamped_by, homes)) else None
 
     def _may_be_witnessed(self) -> bool:
-        """One home has accepted both, so its times prove nothing, and its witnesses have yet to say which it logged."""
+        """One home has shown both, so its times prove nothing, and its witnesses have yet to say which it logged."""
         home = previous_home(self.pinned, self.hearing.position)
-        has_both = is_accepted(self.pinned, self.hearing.position) and self.rival[self.position].is_stamped_by(home)
-        return has_both and bool(self.hearing.witnesses)
+        has_shown_ours = awaited(self.hearing, self.pinned) is None
+        return has_shown_ours and self.rival[self.position].is_stamped_by(home) and bool(self.hearing.witnesses)
 
     def is_witnessed(self) -> bool:
         return self._may_be_witnessed() and self.speaker.witness in self.hearing.witnesses
@@ -273,7 +279,8 @@ def _with_arbiters_of_acceptance(hearing: Hearing, branch: Branch) -> Hearing:
     stamp = branch[hearing.position].stamp
     if stamp is None or not is_accepted(branch, hearing.position):
         return hearing
-    return hearing.adding(stamp.overrides).model_copy(update={"witnesses": stamp.signer.fields.witnesses or []})
+    witnesses = list(dict.fromkeys([*hearing.witnesses, *(stamp.signer.fields.witnesses or ())]))
+    return hearing.adding(stamp.overrides).model_copy(update={"witnesses": witnesses})
 
 
 def _earlier_homes(branch: Branch, position: int, now: int) -> list[Domicile]:

@@ -35,12 +35,12 @@ def logged(branch, by, time, overrides=None):
 
 
 class Reader:
-    def __init__(self):
-        self.pin = None
+    def __init__(self, *witnesses):
+        self.pin, self.trusted = None, lambda _: witnesses
 
     def asks(self, directory, branch, now=NOW):
         attestation = directory.attest(reread_history(branch.entries), time=now, expires=now + 300)
-        word = judge_answer(attestation, branch.entries, directory.descriptor, self.pin, now)
+        word = judge_answer(attestation, branch.entries, directory.descriptor, self.pin, now, self.trusted)
         self.pin = word.history
         return word
 
@@ -180,6 +180,15 @@ def test_a_witness_overrules_a_home_that_has_accepted_two():
     assert reader.follows(owner)
     with refused("recovery_void"):
         reader.asks(WATCHED, logged(recover(base, WATCHED), WATCHED, 0))
+
+
+@pytest.mark.parametrize(("home", "chosen"), [(WATCHED, ()), (A, ("w.test",))], ids=["unstamped", "unlisted"])
+def test_a_home_cannot_escape_its_witness(home, chosen):
+    base = HOMELESS.then(home=home.home, relay="a.test")
+    reader, owner = Reader(*chosen), logged(recover(base, home), home, NOW - 50)
+    reader.asks(home, recover(base, home))
+    reader.pin = judge_mirrored(reader.pin, owner.entries, "w.test", NOW)
+    assert reader.follows(owner)
 
 
 def test_a_witness_can_add_nothing_that_a_root_signed():
