@@ -1,7 +1,6 @@
 """All that a directory signs: attestations, checkpoints, and acceptances of moves."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 
 from directory import histories, name_bindings
@@ -11,7 +10,7 @@ from federation.core import cose
 from federation.core.attestation import Attestation
 from federation.core.descriptor import TrustedDescriptor
 from federation.core.entries import Acceptance, Domicile, Link
-from federation.core.errors import Code, TidingsError
+from federation.core.errors import Code, TidingsError, attempt
 from federation.core.history import TrustedHistory
 from federation.core.recoveries import is_accepted, previous_home
 from federation.core.requests import AboutPrincipal, Attested, LogPage, ReadLog
@@ -61,31 +60,48 @@ class Notary:
             leaves=leaves,
         )
 
-    def accepted(self, link: Link, leaving: Domicile, overrides: Domicile | None = None) -> Link:
+    def accepted(self, link: Link, leaving: Domicile) -> Link:
         """The entry with our acceptance in its bundle, under a descriptor that has the fingerprint which it leaves."""
-        for descriptor in (self.descriptor(), *self.former_descriptors()):
-            if leaving.is_described_by(descriptor):
-                acceptance = Acceptance(entry=link.name, time=clock.now(), overrides=overrides)
-                signed = cose.sign("acceptance", acceptance.encode(), self.keys.signer(descriptor, acceptance.time))
-                return link.with_acceptance(signed, descriptor.data)
-        raise TidingsError(Code.MOVE_UNACCEPTED, "The history knows this domain by a key that it does not have.")
+        if (descriptor := self._described(leaving)) is None:
+            raise TidingsError(Code.MOVE_UNACCEPTED, "The history knows this domain by a key that it does not have.")
+        return self._stamp(link, descriptor)
 
     def stamped(self, standing: TrustedHistory | None, history: TrustedHistory) -> TrustedHistory:
-        """The history with our acceptance on each recovery that is new here, unless its previous home has given one."""
+        """The history with our stamp on each recovery that is new here, unless its previous home's says as much.
+
+        Where we had pointed to another home, only our stamp tells readers to ask there, so that one is never given up.
+        """
         own, links = self.descriptor(), list(history.links)
+        known = standing.links if standing else ()
         shared = standing.shared_with(history) if standing else 0
-        pointed_to = standing.current.home if standing and shared < len(standing.links) else None
+        for position, link in enumerate(known[:shared]):
+            if link is not links[position] and link.stamp and link.stamp.overrides:
+                links[position] = link
+        pointed_to = known[-1].entry.home if shared < len(known) else None
         overrides = pointed_to if pointed_to and pointed_to.domain != own.domain else None
         for position in range(shared, len(links)):
-            if links[position].entry.action == "recover" and not is_accepted(links, position):
+            if links[position].entry.action == "recover" and (overrides or not is_accepted(links, position)):
                 home = previous_home(links, position)
-                if home is None or home.domain != own.domain:
-                    home = Domicile(domain=own.domain, authority=own.authority)
-                with suppress(TidingsError):  # no recovery is refused for want of a key, or of room in its bundle
-                    links[position] = self.accepted(links[position], home, overrides)
+                descriptor = self._described(home) if home else None
+                if descriptor is None or not self._can_sign(
+                    descriptor
+                ):  # no recovery is refused for a key that we lost
+                    descriptor = own
+                links[position] = self._stamp(links[position], descriptor, overrides)
         return TrustedHistory(tuple(links))
 
     def log(self, db: Sql) -> Log:
         log = Log(db)
         log.require(self.descriptor().fields.generation)
         return log
+
+    def _described(self, home: Domicile) -> TrustedDescriptor | None:
+        return next(filter(home.is_described_by, (self.descriptor(), *self.former_descriptors())), None)
+
+    def _can_sign(self, descriptor: TrustedDescriptor) -> bool:
+        return not isinstance(attempt(self.keys.signer, descriptor, clock.now()), TidingsError)
+
+    def _stamp(self, link: Link, descriptor: TrustedDescriptor, overrides: Domicile | None = None) -> Link:
+        acceptance = Acceptance(entry=link.name, time=clock.now(), overrides=overrides)
+        signed = cose.sign("acceptance", acceptance.encode(), self.keys.signer(descriptor, acceptance.time))
+        return link.with_acceptance(signed, descriptor.data)

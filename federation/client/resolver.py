@@ -201,4 +201,6 @@ def _former_homes(history: TrustedHistory) -> list[str]:
 
 
 def _arbiters(history: TrustedHistory) -> list[str]:
-    return [*history.awaited, *(home.domain for hearing in history.hearings for home in hearing.homes)]
+    """List the homes that have not been heard about a recovery. The present home has just been asked."""
+    unheard = (*history.awaited, *(home.domain for hearing in history.hearings for home in hearing.homes))
+    return [domain for domain in unheard if domain != history.home]

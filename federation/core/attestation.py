@@ -113,19 +113,14 @@ def judge_answer(
 
     `trusted` gives the witnesses that the reader has chosen for a domain, whatever that domain says.
     """
-
-    def witnesses_of(domain: str) -> list[str]:
-        listed = descriptor.fields.witnesses if domain == descriptor.domain else None
-        return [*(listed or ()), *(trusted(domain) if trusted else ())]
-
     attested = Attestation.peek(data)
     shown = read_branch(pinned, entries, now)
     if not entries and shown.has(attested.head) and shown.home != descriptor.domain:
         shown = shown.through(attested.position)
-    speaker = Speaker(descriptor) if shown.head == attested.head else None
+    speaker = Speaker(descriptor, bundles=entries) if shown.head == attested.head else None
     is_void = False
     try:
-        history = judge_branch(pinned, shown, now, speaker, witnesses_of)
+        history = judge_branch(pinned, shown, now, speaker, trusted)
     except TidingsError as error:
         # A former home may well know less than we do, or have taken a void recovery. It may not know otherwise.
         is_void = error.code == Code.RECOVERY_VOID

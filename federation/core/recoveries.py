@@ -15,7 +15,7 @@ from typing import Self
 
 from federation.core import limits
 from federation.core.descriptor import TrustedDescriptor
-from federation.core.entries import Domicile, Link
+from federation.core.entries import Domicile, Link, check_link
 from federation.core.errors import Code, TidingsError
 from federation.core.wire import Count, Domain, Hash, Part
 
@@ -40,6 +40,9 @@ class Hearing(Part):
         unheard = (home for home in (*self.homes, *homes) if home and home.domain not in self.heard)
         return self.model_copy(update={"homes": _distinct(unheard)})
 
+    def watched_by(self, witnesses: Iterable[str] | None) -> Self:
+        return self.model_copy(update={"witnesses": list(dict.fromkeys([*self.witnesses, *(witnesses or ())]))})
+
     def closed_to(self, *domains: str) -> Self:
         return self.model_copy(update={"heard": list(dict.fromkeys([*self.heard, *domains]))}).adding()
 
@@ -60,6 +63,14 @@ class Speaker:
 
     directory: TrustedDescriptor | None = None
     witness: str | None = None
+    bundles: Sequence[bytes] = ()
+    """The entries as the directory gave them, with its own stamps."""
+
+    def overrode(self, recovery: Link) -> Domicile | None:
+        """Return the home to which the directory had pointed, by its stamp, before it took that recovery."""
+        index = recovery.entry.position - Link.parse(self.bundles[0]).entry.position if self.bundles else -1
+        stamp = Link.parse(self.bundles[index]).stamp if 0 <= index < len(self.bundles) else None
+        return stamp.overrides if stamp else None
 
     def is_home(self, home: Domicile) -> bool:
         return self.directory is not None and home.is_described_by(self.directory)
@@ -81,13 +92,14 @@ def awaited(hearing: Hearing, branch: Branch) -> Domicile | None:
 
 
 def with_acceptance_from(offered: Link, known: Branch, position: int) -> Link:
-    """Return the known entry. If it is a recovery, and only the offered copy is accepted, it gains that acceptance."""
+    """Return the known bundle of an entry, or the offered one if that is a sound recovery, and alone is accepted."""
     link = known[position]
     if link.entry.action == "recover" and offered.data != link.data:
         home = previous_home(known, position)
         if offered.is_stamped_by(home) and not link.is_stamped_by(home):
-            with suppress(TidingsError):  # the two together may be past the limit on an entry's size
-                return link.with_acceptance(offered.bundle.acceptance, offered.bundle.descriptor)
+            with suppress(TidingsError):
+                check_link(offered, known[position - 1], (), limits.INTEGER)
+                return offered
     return link
 
 
@@ -170,6 +182,10 @@ def heard(hearing: Hearing, speaker: Speaker, shown: Branch, shared: int) -> Hea
             return hearing
         if shared < len(shown):
             hearing = hearing.adding(home)
+    elif shared > hearing.position:
+        hearing = hearing.adding(speaker.overrode(shown[hearing.position]))
+        if speaker.directory and arbiter == previous_home(shown, hearing.position):
+            hearing = hearing.watched_by(speaker.directory.fields.witnesses)
     return hearing.closed_to(arbiter.domain)
 
 
@@ -219,10 +235,12 @@ class _Contest:
         return self.is_witnessed() or any(link.is_stamped_by(home) or self.speaker.is_home(home) for home in arbiters)
 
     def came_first(self) -> bool:
+        if self.came_later():
+            return False
         if self._may_be_witnessed():
             return self.is_witnessed()
         if not is_accepted(self.pinned, self.hearing.position):
-            return not self.came_later()
+            return True
         ours, theirs = self.pinned[self.hearing.position].stamp, self._stamp_time()
         return ours is not None and theirs is not None and theirs < ours.time
 
@@ -279,8 +297,7 @@ def _with_arbiters_of_acceptance(hearing: Hearing, branch: Branch) -> Hearing:
     stamp = branch[hearing.position].stamp
     if stamp is None or not is_accepted(branch, hearing.position):
         return hearing
-    witnesses = list(dict.fromkeys([*hearing.witnesses, *(stamp.signer.fields.witnesses or ())]))
-    return hearing.adding(stamp.overrides).model_copy(update={"witnesses": witnesses})
+    return hearing.adding(stamp.overrides).watched_by(stamp.signer.fields.witnesses)
 
 
 def _earlier_homes(branch: Branch, position: int, now: int) -> list[Domicile]:

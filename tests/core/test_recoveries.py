@@ -150,6 +150,15 @@ def test_a_former_home_that_knows_only_of_the_move_passes_the_word_on():
     assert reader.follows(MOVED_OWNER)
 
 
+def test_former_homes_that_took_the_thiefs_recovery_lead_on_to_the_home_that_they_had_pointed_to():
+    reader, thief, owner = Reader(), recover(BASE, C), logged(recover(move(AT_B, B, D), D), D, NOW - 50)
+    reader.asks(C, thief)
+    reader.asks(A, logged(thief, A, NOW - 9, overrides=B))
+    reader.asks(B, logged(thief, B, NOW - 9, overrides=D))
+    reader.asks(D, owner)
+    assert reader.follows(owner)
+
+
 def test_the_home_that_a_reader_knew_is_heard_though_a_former_home_hides_the_move():
     reader = Reader()
     reader.asks(B, AT_B)
@@ -189,6 +198,14 @@ def test_a_home_cannot_escape_its_witness(home, chosen):
     reader.asks(home, recover(base, home))
     reader.pin = judge_mirrored(reader.pin, owner.entries, "w.test", NOW)
     assert reader.follows(owner)
+
+
+def test_a_witness_cannot_bring_back_a_key_that_the_reader_saw_replaced():
+    base = HOMELESS.then(home=WATCHED.home, relay="a.test")
+    reader, owner = Reader(), logged(recover(base, WATCHED), WATCHED, NOW)
+    reader.asks(WATCHED, owner)
+    thief = logged(recover(base, WATCHED), WATCHED, NOW + 1)
+    assert judge_mirrored(reader.pin, thief.entries, "w.test", NOW + 2).head == reader.pin.head
 
 
 def test_a_witness_can_add_nothing_that_a_root_signed():
