@@ -5,11 +5,14 @@ from dataclasses import replace
 
 from aiohttp import web
 
-from directory import histories, name_bindings
+from directory import cosigners, histories, name_bindings
+from directory.cosigning import Cosigning
 from directory.notary import Notary
 from directory.settings import DirectorySettings
+from directory.witness import WitnessService
 from federation import clock
 from federation.client.memo import Recent, off_the_loop
+from federation.client.network import Network
 from federation.core import cose, limits
 from federation.core.attestation import signed_by
 from federation.core.entries import Link
@@ -29,6 +32,7 @@ from federation.core.requests import (
     Vet,
 )
 from federation.core.wire import Wire
+from federation.keyring import Keyring
 from federation.service import observing, rates
 from federation.service.database import Database
 from federation.service.rates import Rate
@@ -42,12 +46,21 @@ _WITH_HISTORY = limits.HISTORY_BYTES + limits.MIB
 
 
 class Directory:
-    def __init__(self, store: Store, notary: Notary, settings: DirectorySettings) -> None:
+    def __init__(
+        self,
+        store: Store,
+        notary: Notary,
+        settings: DirectorySettings,
+        witness_keys: Keyring,
+        network: Callable[[], Network],
+    ) -> None:
         self._database = Database(store)
         self._notary = notary
         self._settings = settings
         self._domain = notary.descriptor().domain
         self._histories: Recent[bytes, TrustedHistory] = Recent(8 * limits.MIB, lambda history: history.size)
+        self.cosigning = Cosigning(self._database, notary, network)
+        self.witness = WitnessService(self._database, witness_keys, notary.descriptor, network)
 
     def routes(self) -> Iterable[Endpoint]:
         return (
@@ -59,6 +72,7 @@ class Directory:
             operation("/v1/directory/register", _WITH_HISTORY, self.register),
             operation("/v1/directory/append", _WITH_HISTORY, self.append),
             operation("/v1/directory/reinstate", _WITH_HISTORY, self.reinstate),
+            *self.witness.routes(),
         )
 
     async def lookup(self, body: bytes) -> Attested:
@@ -133,9 +147,11 @@ class Directory:
         observing.LEAVES.set(await self._database.read(lambda db: self._notary.log(db).size))
 
     def drain(self) -> None:
-        """No request to a directory waits."""
+        """No request to a directory waits long."""
 
     async def close(self) -> None:
+        await self.cosigning.close()
+        await self.witness.close()
         await self._database.close()
 
     async def _appended(self, standing: TrustedHistory | None, entries: list[bytes]) -> TrustedHistory:
@@ -176,6 +192,7 @@ class Directory:
 
         while not await attempt():
             pass
+        self.cosigning.log_grew()
 
     async def _history(self, principal: bytes) -> TrustedHistory | None:
         known = self._histories.get(principal)
@@ -196,7 +213,17 @@ class Directory:
         await self._database.read(lambda db: name_bindings.check_invite(db, name, secret, principal, clock.now()))
 
     async def _attest(self, who: bytes | str, request: AboutPrincipal) -> Attested:
-        return await self._database.witness(lambda db, now: self._notary.attest(db, now, who, request))
+        def attest(db: Sql, now: int) -> Attested:
+            return self._notary.attest(db, now, who, request)
+
+        def with_cosignatures(db: Sql, now: int) -> Attested:
+            return attest(db, now).model_copy(update={"cosigned": cosigners.shown(db, self._notary.descriptor())})
+
+        answer = await self._database.witness(attest)
+        if request.cosigned_since is None:
+            return answer
+        await self.cosigning.catch_up(answer.leaves, min(request.cosigned_since, clock.now()))
+        return await self._database.witness(with_cosignatures)
 
     async def _serve_well_known(self, _: bytes) -> web.Response:
         return web.json_response(self._notary.descriptor().well_known().model_dump())

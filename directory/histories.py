@@ -11,7 +11,10 @@ from federation.core.log import Leaf
 from federation.service import rates
 from federation.service.sql import Schema, Sql, rows
 
-SCHEMA = Schema("directory's database", b"TdDi", (Path(__file__).parent / "tables.sql", rates.TABLES))
+_HERE = Path(__file__).parent
+SCHEMA = Schema(
+    "directory's database", b"TdDi", (_HERE / "tables.sql", rates.TABLES), (_HERE / "migrations/0002/0_witnesses.sql",)
+)
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,10 @@ class Log:
     def inclusion(self, index: int) -> Inclusion:
         return Inclusion(index=index, path=self._tree.inclusion(index))
 
+    def path_from(self, size: int) -> list[bytes]:
+        """Prove that the log grew from its first `size` leaves."""
+        return self._tree.consistency(size)
+
     def prefixes(self, sizes: Iterable[int]) -> list[Prefix]:
         known = (size for size in set(sizes) if 0 < size <= self._tree.size)
         return [Prefix(size=size, root=self._tree.root(size), path=self._tree.consistency(size)) for size in known]

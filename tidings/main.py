@@ -33,6 +33,7 @@ _SUBJECTS = (
     "domain_setup",
     "domain_names",
     "domain_upkeep",
+    "domain_witnesses",
     "implementer",
 )
 _USAGE, _INTERRUPTED = 2, 130

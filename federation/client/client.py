@@ -10,7 +10,7 @@ from federation import clock
 from federation.client.account import Account
 from federation.client.domains import Domains
 from federation.client.http import Http
-from federation.client.network import Network
+from federation.client.network import Network, parse_scope
 from federation.client.relays import Relays
 from federation.client.resolver import Resolver
 from federation.core import cose, limits, names
@@ -20,6 +20,7 @@ from federation.core.envelope import Envelope, authenticate, check_times, parse_
 from federation.core.errors import Code, TidingsError
 from federation.core.invite import Invite
 from federation.core.proofs import Prover
+from federation.core.quorums import Quorum
 from federation.core.receipts import TrustedReceipt
 from federation.core.requests import Collect, Leased, Settlement
 from federation.core.units import (
@@ -48,12 +49,21 @@ class Mail:
 
 class Client:
     def __init__(
-        self, account: Account, *, peers: Mapping[str, str] | None = None, ca_file: Path | None = None
+        self,
+        account: Account,
+        *,
+        peers: Mapping[str, str] | None = None,
+        ca_file: Path | None = None,
+        quorum: Mapping[str, Quorum] | None = None,
     ) -> None:
-        """`peers` gives the URLs of domains that have no public address, and `ca_file` a private authority to trust."""
+        """`peers` gives the URLs of domains that have no public address, and `ca_file` a private authority to trust.
+
+        `quorum` gives the witnesses that a domain's log must have. That of `*` is for every other domain.
+        """
+        quorums = {parse_scope(scope): each for scope, each in (quorum or {}).items()}
         self.account = account
         account.peers.update({names.parse_domain(name): names.parse_url(url) for name, url in (peers or {}).items()})
-        domains = Domains(Http(lambda: Network(account.peers, ca_file=ca_file)), account.pins)
+        domains = Domains(Http(lambda: Network(account.peers, ca_file=ca_file, quorums=quorums)), account.pins)
         self.resolver = Resolver(domains)
         self.relays = Relays(domains)
 

@@ -45,12 +45,16 @@ class Directories:
         self._known: Recent[bytes, _Known] = Recent(_CACHED_BYTES, lambda known: known.history.size)
         self._locks: WeakValueDictionary[bytes, asyncio.Lock] = WeakValueDictionary()
 
-    async def lookup(self, domain: str, principal: bytes) -> Word:
-        return await self._ask(domain, "lookup", Lookup(principal=principal), principal)
+    async def lookup(self, domain: str, principal: bytes, *, witnessed: bool = False) -> Word:
+        """With `witnessed`, an answer that falls short of the reader's quorum is refused. Mail goes by no other.
+
+        Without, it is heard and not remembered as an identity, so that no outage of witnesses hides a theft.
+        """
+        return await self._ask(domain, "lookup", Lookup(principal=principal), principal, witnessed=witnessed)
 
     async def lookup_name(self, domain: str, name: str, expected: bytes | None) -> Word:
         """`expected` only saves fetching entries that we have."""
-        word = await self._ask(domain, "lookup", Lookup(name=name), expected, anyone=True)
+        word = await self._ask(domain, "lookup", Lookup(name=name), expected, anyone=True, witnessed=True)
         if word.attestation.name != name:
             raise TidingsError(Code.ATTESTATION_MISMATCH, f"{domain} answered about another name.", retryable=True)
         return word
@@ -109,10 +113,21 @@ class Directories:
         return None
 
     async def _ask(
-        self, domain: str, operation: str, request: AboutPrincipal, principal: bytes | None, *, anyone: bool = False
+        self,
+        domain: str,
+        operation: str,
+        request: AboutPrincipal,
+        principal: bytes | None,
+        *,
+        anyone: bool = False,
+        witnessed: bool = False,
     ) -> Word:
         pinned, seen = await self.pinned(principal) if principal else None, await self.logs.pinned(domain)
-        known = {"head": pinned.settled if pinned else None, "seen": [each.size for each in seen]}
+        known = {
+            "head": pinned.settled if pinned else None,
+            "seen": [each.size for each in seen],
+            "cosigned_since": self.witnesses.cosigned_since(domain),
+        }
         body, cap = request.model_copy(update=known).encode(), limits.HISTORY_BYTES + limits.MIB
         answer = await self._domains.call(domain, "directory", operation, body, Attested, cap=cap)
         _, checkpoint = await self.logs.accept(domain, answer, seen)
@@ -122,10 +137,14 @@ class Directories:
                 raise TidingsError(Code.ATTESTATION_MISMATCH, "The attestation is about another principal.")
             check_logged(claimed, answer, checkpoint)
             home = Link.parse(answer.entries[-1]).entry.home if answer.entries else None
+        if (shortfall := await self.witnesses.shortfall(claimed.principal, answer, checkpoint)) and witnessed:
+            raise shortfall
         authority = {home.authority} if home and home.domain == domain else set()
         descriptor = await self._domains.descriptor(domain, lambda d: d.lists(kid) and authority <= set(d.lineage))
         while not (word := await self._judge(descriptor, claimed.principal, answer)):
             pass  # another answer was pinned meanwhile, so this one is judged again, against that
+        if shortfall:
+            self.forget(claimed.principal)
         return word
 
     async def _judge(self, descriptor: TrustedDescriptor, principal: bytes, answer: Attested) -> Word | None:

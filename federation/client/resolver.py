@@ -129,7 +129,7 @@ class Resolver:
         for _ in range(limits.FORWARDS):
             before = await self.directories.pinned(principal)
             try:
-                word: Word = await self.directories.lookup(home, principal)
+                word: Word = await self.directories.lookup(home, principal, witnessed=True)
             except TidingsError as error:
                 # A thief's home need not answer at all for a recovery to be heard of, and a rival may have won by now.
                 pinned = await self.directories.pinned(principal)
@@ -167,9 +167,7 @@ class Resolver:
             if home := previous_home(history.links, hearing.position):
                 witnesses = list(hearing.witnesses)
                 if awaited(hearing, history.links):
-                    descriptor = await self.domains.pins.descriptor(home.domain)
-                    witnesses += (descriptor and descriptor.fields.witnesses) or []
-                    witnesses += self.directories.witnesses.trusted(home.domain)
+                    witnesses += await self.directories.witnesses.of(home.domain)
                 sources += [_Source(witness, home.domain) for witness in witnesses]
         return sources
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from federation import clock
 from federation.client.domains import Domains
+from federation.client.memo import Recent
 from federation.core import limits
 from federation.core.checkpoints import Checkpoint
 from federation.core.cosignatures import witness_key
@@ -19,6 +20,7 @@ from federation.core.requests import Attested, ReadRecoveries, Recoveries
 class Witnesses:
     def __init__(self, domains: Domains) -> None:
         self._domains = domains
+        self._shortfalls: Recent[tuple[str, bytes], TidingsError] = Recent(1024)
 
     def cosigned_since(self, domain: str) -> int | None:
         """Give the time from which the reader needs cosignatures of this domain, or None if it needs none."""
@@ -26,16 +28,22 @@ class Witnesses:
         # Half the age, so that a cosignature which the directory finds recent is still so when it is judged.
         return clock.now() - quorum.max_age // 2 if quorum else None
 
-    def trusted(self, domain: str) -> list[str]:
-        """List the Tidings domains in the reader's quorum for this domain."""
-        quorum = self._domains.http.network().quorum_for(domain)
-        return [each for each in quorum.witnesses if isinstance(each, str)] if quorum else []
+    async def of(self, domain: str) -> list[str]:
+        """List the domains that may keep this one's recoveries: those it named, and those in the reader's quorum."""
+        pinned, quorum = await self._domains.pins.descriptor(domain), self._domains.http.network().quorum_for(domain)
+        named = [*((pinned and pinned.fields.witnesses) or ()), *(quorum.domains if quorum else ())]
+        return [each for each in dict.fromkeys(named) if each != domain]
 
-    async def shortfall(self, answer: Attested, checkpoint: Checkpoint) -> TidingsError | None:
+    def last_shortfall(self, domain: str, principal: bytes) -> TidingsError | None:
+        """Say why the domain's latest answer about a principal fell short of the reader's quorum, if it did."""
+        return self._shortfalls.get((domain, principal))
+
+    async def shortfall(self, principal: bytes, answer: Attested, checkpoint: Checkpoint) -> TidingsError | None:
         """Say why an answer falls short of the reader's quorum, if it does. Its proofs have been checked."""
+        self._shortfalls.pop((checkpoint.domain, principal))
         if not (quorum := self._domains.http.network().quorum_for(checkpoint.domain)):
             return None
-        cosigned, domains = answer.cosigned or [], self.trusted(checkpoint.domain)
+        cosigned, domains = answer.cosigned or [], quorum.domains
         keys = await asyncio.gather(
             *(self._key(each, [note for note, _ in notes_of(each, cosigned)]) for each in domains)
         )
@@ -44,6 +52,7 @@ class Witnesses:
                 quorum, dict(zip(domains, keys, strict=True)), checkpoint, cosigned, answer.leaves, clock.now()
             )
         except TidingsError as error:
+            self._shortfalls.put((checkpoint.domain, principal), error)
             return error
         return None
 

@@ -19,13 +19,14 @@ from pydantic import (
     ConfigDict,
     Field,
     PlainValidator,
+    StrictInt,
     ValidationError,
     ValidatorFunctionWrapHandler,
     field_validator,
     model_validator,
 )
 
-from federation.client.network import Network, parse_scope
+from federation.client.network import EVERY_DOMAIN, Network, parse_scope
 from federation.core import limits, names
 from federation.core.errors import TidingsError
 from federation.core.quorums import MAX_AGE, Quorum
@@ -192,8 +193,8 @@ class HttpSettings(Section):
 
 class QuorumSettings(Section):
     witnesses: Annotated[list[str], Listed] = []
-    need: int | None = None
-    max_age: int = MAX_AGE
+    need: StrictInt | None = None
+    max_age: StrictInt = MAX_AGE
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
@@ -216,8 +217,8 @@ class NetworkConfig(ConfigFile):
     @field_validator("quorum", mode="wrap")
     @classmethod
     def _has_each_domain_once(cls, tables: Any, read: ValidatorFunctionWrapHandler) -> Any:
-        if isinstance(tables, dict) and not {"witnesses", "need"}.isdisjoint(map(_field_name, tables)):
-            raise ValueError('say whose log it is for, as in [quorum."acme.example"] or [quorum."*"]')
+        if isinstance(tables, dict) and any("." not in key and key.strip() != EVERY_DOMAIN for key in tables):
+            raise ValueError('say whose log it is for, in quotes, as in [quorum."acme.example"] or [quorum."*"]')
         if (quorums := read(tables)) and len(quorums) != len(tables):
             raise ValueError("a domain is given twice")
         return quorums

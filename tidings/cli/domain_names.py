@@ -17,7 +17,7 @@ from tidings.cli.printing import Result, count, fields, page, say, says
 if TYPE_CHECKING:
     from tidings.domain.folder import DomainFolder
 
-_ROTATABLE = ("attestation", "receipt", "authority", "log")
+_ROTATABLE = ("attestation", "receipt", "authority", "witness", "log")
 _SUSPENDED = "{name} is suspended. Mail from and to it waits, once the attestations that are out have lapsed."
 
 
@@ -102,6 +102,8 @@ def _rotated(result: Result) -> None:
     summary(result)
     say(f"Replaced: {', '.join(result['rotated'])}. This folder's daemons follow at once.")
     say("Make a new backup: an earlier one has the earlier keys.")
+    if not {"attestation", "log"}.isdisjoint(result["rotated"]):
+        say("A witness that is not a Tidings domain needs the origin and key that `domain witness list` now shows.")
     if "authority" in result["rotated"]:
         to_publish(result)
 

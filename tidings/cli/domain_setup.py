@@ -137,7 +137,7 @@ def _remove_peer(domain: "DomainFolder", name: Name) -> Result:
 
 @panel.by_hand("domain peer repin NAME", repinned)
 def _repin(domain: "DomainFolder", name: Name, authority: str | None = None) -> Result:
-    """Have the relay accept the authority key that a domain shows now."""
+    """Have the relay, and the witness, accept the authority key that a domain shows now."""
     from tidings.domain import outside
 
     return outside.repin(domain, names.parse_domain(name), names.parse_fingerprint(authority))

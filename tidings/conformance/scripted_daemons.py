@@ -50,7 +50,8 @@ def _empty_directory(folder: Path, given: Given) -> Directory:
             made = name_bindings.invite(db, invite["name"], invite["expires"])
             sql = "UPDATE invites SET secret_hash = ? WHERE secret_hash = ?"
             db.execute(sql, (digest(invite.data("secret")), digest(made)))
-    return Directory(store, Notary(keys, lambda: descriptor, list, _UNLIMITED.fresh_seconds), _UNLIMITED)
+    notary = Notary(keys, lambda: descriptor, list, _UNLIMITED.fresh_seconds)
+    return Directory(store, notary, _UNLIMITED, Keyring(folder / "witness.json", "attestation"), Network)
 
 
 def _empty_relay(folder: Path, given: Given) -> Relay:

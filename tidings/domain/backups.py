@@ -32,6 +32,7 @@ _PUBLIC = ("network.toml", "descriptor.cose", "well-known.json")
 _FILES = (
     "authority.key",
     "directory/attestation.key",
+    "directory/witness.key",
     "relay/receipt.key",
     "directory/former/*.cose",
     *_PUBLIC,

@@ -51,24 +51,24 @@ async def serve_roles(
 
 
 async def _start(stack: AsyncExitStack, folder: DomainFolder, config: DomainConfig, role: Role) -> Daemon:
+    folder.network()  # a mistake in a file stops us here, and not at the first message
     if role == "directory":
         from directory.daemon import Directory
-        from directory.notary import Notary
 
-        keys = folder.keys["attestation"]
-        keys.signer(folder.descriptor(), clock.now())
-        notary = Notary(keys, folder.descriptor, folder.former_descriptors, config.directory.fresh_seconds)
-        directory = Directory(folder.store(role), notary, config.directory)
+        folder.keys["attestation"].signer(folder.descriptor(), clock.now())
+        directory = Directory(
+            folder.store(role), folder.notary(), config.directory, folder.witness_keys, folder.network
+        )
         stack.push_async_callback(directory.close)
         await directory.check()
+        await stack.enter_async_context(in_background(directory.cosigning.run_forever()))
+        await stack.enter_async_context(in_background(directory.witness.mirror.run_forever()))
         return directory
     from relay.daemon import Relay
 
     def signer(time: int) -> PrivateKey:
         return folder.keys["receipt"].signer(folder.descriptor(), time)
 
-    # A mistake in a file stops us here, and not at the first message.
-    folder.network()
     signer(clock.now())
     relay = Relay(config.domain, folder.store(role), signer, config.relay, folder.network)
     stack.push_async_callback(relay.close)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from directory import histories, name_bindings, transparency_log
+from directory.notary import Notary
 from federation import clock
 from federation.core import cose, limits
 from federation.core.descriptor import Descriptor, DomainKey, Limits, TrustedDescriptor, judge_descriptor
@@ -40,6 +41,8 @@ class DomainFolder:
         self.path = path
         self.network = NetworkFile(path)
         self.keys = {purpose: Keyring(path / name, purpose) for purpose, name in _KEYS.items()}
+        self.witness_keys = Keyring(path / "directory/witness.key", "attestation")
+        """Made when the domain first witnesses another. The descriptor has it apart, so it can attest nothing."""
         self.directory_database = path / "directory/directory.db"
         self.relay_database = path / "relay/relay.db"
         self.former = path / "directory/former"
@@ -60,6 +63,10 @@ class DomainFolder:
 
     def former_descriptors(self) -> list[TrustedDescriptor]:
         return [self._read_descriptor(path) for path in self.former.glob("*.cose")]
+
+    def notary(self) -> Notary:
+        fresh_seconds = self.config().directory.fresh_seconds
+        return Notary(self.keys["attestation"], self.descriptor, self.former_descriptors, fresh_seconds)
 
     def authority(self, *elsewhere: Path) -> PrivateKey:
         ring, wanted = self.keys["authority"], self.descriptor().authority

@@ -11,7 +11,6 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from directory import name_bindings
-from directory.notary import Notary
 from directory.transparency_log import Log
 from federation import clock
 from federation.client.diagnosis import HERE, Diagnosis, Step, summary
@@ -31,6 +30,7 @@ from federation.service.sql_pins import Passing, SqlPins
 from federation.service.sqlite import connect
 from federation.service.sqlite_store import Sqlite
 from relay import blocks, quotas
+from tidings.domain import witnessing
 from tidings.domain.domain_file import Role
 from tidings.domain.folder import DomainFolder
 from tidings.domain.publishing import finish_interrupted
@@ -68,7 +68,9 @@ def status(folder: DomainFolder) -> dict[str, Any]:
 
 def examine(folder: DomainFolder, other: str | None, *, quick: bool) -> dict[str, Any]:
     folder.network()
-    steps = _at_home(folder) + run(_from_outside(folder, other, quick=quick))
+    steps = _at_home(folder)
+    has_database = all(step.ok for step in steps if step.step == "database")
+    steps += run(_from_outside(folder, other, quick=quick)) + (run(witnessing.examine(folder)) if has_database else [])
     failure = summary(steps)
     error = {"error": {"code": RunCode.UNHEALTHY, "message": failure}} if failure else {}
     return {"ok": not failure, "steps": list(map(vars, steps)), **error}
@@ -122,7 +124,7 @@ def _write(folder: DomainFolder, role: Role) -> None:
                 sql = "INSERT INTO health VALUES (2, ?) ON CONFLICT (id) DO UPDATE SET data = excluded.data"
                 db.execute(sql, (os.urandom(limits.ENVELOPE_BYTES),))
                 if role == "directory":
-                    Notary(folder.keys["attestation"], folder.descriptor, folder.former_descriptors, 0).log(db)
+                    folder.notary().log(db)
         finally:
             overdue.cancel()
 

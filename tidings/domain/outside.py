@@ -5,6 +5,7 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
+from directory import witnessed_logs
 from federation.client.audit import audit
 from federation.client.domains import Domains, answer_of
 from federation.client.http import Http
@@ -35,6 +36,8 @@ def repin(folder: DomainFolder, domain: str, expected: bytes | None) -> dict[str
             before, descriptor = await domains.pins.descriptor(domain), await domains.repin(domain, expected)
         finally:
             await domains.close()
+        with folder.directory() as db:
+            witnessed_logs.repin(db, descriptor)
         previous = before.authority.hex() if before else None
         return {"domain": domain, "authority": descriptor.authority.hex(), "previous": previous}
 

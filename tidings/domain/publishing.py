@@ -44,6 +44,15 @@ def publish(folder: DomainFolder, url: str | None, relay_url: str | None, relay_
         _commit(folder, descriptor, folder.authority(), _PendingChange(settings=settings))
 
 
+def publish_witness(folder: DomainFolder, witness: str, *, is_listed: bool) -> None:
+    """Add a domain to the witnesses in the descriptor, or take it out."""
+    with locked(folder.pending):
+        _finish(folder)
+        listed = [each for each in folder.descriptor().fields.witnesses or () if each != witness]
+        descriptor = folder.successor(witnesses=[*listed, witness] if is_listed else listed or None)
+        _commit(folder, descriptor, folder.authority(), _PendingChange())
+
+
 def rotate(folder: DomainFolder, what: Collection[str], *, revoke: bool, lost: bool) -> None:
     """Replace keys, or the log. `revoke` disowns all that the old keys signed. With `lost` there is no handover."""
     folder.config()  # it refuses a folder that has no domain
@@ -60,6 +69,8 @@ def rotate(folder: DomainFolder, what: Collection[str], *, revoke: bool, lost: b
             if ring.purpose in what:
                 listed = _replace(listed, _add(ring), now, revoke=revoke)
         descriptor = folder.successor(authority=authority.public, handovers=handovers, keys=listed)
+        if "witness" in what:
+            descriptor = descriptor.model_copy(update={"witness_key": _add(folder.witness_keys).public.key})
         if "log" in what:
             descriptor = descriptor.model_copy(update={"generation": descriptor.serial})
         _commit(folder, descriptor, authority, _PendingChange(rotates=True, lost=lost))
@@ -127,6 +138,9 @@ def _destroy_spent(folder: DomainFolder, now: int) -> None:
     listed = folder.descriptor().fields.keys
     if folder.keys["authority"].path.exists():
         folder.keys["authority"].save([folder.authority()])
+    cosigning = folder.descriptor().fields.witness_key
+    if folder.witness_keys.path.exists():
+        folder.witness_keys.save([key for key in folder.witness_keys.held() if key.public.key == cosigning])
     former = {key.kid for each in folder.former_descriptors() for key in each.keys_for("attestation", now)}
     for ring, needed_for in ((folder.keys["attestation"], 0), (folder.keys["receipt"], _RECEIPTS_ASKED_FOR)):
         needed = {
