@@ -2,7 +2,9 @@
 
 import base64
 import hashlib
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
@@ -150,3 +152,13 @@ def test_one_key_counts_once_and_a_log_is_not_its_own_witness():
     own = Cosigner("a.test/witness")
     with refused(Code.LOG_UNWITNESSED, "cannot witness itself"):
         check(own.of(), witnesses=("a.test",), keys={"a.test": own.key})
+
+
+def test_the_worked_exchange_of_the_specification_is_what_the_code_does():
+    page = (Path(__file__).parents[2] / "specs/witnesses.md").read_text()
+    keys, body, answer = re.findall(r"```text\n(.*?)```", page, re.S)[:3]
+    (log_key, key), request = map(VerifierKey.parse, keys.split()), AddCheckpoint.parse(body.encode())
+    note = request.authenticate([log_key])
+    request.check_follows(TreeHead(log_key.name, 3, base64.b64decode(re.search(r"remembers, `(.*?)`", page)[1])))
+    line = cosign(note, key.name, PrivateKey("attestation", bytes([2]) * 32), 1_800_000_000)
+    assert (request.encode().decode(), line.encode().decode(), key.is_named_by(line)) == (body, answer, True)
