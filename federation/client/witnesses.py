@@ -28,10 +28,15 @@ class Witnesses:
         # Half the age, so that a cosignature which the directory finds recent is still so when it is judged.
         return clock.now() - quorum.max_age // 2 if quorum else None
 
+    def trusted(self, domain: str) -> list[str]:
+        """List the Tidings domains in the reader's quorum for this domain."""
+        quorum = self._domains.http.network().quorum_for(domain)
+        return [each for each in quorum.witnesses if isinstance(each, str)] if quorum else []
+
     async def of(self, domain: str) -> list[str]:
         """List the domains that may keep this one's recoveries: those it named, and those in the reader's quorum."""
-        pinned, quorum = await self._domains.pins.descriptor(domain), self._domains.http.network().quorum_for(domain)
-        named = [*((pinned and pinned.fields.witnesses) or ()), *(quorum.domains if quorum else ())]
+        pinned = await self._domains.pins.descriptor(domain)
+        named = [*((pinned and pinned.fields.witnesses) or ()), *self.trusted(domain)]
         return [each for each in dict.fromkeys(named) if each != domain]
 
     def last_shortfall(self, domain: str, principal: bytes) -> TidingsError | None:
@@ -43,7 +48,7 @@ class Witnesses:
         self._shortfalls.pop((checkpoint.domain, principal))
         if not (quorum := self._domains.http.network().quorum_for(checkpoint.domain)):
             return None
-        cosigned, domains = answer.cosigned or [], quorum.domains
+        cosigned, domains = answer.cosigned or [], self.trusted(checkpoint.domain)
         keys = await asyncio.gather(
             *(self._key(each, [note for note, _ in notes_of(each, cosigned)]) for each in domains)
         )

@@ -51,11 +51,6 @@ class Quorum:
             raise ValueError(f"max_age is from 1 to {limits.DAY:,} seconds")
         vars(self).update(witnesses=listed, need=need, max_age=max_age)
 
-    @property
-    def domains(self) -> list[str]:
-        """The witnesses that are Tidings domains."""
-        return [each for each in self.witnesses if isinstance(each, str)]
-
 
 def notes_of(witness: Witness, cosigned: Sequence[Cosigned]) -> Iterator[tuple[SignedNote, Cosigned]]:
     """Give each well-formed note that has a line in the witness's name."""
