@@ -70,7 +70,7 @@ def _vectors(
     chosen = vectors.matching(every, only) if only else every
     if adapter is None:
         return vectors.run(chosen, library.answer, excused).result()
-    with Adapter(_words(adapter)) as other, working("Asking the adapter"):
+    with Adapter(_words("--adapter", adapter)) as other, working("Asking the adapter"):
         return vectors.run(chosen, other.ask, excused).result()
 
 
@@ -96,16 +96,40 @@ def _relay(invite: Invites, more: More = None, ca_file: CaFile = None) -> Result
     return run(relay.examine(invites[0], invites[1], ca_file)).result()
 
 
+@panel.by_hand("conformance node ADDRESS [MORE...]", _tally, doing="Testing the node")
+def _node(
+    address: Annotated[str, "A member of the node, which must be running."],
+    invite: Invites,
+    more: More = None,
+    peer: Annotated[list[str] | None, Spelling("DOMAIN=URL", "Where a domain with no public address is.")] = None,
+    share: Annotated[
+        str | None, Spelling("COMMAND", "It makes the member share a record with the address that is added to it.")
+    ] = None,
+    ca_file: CaFile = None,
+) -> Result:
+    """Test a live node, through the protocol alone. It needs two invites: one whose mail it accepts, and another."""
+    from federation.service.running import run
+    from tidings.conformance import live_node
+
+    if len(invites := _parsed(invite, more)) != 2:
+        raise typer.BadParameter("give two different invites: --invite ACCEPTED --invite STRANGER.")
+    if any("=" not in each for each in peer or ()):
+        raise typer.BadParameter("--peer takes DOMAIN=URL.")
+    peers = dict(each.split("=", 1) for each in peer or ())
+    command = None if share is None else _words("--share", share)
+    return run(live_node.examine(address, (invites[0], invites[1]), peers, command, ca_file)).result()
+
+
 def _parsed(texts: list[str], more: list[str] | None) -> list["Invite"]:
     from federation.core.invite import Invite
 
     return list({invite.secret: invite for invite in map(Invite.parse, [*texts, *(more or [])])}.values())
 
 
-def _words(line: str) -> list[str]:
+def _words(option: str, line: str) -> list[str]:
     try:
         if words := shlex.split(line):
             return words
     except ValueError as error:
-        raise typer.BadParameter(f"--adapter: {error}.") from None
-    raise typer.BadParameter("--adapter needs a command.")
+        raise typer.BadParameter(f"{option}: {error}.") from None
+    raise typer.BadParameter(f"{option} needs a command.")

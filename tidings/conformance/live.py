@@ -7,6 +7,7 @@ from typing import Literal, TypeVar
 from federation import Client
 from federation.core import cbor
 from federation.core.errors import Code, TidingsError
+from federation.core.invite import Invite
 from federation.core.requests import Result, Results
 from federation.core.wire import Wire
 from tidings.conformance.report import Report
@@ -101,21 +102,38 @@ class LiveServer:
         await refused(Code.REQUEST_UNKNOWN, self.call("no_such", data, Wire), "An unknown operation")
 
 
-async def run_checks(suite: object, before_each: Check | None = None) -> Report:
-    """Run each public method of a suite as a check, in the order in which they are written."""
-    report = Report()
-    for method in (each for each in vars(type(suite)) if not each.startswith("_")):
-        name, failure = method.replace("_", "-"), None
+async def vet(*invited: tuple[Client, Invite]) -> None:
+    """Make sure that every invite is good, before any is spent."""
+    for client, invite in invited:
+        try:
+            await client.resolver.directories.vet(invite, client.account.principal.id)
+        except TidingsError as error:
+            raise error.within(f"The invite for {invite.name}@{invite.domain}") from None
+
+
+async def run_checks(
+    suite: object, before_each: Check | None = None, *, at_once: bool = False, report: Report | None = None
+) -> Report:
+    """Run each public method of a suite as a check, and report them in the order in which they are written."""
+
+    async def outcome(method: str) -> Skipped | str | None:
         try:
             if before_each:
                 await before_each()
             await getattr(suite, method)()
         except Skipped as reason:
-            report.skipped[name] = str(reason)
-            continue
+            return reason
         except Nonconforming as error:
-            failure = str(error)
+            return str(error)
         except TidingsError as error:
-            failure = f"{error.message} [{error.code}]"
-        report.add(name, failure)
+            return f"{error.message} [{error.code}]"
+        return None
+
+    report, methods = report or Report(), [each for each in vars(type(suite)) if not each.startswith("_")]
+    outcomes = await asyncio.gather(*map(outcome, methods)) if at_once else [await outcome(each) for each in methods]
+    for method, found in zip(methods, outcomes, strict=True):
+        if isinstance(found, Skipped):
+            report.skipped[method.replace("_", "-")] = str(found)
+        else:
+            report.add(method.replace("_", "-"), found)
     return report

@@ -15,7 +15,7 @@ from federation.core.proofs import Operation, Prover
 from federation.core.receipts import Receipt, State, judge_receipt
 from federation.core.requests import Acknowledge, Collect, Collected, Result, Results, Room, Settlement, Status, Submit
 from federation.core.wire import Wire
-from tidings.conformance.live import LiveServer, Skipped, code_of, expect, patiently, refused, run_checks
+from tidings.conformance.live import LiveServer, Skipped, code_of, expect, patiently, refused, run_checks, vet
 from tidings.conformance.report import Report
 
 _MANY = 24
@@ -28,11 +28,7 @@ async def examine(to: Invite, by: Invite, ca_file: Path | None) -> Report:
         Client(Account.create(), peers=peers, ca_file=ca_file) as recipient,
         Client(Account.create(), peers=peers, ca_file=ca_file) as sender,
     ):
-        for client, invite in ((recipient, to), (sender, by)):  # before either is spent
-            try:
-                await client.resolver.directories.vet(invite, client.account.principal.id)
-            except TidingsError as error:
-                raise error.within(f"The invite for {invite.name}@{invite.domain}") from None
+        await vet((recipient, to), (sender, by))
         identity = await recipient.join(to.text())
         suite = _RelayChecks(recipient, sender, identity, (await sender.join(by.text())).relay)
         await suite._set_up()
