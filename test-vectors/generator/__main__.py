@@ -19,6 +19,7 @@ from generator import (
     standings,
     units,
     versions,
+    witnesses,
 )
 
 _GROUPS = (
@@ -27,10 +28,11 @@ _GROUPS = (
     *(histories.entries, histories.authority, histories.moves, histories.pins, histories.capabilities),
     *(attestations.attestations, attestations.pointers),
     *(logs.checkpoints, logs.inclusions, logs.growth, logs.answers),
+    *(witnesses.verifier_keys, witnesses.cosignatures, witnesses.additions, witnesses.quorums),
     *(misconduct.of_logs, misconduct.of_histories, misconduct.of_names),
     *(envelopes.seals, envelopes.headers, envelopes.senders, envelopes.contents),
     *(units.kinds, units.forms, units.parties, units.chunks, units.causes, units.admissions),
-    *(versions.versions, versions.equivocations, standings.reinstatements, standings.reminders),
+    *(versions.versions, versions.equivocations, standings.reinstatements, standings.inquiries, standings.reminders),
     *(relays.receipts, relays.proofs),
     *(bodies.directory_requests, bodies.relay_requests, bodies.answers),
     *(network.well_known_files, network.problems, network.reach),

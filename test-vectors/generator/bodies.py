@@ -26,6 +26,7 @@ _REQUESTS: dict[str, Map] = {
     "append": {"principal": ALICE.principal, "entries": ALICE.bundles[1:]},
     "reinstate": {"attestation": A.attestation(ALICE), "entries": ALICE.bundles[:1]},
     "log": {},
+    "recoveries": {"domain": A.name, "principal": ALICE.principal},
     "submit": {"envelopes": [_ENVELOPE]},
     **ARGUMENTS,
     "probe": {"port": 443},
@@ -37,6 +38,7 @@ _ANSWERS: dict[str, Map] = {
     "append": _ATTESTED,
     "reinstate": _ATTESTED,
     "log": _LOGGED | {"leaves": []},
+    "recoveries": {"entries": []},
     "submit": {"results": [{"receipt": receipt()}, {"problem": _PROBLEM}]},
     "collect": {"envelopes": [], "lease": 60},
     "acknowledge": {"results": [{}]},
@@ -89,6 +91,8 @@ def directory_requests() -> Vectors:
     yield refused("lookup", "by an address", name="alice@a.example")
     for of in ("lookup", "register", "append", "reinstate"):
         yield taken(of, "with what the caller knows", **_KNOWN)
+        yield taken(of, "that wants cosignatures", cosigned_since=NOW)
+        yield refused(of, "that wants cosignatures from no time", cosigned_since=True)
         yield refused(of, "with a short head", head=_SHORT)
         yield refused(of, "with three sizes", seen=[1, 2, 3])
     for of in ("lookup", "vet", "register"):
@@ -141,6 +145,11 @@ def answers() -> Vectors:
     yield taken("lookup", "with every field", entries=ALICE.bundles, prefixes=[proof], name=inclusion(2, LOG[:5]))
     yield refused("lookup", "with a head that is a hash", head=ALICE.head)
     yield refused("lookup", "with a checkpoint as text", checkpoint=checkpoint(LOG).decode())
+    cosigned = {"note": b"", "path": []}
+    yield taken("lookup", "with most cosigned notes", cosigned=[cosigned] * 16)
+    yield refused("lookup", "with too many cosigned notes", cosigned=[cosigned] * 17)
+    yield refused("lookup", "with too long a path from a note", cosigned=[cosigned | {"path": [bytes(32)] * 65}])
+    yield taken("recoveries", "with a history", entries=ALICE.reset("recover").bundles)
     yield taken("log", "with leaves", leaves=LOG[:5], prefixes=[proof] * 3)
     yield refused("log", "with four prefixes", prefixes=[proof] * 4)
     yield refused("log", "with a prefix that has no root", prefixes=[changed(proof, {"root": ABSENT})])

@@ -70,6 +70,7 @@ def descriptors() -> Vectors:
     yield _vector("new authority unannounced", A.descriptor(_SECOND, serial=6), "authority_changed", pinned=sound)
     yield _vector("earlier serial", A.descriptor(serial=4), "descriptor_rollback", pinned=sound)
     yield _vector("same serial", A.descriptor(generation=8), "descriptor_rollback", pinned=sound)
+    yield _vector("short witness key", A.descriptor(witness_key=bytes(31)), "object_invalid")
     yield _vector("no common version", A.descriptor(versions=[2]), "version_unsupported")
 
 

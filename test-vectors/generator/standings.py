@@ -5,26 +5,47 @@ from typing import Any
 from generator.cast import ALICE, BOB, MALLORY
 from generator.units import message, unit, unit_vector
 from generator.vector import Vector, Vectors
-from generator.wire import Key, Map, encode, flipped, name_of, noise, sha256, sign
+from generator.wire import ABSENT, Key, Map, encode, flipped, name_of, noise, sha256, sign
 
 _STANDING = {"version": noise("version"), "basis": noise("version")}
 
 
 def reinstatements() -> Vectors:
-    def reinstating(kind: str, *order: int) -> Map:
-        return unit(kind, order=[0, 1, 5], standing=_STANDING | {"reinstated": list(order)})
+    def reinstating(kind: str, position: object) -> Map:
+        return unit(kind, order=[0, 2, 5], standing=_STANDING | {"reinstated": position})
 
-    yield unit_vector("reinstates from its own order", reinstating("correction", 0, 1, 5))
-    yield unit_vector("reinstated earlier", reinstating("record", 0, 0, 9))
+    revoked = ALICE.reset("revoke")
     for kind in ("record", "correction"):
-        yield unit_vector(f"{kind} reinstates from a later order", reinstating(kind, 0, 1, 6), "object_invalid")
-    yield unit_vector("reinstates from two numbers", reinstating("correction", 0, 1), "object_invalid")
-    order, version, basis = [1, 2, 300], _STANDING["version"], noise("basis")
-    spelled = b"".join(number.to_bytes(8) for number in order)
+        yield unit_vector(f"{kind} reinstates", reinstating(kind, 2), by=revoked)
+        later = revoked.reset("revoke")
+        yield unit_vector(f"{kind} reinstates past its own order", reinstating(kind, 3), "object_invalid", later)
+    yield unit_vector("reinstates from no theft", reinstating("correction", 1), by=revoked)
+    yield unit_vector("reinstates from an order", reinstating("correction", [0, 2, 0]), "object_invalid", revoked)
+    version, basis, spelled = _STANDING["version"], noise("basis"), (300).to_bytes(8)
     for what, occasion in {"retracted": spelled, "superseded": spelled, "revised": basis, "suspect": b""}.items():
-        given = {"version": version, "what": what, "basis": basis, "reinstated": order}
+        given = {"version": version, "what": what, "basis": basis, "reinstated": 300}
         cause = sha256(encode(["tidings/1 cause", version, what, occasion]))
         yield Vector("cause", f"{what} after a reinstatement", given, {"cause": cause})
+
+
+def inquiries() -> Vectors:
+    question, filler = {"record": bytes(32), "statement": bytes(32)}, bytes(32)
+    proof = sign("unit", message(author=BOB.principal, audience=[{"principal": ALICE.principal}]), BOB.keys["signing"])
+    yield unit_vector(
+        "inquiry with every field", unit("inquiry", questions=[question | {"state": "retracted"}], proof=proof)
+    )
+    yield unit_vector("most questions", unit("inquiry", questions=[question] * 256))
+    yield unit_vector("most disclaimed", unit("disclaimer", records=[filler] * 256))
+    for what, fields in {
+        "no questions": unit("inquiry", questions=[]),
+        "too many questions": unit("inquiry", questions=[question] * 257),
+        "question without a statement": unit("inquiry", questions=[{"record": filler}]),
+        "question of an unknown state": unit("inquiry", questions=[question | {"state": "lost"}]),
+        "confirmation without a statement": unit("confirmation", statement=ABSENT),
+        "nothing disclaimed": unit("disclaimer", records=[]),
+        "too many disclaimed": unit("disclaimer", records=[filler] * 257),
+    }.items():
+        yield unit_vector(what, fields, "object_invalid")
 
 
 def reminders() -> Vectors:

@@ -31,6 +31,9 @@ _OWN: dict[str, Map] = {
     "evidence": _ORDER | {"request": _HASH, "state": "satisfied", "reference": _REFERENCE},
     "closure": _ORDER | {"request": _HASH, "needed": False, "verdict": "unverified"},
     "chunk": {"message": _HASH, "attachment": noise("attachment"), "index": 0, "data": b"hello"},
+    "inquiry": {"questions": [{"record": _HASH, "statement": noise("statement")}]},
+    "confirmation": {"record": _HASH, "statement": noise("statement")},
+    "disclaimer": {"records": [_HASH]},
 }
 
 

@@ -21,6 +21,7 @@ import { KEY, secretKey } from './lib/keys.js';
 import { ATTACHMENT } from './lib/kinds.js';
 import { ATTESTED, checkGrowth, checkIncluded, INCLUSION, judgeAnswer, PREFIX } from './lib/log.js';
 import { judgeMisconduct } from './lib/misconduct.js';
+import { parseVerifierKey, readNote } from './lib/notes.js';
 import { judgeProof, readProof } from './lib/proofs.js';
 import { checkAddresses, checkUrl } from './lib/reach.js';
 import { judgeReceipt } from './lib/receipts.js';
@@ -31,6 +32,7 @@ import { read } from './lib/schema.js';
 import { cidOf, parseSigned, verify } from './lib/signatures.js';
 import { judgeReminder, judgeUnit, standingAnswer } from './lib/units.js';
 import { versionOf } from './lib/versions.js';
+import { addCheckpoint, checkQuorum, judgeCosignature, witnessKeyOf } from './lib/witnesses.js';
 
 const descriptorOf = ({ descriptor, domain }) => judgeDescriptor(unhex(descriptor), domain);
 const partOf = (type, data) => type(decode(unhex(data)));
@@ -134,6 +136,27 @@ const OPERATIONS = {
     const descriptor = descriptorOf(input);
     const { checkpoint, principal } = judgeAnswer(read(ATTESTED, unhex(input.data)), descriptor, undefined, input.now);
     return { size: checkpoint.size, principal };
+  },
+
+  vkey({ text }) {
+    const { name, type, key } = parseVerifierKey(text);
+    return { name, type, key };
+  },
+
+  cosignature: ({ data, vkey }) => ({ time: judgeCosignature(readNote(unhex(data)), parseVerifierKey(vkey)) }),
+
+  cosign(input) {
+    const latest = input.latest && { size: input.latest.size, root: unhex(input.latest.root) };
+    const witness = { name: input.name, seed: unhex(input.seed) };
+    return addCheckpoint(unhex(input.data), descriptorOf(input), latest, witness, input.now);
+  },
+
+  quorum({ now, data, witnesses, need, max_age: maxAge, descriptors }) {
+    const described = Object.entries(descriptors).map(([domain, descriptor]) => descriptorOf({ domain, descriptor }));
+    const ofDomains = described.map(witnessKeyOf).filter((key) => witnesses.includes(key?.domain));
+    const keys = [...ofDomains, ...witnesses.filter((text) => text.includes('+')).map(parseVerifierKey)];
+    checkQuorum(read(ATTESTED, unhex(data)), { keys, need, maxAge }, now);
+    return {};
   },
 
   misconduct: ({ data }) => judgeMisconduct(unhex(data)),

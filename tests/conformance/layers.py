@@ -20,10 +20,10 @@ _RULES = {
     "leaves": "leaf",
     "lookup": "attested",
 }
-_DATA = {"answer": "attested", "misconduct": "misconduct", "equivocation": "equivocation"}
+_DATA = {"answer": "attested", "quorum": "attested", "misconduct": "misconduct", "equivocation": "equivocation"}
 _ANSWERS = dict.fromkeys(("lookup", "register", "append", "reinstate"), "attested")
 _ANSWERS |= dict.fromkeys(("submit", "acknowledge", "status", "room"), "results")
-_ANSWERS |= {"log": "log-page", "collect": "collected", "probe": "probed"}
+_ANSWERS |= {"log": "log-page", "collect": "collected", "probe": "probed", "recoveries": "recovered"}
 
 
 def lines():

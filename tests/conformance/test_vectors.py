@@ -46,10 +46,11 @@ def test_every_code_has_a_vector_or_a_stated_reason():
 
 def test_every_request_that_a_daemon_serves_has_vectors_of_its_body_and_its_answer():
     source = "".join(path.read_text() for role in ("directory", "relay") for path in ROOT.glob(f"{role}/*.py"))
-    served = set(re.findall(r'"/v1/\w+/([\w-]+)"', source))
+    served = set(re.findall(r'"/v1/\w+/([\w-]+)"', source)) | {"recoveries"}
+    served -= {"add-checkpoint"}  # its body is text, and `cosign` has its vectors
     assert inputs("request", "operation") == inputs("response", "operation") == served
     daemons = (each for each in VECTORS if each["operation"] in ("directory", "relay"))
-    assert {each["input"]["steps"][-1]["operation"] for each in daemons} == served - {"probe"}  # it tells of a socket
+    assert {each["input"]["steps"][-1]["operation"] for each in daemons} == served - {"probe", "recoveries"}
 
 
 def test_every_operation_and_every_unit_has_a_vector():

@@ -12,6 +12,7 @@ _BODIES: dict[str, tuple[type[Wire], type[Wire]]] = {
     "append": (requests.Append, requests.Attested),
     "reinstate": (requests.Reinstate, requests.Attested),
     "log": (requests.ReadLog, requests.LogPage),
+    "recoveries": (requests.ReadRecoveries, requests.Recoveries),
     "submit": (requests.Submit, requests.Results),
     "collect": (requests.Collect, requests.Collected),
     "acknowledge": (requests.Acknowledge, requests.Results),

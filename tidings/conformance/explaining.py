@@ -55,6 +55,8 @@ _UNSIGNED: dict[str, type[Part]] = {
     "attachment": Attachment,
     "log": requests.ReadLog,
     "log-page": requests.LogPage,
+    "recoveries": requests.ReadRecoveries,
+    "recovered": requests.Recoveries,
     **{
         model.__name__.lower(): model
         for model in (
@@ -76,6 +78,7 @@ _HOLDS_OBJECTS = {
     "log-page": "checkpoint leaves",
     "register": "entries claim",
     "append": "entries",
+    "recovered": "entries",
     "reinstate": "entries attestation",
     "attested": "entries attestation checkpoint",
     "submit": "envelopes",

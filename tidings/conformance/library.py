@@ -174,7 +174,7 @@ def _chunk(given: Given) -> Json:
 
 @_operation
 def _cause(given: Given) -> Json:
-    reinstated = parts.sortable(given.fields.get("reinstated", ()))
+    reinstated = given.fields.get("reinstated")
     return {"cause": parts.cause(given.data("version"), given["what"], given.data("basis"), reinstated)}
 
 
@@ -237,7 +237,7 @@ def _response(given: Given) -> Json:
 
 
 def _loaded_late(module: str, *operations: str) -> None:
-    """Add operations that need far more than the core, so that a run of the others does not wait for it."""
+    """Add functions of another module. It is loaded at first use, since some need far more than the core."""
 
     def do(operation: str, given: Given) -> Json:
         result: Json = getattr(import_module(f"tidings.conformance.{module}"), operation)(given)
@@ -246,6 +246,7 @@ def _loaded_late(module: str, *operations: str) -> None:
     OPERATIONS.update({operation: partial(do, operation) for operation in operations})
 
 
+_loaded_late("of_witnesses", "vkey", "cosignature", "cosign", "quorum")
 _loaded_late("scripted_network", "discovery", "problem", "reach", "lookup")
 _loaded_late("scripted_daemons", "directory", "relay")
 

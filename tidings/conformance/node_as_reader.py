@@ -165,8 +165,10 @@ class ReaderChecks:
     async def refuses_a_reinstatement_from_the_future(self) -> None:
         (pal := self._friend).needs("reinstatement")
         record = pal.record()
-        record["standing"]["reinstated"] = [*record["order"][:2], record["order"][2] + 1]
-        await pal.gets(Code.OBJECT_INVALID, "A statement that is ordered before its reinstatement", record)
+        record["standing"]["reinstated"] = record["order"][1] + 1
+        await pal.gets(
+            Code.OBJECT_INVALID, "A statement that is ordered before the entry that it reinstates from", record
+        )
 
     def _closure(self, of: Fields) -> Fields:
         return self._friend.statement("closure", request=id_of(of), needed=False, verdict="unverified")

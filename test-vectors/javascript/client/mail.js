@@ -100,7 +100,7 @@ function admit(state, self, sender, data) {
   try {
     name = parseSigned('unit', data).name;
     const unit = judgeUnit(data, sender.history, self.principal, [self.address]);
-    if (unit.kind === 'notice') return undefined;
+    if (['notice', 'inquiry', 'confirmation', 'disclaimer'].includes(unit.kind)) return undefined;
     if (unit.kind === 'disposition') return confirm(state, unit);
     check(unit.kind === 'message', 'unit_unsupported');
     keep(state, sender, unit, data);

@@ -8,7 +8,7 @@ import {
 } from './schema.js';
 
 const seen = optional(list(uint, 0, 2));
-const known = { head: optional(hash), seen };
+const known = { head: optional(hash), seen, cosigned_since: optional(time) };
 const entries = list(bytes, 1);
 const wait = range(0, COLLECT_WAIT);
 const batch = (type) => list(type, 1, REQUEST_ENVELOPES);
@@ -23,6 +23,7 @@ const REQUESTS = {
   append: map({ principal: hash, entries, ...known }),
   reinstate: map({ attestation: bytes, entries, ...known }),
   log: map({ seen, start: optional(uint) }),
+  recoveries: map({ domain, principal: hash }),
   submit: map({ envelopes: batch(bytes) }),
   collect: map({ limit: range(1, REQUEST_ENVELOPES), wait, reclaim: bool, skip: list(domain, 0, 128) }),
   acknowledge: map({ envelopes: batch(map({ envelope: hash, reject: optional(code) })) }),
@@ -41,6 +42,7 @@ const ANSWERS = {
   append: ATTESTED,
   reinstate: ATTESTED,
   log: map({ checkpoint: bytes, prefixes: list(PREFIX, 0, 3), leaves: list(bytes, 0, LOG_PAGE) }),
+  recoveries: map({ entries: list(bytes) }),
   submit: RESULTS,
   collect: map({
     envelopes: list(map({ envelope: hash, home: domain, data: bytes }), 0, REQUEST_ENVELOPES),

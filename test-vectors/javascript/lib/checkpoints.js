@@ -1,26 +1,20 @@
 // Checkpoints, as C2SP signed notes: specs/transparency.md#checkpoints.
 
-import { isUtf8 } from 'node:buffer';
-import { sha256, unbase64 } from './bytes.js';
+import { unbase64 } from './bytes.js';
 import { isGoodAt } from './descriptors.js';
 import * as ed25519 from './ed25519.js';
-import { CHECKPOINT_BYTES } from './limits.js';
+import { ED25519, names, readNote, verifierKey } from './notes.js';
 import { check, refusingAs } from './refusal.js';
 import { domain, hash } from './schema.js';
 
 const NUMBER = '(0|[1-9][0-9]{0,14})';
-const TEXT = new RegExp(`^(([^/\n]+)/tidings/${NUMBER})\n${NUMBER}\n([^\n]+)\ntime ${NUMBER}\n(?=\n)`);
-const SIGNATURE_LINE = /^— ([^\p{White_Space}+\0-\x1f]+) (\S+)$/u;
-const ED25519_TYPE = 0x01;
-
-const noteKeyId = (origin, { key }) => sha256(Buffer.from(`${origin}\n`), Buffer.of(ED25519_TYPE), key).subarray(0, 4);
+const TEXT = new RegExp(`^(([^/\n]+)/tidings/${NUMBER})\n${NUMBER}\n([^\n]+)\ntime ${NUMBER}\n$`);
 
 /** Reads a checkpoint, without verifying it. */
 export function readCheckpoint(data) {
-  check(data.length <= CHECKPOINT_BYTES, 'object_too_large');
-  const note = data.toString();
-  const [text, origin, originDomain, generation, size, root, signedAt] = TEXT.exec(note) ?? [];
-  check(isUtf8(data) && text && note.endsWith('\n'), 'checkpoint_invalid');
+  const { text, signatures } = readNote(data);
+  const [, origin, originDomain, generation, size, root, signedAt] = TEXT.exec(text) ?? [];
+  check(origin, 'checkpoint_invalid');
   return refusingAs('checkpoint_invalid', () => ({
     origin,
     domain: domain(originDomain),
@@ -29,25 +23,22 @@ export function readCheckpoint(data) {
     root: hash(unbase64(root)),
     time: Number(signedAt),
     text: Buffer.from(text),
-    signatures: note.slice(text.length + 1, -1).split('\n').map(readSignatureLine),
+    signatures,
     data,
   }));
 }
 
-function readSignatureLine(line) {
-  const [, name, encoded = ''] = SIGNATURE_LINE.exec(line) ?? [];
-  const bytes = unbase64(encoded);
-  check(bytes?.length > 4, 'checkpoint_invalid');
-  return { name, id: bytes.subarray(0, 4), signature: bytes.subarray(4) };
+/** The keys with which a domain may sign its log at a time. */
+export function logKeys(descriptor, origin, time) {
+  const good = descriptor.keys.filter((listed) => listed.key.purpose === 'attestation' && isGoodAt(listed, time));
+  return good.map(({ key }) => verifierKey(origin, ED25519, key.key));
 }
 
 export const judgeCheckpoint = (data, descriptor) => verifyCheckpoint(readCheckpoint(data), descriptor);
 
 export function verifyCheckpoint(checkpoint, descriptor) {
-  const keys = (checkpoint.domain === descriptor.domain ? descriptor.keys : [])
-    .filter((listed) => listed.key.purpose === 'attestation' && isGoodAt(listed, checkpoint.time))
-    .map(({ key }) => ({ key: key.key, id: noteKeyId(checkpoint.origin, key) }));
-  const signerOf = (line) => line.name === checkpoint.origin && keys.find(({ id }) => id.equals(line.id));
+  const keys = checkpoint.domain === descriptor.domain ? logKeys(descriptor, checkpoint.origin, checkpoint.time) : [];
+  const signerOf = (line) => keys.find((key) => names(line, key));
   const line = checkpoint.signatures.find(signerOf);
   check(line, 'key_unknown'); // 1
   check(ed25519.verifies(signerOf(line).key, checkpoint.text, line.signature), 'signature_invalid'); // 2

@@ -4,7 +4,7 @@ import { hex } from './bytes.js';
 import { KEY, kidOf, sameKey } from './keys.js';
 import { DESCRIPTOR_BYTES, VERSION } from './limits.js';
 import { check, refusingAs } from './refusal.js';
-import { bool, bytes, domain, list, map, optional, read, time, uint, url } from './schema.js';
+import { bool, bytes, domain, hash, list, map, optional, read, time, uint, url } from './schema.js';
 import { parseSigned, verify } from './signatures.js';
 
 const LISTED_KEY = map({
@@ -26,6 +26,7 @@ const DESCRIPTOR = map({
   generation: uint,
   limits: map({ envelope_bytes: uint, request_bytes: uint }),
   witnesses: optional(list(domain, 0, 16)),
+  witness_key: optional(hash),
 });
 const HANDOVER = map({ domain, previous: KEY, next: KEY });
 

@@ -1,9 +1,9 @@
 // The fields of each kind of unit: specs/envelopes.md#units and specs/records.md.
 
-import { ATTACHMENT_BYTES, BODY_BYTES, CHUNK_BYTES, SUBJECT_CHARACTERS } from './limits.js';
+import { ATTACHMENT_BYTES, BODY_BYTES, CHUNK_BYTES, QUESTIONS, SUBJECT_CHARACTERS } from './limits.js';
 import {
-  address, bool, bytesUpTo, code, codePoints, hash, int, list, map, name, oneOf, optional, random, range, table, text,
-  time, uint, where,
+  address, bool, bytes, bytesUpTo, code, codePoints, hash, int, list, map, name, oneOf, optional, random, range, table,
+  text, time, uint, where,
 } from './schema.js';
 
 const line = codePoints(1, SUBJECT_CHARACTERS);
@@ -22,19 +22,19 @@ export const ATTACHMENT = where(
   map({ name: codePoints(1, 255), size: range(0, ATTACHMENT_BYTES), digest: hash, salt: random, chunks: list(hash) }),
   ({ size, chunks }) => chunks.length === Math.ceil(size / CHUNK_BYTES),
 );
-const order = list(uint, 3, 3);
+const state = optional(oneOf('current', 'superseded', 'retracted'));
 const standing = map({
   version: hash,
   basis: hash,
-  state: optional(oneOf('current', 'superseded', 'retracted')),
+  state,
   successors: optional(list(hash, 0, 8)),
   causes: optional(list(hash, 0, 64)),
   cleared: optional(list(hash, 0, 512)),
-  reinstated: optional(order),
+  reinstated: optional(uint),
 });
 
 const common = { kind: text, author: hash, audience: list(party, 1, 128), salt: random, time };
-const statement = { ...common, order };
+const statement = { ...common, order: list(uint, 3, 3) };
 
 const message = map({
   ...common,
@@ -109,6 +109,18 @@ const closure = map({
 
 const chunk = map({ ...common, message: hash, attachment: hash, index: uint, data: bytesUpTo(CHUNK_BYTES) });
 
+const inquiry = map({
+  ...common,
+  questions: list(map({ record: hash, statement: hash, state }), 1, QUESTIONS),
+  proof: optional(bytes),
+});
+
+const confirmation = map({ ...common, record: hash, statement: hash });
+
+const disclaimer = map({ ...common, records: list(hash, 1, QUESTIONS) });
+
 export const KINDS = new Map(
-  Object.entries({ message, disposition, notice, record, correction, evidence, closure, chunk }),
+  Object.entries({
+    message, disposition, notice, record, correction, evidence, closure, chunk, inquiry, confirmation, disclaimer,
+  }),
 );

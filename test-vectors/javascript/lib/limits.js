@@ -19,6 +19,7 @@ export const ENVELOPE_BYTES = 1_048_576;
 export const ENVELOPE_LIFETIME = 2_592_000;
 export const SUBJECT_CHARACTERS = 1_000;
 export const BODY_BYTES = 524_288;
+export const QUESTIONS = 256;
 export const ATTACHMENT_BYTES = 104_857_600;
 export const CHUNK_BYTES = 458_752;
 export const REQUEST_BYTES = 4_194_304;

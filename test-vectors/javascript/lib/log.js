@@ -19,6 +19,7 @@ export const ATTESTED = map({
   prefixes: list(PREFIX, 0, 3),
   head: INCLUSION,
   name: optional(INCLUSION),
+  cosigned: optional(list(map({ note: bytes, path: list(hash, 0, 64) }), 0, 16)),
 });
 
 export const subjectOfName = (domain, name) => sha256(encode(['tidings/1 name', domain, name]));

@@ -11,11 +11,9 @@ function spelled(order) {
   return data;
 }
 
-export const compareOrders = (one, other) => Buffer.compare(spelled(one), spelled(other));
-
-/** `what` is `retracted`, `superseded`, `revised` or `suspect`. `reinstated` is an order. */
-export function causeOf(version, what, basis, reinstated = []) {
-  const occasion = what === 'revised' ? basis : spelled(what === 'suspect' ? [] : reinstated);
+/** `what` is `retracted`, `superseded`, `revised` or `suspect`. `reinstated` is a position. */
+export function causeOf(version, what, basis, reinstated) {
+  const occasion = what === 'revised' ? basis : spelled(what !== 'suspect' && reinstated ? [reinstated] : []);
   return sha256(encode(['tidings/1 cause', version, what, occasion]));
 }
 

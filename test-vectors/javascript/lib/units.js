@@ -7,7 +7,6 @@ import { keyOf } from './entries.js';
 import { headOf, isRecovery, principalOf } from './histories.js';
 import { kidOf } from './keys.js';
 import { KINDS } from './kinds.js';
-import { compareOrders } from './records.js';
 import { check } from './refusal.js';
 import { read, text } from './schema.js';
 import { parseSigned, verify } from './signatures.js';
@@ -40,7 +39,7 @@ export function judgeUnit(data, history, receiver, addresses) {
   checkParties(unit, history, receiver, addresses); // 3 and 4
   const { order, standing, version_salt: salt } = unit;
   check(!order || !isAhead(order, history), 'object_invalid'); // 5
-  check(!standing?.reinstated || compareOrders(standing.reinstated, order) <= 0, 'object_invalid'); // 6
+  check(!standing?.reinstated || standing.reinstated <= order[1], 'object_invalid'); // 6
   check(!salt || versionOf(salt, unit).equals(standing.version), 'version_mismatch'); // 7
   return unit;
 }
