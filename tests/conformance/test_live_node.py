@@ -35,7 +35,12 @@ Attachment.has = lambda *_: True
 """,
     "answers-no-disposition-or-notice": """
 from federation.core.units import Outcome
-handlers._NoticeHandler.act = lambda self, writer, name: Outcome(unit=name, admission="ingested")
+handlers._NoticeHandler.act = lambda self, writer, mail: Outcome(unit=mail.signed.name, admission="ingested")
+""",
+    "corrects-a-reader-who-is-out-of-step": """
+from node.mail import updates
+bring_in_step = updates.bring_in_step
+updates.bring_in_step = lambda *arguments: bring_in_step(*arguments) or True
 """,
 }
 
@@ -71,11 +76,21 @@ def test_our_node_conforms(bob):
 @pytest.mark.slow
 def test_a_faulty_node_fails_just_the_checks_of_its_faults(bob):
     bob.node.start(prelude="".join(FAULTS.values()))
-    result = examine(bob, status=1)
+    result = examine(bob, *sharing(bob), status=1)
     assert {each["name"] for each in result["failures"]} == set(" ".join(FAULTS).split())
-    assert {each["reason"] for each in result["skipped"]} == {"It needs --share."}
 
 
+@pytest.mark.slow
 def test_a_node_that_does_not_answer_is_not_tested(bob):
     error = examine(bob, prelude=IMPATIENT.format(1), status=1)["error"]
     assert (error["code"], "bob@b.test must be running" in error["message"]) == ("not_conforming", True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("wrong", "code"),
+    [(["--share", "no-such-command"], "input_invalid"), (["--peer", "b.test=b.test"], "name_invalid")],
+)
+def test_a_mistake_spends_no_invite(bob, wrong, code):
+    assert examine(bob, *wrong, status=1)["error"]["code"] == code
+    assert bob.world.domains[0].invite("friend")  # which is refused once the name is taken
