@@ -5,6 +5,7 @@ import { createInterface } from 'node:readline';
 import { lookUpHolder, lookUpPrincipal } from './client/directory.js';
 import { State } from './client/state.js';
 import { parseAddress } from './lib/addresses.js';
+import { takeAnswer } from './lib/answers.js';
 import { checkFresh, judgeAttestation, takenFromPointer, verifyAttestation } from './lib/attestations.js';
 import { readAnswer, readRequest } from './lib/bodies.js';
 import { hex, sha256, unhex } from './lib/bytes.js';
@@ -14,7 +15,7 @@ import { judgeDescriptor } from './lib/descriptors.js';
 import { Directory } from './lib/directory.js';
 import { authenticateEnvelope, openEnvelope, readEnvelope, sealEnvelope } from './lib/envelopes.js';
 import { judgeEquivocation } from './lib/equivocation.js';
-import { headOf, judgeHistory, principalOf, readHistory } from './lib/histories.js';
+import { followRun, headOf, principalOf, readHistory } from './lib/histories.js';
 import { parseInvite } from './lib/invites.js';
 import { readProblem, readWellKnown } from './lib/json.js';
 import { KEY, secretKey } from './lib/keys.js';
@@ -26,6 +27,7 @@ import { judgeProof, readProof } from './lib/proofs.js';
 import { checkAddresses, checkUrl } from './lib/reach.js';
 import { judgeReceipt } from './lib/receipts.js';
 import { attachmentId, causeOf, checkChunk } from './lib/records.js';
+import { isProvisional, judgeHistory, NO_PIN, weighMirrored } from './lib/recoveries.js';
 import { check, codeOf } from './lib/refusal.js';
 import { Relay } from './lib/relay.js';
 import { read } from './lib/schema.js';
@@ -101,6 +103,30 @@ const OPERATIONS = {
   history({ now, offered, pinned, limit }) {
     const history = judgeHistory(pinned.length > 0 ? historyOf(pinned) : [], offered.map(unhex), now, limit);
     return { principal: principalOf(history), head: headOf(history).name, position: headOf(history).position };
+  },
+
+  arbitration({ steps }) {
+    let pin = NO_PIN;
+    return lastOutcome(steps, (step) => {
+      const entries = step.entries.map(unhex);
+      if (step.witness) {
+        pin = weighMirrored(pin, followRun(pin.history, entries, step.now), step.witness, step.now);
+      } else {
+        const descriptor = descriptorOf(step);
+        const attestation = verifyAttestation(unhex(step.attestation), descriptor);
+        const taken = takeAnswer(pin, entries, attestation, descriptor, step.now);
+        pin = taken.pin;
+        check(!taken.isVoid, 'recovery_void');
+      }
+      const { history, hearings } = pin;
+      const sorted = (listOf) => [...new Set(hearings.flatMap(listOf))].sort();
+      return {
+        head: headOf(history).name,
+        provisional: hearings.some((hearing) => isProvisional(history, hearing)),
+        homes: sorted(({ homes }) => homes.map(({ domain }) => domain)),
+        witnesses: sorted(({ witnesses }) => witnesses),
+      };
+    });
   },
 
   attestation({ now, identity }) {

@@ -1,16 +1,18 @@
 """The input of a vector's operation, read as the library's own types."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from federation import clock
 from federation.core.attestation import TrustedIdentity, judge_attestation
 from federation.core.descriptor import TrustedDescriptor, judge_descriptor
+from federation.core.errors import TidingsError
 from federation.core.history import TrustedHistory, reread_history
 
 Json = dict[str, Any]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,14 @@ class Given:
         part = Given(self[name])
         judged = part.fields.get("judged", self["now"])
         return judge_attestation(part.data("attestation"), part.descriptor(), part.history(), judged)
+
+    def last_outcome(self, take: Callable[["Given"], T]) -> T:
+        """Take each of the `steps` in turn. A refusal of any but the last is passed over."""
+        *earlier, last = map(Given, self["steps"])
+        for step in earlier:
+            with suppress(TidingsError):
+                take(step)
+        return take(last)
 
 
 @contextmanager

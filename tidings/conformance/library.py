@@ -7,14 +7,14 @@ from functools import cache, partial
 from importlib import import_module
 
 from federation.core import answers, cbor, cose, envelope, limits, names, parts, units
-from federation.core.attestation import Attestation, judge_pointer
+from federation.core.attestation import Attestation, TrustedPointer, judge_answer, judge_pointer, signed_by
 from federation.core.checkpoints import Checkpoint, judge_checkpoint
 from federation.core.commitments import Wording
 from federation.core.descriptor import judge_descriptor
 from federation.core.entries import Domicile
 from federation.core.equivocation import Equivocation, judge_equivocation
 from federation.core.errors import Code, TidingsError
-from federation.core.history import judge_history
+from federation.core.history import TrustedHistory, judge_history, judge_mirrored, reread_history
 from federation.core.ids import cid, digest
 from federation.core.invite import Invite
 from federation.core.keys import PrivateKey, PublicKey
@@ -82,6 +82,32 @@ def _history(given: Given) -> Json:
     pinned = given.history("pinned") if given["pinned"] else None
     history = judge_history(pinned, given.each("offered"), given["now"], limit=given["limit"])
     return {"principal": history.principal, "head": history.head, "position": history.current.position}
+
+
+@_operation
+def _arbitration(given: Given) -> Json:
+    pinned: TrustedHistory | None = None
+
+    def take(step: Given) -> TrustedHistory:
+        nonlocal pinned
+        if "witness" in step.fields:
+            pinned = judge_mirrored(pinned or reread_history([]), step.each("entries"), step["witness"], step["now"])
+            return pinned
+        descriptor, attestation = step.descriptor(), step.data("attestation")
+        signed_by(descriptor, attestation)
+        word = judge_answer(attestation, step.each("entries"), descriptor, pinned, step["now"])
+        pinned = word.history
+        if isinstance(word, TrustedPointer) and word.shows_void_recovery:
+            raise TidingsError(Code.RECOVERY_VOID, "A former home shows a void recovery.")
+        return pinned
+
+    history = given.last_outcome(take)
+    return {
+        "head": history.head,
+        "provisional": bool(history.awaited),
+        "homes": sorted({home.domain for each in history.hearings for home in each.homes}),
+        "witnesses": sorted({witness for each in history.hearings for witness in each.witnesses}),
+    }
 
 
 @_operation

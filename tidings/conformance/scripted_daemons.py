@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,7 +13,6 @@ from federation.client.network import Network
 from federation.core import cose
 from federation.core.attestation import Attestation
 from federation.core.checkpoints import Checkpoint
-from federation.core.errors import TidingsError
 from federation.core.ids import digest
 from federation.core.keys import PrivateKey
 from federation.core.receipts import Receipt
@@ -65,22 +63,19 @@ def _empty_relay(folder: Path, given: Given) -> Relay:
 def _last_outcome(given: Given, start: Callable[[Path, Given], Directory | Relay]) -> Json:
     """Answer each request in turn, as a daemon that starts empty, and give what the last answer says."""
 
-    async def answer(daemon: Directory | Relay, step: Given) -> Json:
+    def answer(step: Given) -> Json:
         with dated(given["now"] + step.fields.get("after", 0)):
-            return _said(await getattr(daemon, step["operation"])(step.data()))
+            return _said(loop.run(getattr(daemon, step["operation"])(step.data())))
 
-    async def answer_all(folder: Path) -> Json:
-        daemon, (*earlier, last) = start(folder, given), map(Given, given["steps"])
+    async def started() -> Directory | Relay:
+        return start(Path(folder), given)
+
+    with TemporaryDirectory() as folder, asyncio.Runner() as loop:
+        daemon = loop.run(started())
         try:
-            for step in earlier:
-                with suppress(TidingsError):
-                    await answer(daemon, step)
-            return await answer(daemon, last)
+            return given.last_outcome(answer)
         finally:
-            await daemon.close()
-
-    with TemporaryDirectory() as folder:
-        return asyncio.run(answer_all(Path(folder)))
+            loop.run(daemon.close())
 
 
 def _said(answer: Wire) -> Json:

@@ -3,7 +3,6 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator
-from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any, cast
 from urllib.parse import urlsplit
@@ -66,12 +65,9 @@ def reach(given: Given) -> Json:
 
 def lookup(given: Given) -> Json:
     """Make each lookup in turn, as a reader that keeps only its pins between them, and give the last one's outcome."""
-    pins, (*earlier, last) = MemoryPins(), map(Given, given["steps"])
+    pins = MemoryPins()
     with dated(given["now"]):
-        for step in earlier:
-            with suppress(TidingsError):
-                asyncio.run(_look_up(step, pins))
-        return asyncio.run(_look_up(last, pins))
+        return given.last_outcome(lambda step: asyncio.run(_look_up(step, pins)))
 
 
 async def _look_up(step: Given, pins: MemoryPins) -> Json:

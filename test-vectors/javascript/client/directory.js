@@ -1,24 +1,34 @@
 // Asking directories, with every check of specs/directory.md#lookups-and-attestations.
 
-import { checkFresh, judgeAttestation, takenFromPointer, verifyAttestation } from '../lib/attestations.js';
+import { takeAnswer } from '../lib/answers.js';
+import { verifyAttestation } from '../lib/attestations.js';
 import { hex, unhex } from '../lib/bytes.js';
 import { encode } from '../lib/cbor.js';
 import { readCheckpoint, verifyCheckpoint } from '../lib/checkpoints.js';
 import { isMove, readEntry } from '../lib/entries.js';
-import { checkContainsPin, compare, followRun, headOf, isRecovery, principalOf } from '../lib/histories.js';
-import { FORWARDS } from '../lib/limits.js';
+import { followRun, headOf, isRecovery, principalOf } from '../lib/histories.js';
+import { FORMER_HOMES, FORWARDS } from '../lib/limits.js';
 import { judgeAnswer } from '../lib/log.js';
+import { weighMirrored } from '../lib/recoveries.js';
 import { check, codeOf, refuse } from '../lib/refusal.js';
 import { call, discover } from './domains.js';
 
-const FORMER_HOMES = 4;
 const FORMER_HOME_SECONDS = 3;
 
-const pinnedHistory = (state, principal) => (state.histories[hex(principal)] ?? []).map(unhex).map(readEntry);
+const withAuthorities = (spell) => (hearing) =>
+  ({ ...hearing, homes: hearing.homes.map(({ domain, authority }) => ({ domain, authority: spell(authority) })) });
 
-function pinHistory(state, history) {
-  state.histories[hex(principalOf(history))] = history.map(({ data }) => hex(data));
+function pinOf(state, principal) {
+  const { history = [], hearings = [], givenUp = [] } = state.pins[hex(principal)] ?? {};
+  return { history: history.map(unhex).map(readEntry), hearings: hearings.map(withAuthorities(unhex)), givenUp };
 }
+
+function keepPin(state, { history, hearings, givenUp }) {
+  const bundles = history.map(({ data }) => hex(data));
+  state.pins[hex(principalOf(history))] = { history: bundles, hearings: hearings.map(withAuthorities(hex)), givenUp };
+}
+
+const pinnedHead = (state, principal) => headOf(pinOf(state, principal).history);
 
 /** The pinned checkpoint, unless a new generation or a revoked key has ended it: specs/transparency.md#generations. */
 function pinnedCheckpoint(state, descriptor) {
@@ -36,50 +46,33 @@ function pinnedCheckpoint(state, descriptor) {
   }
 }
 
-/** Asks one directory, and checks its answer against the log. Gives the history that it offers, and the pinned one. */
-export async function ask(state, descriptor, operation, fields, expected) {
+/** Asks one directory, and pins what passes. Gives the identity if it is the home, and otherwise only the principal. */
+export async function ask(state, descriptor, operation, fields) {
   const seen = pinnedCheckpoint(state, descriptor);
-  const head = expected && headOf(pinnedHistory(state, expected))?.name;
+  const known = fields.principal && pinOf(state, fields.principal);
+  const head = known?.hearings.length === 0 ? headOf(known.history)?.name : undefined; // a stamp may have come since
   const body = encode({ ...fields, head, seen: seen && [seen.size] });
   const answer = await call(state, descriptor, 'directory', operation, body);
 
   const { checkpoint, principal } = judgeAnswer(answer, descriptor, seen, state.now());
   state.checkpoints[descriptor.domain] = hex(checkpoint.data);
 
-  const pinned = pinnedHistory(state, principal);
-  const offered = followRun(pinned, answer.entries, state.now());
   const attestation = verifyAttestation(answer.attestation, descriptor);
   check(!fields.principal || fields.principal.equals(principal), 'attestation_mismatch');
   check(!fields.name || fields.name === attestation.name, 'attestation_mismatch');
-  checkFresh(attestation, offered, state.now());
-  return { descriptor, attestation, pinned, offered };
+  const taken = takeAnswer(pinOf(state, principal), answer.entries, attestation, descriptor, state.now());
+  if (taken.isVoid) console.error(`${descriptor.domain} shows a void recovery of ${hex(principal)}.`);
+  keepPin(state, taken.pin);
+  return taken.identity ?? { principal };
 }
 
-/** Takes an answer from the principal's home, and gives the identity. */
-export function takeFromHome(state, { descriptor, attestation, pinned, offered }) {
-  checkContainsPin(pinned, offered);
-  const identity = judgeAttestation(attestation, descriptor, offered, state.now());
-  pinHistory(state, offered);
-  return identity;
-}
+const askOne = async (state, domain, query) => ask(state, await discover(state, domain), 'lookup', query);
 
-/** Takes an answer from a former home, and gives the history that is pinned afterwards. */
-function takeFromPointer(state, { pinned, offered }) {
-  const relation = compare(offered, pinned);
-  check(relation !== 'fork', 'history_fork');
-  if (relation === 'shorter' || relation === 'overridden') return pinned;
-  const taken = takenFromPointer(offered);
-  if (compare(taken, pinned) === 'shorter') return pinned;
-  pinHistory(state, taken);
-  return taken;
-}
-
-/** Asks one domain. Gives the identity if it is the principal's home, and otherwise only the principal. */
-async function askOne(state, domain, query) {
-  const answer = await ask(state, await discover(state, domain), 'lookup', query, query.principal);
-  const behind = ['shorter', 'overridden'].includes(compare(answer.offered, answer.pinned));
-  const home = headOf(behind ? answer.pinned : answer.offered).home?.domain ?? domain;
-  return home === domain ? takeFromHome(state, answer) : { principal: principalOf(takeFromPointer(state, answer)) };
+async function askWitness(state, witness, domain, principal) {
+  const body = encode({ domain, principal });
+  const { entries } = await call(state, await discover(state, witness), 'witness', 'recoveries', body);
+  const pin = pinOf(state, principal);
+  keepPin(state, weighMirrored(pin, followRun(pin.history, entries, state.now()), witness, state.now()));
 }
 
 function formerHomes(history) {
@@ -90,28 +83,38 @@ function formerHomes(history) {
   return [...left].slice(0, FORMER_HOMES);
 }
 
-/** A former home may know of a recovery that a thief's home withholds. One that fails or is slow is passed over. */
-async function askFormerHomes(state, history) {
-  const principal = principalOf(history);
-  const answers = [];
-  const asking = formerHomes(history).map(async (domain) => {
-    try {
-      answers.push(await ask(state, await discover(state, domain), 'lookup', { principal }, principal));
-    } catch (error) {
-      console.error(`The former home ${domain} gave no answer (${codeOf(error)}).`);
-    }
-  });
+/** Asks former homes and arbiters, who may know of a recovery. One that fails or is slow is passed over. */
+async function askAround(state, principal) {
+  const { history, hearings } = pinOf(state, principal);
+  const arbiters = hearings.flatMap((hearing) => hearing.homes.map(({ domain }) => domain));
+  const homes = new Set([...formerHomes(history), ...arbiters]);
+  const asking = [
+    ...[...homes].map((domain) => askOne(state, domain, { principal })),
+    ...hearings.flatMap(({ position, witnesses }) =>
+      witnesses.map((witness) => askWitness(state, witness, history[position - 1].home.domain, principal))),
+  ];
+  const passOver = (error) => console.error(`A former home or a witness gave no answer (${codeOf(error)}).`);
   const patience = new Promise((resolve) => setTimeout(resolve, FORMER_HOME_SECONDS * 1000).unref());
-  await Promise.race([Promise.all(asking), patience]);
-  for (const { offered } of answers) takeFromPointer(state, { pinned: pinnedHistory(state, principal), offered });
+  await Promise.race([Promise.all(asking.map((each) => each.catch(passOver))), patience]);
+}
+
+/** Whether asking around leaves the pinned head as it was. */
+async function stands(state, principal) {
+  const { name } = pinnedHead(state, principal);
+  await askAround(state, principal);
+  return pinnedHead(state, principal).name.equals(name);
 }
 
 /** Gives a principal's identity, on a fresh attestation. `home` is where to start if nothing is pinned. */
 export async function lookUpPrincipal(state, principal, home) {
   for (let lookups = 0; lookups < FORWARDS; lookups++) {
-    const domain = headOf(pinnedHistory(state, principal))?.home?.domain ?? home;
-    const identity = await askOne(state, domain, { principal });
-    if (await stands(state, identity)) return identity;
+    const pinned = pinnedHead(state, principal)?.home?.domain;
+    try {
+      const identity = await askOne(state, pinned ?? home, { principal });
+      if (identity.history && (await stands(state, principal))) return identity;
+    } catch (error) {
+      if (!pinned || (await stands(state, principal))) throw error;
+    }
   }
   return refuse('moved');
 }
@@ -119,15 +122,9 @@ export async function lookUpPrincipal(state, principal, home) {
 /** Gives the identity of whoever holds an address now, wherever they live. */
 export async function lookUpHolder(state, address) {
   const [name, domain] = address.split('@');
-  const identity = await askOne(state, domain, { name });
-  return (await stands(state, identity)) ? identity : lookUpPrincipal(state, identity.principal, domain);
-}
-
-/** Whether an answer came from the principal's home, and no former home shows more. */
-async function stands(state, { principal, history }) {
-  if (!history) return false;
-  await askFormerHomes(state, history);
-  return headOf(pinnedHistory(state, principal)).name.equals(headOf(history).name);
+  const { principal, ...identity } = await askOne(state, domain, { name });
+  const isFinal = identity.history && (await stands(state, principal));
+  return isFinal ? { principal, ...identity } : lookUpPrincipal(state, principal, domain);
 }
 
 /** Gives the identity of the principal that held an address at first use: specs/directory.md#names. */

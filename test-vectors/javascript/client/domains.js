@@ -9,7 +9,6 @@ import { check } from '../lib/refusal.js';
 
 const WELL_KNOWN_BYTES = 4_096;
 const FRAMING_BYTES = 262_144;
-const ANSWER_BYTES = { directory: HISTORY_BYTES + FRAMING_BYTES, relay: REQUEST_BYTES + FRAMING_BYTES };
 
 /** Fetches, judges and pins a domain's descriptor. Nothing is cached, so it is never out of date. */
 export async function discover(state, domain) {
@@ -23,9 +22,11 @@ export async function discover(state, domain) {
   return descriptor;
 }
 
-/** Calls an operation of a domain's `directory` or `relay` with an encoded body, and reads the answer. */
+/** Calls an operation of a domain's `directory`, `witness` or `relay` with an encoded body, and reads the answer. */
 export async function call(state, descriptor, role, operation, body, seconds) {
-  check(descriptor[role], 'request_unknown');
-  const options = { body, peer: state.peers[descriptor.domain], maxBytes: ANSWER_BYTES[role], seconds };
-  return readAnswer(operation, await state.request(`${descriptor[role]}/v1/${role}/${operation}`, options));
+  const url = role === 'relay' ? descriptor.relay : descriptor.directory;
+  check(url, 'request_unknown');
+  const maxBytes = (role === 'relay' ? REQUEST_BYTES : HISTORY_BYTES) + FRAMING_BYTES;
+  const options = { body, peer: state.peers[descriptor.domain], maxBytes, seconds };
+  return readAnswer(operation, await state.request(`${url}/v1/${role}/${operation}`, options));
 }

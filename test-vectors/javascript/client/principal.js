@@ -11,7 +11,7 @@ import { kidOf, secretKey } from '../lib/keys.js';
 import { VERSION } from '../lib/limits.js';
 import { check } from '../lib/refusal.js';
 import { sign } from '../lib/signatures.js';
-import { ask, takeFromHome } from './directory.js';
+import { ask } from './directory.js';
 import { call, discover } from './domains.js';
 
 const PURPOSES = ['recovery', 'root', 'signing', 'encryption', 'installation'];
@@ -67,8 +67,8 @@ export async function join(state, text) {
 
   const claim = sign('claim', encode({ domain, name, head }), root);
   const registration = { name, secret, entries: made.bundles.map(unhex), claim };
-  const identity = takeFromHome(state, await ask(state, descriptor, 'register', registration));
-  check(identity.principal.equals(principal), 'attestation_mismatch');
+  const identity = await ask(state, descriptor, 'register', registration);
+  check(identity.history && identity.principal.equals(principal), 'attestation_mismatch');
   state.self.address = identity.address;
   return { address: identity.address, principal: hex(principal) };
 }

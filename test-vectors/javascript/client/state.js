@@ -11,7 +11,7 @@ export class State {
   peers = {}; // domain: URL
   descriptors = {}; // domain: pinned descriptor
   checkpoints = {}; // domain: pinned checkpoint
-  histories = {}; // principal: pinned bundles
+  pins = {}; // principal: {history, hearings, givenUp}
   holders = {}; // address: the principal that held it at first use
   sent = {}; // unit: {recipient, admission}
   spool = {}; // envelope: {home, data}, collected and not yet opened

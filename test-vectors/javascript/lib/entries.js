@@ -2,16 +2,17 @@
 
 import { hex, same, sha256 } from './bytes.js';
 import { encode } from './cbor.js';
-import { judgeDescriptor, verifyByDomain } from './descriptors.js';
+import { inLineage, judgeDescriptor, verifyByDomain } from './descriptors.js';
 import { KEY, kidOf, sameKey } from './keys.js';
 import { CLOCK_SKEW, ENTRY_BYTES } from './limits.js';
-import { check, refusingAs } from './refusal.js';
+import { check, codeOf, refusingAs } from './refusal.js';
 import { bytes, code, domain, hash, list, map, oneOf, optional, read, time, together, uint, where } from './schema.js';
 import { parseSigned, sign, verify } from './signatures.js';
 
 const RESETS = ['revoke', 'restore', 'recover'];
 const SINGLE_KEYS = ['recovery', 'root', 'signing', 'encryption'];
 
+const DOMICILE = map({ domain, authority: hash });
 const ENTRY = where(
   map({
     action: oneOf('create', 'update', ...RESETS),
@@ -19,7 +20,7 @@ const ENTRY = where(
     previous: optional(hash),
     time,
     since: optional(time),
-    home: optional(map({ domain, authority: hash })),
+    home: optional(DOMICILE),
     relay: optional(domain),
     versions: list(uint, 1, 16),
     capabilities: optional(list(code, 0, 64)),
@@ -39,7 +40,7 @@ const BUNDLE = map({
   descriptor: optional(bytes),
 });
 const CONSENT = map({ entry: hash });
-const ACCEPTANCE = map({ entry: hash, time });
+const ACCEPTANCE = map({ entry: hash, time, overrides: optional(DOMICILE) });
 
 /** Reads a bundle, without judging it. The result adds `name`, `signed`, `bundle` and `data` to the entry's fields. */
 export function readEntry(data) {
@@ -92,7 +93,7 @@ export function checkFollows(entry, parent, earlierKeys, now) {
   if (!lists(parent, keyOf(entry, 'root'))) refusingAs('entry_consent', () => checkConsent(entry)); // 7
   if (parent.home) { // 8
     check(entry.home, 'move_unaccepted');
-    if (isMove(entry, parent) && !recovers) refusingAs('move_unaccepted', () => checkAcceptance(entry, parent.home));
+    if (isMove(entry, parent) && !recovers) check(isStampedBy(entry, parent.home), 'move_unaccepted');
   }
 }
 
@@ -109,11 +110,32 @@ function checkConsent(entry) {
   check(read(CONSENT, signed.payload).entry.equals(entry.name), 'entry_consent');
 }
 
-function checkAcceptance({ bundle, name }, oldHome) {
-  check(bundle.acceptance && bundle.descriptor, 'move_unaccepted');
-  const descriptor = judgeDescriptor(bundle.descriptor, oldHome.domain, { fingerprint: oldHome.authority });
-  const signed = parseSigned('acceptance', bundle.acceptance);
-  const acceptance = read(ACCEPTANCE, signed.payload);
-  verifyByDomain(signed, descriptor, acceptance.time);
-  check(acceptance.entry.equals(name), 'move_unaccepted');
+/** The stamp in an entry's bundle, with the `descriptor` of whoever made it. A faulty one counts as none. */
+export function stampOf({ bundle, name }) {
+  if (!bundle.acceptance || !bundle.descriptor) return undefined;
+  try {
+    const descriptor = judgeDescriptor(bundle.descriptor);
+    const signed = parseSigned('acceptance', bundle.acceptance);
+    const acceptance = read(ACCEPTANCE, signed.payload);
+    verifyByDomain(signed, descriptor, acceptance.time);
+    return acceptance.entry.equals(name) ? { ...acceptance, descriptor } : undefined;
+  } catch (error) {
+    return void codeOf(error);
+  }
+}
+
+export const speaksFor = (descriptor, home) =>
+  descriptor.domain === home?.domain && inLineage(descriptor, home.authority);
+
+export function isStampedBy(entry, home) {
+  const stamp = stampOf(entry);
+  return stamp !== undefined && speaksFor(stamp.descriptor, home);
+}
+
+/** Gives a pinned recovery, with its previous home's stamp if only the offered copy has that. */
+export function withStampFrom(offered, known, parent) {
+  if (known.action !== 'recover' || isStampedBy(known, parent.home) || !isStampedBy(offered, parent.home)) return known;
+  const { acceptance, descriptor } = offered.bundle;
+  const data = encode({ ...known.bundle, acceptance, descriptor });
+  return data.length <= ENTRY_BYTES ? readEntry(data) : known;
 }

@@ -1,7 +1,7 @@
 // Key histories: specs/principals.md#judging-a-history. A history is an array of entries, oldest first.
 
 import { hex, same } from './bytes.js';
-import { checkFollows, readEntry, verifyByEntry } from './entries.js';
+import { checkFollows, readEntry, verifyByEntry, withStampFrom } from './entries.js';
 import { HISTORY_ENTRIES } from './limits.js';
 import { check } from './refusal.js';
 
@@ -11,17 +11,10 @@ export const hasEntry = (history, name) => history.some((entry) => entry.name.eq
 export const isRecovery = (entry) => entry.action === 'recover';
 export const keysEverListed = (history) => history.flatMap((entry) => entry.keys);
 
-/** Judges a run of bundles against a pin, which may be empty, and gives the new pin. */
-export function judgeHistory(pinned, run, now, limit = HISTORY_ENTRIES) {
-  const history = followRun(pinned, run, now, limit);
-  checkContainsPin(pinned, history);
-  return history;
-}
-
 /** Judges a whole history, with no regard to its times. */
-export const readHistory = (bundles) => judgeHistory([], bundles, Infinity);
+export const readHistory = (bundles) => followRun([], bundles, Infinity);
 
-/** Checks 1 to 3. Gives the history that the run ends, which may still contradict the pin. */
+/** Checks 1 to 3. Gives the branch that the run ends. `recoveries.js` weighs that against the pin. */
 export function followRun(pinned, run, now, limit = HISTORY_ENTRIES) {
   const start = run.length > 0 ? readEntry(run[0]).position : pinned.length;
   check(start <= pinned.length && start + run.length > 0, 'history_broken'); // 1
@@ -33,12 +26,14 @@ export function followRun(pinned, run, now, limit = HISTORY_ENTRIES) {
     for (const key of entry.keys) earlierKeys.set(hex(key.key), key);
   };
   pinned.slice(0, start).forEach(append);
+  let isShared = true;
   for (const data of run) {
     const entry = readEntry(data);
     const known = pinned[history.length];
-    if (same(known?.name, entry.name) && history.at(-1) === pinned[history.length - 1]) {
-      append(known); // 2
+    if (same(known?.name, entry.name) && isShared) {
+      append(withStampFrom(entry, known, history.at(-1))); // 2
     } else {
+      isShared = false;
       check(isRecovery(entry) || history.length < limit, 'history_too_long');
       checkFollows(entry, history.at(-1), earlierKeys, now); // 3
       append(entry);
@@ -47,21 +42,20 @@ export function followRun(pinned, run, now, limit = HISTORY_ENTRIES) {
   return history;
 }
 
-/** Check 4. */
-export function checkContainsPin(pinned, history) {
-  const relation = compare(history, pinned);
-  check(relation !== 'shorter', 'history_rollback');
-  check(relation === 'contains' || relation === 'overrides', 'history_fork');
+/** The number of entries before two histories diverge, or one ends. */
+export function sharedBy(history, other) {
+  const parting = other.findIndex((entry, position) => !same(entry.name, history[position]?.name));
+  return parting === -1 ? other.length : parting;
 }
 
-/** How a history stands to another: it `contains` it, is `shorter`, `overrides` it, is `overridden`, or is a `fork`. */
+/** How a history stands to another: `contains`, `shorter`, `overrides`, `overridden`, `rival` or `fork`. */
 export function compare(history, other) {
-  const parting = other.findIndex((entry, position) => !same(entry.name, history[position]?.name));
-  if (parting === -1) return 'contains';
-  if (parting === history.length) return 'shorter';
-  const [ours, theirs] = [history, other].map((entries) => entries.slice(parting).some(isRecovery));
-  if (parting === 0 || ours === theirs) return 'fork'; // another first entry is another principal
-  return ours ? 'overrides' : 'overridden';
+  const shared = sharedBy(history, other);
+  if (shared === other.length) return 'contains';
+  if (shared === history.length) return 'shorter';
+  const [ours, theirs] = [history, other].map((entries) => entries.slice(shared).some(isRecovery));
+  if (shared === 0 || !(ours || theirs)) return 'fork'; // another first entry is another principal
+  return ours && theirs ? 'rival' : ours ? 'overrides' : 'overridden';
 }
 
 /** Checks that a key which is active now, and is for this purpose, signed an object. */

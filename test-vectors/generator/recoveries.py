@@ -1,0 +1,145 @@
+"""Vectors of "Rival recoveries" in `specs/principals.md`. Alice lives at A, and a thief has her old recovery file."""
+
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import cbor2
+
+from generator.cast import ALICE, A, B, Domain, History, created
+from generator.vector import Outcome, Vector, Vectors
+from generator.wire import DAY, NOW, Map, changed, encode, flipped, sign
+
+C, D, W = Domain("c.example"), Domain("d.example"), Domain("w.example")
+_LAPSED = NOW + 30 * DAY + 1
+_VOID, _FORK = "recovery_void", "history_fork"
+
+
+def stamped(history: History, by: Domain, time: int = NOW - 100, witnesses: Any = None, **changes: Any) -> History:
+    """With a directory's stamp on its last entry."""
+    acceptance = sign("acceptance", changed({"entry": history.head, "time": time}, changes), by.attester)
+    parts = {"acceptance": acceptance, "descriptor": by.descriptor(**({"witnesses": witnesses} if witnesses else {}))}
+    return replace(history, bundles=[*history.bundles[:-1], encode(cbor2.loads(history.bundles[-1]) | parts)])
+
+
+def _owners(after: History = ALICE, **how: Any) -> History:
+    """A recovery that replaces the recovery key."""
+    return after.reset("recover", "recovery", **how)
+
+
+def _thiefs(after: History = ALICE, *also: str, **how: Any) -> History:
+    return replace(after, who="thief").reset("recover", *also, **how)
+
+
+def _shows(at: Domain, history: History, now: int = NOW, attested: History | None = None, **described: Any) -> Map:
+    attestation = at.attestation(attested or history, name="alice", time=now, expires=now + 300)
+    given = {"domain": at.name, "descriptor": at.descriptor(**described), "attestation": attestation}
+    return {"now": now, **given, "entries": history.bundles}
+
+
+def _mirrors(history: History | None, witness: Domain = W) -> Map:
+    return {"now": NOW, "witness": witness.name, "entries": history.bundles if history else []}
+
+
+def _holds(history: History, *homes: Domain, provisional: bool = False, witnesses: list[str] | None = None) -> Map:
+    arbiters = {"homes": sorted(each.name for each in homes), "witnesses": witnesses or []}
+    return {"head": history.head, "provisional": provisional, **arbiters}
+
+
+def _vector(what: str, outcome: Outcome, *steps: Map) -> Vector:
+    return Vector("arbitration", what, {"steps": list(steps)}, outcome)
+
+
+def hearings() -> Vectors:
+    at_home, away = stamped(_owners(), A), _owners(to=B)
+    left, waiting = _shows(B, stamped(away, B)), _holds(away, A, provisional=True)
+    yield _vector("logged at its previous home", _holds(at_home), _shows(A, at_home))
+    yield _vector("shown by its previous home with no stamp", _holds(at_home), _shows(A, _owners()))
+    yield _vector("provisional until the previous home is heard", waiting, left)
+    yield _vector("provisional without end", waiting, left, _shows(B, away, _LAPSED))
+    yield _vector("accepted and not yet heard", _holds(away, A), _shows(B, stamped(away, A)))
+    yield _vector("gains its acceptance", _holds(away, A), left, _shows(B, stamped(away, A)))
+    yield _vector("a stamp of another entry is none", waiting, _shows(B, stamped(away, A, entry=ALICE.head)))
+    impostor = Domain(A.name)
+    impostor.authority, impostor.attester = C.authority, C.attester
+    yield _vector("a stamp under another authority is none", waiting, _shows(B, stamped(away, impostor)))
+    yield _vector("an impostor is not heard", waiting, left, _shows(impostor, away))
+    yield _vector("heard at the previous home", _holds(away), left, _shows(A, away))
+    yield _vector("not heard if it attests another entry", waiting, left, _shows(A, away, attested=ALICE))
+    yield _vector("not heard until it has logged it", waiting, left, _shows(A, ALICE))
+    yield _vector("not heard if only the root went on", waiting, left, _shows(A, ALICE.then("signing")))
+    moved = ALICE.then(to=C, accepted_by=A)
+    yield _vector("a home passes its say to the next", _holds(away, C), left, _shows(A, moved))
+    yield _vector("the homes that it overrides", _holds(at_home, C), _shows(C, moved), _shows(A, at_home))
+    pointing = stamped(_owners(), A, overrides=C.home)
+    yield _vector("the home that its stamp overrides", _holds(at_home, C), _shows(A, pointing))
+    later = _owners(moved)
+    yield _vector("a home that was left lately", _holds(later, A), _shows(C, stamped(later, C)))
+    yield _vector("no home that was left long before", _holds(later), _shows(C, stamped(later, C, _LAPSED), _LAPSED))
+    yield _vector("any home that was left, if it is not accepted", _holds(later, A), _shows(C, later, _LAPSED))
+    last_day = _shows(C, later, _LAPSED - 1)
+    yield _vector("arbiters stay for thirty days", _holds(later, A), _shows(C, later), last_day)
+    yield _vector("arbiters lapse", _holds(later), _shows(C, later), _shows(C, later, _LAPSED))
+    homes, wandering = [A, *(Domain(f"h{number}.example") for number in range(5))], ALICE
+    for old, new in pairwise(homes):
+        wandering = wandering.then(to=new, accepted_by=old)
+    far = _owners(wandering)
+    yield _vector("the four earliest homes", _holds(far, *homes[:4]), _shows(homes[-1], far))
+    watched, witnessed = _holds(at_home, witnesses=[W.name]), _shows(A, stamped(_owners(), A, witnesses=[W.name]))
+    yield _vector("the witnesses in its stamp", watched, witnessed)
+    yield _vector("the witnesses of the home that answers", watched, _shows(A, _owners(), witnesses=[W.name]))
+    yield _vector("a witness with nothing is heard", _holds(at_home), witnessed, _mirrors(None))
+    yield _vector(
+        "a witness gives nothing past a recovery", _holds(at_home), witnessed, _mirrors(at_home.then("signing"))
+    )
+
+
+def rivals() -> Vectors:
+    owners, thiefs = stamped(_owners(), A), _thiefs(to=B)
+    first, stolen = _shows(A, owners), _shows(B, thiefs)
+    yield _vector("a replaced file is void", _VOID, first, stolen)
+    yield _vector("void at the home itself", _VOID, first, _shows(A, stamped(_thiefs(), A, NOW - 200)))
+    yield _vector("void from before the first home", _VOID, first, _shows(B, _thiefs(created("alice"), to=B)))
+    yield _vector("a final recovery that kept its key", _FORK, _shows(A, ALICE.reset("recover")), stolen)
+    yield _vector("the previous home displaces a provisional one", _holds(owners), stolen, first)
+    yield _vector("even after thirty days", _holds(owners), stolen, _shows(A, owners, _LAPSED))
+    yield _vector("even with no stamp", _holds(owners), stolen, _shows(A, _owners()))
+    away = _owners(to=C)
+    yield _vector("anyone may pass on the stamp", _holds(away, A), stolen, _shows(C, stamped(away, A)))
+    yield _vector("a witness may pass on the stamp", _holds(owners, A), stolen, _mirrors(owners))
+    yield _vector("with no arbiter the first stands", _FORK, stolen, _shows(C, stamped(away, C)))
+    yield _vector("a witness alone is no arbiter", _holds(thiefs, A, provisional=True), stolen, _mirrors(away))
+    spoilt = cbor2.loads(stamped(away, A).bundles[-1])
+    spoilt["acceptance"] = flipped(spoilt["acceptance"], -40)
+    yield _vector(
+        "a forged stamp is none", _FORK, stolen, _shows(C, replace(away, bundles=[*ALICE.bundles, encode(spoilt)]))
+    )
+    returned = _shows(B, stamped(thiefs, A, NOW - 200))
+    yield _vector("what was given up does not come back", _VOID, stolen, _shows(C, stamped(away, A)), returned)
+    accepted = _shows(C, stamped(away, A))
+    yield _vector("an earlier stamp wins", _holds(thiefs, A), accepted, returned)
+    yield _vector("a stamp of the same second loses", _VOID, accepted, _shows(B, stamped(thiefs, A)))
+    yield _vector("no stamp loses to an acceptance", _VOID, accepted, _shows(A, _thiefs()))
+    gone, late = _shows(C, away), NOW + 60
+    yield _vector(
+        "logged after the reader saw the key replaced", _VOID, gone, _shows(A, stamped(_thiefs(), A, late), late)
+    )
+    yield _vector(
+        "logged as the reader saw the key replaced",
+        _holds(_thiefs()),
+        gone,
+        _shows(A, stamped(_thiefs(), A, NOW), late),
+    )
+    moved = stamped(_owners(ALICE.then(to=C, accepted_by=A)), C)
+    yield _vector("a home to which the arbiter let it move", _holds(moved, A), stolen, _shows(C, moved))
+    rootless = _thiefs(created("alice"), to=B)
+    yield _vector("any first home, if the rival had none", _holds(owners), _shows(B, rootless), first)
+    yield _vector("unless that hearing has lapsed", _FORK, _shows(B, rootless), _shows(A, owners, _LAPSED))
+    taken = stamped(_thiefs(ALICE.then(to=D, accepted_by=A)), D)
+    earlier = _shows(A, stamped(_owners(), A, NOW - 200))
+    yield _vector("a home that a thief has left", _holds(owners), _shows(D, taken), earlier)
+    lying = _shows(A, stamped(_thiefs(), A, NOW - 200, [W.name]))
+    yield _vector("a witness decides between one home's two", _holds(owners), lying, _mirrors(owners))
+    yield _vector("only that home's witness does", _holds(_thiefs(), witnesses=[W.name]), lying, _mirrors(owners, C))
+    watched = _shows(C, stamped(away, A, witnesses=[W.name]))
+    yield _vector("its times prove nothing while a witness is unheard", _VOID, watched, returned)
