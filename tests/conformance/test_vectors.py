@@ -46,7 +46,7 @@ def test_every_code_has_a_vector_or_a_stated_reason():
 
 def test_every_request_that_a_daemon_serves_has_vectors_of_its_body_and_its_answer():
     source = "".join(path.read_text() for role in ("directory", "relay") for path in ROOT.glob(f"{role}/*.py"))
-    served = set(re.findall(r'"/v1/\w+/([\w-]+)"', source)) | {"recoveries"}
+    served = set(re.findall(r'"/v1/\w+/([\w-]+)"', source))
     served -= {"add-checkpoint"}  # its body is text, and `cosign` has its vectors
     assert inputs("request", "operation") == inputs("response", "operation") == served
     daemons = (each for each in VECTORS if each["operation"] in ("directory", "relay"))
@@ -65,7 +65,7 @@ def test_every_operation_and_every_unit_has_a_vector():
 def test_every_code_that_a_spec_names_exists():
     text = "".join(page.read_text() for page in ROOT.glob("specs/*.md"))
     families = "|".join({code.partition("_")[0] for code in Code})
-    fields = {"envelope_bytes", "request_bytes", "sender_head", "sender_home"}
+    fields = set(re.findall(r"(\w+): ", "".join(re.findall(r"(?s)```cddl(.*?)```", text))))
     assert set(re.findall(rf"`((?:{families})_[a-z_]+)`", text)) - fields <= set(Code)
 
 
