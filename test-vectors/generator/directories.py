@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from generator.cast import ALICE, BOB, GENERATION, MALLORY, A, B, History, created
+from generator.cast import ALICE, BOB, GENERATION, MALLORY, A, B, Domain, History, created
+from generator.recoveries import C, owners, stamped, thiefs
 from generator.tree import leaf
 from generator.vector import Outcome, Vector, Vectors
-from generator.wire import NOW, Key, Map, encode, noise
+from generator.wire import DAY, NOW, Key, Map, encode, noise
 
 _INVITES = [
     {"name": name, "secret": noise(f"invite {label}"), "expires": expires}
@@ -36,7 +37,11 @@ def _append(history: History, count: int = 1) -> Map:
 def _attested(history: History, size: int, **changes: Any) -> Map:
     """`size` is the log's: a leaf for each entry that was stored, and for each binding and release."""
     said = {"head": history.head, "name": "alice", "entries": len(history.bundles), "size": size, "prefixes": []}
-    return said | changes
+    return said | {"stamp": None} | changes
+
+
+def _stamp(by: Domain = A, time: int = NOW, overrides: Domain | None = None) -> Map:
+    return {"by": by.name, "time": time, "overrides": overrides and overrides.name}
 
 
 def _vector(what: str, outcome: Outcome, *steps: Map) -> Vector:
@@ -61,7 +66,7 @@ def registrations() -> Vectors:
     yield _vector("register another name", _attested(ALICE, 5, name="alicia"), joined, _register(name="alicia"))
     yield _vector("register again a released name", "invite_used", joined, _register(name="alicia"), joined)
     arrived = BOB.then(to=A, accepted_by=B)
-    yield _vector("register after a move", _attested(arrived, 4), _register(arrived))
+    yield _vector("register after a move", _attested(arrived, 4, stamp=_stamp(B, NOW - DAY)), _register(arrived))
     yield _vector("register with an unknown invite", "invite_invalid", _register(invite="unknown"))
     yield _vector("register with an expired invite", "invite_expired", _register(invite="old"))
     yield _vector("register with a used invite", "invite_used", joined, _register(MALLORY))
@@ -87,18 +92,46 @@ def appends() -> Vectors:
     joined, rotated, recovered = _register(), _append(_ROTATED), ALICE.reset("recover")
     yield _vector("append", _attested(_ROTATED, 4), joined, rotated)
     yield _vector("append again", _attested(_ROTATED, 4), joined, rotated, rotated)
-    yield _vector("append a move", _attested(_MOVED, 4), joined, _append(_MOVED))
-    yield _vector("append a recovery over the head", _attested(recovered, 5), joined, rotated, _append(recovered))
+    yield _vector("append a move", _attested(_MOVED, 4, stamp=_stamp()), joined, _append(_MOVED))
     yield _vector(
-        "append a recovery after a move", _attested(recovered, 5), joined, _append(_MOVED), _append(recovered)
+        "append a recovery over the head", _attested(recovered, 5, stamp=_stamp()), joined, rotated, _append(recovered)
+    )
+    yield _vector(
+        "append a recovery after a move",
+        _attested(recovered, 5, stamp=_stamp(overrides=B)),
+        joined,
+        _append(_MOVED),
+        _append(recovered),
     )
     run = _ROTATED.reset("recover")
-    yield _vector("append a run that ends in a recovery", _attested(run, 5), joined, _append(run, 2))
+    yield _vector("append a run that ends in a recovery", _attested(run, 5, stamp=_stamp()), joined, _append(run, 2))
     yield _vector("append for a stranger", "principal_unknown", rotated)
     yield _vector("append at a taken position", "head_conflict", joined, rotated, _append(ALICE.then("encryption")))
     yield _vector("append two entries", "head_conflict", joined, _append(_ROTATED.then("encryption"), 2))
     yield _vector("append after a move", "moved", joined, _append(_MOVED), _append(_MOVED.then("signing")))
     yield _vector("append a forged entry", "key_unknown", joined, _append(ALICE.then(signer=MALLORY.keys["root"])))
+
+
+def recoveries() -> Vectors:
+    joined, replacing, keeping = _register(), owners(), ALICE.reset("recover")
+    yield _vector("append a void recovery", "recovery_void", joined, _append(replacing), _append(thiefs()))
+    yield _vector("append a second rival", "history_fork", joined, _append(keeping), _append(thiefs()))
+    fresh = _attested(keeping, 4, stamp=_stamp())
+    yield _vector("append a recovery under another's stamp", fresh, joined, _append(stamped(keeping, C)))
+    arrived, rival = owners(BOB, to=A), thiefs(BOB, to=C)
+    provisional, accepted = _register(arrived), stamped(arrived, B)
+    yield _vector("register a provisional recovery", _attested(arrived, 4, stamp=_stamp()), provisional)
+    kept = _attested(arrived, 4, stamp=_stamp(B, NOW - 100))
+    yield _vector("register an accepted recovery", kept, _register(accepted))
+    yield _vector("append a recovery's acceptance", kept, provisional, _append(accepted))
+    yielded = _attested(rival, 5, stamp=_stamp(B, NOW - 100))
+    yield _vector("append a rival that was stamped first", yielded, provisional, _append(stamped(rival, B)))
+    later = _append(stamped(rival, B, NOW + 50)) | {"after": 60}
+    yield _vector("append a rival that was stamped later", "recovery_void", provisional, later)
+    yield _vector("append a rival with no stamp", "history_fork", provisional, _append(rival))
+    yield _vector(
+        "append a rival of an accepted one", "recovery_void", _register(accepted), _append(stamped(rival, B, NOW - 200))
+    )
 
 
 def readings() -> Vectors:

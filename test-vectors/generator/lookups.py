@@ -1,13 +1,14 @@
 """Vectors of whole lookups, in "Lookups and attestations" in `specs/directory.md`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
 from generator.cast import ALICE, GENERATION, MALLORY, A, B, Domain, History
+from generator.recoveries import W, owners, stamped, thiefs
 from generator.tree import checkpoint, inclusion, leaf, prefix
 from generator.vector import Outcome, Vector, Vectors
-from generator.wire import ABSENT, NOW, Map, encode
+from generator.wire import ABSENT, NOW, Map, changed, encode
 
 _ELSEWHERE = [Domain(f"{letter}.example") for letter in "cdefghij"]
 C = _ELSEWHERE[0]
@@ -21,6 +22,8 @@ class Step:
     shown: dict[Domain, History]
     attested: Map | None = None
     """Changes to every attestation."""
+    files: Map | None = None
+    """By domain, what it serves in place of the usual, or besides."""
 
 
 def by_name(address: str = "alice@a.example") -> Map:
@@ -66,7 +69,8 @@ def _served(at: Domain, history: History, step: Step, log: list[bytes]) -> Map:
         "head": inclusion(log.index(head), log),
         "name": inclusion(log.index(binding), log),
     }
-    return {"authority": at.authority.kid, "descriptor": at.descriptor(), "lookup": encode(answer)}
+    usual = {"authority": at.authority.kid, "descriptor": at.descriptor(), "lookup": encode(answer)}
+    return changed(usual, (step.files or {}).get(at.name, {}))
 
 
 def _wandering(*homes: Domain) -> dict[Domain, History]:
@@ -86,6 +90,14 @@ def names() -> Vectors:
     yield vector("answered with no name", mismatch, Step(by_name(), {A: ALICE}, nameless))
     yield vector("answered about another principal", mismatch, Step(by_principal(), {A: MALLORY}))
     yield vector("pointer about another name", mismatch, Step(by_name("bob@a.example"), _wandering(A, B)))
+    yield vector(
+        "answered with no map", "response_invalid", Step(by_name(), {A: ALICE}, files={A.name: {"lookup": b"\x80"}})
+    )
+    yield vector(
+        "under another authority",
+        "authority_changed",
+        Step(by_name(), {A: ALICE}, files={A.name: {"authority": B.authority.kid}}),
+    )
     yield vector("directory down", "unreachable", Step(by_name(), {}))
 
 
@@ -123,4 +135,30 @@ def former_homes() -> Vectors:
     asked = [*homes][:4]
     yield vector(
         "the four earliest homes are asked", found(history, home, *asked), Step(by_principal(home), {home: history})
+    )
+    returned = _wandering(A, B, A, *_ELSEWHERE[:4], C)[C]
+    asked = [A, B, *_ELSEWHERE[1:3]]
+    yield vector(
+        "a home counts once, and the present one not", found(returned, C, *asked), Step(by_principal(C), {C: returned})
+    )
+    pinned = Step(by_principal(B), {B: stolen})
+    yield vector(
+        "former homes are asked when the home is down",
+        found(recovered, A, B),
+        pinned,
+        Step(by_principal(B), {A: recovered}),
+    )
+
+
+def arbiters() -> Vectors:
+    genuine, rival = stamped(owners(to=C), A, witnesses=[W.name]), replace(thiefs(to=B), who="alice")
+    yield vector("provisional while the previous home is down", found(rival, B, A), Step(by_principal(B), {B: rival}))
+    every = {B: rival, A: genuine, C: genuine}
+    yield vector("the previous home shows a rival", found(genuine, C, A, B, W), Step(by_principal(B), every))
+    lying = stamped(replace(thiefs(), who="alice"), A, witnesses=[W.name])
+    mirror = {W.name: {"lookup": ABSENT, "recoveries": encode({"entries": genuine.bundles})}}
+    yield vector(
+        "a witness shows a rival",
+        found(genuine, C, A, W),
+        Step(by_principal(), {A: lying, C: genuine, W: ALICE}, files=mirror),
     )

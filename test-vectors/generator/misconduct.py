@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from generator.cast import ALICE, MALLORY, A, B, History
+from generator.cast import ALICE, BOB, MALLORY, A, B, History, created
 from generator.logs import LOG, NEXT_ORIGIN, OTHER_LOG
+from generator.recoveries import owners, thiefs
 from generator.tree import body, checkpoint, inclusion, leaf, note, prefix, signature_line
 from generator.vector import Vector, Vectors
 from generator.wire import ABSENT, NOW, Map, changed, encode, noise
@@ -81,3 +82,14 @@ def of_names() -> Vectors:
         "only released": leaf("release", MALLORY.principal, "alice"),
     }.items():
         yield _vector(what, shown([*LOG[:6], last]), _UNPROVEN)
+
+
+def of_rivals() -> Vectors:
+    def shown(parent: History) -> Map:
+        first, second = owners(parent, to=A), thiefs(parent, to=A)
+        attestations = [A.attestation(first), A.attestation(second, time=NOW + 1)]
+        return {"kind": "history", "attestations": attestations, "histories": [first.bundles, second.bundles]}
+
+    yield _vector("rivals at their previous home", shown(ALICE))
+    yield _vector("rivals at a later home", shown(BOB), _UNPROVEN)
+    yield _vector("rivals with no previous home", shown(created("alice")), _UNPROVEN)

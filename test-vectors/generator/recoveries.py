@@ -22,12 +22,12 @@ def stamped(history: History, by: Domain, time: int = NOW - 100, witnesses: Any 
     return replace(history, bundles=[*history.bundles[:-1], encode(cbor2.loads(history.bundles[-1]) | parts)])
 
 
-def _owners(after: History = ALICE, **how: Any) -> History:
+def owners(after: History = ALICE, **how: Any) -> History:
     """A recovery that replaces the recovery key."""
     return after.reset("recover", "recovery", **how)
 
 
-def _thiefs(after: History = ALICE, *also: str, **how: Any) -> History:
+def thiefs(after: History = ALICE, *also: str, **how: Any) -> History:
     return replace(after, who="thief").reset("recover", *also, **how)
 
 
@@ -51,10 +51,10 @@ def _vector(what: str, outcome: Outcome, *steps: Map) -> Vector:
 
 
 def hearings() -> Vectors:
-    at_home, away = stamped(_owners(), A), _owners(to=B)
+    at_home, away = stamped(owners(), A), owners(to=B)
     left, waiting = _shows(B, stamped(away, B)), _holds(away, A, provisional=True)
     yield _vector("logged at its previous home", _holds(at_home), _shows(A, at_home))
-    yield _vector("shown by its previous home with no stamp", _holds(at_home), _shows(A, _owners()))
+    yield _vector("shown by its previous home with no stamp", _holds(at_home), _shows(A, owners()))
     yield _vector("provisional until the previous home is heard", waiting, left)
     yield _vector("provisional without end", waiting, left, _shows(B, away, _LAPSED))
     yield _vector("accepted and not yet heard", _holds(away, A), _shows(B, stamped(away, A)))
@@ -71,9 +71,11 @@ def hearings() -> Vectors:
     moved = ALICE.then(to=C, accepted_by=A)
     yield _vector("a home passes its say to the next", _holds(away, C), left, _shows(A, moved))
     yield _vector("the homes that it overrides", _holds(at_home, C), _shows(C, moved), _shows(A, at_home))
-    pointing = stamped(_owners(), A, overrides=C.home)
+    pointing = stamped(owners(), A, overrides=C.home)
     yield _vector("the home that its stamp overrides", _holds(at_home, C), _shows(A, pointing))
-    later = _owners(moved)
+    told = _shows(A, stamped(away, A, overrides=C.home))
+    yield _vector("the home to which an arbiter had pointed", _holds(away, C), _shows(B, stamped(away, A)), told)
+    later = owners(moved)
     yield _vector("a home that was left lately", _holds(later, A), _shows(C, stamped(later, C)))
     yield _vector("no home that was left long before", _holds(later), _shows(C, stamped(later, C, _LAPSED), _LAPSED))
     yield _vector("any home that was left, if it is not accepted", _holds(later, A), _shows(C, later, _LAPSED))
@@ -83,11 +85,11 @@ def hearings() -> Vectors:
     homes, wandering = [A, *(Domain(f"h{number}.example") for number in range(5))], ALICE
     for old, new in pairwise(homes):
         wandering = wandering.then(to=new, accepted_by=old)
-    far = _owners(wandering)
+    far = owners(wandering)
     yield _vector("the four earliest homes", _holds(far, *homes[:4]), _shows(homes[-1], far))
-    watched, witnessed = _holds(at_home, witnesses=[W.name]), _shows(A, stamped(_owners(), A, witnesses=[W.name]))
+    watched, witnessed = _holds(at_home, witnesses=[W.name]), _shows(A, stamped(owners(), A, witnesses=[W.name]))
     yield _vector("the witnesses in its stamp", watched, witnessed)
-    yield _vector("the witnesses of the home that answers", watched, _shows(A, _owners(), witnesses=[W.name]))
+    yield _vector("the witnesses of the home that answers", watched, _shows(A, owners(), witnesses=[W.name]))
     yield _vector("a witness with nothing is heard", _holds(at_home), witnessed, _mirrors(None))
     yield _vector(
         "a witness gives nothing past a recovery", _holds(at_home), witnessed, _mirrors(at_home.then("signing"))
@@ -95,51 +97,51 @@ def hearings() -> Vectors:
 
 
 def rivals() -> Vectors:
-    owners, thiefs = stamped(_owners(), A), _thiefs(to=B)
-    first, stolen = _shows(A, owners), _shows(B, thiefs)
+    genuine, rival = stamped(owners(), A), thiefs(to=B)
+    first, stolen = _shows(A, genuine), _shows(B, rival)
     yield _vector("a replaced file is void", _VOID, first, stolen)
-    yield _vector("void at the home itself", _VOID, first, _shows(A, stamped(_thiefs(), A, NOW - 200)))
-    yield _vector("void from before the first home", _VOID, first, _shows(B, _thiefs(created("alice"), to=B)))
+    yield _vector("void at the home itself", _VOID, first, _shows(A, stamped(thiefs(), A, NOW - 200)))
+    yield _vector("void from before the first home", _VOID, first, _shows(B, thiefs(created("alice"), to=B)))
     yield _vector("a final recovery that kept its key", _FORK, _shows(A, ALICE.reset("recover")), stolen)
-    yield _vector("the previous home displaces a provisional one", _holds(owners), stolen, first)
-    yield _vector("even after thirty days", _holds(owners), stolen, _shows(A, owners, _LAPSED))
-    yield _vector("even with no stamp", _holds(owners), stolen, _shows(A, _owners()))
-    away = _owners(to=C)
+    yield _vector("the previous home displaces a provisional one", _holds(genuine), stolen, first)
+    yield _vector("even after thirty days", _holds(genuine), stolen, _shows(A, genuine, _LAPSED))
+    yield _vector("even with no stamp", _holds(genuine), stolen, _shows(A, owners()))
+    away = owners(to=C)
     yield _vector("anyone may pass on the stamp", _holds(away, A), stolen, _shows(C, stamped(away, A)))
-    yield _vector("a witness may pass on the stamp", _holds(owners, A), stolen, _mirrors(owners))
+    yield _vector("a witness may pass on the stamp", _holds(genuine, A), stolen, _mirrors(genuine))
     yield _vector("with no arbiter the first stands", _FORK, stolen, _shows(C, stamped(away, C)))
-    yield _vector("a witness alone is no arbiter", _holds(thiefs, A, provisional=True), stolen, _mirrors(away))
+    yield _vector("a witness alone is no arbiter", _holds(rival, A, provisional=True), stolen, _mirrors(away))
     spoilt = cbor2.loads(stamped(away, A).bundles[-1])
     spoilt["acceptance"] = flipped(spoilt["acceptance"], -40)
     yield _vector(
         "a forged stamp is none", _FORK, stolen, _shows(C, replace(away, bundles=[*ALICE.bundles, encode(spoilt)]))
     )
-    returned = _shows(B, stamped(thiefs, A, NOW - 200))
+    returned = _shows(B, stamped(rival, A, NOW - 200))
     yield _vector("what was given up does not come back", _VOID, stolen, _shows(C, stamped(away, A)), returned)
     accepted = _shows(C, stamped(away, A))
-    yield _vector("an earlier stamp wins", _holds(thiefs, A), accepted, returned)
-    yield _vector("a stamp of the same second loses", _VOID, accepted, _shows(B, stamped(thiefs, A)))
-    yield _vector("no stamp loses to an acceptance", _VOID, accepted, _shows(A, _thiefs()))
+    yield _vector("an earlier stamp wins", _holds(rival, A), accepted, returned)
+    yield _vector("a stamp of the same second loses", _VOID, accepted, _shows(B, stamped(rival, A)))
+    yield _vector("no stamp loses to an acceptance", _VOID, accepted, _shows(A, thiefs()))
     gone, late = _shows(C, away), NOW + 60
     yield _vector(
-        "logged after the reader saw the key replaced", _VOID, gone, _shows(A, stamped(_thiefs(), A, late), late)
+        "logged after the reader saw the key replaced", _VOID, gone, _shows(A, stamped(thiefs(), A, late), late)
     )
     yield _vector(
         "logged as the reader saw the key replaced",
-        _holds(_thiefs()),
+        _holds(thiefs()),
         gone,
-        _shows(A, stamped(_thiefs(), A, NOW), late),
+        _shows(A, stamped(thiefs(), A, NOW), late),
     )
-    moved = stamped(_owners(ALICE.then(to=C, accepted_by=A)), C)
+    moved = stamped(owners(ALICE.then(to=C, accepted_by=A)), C)
     yield _vector("a home to which the arbiter let it move", _holds(moved, A), stolen, _shows(C, moved))
-    rootless = _thiefs(created("alice"), to=B)
-    yield _vector("any first home, if the rival had none", _holds(owners), _shows(B, rootless), first)
-    yield _vector("unless that hearing has lapsed", _FORK, _shows(B, rootless), _shows(A, owners, _LAPSED))
-    taken = stamped(_thiefs(ALICE.then(to=D, accepted_by=A)), D)
-    earlier = _shows(A, stamped(_owners(), A, NOW - 200))
-    yield _vector("a home that a thief has left", _holds(owners), _shows(D, taken), earlier)
-    lying = _shows(A, stamped(_thiefs(), A, NOW - 200, [W.name]))
-    yield _vector("a witness decides between one home's two", _holds(owners), lying, _mirrors(owners))
-    yield _vector("only that home's witness does", _holds(_thiefs(), witnesses=[W.name]), lying, _mirrors(owners, C))
+    rootless = thiefs(created("alice"), to=B)
+    yield _vector("any first home, if the rival had none", _holds(genuine), _shows(B, rootless), first)
+    yield _vector("unless that hearing has lapsed", _FORK, _shows(B, rootless), _shows(A, genuine, _LAPSED))
+    taken = stamped(thiefs(ALICE.then(to=D, accepted_by=A)), D)
+    earlier = _shows(A, stamped(owners(), A, NOW - 200))
+    yield _vector("a home that a thief has left", _holds(genuine), _shows(D, taken), earlier)
+    lying = _shows(A, stamped(thiefs(), A, NOW - 200, [W.name]))
+    yield _vector("a witness decides between one home's two", _holds(genuine), lying, _mirrors(genuine))
+    yield _vector("only that home's witness does", _holds(thiefs(), witnesses=[W.name]), lying, _mirrors(genuine, C))
     watched = _shows(C, stamped(away, A, witnesses=[W.name]))
     yield _vector("its times prove nothing while a witness is unheard", _VOID, watched, returned)

@@ -271,7 +271,8 @@ const OPERATIONS = {
   directory(input) {
     const invites = input.invites.map((invite) => ({ ...invite, secret: unhex(invite.secret) }));
     const directory = new Directory(descriptorOf(input), secretKey('attestation', unhex(input.seed)), invites);
-    return lastOutcome(input.steps, ({ operation, data }) => directory.answer(operation, unhex(data), input.now));
+    return lastOutcome(input.steps, ({ operation, data, after = 0 }) =>
+      directory.answer(operation, unhex(data), input.now + after));
   },
 
   relay({ now, domain, lease, served, steps }) {

@@ -13,6 +13,7 @@ from federation.client.network import Network
 from federation.core import cose
 from federation.core.attestation import Attestation
 from federation.core.checkpoints import Checkpoint
+from federation.core.entries import Link
 from federation.core.ids import digest
 from federation.core.keys import PrivateKey
 from federation.core.receipts import Receipt
@@ -89,11 +90,18 @@ def _said(answer: Wire) -> Json:
         case Attested():
             attested = Attestation.peek(answer.attestation)
             said |= {"head": attested.head, "name": attested.name, "entries": len(answer.entries)}
+            said["stamp"] = _stamp(Link.parse(answer.entries[-1])) if answer.entries else None
         case Collected():
             said = {"envelopes": [each.envelope for each in answer.envelopes], "empty": answer.empty}
         case Results():
             said = {"results": list(map(_result, answer.results))}
     return said
+
+
+def _stamp(link: Link) -> Json | None:
+    if not (stamp := link.stamp):
+        return None
+    return {"by": stamp.signer.domain, "time": stamp.time, "overrides": stamp.overrides and stamp.overrides.domain}
 
 
 def _result(result: Result) -> Json:

@@ -5,7 +5,7 @@ import { verifyAttestation } from '../lib/attestations.js';
 import { hex, unhex } from '../lib/bytes.js';
 import { encode } from '../lib/cbor.js';
 import { readCheckpoint, verifyCheckpoint } from '../lib/checkpoints.js';
-import { isMove, readEntry } from '../lib/entries.js';
+import { readEntry } from '../lib/entries.js';
 import { followRun, headOf, isRecovery, principalOf } from '../lib/histories.js';
 import { FORMER_HOMES, FORWARDS } from '../lib/limits.js';
 import { judgeAnswer } from '../lib/log.js';
@@ -14,6 +14,7 @@ import { check, codeOf, refuse } from '../lib/refusal.js';
 import { call, discover } from './domains.js';
 
 const FORMER_HOME_SECONDS = 3;
+const MOST_ASKED = 32;
 
 const withAuthorities = (spell) => (hearing) =>
   ({ ...hearing, homes: hearing.homes.map(({ domain, authority }) => ({ domain, authority: spell(authority) })) });
@@ -50,7 +51,7 @@ function pinnedCheckpoint(state, descriptor) {
 export async function ask(state, descriptor, operation, fields) {
   const seen = pinnedCheckpoint(state, descriptor);
   const known = fields.principal && pinOf(state, fields.principal);
-  const head = known?.hearings.length === 0 ? headOf(known.history)?.name : undefined; // a stamp may have come since
+  const head = known && headOf(known.history.slice(0, known.hearings[0]?.position))?.name;
   const body = encode({ ...fields, head, seen: seen && [seen.size] });
   const answer = await call(state, descriptor, 'directory', operation, body);
 
@@ -76,26 +77,34 @@ async function askWitness(state, witness, domain, principal) {
 }
 
 function formerHomes(history) {
-  const recovery = history.findLastIndex(isRecovery);
-  const moves = history.filter((entry, position) => position > recovery && isMove(entry, history[position - 1]));
-  const left = new Set(moves.map(({ position }) => history[position - 1].home.domain));
-  left.delete(headOf(history).home.domain);
+  const since = history.slice(Math.max(0, history.findLastIndex(isRecovery)));
+  const left = new Set(since.flatMap(({ home }) => home?.domain ?? []));
+  left.delete(headOf(history).home?.domain);
   return [...left].slice(0, FORMER_HOMES);
 }
 
-/** Asks former homes and arbiters, who may know of a recovery. One that fails or is slow is passed over. */
-async function askAround(state, principal) {
+/** Whom to ask about a pin, each under a label: its former homes, and the arbiters that have not been heard. */
+function questions(state, principal) {
   const { history, hearings } = pinOf(state, principal);
-  const arbiters = hearings.flatMap((hearing) => hearing.homes.map(({ domain }) => domain));
-  const homes = new Set([...formerHomes(history), ...arbiters]);
-  const asking = [
-    ...[...homes].map((domain) => askOne(state, domain, { principal })),
-    ...hearings.flatMap(({ position, witnesses }) =>
-      witnesses.map((witness) => askWitness(state, witness, history[position - 1].home.domain, principal))),
-  ];
+  const homes = [...formerHomes(history), ...hearings.flatMap((hearing) => hearing.homes.map(({ domain }) => domain))];
+  const ofWitnesses = hearings.flatMap(({ position, witnesses }) => {
+    const home = history[position - 1].home?.domain;
+    return witnesses.map((witness) => [`${witness} on ${home}`, () => askWitness(state, witness, home, principal)]);
+  });
+  return new Map([...homes.map((domain) => [domain, () => askOne(state, domain, { principal })]), ...ofWitnesses]);
+}
+
+/** Asks those, and then any whom their answers add. One that fails or is slow is passed over. */
+async function askAround(state, principal) {
+  const asked = new Set();
   const passOver = (error) => console.error(`A former home or a witness gave no answer (${codeOf(error)}).`);
-  const patience = new Promise((resolve) => setTimeout(resolve, FORMER_HOME_SECONDS * 1000).unref());
-  await Promise.race([Promise.all(asking.map((each) => each.catch(passOver))), patience]);
+  for (;;) {
+    const round = [...questions(state, principal)].filter(([label]) => !asked.has(label));
+    if (round.length === 0 || asked.size >= MOST_ASKED) return;
+    for (const [label] of round) asked.add(label);
+    const patience = new Promise((resolve) => setTimeout(resolve, FORMER_HOME_SECONDS * 1000).unref());
+    await Promise.race([Promise.all(round.map(([, asking]) => asking().catch(passOver))), patience]);
+  }
 }
 
 /** Whether asking around leaves the pinned head as it was. */

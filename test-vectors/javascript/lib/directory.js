@@ -5,11 +5,11 @@ import { readRequest } from './bodies.js';
 import { hex, same } from './bytes.js';
 import { encode } from './cbor.js';
 import { inLineage } from './descriptors.js';
-import { isMove, readEntry } from './entries.js';
-import { hasEntry, headOf, isRecovery, principalOf, verifyByPrincipal } from './histories.js';
+import { isMove, isStampedBy, keyOf, lists, readEntry, stampOf, withStampFrom } from './entries.js';
+import { followRun, hasEntry, headOf, isRecovery, principalOf, sharedBy, verifyByPrincipal } from './histories.js';
 import { LOG_PAGE } from './limits.js';
 import { subjectOfName } from './log.js';
-import { judgeHistory } from './recoveries.js';
+import { NO_PIN, weigh } from './recoveries.js';
 import { check } from './refusal.js';
 import { domain, hash, map, name, read } from './schema.js';
 import { parseSigned, sign } from './signatures.js';
@@ -39,7 +39,7 @@ export class Directory {
   register(request, now) {
     const principal = readEntry(request.entries[0]).name;
     const invite = this.#usableInvite(request, principal, now); // 1
-    const history = judgeHistory(this.#historyOf(principal), request.entries, now); // 2
+    const history = this.#judge(this.#historyOf(principal), request.entries, now); // 2
     const signed = parseSigned('claim', request.claim);
     const { home, name: head } = headOf(history);
     const isHome = home?.domain === this.descriptor.domain && inLineage(this.descriptor, home.authority);
@@ -59,7 +59,9 @@ export class Directory {
     const last = readEntry(request.entries.at(-1));
     if (!hasEntry(stored, last.name)) {
       const run = isRecovery(last) ? request.entries : [this.#swapped(stored, request.entries, now)];
-      this.#store(judgeHistory(stored, run, now));
+      this.#store(this.#judge(stored, run, now));
+    } else if (isRecovery(last) && !stampOf(stored[last.position])?.overrides) {
+      this.#store(stored.with(last.position, withStampFrom(last, stored[last.position], stored[last.position - 1])));
     }
     return this.#attested(request.principal, request);
   }
@@ -69,7 +71,7 @@ export class Directory {
     const { generation, principal, head, name: attested, time } = attestation;
     check(generation < this.descriptor.generation, 'not_restored');
     if (!hasEntry(this.#historyOf(principal), head)) {
-      const history = judgeHistory(this.#historyOf(principal), request.entries, now);
+      const history = this.#judge(this.#historyOf(principal), request.entries, now);
       check(principalOf(history).equals(principal) && headOf(history).name.equals(head), 'attestation_mismatch');
       this.#store(history);
     }
@@ -111,9 +113,38 @@ export class Directory {
     const [entry, head] = [readEntry(data), headOf(stored)];
     check(more.length === 0 && same(entry.previous, head.name), 'head_conflict');
     check(head.home?.domain === this.descriptor.domain, 'moved');
-    if (!entry.home || !isMove(entry, head)) return data;
-    const acceptance = sign('acceptance', encode({ entry: entry.name, time: now }), this.secret);
-    return encode({ ...entry.bundle, acceptance, descriptor: this.descriptor.data });
+    return entry.home && isMove(entry, head) ? this.#stamped(entry, now).data : data;
+  }
+
+  #stamped(entry, time, overrides) {
+    const acceptance = sign('acceptance', encode({ entry: entry.name, time, overrides }), this.secret);
+    return readEntry(encode({ ...entry.bundle, acceptance, descriptor: this.descriptor.data }));
+  }
+
+  /** Judges a run as a reader does, and stamps the recoveries that are new: specs/directory.md#recoveries. */
+  #judge(stored, run, now) {
+    const pin = { ...NO_PIN, history: stored, hearings: this.#hearings(stored) };
+    const { history } = weigh(pin, followRun(stored, run, now), now);
+    const shared = sharedBy(history, stored);
+    const pointedTo = shared < stored.length ? headOf(stored).home : undefined;
+    const overrides = pointedTo?.domain === this.descriptor.domain ? undefined : pointedTo;
+    return history.map((entry, position) => {
+      const isNew = position >= shared && isRecovery(entry);
+      const needsStamp = isNew && (overrides || !isStampedBy(entry, history[position - 1].home));
+      return needsStamp ? this.#stamped(entry, now, overrides) : entry;
+    });
+  }
+
+  #hearings(stored) {
+    return stored.filter(isRecovery).flatMap((recovery) => {
+      const { position } = recovery;
+      const [{ home }, key] = [stored[position - 1], keyOf(stored[position - 1], 'recovery')];
+      const hasLeftAnother = home?.domain !== this.descriptor.domain && isMove(recovery, stored[position - 1]);
+      if (home && (!hasLeftAnother || isStampedBy(recovery, home))) return [];
+      const replacing = stored.slice(position).find((entry) => !lists(entry, key));
+      const times = { opened: stampOf(recovery).time, replaced: replacing && stampOf(replacing).time };
+      return { position, ...times, homes: home ? [home] : [], witnesses: [], heard: [] };
+    });
   }
 
   #store(history) {
@@ -147,6 +178,8 @@ export class Directory {
     const history = this.#historyOf(principal);
     const known = history.findIndex((entry) => same(entry.name, head)) + 1;
     const said = { head: headOf(history).name, name: this.#nameOf(principal), entries: history.length - known };
-    return { ...this.#logged(seen), ...said };
+    const { descriptor, time, overrides } = stampOf(headOf(history)) ?? {};
+    const stamp = descriptor && said.entries > 0 ? { by: descriptor.domain, time, overrides: overrides?.domain } : null;
+    return { ...this.#logged(seen), ...said, stamp };
   }
 }

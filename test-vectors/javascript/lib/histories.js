@@ -31,7 +31,7 @@ export function followRun(pinned, run, now, limit = HISTORY_ENTRIES) {
     const entry = readEntry(data);
     const known = pinned[history.length];
     if (same(known?.name, entry.name) && isShared) {
-      append(withStampFrom(entry, known, history.at(-1))); // 2
+      append({ ...withStampFrom(entry, known, history.at(-1)), offered: entry }); // 2
     } else {
       isShared = false;
       check(isRecovery(entry) || history.length < limit, 'history_too_long');

@@ -3,7 +3,7 @@
 import { attestsHead, verifyAttestation } from './attestations.js';
 import { judgeCheckpoint } from './checkpoints.js';
 import { judgeDescriptor } from './descriptors.js';
-import { compare, principalOf, readHistory } from './histories.js';
+import { compare, isRecovery, principalOf, readHistory, sharedBy } from './histories.js';
 import { kidOf } from './keys.js';
 import { checkIncluded, checkPrefix, INCLUSION, LEAF, PREFIX, subjectOfName } from './log.js';
 import { check } from './refusal.js';
@@ -60,8 +60,16 @@ function history({ attestations, histories: bundles }) {
     histories.every(isAttested) &&
     first.principal.equals(second.principal) &&
     second.time > first.time &&
-    !['contains', 'overrides'].includes(compare(histories[1], histories[0]))
+    contradicts(histories, first.domain)
   );
+}
+
+/** Between rivals only the previous home is bound, since any other may have yielded to its stamp. */
+function contradicts([before, after], domain) {
+  const relation = compare(after, before);
+  if (relation !== 'rival') return relation !== 'contains' && relation !== 'overrides';
+  const { position } = before.slice(sharedBy(after, before)).find(isRecovery);
+  return before[position - 1].home?.domain === domain;
 }
 
 function rebinding({ checkpoints: [checkpoint], attestations: [attestation], leaf, prefix, inclusion }) {

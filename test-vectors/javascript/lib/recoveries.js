@@ -67,11 +67,13 @@ export function weighMirrored(pin, branch, witness, now) {
 /** Notes that a speaker has shown a branch, which has not changed the pinned history. */
 export function hear(pin, branch, now, { descriptor, witness }) {
   const shared = sharedBy(branch, pin.history);
+  const shownAs = (position) => branch[position].offered ?? branch[position];
   const hearings = pin.hearings.map((hearing) => {
     const arbiter = descriptor && hearing.homes.find((home) => speaksFor(descriptor, home));
     if (!arbiter) return { ...hearing, witnesses: hearing.witnesses.filter((each) => each !== witness) };
     const answered = { ...hearing, heard: [...hearing.heard, arbiter.domain] };
-    if (shared > hearing.position || branch.slice(shared).some(isRecovery)) return withHomes(answered);
+    if (shared > hearing.position) return withHomes(answered, stampOf(shownAs(hearing.position))?.overrides);
+    if (branch.slice(shared).some(isRecovery)) return withHomes(answered);
     const { home } = headOf(branch);
     if (!home || home.domain === arbiter.domain) return hearing;
     return withHomes(answered, shared < branch.length ? home : undefined);
