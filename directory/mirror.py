@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from directory import witnessed_logs
@@ -21,6 +22,7 @@ from federation.core.history import judge_history, reread_history
 from federation.core.ids import cid
 from federation.core.log import Leaf
 from federation.core.merkle import Frontier
+from federation.core.recoveries import unasked
 from federation.core.requests import Attested, LogPage, Lookup, ReadLog, Recoveries
 from federation.service.database import Database
 
@@ -66,7 +68,7 @@ class Mirror:
             new = await self._entries(domain, principal, head)
             if await off_the_loop(len(new), lambda: _through_last_recovery(new, logged)):
                 whole = await self._entries(domain, principal, None) if head else new
-                recoveries = await off_the_loop(len(whole), lambda: _extended(kept, whole, principal, logged))
+                recoveries = await off_the_loop(len(whole), lambda: _extended(domain, principal, kept, whole, logged))
         except TidingsError as error:
             if error.retryable:
                 raise
@@ -105,9 +107,10 @@ def _through_last_recovery(entries: list[bytes], logged: list[bytes]) -> list[by
     return entries[: max((n for n, link in links if link.entry.action == "recover" and link.name in logged), default=0)]
 
 
-def _extended(kept: bytes, entries: list[bytes], principal: bytes, logged: list[bytes]) -> bytes:
-    """Judge a history against the one that is kept, as any reader would. So the first recovery that came stays."""
+def _extended(domain: str, principal: bytes, kept: bytes, entries: list[bytes], logged: list[bytes]) -> bytes:
+    """Judge a history against the one that is kept, as the directory should have. So no accepted recovery is lost."""
     before = reread_history(Recoveries.decode(kept).entries) if kept else None
+    before = before and replace(before, hearings=unasked(before.links, domain))
     offered = _through_last_recovery(entries, logged)
     if not offered or (before and before.has(Link.parse(offered[-1]).name)):
         return kept

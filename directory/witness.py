@@ -1,6 +1,5 @@
 """A domain's service as the witness of other domains: C2SP's `tlog-witness`, and the recoveries that it mirrors."""
 
-import logging
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -28,8 +27,6 @@ from federation.service.database import Database
 from federation.service.serving import CLIENT, Endpoint, operation
 from federation.service.sql import Sql
 from federation.service.sql_pins import SqlPins
-
-log = logging.getLogger(__name__)
 
 _SMALL = 4 * limits.KIB
 

@@ -82,7 +82,7 @@ def check_quorum(
             _fault(key, note, each.path, checkpoint, leaves, now, quorum.max_age)
             for note, each in notes_of(witness, cosigned)
         ]
-        if witness == checkpoint.domain:
+        if label(witness) in (checkpoint.domain, witness_name(checkpoint.domain)):
             reasons.append(f"{label(witness)} cannot witness itself")
         elif key is None or None not in faults:
             reasons.append(f"{label(witness)} {faults[0] if faults else 'has not cosigned it'}")

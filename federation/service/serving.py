@@ -150,7 +150,8 @@ class _Site:
                 self._pace.take(client)
                 if route is None:
                     raise TidingsError(Code.REQUEST_UNKNOWN, "No such operation is served here.")
-                response, code = await self._handle(route, request, client), "ok"
+                response = await self._handle(route, request, client)
+                code = "ok" if response.status == 200 else str(response.status)  # a witness refuses as C2SP has it
         except TidingsError as error:
             response, code = self._refuse(error, name, client), error.code
         except Exception:

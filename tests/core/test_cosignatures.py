@@ -150,8 +150,9 @@ def test_one_key_counts_once_and_a_log_is_not_its_own_witness():
     with refused(Code.LOG_UNWITNESSED, "key of another witness"):
         check(W.of(), copy.of(), witnesses=(W, "v.test"), keys={"v.test": copy.key})
     own = Cosigner("a.test/witness")
-    with refused(Code.LOG_UNWITNESSED, "cannot witness itself"):
-        check(own.of(), witnesses=("a.test",), keys={"a.test": own.key})
+    for named in ("a.test", own):
+        with refused(Code.LOG_UNWITNESSED, "cannot witness itself"):
+            check(own.of(), witnesses=(named,), keys={"a.test": own.key})
 
 
 def test_the_worked_exchange_of_the_specification_is_what_the_code_does():

@@ -1,9 +1,13 @@
 """A recovery file that was replaced stays void when the directory that logged the replacement is gone for good."""
 
 import shutil
+from urllib.request import urlopen
 
 import pytest
 
+from federation.core.history import reread_history
+from federation.core.ids import cid_range
+from federation.core.requests import ReadRecoveries, Recoveries
 from tests.witnesses.conftest import witness
 from tests.world import until
 
@@ -13,6 +17,7 @@ from tests.world import until
 def test_a_witness_shows_the_replacement_to_a_reader_who_never_saw_it(world, knows_the_witness_from):
     a, b, c = world.start(*(world.domain(f"{name}.test", directory={"fresh_seconds": 2}) for name in "abc"))
     witness(b, a)
+    witness(c, a)
     bob, reader, stranger = b.person("bob"), a.person(), a.person()
     if knows_the_witness_from == "its quorum":
         with (reader.home / "network.toml").open("a") as file:
@@ -32,10 +37,19 @@ def test_a_witness_shows_the_replacement_to_a_reader_who_never_saw_it(world, kno
         each.call("allow", who="c.test")
         thief.send(each, "False")
     thief.sync()
+    until(lambda: a.cli("witnessing", "list")["items"][1]["recovered"])
     for each in (stranger, reader):
         each.sync()
     # One who never met the domain, and names no witness of it, has nobody to ask.
     assert (stranger.subjects(), reader.subjects()) == (["False"], [])
+
+    def mirrored(domain):
+        principal = cid_range(bob.principal)[0]
+        request = ReadRecoveries(domain=domain.name, principal=principal).encode()
+        with urlopen(f"{a.url}/v1/witness/recoveries", request) as answer:
+            return reread_history(Recoveries.decode(answer.read()).entries).head
+
+    until(lambda: mirrored(c) == mirrored(b), 10)  # the thief's home has been told, and its mirror follows it
 
     bob.call("keys_recover", recovery_file=new_file, invite=a.invite("bob"), since="now")
     reader.call("allow", who="a.test")

@@ -157,3 +157,12 @@ def test_a_mistake_in_a_quorum_is_named(tmp_path, text, saying):
 def test_the_library_refuses_a_quorum_for_what_is_no_domain():
     with pytest.raises(TidingsError):
         Client(Account.create(), quorum={"bob@a.test": Quorum(["w.test"])})
+
+
+@slow
+def test_a_restored_node_keeps_its_quorum(world, witnessed):
+    alice, restored = witnessed[0].person("alice"), world.home()
+    require(alice, '[quorum."b.test"]\nwitnesses = ["w.test"]\nmax_age = 90\n')
+    alice.call("backup", file=world.folder / "backup")
+    restored.call("restore", file=world.folder / "backup")
+    assert NetworkFile(restored.home)().quorum_for("b.test") == Quorum(["w.test"], max_age=90)
