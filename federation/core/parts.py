@@ -83,10 +83,10 @@ def sortable(order: Sequence[int]) -> bytes:
     return b"".join(each.to_bytes(8) for each in order)
 
 
-def cause(relied_on: bytes, what: str, basis: bytes, reinstated: int | None = None) -> bytes:
+def cause(relied_on: bytes, what: str, basis: bytes, reinstated: bytes = b"") -> bytes:
     """Name one way in which one version stopped being current. Everyone who sees that happen gets the same name.
 
-    `reinstated` is that of the record's last reinstatement, after which a retraction is news again.
+    `reinstated` is the `floor` of the theft after which the record was last reinstated: a retraction is then news again.
     """
-    occasion = basis if what == "revised" else sortable([reinstated]) if reinstated and what in STATES else b""
+    occasion = basis if what == "revised" else reinstated if what in STATES else b""
     return digest(cbor.encode(["tidings/1 cause", relied_on, what, occasion]))

@@ -1,5 +1,6 @@
 """The entries by which a principal has said that its keys were stolen: each `revoke` and each `recover`."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from federation.core.parts import sortable
@@ -33,7 +34,18 @@ def thefts_in(history: "TrustedHistory") -> list[Theft]:
     return found
 
 
-def may_be_stolen(history: "TrustedHistory", kid: bytes) -> bool:
-    """Say whether a signing key is older than the last theft. A stolen backup has keys from long before `since`."""
-    start = max((each.position for each in thefts_in(history)), default=0)
-    return all(link.entry.key("signing").kid != kid for link in history.links[start:])
+def taken_back(thefts: Sequence[Theft], reinstated: int | None) -> Theft | None:
+    """Return what a reinstatement takes back: what the thief that it names, or an earlier one, may have said."""
+    named = next((each for each in thefts if each.position == reinstated), None)
+    return named and named._replace(since=min(each.since for each in thefts if each.position <= named.position))
+
+
+def is_lost_by_restore(history: "TrustedHistory", kid: bytes) -> bool:
+    """Say whether a restore, and no theft, explains a unit which that signing key signed and its owner does not know.
+
+    A stolen backup has keys from long before the theft, so any later theft puts the key in doubt.
+    """
+    entries = [link.entry for link in history.links]
+    last = max((each.position for each in entries if each.key("signing").kid == kid), default=len(entries))
+    later = {each.action for each in entries[last + 1 :]}
+    return "restore" in later and not later & {"revoke", "recover"}

@@ -3,21 +3,18 @@
 from pathlib import Path
 from typing import Any
 
-from federation.core.errors import TidingsError
-from federation.files import FileCode
 from node.chain import chain_file
 from node.fields import moment
 
 
 def verify_chain(path: str | Path) -> dict[str, Any]:
     """Check a chain, and return what `tidings verify FILE --json` prints. If it fails, the error names the record."""
-    if Path(path).stat().st_size > 2 * chain_file.FILE_BYTES:
-        raise TidingsError(FileCode.FILE_FOREIGN, f"{path} is too large to be a chain.")
-    audit = chain_file.check(Path(path).read_bytes())
+    audit = chain_file.read(Path(path))
     items = [
         {
             **line.model_dump(include={"id", "kind", "author", "agent", "external", "freshness", "at_risk", "suspect"}),
             **line.model_dump(include={"links", "approvals", "reaffirmed"}),
+            **line.model_dump(include={"confirmed", "silent", "lost_by_author", "state_disputed"}),
             "from": line.by,
             "title": line.revisions[-1].title if line.revisions else "",
             "signed_by": "author"

@@ -73,6 +73,10 @@ def proof(db: Connection, id_: int) -> bytes | None:
     return data
 
 
+def destroy_proof(db: Connection, code: str, subject: str) -> None:
+    db.execute("UPDATE alarms SET proof = NULL WHERE code = ? AND subject = ?", (code, subject))
+
+
 def clear(db: Connection, id_: int) -> None:
     db.execute("UPDATE alarms SET cleared = 1 WHERE id = ?", (id_,))
 

@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any, Final
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Final, NamedTuple
 
 from pydantic import ValidationError
 
@@ -18,14 +20,15 @@ from federation.core.ids import cid, digest, record_id
 from federation.core.parts import STATES, Facet
 from federation.core.principal import Principal
 from federation.core.receipts import Receipt, judge_receipt
-from federation.core.units import Correction, Message, Revision, Unit, decode_unit
+from federation.core.thefts import taken_back, thefts_in
+from federation.core.units import Confirmation, Correction, Message, Revision, Unit, decode_unit
 from federation.core.wire import Hash, Time, Wire, first_fault
 from federation.files import FileCode, Stored
 from node.errors import NodeCode, invalid
 from node.mail.inbound import handlers
 from node.mail.provenance import Provenance
 
-FORMAT: Final = 1
+FORMAT: Final = 2
 FILE_BYTES: Final = 256 * limits.MIB
 
 
@@ -84,9 +87,16 @@ class ChainLine(Stored):
     approvals: list[Approved]
     receipts: list[Relayed]
     units: list[SignedUnit]
+    # Format 1 has none of the rest.
+    confirmations: list[SignedUnit] = []
+    confirmed: str | None = None
+    silent: bool = False
+    lost_by_author: bool = False
+    state_disputed: bool = False
 
 
 class Seal(Wire):
+    format: int = 1
     time: Time
     ids: list[str]
     lines: list[Hash]
@@ -119,6 +129,7 @@ def write(
     # In ASCII, so that no character in it is taken for the end of a line.
     texts = [json.dumps(line.model_dump(mode="json")) for line in lines]
     fields = {
+        "format": FORMAT,
         "time": now,
         "ids": [line.id for line in lines],
         "lines": [digest(text.encode()) for text in texts],
@@ -133,6 +144,12 @@ def write(
     if len(text) > FILE_BYTES:
         raise invalid("The chain is larger than 256 MiB. Use `tidings export`.")
     return text
+
+
+def read(path: Path) -> ChainAudit:
+    if path.stat().st_size > 2 * FILE_BYTES:
+        raise TidingsError(FileCode.FILE_FOREIGN, f"{path} is too large to be a chain.")
+    return check(path.read_bytes())
 
 
 def check(data: bytes) -> ChainAudit:
@@ -152,7 +169,7 @@ def check(data: bytes) -> ChainAudit:
             raise _failure(id_, f"Line {number + 1} was altered, or is missing.")
     if len(texts) > len(seal.lines) + 1:
         raise _failure(seal.ids[0], "Something was added to its chain.")
-    # 3. What each line says of a foreign record is what its author signed.
+    # 3 to 7. What each line says of a foreign record is what its author signed.
     for id_, text in zip(seal.ids, texts[1:], strict=True):
         with _blaming(id_):
             audit.lines.append(ChainLine.model_validate_json(text))
@@ -163,8 +180,8 @@ def check(data: bytes) -> ChainAudit:
     return audit
 
 
-def _heading(id_: str, sealed: bytes) -> str:
-    return json.dumps({"tidings": "chain", "format": FORMAT, "of": id_, "seal": sealed.hex()})
+def _heading(id_: str, sealed: bytes, format_: int = FORMAT) -> str:
+    return json.dumps({"tidings": "chain", "format": format_, "of": id_, "seal": sealed.hex()})
 
 
 def _open(heading: bytes) -> tuple[Seal, ChainAudit]:
@@ -178,7 +195,8 @@ def _open(heading: bytes) -> tuple[Seal, ChainAudit]:
             signed = cose.parse("chain", sealed)
             seal = Seal.decode(signed.payload)
             signed.verify(reread_history(seal.history).current.key("signing"))
-            if seal.ids and len(seal.ids) == len(seal.lines) and heading == _heading(seal.ids[0], sealed).encode():
+            is_whole = seal.ids and len(seal.ids) == len(seal.lines)
+            if is_whole and heading == _heading(seal.ids[0], sealed, seal.format).encode():
                 return seal, ChainAudit(seal.time, _exporter(seal))
     raise ValueError
 
@@ -194,21 +212,29 @@ def _signer(identity: TrustedIdentity) -> Signer:
     return Signer(cid(identity.principal), identity.address, identity.descriptor.authority.hex())
 
 
+class _Verified(NamedTuple):
+    name: bytes
+    kid: bytes
+    unit: Unit
+    signer: TrustedIdentity
+
+
+def _verified(proof: SignedUnit, line: ChainLine, audit: ChainAudit) -> _Verified:
+    identity = Provenance.model_validate(vars(proof)).identity()
+    signed = cose.parse("unit", proof.signed)
+    signed.verify(identity.history.current.key("signing"))
+    unit = decode_unit(signed.payload)
+    about = unit.record if isinstance(unit, Confirmation) else handlers.for_stored(unit).subject
+    if unit.author != identity.principal or cid(about) != line.id:
+        raise ValueError("One of its units is about another record, or names another author.")
+    audit.signers[_signer(identity)] = None
+    audit.signatures += 1
+    return _Verified(signed.name, signed.kid, unit, identity)
+
+
 def _check_line(line: ChainLine, names_of: dict[str, set[str]], audit: ChainAudit) -> None:
-    own: list[tuple[bytes, Unit]] = []
-    addresses = set()
-    for proof in line.units:
-        identity = Provenance.model_validate(vars(proof)).identity()
-        signed = cose.parse("unit", proof.signed)
-        signed.verify(identity.history.current.key("signing"))
-        unit = decode_unit(signed.payload)
-        if unit.author != identity.principal or cid(handlers.for_stored(unit).subject) != line.id:
-            raise ValueError("One of its units is about another record, or names another author.")
-        if cid(unit.author) == line.author:
-            own.append((signed.name, unit))
-            addresses.add(identity.address)
-        audit.signers[_signer(identity)] = None
-        audit.signatures += 1
+    verified = [_verified(each, line, audit) for each in (*line.units, *line.confirmations)]
+    own = [each for each in verified if cid(each.unit.author) == line.author]
     for each in line.receipts:
         receipt = Receipt.decode(cose.parse("receipt", each.receipt).payload)
         judge_receipt(each.receipt, judge_descriptor(each.descriptor, receipt.relay), receipt.envelope)
@@ -216,15 +242,16 @@ def _check_line(line: ChainLine, names_of: dict[str, set[str]], audit: ChainAudi
             raise ValueError("One of its receipts is for another sender's envelope.")
         audit.receipts += 1
     if line.external and not line.erased:
-        if line.by not in addresses:
+        if all(line.by != each.signer.address for each in own):
             raise ValueError("It is not from the address that the file gives.")
         _check_words(line, own, names_of)
+        _check_standing(line, own)
 
 
-def _check_words(line: ChainLine, own: list[tuple[bytes, Unit]], names_of: dict[str, set[str]]) -> None:
+def _check_words(line: ChainLine, own: list[_Verified], names_of: dict[str, set[str]]) -> None:
     words: dict[str, Any]
-    signed, claimed, worst = [], set[tuple[str, bytes | None, str | None]](), 0
-    for name, unit in own:
+    signed, claimed = [], set[tuple[str, bytes | None, str | None]]()
+    for name, _, unit, _ in own:
         if isinstance(unit, Message):
             words = {"title": unit.subject, "body": unit.body, "facets": {}, "lifecycle": None, "sources": []}
             signed.append(ChainRevision(version=cid(name), **words))
@@ -238,16 +265,34 @@ def _check_words(line: ChainLine, own: list[tuple[bytes, Unit]], names_of: dict[
             claimed |= {(each.relation, each.target, None) for each in unit.links}
         if isinstance(unit, Message | Revision):
             claimed |= {("relies_on", each.record, cid(each.version)) for each in unit.relies_on or ()}
-        if isinstance(unit, Revision | Correction):
-            worst = max(worst, STATES.index(unit.standing.state))
     if not line.revisions or any(each not in signed for each in line.revisions):
         raise ValueError("Its words are not those that its author signed.")
     links = {(relation, cid(target), version) for relation, target, version in claimed if target}
     for link in line.links:
         if not any((link.relation, name, link.version) in links for name in names_of.get(link.target, ())):
             raise ValueError(f"Its author did not sign the link {link.relation}.")
+
+
+def _check_standing(line: ChainLine, own: list[_Verified]) -> None:
+    """Check that the record is shown no better, and as confirmed no later, than its author has signed."""
+    stated = [(each, each.unit) for each in own if isinstance(each.unit, Revision | Correction)]
+    reinstated = {
+        (theft.floor, frozenset(link.entry.key("signing").kid for link in history.links[theft.position :]))
+        for history, position in ((each.signer.history, unit.standing.reinstated) for each, unit in stated)
+        if position and (theft := taken_back(thefts_in(history), position))
+    }
+    lasting = (
+        unit
+        for each, unit in stated
+        if all(unit.rank(each.name) >= floor and each.kid in later_keys for floor, later_keys in reinstated)
+    )
+    worst = max((STATES.index(unit.standing.state) for unit in lasting), default=0)
     if worst and line.freshness not in STATES[worst:]:
         raise ValueError(f"Its author has said that it is {STATES[worst]}.")
+    names = {each.name for each in own}
+    times = (each.unit.time for each in own if not isinstance(each.unit, Confirmation) or each.unit.statement in names)
+    if line.confirmed and datetime.fromisoformat(line.confirmed).timestamp() > max(times):
+        raise ValueError("Its author has not confirmed it as lately as the file says.")
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from node.errors import invalid
 from node.fields import moment
 from node.mail.mail_events import MessageSent, Received, Shared
 from node.mail.provenance import Provenance
+from node.mail.standing import last_word
 from node.records import lines, timeline
 from node.records.reader import Reader
 from node.records.record import Record
@@ -62,7 +63,10 @@ def _line(reader: Reader, record: Record, versions: set[bytes], edges: list[Chai
         by = members.by_principal(db, record.author).address or record.author_name
     happened = timeline.of_record(reader, record)[::-1]
     arrivals = reader.query(_ARRIVALS, num=record.num)
+    currency = last_word.currency(reader, record)
     return ChainLine(
+        **currency | {"confirmed": currency["confirmed"] and moment(currency["confirmed"])},
+        confirmations=[] if is_erased else _confirmations(reader, record),
         id=cid(record.id),
         kind=record.kind,
         by=by,
@@ -91,8 +95,17 @@ def _line(reader: Reader, record: Record, versions: set[bytes], edges: list[Chai
 def _proof(reader: Reader, seq: int) -> SignedUnit:
     event = events.read(reader.db, seq, Received)
     signed = cose.Signed("unit", event.kid, contents.get(reader.db, event.content), event.signature)
-    provenance = Provenance.fetch(reader.db, event.provenance)
-    return SignedUnit(signed=signed.encode(), **provenance.model_dump(exclude={"requires"}))
+    return _with_provenance(reader, signed.encode(), event.provenance)
+
+
+def _confirmations(reader: Reader, record: Record) -> list[SignedUnit]:
+    sql = "SELECT confirmation, provenance FROM inquiries WHERE num = ? AND member = ? AND confirmation NOT NULL"
+    found = (row for member in last_word.told(reader, record) for row in reader.db.rows(sql, (record.num, member)))
+    return [_with_provenance(reader, *row) for row in found]
+
+
+def _with_provenance(reader: Reader, signed: bytes, provenance: bytes) -> SignedUnit:
+    return SignedUnit(signed=signed, **Provenance.fetch(reader.db, provenance).model_dump(exclude={"requires"}))
 
 
 def _receipts(reader: Reader, record: Record) -> list[Relayed]:

@@ -75,7 +75,10 @@ def _trace(reader: Reader, record: Record, via: int, cause: bytes, fault: str | 
         first = "opened <= :at ORDER BY opened, via = 0, hops LIMIT 1"
         sql = f"SELECT via, fault FROM risks WHERE num = :num AND cause = :cause AND {first}"
         [(via, fault)] = reader.query(sql, num=via, cause=cause)
-    return RiskPath(tuple(path), {risks.SOURCE: "source_changed", risks.SUSPECT: "suspect"}.get(via, "reported"))
+    return RiskPath(
+        tuple(path),
+        {risks.SOURCE: "source_changed", risks.SUSPECT: "suspect", risks.TWO_TEXTS: "two_texts"}.get(via, "reported"),
+    )
 
 
 def _is_told(reader: Reader, source: Record, target: Record) -> bool:

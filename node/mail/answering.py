@@ -107,6 +107,7 @@ def judge(out: SendTransaction, writer: Writer, request: Judge) -> Written:
     _require_may_say(out, request.reason, [to])
     facets: dict[str, Facet] = {"recipient": cid(asked.delivery.principal or b""), "verdict": request.verdict}
     facets |= {"evidence": cid(asked.answer.version)} if asked.answer.version else {}
+    facets |= {"words": cid(asked.answer.words)} if asked.answer.words else {}
     said = Content(title=f"{to}: {request.verdict}", body=request.reason or "", facets=facets)
     return _remark(writer, asked.message, VERDICT, "about", said)
 
@@ -195,14 +196,15 @@ def _to_judge(writer: Writer, request: Judge) -> tallies.Asked:
 
 
 def _require_seen(reader: Reader, asked: tallies.Asked, seen: str) -> None:
-    """Check that the evidence is the version that was read, or differs from it only by minor edits."""
+    """Check that the evidence is the version that was read, or differs from it only by a member's minor edits."""
     reference = asked.answer.reference
     work = reader.by_id(reference.record) if reference else None
-    if short_ids.names(seen, asked.answer.version) or (
+    if short_ids.names(seen, asked.answer.words or asked.answer.version) or (
         work and work.basis == asked.answer.version and short_ids.names(seen, work.version)
     ):
         return
-    now = f"is now {cid(reference.record)}, at version {cid(reference.version)}" if reference else "is withdrawn"
+    version = asked.answer.words or asked.answer.version or b""
+    now = f"is now {cid(reference.record)}, at version {cid(version)}" if reference else "is withdrawn"
     title = f" ({work.title!r})" if work else ""
     raise TidingsError(
         NodeCode.VERSION_CONFLICT,

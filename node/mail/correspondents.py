@@ -3,6 +3,7 @@
 from federation.core import cbor, limits
 from federation.core.attestation import TrustedIdentity
 from federation.core.entries import RESETS, Link
+from federation.core.parts import sortable
 from federation.core.recoveries import Displacement
 from federation.core.thefts import thefts_in
 from federation.core.units import Notice
@@ -14,7 +15,7 @@ from node.mail.inbound import hold
 from node.mail.mail_events import EvidenceSuspected, MessageSuspected
 from node.mail.outbound import outbox
 from node.mail.outbound.outbox import Route
-from node.mail.standing import asking
+from node.mail.standing import asking, disputes
 from node.store.events import Origin
 
 RECHECK = limits.DAY
@@ -55,6 +56,8 @@ def heed(db: Connection, origin: Origin, identity: TrustedIdentity) -> None:
     lacked, lacks = peers.lacks(db, *who), peers.missing_from(identity.history.current.capabilities)
     if new or ("inquiry" in lacked and "inquiry" not in lacks):
         asking.ask_afresh(db, *who)
+    if restores := [link.entry.since or 0 for link in new if link.entry.action == "restore"]:
+        asking.prove_since(db, *who, min(restores) - limits.CLOCK_SKEW)
     if thefts := [link for link in new if link.entry.action != "restore"]:
         first = min(thefts, key=lambda link: link.entry.since or 0)
         _suspect(db, origin, identity.principal, first.entry.since or 0, first.name)
@@ -119,6 +122,7 @@ def _state(identity: TrustedIdentity) -> tuple[str, str | None, bytes, bytes, st
 def _displace(db: Connection, origin: Origin, author: bytes, displacement: Displacement) -> None:
     """Undo the trust in a recovery that has lost to a rival. All that came under it is another's word."""
     _suspect(db, origin, author, displacement.since, displacement.entry)
+    disputes.overrule(db, origin, author, sortable([displacement.recoveries]))
 
 
 def _suspect(db: Connection, origin: Origin, author: bytes, since: int, entry: bytes) -> None:

@@ -28,6 +28,8 @@ class Response:
     reason: str | None = None
     source: int | None = None
     """The record that has the reason."""
+    words: bytes | None = None
+    """The version of an outsider's work that is held here, if they say that it differs only by minor edits."""
 
     @property
     def version(self) -> bytes | None:
@@ -71,7 +73,9 @@ def of_outsider(reader: Reader, request: Record, principal: bytes) -> Response:
     if event.state == "satisfied" and (request.expect == "reply" or is_replaced):
         return Response()
     unit = contents.get(reader.db, event.content)
-    return Response(event.state, event.reference, Evidence.decode(unit).reason if unit else None)
+    is_held = work and event.reference and work.external and work.basis == event.reference.version
+    words = work.version if work and is_held else None
+    return Response(event.state, event.reference, Evidence.decode(unit).reason if unit else None, words=words)
 
 
 def closure(reader: Reader, request: Record, member: bytes) -> tuple[ClosureReceived, str | None, int | None] | None:

@@ -10,6 +10,7 @@ from typing import Literal
 from federation.core.ids import record_id
 from federation.core.parts import STATES, Reference, Standing
 from federation.core.units import Message, Party, Progress, Verdict
+from federation.core.wire import Part
 from node.access import grants
 from node.records import dividing, record_content
 from node.records.lines import FOLDERS_VIEWERS, LASTING
@@ -17,7 +18,7 @@ from node.records.projection import Projection, RevisionContent
 from node.records.record import NewLink, Reliance, Shape
 from node.records.record_content import Content
 from node.records.record_events import RecordEvent
-from node.reliance import risks
+from node.reliance import reinstatements, risks
 
 _MESSAGE = Shape.model_construct(type="Message", kind="message")
 
@@ -81,6 +82,14 @@ class Shared(RecordEvent):
                 _add_to_inbox(change, self.member)
             grants.spend(change.db, change.seq, self.cause, 1, self.approval)
         change.note("shared")
+
+
+class TakenBack(Part):
+    """What a reinstatement takes back: the statements that rank below `floor`, and came from the event `start` on."""
+
+    position: int
+    floor: bytes
+    start: int
 
 
 class Received(RecordEvent):
@@ -154,6 +163,7 @@ class RecordReceived(Admitted):
     revised: int
     links: list[NewLink] = []
     enclosed: bool = False
+    takes_back: TakenBack | None = None
 
     def apply(self, change: Projection, content: Content) -> None:
         version, basis = self.standing.version, self.standing.basis
@@ -211,10 +221,10 @@ class CorrectionReceived(Received):
     type: Literal["correction.received"] = "correction.received"
     rank: bytes
     standing: Standing
+    takes_back: TakenBack | None = None
 
     def apply(self, change: Projection, content: None) -> None:
-        _add_standing(change, self)
-        change.note("corrected")
+        change.note("reinstated" if _add_standing(change, self) else "corrected")
 
 
 class EvidenceReceived(Received):
@@ -303,8 +313,11 @@ def _add_message(
     change.rely(event.relies_on)
 
 
-def _add_standing(change: Projection, event: RecordReceived | CorrectionReceived) -> None:
-    """Keep the sender's word on where its record stands, and carry that to whatever relies on the record."""
+def _add_standing(change: Projection, event: RecordReceived | CorrectionReceived) -> bool:
+    """Keep the sender's word on where its record stands, and carry that to whatever relies on the record.
+
+    Return whether it has reinstated the record.
+    """
     standing, latest = (
         event.standing,
         change.db.execute("SELECT max(rank) FROM corrections WHERE num = ?", (change.num,)).get,
@@ -313,8 +326,16 @@ def _add_standing(change: Projection, event: RecordReceived | CorrectionReceived
     stated = (STATES.index(standing.state), standing.version, standing.basis, successors)
     change.insert("corrections", change.num, event.rank, change.seq, *stated, isinstance(event, RecordReceived))
     change.insert("signed", change.num, change.seq, event.member, event.content)
+    back = event.takes_back
+    is_reinstated = bool(back and reinstatements.add(change.db, change.seq, change.num, event.member, **vars(back)))
+    if back and is_reinstated:
+        change.unlink_successors(back.start)
+        risks.resume(change.db, change.seq, event.record)
+    if standing.successors and reinstatements.latest(change.db, change.num).floor:
+        change.relink_successors(event.record, standing.successors)
     risks.report(change.db, change.seq, change.num, standing, is_latest=latest is None or event.rank >= latest)
     risks.reconsider(change.db, change.seq, event.record)
+    return is_reinstated
 
 
 def _add_to_inbox(change: Projection, member: bytes) -> None:

@@ -1,17 +1,11 @@
 """What a correspondent's signed history said when it was last looked up: their capabilities, and their thefts."""
 
 from federation.core import cbor
-from federation.core.capabilities import CAPABILITIES, WITHOUT, Capability
+from federation.core.capabilities import CAPABILITIES, Capability
 from federation.core.thefts import Theft
 from federation.service.transactions import Connection
-from node.fields import Output
 
 _ONE = "FROM correspondents WHERE member = ? AND principal = ?"
-
-
-class Lack(Output):
-    capability: Capability
-    meaning: str
 
 
 def lacks(db: Connection, member: bytes, principal: bytes | None) -> list[Capability]:
@@ -22,10 +16,6 @@ def lacks(db: Connection, member: bytes, principal: bytes | None) -> list[Capabi
 
 def missing_from(listed: list[str] | None) -> list[Capability]:
     return [each for each in CAPABILITIES if each not in (listed or ())]
-
-
-def explained(lacking: list[Capability]) -> list[Lack]:
-    return [Lack(capability=each, meaning=WITHOUT[each]) for each in lacking]
 
 
 def thefts(db: Connection, member: bytes, principal: bytes) -> list[Theft]:

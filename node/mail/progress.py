@@ -8,13 +8,14 @@ from typing import Literal
 from pydantic import Field
 
 from federation.core import limits
+from federation.core.capabilities import Capability
 from federation.core.errors import TidingsError
 from federation.core.names import domain_of
 from federation.core.receipts import State
 from federation.core.units import Admission, Expectation, Verdict
 from node.errors import NodeCode, invalid
 from node.fields import ById, ErrorReport, Id, Output, Page, Paging
-from node.mail import tallies
+from node.mail import peers, tallies
 from node.mail.expectations import Response
 from node.mail.outbound import delivery_status, outbox
 from node.mail.outbound.delivery_status import Delivery
@@ -57,6 +58,7 @@ class Recipient(Output):
     attachments: Chunks | None = Field(description="Null once they have every file whole.")
     problem: ErrorReport | None
     waiting_for: str | None
+    lacks: list[Capability] = Field(description="The capabilities that their node lacks, once it has been reached.")
 
 
 class MessageStatus(Output):
@@ -137,6 +139,7 @@ def _recipient(
     judgement: Judgement = _NO_JUDGEMENT,
 ) -> Recipient:
     is_partial = delivery.parts_done < delivery.parts
+    sender = reader.access.caller.member.principal if record.external else record.author
     return Recipient(
         address=delivery.address,
         message=record.id,
@@ -145,7 +148,7 @@ def _recipient(
         admission=delivery.admission,
         expectation=state,
         evidence=answer.reference.record if answer.reference else None,
-        evidence_version=answer.version,
+        evidence_version=answer.words or answer.version,
         evidence_ref=str(Ref.of(answer.reference)) if answer.reference else None,
         evidence_readable=bool(answer.reference and reader.by_id(answer.reference.record)),
         reason=answer.reason,
@@ -154,6 +157,7 @@ def _recipient(
         attachments=Chunks(confirmed=delivery.parts_done, total=delivery.parts) if is_partial else None,
         problem=ErrorReport(code=delivery.code, message=delivery.problem or "") if delivery.code else None,
         waiting_for=_waiting_for(delivery),
+        lacks=[] if delivery.is_local else peers.lacks(reader.db, sender, delivery.principal),
     )
 
 

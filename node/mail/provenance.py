@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Self
 
 from federation.core import cbor
 from federation.core.ids import digest
+from federation.core.thefts import Theft, thefts_in
 from federation.core.wire import Wire
 from federation.service.transactions import Connection
 from node.store import contents
@@ -26,6 +27,12 @@ class Provenance(Wire):
     @cached_property
     def history_name(self) -> bytes:
         return digest(self.history)
+
+    @cached_property
+    def thefts(self) -> list[Theft]:
+        from federation.core.history import reread_history
+
+        return thefts_in(reread_history(cbor.decode(self.history)))
 
     def store(self, db: Connection) -> bytes:
         """Store each part apart, since attestations change often and the other two seldom."""

@@ -20,6 +20,7 @@ from node.records import versions
 from node.records.reader import Neighbour, Reader
 from node.records.record import Record
 from node.records.record_events import Created
+from node.reliance import reinstatements
 from node.reliance.risks import OPEN
 from node.store import contents, events
 from node.store.events import Origin
@@ -109,6 +110,7 @@ class Sharer:
             for each in map(reader.by_id, now.superseded_by[: limits.SUCCESSORS])
             if each and (each.type != "Message" or self._known_as(each, reached, ()))
         ]
+        reinstated = reinstatements.latest(self._db, record.num, self.origin.actor)
         return Standing(
             version=version,
             basis=basis,
@@ -116,6 +118,7 @@ class Sharer:
             successors=[self.wire_id(each) if as_record else each.id for each in successors],
             causes=[cause for (cause,) in causes],
             cleared=[cause for (cause,) in cleared],
+            reinstated=None if record.external else reinstated.position,
         )
 
     def references(

@@ -124,7 +124,9 @@ def _asked(reader: Reader, message: Record, delivery: Delivery) -> Asked:
     for remark in reader.anchored(message, VERDICT):
         if (said := reader.said(remark)).facets["recipient"] == cid(principal):
             # A verdict is on the evidence that was there when it was given.
-            if said.facets.get("evidence") == (answer.version and cid(answer.version)):
+            # Nor is it for an outsider to say that other words are as good.
+            is_same = said.facets.get("words") in (None, answer.words and cid(answer.words))
+            if is_same and said.facets.get("evidence") == (answer.version and cid(answer.version)):
                 judgement = Judgement(
                     "verified" if said.facets["verdict"] == "verified" else "not_met", said.body or None, remark.num
                 )

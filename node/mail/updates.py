@@ -38,7 +38,7 @@ _MORE_THAN_MAIL = """
         seq != num OR expect IS NOT 'none'
         OR EXISTS (SELECT 1 FROM claimed_links WHERE source = num)
         OR EXISTS (SELECT 1 FROM claimed_links WHERE target = id)
-    ) LIMIT 1
+    ) UNION ALL SELECT 1 FROM risks WHERE opened > :since LIMIT 1
 """
 # Without each `+`, SQLite would read whole tables to have their rows in order.
 _CHANGED = """
@@ -73,7 +73,7 @@ def queue_news(db: Connection) -> list[Record]:
     if db.execute(_MORE_THAN_MAIL, {"since": since}).get:
         opened = [num for (num,) in db.rows(_NEW_REQUESTS, {"since": since})]
         nums = [num for (num,) in db.rows(_CHANGED, {"since": since})]
-        if findings.look(db, nums):
+        if findings.look(db, nums, since):
             nums = [num for (num,) in db.rows(_CHANGED, {"since": since})]
         changed = _Updater(db).tell(nums, opened)
         asking.watch(db, [num for (num,) in db.rows(_TOUCHED, {"since": since})])
@@ -88,6 +88,12 @@ def restate(db: Connection, member: bytes) -> None:
     awaited = db.rows("SELECT num FROM obligations WHERE member = ? AND side = 'awaited'", (member,))
     _Updater(db, is_restating=True).tell(sorted({num for (num,) in told + awaited}))
     asking.ask_afresh(db, member)
+
+
+def forget_what_was_said(db: Connection, member: bytes, num: int) -> None:
+    """Have the next change to a record tell its recipients where it stands, though that is no news."""
+    said = "num = ? AND author = ? AND kind != 'message' AND kind IN ('record', 'correction')"
+    db.execute(f"UPDATE deliveries SET gist = x'' WHERE {said}", (num, member))
 
 
 def review(db: Connection, nums: list[int]) -> None:

@@ -4,10 +4,15 @@ from functools import partial
 
 from pydantic import Field
 
-from node.chain import gathering, grounds, walks
+from federation.core.thefts import thefts_in
+from node.chain import asking_by_hand, cross_check, gathering, grounds, walks
+from node.chain.asking_by_hand import Confirm, Inquired
+from node.chain.cross_check import Compared, CrossCheck
 from node.chain.grounds import Grounds
 from node.errors import not_found
-from node.fields import AsOf, ById, Id, Input, Nothing, Output, Page, RunKey, Text
+from node.fields import AsOf, ById, Id, Input, Nothing, Output, Page, Paging, RunKey, Text
+from node.mail.standing import reinstating
+from node.mail.standing.reinstating import Dispute, Reinstate, Uphold
 from node.operations.context import Context
 from node.operations.reading import Changed, changed
 from node.operations.registry import operation
@@ -217,6 +222,12 @@ def ref_check(context: Context, request: CheckReference) -> CheckedReference:
     return referring.check(context, request)
 
 
+@operation("ref_compare", "person-only")
+def ref_compare(context: Context, request: CrossCheck) -> Page[Compared]:
+    """Compare another holder's chain with what you hold. Two texts under one version raise an alarm, with proof."""
+    return cross_check.compare(context, request)
+
+
 @operation("ref_scan", "person-only", owner=True)
 def ref_scan(context: Context, request: Nothing) -> Page[Item]:
     """Check each file and commit that a record relies on, and put at risk those records whose sources have changed."""
@@ -227,6 +238,31 @@ def ref_scan(context: Context, request: Nothing) -> Page[Item]:
 def reaffirm(context: Context, request: Reaffirm) -> Written:
     """Say, with a reason, that a record still holds. That clears its own at-risk mark, and no other record's."""
     return context.write_once(request, referring.reaffirm)
+
+
+@operation("confirm", "write")
+def confirm(context: Context, request: Confirm) -> Page[Inquired]:
+    """Ask now whether a foreign record, and each one behind a record, still stands. `why` then shows the answers."""
+    return asking_by_hand.confirm(context, request)
+
+
+@operation("disputes", "read")
+def disputes(context: Context, request: Paging) -> Page[Dispute]:
+    """Your records that a thief may have superseded or retracted."""
+    return reinstating.page(context.reader(), request)
+
+
+@operation("reinstate", "person-only")
+def reinstate(context: Context, request: Reinstate) -> Written:
+    """Put back a record that a thief superseded or retracted. What that put at risk stays so until it is reaffirmed."""
+    thefts = thefts_in(context.vault.label(context.member.principal).history)
+    return context.write_once(request, partial(reinstating.reinstate, thefts=thefts))
+
+
+@operation("uphold", "person-only")
+def uphold(context: Context, request: Uphold) -> Written:
+    """Say that a disputed supersession or retraction was your own. That makes it final."""
+    return context.write_once(request, reinstating.uphold)
 
 
 @operation("why", "read")

@@ -4,12 +4,15 @@ from typing import Literal
 
 from pydantic import Field
 
+from federation.core.capabilities import Capability
 from federation.core.parts import Boundary, Facet
 from node.chain import walks
 from node.fields import AsOf, Id, Output, Text
-from node.mail import attached_files
+from node.mail import attached_files, peers
 from node.mail.attached_files import ShownAttachment
 from node.mail.message import MessageContent, content_of
+from node.mail.standing import last_word
+from node.mail.standing.last_word import Currency
 from node.operations.context import Context
 from node.operations.registry import operation
 from node.records import served, stances
@@ -40,7 +43,7 @@ class ShownLink(Output):
     at_risk: bool
 
 
-class ShownReliance(Output):
+class ShownReliance(Currency):
     id: Id
     version: Id
     title: str
@@ -51,11 +54,12 @@ class ShownReliance(Output):
 class Risk(Output):
     path: list[Successor] = Field(description="From what it relies on, to where the fault is.")
     cause: str = Field(
-        description="revised, superseded, retracted, suspect, source_changed, withheld; or reported, by a sender."
+        description="revised, superseded, retracted, suspect, two_texts, at_risk, source_changed, withheld; "
+        "or reported, by a sender."
     )
 
 
-class Shown(MessageContent, Item, Dated):
+class Shown(Currency, MessageContent, Item, Dated):
     path: str | None = Field(description="Its folder's.")
     seen_by: list[str] = Field(description="The members who can see it today.")
     body: str
@@ -64,6 +68,7 @@ class Shown(MessageContent, Item, Dated):
     origin: str | None
     to: list[str]
     reference: Ref
+    lacks: list[Capability] = Field(description="The capabilities that its sender lacks, if it is from outside.")
     creator: str | None = Field(description="Who its sender says made it, if that was someone else.")
     boundary: Boundary
     relies_on: list[ShownReliance]
@@ -93,6 +98,8 @@ def show(context: Context, request: Show) -> Shown:
     return Shown.of(
         record,
         **reader.dated(),
+        **last_word.currency(reader, record),
+        lacks=next((peers.lacks(reader.db, each, record.author) for each in last_word.told(reader, record)), []),
         path=reader.path(record.folder) if record.folder else None,
         seen_by=reader.seen_by(record),
         **content | {"body": said.body[request.offset :]},
@@ -106,6 +113,7 @@ def show(context: Context, request: Show) -> Shown:
                 title=each.title,
                 external=each.external,
                 freshness=reader.freshness(each, relied_on[each.id]),
+                **last_word.currency(reader, each),
             )
             for each in reached
         ],

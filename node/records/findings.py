@@ -25,28 +25,44 @@ _RELIED_ON = f"SELECT id FROM records WHERE num IN ({_CHANGED}) AND EXISTS (SELE
 class RiskFound(RecordEvent):
     type: Literal["risk.found"] = "risk.found"
     via: bytes | None = None
-    """The faulty record that it relies on. Without one, it is suspect itself."""
+    """The faulty record that it relies on. Without one, the fault is its own."""
     mark: bytes
     fault: str
 
     def apply(self, change: Projection, content: None) -> None:
         # The sender of a foreign record never hears of a new cause, and so could never clear it.
         is_foreign = change.db.execute("SELECT external FROM records WHERE num = ?", (change.num,)).get
-        via = change.num_of(self.via) or risks.SUSPECT
+        via = change.num_of(self.via) or (risks.SUSPECT if self.fault == "suspect" else risks.TWO_TEXTS)
         risks.mark(change.db, change.seq, change.num, via, self.mark, self.fault, only_onward=bool(is_foreign))
 
 
-def look(db: Connection, changed: list[int]) -> bool:
-    """Write what there is to find about these records, and say whether there was anything."""
+def look(db: Connection, changed: list[int], since: int) -> bool:
+    """Write what there is to find about the records that have changed after `since`. True if there was anything."""
     values = {"changed": json.dumps(changed)}
     # In a workspace of format 1, no suspect has its mark.
     is_behind = db.execute(f"SELECT {_IS_UNMARKED} FROM suspects ORDER BY num DESC LIMIT 1").get
     suspects = db.rows(_SUSPECTS) if is_behind else db.rows(f"{_SUSPECTS} AND num IN ({_CHANGED})", values)
-    found = [(id_, None, risks.suspicion(db, num, id_, version), "suspect") for num, id_, version in suspects]
+    found = [(id_, None, risks.suspicion(db, num, version), "suspect") for num, id_, version in suspects]
     for (via,) in db.rows(_RELIED_ON, values):
-        for num, cause, fault in risks.forestalled(db, via):
-            found.append((db.execute("SELECT id FROM records WHERE num = ?", (num,)).get, via, cause, fault))
-    for id_, via, cause, fault in found:
-        origin = Origin.of_node(members.owner(db).principal)
-        RiskFound(cause=origin, record=id_, via=via, mark=cause, fault=fault).write(db)
-    return bool(found)
+        found += [(_id_of(db, num), via, cause, fault) for num, cause, fault in risks.forestalled(db, via)]
+    for each in found:
+        _write(db, *each)
+    again = risks.returned(db, since)
+    for num, via, cause in again:
+        _write(db, _id_of(db, num), via, cause, risks.AGAIN)
+    return bool(found or again)
+
+
+def note_two_texts(db: Connection, id_: bytes) -> None:
+    num = db.execute("SELECT num FROM records WHERE id = ?", (id_,)).get
+    if not risks.has_mark(db, num, risks.TWO_TEXTS, cause := risks.two_texts(db, num)):
+        _write(db, id_, None, cause, "two_texts")
+
+
+def _id_of(db: Connection, num: int) -> bytes:
+    return bytes(db.execute("SELECT id FROM records WHERE num = ?", (num,)).get)
+
+
+def _write(db: Connection, id_: bytes, via: bytes | None, cause: bytes, fault: str) -> None:
+    origin = Origin.of_node(members.owner(db).principal)
+    RiskFound(cause=origin, record=id_, via=via, mark=cause, fault=fault).write(db)

@@ -17,7 +17,7 @@ from node.access.folder_policies import TOP
 from node.records.record import Reliance, Shape
 from node.records.record_content import Content
 from node.records.vocabulary import FOLDER
-from node.reliance import risks
+from node.reliance import reinstatements, risks
 from node.search import index
 from node.store.events import Origin
 
@@ -138,13 +138,27 @@ class Projection:
         target = self.own_id(target)
         sql = "SELECT 1 FROM claimed_links WHERE (source, relation, target, removed) IS (?, ?, ?, NULL)"
         if not self.db.execute(sql, (self.num, relation, target)).get:
-            self.insert("claimed_links", self.num, relation, target, self.seq, None)
+            is_void = relation == "supersedes" and reinstatements.is_disowned(self.db, self.seq, self.num, target)
+            self.insert("claimed_links", self.num, relation, target, self.seq, self.seq if is_void else None)
             if relation == "supersedes":
                 risks.reconsider(self.db, self.seq, target)
 
     def unlink(self, relation: str, target: bytes) -> None:
         sql = "UPDATE claimed_links SET removed = ? WHERE (source, relation, target, removed) IS (?, ?, ?, NULL)"
         self.db.execute(sql, (self.seq, self.num, relation, target))
+
+    def unlink_successors(self, start: int) -> None:
+        """End every claim to supersede this record that was made by the event `start`, or later."""
+        claims = "target = (SELECT id FROM records WHERE num = ?) AND relation = 'supersedes' AND removed IS NULL"
+        self.db.execute(
+            f"UPDATE claimed_links SET removed = ? WHERE {claims} AND added >= ?", (self.seq, self.num, start)
+        )
+
+    def relink_successors(self, id_: bytes, named: Iterable[bytes]) -> None:
+        """Make good again the ended claims to supersede this record, which has `id_`, of those that are `named`."""
+        sql = "SELECT source FROM claimed_links WHERE (source, relation, target) = (?, 'supersedes', ?) LIMIT 1"
+        for source in filter(None, (self.db.execute(sql, (self.num_of(each), id_)).get for each in named)):
+            replace(self, num=source).link("supersedes", id_)
 
     def rely(self, reliances: Iterable[Reliance], relation: str = "relies_on") -> None:
         for each in reliances:

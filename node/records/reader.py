@@ -25,6 +25,7 @@ from node.records.record import WITHHELD, Record
 from node.records.record_content import Content
 from node.records.vocabulary import FOLDER
 from node.reliance.references import Freshness
+from node.reliance.reinstatements import COUNTS
 from node.reliance.risks import AT_RISK
 from node.store import contents, events
 from node.store.short_ids import ambiguous, id_range
@@ -65,9 +66,9 @@ COLUMNS: Final = f"""
     EXISTS (SELECT 1 FROM suspects WHERE num = r.num AND seq <= :at),
     EXISTS (SELECT 1 FROM contacts WHERE address = r.author_address AND principal != r.author),
     EXISTS (SELECT 1 FROM risks WHERE num = r.num AND {AT_RISK}),
-    (SELECT coalesce(max(state), 0) {_CORRECTIONS}),
+    (SELECT coalesce(max(state), 0) {_CORRECTIONS} AND state AND {COUNTS}),
     (SELECT version {_CORRECTIONS} AND {_REACHED} ORDER BY rank DESC LIMIT 1),
-    coalesce((SELECT successors {_CORRECTIONS} AND successors != '' ORDER BY rank DESC LIMIT 1), ''),
+    coalesce((SELECT successors {_CORRECTIONS} AND successors != '' AND {COUNTS} ORDER BY rank DESC LIMIT 1), ''),
     (SELECT json_group_array(iif({visible("s")}, hex(s.id), '') ORDER BY s.num)
      FROM links JOIN records AS s ON s.num = source WHERE target_id = r.id AND relation = 'supersedes' AND {IN_FORCE})
 """

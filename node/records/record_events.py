@@ -89,7 +89,7 @@ class Created(RecordEvent):
 
 class Revised(RecordEvent):
     type: Literal["record.revised"] = "record.revised"
-    action: Literal["edited", "retyped", "archived", "unarchived", "deleted", "handed_over"]
+    action: Literal["edited", "retyped", "archived", "unarchived", "deleted", "undeleted", "handed_over"]
     content: bytes | None = None
     version: bytes | None = None
     """The commitment to its words. Without one, its version is made from the one before."""

@@ -89,7 +89,7 @@ class Writer:
     def revise(
         self,
         record: Record,
-        action: Literal["edited", "retyped", "archived", "unarchived", "deleted", "handed_over"],
+        action: Literal["edited", "retyped", "archived", "unarchived", "deleted", "undeleted", "handed_over"],
         content: Content | None = None,
         *,
         minor: bool = False,

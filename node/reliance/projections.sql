@@ -13,3 +13,16 @@ CREATE INDEX risks_open ON risks (num) WHERE closed IS NULL;
 
 -- The causes that a foreign record's sender has reaffirmed it against.
 CREATE TABLE cleared (num INTEGER NOT NULL, cause BLOB NOT NULL, PRIMARY KEY (num, cause)) STRICT, WITHOUT ROWID;
+
+CREATE INDEX risks_at_origin ON risks (cause) WHERE via = 0 OR fault NOT NULL;
+
+CREATE TABLE reinstatements (
+    num INTEGER NOT NULL,
+    seq INTEGER NOT NULL,
+    member BLOB NOT NULL,       -- who made it, or was told of it
+    position INTEGER NOT NULL,  -- of the entry that reported the theft
+    floor BLOB NOT NULL,        -- it takes back the statements that rank below this,
+    start INTEGER NOT NULL,     -- and came with this event or later
+    ended INTEGER,
+    PRIMARY KEY (num, seq)
+) STRICT, WITHOUT ROWID;

@@ -9,10 +9,12 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Final
 
-from federation.core import parts
+from federation.core import limits, parts
 from federation.core.ids import digest
 from federation.core.parts import STATES, Standing, State
 from federation.service.transactions import Connection
+from node.reliance import reinstatements
+from node.reliance.reinstatements import COUNTS
 from node.store import events
 
 OPEN: Final = "opened <= :at AND (closed IS NULL OR closed > :at)"
@@ -22,6 +24,10 @@ SOURCE: Final = -1
 """In that place too: a file or a commit that it relied on has changed."""
 SUSPECT: Final = -2
 """In that place too: a thief may have written it. That is a risk to what relies on it, and no sender can clear it."""
+TWO_TEXTS: Final = -3
+"""In that place too: its sender has signed two texts as one version."""
+AGAIN: Final = "at_risk"
+"""The fault of a record that a cause has reached for a second time."""
 AT_RISK: Final = f"{OPEN} AND via != {SUSPECT}"
 OPEN_MARKS: Final = 128
 """By one reliance. More would tell nobody anything, and would let a sender multiply rows by inventing causes."""
@@ -35,18 +41,15 @@ def reconsider(db: Connection, seq: int, id_: bytes) -> None:
 
 
 def forestalled(db: Connection, id_: bytes) -> list[tuple[int, bytes, str]]:
-    """List what relies on a faulty record and had that cause from elsewhere first, each with a new cause and the fault.
+    """List what relies on a faulty record whose cause came here from elsewhere first, with a new cause and the fault.
 
     A cause passes each reliance once, so a sender would have spent it by naming it in advance, or by giving another
     record the same version.
     """
     sql = """
-        WITH RECURSIVE earlier (origin, is_fault) AS (
-            SELECT via, fault NOT NULL FROM risks WHERE (num, cause) = (?1, ?3) AND opened < coalesce(
-                (SELECT opened FROM risks WHERE (num, via, cause) = (?1, ?2, ?3) AND fault NOT NULL), 1 << 62)
-            UNION SELECT via, fault NOT NULL FROM earlier CROSS JOIN risks ON num = origin AND cause = ?3
-            WHERE NOT is_fault
-        ) SELECT 1 FROM earlier WHERE origin = 0 OR is_fault AND origin != ?2 LIMIT 1
+        SELECT 1 FROM risks WHERE cause = ?3 AND (via = 0 OR fault NOT NULL) AND via != ?2 AND opened < coalesce(
+            (SELECT opened FROM risks WHERE (num, via, cause) = (?1, ?2, ?3) AND fault NOT NULL), 1 << 62
+        ) LIMIT 1
     """
     return [
         (source, own, fault)
@@ -55,13 +58,34 @@ def forestalled(db: Connection, id_: bytes) -> list[tuple[int, bytes, str]]:
     ]
 
 
-def suspicion(db: Connection, num: int, id_: bytes, version: bytes) -> bytes:
+def returned(db: Connection, since: int) -> list[tuple[int, bytes, bytes]]:
+    """List the reaffirmed records that a cause could not reach again, with what each relies on and a new cause.
+
+    A record that is put at risk anew must put what relies on it at risk anew, even if by a cause that it has had.
+    """
+    sql = """
+        SELECT DISTINCT passed.num, id, new.cause, new.opened FROM risks AS new CROSS JOIN records USING (num)
+        CROSS JOIN reliances ON target = id AND counts
+        CROSS JOIN risks AS passed ON (passed.num, passed.via, passed.cause) = (source, new.num, new.cause)
+        WHERE new.opened > ?1 AND new.closed IS NULL AND passed.closed < new.opened
+        AND NOT EXISTS (SELECT 1 FROM risks AS since WHERE (since.num, since.via) = (source, new.num)
+            AND since.opened > ?1)
+        AND NOT (SELECT external FROM records WHERE num = source) AND NOT EXISTS (
+            SELECT 1 FROM risks AS open WHERE (open.num, open.cause) = (new.num, new.cause)
+            AND open.opened < new.opened AND coalesce(open.closed, new.opened) >= new.opened)
+    """
+    return [(num, via, _renew(db, cause, opened)) for num, via, cause, opened in db.rows(sql, (since,))]
+
+
+def suspicion(db: Connection, num: int, version: bytes) -> bytes:
     """Return the cause for a suspect record: a new one, if its thief has spent the usual one in advance."""
     cause = parts.cause(version, "suspect", b"")
-    sql = (
-        "SELECT 1 FROM risks WHERE cause = ? AND num IN (SELECT ? UNION SELECT source FROM reliances WHERE target = ?)"
-    )
-    return _renew(db, cause, num) if db.rows(sql, (cause, num, id_)) else cause
+    is_spent = db.rows("SELECT 1 FROM risks WHERE cause = ? AND (via = 0 OR fault NOT NULL) LIMIT 1", (cause,))
+    return _renew(db, cause, num) if is_spent else cause
+
+
+def two_texts(db: Connection, num: int) -> bytes:
+    return _renew(db, b"two texts", num)
 
 
 def _renew(db: Connection, cause: bytes, num: int) -> bytes:
@@ -77,6 +101,12 @@ def inherit(db: Connection, seq: int, num: int, target: bytes, version: bytes) -
         mark(db, seq, num, via, cause)
 
 
+def resume(db: Connection, seq: int, id_: bytes) -> None:
+    """Pass on the marks of a record that has been reinstated. While it was retracted, they stopped there."""
+    for source, version in db.rows(_DEPENDENTS, (id_,)):
+        inherit(db, seq, source, id_, version)
+
+
 def mark(
     db: Connection, seq: int, num: int, via: int, cause: bytes, fault: str | None = None, *, only_onward: bool = False
 ) -> None:
@@ -89,7 +119,7 @@ def mark(
         if via > 0 and not fault and db.execute(sql, (num, via)).get >= OPEN_MARKS:
             continue
         # It takes the place of a lesser or earlier fault, which the other side may never see.
-        if fault and via > 0 and not only_onward:
+        if fault not in (None, AGAIN) and via > 0 and not only_onward:
             _close(db, seq, num, "via = ? AND fault NOT NULL", via)
         sql = "SELECT 1 FROM cleared WHERE (num, cause) = (?, ?)"
         closed = seq if via > 0 and ((only_onward and not hops) or db.execute(sql, (num, cause)).get) else None
@@ -140,7 +170,7 @@ def _faults(db: Connection, id_: bytes, dependents: list[tuple[int, bytes]]) -> 
         return
     state, basis, is_gone = _state_of(db, num)
     sql = "SELECT max(removed) FROM claimed_links WHERE target = ? AND relation = 'supersedes'"
-    undone = db.execute(sql, (id_,)).get
+    undone, reinstated = db.execute(sql, (id_,)).get, reinstatements.latest(db, num).floor
 
     @cache
     def fault(version: bytes) -> str | None:
@@ -152,7 +182,7 @@ def _faults(db: Connection, id_: bytes, dependents: list[tuple[int, bytes]]) -> 
 
     for source, version in dependents:
         for what in filter(None, ("retracted" if is_gone else None, fault(version))):
-            cause = parts.cause(version, what, basis)
+            cause = parts.cause(version, what, basis, reinstated)
             sql = "SELECT 1 FROM risks WHERE (num, via, cause) = (?, ?, ?) AND opened < ?"
             if what == "superseded" and undone and db.execute(sql, (source, num, cause, undone)).get:
                 cause = digest(cause + undone.to_bytes(8))  # to be superseded again is news
@@ -165,12 +195,13 @@ def _state_of(db: Connection, num: int) -> tuple[State, bytes, bool]:
     A foreign record that is gone from here still changes, and its sender expects us to clear those causes too.
     """
     is_gone, is_external, basis, said, is_superseded = db.execute(
-        "SELECT status IN ('deleted', 'erased'), (SELECT external FROM records WHERE num = ?1), "
-        "coalesce((SELECT basis FROM corrections WHERE num = ?1 ORDER BY rank DESC LIMIT 1), basis), "
-        "(SELECT coalesce(max(state), 0) FROM corrections WHERE num = ?1), EXISTS (SELECT 1 FROM links "
-        "WHERE target_id = (SELECT id FROM records WHERE num = ?1) AND relation = 'supersedes' AND removed IS NULL) "
-        "FROM revisions WHERE num = ?1 ORDER BY seq DESC LIMIT 1",
-        (num,),
+        "SELECT status IN ('deleted', 'erased'), (SELECT external FROM records WHERE num = :num), "
+        "coalesce((SELECT basis FROM corrections WHERE num = :num ORDER BY rank DESC LIMIT 1), basis), "
+        f"(SELECT coalesce(max(state), 0) FROM corrections WHERE num = :num AND state AND {COUNTS}), "
+        "EXISTS (SELECT 1 FROM links "
+        "WHERE target_id = (SELECT id FROM records WHERE num = :num) AND relation = 'supersedes' AND removed IS NULL) "
+        "FROM revisions WHERE num = :num ORDER BY seq DESC LIMIT 1",
+        {"num": num, "at": limits.INTEGER},
     ).get
     state = "retracted" if is_gone and not is_external else STATES[max(int(said), int(is_superseded))]
     return state, basis, bool(is_gone)

@@ -16,6 +16,14 @@ plain_action("archive", "It is archived.")
 plain_action("unarchive", "It is back in lists and searches.")
 plain_action("delete", "It is deleted. Its history stays.")
 plain_action("reaffirm", "It is reaffirmed, and no longer at risk.", ["id", "reason", "if_version", "if_head"])
+plain_action("confirm", "Its sources are being asked. The answers come as mail does.", ["id"])
+plain_action("reinstate", "It is put back, and those who were sent it are told.", ["id", "if_version"])
+plain_action("uphold", "That is now final.")
+
+
+@page("/disputes")
+def disputes(visit: Visit) -> Screen:
+    return Screen("disputes", {"found": visit.paged("disputes")})
 
 
 @page("/records")

@@ -14,6 +14,7 @@ from markdown_it.token import Token
 from markupsafe import Markup
 
 from federation.core import limits
+from federation.core.capabilities import WITHOUT
 from node.api import facets
 from node.mail.message import MessageContent
 
@@ -103,5 +104,5 @@ TEMPLATES.filters |= {"markdown": markdown, "size": size, "words": lambda word: 
 TEMPLATES.filters["under"] = lambda value, name: value.get(name) if isinstance(value, Mapping) else value
 TEMPLATES.filters["as_they_are"] = lambda options: [(each, each) for each in options]
 TEMPLATES.tests["marked_up"] = lambda body: len(body) <= MARKDOWN_CHARACTERS and bool(_MARKED_UP.search(body))
-TEMPLATES.globals |= {"new_key": secrets.token_hex, "spell": facets.spell}
+TEMPLATES.globals |= {"new_key": secrets.token_hex, "spell": facets.spell, "without": WITHOUT}
 TEMPLATES.globals["further_fields"] = lambda: sorted(MessageContent.model_fields.keys() - {"subject", "body", "expect"})

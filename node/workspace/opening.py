@@ -23,7 +23,8 @@ from node.records.reader import whole_reader
 
 _NODE = Path(__file__).parents[1]
 PROJECTIONS = tuple(
-    _NODE / f"{each}/projections.sql" for each in ("records", "search", "reliance", "access", "mail", "window")
+    _NODE / f"{each}/projections.sql"
+    for each in ("records", "search", "reliance", "access", "mail", "mail/standing", "window")
 )
 """The tables that replaying the logs makes again."""
 OTHER_TABLES = (

@@ -34,6 +34,7 @@ from node.mail.mail_events import (
     Shelved,
 )
 from node.mail.provenance import Provenance
+from node.mail.standing.dispute_events import DisputeDecided, StateDisputed, StatementsOverruled
 from node.records.findings import RiskFound
 from node.records.record_content import ERASED, Content
 from node.records.record_events import (
@@ -55,6 +56,7 @@ _RECORD_EVENTS = (
     *(Created, Revised, Erased, Linked, Claimed, Unchanged, Reaffirmed, SourceChanged, RiskFound),
     *(MessageSent, Shared, Shelved, MessageSuspected, EvidenceSuspected),
     *(MessageReceived, RecordReceived, CorrectionReceived, EvidenceReceived, ClosureReceived),
+    *(StateDisputed, DisputeDecided, StatementsOverruled),
 )
 _POLICY_EVENTS = (
     *(MemberAdded, MemberRemoved, MemberAddressed, AgentAdded, GrantIssued, GrantRevoked, PolicySet),

@@ -9,7 +9,9 @@ from pydantic import Field
 
 from federation.core import limits
 from federation.core.errors import TidingsError
+from federation.core.ids import cid
 from federation.service.sqlite import scrub
+from node.attention import alarms
 from node.errors import NodeCode, denied, invalid
 from node.fields import Text
 from node.mail import inbox, tallies
@@ -53,6 +55,7 @@ def erase(context: CallContext, request: Erase) -> Written:
             Writer(writer.reader, writer.origin).erase(each)
         for each in (record, *others):
             outbox.erase(context.db, each.content, each.num)
+        alarms.destroy_proof(context.db, NodeCode.EQUIVOCATION, cid(record.id))
         bindings.forget_words(context.db, record.id)
         ingest.discard_held_copies(context.db, writer.origin, record.id)
     if not scrub(context.db, patient=True):

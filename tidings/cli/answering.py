@@ -7,7 +7,7 @@ from node import Workspace
 from tidings.cli.declaring import Panel
 from tidings.cli.mail import sent
 from tidings.cli.options import Spelling
-from tidings.cli.printing import Result, count, described, say, short
+from tidings.cli.printing import Result, count, described, page, say, short, when
 from tidings.cli.records import found, written
 from tidings.cli.shell import progress
 
@@ -47,6 +47,17 @@ chain.command("ref scan", lambda result: found(result, "No source has changed si
 @chain.command("ref check REF")
 def _checked(result: Result) -> None:
     say(result["freshness"] + (", and at risk" if result["at_risk"] else ""), "bold red" if _style(result) else "green")
+    if result["bound"]:
+        say("Bound: the words that you hold give that version.", "dim")
+    elif result["id"]:
+        say("Not bound: you hold no words that give that version, so it could stand for others.", "yellow")
+
+
+@chain.command("ref compare FILE", doing="Comparing")
+def _compared(result: Result) -> None:
+    same = ("Words", lambda item: "the same" if item["same"] else "DIFFERENT")
+    version = ("Version", lambda item: short(item["compared"]))
+    page(result, "You hold no version of a record that is in it.", "Id", version, "By", "Title", same)
 
 
 @chain.command("why ID")
@@ -57,6 +68,9 @@ def _grounds(result: Result) -> None:
     first = result["items"][0]
     say(described(first), _style(first))
     _tree(first["id"], result, is_behind=True)
+    for item in (each for each in result["items"] if each["confirmed"]):
+        confirmed = f"{short(item['id'])} was last confirmed by its sender on {when(item['confirmed'])}."
+        say(confirmed, "yellow" if item["silent"] else "dim")
 
 
 @chain.command("impact ID")
@@ -71,6 +85,28 @@ def _impact(result: Result) -> None:
 
 
 chain.command("reaffirm ID", written)
+chain.command("reinstate ID", written)
+chain.command("uphold ID", written)
+
+
+@chain.command("confirm ID")
+def _inquired(result: Result) -> None:
+    last = ("Last confirmed", lambda item: when(item["confirmed"]))
+    asked = ("Asked", lambda item: "yes" if item["asked"] else "no: they are blocked, or cannot be asked")
+    page(result, "Nothing behind it is from outside.", "Id", "By", "Title", last, asked)
+    if any(item["asked"] for item in result["items"]):
+        how = (
+            "Run `tidings sync` to send the questions, and again later for the answers" if "unsent" in result else None
+        )
+        say(f"{how or 'The answers come as mail does'}. `tidings why` shows them.", "dim")
+
+
+@chain.command("disputes")
+def _disputes(result: Result) -> None:
+    where = ("Where", lambda item: ", ".join(["here"] * item["here"] + item["holders"]))
+    page(result, "Nothing is disputed.", "Id", "Kind", "Title", ("It is", "state"), where)
+    if result["items"]:
+        say("`tidings reinstate ID` puts one back. `tidings uphold ID` says that you did it yourself, here.", "dim")
 
 
 def _tree(top: str, result: Result, *, is_behind: bool) -> None:

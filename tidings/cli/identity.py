@@ -4,8 +4,9 @@ from pathlib import Path
 
 import typer
 
-from federation.core import limits, names
+from federation.core import cbor, limits, names
 from federation.core.errors import Code, TidingsError
+from federation.core.ids import cid
 from node import Workspace
 from tidings.cli.declaring import Panel
 from tidings.cli.options import Spelling
@@ -143,19 +144,25 @@ panel.command("alarms clear ID", says("Alarm {id} is cleared."), id="NUMBER")
 
 def _finding(result: Result) -> None:
     say(result["statement"], "bold")
-    if not result["authority_checked"]:
+    if result["authority"] and not result["authority_checked"]:
         say(f"That holds if {result['authority']} is the authority key of {result['domain']}: check with --authority.")
 
 
 @panel.by_hand("alarms check FILE", _finding)
 def _check(file: Path, authority: str | None = None) -> Result:
     """Check a saved proof. This needs no workspace and no network."""
+    from federation.core.equivocation import Equivocation, judge_equivocation
     from federation.core.misconduct import Misconduct, judge_misconduct
 
     with file.open("rb") as opened:
-        data = opened.read(2 * limits.HISTORY_BYTES + limits.MIB)
+        data = opened.read(2 * limits.HISTORY_BYTES + 3 * limits.MIB)
     try:
-        proof = Misconduct.decode(data)
+        if isinstance(read := cbor.decode(data), dict) and read.get("kind") == "equivocation":
+            author, record, version = map(cid, vars(judge_equivocation(Equivocation.read(read))).values())
+            said = f"The principal {author} has signed two texts as the version {version} of its record {record}."
+            unused = {"domain": None, "authority": None, "authority_checked": False}
+            return {"ok": True, "kind": "equivocation", "principal": author, **unused, "statement": said}
+        proof = Misconduct.read(read)
         finding = judge_misconduct(proof)
     except TidingsError as error:
         why = "It is not a file that `alarms save` wrote." if error.code.startswith(("cbor_", "object_")) else error

@@ -10,7 +10,7 @@ from node import Workspace
 from tidings.cli import inputs
 from tidings.cli.declaring import Panel
 from tidings.cli.options import FROM_FILE, BodyFile, Spelling
-from tidings.cli.printing import Result, count, fields, page, problems, say, short, table
+from tidings.cli.printing import Result, count, fields, lacking, page, problems, say, short, table
 from tidings.cli.records import record
 from tidings.cli.shell import progress, working
 
@@ -25,6 +25,8 @@ def sent(result: Result) -> None:
     for recipient in result["recipients"]:
         if recipient["waiting_for"]:
             say(f"{recipient['address']}: {recipient['delivery']}. {_why(recipient)}")
+        if recipient["lacks"]:
+            say(f"{recipient['address']} lacks: {', '.join(recipient['lacks'])}. `tidings status` explains.", "dim")
 
 
 @mail.by_hand(
@@ -118,6 +120,7 @@ def _standing(result: Result) -> None:
         for name, label in (("reason", "their reason for declining"), ("verdict_reason", "the verdict's reason")):
             if recipient[name]:
                 say(f"{recipient['address']}, {label}: | {recipient[name]}")
+        lacking(recipient["address"], recipient["lacks"])
 
 
 @mail.by_hand("status [ID]", _standing, calls="obligations")

@@ -13,6 +13,8 @@ from typing import Any
 
 import typer
 
+from federation.core.capabilities import WITHOUT, Capability
+
 Result = dict[str, Any]
 Printer = Callable[[Result], None]
 Column = str | tuple[str, str | Callable[[Result], object]]
@@ -173,12 +175,23 @@ def warnings(item: Result) -> str:
         ("superseded", item.get("superseded_by")),
         (status, status != "live"),
         (freshness, status == "live" and freshness in ("revised", "retracted")),
+        ("DISPUTED", item.get("state_disputed")),
         ("AT RISK", item.get("at_risk")),
+        ("SILENT", item.get("silent")),
+        ("LOST BY ITS AUTHOR", item.get("lost_by_author")),
         (item.get("lifecycle"), True),
         (f"expects {expect}{state}", expect not in (None, "none")),
         ("JUDGED NOT MET", item.get("verdict") == "not_met"),
     )
     return joined(*(mark for mark, applies in marks if applies))
+
+
+def lacking(who: str, capabilities: list[Capability]) -> None:
+    """Say which guarantees do not hold with a correspondent."""
+    if capabilities:
+        say(f"{who} runs a program that lacks some of this version's guarantees:", "yellow")
+    for each in capabilities:
+        say(f"  {each}: {WITHOUT[each]}", "dim")
 
 
 def described(item: Result) -> str:

@@ -16,6 +16,7 @@ from tidings.cli.printing import (
     count,
     fields,
     joined,
+    lacking,
     page,
     quoted,
     say,
@@ -31,6 +32,8 @@ _SAID = {"revised": "Its sender has revised it, and has not shared that.", "retr
 _CAUSES = {
     "suspect": "a thief may have written",
     "withheld": "",
+    "two_texts": "has two texts under one version, both signed by its sender",
+    "at_risk": "has been put at risk again",
     "reported": "is at risk by its sender's word",
     "source_changed": "relies on a file or a commit that has changed",
 }
@@ -85,6 +88,7 @@ def record(result: Result) -> None:
             "Made by": f"{result['creator']}, says its sender" if result.get("creator") else None,
             "Shared": to if to and not is_message else None,
             "Boundary": "private: no agent shares it without a person" if result.get("boundary") == "private" else None,
+            "Confirmed": f"by its sender, {when(result['confirmed'])}" if result.get("confirmed") else None,
             "Source": result.get("sources"),
             "With it": [f"{short(each['id'])} {each['subject']}" for each in result.get("shares", ())],
             "File": file_lines(result.get("attachments", ())),
@@ -144,12 +148,25 @@ def _warn(result: Result) -> None:
         steps = [f"relies on {_SUPERSEDED.get(id_, short(id_))}" for id_ in risk["path"]]
         steps += filter(None, [_CAUSES.get(risk["cause"], f"was {risk['cause']}")])
         say(f"At risk: it {', which '.join(steps)}.", "bold red")
+    if result.get("state_disputed"):
+        whose = "Only its sender can reinstate it" if result["external"] else "Run `tidings reinstate` or `uphold`"
+        say(f"That is disputed: a thief may have done it. {whose}.", "bold red")
+    doubtful = (
+        ("It", result),
+        *((f"It relies on {short(each['id'])}, which", each) for each in result.get("relies_on", ())),
+    )
+    for subject, each in doubtful:
+        if each.get("lost_by_author"):
+            say(f"{subject} is lost by its author, who can no longer correct it.", "yellow")
+        elif each.get("silent"):
+            say(f"{subject} has not been confirmed by its author since {when(each['confirmed'])}.", "yellow")
     if result.get("disputed"):
         say("Disputed: there are stances both for and against it.", "yellow")
     if result["suspect"]:
         say("Suspect: its sender has since said that their keys may have been stolen when it came.", "bold red")
     if result["other_holder"]:
         say(f"This is not the {result['from']} that the workspace knows by that address.", "bold red")
+    lacking(result.get("from") or "Its sender", result.get("lacks", []))
     if result["external"]:
         say("External: this text came from outside the workspace.", "yellow")
 

@@ -43,7 +43,7 @@ from node.mail.mail_events import (
     RecordReceived,
 )
 from node.mail.outbound import dispositions
-from node.mail.standing import asking, confirming
+from node.mail.standing import asking, confirming, two_texts
 from node.records import record_content
 from node.records.record import NewLink, Record, Shape
 from node.records.record_content import Content
@@ -102,7 +102,7 @@ class StoredHandler(ABC, Generic[U]):
         """Return what its event repeats of it. `verify` holds the event to that."""
         return {}
 
-    def conflicts(self, writer: UnitWriter, name: bytes) -> bool:
+    def conflicts(self, writer: UnitWriter, mail: OpenedUnit) -> bool:
         """Say whether its id already stands for other words. An id is made from its sender, so only theirs can."""
         return False
 
@@ -123,8 +123,8 @@ class _MessageHandler(StoredHandler[Message]):
     def said(self) -> Message:
         return self.unit
 
-    def conflicts(self, writer: UnitWriter, name: bytes) -> bool:
-        return self.stored(writer).content not in (None, name) or bool(writer.held_kinds(self.subject))
+    def conflicts(self, writer: UnitWriter, mail: OpenedUnit) -> bool:
+        return self.stored(writer).content not in (None, mail.signed.name) or bool(writer.held_kinds(self.subject))
 
     def decide(self, writer: UnitWriter) -> Decision:
         # A copy must not bring back what was erased.
@@ -155,18 +155,13 @@ class _RevisionHandler(StoredHandler[Revision]):
             "creator": unit.creator and (unit.creator.address or cid(unit.creator.principal or b"")),
         }
 
-    def conflicts(self, writer: UnitWriter, name: bytes) -> bool:
+    def conflicts(self, writer: UnitWriter, mail: OpenedUnit) -> bool:
         content, _, is_record = self.stored(writer)
         if (content is not None and not is_record) or "message" in writer.held_kinds(self.subject):
             return True
         # A version stands for its words, or a reference to it would mean nothing.
-        sql = (
-            "SELECT data FROM records JOIN corrections USING (num) JOIN signed USING (num, seq) "
-            "JOIN contents ON digest = unit WHERE id = ? AND version = ? AND has_content LIMIT 1"
-        )
-        earlier = writer.db.execute(sql, (self.subject, self.unit.standing.version)).get
-        said = {"title", "body", "facets", "lifecycle", "type", "record_kind"}
-        return bool(earlier) and Revision.decode(earlier).model_dump(include=said) != self.unit.model_dump(include=said)
+        signed, history = mail.signed.encode(), mail.provenance.history
+        return is_record and two_texts.expose(writer.db, writer.member.principal, self.unit, signed, history)
 
     def decide(self, writer: UnitWriter) -> Decision:
         if self.stored(writer).is_erased or (decision := writer.by_rules(Facts.of(self.unit))).action == "refuse":

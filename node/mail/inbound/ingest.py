@@ -11,11 +11,13 @@ from typing import Any
 from federation import clock
 from federation.core import limits
 from federation.core.errors import Code
-from federation.core.units import Admission, Outcome, Resend
+from federation.core.parts import Standing
+from federation.core.units import Admission, Correction, Outcome, Resend, Revision
 from federation.service.transactions import Connection
 from node.access import members
 from node.access.contacts import RuleAction, Sender
 from node.access.members import Member
+from node.mail import peers
 from node.mail.inbound import handlers, hold
 from node.mail.inbound.handlers import PassingHandler, StoredHandler
 from node.mail.inbound.hold import Held, OpenedUnit
@@ -23,7 +25,7 @@ from node.mail.inbound.rule_files import Decision
 from node.mail.inbound.unit_writer import UnitWriter
 from node.mail.mail_events import MessageSuspected
 from node.mail.outbound import dispositions, outbox
-from node.mail.standing import asking
+from node.mail.standing import asking, disputes
 from node.store.events import Origin
 
 # By then the sender has given the message up, even if it offered it again, and its envelopes have expired.
@@ -46,7 +48,7 @@ class Intake(UnitWriter):
             self._outcomes += filter(None, [handler.act(self, mail)])
         elif earlier := self.admission(name) or (self.has_held and hold.has(self.db, member, name) and "held"):
             self._outcomes.append(Outcome.model_validate({"unit": name, "admission": earlier}))
-        elif handler.conflicts(self, name):
+        elif handler.conflicts(self, mail):
             self.turn_away(name, Code.UNIT_CONFLICT)
         elif (decision := handler.decide(self)).action != "hold":
             self._conclude(handler, mail, decision)
@@ -64,7 +66,7 @@ class Intake(UnitWriter):
         if (decision := by_hand or handler.decide(self)).action == "hold":
             return
         hold.remove(self.db, held)
-        if handler.conflicts(self, held.unit):  # another member has since admitted other words under its id
+        if handler.conflicts(self, mail):  # another member has since admitted other words under its id
             self.turn_away(held.unit, Code.UNIT_CONFLICT)
             return
         if held.suspect and held.kind not in hold.JUDGED:
@@ -75,6 +77,11 @@ class Intake(UnitWriter):
         is_marked = self.db.execute("SELECT 1 FROM suspects JOIN records USING (num) WHERE id = ?", (held.id,)).get
         if held.suspect and decision.action == "accept" and not is_marked:
             MessageSuspected(cause=self.origin, record=held.id, entry=held.suspect).write(self.db)
+        if held.suspect and isinstance(mail.unit, Revision):
+            # It can rank above the last reset only if it was signed under a recovery that has since lost.
+            author, rank = self.sender.principal, mail.unit.rank(held.unit)
+            if (thefts := peers.thefts(self.db, self.member.principal, author)) and rank >= thefts[-1].floor:
+                disputes.overrule(self.db, self.origin, author, rank, held.id)
 
     def turn_away(self, unit: bytes, code: str) -> None:
         """Refuse a unit for a fault in it. The fault will be found again, so nothing need be kept."""
@@ -103,17 +110,25 @@ class Intake(UnitWriter):
         name, member, id_ = mail.signed.name, self.member.principal, handler.subject
         if decision.action == "accept" and not (handler.has_reason and handler.stored(self).is_erased):
             fields = self.received(mail, id_) | handler.stated(name) | {"arrived": arrived}
+            if isinstance(mail.unit, Revision | Correction):
+                fields["takes_back"] = self.takes_back(mail.unit.standing, mail)
             handler.event(self, fields, decision).write(self.db, handler.said)
         values = (member, name, self.sender.principal, admission, self.origin.time)
         self.db.execute("INSERT INTO admissions VALUES (?, ?, ?, ?, ?)", values)
         self._note(mail, admission)
-        if decision.action == "accept" and mail.unit.kind in ("record", "correction"):
-            asking.note_answer(self.db, member, id_, self.origin.time)
+        if decision.action == "accept" and isinstance(mail.unit, Revision | Correction):
+            self._note_standing(id_, mail.unit.standing)
         elif mail.unit.kind == "correction":
             asking.note_refusal(self.db, member, id_, self.origin.time)
         if self.has_held and mail.unit.kind in hold.JUDGED:
             for held in hold.waiting_on(self.db, member, self.sender.principal, id_, name):
                 self.release(held)
+
+    def _note_standing(self, id_: bytes, standing: Standing) -> None:
+        """Note the author's word. If it is a reinstatement that has not had its effect, a question tells them so."""
+        asking.note_answer(self.db, self.member.principal, id_, self.origin.time)
+        if standing.reinstated and (record := self.theirs(id_)) and record.state != standing.state:
+            asking.ask_soon(self.db, self.member.principal, id_)
 
     def _note(self, mail: OpenedUnit, admission: Admission) -> None:
         self._outcomes.append(Outcome(unit=mail.signed.name, admission=admission))

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from federation.core.parts import Reference
+from federation.core.parts import Reference, Standing
+from federation.core.thefts import taken_back
 from federation.core.units import Admission
 from federation.service.transactions import Connection
 from node.access import contacts, members
@@ -17,8 +18,10 @@ from node.mail import expectations
 from node.mail.inbound import hold, rule_files
 from node.mail.inbound.hold import OpenedUnit
 from node.mail.inbound.rule_files import Decision, Facts, SenderRules
+from node.mail.mail_events import TakenBack
 from node.mail.outbound import last_sent
 from node.mail.outbound.outbox import Route
+from node.records import timeline
 from node.records.reader import Reader, reader_for
 from node.records.record import Record, Reliance
 from node.store import contents
@@ -115,6 +118,13 @@ class UnitWriter:
             "readers": readers + [judge for each in asked for judge in expectations.judges(self.db, each)],
             "relies_on": list(map(self._reliance, relies_on)),
         }
+
+    def takes_back(self, standing: Standing, mail: OpenedUnit) -> TakenBack | None:
+        """Say what a statement takes back, by the history under which it was verified."""
+        if not standing.reinstated or not (theft := taken_back(mail.provenance.thefts, standing.reinstated)):
+            return None
+        start = timeline.seq_at(self.db, theft.since - 1) + 1
+        return TakenBack(position=theft.position, floor=theft.floor, start=start)
 
     def _reliance(self, reference: Reference) -> Reliance:
         """Count a reliance only if it is on something that the sender was given from here. Others are only claims."""

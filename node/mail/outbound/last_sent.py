@@ -15,6 +15,12 @@ from node.mail.outbound import outbox
 from node.mail.outbound.outbox import REACHED, Route
 from node.records.record import Record
 
+# While a record's state is disputed, it is stated as before the reset, so that it can still be taken back.
+_EPOCH = """
+    SELECT recoveries, position FROM disputes WHERE num = ?2 AND member = ?1 AND holder IS NULL AND ended IS NULL
+    UNION ALL SELECT recoveries, position FROM member_states WHERE member = ?1 LIMIT 1
+"""
+
 
 @dataclass(frozen=True)
 class LastSent:
@@ -69,7 +75,7 @@ class Reached:
         """Make the fields of any statement. Its counter follows the clock, so it counts no other recipients."""
         sql = "SELECT max(counter) FROM deliveries WHERE num = ? AND author = ? AND kind != 'message'"
         counter = max((db.execute(sql, (self.num, self.route.author)).get or 0) + 1, int(clock.exact() * 1000))
-        epoch = db.execute("SELECT recoveries, position FROM member_states WHERE member = ?", self.route[:1]).get
+        epoch = db.execute(_EPOCH, (self.route.author, self.num)).get
         who = {"author": self.route.author, "audience": [self.party]}
         return {**who, "salt": os.urandom(16), "time": now, "order": [*epoch, counter]}
 

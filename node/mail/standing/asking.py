@@ -80,25 +80,32 @@ def ask_afresh(db: Connection, member: bytes, author: bytes | None = None) -> No
     db.execute(_TO_ITS_RECIPIENTS.format(due=0, where=f"actor = :member AND {by} AND ({matters})"), values)
 
 
+def prove_since(db: Connection, member: bytes, author: bytes, since: int) -> None:
+    """Have proof go with the next questions about what came after the backup that the author has restored."""
+    came_since = "(SELECT arrived FROM records WHERE num = inquiries.num) >= :since"
+    sql = f"UPDATE inquiries SET prove = 1 WHERE {_OF_AUTHOR} AND {came_since}"
+    db.execute(sql, {"member": member, "author": author, "since": since})
+
+
 def forget_confirmations(db: Connection, member: bytes, author: bytes, since: int) -> None:
     """Drop the confirmations that a thief may have signed."""
     sql = f"UPDATE inquiries SET confirmed = NULL, provenance = NULL, confirmation = NULL WHERE {_OF_AUTHOR}"
     db.execute(f"{sql} AND confirmed >= :since", {"member": member, "author": author, "since": since})
 
 
-def ask(db: Connection, member: bytes, author: Sender, now: int) -> None:
-    """Queue the questions for one author that are due, or as many as one transaction should hold."""
+def ask(db: Connection, member: bytes, author: Sender, now: int) -> bool:
+    """Queue the questions for one author that are due, up to a limit. False if there are none, or none can be put."""
     values = {"member": member, "author": author.principal, "now": now, "most": _AT_ONCE}
-    sql = f"SELECT num, wanted, unanswered, disclaimed FROM inquiries WHERE {_OF_AUTHOR} AND due <= :now LIMIT :most"
+    sql = f"SELECT num, wanted, unanswered, prove FROM inquiries WHERE {_OF_AUTHOR} AND due <= :now LIMIT :most"
     if not (due := db.rows(sql, values)):
-        return
+        return False
     if member_states.of(db, member).state != "active":
         put_off(db, member, author.principal, now, ASK_EVERY)
-        return
+        return False
     is_blocked = SenderRules(db, member, author, rule_file(db, member)).is_blocked
     can_ask = not is_blocked and "inquiry" not in peers.lacks(db, member, author.principal)
     reader, questions = reader_for(db, members.by_principal(db, member)).unrestricted(), []
-    for num, is_wanted, unanswered, is_disclaimed in due:
+    for num, is_wanted, unanswered, needs_proof in due:
         record, wait = reader.by_num(num), None
         is_open = can_ask and (is_wanted or 0 < unanswered < _TRIES_WITHOUT_RELIANCE)
         if record and not record.is_gone and (is_open or _matters(db, record)):
@@ -106,7 +113,7 @@ def ask(db: Connection, member: bytes, author: Sender, now: int) -> None:
         if record and wait and can_ask:
             word, state = last_word.of(reader, record, member), max(record.said_state, bool(record.superseded_by))
             question = Question(record=record.id, statement=word.name, state=STATES[state])
-            if is_disclaimed and len(proof := word.signed(db)) <= _PROOF_BYTES:
+            if needs_proof and len(proof := word.signed(db)) <= _PROOF_BYTES:
                 _send(db, member, author, now, [question], proof)
             else:
                 questions.append(question)
@@ -114,6 +121,7 @@ def ask(db: Connection, member: bytes, author: Sender, now: int) -> None:
         db.execute(sql, (now, wait, min(unanswered + can_ask, _TRIES_WITHOUT_RELIANCE) if wait else 0, num, member))
     for start in range(0, len(questions), limits.QUESTIONS):
         _send(db, member, author, now, questions[start : start + limits.QUESTIONS])
+    return can_ask
 
 
 def put_off(db: Connection, member: bytes, author: bytes, now: int, seconds: int) -> None:
@@ -133,7 +141,7 @@ def ask_for_the_refused(db: Connection, member: bytes) -> None:
 
 def note_answer(db: Connection, member: bytes, record: bytes, now: int) -> None:
     """Note that the author has said where the record stands. A question that is `wanted` still goes."""
-    answered = "unanswered = 0, disclaimed = 0, refused = 0, due = iif(wanted OR due IS NULL, due, ?)"
+    answered = "unanswered = 0, disclaimed = 0, prove = 0, refused = 0, due = iif(wanted OR due IS NULL, due, ?)"
     db.execute(f"UPDATE inquiries SET {answered} WHERE {_OF_RECORD}", (now + ASK_EVERY, member, record))
 
 
@@ -151,9 +159,9 @@ def take_confirmation(reader: Reader, record: Record, unit: Confirmation, mail: 
 
 
 def take_disclaimer(db: Connection, member: bytes, author: Sender, unit: Disclaimer, now: int) -> None:
-    """Ask again at once, with proof. If the author disclaims that too, the proof goes with each later question."""
-    is_awaited = "+author = ? AND unanswered AND NOT disclaimed"
-    sql = f"UPDATE inquiries SET disclaimed = 1, due = 0, wanted = 1 WHERE {is_awaited} AND {_OF_RECORD}"
+    """Ask again at once, with proof, unless that has gone. It goes with each later question until they know it."""
+    again = "due = iif(prove, due, 0), wanted = wanted OR NOT prove"
+    sql = f"UPDATE inquiries SET disclaimed = 1, prove = 1, {again} WHERE +author = ? AND unanswered AND {_OF_RECORD}"
     db.executemany(sql, [(author.principal, member, id_) for id_ in unit.records])
     ask(db, member, author, now)
 

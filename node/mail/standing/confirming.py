@@ -8,7 +8,7 @@ from federation.core import cose
 from federation.core.errors import TidingsError
 from federation.core.history import TrustedHistory
 from federation.core.ids import cid
-from federation.core.thefts import may_be_stolen
+from federation.core.thefts import is_lost_by_restore, thefts_in
 from federation.core.units import (
     Confirmation,
     Correction,
@@ -28,7 +28,9 @@ from node.mail.mail_events import Shared
 from node.mail.outbound import last_sent, outbox
 from node.mail.outbound.last_sent import Reached
 from node.mail.sharing import Sharer
+from node.mail.standing import disputes
 from node.records.record import Record
+from node.reliance import reinstatements
 from node.store import contents
 
 
@@ -40,13 +42,25 @@ def answer(writer: UnitWriter, inquiry: Inquiry) -> None:
     for question in {each.record: each for each in inquiry.questions}.values():
         if (found := _sent(writer, question)) is None:
             unknown.append(question.record)
-        elif updates.bring_in_step(db, *found, question):
+            continue
+        record, reached = found
+        is_in_step = updates.bring_in_step(db, record, reached, question)
+        # A question may have crossed the reinstatement that answers it.
+        if question.state != "current" and (is_in_step or not _is_reinstated(writer, record)):
+            disputes.note_belief(db, writer.origin, record, reached.address, question.state)
+        if is_in_step:
             unit = Confirmation(
                 **outbox.opening(member, asker, now), record=question.record, statement=question.statement
             )
             outbox.enqueue_unit(db, asker, unit)
     if unknown:
         outbox.enqueue_unit(db, asker, Disclaimer(**outbox.opening(member, asker, now), records=unknown))
+
+
+def _is_reinstated(writer: UnitWriter, record: Record) -> bool:
+    """Say whether the member has reinstated the record since their last theft."""
+    floor = reinstatements.latest(writer.db, record.num, writer.member.principal).floor
+    return bool(floor and writer.own_history and thefts_in(writer.own_history())[-1].floor == floor)
 
 
 def _own(writer: UnitWriter, id_: bytes) -> Record | None:
@@ -78,17 +92,17 @@ def _remember(writer: UnitWriter, proof: bytes, history: TrustedHistory) -> None
     if _sent(writer, Question(record=id_, statement=id_)):
         return
     record, who = _own(writer, id_), asker.address or cid(asker.principal)
-    if record is None or record.id != id_ or record.type == "Message" or isinstance(unit, Message):
-        what = f"{who} holds mail from you that this home has lost, such as {cid(id_)}, so you cannot correct it."
-        advice = "They are shown that. If it matters, ask them what it says, and send what holds now."
-    elif may_be_stolen(history, signed.kid):
-        what = f"{who} holds {cid(id_)} under keys that were stolen, and this home does not know of sharing it."
-        advice = "They get no corrections. If they should, `tidings share` it with them."
+    if not is_lost_by_restore(history, signed.kid):
+        remedy = "They get no corrections unless you `share` it." if record else "Tell them whether to trust it."
+        problem = f"that this home knows nothing of sending, such as {cid(id_)}. A thief may have. {remedy}"
+    elif record is None or record.id != id_ or record.type == "Message" or isinstance(unit, Message):
+        remedy = "They are shown that. If it matters, ask them what it says, and send what holds now."
+        problem = f"that a restore has lost here, such as {cid(id_)}, so you cannot correct it. {remedy}"
     else:
         _adopt(writer, record, unit, signed.payload)
         return
-    error = TidingsError(NodeCode.RECORD_LOST, f"{what} {advice}")
-    subject = f"{cid(writer.member.principal)} {who} {cid(id_) if record else ''}"
+    error = TidingsError(NodeCode.RECORD_LOST, f"{who} holds mail under your signature {problem}")
+    subject = f"{cid(writer.member.principal)} {who} {history.current.position} {cid(id_) if record else ''}"
     alarms.sound(writer.db, error, subject, member=writer.member.principal, own=False)
 
 

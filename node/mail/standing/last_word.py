@@ -1,13 +1,20 @@
 """An author's last word on a foreign record, and how old it is."""
 
 from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field
 
 from federation import clock
 from federation.core import cbor, cose, limits
 from federation.service.transactions import Connection
+from node.fields import Moment, Output
+from node.mail import peers
 from node.mail.mail_events import Received
+from node.records import lines
 from node.records.reader import Reader
 from node.records.record import Record
+from node.reliance.reinstatements import COUNTS
 from node.store import contents, events
 
 SILENCE = 7 * limits.DAY
@@ -32,13 +39,13 @@ class LastWord:
         return min(int(cbor.decode(payload)["time"]), arrived) if payload else None
 
 
-@dataclass(frozen=True)
-class Currency:
-    """How recent the author's word is. A record of this workspace has the defaults."""
+class Currency(Output):
+    """How recent its author's word on a record is, and whether that is in doubt."""
 
-    confirmed: int | None = None
-    silent: bool = False
-    lost_by_author: bool = False
+    confirmed: Moment | None = Field(description="When its author last said where it stands, if it is from outside.")
+    silent: bool = Field(description="It is relied on or was asked about, and that word is over seven days old.")
+    lost_by_author: bool = Field(description="Its author knows of no such record, and so can never correct it.")
+    state_disputed: bool = Field(description="It may be a thief who superseded or retracted it.")
 
 
 def of(reader: Reader, record: Record, member: bytes) -> LastWord:
@@ -54,24 +61,41 @@ def of(reader: Reader, record: Record, member: bytes) -> LastWord:
 
 
 def told(reader: Reader, record: Record) -> list[bytes]:
-    """List the members whose word on it counts for the caller: the caller's own, or else all who were sent it."""
-    me, recipients = reader.access.caller.member.principal, reader.recipients(record) if record.external else []
+    """List the members through whom the caller knows a foreign record: their own, or else all whose lines they see."""
+    sql = "SELECT DISTINCT actor FROM changes WHERE num = :num AND action = 'received' AND seq <= :at AND "
+    found = reader.query(sql + lines.reached(":num", "changes.seq"), num=record.num) if record.external else []
+    me, recipients = reader.access.caller.member.principal, [member for (member,) in found]
     return [me] if me in recipients else recipients
 
 
-def currency(reader: Reader, record: Record) -> Currency:
-    """Say when the author last confirmed the record. A read of an earlier moment has only the statements of then."""
-    if not (recipients := told(reader, record)):
-        return Currency()
+def currency(reader: Reader, record: Record) -> dict[str, Any]:
+    """Return the fields of `Currency`. A read of an earlier moment has only the statements of then."""
     db, times, is_asked, is_lost = reader.db, [], False, False
-    for member in recipients:
+    for member in (recipients := told(reader, record)):
         times.append(of(reader, record, member).time(db))
-        sql = "SELECT confirmed, due NOT NULL, disclaimed FROM inquiries WHERE num = ? AND member = ?"
-        for confirmed, is_due, is_disclaimed in (
-            db.rows(sql, (record.num, member)) if reader.at == events.head(db) else ()
-        ):
+        sql = "SELECT confirmed, due NOT NULL, disclaimed FROM inquiries WHERE num = ? AND member = ? AND ?"
+        for confirmed, is_due, is_disclaimed in db.rows(sql, (record.num, member, reader.at == events.head(db))):
             times.append(confirmed)
             is_asked, is_lost = is_asked or is_due, is_lost or is_disclaimed
     confirmed = max(filter(None, times), default=None)
-    is_silent = is_asked and record.state != "retracted" and clock.now() - (confirmed or 0) > SILENCE
-    return Currency(confirmed, bool(is_silent), bool(is_lost))
+    return {
+        "confirmed": confirmed,
+        "silent": bool(is_asked) and record.state != "retracted" and clock.now() - (confirmed or 0) > SILENCE,
+        "lost_by_author": bool(is_lost),
+        "state_disputed": record.state != "current" and _is_disputed(reader, record, recipients),
+    }
+
+
+def _is_disputed(reader: Reader, record: Record, recipients: list[bytes]) -> bool:
+    """Say whether the record would be in a better state, but for what a thief may have said."""
+    if not record.external:
+        is_open = "holder IS NULL AND seq <= :at AND (ended IS NULL OR ended > :at)"
+        return bool(reader.query(f"SELECT 1 FROM disputes WHERE num = :num AND {is_open}", num=record.num))
+    thefts = [each for member in recipients for each in peers.thefts(reader.db, member, record.author)]
+    if not thefts or record.is_gone:
+        return False
+    sql = "SELECT state, rank, time FROM corrections JOIN changes USING (num, seq) WHERE num = :num AND seq <= :at"
+    if not (said := reader.query(f"{sql} AND state AND {COUNTS}", num=record.num)):
+        return all(each and each.suspect for each in map(reader.by_id, record.superseded_by))
+    lasting = (state for state, rank, arrived in said if not any(each.covers(rank, arrived) for each in thefts))
+    return max(lasting, default=0) < record.said_state

@@ -5,6 +5,7 @@ CREATE TABLE inquiries (
     author BLOB NOT NULL,
     due REAL,                               -- when to ask next; null once there is no reason to
     wanted INTEGER NOT NULL DEFAULT 0,      -- ask then even if nothing relies on it
+    prove INTEGER NOT NULL DEFAULT 0,       -- send proof with it, since the author may have forgotten
     unanswered INTEGER NOT NULL DEFAULT 0,  -- how many questions have gone since the author's last word
     disclaimed INTEGER NOT NULL DEFAULT 0,  -- that word was that they know of no such record
     refused INTEGER NOT NULL DEFAULT 0,     -- the member's rules turned the author's last correction away

@@ -17,6 +17,7 @@ CREATE TABLE inquiries (
     author BLOB NOT NULL,
     due REAL,                               -- when to ask next; null once there is no reason to
     wanted INTEGER NOT NULL DEFAULT 0,      -- ask then even if nothing relies on it
+    prove INTEGER NOT NULL DEFAULT 0,       -- send proof with it, since the author may have forgotten
     unanswered INTEGER NOT NULL DEFAULT 0,  -- how many questions have gone since the author's last word
     disclaimed INTEGER NOT NULL DEFAULT 0,  -- that word was that they know of no such record
     refused INTEGER NOT NULL DEFAULT 0,     -- the member's rules turned the author's last correction away
@@ -39,3 +40,32 @@ WHERE r.external AND action = 'received' AND (
     OR r.num IN (SELECT source FROM claimed_links JOIN records AS asked ON asked.id = target
         WHERE relation = 'reply_to' AND NOT asked.external AND asked.expect IN ('ack', 'reply'))
 );
+
+CREATE INDEX risks_at_origin ON risks (cause) WHERE via = 0 OR fault NOT NULL;
+
+CREATE TABLE reinstatements (
+    num INTEGER NOT NULL,
+    seq INTEGER NOT NULL,
+    member BLOB NOT NULL,       -- who made it, or was told of it
+    position INTEGER NOT NULL,  -- of the entry that reported the theft
+    floor BLOB NOT NULL,        -- it takes back the statements that rank below this,
+    start INTEGER NOT NULL,     -- and came with this event or later
+    ended INTEGER,
+    PRIMARY KEY (num, seq)
+) STRICT, WITHOUT ROWID;
+
+-- A record of this workspace whose supersession or retraction may be a thief's, until a person decides.
+CREATE TABLE disputes (
+    num INTEGER NOT NULL,
+    seq INTEGER NOT NULL,
+    member BLOB NOT NULL,
+    holder TEXT,             -- the reader who takes it to be in `state`; null if it is in that state here
+    state TEXT NOT NULL,
+    -- Of one from here: the first event since the theft, and the first two numbers of an order from before the reset.
+    start INTEGER,
+    recoveries INTEGER,
+    position INTEGER,
+    ended INTEGER,
+    PRIMARY KEY (num, seq)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX disputes_open ON disputes (member, seq) WHERE ended IS NULL;

@@ -1,0 +1,42 @@
+"""Compares the words in another holder's chain with those that are held here under the same versions."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from federation.core import cose
+from federation.core.units import Revision, decode_unit
+from node.chain import chain_file
+from node.fields import Id, Input, Page
+from node.mail.standing import two_texts
+from node.records.call_context import CallContext
+from node.records.items import Item
+
+
+class CrossCheck(Input):
+    file: Path = Field(description="A chain from someone else's `export --chain`.")
+
+
+class Compared(Item):
+    compared: Id = Field(description="A version that both hold.")
+    same: bool = Field(description="If not, its sender signed both texts, and an alarm has the proof.")
+
+
+def compare(context: CallContext, request: CrossCheck) -> Page[Compared]:
+    audit, found = chain_file.read(request.file), dict[tuple[bytes, bytes], bool]()
+    with context.changing():
+        reader = context.reader()
+        for theirs in (each for line in audit.lines for each in line.units):
+            unit = decode_unit(cose.parse("unit", theirs.signed).payload)
+            if isinstance(unit, Revision) and (record := reader.by_id(unit.id)) and record.external:
+                version = unit.standing.version
+                if record.status != "erased" and reader.revision(record, version):
+                    differs = two_texts.expose(reader.db, context.member.principal, unit, theirs.signed, theirs.history)
+                    found[record.id, version] = found.get((record.id, version), False) or differs
+        records = {id_: reader.by_id(id_) for id_, _ in found}
+    items = [
+        Compared.of(record, compared=version, same=not differs)
+        for (id_, version), differs in found.items()
+        if (record := records[id_])
+    ]
+    return Page(items=items)

@@ -1,0 +1,72 @@
+"""Disputes: the supersessions and retractions that may be a thief's. Only a person ends one.
+
+A thief who used this home has left them in its log. One who used a copy has left them only with the readers, who say so
+when they next ask.
+"""
+
+import json
+
+from federation.core.errors import TidingsError
+from federation.core.history import TrustedHistory
+from federation.core.ids import cid
+from federation.core.parts import STATES, State
+from federation.core.thefts import thefts_in
+from federation.service.transactions import Connection
+from node.attention import alarms
+from node.errors import NodeCode
+from node.mail.standing.dispute_events import StateDisputed, StatementsOverruled
+from node.records import timeline
+from node.records.reader import whole_reader
+from node.records.record import Record
+from node.store.events import Origin
+
+_SINCE_THE_THEFT = """
+    SELECT num FROM changes WHERE seq >= :start AND actor = :member AND action = 'deleted'
+    UNION SELECT records.num FROM changes CROSS JOIN claimed_links ON source = changes.num AND added = seq
+    CROSS JOIN records ON id = claimed_links.target
+    WHERE seq >= :start AND actor = :member AND claimed_links.relation = 'supersedes' AND removed IS NULL
+"""
+
+
+def open_after_theft(db: Connection, origin: Origin, history: TrustedHistory) -> None:
+    """Dispute what the member superseded or retracted here since a theft, if the last entry reports one."""
+    thefts = thefts_in(history)
+    if not thefts or thefts[-1].position != history.current.position:
+        return
+    start, before = timeline.seq_at(db, thefts[-1].since - 1) + 1, history.through(thefts[-1].position - 1).epoch
+    nums = [num for (num,) in db.rows(_SINCE_THE_THEFT, {"start": start, "member": origin.actor})]
+    among = "r.num IN (SELECT value FROM json_each(:nums)) AND NOT r.external AND v.status != 'erased' ORDER BY r.num"
+    for record in whole_reader(db).select(among, nums=json.dumps(nums)):
+        if record.state != "current" and not _is_open(db, record, origin.actor, None):
+            _open(db, StateDisputed(cause=origin, record=record.id, state=record.state, start=start, epoch=[*before]))
+
+
+def note_belief(db: Connection, origin: Origin, record: Record, holder: str, state: State) -> None:
+    """Dispute the state that a reader takes one of our own records to be in, if we have not put it there."""
+    is_further = STATES.index(state) > STATES.index(record.state)
+    if is_further and not record.external and not _is_open(db, record, origin.actor, holder):
+        _open(db, StateDisputed(cause=origin, record=record.id, state=state, holder=holder))
+
+
+def overrule(db: Connection, origin: Origin, author: bytes, floor: bytes, record: bytes | None = None) -> None:
+    """Rank below all others the statements that a member has had under a recovery that has lost."""
+    sql = (
+        "SELECT DISTINCT id FROM records CROSS JOIN corrections USING (num) CROSS JOIN signed USING (num, seq) "
+        f"WHERE external AND author = ?1 AND rank >= ?2 AND member = ?3 AND {'id = ?4' if record else '?4 IS NULL'}"
+    )
+    for (id_,) in db.rows(sql, (author, floor, origin.actor, record)):
+        StatementsOverruled(cause=origin, record=id_, floor=floor).write(db)
+
+
+def _is_open(db: Connection, record: Record, member: bytes, holder: str | None) -> bool:
+    sql = "SELECT 1 FROM disputes WHERE num = ? AND member = ? AND holder IS ? AND ended IS NULL"
+    return bool(db.execute(sql, (record.num, member, holder)).get)
+
+
+def _open(db: Connection, dispute: StateDisputed) -> None:
+    dispute.write(db)
+    error = TidingsError(
+        NodeCode.STATE_DISPUTED,
+        "Some of your records have been superseded or retracted, perhaps not by you. See `tidings disputes`.",
+    )
+    alarms.sound(db, error, cid(dispute.cause.actor), member=dispute.cause.actor, again=True)

@@ -1,0 +1,100 @@
+"""Listing a member's disputes, and deciding one: the record is put back, or its state is upheld."""
+
+from collections.abc import Sequence
+
+from pydantic import Field
+
+from federation.core.ids import cid
+from federation.core.parts import STATES, State
+from federation.core.thefts import Theft
+from node.attention import alarms
+from node.errors import NodeCode, invalid
+from node.fields import Page, Paging, Text
+from node.mail import tallies, updates
+from node.mail.standing.dispute_events import DisputeDecided
+from node.records.items import Item, OfRecord, Written
+from node.records.reader import Reader
+from node.records.record import Record
+from node.records.writer import Writer
+
+_OPEN = "FROM disputes WHERE member = :member AND ended IS NULL"
+
+
+class Reinstate(OfRecord):
+    if_version: Text | None = None
+
+
+class Uphold(OfRecord):
+    pass
+
+
+class Dispute(Item):
+    state: State = Field(description="What a thief may have made it.")
+    here: bool = Field(description="That was done in this workspace.")
+    holders: list[str] = Field(description="The readers who take it to be so, though it is not so here.")
+
+
+def page(reader: Reader, request: Paging) -> Page[Dispute]:
+    found = _all(reader, f"r.num < {request.before:d}")[: request.limit + 1]
+    return request.page(found, lambda pair: pair[0].num, lambda pair: pair[1])
+
+
+def reinstate(writer: Writer, request: Reinstate, thefts: Sequence[Theft]) -> Written:
+    record, dispute = _disputed(writer, request.id)
+    writer.require_version(record, request.if_version)
+    if not thefts:
+        raise invalid(
+            f"Your history has no theft, so it was you who said that it is {dispute.state}, before a restore or in "
+            "another copy of this home. That is final: delete or supersede it here too, and write a new one."
+        )
+    if record.is_gone and record.home and not any(each.id == record.home for each in writer.reader.folders()):
+        raise invalid(f"Its folder is deleted too. Reinstate that first: {cid(record.home)}.")
+    for each in (each for each in tallies.group(writer.reader, record) if each.num != record.num):
+        if _all(writer.reader, f"r.num = {each.num}"):  # a copy that was sent separately
+            _put_back(Writer(writer.reader, writer.origin), each, thefts[-1])
+    return _put_back(writer, record, thefts[-1])
+
+
+def uphold(writer: Writer, request: Uphold) -> Written:
+    record, dispute = _disputed(writer, request.id)
+    if dispute.holders:
+        raise invalid(f"It is not {dispute.state} here. To agree that it is, delete it or supersede it.")
+    updates.forget_what_was_said(writer.db, writer.origin.actor, record.num)
+    return _decide(writer, record, None)
+
+
+def _put_back(writer: Writer, record: Record, theft: Theft) -> Written:
+    if record.is_gone:
+        Writer(writer.reader, writer.origin).revise(record, "undeleted", status="live")
+    return _decide(writer, record, theft)
+
+
+def _decide(writer: Writer, record: Record, theft: Theft | None) -> Written:
+    position, floor = (theft.position, theft.floor) if theft else (None, b"")
+    seq = DisputeDecided(**writer.common(record.id), position=position, floor=floor).write(writer.db)
+    if not _all(writer.reader, "1"):
+        alarms.resolve(writer.db, writer.origin.actor, [NodeCode.STATE_DISPUTED])
+    return writer.result(record, seq)
+
+
+def _disputed(writer: Writer, id_: str) -> tuple[Record, Dispute]:
+    record = writer.reader.find(id_)
+    if found := _all(writer.reader, f"r.num = {record.num}"):
+        return found[0]
+    why = "Its words are destroyed" if record.status == "erased" else "It is not among those of `tidings disputes`"
+    raise invalid(f"{why}, so there is nothing to decide. Only what a thief may have done can be undone.")
+
+
+def _all(reader: Reader, where: str) -> list[tuple[Record, Dispute]]:
+    """List the caller's disputes, the newest record first. One ends by itself when both sides come to agree."""
+    member, found = reader.access.caller.member.principal, []
+    among = f"r.num IN (SELECT num {_OPEN}) AND v.status != 'erased' AND {where} ORDER BY r.num DESC"
+    for record in reader.select(among, member=member):
+        rows = reader.query(f"SELECT holder, state {_OPEN} AND num = :num ORDER BY seq", member=member, num=record.num)
+        ours = STATES.index(record.state)
+        holders = {holder: state for holder, state in rows if holder and STATES.index(state) > ours}
+        is_here = bool(ours) and any(holder is None for holder, _ in rows)
+        if holders or is_here:
+            state = max([record.state, *holders.values()], key=STATES.index)
+            found.append((record, Dispute.of(record, state=state, here=is_here, holders=list(holders))))
+    return found

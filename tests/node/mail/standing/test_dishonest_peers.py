@@ -1,0 +1,169 @@
+"""What a peer who has only the library can try, with versions, questions and reinstatements."""
+
+import os
+
+import pytest
+
+from federation import cid, clock
+from federation.core import cose
+from federation.core.commitments import Wording
+from federation.core.ids import digest
+from federation.core.keys import PrivateKey
+from federation.core.parts import Claim, Standing, cause
+from federation.core.units import Confirmation, Correction, Disclaimer, Evidence, Inquiry, Party, Question
+from tests.kit import refused
+from tests.node.identity.test_theft import principal_in
+from tests.node.mail.outsider import V1, V2, Outsider, raw
+from tests.world import next_second, run_json, settle
+
+
+async def revoke(eve, since):
+    account = eve.client.account
+    account.installation, me = PrivateKey.generate("installation"), account.principal
+    keys = {"replace": ("root", "signing", "encryption"), "installations": [account.installation.public]}
+    reset = me.propose(clock.now(), action="revoke", since=since, **keys)
+    await eve.client.resolver.directories.append(me.home, me.id, [reset.entry])
+    account.principal = me.after(reset, clock.now())
+    return account.principal.history.current.position
+
+
+async def answers_to(eve, *questions, proof=None):
+    inquiry = eve.unit(Inquiry, questions=list(questions), proof=proof)
+    await eve.client.submit(eve.client.seal([inquiry], eve.identity), eve.identity)
+    await eve.person.sync_in_thread()
+    return await eve.hear()
+
+
+def test_a_version_is_bound_only_for_those_who_hold_its_words(deal):
+    ref = deal.seller.show(deal.price)["ref"]
+    assert [each.call("ref_check", ref=ref)["bound"] for each in (deal.seller, deal.buyer, deal.other)] == [
+        True, True, False,
+    ]  # fmt: skip
+    deal.seller.call("edit", id=deal.price, title="Ten cents")
+    deal.buyer.call("share", ids=[deal.price], to=deal.other.address)
+    settle(deal.buyer, deal.seller, deal.other)
+    later = deal.buyer.call("ref_check", ref=deal.seller.show(deal.price)["ref"])
+    [passed_on] = deal.other.call("inbox")["items"]
+    assert (later["freshness"], later["bound"]) == ("current", False)
+    assert deal.other.call("ref_check", ref=deal.other.show(passed_on["id"])["ref"])["bound"]
+
+
+def test_the_same_words_never_have_the_same_version(ann):
+    first, second = (ann.show(ann.new(title="Yes"))["version"] for _ in range(2))
+    assert first != second
+
+
+async def test_other_words_under_a_committed_version_are_refused(eve):
+    salt, words = os.urandom(16), {"type": "Document", "record_kind": "note", "body": "", "facets": {}, "sources": []}
+    version = Wording(title="Twelve", lifecycle=None, **words).version(salt)
+    true, false = (eve.record(version, version_salt=salt, title=title) for title in ("Twelve", "Ninety"))
+    assert await eve.say(true, false) == [("ingested", None), ("refused", "version_mismatch")]
+
+
+async def test_two_texts_under_one_version_give_proof_once_their_holders_compare(trio, eve, tmp_path):
+    alice, bob, _ = trio
+    to_alice = Outsider(eve.client, alice, await eve.client.resolve(alice.address))
+    await eve.say(his := eve.record(title="Twelve"))
+    await to_alice.say(to_alice.record(record_salt=his.record_salt, title="Ninety"))
+    price = cid(his.id)
+    order, chain = bob.new(relies_on=[price]), tmp_path / "chain"
+    assert not bob.call("ref_check", ref=alice.show(price)["ref"])["bound"]
+
+    for holder, same in ((bob, True), (alice, False)):
+        chain.write_text(holder.call("export_chain", id=price)["text"], newline="\r\n")
+        assert [(each["id"], each["same"]) for each in bob.cli("ref", "compare", chain)["items"]] == [(price, same)]
+        assert bob.show(order)["risks"] == ([] if same else [{"path": [price], "cause": "two_texts"}])
+    await eve.say(eve.correction(his.id))
+    [alarm] = bob.call("alarms_list")["items"]
+    bob.call("alarms_save", id=alarm["id"], file=(proof := tmp_path / "proof"))
+    finding = run_json("alarms", "check", proof)
+    assert (finding["principal"], bob.show(price)["at_risk"]) == (cid(his.author), True)
+
+    proof.write_bytes(proof.read_bytes().replace(b"Ninety", b"Eighty"))
+    assert run_json("alarms", "check", proof, status=1)["error"]["code"] == "misconduct_unproven"
+    bob.call("erase", id=price, yes=True)
+    assert b"Ninety" not in (bob.home / "workspace.db").read_bytes()
+
+
+async def test_a_question_tells_her_nothing_of_what_she_was_not_sent(trio, eve):
+    alice, bob, _ = trio
+    hers, private, others = bob.new(), bob.new(), bob.new()
+    bob.call("share", ids=[others], to=alice.address)
+    bob.call("share", ids=[hers], to=eve.client.account.address)
+    await bob.sync_in_thread()
+    [shared] = await eve.hear()
+    ids = [raw(private), raw(others), V1]
+    questions = [Question(record=id_, statement=digest(shared.encode())) for id_ in (raw(hers), *ids)]
+    confirmation, disclaimer = await answers_to(eve, *questions)
+    assert (type(confirmation), confirmation.record, type(disclaimer), disclaimer.records) == (
+        Confirmation, raw(hers), Disclaimer, ids,
+    )  # fmt: skip
+
+
+async def test_a_proof_that_she_signs_with_a_stolen_key_makes_her_no_recipient(eve):
+    bob, me = eve.person, eve.client.account.principal.id
+    secret, stolen = bob.new(), principal_in(bob)
+    about = {"author": stolen.id, "audience": [Party(principal=me)], "salt": os.urandom(16), "time": clock.now()}
+    forged = Correction(**about, order=[0, 0, 0], record=raw(secret), standing=Standing(version=V1, basis=V1))
+    proof = cose.sign("unit", forged.encode(), stolen.key("signing"))
+    [answer] = await answers_to(eve, Question(record=raw(secret), statement=V1), proof=proof)
+    assert (type(answer), bob.show(secret)["to"], bob.alarms()) == (Disclaimer, [], {"record_lost"})
+
+
+async def test_she_cannot_confirm_for_the_future_or_for_a_statement_that_no_longer_stands(eve):
+    bob, price = eve.person, eve.record(time=1000)
+    await eve.say(price)
+    bob.new(relies_on=[cid(price.id)])
+    await eve.say(eve.unit(Confirmation, record=price.id, statement=V1))
+    assert (bob.show(cid(price.id))["confirmed"], bob.show(cid(price.id))["silent"]) == ("1970-01-01T00:16:40Z", True)
+    await eve.say(eve.unit(Confirmation, record=price.id, statement=digest(price.encode()), time=2**35))
+    assert bob.show(cid(price.id))["confirmed"][:4] == bob.call("history", id=cid(price.id))["items"][0]["at"][:4]
+
+
+async def test_a_reinstatement_takes_back_only_what_a_thief_may_have_said(eve):
+    bob, (early, stolen, late, unproven) = eve.person, (records := [eve.record() for _ in range(4)])
+    await eve.say(*records, eve.correction(early.id, state="retracted"))
+    since = next_second()
+    await eve.say(*(eve.correction(each.id, state="retracted") for each in (stolen, unproven)))
+    position = await revoke(eve, since)
+
+    def said(record, counter, **standing):
+        standing = Standing(version=V1, basis=V1, **standing)
+        return eve.unit(Correction, record=record.id, standing=standing, order=[0, position, counter])
+
+    await eve.say(
+        *(said(each, 2**50, reinstated=position) for each in (early, stolen, late)),
+        said(late, 1, state="retracted"),
+        said(unproven, 1, reinstated=position - 1),
+    )
+    assert [bob.standing(cid(each.id))[0] for each in records] == ["retracted", "current", "retracted", "retracted"]
+
+
+@pytest.mark.parametrize("seen_by", ["the reader", "the sender alone"])
+async def test_a_cause_that_she_names_further_down_is_not_spent(eve, seen_by):
+    bob, price, other, foretold = eve.person, eve.record(), eve.record(V2), cause(V1, "retracted", b"")
+    await eve.say(price, other)
+    order = bob.new(relies_on=[cid(price.id)])
+    payment = bob.new(relies_on=[order, cid(other.id)])
+    budget = bob.new(relies_on=[payment])
+    await eve.say(eve.correction(other.id, causes=[foretold], version=V2, basis=V2))
+    for each in (payment, budget):
+        bob.call("reaffirm", id=each, reason="She says that it holds.")
+    await eve.say(
+        eve.correction(price.id, **{"state": "retracted"} if seen_by == "the reader" else {"causes": [foretold]})
+    )
+    assert [bob.show(each)["at_risk"] for each in (order, payment, budget)] == [True] * 3
+
+
+async def test_she_cannot_change_the_words_under_a_verdict_by_calling_the_edit_minor(eve):
+    bob = eve.person
+    asked = bob.send(eve.client.account.address, expect="decision")
+    await bob.sync_in_thread()
+    ten = eve.record(title="10 EUR", links=[Claim(relation="derived_from", target=raw(asked))])
+    await eve.say(ten, eve.unit(Evidence, request=raw(asked), state="satisfied", reference=eve.reference(ten.id)))
+    seen = bob.status(asked)["evidence_version"]
+    bob.call("verdict", id=asked, verdict="verified", if_version=seen)
+    await eve.say(eve.record(record_salt=ten.record_salt, title="99 EUR", standing=Standing(version=V2, basis=V1)))
+    assert (bob.status(asked)["verdict"], bob.status(asked)["evidence_version"]) == ("unverified", cid(V2))
+    with refused("version_conflict"):
+        bob.call("verdict", id=asked, verdict="verified", if_version=seen)
