@@ -45,6 +45,7 @@ class NodeCode(StrEnum):
     CHANGE_UNFINISHED = auto()
     EJECTED = auto()
     FENCED = auto()
+    HOME_BEHIND = auto()
 
     FOREIGN_ENTRY = auto()
     NAME_LOST = auto()

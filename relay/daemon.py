@@ -31,6 +31,7 @@ from federation.core.requests import (
     Status,
     Submit,
 )
+from federation.core.turns import turn_of
 from federation.service import observing, rates
 from federation.service.crowd import Turns
 from federation.service.database import Database
@@ -38,7 +39,7 @@ from federation.service.rates import Rate
 from federation.service.running import wait_for
 from federation.service.serving import CLIENT, Endpoint, for_outsiders, operation
 from federation.service.sql import Sql, Store
-from relay import mailboxes, quotas
+from relay import beacons, mailboxes, quotas
 from relay.admission import SenderCheck
 from relay.blocks import Blocks
 from relay.quotas import Ledger, Way
@@ -113,8 +114,13 @@ class Relay:
         finally:
             if not accepting.done():
                 await asyncio.wait([accepting])
+        of_mail = (
+            outcome
+            for each, outcome in zip(parsed, outcomes, strict=True)
+            if isinstance(each, TidingsError) or not turn_of(each)
+        )
         for code, count in Counter(
-            each.code if isinstance(each, TidingsError) else "queued" for each in outcomes
+            each.code if isinstance(each, TidingsError) else "queued" for each in of_mail
         ).items():
             observing.ENVELOPES.labels(code).inc(count)
         return self._results(outcomes)
@@ -124,17 +130,21 @@ class Relay:
         request, seconds = Collect.decode(proof.fields.arguments), self._settings.lease_seconds
         deadline = clock.elapsed() + request.wait
 
-        def take(db: Sql) -> mailboxes.Lease:
-            return mailboxes.lease(db, proof, request, self._database.now(), seconds)
+        def take(db: Sql) -> tuple[mailboxes.Lease, bytes | None]:
+            if request.has_missed(turn := beacons.latest(db, proof.fields.principal)):
+                return mailboxes.Lease([], None, empty=False), turn  # it may be a copy that is now behind
+            return mailboxes.lease(db, proof, request, self._database.now(), seconds), turn
 
         with self._waiting(proof.fields.principal) as arrived:
-            lease = await self._write_once(proof, take)
-            while not lease.envelopes and not self._draining and (left := deadline - clock.elapsed()) > 0:
+            lease, turn = await self._write_once(proof, take)
+            while not lease.envelopes and not request.has_missed(turn) and not self._draining:
+                if (left := deadline - clock.elapsed()) <= 0:
+                    break
                 lapse = left if lease.next_lapse is None else lease.next_lapse
                 await wait_for(arrived, min(left, lapse))
                 proof = await self._gate.still_holds(proof)
-                lease = await self._database.write(take)
-        return Collected(envelopes=lease.envelopes, lease=seconds, empty=lease.empty)
+                lease, turn = await self._database.write(take)
+        return Collected(envelopes=lease.envelopes, lease=seconds, empty=lease.empty, turn=turn)
 
     async def acknowledge(self, body: bytes) -> Results:
         proof = await self._gate.prove(body, "acknowledge")
@@ -219,14 +229,23 @@ class Relay:
         for recipient in recipients:
             self._wake(recipient)
         try:
-            return await self._database.write(
-                lambda db: mailboxes.enqueue(db, self._ledger(db), self._domain, admitted, int(self._database.now())),
-                news=recipients,
-            )
+            return await self._database.write(lambda db: self._store(db, admitted), news=recipients)
         except TidingsError as error:
             if error.code == Code.STORAGE_FAILED:
                 self._log_failure(error)
             return [error] * len(admitted)
+
+    def _store(self, db: Sql, admitted: list[TrustedEnvelope]) -> list[Outcome]:
+        """Queue the mail, and give each beacon its turn. The outcomes are in the envelopes' order."""
+        now, rate = self._database.now(), self._settings.proofs_per_second
+
+        def take_turn(beacon: Envelope) -> Receipt:
+            return mailboxes.first_receipt(self._domain, beacon, beacons.take(db, beacon, rate, now))
+
+        turns = [attempt(take_turn, each.envelope) if turn_of(each.envelope) else None for each in admitted]
+        mail = [each for each, turn in zip(admitted, turns, strict=True) if turn is None]
+        queued = iter(mailboxes.enqueue(db, self._ledger(db), self._domain, mail, int(now)))
+        return [next(queued) if turn is None else turn for turn in turns]
 
     def _ledger(self, db: Sql) -> Ledger:
         return Ledger(db, self._settings, self._database.now())

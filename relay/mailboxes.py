@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from federation.core import limits
-from federation.core.envelope import Header, TrustedEnvelope
+from federation.core.envelope import Envelope, Header, TrustedEnvelope
 from federation.core.errors import Code, TidingsError
 from federation.core.proofs import TrustedProof
 from federation.core.receipts import TRANSITIONS, Receipt, State
@@ -25,7 +25,9 @@ from federation.service.sql import Schema, Sql, marks, rows
 from federation.service.sqlite import PINS
 from relay.quotas import Ledger, Way, give_back
 
-SCHEMA = Schema("relay's database", b"TdRe", (Path(__file__).parent / "tables.sql", PINS, rates.TABLES))
+_HERE = Path(__file__).parent
+_MIGRATIONS = (_HERE / "migrations/0002_turns.sql",)
+SCHEMA = Schema("relay's database", b"TdRe", (_HERE / "tables.sql", PINS, rates.TABLES), _MIGRATIONS)
 
 KEPT_AFTER_EXPIRY = 7 * limits.DAY
 _SWEEP_ROWS = 1000
@@ -90,16 +92,7 @@ def enqueue(
         except TidingsError as error:
             outcomes.append(error)
         else:
-            outcomes.append(
-                Receipt(
-                    relay=relay,
-                    envelope=name,
-                    sender=header.sender,
-                    recipient=header.recipient,
-                    state="queued",
-                    time=queued,
-                )
-            )
+            outcomes.append(first_receipt(relay, envelope, queued))
     if new:
         db.executemany(
             "INSERT INTO envelopes (name, sender, home, recipient, id, bytes, expires, state, queued, changed) "
@@ -110,6 +103,11 @@ def enqueue(
         db.executemany(sql, [(each.name, each.data) for each, _ in new])
         ledger.save()
     return outcomes
+
+
+def first_receipt(relay: str, envelope: Envelope, time: int) -> Receipt:
+    sender, recipient = envelope.header.sender, envelope.header.recipient
+    return Receipt(relay=relay, envelope=envelope.name, sender=sender, recipient=recipient, state="queued", time=time)
 
 
 def spend(db: Sql, proof: TrustedProof) -> None:

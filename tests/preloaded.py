@@ -8,7 +8,9 @@ import rich.console
 import rich.table
 from pydantic import BaseModel
 
-__all__ = ["rich"]
+from tests import thieves
+
+__all__ = ["rich", "thieves"]
 
 for package in ("federation", "directory", "relay", "node", "tidings"):
     for module in pkgutil.walk_packages(import_module(package).__path__, f"{package}."):

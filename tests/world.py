@@ -22,7 +22,7 @@ import apsw
 from federation import Account, Client
 from federation.service.sql import once, rows
 from node import Workspace
-from tests import processes
+from tests import processes, thieves
 from tidings.domain.domain_file import DomainConfig
 from tidings.domain.folder import DomainFolder
 
@@ -264,7 +264,12 @@ class Person:
         return run_json(*arguments, "--home", self.home, env={"TIDINGS_PASSPHRASE": PASSPHRASE, **(env or {})}, **how)
 
     def copy(self):
-        """The whole home, as a thief would take it."""
+        """The whole home, as a thief would take it. A thief's program takes no turns, and so never stops itself."""
+        thieves.steal((thief := self.twin()).home)
+        return thief
+
+    def twin(self):
+        """The whole home, as its owner might copy it."""
         self.workspace.close()
         other = self.world.home()
         shutil.copytree(self.home, other.home, ignore=shutil.ignore_patterns("run"))

@@ -100,7 +100,6 @@ class Code(StrEnum):
 
     PROOF_SCOPE = "proof_scope", 403, False
     PROOF_REPLAYED = "proof_replayed", 403, False
-    HOME_BEHIND = "home_behind", 409, False
     RECEIPT_MISMATCH = "receipt_mismatch", 400, False
     MAILBOX_UNKNOWN = "mailbox_unknown", 404, False
     LOOKUP_FAILED = "lookup_failed", 503, True

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from federation.core import limits
 from federation.core.errors import TidingsError
 from federation.core.log import Cosigned, Inclusion, Prefix
-from federation.core.wire import Count, Defaulted, Domain, ErrorCode, Hash, Name, Part, Time, Wire
+from federation.core.wire import Count, Defaulted, Domain, ErrorCode, Hash, Name, Part, Random, Time, Wire
 
 _DETAIL_CHARACTERS = 1000
 Entries = Annotated[list[bytes], Field(min_length=1)]
@@ -141,6 +141,12 @@ class Collect(Wire):
     """Also hand over what is leased to this same key."""
     skip: Annotated[list[Domain], Field(max_length=128)]
     """Sending domains whose mail the installation has no room for."""
+    turn: Random | None = None
+    """The id of the latest turn that the installation knows of. While the relay has another, it leases nothing."""
+
+    def has_missed(self, latest: bytes | None) -> bool:
+        """Say whether the relay's latest turn is news to an installation that follows turns."""
+        return None not in (self.turn, latest) and self.turn != latest
 
 
 class Leased(Part):
@@ -154,6 +160,8 @@ class Collected(Wire):
     lease: Count
     empty: Defaulted[bool] = False
     """Nothing at all waits in the mailbox: not leased to anyone, and not skipped."""
+    turn: Random | None = None
+    """The id of the latest turn that the principal has taken at this relay."""
 
 
 class Settlement(Part):

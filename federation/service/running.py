@@ -8,6 +8,7 @@ import signal
 from collections.abc import AsyncIterator, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
+from functools import cache
 from typing import Any, NamedTuple, Self, TypeVar
 from urllib.parse import urlsplit
 
@@ -62,8 +63,9 @@ def serve(main: Coroutine[Any, Any, None]) -> None:
 
     async def until_signalled() -> None:
         task = asyncio.create_task(main)
+        cancel_once = cache(task.cancel)  # `task.cancelling` would also count a timeout that is just ending
         for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
+            asyncio.get_running_loop().add_signal_handler(number, cancel_once)
         with suppress(asyncio.CancelledError):
             await task
 

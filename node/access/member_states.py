@@ -4,6 +4,7 @@
 |---|---|---|
 | active | it sends, collects and replaces keys | |
 | arriving | an adoption, restore or recovery has not been taken by the directory yet | that command again |
+| behind | another copy of this home has taken a later turn | `takeover` |
 | ejected | a package speaks for the member, or soon will | `eject --cancel` |
 | fenced | someone else has replaced its keys, or moved it | `keys revoke` or `keys recover` |
 | removed | the member has left the workspace | |
@@ -19,12 +20,18 @@ from node.errors import NodeCode
 if TYPE_CHECKING:
     from node.installation.spool import Source
 
-Activity = Literal["active", "arriving", "ejected", "fenced", "removed"]
+Activity = Literal["active", "arriving", "behind", "ejected", "fenced", "removed"]
 
 _REFUSALS: dict[Activity, tuple[NodeCode, str]] = {
     "arriving": (
         NodeCode.CHANGE_UNFINISHED,
         "The `adopt`, `restore` or `keys recover` that made this home was interrupted. Run it again.",
+    ),
+    "behind": (
+        NodeCode.HOME_BEHIND,
+        "This home is behind: it is a copy or an old snapshot, and another has sent or collected mail for you since. "
+        "It has stopped, so that no mail is split between the two. Use the other if you still have it. To go on "
+        "here, run `tidings takeover`. If you know of no other, your keys are stolen: run `tidings keys recover`.",
     ),
     "ejected": (
         NodeCode.EJECTED,
@@ -72,8 +79,14 @@ def refusal(state: Activity) -> TidingsError:
     return TidingsError(*_REFUSALS[state])
 
 
+def why_stopped(db: Connection, member: bytes) -> TidingsError | None:
+    """Say why the member is stopped, if that is by what was done somewhere else."""
+    return refusal(state) if (state := of(db, member).state) in ("behind", "fenced") else None
+
+
 def require_active(db: Connection, member: bytes, *also: Activity) -> None:
-    if (state := of(db, member).state) not in ("active", *also):
+    """Raise unless the member is active, or in one of the other states. What a fenced home may do, one behind may."""
+    if (state := of(db, member).state) not in ("active", *also) and not (state == "behind" and "fenced" in also):
         raise refusal(state)
 
 

@@ -9,10 +9,13 @@ from federation import clock
 from federation.core.errors import TidingsError
 from federation.core.history import TrustedHistory
 from federation.core.keys import PrivateKey
+from federation.core.turns import Turn
 from federation.files import FileCode, StoredKey
 from federation.service.config import NetworkFile
 from federation.service.transactions import Connection
+from node.access import member_states
 from node.home import Home
+from node.installation import turn_files
 from node.installation.key_files import InstallationFile, path_of
 from node.installation.spool import Spool
 
@@ -68,12 +71,22 @@ def follow(home: Home, db: Connection, history: TrustedHistory, new_key: Private
         file.save(path)
 
 
-async def halt(home: Home, db: Connection, member: bytes) -> None:
-    """Stop the member's installations. When it returns, nothing more enters any of their spools."""
+async def halt(home: Home, db: Connection, member: bytes, *, elsewhere_too: bool = True) -> None:
+    """Stop the member's installations. When it returns, nothing more enters any of their spools.
+
+    A copy of the home leaves those in other folders alone, since they may be serving the home that it was copied from.
+    """
     for place, path in _key_files(home, db, member):
-        InstallationFile.load(path).model_copy(update={"stopped": True}).save(path)
-        with closing(Spool(place.installation)) as spool:
-            await spool.db.write(lambda _: None)  # a collector that saw the file before is storing under this lock
+        if elsewhere_too or place is home:
+            InstallationFile.load(path).model_copy(update={"stopped": True}).save(path)
+            with closing(Spool(place.installation)) as spool:
+                await spool.db.write(lambda _: None)  # a collector that saw the file before is storing under this lock
+
+
+def note_turn(home: Home, db: Connection, member: bytes, turn: Turn) -> None:
+    """Tell the member's installations of a turn, before the relay can show it to them."""
+    for place, _ in _key_files(home, db, member):
+        turn_files.advance(place.installation, member, turn)
 
 
 async def gather(db: Connection, spool: Spool) -> bool:
@@ -81,7 +94,7 @@ async def gather(db: Connection, spool: Spool) -> bool:
     reached = True
     for place in elsewhere(db).values():
         try:
-            if place.installation.is_dir():
+            if place.installation.is_dir() and not _serves_another_copy(db, place):
                 with closing(Spool(place.installation)) as other:
                     reached &= await spool.take_over(other)
             else:
@@ -90,6 +103,21 @@ async def gather(db: Connection, spool: Spool) -> bool:
             log.warning("The spool in %s cannot be read: %s", place.path, error)
             reached = False
     return reached
+
+
+def _serves_another_copy(db: Connection, place: Home) -> bool:
+    """Say whether this home is stopped by another copy, or another has told that installation of a later turn."""
+    member = db.execute("SELECT member FROM installations WHERE folder = ? LIMIT 1", (str(place.path),)).get
+    # The file is read first, since our own turns are in the table before they are in the file.
+    told, ours = turn_files.read(place.installation, member), last_turn(db, member)
+    is_ahead = told is not None and (ours is None or told.is_after(ours))
+    return is_ahead or member_states.why_stopped(db, member) is not None
+
+
+def last_turn(db: Connection, member: bytes) -> Turn | None:
+    """Return the latest turn that this home has claimed in the member's name."""
+    id_ = db.execute("SELECT id FROM turns WHERE member = ?", (member,)).get
+    return Turn.from_id(id_) if id_ else None
 
 
 def _key_files(home: Home, db: Connection, member: bytes) -> Iterator[tuple[Home, Path]]:

@@ -32,7 +32,7 @@ from node.custody import recovery_files
 from node.custody.vault import CustodyState, CustodySummary, KeyChange, Pending, Vault
 from node.errors import NodeCode
 from node.home import Home
-from node.identity import former_homes, installations
+from node.identity import former_homes, gaps, installations
 from node.identity.resolvers import resolving, trial_resolver
 from node.installation.spool import Spool
 from node.mail import correspondents, updates
@@ -169,6 +169,7 @@ class KeyChanger:
                 alarms.resolve(db, self.member, [NodeCode.NAME_LOST, Code.NAME_SUSPENDED])
         if history.current.action in RESETS:
             alarms.resolve(db, self.member, [NodeCode.FOREIGN_ENTRY])
+            gaps.close(db, self.member, history.current)
             updates.restate(db, self.member)
         former_homes.note(db, history, change.tell)
         if change.reseal:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from federation import clock
+from federation.client.relays import Relays
 from federation.core import limits
 from federation.core.entries import Action, Domicile, Link
 from federation.core.errors import TidingsError
@@ -21,6 +22,7 @@ from node.custody.vault import CustodyState, KeyChange, Pending
 from node.errors import NodeCode, invalid
 from node.identity import installations, monitor
 from node.identity.key_changes import KeyChanger, advised, staged
+from node.identity.turn_taking import TurnTaker
 from node.store.short_ids import id_range
 
 
@@ -53,6 +55,7 @@ async def revoke(changer: KeyChanger, since: int) -> None:
     base = custody.principal
     if base.history.home:
         base = base.following((await monitor.inspect(changer)).history)
+        await check_turn(changer)
     if not base.holds("root") or base.history.home != custody.principal.history.home:
         raise member_states.refusal("fenced")
     await changer.make(renewed(custody, base, "revoke", since))
@@ -149,6 +152,12 @@ async def move(changer: KeyChanger, invite: Invite, recovery_file: Path | None) 
         await changer.make(staged(custody, proposal, invite=invite, notify=True, refile=refile))
 
 
+async def check_turn(changer: KeyChanger) -> None:
+    """Find out whether the home is behind. New keys begin a new series of turns, so afterwards it is too late."""
+    async with TurnTaker(changer.home, changer.db, changer.vault, Relays(changer.resolver.domains)) as turns:
+        await turns.check(changer.member)
+
+
 async def ready(changer: KeyChanger) -> CustodyState:
     """Return the custody, having checked that nobody else has written to the history, and the clock is right."""
     changer.require_active()
@@ -156,6 +165,7 @@ async def ready(changer: KeyChanger) -> CustodyState:
     await changer.settle()
     if changer.history().home:
         shown = (await monitor.inspect(changer)).history
+        await check_turn(changer)
         changer.require_active()
         if shown.head != changer.history().head:
             raise TidingsError(

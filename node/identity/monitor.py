@@ -104,7 +104,7 @@ async def _report_foreign_entry(changer: KeyChanger, ours: TrustedHistory, shown
     needed = {installations.own_key(changer.home, changer.member), *(ours.current.key(each).kid for each in CUSTODY)}
     if shown.home != ours.home or not needed <= {key.kid for key in current.keys}:
         await changer.note(state="fenced")
-        await installations.halt(changer.home, changer.db, changer.member)
+        await installations.halt(changer.home, changer.db, changer.member, elsewhere_too=False)
 
 
 async def _check_name(changer: KeyChanger, identity: TrustedIdentity) -> None:

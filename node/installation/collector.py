@@ -2,17 +2,19 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
+from typing import Protocol
 
 from federation import clock
 from federation.client.domains import Domains
 from federation.client.http import Http
 from federation.client.relays import Relays
 from federation.core import limits
-from federation.core.envelope import parse_envelope
-from federation.core.errors import Code, TidingsError
+from federation.core.envelope import Envelope, parse_envelope
+from federation.core.errors import Code, TidingsError, attempt
 from federation.core.requests import Collect, Leased, Settlement
+from federation.core.turns import Turn, turn_of
 from federation.files import Watched
 from federation.service.config import NetworkFile
 from federation.service.errors import Damaged
@@ -20,6 +22,7 @@ from federation.service.running import backoff, stop
 from federation.service.sql_pins import Direct, SqlPins
 from node.errors import NodeCode
 from node.home import Home, Lock
+from node.installation import turn_files
 from node.installation.key_files import STALE_VIEW, InstallationFile, Mailbox, files, mailboxes, path_of
 from node.installation.spool import Spool
 
@@ -34,18 +37,29 @@ _ACKNOWLEDGEMENT_GAP = 0.5  # the first leaves at once, and the few that follow 
 _FEW = 32
 _SHORT_LEASE = 10
 _PARTING_SECONDS = 1
+_TRIES_TO_RECLAIM = 8  # an answer that only tells of a new turn has reclaimed nothing
+_NO_TURN = Turn.from_id(bytes(16))
+
+
+class TurnGuard(Protocol):
+    async def before_collecting(self, member: bytes, seen: Sequence[Turn], *, has_mail: bool) -> None:
+        """Raise if this copy of the home must not take the member's mail. `seen` are the turns that the relay shows."""
 
 
 class Collector:
-    def __init__(self, mailbox: Mailbox, spool: Spool, relays: Relays, arrived: Callable[[], None]) -> None:
+    def __init__(
+        self, mailbox: Mailbox, spool: Spool, relays: Relays, guard: TurnGuard, arrived: Callable[[], None]
+    ) -> None:
         self._mailbox = mailbox
         self._spool = spool
         self._relays = relays
+        self._guard = guard
         self._arrived = arrived
         path = path_of(spool.folder, mailbox.prover.principal)
         self._is_ours = Watched(path, lambda: path.exists() and mailbox in mailboxes([InstallationFile.load(path)]))
         self._unacknowledged: list[Settlement] = []
         self._acknowledged = float("-inf")
+        self._turn = _NO_TURN.id
 
     async def run(self) -> None:
         try:
@@ -81,11 +95,22 @@ class Collector:
             await self._acknowledge()
             return None
         wait, asked = min(wait, _WAIT_WHEN_FULL) if full else wait, clock.now()
-        request = Collect(limit=limits.REQUEST_ENVELOPES, wait=wait, reclaim=reclaim, skip=full)
-        answer = await self._relays.collect(relay, prover, request)
-        if answer.envelopes:
+        if reclaim:  # so that a copy which starts up does not even lease what it must not keep
+            await self._guard.before_collecting(prover.principal, [], has_mail=True)
+            self._turn = (turn_files.read(self._spool.folder, prover.principal) or _NO_TURN).id
+        for _ in range(_TRIES_TO_RECLAIM if reclaim else 1):
+            request = Collect(limit=limits.REQUEST_ENVELOPES, wait=wait, reclaim=reclaim, skip=full, turn=self._turn)
+            answer = await self._relays.collect(relay, prover, request)
+            mail, beacons = self._sort(answer.envelopes)
+            seen = [*beacons.values(), *([Turn.from_id(answer.turn)] if answer.turn else [])]
+            await self._guard.before_collecting(prover.principal, seen, has_mail=bool(mail))
+            self._turn = answer.turn or self._turn
+            if answer.envelopes or not request.has_missed(answer.turn):
+                break
+        self._unacknowledged += [Settlement(envelope=name) for name in beacons]
+        if mail:
             # A crash here leaves the envelopes leased, and they are handed over again.
-            if not (settlements := await self._spool.db.write(lambda _: self._store_all(answer.envelopes))):
+            if not (settlements := await self._spool.db.write(lambda _: self._store_all(mail))):
                 return None
             self._arrived()
             self._unacknowledged += settlements
@@ -103,19 +128,31 @@ class Collector:
             self._acknowledged, some = clock.elapsed(), owed[first : first + limits.REQUEST_ENVELOPES]
             await self._relays.acknowledge(self._mailbox.relay, self._mailbox.prover, some)
 
-    def _store_all(self, envelopes: list[Leased]) -> list[Settlement]:
-        """Store them, unless an eject has stopped the mailbox: all that is acknowledged must be in its package."""
-        return list(map(self._store, envelopes)) if self._is_ours() else []
+    def _sort(self, envelopes: list[Leased]) -> tuple[list[tuple[Leased, Envelope | TidingsError]], dict[bytes, Turn]]:
+        """Parse the envelopes, and set apart the beacons, which a relay that knows nothing of turns hands over."""
+        mail, beacons = [], {}
+        for leased in envelopes:
+            envelope = attempt(self._parse, leased)
+            if isinstance(envelope, Envelope) and (turn := turn_of(envelope)):
+                beacons[envelope.name] = turn
+            else:
+                mail.append((leased, envelope))
+        return mail, beacons
 
-    def _store(self, leased: Leased) -> Settlement:
-        principal = self._mailbox.prover.principal
-        try:
-            envelope = parse_envelope(leased.data)
-            if (envelope.name, envelope.header.recipient) != (leased.envelope, principal):
-                raise TidingsError(Code.ENVELOPE_MISADDRESSED, "The relay handed over an envelope of another mailbox.")
-        except TidingsError as error:
-            self._spool.note_drop(leased.envelope, principal, leased.home, error, clock.now())
-            return Settlement(envelope=leased.envelope, reject=str(error.code))
+    def _parse(self, leased: Leased) -> Envelope:
+        envelope = parse_envelope(leased.data)
+        if (envelope.name, envelope.header.recipient) != (leased.envelope, self._mailbox.prover.principal):
+            raise TidingsError(Code.ENVELOPE_MISADDRESSED, "The relay handed over an envelope of another mailbox.")
+        return envelope
+
+    def _store_all(self, mail: list[tuple[Leased, Envelope | TidingsError]]) -> list[Settlement]:
+        """Store them, unless an eject has stopped the mailbox: all that is acknowledged must be in its package."""
+        return [self._store(*each) for each in mail] if self._is_ours() else []
+
+    def _store(self, leased: Leased, envelope: Envelope | TidingsError) -> Settlement:
+        if isinstance(envelope, TidingsError):
+            self._spool.note_drop(leased.envelope, self._mailbox.prover.principal, leased.home, envelope, clock.now())
+            return Settlement(envelope=leased.envelope, reject=str(envelope.code))
         self._spool.add(envelope, leased.home)
         return Settlement(envelope=leased.envelope)
 
@@ -133,7 +170,7 @@ def undrained(spool: Spool) -> list[Mailbox]:
     return list(filter(may_have_mail, mailboxes(files(spool.folder))))
 
 
-async def collect_all(spool: Spool, relays: Relays, arrived: Callable[[], None]) -> None:
+async def collect_all(spool: Spool, relays: Relays, guard: TurnGuard, arrived: Callable[[], None]) -> None:
     """Collect every mailbox, following the key files, so that a new key, a move or an eject needs no restart."""
     tasks: dict[Mailbox, asyncio.Task[None]] = {}
     try:
@@ -143,7 +180,7 @@ async def collect_all(spool: Spool, relays: Relays, arrived: Callable[[], None])
                 await stop(tasks.pop(mailbox))
             for mailbox in wanted:
                 if mailbox not in tasks:
-                    tasks[mailbox] = asyncio.create_task(Collector(mailbox, spool, relays, arrived).run())
+                    tasks[mailbox] = asyncio.create_task(Collector(mailbox, spool, relays, guard, arrived).run())
                 elif tasks[mailbox].done():
                     tasks[mailbox].result()
             await asyncio.sleep(_REREAD_SECONDS)
@@ -167,7 +204,8 @@ async def serve(home: Home) -> None:
     if not any(file.relay for file in files(home.installation)):
         raise TidingsError(NodeCode.NOT_JOINED, f"{home.path} has no mailbox to collect. Run `tidings join INVITE`.")
     if not mailboxes(files(home.installation)):
-        raise TidingsError(NodeCode.FENCED, f"The installation of {home.path} was stopped by an eject or a revocation.")
+        why = "by an eject, by a revocation, or because its home is behind. Run `tidings whoami` in the home"
+        raise TidingsError(NodeCode.FENCED, f"The installation of {home.path} was stopped {why}.")
     network = NetworkFile(home.path)
     network()
     with ExitStack() as stack:
@@ -177,6 +215,6 @@ async def serve(home: Home) -> None:
         home.bell.ring()  # a node that has been collecting for itself now stops
         log.info("The installation of %s is running.", home.path)
         try:
-            await collect_all(spool, Relays(domains), home.bell.ring)
+            await collect_all(spool, Relays(domains), turn_files.Follower(home.installation), home.bell.ring)
         finally:
             await domains.close()

@@ -2,10 +2,11 @@
 
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, model_validator
 
+from federation import clock
 from federation.core import limits, names
 from federation.core.errors import TidingsError
 from federation.core.invite import Invite
@@ -15,8 +16,9 @@ from node.access import contacts
 from node.custody import recovery_files
 from node.custody.recovery_files import RecoveryFile
 from node.errors import NodeCode, denied, not_found
-from node.fields import ErrorReport, Id, Input, LocalPath, Nothing, Output, Page, Past, Text
+from node.fields import ErrorReport, Id, Input, LocalPath, Moment, Nothing, Output, Page, Past, Text
 from node.installation.spool import Spool
+from node.mail import correspondents
 from node.mail.inbound import ingest
 from node.mail.outbound import delivery_status
 from node.operations.context import Context
@@ -25,6 +27,7 @@ from node.operations.registry import dispatch, operation
 
 if TYPE_CHECKING:
     from node.identity.key_changes import KeyChanger
+    from node.identity.takeover import TakeoverReport
 
 
 class NewWorkspace(Input):
@@ -127,6 +130,23 @@ class Restore(ByFile):
         if (self.invite or self.since is not None) and not self.recovery_file:
             raise ValueError("--invite and --since need --recovery-file")
         return self
+
+
+class Takeover(Input):
+    since: Past | None = Field(
+        default=None, description="Ask for mail from further back than this home last spoke: a time, or an age."
+    )
+
+
+class Loss(Output):
+    what: Literal["written", "sent", "rules", "new_contacts", "old_mail", "tokens", "installation", "member"]
+    message: str
+
+
+class TakenOver(IdentityChanged):
+    since: Moment = Field(description="Contacts offer again what they have sent since then.")
+    members: list[str] = Field(description="Those for whom this home now speaks.")
+    missing: list[Loss] = Field(description="What it cannot get back, and what has ended.")
 
 
 class Packed(Me):
@@ -283,6 +303,16 @@ def restore(context: Context, request: Restore) -> Moved:
     return moved(context, path)
 
 
+@operation("takeover", "person-only", owner=True)
+def takeover(context: Context, request: Takeover) -> TakenOver:
+    """Make this copy of the home the one that speaks. Any other stops, and contacts send again what this one lacks."""
+    from node.identity.takeover import take_over
+
+    outcome = context.run(take_over(context.home, context.db, context.vault, context.origin(), request.since))
+    speaking = [member.name for member in outcome.members]
+    return TakenOver(**vars(changed(context)), since=outcome.since, members=speaking, missing=_losses(outcome))
+
+
 def changed(context: Context) -> IdentityChanged:
     """Send the notices of a change of history now, unless a running node will, and describe the caller."""
     from node.runtime import lifecycle
@@ -314,6 +344,34 @@ def moved(context: Context, recovery_file: Path | None) -> Moved:
     history = context.vault.label(context.member.principal).history
     is_current = recovery_files.is_current(recovery_file, history) if recovery_file else None
     return Moved(**vars(changed(context)), recovery_file_is_current=is_current)
+
+
+def _losses(outcome: "TakeoverReport") -> list[Loss]:
+    """List what a takeover cannot bring back. This home cannot know what the other copy did, only what it could do."""
+    losses = [
+        Loss(what="written", message="Records that the other copy wrote, changed or retracted since then stay there."),
+        Loss(what="sent", message="So does what it sent. Its recipients have that, and this home will not show it."),
+        Loss(
+            what="rules",
+            message="Its changes to members, rules about contacts and held mail, and its erasures, must be made again.",
+        ),
+        Loss(
+            what="new_contacts",
+            message="Those who first wrote since then cannot be told. They notice within a day, and send again.",
+        ),
+    ]
+    if outcome.since < clock.now() - correspondents.RECENT:
+        message = "Senders go back only 30 days. Mail that the other copy took before that stays there."
+        losses.append(Loss(what="old_mail", message=message))
+    if outcome.tokens:
+        message = "Every token is revoked, since the other copy may have revoked any. Issue new ones."
+        losses.append(Loss(what="tokens", message=message))
+    for place in outcome.installations:
+        message = f"The installation in {place.path} has ended. Add another with `tidings installation add`."
+        losses.append(Loss(what="installation", message=message))
+    for member, error in outcome.left_out:
+        losses.append(Loss(what="member", message=f"This home has not taken over for {member.name}. {error}"))
+    return losses
 
 
 def _invite(context: Context, text: str) -> Invite:

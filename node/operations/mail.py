@@ -247,8 +247,8 @@ def _deliver(context: Context, mark: int, repeated: list[bytes]) -> ErrorReport 
         except TidingsError as error:
             with db.transaction():
                 delivery_status.note_untried(db, member, error)
-    if (state := member_states.of(db, member).state) == "fenced":
-        return ErrorReport.of(member_states.refusal(state).within("The mail stays in the outbox"))
+    if stopped := member_states.why_stopped(db, member):
+        return ErrorReport.of(stopped.within("The mail stays in the outbox"))
     if not (failed := delivery_status.failures(db, member, mark, repeated)):
         return None
     first = failed[0]

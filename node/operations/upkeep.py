@@ -112,8 +112,9 @@ def sync(context: Context, request: Nothing) -> Synced:
         hooks.command(context.db)
     except TidingsError as mistake:
         problems.append(ErrorReport.of(mistake))
-    if (state := member_states.of(context.db, member).state) == "fenced":
-        failure = member_states.refusal(state)
+    state = member_states.of(context.db, member).state
+    if stopped := member_states.why_stopped(context.db, member):
+        failure = stopped
     elif unchecked and (state != "active" or not failure):
         problems.append(ErrorReport.of(unchecked.within("Your own history could not be checked")))
         failure = unchecked if state != "active" else None
@@ -207,7 +208,9 @@ def alarms_clear(context: Context, request: ByNumber) -> ShownAlarm:
 
 async def _examine(context: Context, address: str | None, *, quick: bool) -> "list[Step]":
     from federation.client.diagnosis import HERE, Diagnosis, Step
+    from federation.client.relays import Relays
     from node.identity import resolvers
+    from node.identity.turn_taking import TurnTaker
 
     me = context.vault.load(context.member.principal).principal
     prover = Prover(me.id, me.home, me.key("signing"), me.history.head)
@@ -228,6 +231,10 @@ async def _examine(context: Context, address: str | None, *, quick: bool) -> "li
                 await diagnosis.relay(descriptor.relay_domain, long_poll=False)
 
         await way_to(me.home, context.member.address or "", is_me=True)
+        async with TurnTaker(context.home, context.db, context.vault, Relays(resolver.domains)) as turns:
+            await turns.check(me.id)
+        if stopped := member_states.why_stopped(context.db, me.id):
+            diagnosis.note(Step(HERE, "standing", "This home has stopped.", False, stopped.code, HERE, stopped.message))
         if address:
             await way_to(names.domain_of(address), address, is_me=False)
         return diagnosis.finish()

@@ -163,7 +163,9 @@ async def _scheduler(
                     await asyncio.sleep(LOCK_PAUSE)
         spool = stack.enter_context(closing(Spool(home.installation)))
         async with resolving(home, db) as resolver:
-            yield Scheduler(home, db, vault, spool, resolver), ours
+            scheduler = Scheduler(home, db, vault, spool, resolver)
+            async with scheduler.turns:
+                yield scheduler, ours
 
 
 async def _watch_for_damage(home: Home) -> None:

@@ -23,6 +23,7 @@ from node.custody.vault import Vault
 from node.home import Home
 from node.identity import former_homes, installations, log_scan, monitor
 from node.identity.key_changes import KeyChanger
+from node.identity.turn_taking import TurnTaker
 from node.installation.spool import Spool
 from node.mail import correspondents
 from node.mail.inbound import heard
@@ -63,9 +64,12 @@ def hurry(db: Connection) -> None:
 
 
 class PeriodicChecks:
-    def __init__(self, home: Home, db: Connection, vault: Vault, spool: Spool, resolver: Resolver) -> None:
+    def __init__(
+        self, home: Home, db: Connection, vault: Vault, spool: Spool, resolver: Resolver, turns: TurnTaker
+    ) -> None:
         self._home, self._db, self._vault, self._spool, self._resolver = home, db, vault, spool, resolver
-        self._turns = asyncio.Lock()
+        self._turns = turns
+        self._one_at_a_time = asyncio.Lock()
         self.failures: dict[bytes, TidingsError] = {}
         """Why the last check on a member could not be made."""
 
@@ -86,14 +90,14 @@ class PeriodicChecks:
 
     async def destroy_spent_keys(self) -> None:
         for (member,) in self._db.rows("SELECT member FROM member_states WHERE state != 'arriving'"):
-            async with self._turn() as is_ours:
+            async with self._identity_lock() as is_ours:
                 if is_ours and self._vault.has(member):
                     await monitor.destroy_spent_keys(self._changer(member), self._spool)
 
     @asynccontextmanager
-    async def _turn(self) -> AsyncIterator[bool]:
+    async def _identity_lock(self) -> AsyncIterator[bool]:
         """Take the identity lock after this node's other checks. False if another process has it."""
-        async with self._turns:
+        async with self._one_at_a_time:
             with self._home.identity_lock.attempt() as taken:
                 yield taken
 
@@ -116,7 +120,7 @@ class PeriodicChecks:
 
     async def _check(self, changer: KeyChanger) -> int:
         """Check a member's history and their directory's log. Return for how many seconds the result is good."""
-        async with self._turn() as is_ours:
+        async with self._identity_lock() as is_ours:
             if not is_ours:
                 return _SOON
             await changer.settle()
@@ -124,10 +128,12 @@ class PeriodicChecks:
                 await installations.halt(self._home, self._db, changer.member)
             elif state != "active":
                 log.warning("%s", member_states.refusal(state))
-            if state != "active" or not self._vault.label(changer.member).history.home:
+            if state not in ("active", "behind") or not self._vault.label(changer.member).history.home:
                 return _LATER
             word = await monitor.inspect(changer)
-            await monitor.tend(changer, word)
+            await self._turns.check(changer.member)
+            if changer.standing().state == "active":
+                await monitor.tend(changer, word)
         await log_scan.scan(changer, word.attestation.domain)
         return word.attestation.expires - word.attestation.time
 

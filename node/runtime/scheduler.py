@@ -22,8 +22,10 @@ from node.custody.vault import Vault
 from node.errors import NodeCode
 from node.home import Home
 from node.identity import installations
+from node.identity.turn_taking import TurnTaker
 from node.installation.collector import Collector, collect_all, undrained
 from node.installation.spool import Source, Spool
+from node.installation.turn_files import Follower
 from node.mail.inbound.receiver import Receiver
 from node.mail.outbound import dispositions, outbox
 from node.mail.outbound.outbox import Route
@@ -46,11 +48,12 @@ class Scheduler:
     def __init__(self, home: Home, db: Connection, vault: Vault, spool: Spool, resolver: Resolver) -> None:
         self._home, self._db, self._spool = home, db, spool
         self._relays = Relays(resolver.domains)
-        self._sender = OutboxSender(db, vault, resolver, self._relays)
+        self.turns = TurnTaker(home, db, vault, self._relays)
+        self._sender = OutboxSender(db, vault, resolver, self._relays, self.turns)
         self._receiver = Receiver(db, vault, spool, resolver)
         self._collecting: asyncio.Task[None] | None = None
         self._clock_setting = math.inf
-        self.checks = PeriodicChecks(home, db, vault, spool, resolver)
+        self.checks = PeriodicChecks(home, db, vault, spool, resolver, self.turns)
 
     async def run(self) -> None:
         home, woken, next_look = self._home, asyncio.Event(), 0.0
@@ -66,6 +69,7 @@ class Scheduler:
                 woken.set()
 
             loop.add_reader(bell, rung)
+            following = asyncio.create_task(self._follow_what_is_sent())
             try:
                 while True:
                     async with surviving(home):
@@ -83,15 +87,24 @@ class Scheduler:
             finally:
                 loop.remove_reader(bell)
                 await asyncio.gather(
-                    senders.stop(), receivers.stop(), checkers.stop(), stop(*filter(None, [self._collecting]))
+                    senders.stop(),
+                    receivers.stop(),
+                    checkers.stop(),
+                    stop(following, *filter(None, [self._collecting])),
                 )
                 await self._part()
+
+    async def _follow_what_is_sent(self) -> None:
+        while True:
+            async with surviving(self._home):
+                await self.turns.follow_what_is_sent()
 
     async def _part(self) -> None:
         """Send the answers that were waiting for company before the node stops, if that can be done at once."""
         with suppress(TidingsError, TimeoutError):
             async with asyncio.timeout(_PARTING_SECONDS):
                 await finish(self._sender.work, await self._db.write(dispositions.hurry))
+                await self.turns.catch_up()
 
     async def check(self, *kinds: str) -> None:
         await finish(
@@ -113,9 +126,9 @@ class Scheduler:
 
     async def collect(self, member: bytes, *, for_the_node: bool) -> TidingsError | None:
         """Collect all that waits, and ingest it unless a node will. Return why the member's mailbox failed."""
-        failure = None
+        failure, guard = None, Follower(self._spool.folder) if for_the_node else self.turns
         for mailbox in undrained(self._spool):
-            collector = Collector(mailbox, self._spool, self._relays, self._home.bell.ring)
+            collector = Collector(mailbox, self._spool, self._relays, guard, self._home.bell.ring)
             try:
                 with suppress(TimeoutError):
                     while await asyncio.wait_for(
@@ -174,4 +187,4 @@ class Scheduler:
                 task.result()
             await stop(task)
         elif not task and not self._home.installation_lock.is_held():
-            self._collecting = asyncio.create_task(collect_all(self._spool, self._relays, woken.set))
+            self._collecting = asyncio.create_task(collect_all(self._spool, self._relays, self.turns, woken.set))

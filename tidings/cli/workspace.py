@@ -37,6 +37,21 @@ def me(result: Result) -> None:
         say(f"You are the agent {result['agent']}, and act for {result['name']}.")
     if result["standing"] != "active":
         say(f"This home is {result['standing']}: it neither sends nor collects.", "bold red")
+    if result["standing"] == "behind":
+        say("Another copy of it has spoken since. Use that one or, to go on here, run `tidings takeover`.")
+
+
+@panel.command("takeover", doing="Taking over")
+def _taken_over(result: Result) -> None:
+    me(result)
+    say(f"This home now speaks for {', '.join(result['members'])}, under new keys. Any other copy of it stops.")
+    say(
+        f"Contacts send again what they have sent since {when(result['since'])}. Run `tidings sync`, and make a backup."
+    )
+    say("What it cannot get back:", "bold")
+    for loss in result["missing"]:
+        say(f"- {loss['message']}")
+    problems(result)
 
 
 peer_added = says("{domain} will be looked for at {url}.")

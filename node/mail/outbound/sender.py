@@ -8,6 +8,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Protocol
 
 import apsw
 
@@ -50,6 +51,8 @@ _PERMANENT = (
     Code.CAPABILITY_UNSUPPORTED,
     Code.ENVELOPE_TOO_LARGE,
 )
+# Their readers take these as the last word of the one home, and stop offering or asking.
+_ANSWERS = ("disposition", "confirmation", "disclaimer")
 _PASSING = (Code.QUOTA_EXCEEDED, Code.RATE_LIMITED, Code.BUSY)
 _OUR_KEY_REFUSED = (Code.KEY_INACTIVE, Code.HEAD_UNKNOWN, Code.NAME_SUSPENDED, Code.PRINCIPAL_UNKNOWN)
 
@@ -60,9 +63,19 @@ class Parcel:
     units: list[Waiting]
 
 
+class TurnKeeper(Protocol):
+    """What keeps two copies of a home from both sending. `node/identity/turn_taking.py` has the rules."""
+
+    async def before_sending(self, member: bytes) -> None: ...
+
+    async def before_answering(self, member: bytes, delivery: int, *, insist: bool) -> int: ...
+
+    def after_sending(self, member: bytes, delivery: int) -> None: ...
+
+
 class OutboxSender:
-    def __init__(self, db: Connection, vault: Vault, resolver: Resolver, relays: Relays) -> None:
-        self._db, self._vault, self._resolver, self._relays = db, vault, resolver, relays
+    def __init__(self, db: Connection, vault: Vault, resolver: Resolver, relays: Relays, turns: TurnKeeper) -> None:
+        self._db, self._vault, self._resolver, self._relays, self._turns = db, vault, resolver, relays, turns
         self._unanswered: Recent[Route, tuple[tuple[bytes, bytes], list[Parcel]]] = Recent(32)
         self._room: Recent[str, tuple[int, float]] = Recent(1024)
 
@@ -126,6 +139,7 @@ class OutboxSender:
         parcels = await self._parcels(route, recipient)
         if not parcels:
             return False
+        self._turns.after_sending(route.author, max(unit.id for parcel in parcels for unit in parcel.units))
         try:
             answers = await self._relays.submit(recipient.relay, [parcel.envelope for parcel in parcels])
         except TidingsError as error:
@@ -173,7 +187,7 @@ class OutboxSender:
         room = _payload_of(min(limits.REQUEST_BYTES, accepts.request_bytes))
         if (found := self._room.get(recipient.relay)) and clock.elapsed() < found[1]:
             room = min(room, found[0])
-        due = outbox.waiting(self._db, route, clock.exact(), units=most, size=room)
+        due = await self._in_turn(route, most, room)
         if not (units := await self._still_addressed(due, recipient)):
             return []
         checkpoints = [
@@ -192,6 +206,16 @@ class OutboxSender:
             )
         self._unanswered.put(route, (heads, parcels))
         return parcels
+
+    async def _in_turn(self, route: Route, most: int, room: int) -> list[Waiting]:
+        """List what waits and may leave now. An answer leaves only after a turn that came after it."""
+        await self._turns.before_sending(route.author)
+        due = outbox.waiting(self._db, route, clock.exact(), units=most, size=room)
+        if not (answers := [unit.id for unit in due if unit.kind in _ANSWERS]):
+            return due
+        covered = await self._turns.before_answering(route.author, max(answers), insist=len(answers) == len(due))
+        due = outbox.waiting(self._db, route, clock.exact(), units=most, size=room)  # some may have been withdrawn
+        return [unit for unit in due if unit.kind not in _ANSWERS or unit.id <= covered]
 
     def _set_aside(self, db: Connection, route: Route, fault: Unexpected, *, first_only: bool = False) -> None:
         until = clock.exact() + faults.SET_ASIDE_SECONDS

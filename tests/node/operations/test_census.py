@@ -109,7 +109,7 @@ BY_CREDENTIAL_ALONE = {
         name: [{}]
         for name in ("sync", "doctor", "verify", "rebuild", "peer_list", "grant_delegate", "keys_rotate", "keys_revoke")
     },
-    **{name: [{}] for name in ("keys_protect", "keys_unprotect", "ref_scan", "web")},
+    **{name: [{}] for name in ("keys_protect", "keys_unprotect", "ref_scan", "web", "takeover")},
     **{name: [{"file": FILE}] for name in ("export", "backup", "eject", "adopt", "restore")},
     **{name: [{"name": "ann"}] for name in ("member_remove", "member_token")},
     **{name: [{"domain": "c.test"}] for name in ("peer_remove", "peer_repin")},

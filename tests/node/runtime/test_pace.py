@@ -7,7 +7,10 @@ from contextlib import closing
 
 import pytest
 
+from federation.core.envelope import parse_envelope
 from federation.core.errors import TidingsError
+from federation.core.requests import Submit
+from federation.core.turns import turn_of
 from federation.service.sql import Schema
 from federation.service.sqlite import connect, transaction
 from federation.service.transactions import Connection
@@ -61,6 +64,11 @@ def test_a_writer_gets_its_turn_in_the_short_gaps_that_another_leaves(notebook):
     assert waited <= 2
 
 
+def submitted(proxy):
+    requests = (Submit.decode(body) for path, body in list(proxy.seen) if path.endswith("submit"))
+    return ["beacon" if turn_of(parse_envelope(each.envelopes[0])) else "mail" for each in requests]
+
+
 def test_answers_and_acknowledgements_that_follow_closely_leave_together_and_all_arrive(world):
     with Proxy() as at_a, Proxy() as at_b:
         a, b = (
@@ -76,8 +84,9 @@ def test_answers_and_acknowledgements_that_follow_closely_leave_together_and_all
             until(lambda number=number: bob.rows("SELECT count(*) FROM inbox") == [(number,)])
         seconds = time.monotonic() - start
         until(lambda: all(alice.stands(id_) == ("acknowledged", "ingested") for id_ in ids))
-        assert at_b.count("submit") == 24
-        assert at_a.count("submit") <= seconds + 2
+        assert submitted(at_b).count("mail") == 24
+        assert submitted(at_a).count("mail") <= seconds + 2
+        assert max(submitted(proxy).count("beacon") for proxy in (at_a, at_b)) <= 2 * seconds + 4
         assert at_b.count("acknowledge") <= 2 * seconds + 2
 
 

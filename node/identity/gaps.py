@@ -1,0 +1,33 @@
+"""A gap is the time since this home last spoke, in which another copy may have confirmed mail that this one lacks.
+
+It opens when the home finds itself behind or takes over, and closes once the member's history asks contacts to offer
+that mail again. Each function runs inside the caller's transaction.
+"""
+
+from federation import clock
+from federation.core import limits
+from federation.core.entries import Entry
+from federation.core.history import TrustedHistory
+from federation.service.transactions import Connection
+from node.attention import alarms
+from node.errors import NodeCode
+
+
+def open_gap(db: Connection, history: TrustedHistory, earlier: int | None = None) -> int:
+    """Open the member's gap, or widen it to `earlier`. Return when it begins."""
+    spoke = db.execute("SELECT max(spoke) FROM turns WHERE relay = ?", (history.current.relay,)).get
+    since = min(spoke or history.links[0].entry.time, clock.now() if earlier is None else earlier, clock.now())
+    sql = "INSERT INTO gaps VALUES (?, ?) ON CONFLICT DO UPDATE SET since = min(since, excluded.since) RETURNING since"
+    return int(db.execute(sql, (history.principal, since)).get)
+
+
+def members_with_one(db: Connection) -> list[bytes]:
+    return [member for (member,) in db.rows("SELECT member FROM gaps")]
+
+
+def close(db: Connection, member: bytes, reset: Entry) -> None:
+    """End the gap and its alarm, if the member's new entry makes contacts go back that far."""
+    offered_from = (reset.since or 0) - limits.CLOCK_SKEW
+    db.execute("DELETE FROM gaps WHERE member = ? AND since >= ?", (member, offered_from))
+    if db.changes():
+        alarms.resolve(db, member, [NodeCode.HOME_BEHIND])

@@ -1,0 +1,14 @@
+-- The latest turn that this home has claimed in a member's name.
+CREATE TABLE turns (
+    member BLOB PRIMARY KEY,
+    relay TEXT NOT NULL,
+    id BLOB NOT NULL,
+    beacon BLOB,    -- until the relay is known to have taken it
+    spoke INTEGER   -- when it made the last beacon that a relay took
+) STRICT;
+
+-- A member for whom another copy may have confirmed mail, until contacts have been asked to offer it again.
+CREATE TABLE gaps (
+    member BLOB PRIMARY KEY,
+    since INTEGER NOT NULL
+) STRICT;
