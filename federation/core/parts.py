@@ -86,7 +86,7 @@ def sortable(order: Sequence[int]) -> bytes:
 def cause(relied_on: bytes, what: str, basis: bytes, reinstated: bytes = b"") -> bytes:
     """Name one way in which one version stopped being current. Everyone who sees that happen gets the same name.
 
-    `reinstated` is the `floor` of the theft after which the record was last reinstated: a retraction is then news again.
+    `reinstated` is the `floor` of the theft after which the record was last reinstated. A retraction is then new.
     """
     occasion = basis if what == "revised" else reinstated if what in STATES else b""
     return digest(cbor.encode(["tidings/1 cause", relied_on, what, occasion]))

@@ -24,7 +24,7 @@ class StateDisputed(RecordEvent):
 
 
 class DisputeDecided(RecordEvent):
-    """With a `position` and a `floor`, which name the theft, the record is reinstated. Without one, its state is upheld."""
+    """With `position` and `floor`, which name the theft, the record is reinstated. Without, its state is upheld."""
 
     type: Literal["dispute.decided"] = "dispute.decided"
     position: int | None = None
