@@ -5,8 +5,8 @@ here was sent, and is for the workspace's own reckoning. From its second recipie
 recipient has a *line*, with the revisions, links and reliances that were sent to them. `dividing` writes those.
 
 A caller sees its member's own line, and the lines that were shared with it or filed where it may look. Of those, it
-reads the one that has the latest revision. That a record is superseded, retracted, suspect or at risk is the same for
-all, so that no warning depends on whose mail came first.
+reads the one that has the latest revision. That a record is superseded, retracted, suspect, at risk, or revised in
+substance is the same for all, so that no warning depends on whose mail came first.
 
 Each function takes SQL expressions, and gives one that uses the values of `Reader.query`.
 """
@@ -69,10 +69,12 @@ def has_link(source: str, relation: str, target: str) -> str:
     )
 
 
-def has_reliance(source: str, target: str, version: str) -> str:
-    """Say whether the caller was told that a record relies on that version of another."""
-    return (
-        f"(NOT {is_divided(source)} OR EXISTS (SELECT 1 FROM ({seen(source)}) CROSS JOIN line_links USING (line) "
-        f"WHERE line_links.relation = 'relies_on' AND line_links.target = {target} "
-        f"AND line_links.version = {version} AND line_links.added <= :at))"
+def told_of(reliance: str) -> str:
+    """Give the event that told the caller of a row of `reliances`, or null if none has."""
+    source = f"{reliance}.source"
+    first = (
+        f"SELECT min(added) FROM ({seen(source)}) CROSS JOIN line_links USING (line) "
+        f"WHERE (line_links.relation, line_links.target, line_links.version) "
+        f"= ({reliance}.relation, {reliance}.target, {reliance}.version)"
     )
+    return f"iif({is_divided(source)}, ({first}), {reliance}.seq)"

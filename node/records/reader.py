@@ -46,9 +46,9 @@ IN_FORCE: Final = "added <= :at AND (removed IS NULL OR removed > :at)"
 STANDS: Final = f"{IN_FORCE} AND {lines.has_link('links.source', 'links.relation', 'links.target_id')}"
 """A condition on a row of `links`."""
 
+_WITH_KIND = "SELECT num FROM revisions WHERE kind = :kind AND type != 'Message'"
 OF_KIND: Final = (
-    "r.num IN (SELECT iif(num > 0, num, (SELECT lines.num FROM lines WHERE line = revisions.num)) "
-    "FROM revisions WHERE kind = :kind AND type != 'Message')"
+    f"r.num IN ({_WITH_KIND} AND num > 0 UNION ALL SELECT num FROM lines WHERE line IN ({_WITH_KIND} AND num < 0))"
 )
 """It lets SQLite start from an index of revisions, and not from every record."""
 
@@ -67,7 +67,7 @@ COLUMNS: Final = f"""
     EXISTS (SELECT 1 FROM contacts WHERE address = r.author_address AND principal != r.author),
     EXISTS (SELECT 1 FROM risks WHERE num = r.num AND {AT_RISK}),
     (SELECT coalesce(max(state), 0) {_CORRECTIONS} AND state AND {COUNTS}),
-    (SELECT version {_CORRECTIONS} AND {_REACHED} ORDER BY rank DESC LIMIT 1),
+    (SELECT version {_CORRECTIONS} AND (basis != v.basis OR {_REACHED}) ORDER BY rank DESC LIMIT 1),
     coalesce((SELECT successors {_CORRECTIONS} AND successors != '' AND {COUNTS} ORDER BY rank DESC LIMIT 1), ''),
     (SELECT json_group_array(iif({visible("s")}, hex(s.id), '') ORDER BY s.num)
      FROM links JOIN records AS s ON s.num = source WHERE target_id = r.id AND relation = 'supersedes' AND {IN_FORCE})
@@ -263,9 +263,9 @@ class Reader:
 
     def reliances(self, record: Record) -> list[tuple[str, bytes, bytes]]:
         """List each relation, target and version, the oldest first. A target may be hidden, or absent."""
-        is_told = lines.has_reliance(":num", "reliances.target", "reliances.version")
-        sql = f"SELECT relation, target, version FROM reliances WHERE source = :num AND seq <= :at AND {is_told}"
-        return self.query(f"{sql} ORDER BY seq, target", num=record.num)
+        told = lines.told_of("reliances")
+        sql = f"SELECT relation, target, version FROM reliances WHERE source = :num AND {told} <= :at"
+        return self.query(f"{sql} ORDER BY {told}, target", num=record.num)
 
     def freshness(self, record: Record, version: bytes) -> Freshness:
         """Say how one of its versions stands. To be moved, archived or handed over is not to be revised."""

@@ -186,6 +186,16 @@ def test_the_earlier_revision_may_come_last(office):
 
 
 @pytest.mark.slow
+def test_a_line_that_gets_no_correction_is_shown_as_revised_by_anothers_revision(office):
+    office.cy.call("share", ids=[office.terms], to="dee")
+    office.bob.call("member_remove", name="cy")
+    office.alice.call("edit", id=office.terms, body="xqsecret")
+    office.share(office.bob)
+    shown = office.dee.show(office.terms)
+    assert (shown["body"], shown["freshness"]) == ("xqlist", "revised")
+
+
+@pytest.mark.slow
 def test_the_same_words_under_a_later_version_leave_the_other_member_current(office):
     alice, bob, cy, terms = office.alice, office.bob, office.cy, office.terms
     bob.call("endorse", id=terms)

@@ -24,11 +24,12 @@ KINDS = ("note", "offer", "quote")
 # Sequence numbers count everyone's changes, and who has a record is no secret from those who have it.
 SHARED = {"head", "as_of", "seq", "before", "next", "seen_by", "unsent"}
 # These are the same for all, so they may come before the member's own correction does.
-WARNINGS = {"at_risk", "risks", "mermaid"}
+WARNINGS = {"at_risk", "risks", "mermaid", "freshness"}
 
 
 class Story:
-    def __init__(self, alice, bob, cy, chance, steps):
+    def __init__(self, alice, bob, cy, view, chance, steps):
+        self.view = view
         self.records = [alice.new(title=f"t{number}", body="w0") for number in range(3)]
         self.words, self.versions = ["w0"], {(id_, alice.show(id_)["version"]) for id_ in self.records}
         for step in range(1, steps):
@@ -36,7 +37,7 @@ class Story:
             self.words.append(word)
             changes = {"title": f"t {word}", "facets": {"mark": word}, "kind": chance.choice(KINDS)}
             changes = {name: value for name, value in changes.items() if chance.random() < 0.5}
-            if chance.random() < 0.2:
+            if chance.random() < 0.5:
                 changes["relies_on"] = [other]
             self.versions.add((id_, alice.call("edit", id=id_, body=word, **changes)["version"]))
             alice.call(chance.choice(["link", "link", "unlink"]), source=id_, relation="relates_to", target=other)
@@ -51,6 +52,7 @@ class Story:
             yield from ((name, {"id": id_, **as_of}) for name in ("show", "history", "why", "impact"))
             yield "list", {"linked_to": id_, **as_of}
         yield from ((name, as_of) for name in ("list", "inbox"))
+        yield "view_show", {"id": self.view, **as_of}
         yield from (("list", {"kind": kind, **as_of}) for kind in KINDS)
         yield from (("list", {"relation": relation, **as_of}) for relation in ("relates_to", "relies_on"))
         for word in self.words:
@@ -81,7 +83,7 @@ def observe(workspace, story, as_of, dropped):
         except TidingsError as error:
             answer = str(error)
         if operation == "export_chain" and isinstance(answer, dict):
-            answer = [json.loads(line) for line in answer["text"].splitlines()[1:-1]]
+            answer = [json.loads(line) for line in answer["text"].splitlines()[1:]]
         seen[operation, json.dumps(arguments | {"as_of": None})] = tidy(answer, dropped)
     return seen
 
@@ -107,8 +109,9 @@ def test_a_member_observes_the_same_as_in_a_workspace_of_their_own(domains, pair
     cy = join(bob, domains[1], "cy")
     for member in (bob, cy):
         member.call("allow", who="a.test")
+    view = cy.call("view_new", title="All", layout="board", group_by="mark", query=[{"type": "Document"}])["id"]
     token, before = bob.call("member_token", name="cy")["token"], bob.copy()
-    story = Story(alice, bob, cy, chance, steps=14)
+    story = Story(alice, bob, cy, view, chance, steps=14)
     units = units_of(bob)
     principals = {each.address: each.principal for each in members.present(bob.workspace._context.db)}
     if seed % 2:
