@@ -62,7 +62,8 @@ def settle(*people, rounds=12):
     """Exchange mail until nobody has anything new to say or to hear."""
 
     def state():
-        sql = "SELECT (SELECT count(*) FROM events), count(*), max(id), sum(seals), sum(open) FROM deliveries"
+        queued = "(SELECT seq FROM sqlite_sequence WHERE name = 'deliveries')"
+        sql = f"SELECT (SELECT count(*) FROM events), {queued}, count(*), sum(seals), sum(open) FROM deliveries"
         return [person.rows(sql) for person in people]
 
     for _ in range(rounds):

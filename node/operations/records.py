@@ -12,7 +12,7 @@ from node.chain.grounds import Grounds
 from node.errors import not_found
 from node.fields import AsOf, ById, Id, Input, Nothing, Output, Page, Paging, RunKey, Text
 from node.mail.standing import reinstating
-from node.mail.standing.reinstating import Dispute, Reinstate, Uphold
+from node.mail.standing.reinstating import Dispute, PutBack, Uphold
 from node.operations.context import Context
 from node.operations.reading import Changed, changed
 from node.operations.registry import operation
@@ -253,7 +253,7 @@ def disputes(context: Context, request: Paging) -> Page[Dispute]:
 
 
 @operation("reinstate", "person-only")
-def reinstate(context: Context, request: Reinstate) -> Written:
+def reinstate(context: Context, request: PutBack) -> Written:
     """Put back a record that a thief superseded or retracted. What that put at risk stays so until it is reaffirmed."""
     thefts = thefts_in(context.vault.label(context.member.principal).history)
     return context.write_once(request, partial(reinstating.reinstate, thefts=thefts))

@@ -20,7 +20,7 @@ from node.records.writer import Writer
 _OPEN = "FROM disputes WHERE member = :member AND ended IS NULL"
 
 
-class Reinstate(OfRecord):
+class PutBack(OfRecord):
     if_version: Text | None = None
 
 
@@ -39,7 +39,7 @@ def page(reader: Reader, request: Paging) -> Page[Dispute]:
     return request.page(found, lambda pair: pair[0].num, lambda pair: pair[1])
 
 
-def reinstate(writer: Writer, request: Reinstate, thefts: Sequence[Theft]) -> Written:
+def reinstate(writer: Writer, request: PutBack, thefts: Sequence[Theft]) -> Written:
     record, dispute = _disputed(writer, request.id)
     writer.require_version(record, request.if_version)
     if not thefts:
@@ -48,7 +48,7 @@ def reinstate(writer: Writer, request: Reinstate, thefts: Sequence[Theft]) -> Wr
             "another copy of this home. That is final: delete or supersede it here too, and write a new one."
         )
     if record.is_gone and record.home and not any(each.id == record.home for each in writer.reader.folders()):
-        raise invalid(f"Its folder is deleted too. Reinstate that first: {cid(record.home)}.")
+        raise invalid(f"Its folder is deleted too. PutBack that first: {cid(record.home)}.")
     for each in (each for each in tallies.group(writer.reader, record) if each.num != record.num):
         if _all(writer.reader, f"r.num = {each.num}"):  # a copy that was sent separately
             _put_back(Writer(writer.reader, writer.origin), each, thefts[-1])

@@ -46,7 +46,7 @@ ABOUT_THE_HIDDEN = {
     + [{"to": "ann", "subject": "S", "folder": FOLDER}],
     "send_batch": [{"messages": [{"to": "ann", "subject": "S"}, {"reply_to": MESSAGE}]}],
     **{name: [{"id": MESSAGE}] for name in ("ack", "decline", "close", "attachment_list")},
-    **{name: [{"id": NOTE}] for name in ("impact", "export_chain")},
+    **{name: [{"id": NOTE}] for name in ("impact", "export_chain", "confirm", "reinstate", "uphold")},
     "propose": [{"ids": [NOTE]}, {"ids": [OPEN], "kept_by": TASK}, {"ids": [OPEN], "supersedes": [NOTE]}],
     "dead_end": [{"id": NOTE, "reason": "R"}],
     "thread": [{"id": MESSAGE}],
@@ -90,6 +90,7 @@ FILTERED = {
     "why": [{"id": OPEN, "mermaid": True}],
     "impact": [{"id": OPEN}],
     "obligations": [{}],
+    "disputes": [{}],
     **{name: [{}] for name in ("window", "halts", "constitution_show")},
     "find": [{"text": SECRET}],
     "suggestion_list": [{}],
@@ -128,6 +129,7 @@ BY_CREDENTIAL_ALONE = {
     "alarms_save": [{"id": 1, "file": FILE}],
     "run_start": [{"intent": "T"}],
     "ref_check": [{"ref": f"tidings:{NOTE}@{NOTE}"}],
+    "ref_compare": [{"file": FILE}],
     "succeed": [{"holder": "ann", "successor": "ben"}],
 }
 
@@ -138,9 +140,9 @@ FOR_AGENTS = {
     "read": "show inbox search list why history changes diff status outbox bootstrap describe whoami run_show "
     "approvals_list approvals_show member_list policy_show obligations impact "
     "ref_make ref_check attachment_list attachment_read thread "
-    " suggestion_list view_show window find halts constitution_show",
+    " suggestion_list view_show window find halts constitution_show disputes",
     "write": "new edit retype archive unarchive delete link unlink claim release run_start stance dismiss withdraw "
-    "grant_delegate sync reaffirm upload suggest view_new view_freeze propose dead_end",
+    "grant_delegate sync reaffirm upload suggest view_new view_freeze propose dead_end confirm",
     "outward": "send send_batch share ack answer decline verdict close",
 }
 
