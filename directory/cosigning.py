@@ -47,7 +47,7 @@ class Cosigning:
     async def catch_up(self, leaves: int, since: int) -> None:
         """Ask the witnesses that have not cosigned so many leaves since that time. Wait `WITNESS_WAIT` at most.
 
-        One that was slow or failed last time is asked, and not waited for.
+        One that was slow last time, or has just failed, is asked, and not waited for.
         """
         deadline = clock.elapsed() + limits.WITNESS_WAIT
         for _ in range(2):  # a request that is under way may be older than the leaves

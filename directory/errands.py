@@ -31,7 +31,8 @@ class Errand:
 
     @property
     def is_prompt(self) -> bool:
-        return not (self.failures or self.is_slow)
+        """Whether an attempt is worth waiting for. A party that fails quickly costs little, and may be back."""
+        return not self.is_slow and (not self.failures or clock.elapsed() >= self.started + _PAUSE)
 
 
 class Errands:

@@ -47,6 +47,7 @@ async def inspect(changer: KeyChanger) -> Word:
         await _report_foreign_entry(changer, ours, answer.history)
     elif isinstance(answer, TrustedIdentity):
         await _check_name(changer, answer)
+        await _check_witnesses(changer, answer.home)
     return answer
 
 
@@ -125,6 +126,14 @@ async def _check_name(changer: KeyChanger, identity: TrustedIdentity) -> None:
     if identity.attestation.suspended:
         message = f"The operator of {identity.home} has suspended {address}. Mail waits, both ways."
         await changer.alarm(TidingsError(Code.NAME_SUSPENDED, message), address, again=True)
+
+
+async def _check_witnesses(changer: KeyChanger, home: str) -> None:
+    """Hold the member's own home to the quorum. Without that, the log that this node reads may be one made for it."""
+    if shortfall := changer.resolver.directories.witnesses.last_shortfall(home, changer.member):
+        await changer.alarm(shortfall.within("Others may be shown another log of your domain"), home, again=True)
+    else:
+        await changer.db.write(lambda db: alarms.resolve(db, changer.member, [Code.LOG_UNWITNESSED]))
 
 
 async def _follow_home(changer: KeyChanger) -> bool:

@@ -45,6 +45,19 @@ def test_mail_waits_for_the_quorum_in_both_directions_and_says_why(world):
 
 
 @slow
+def test_an_outage_of_witnesses_raises_an_alarm_at_home_and_stops_no_revocation(world, witnessed):
+    a, w = witnessed
+    alice = a.person("alice")
+    require(alice, '[quorum."*"]\nwitnesses = "w.test"\n')
+    w.directory.stop()
+    assert alice.call("keys_revoke", since="now")["standing"] == "active"
+    alice.sync()
+    assert alice.alarms() == {"log_unwitnessed"}
+    w.directory.start()
+    until(lambda: alice.sync() and not alice.alarms())
+
+
+@slow
 async def test_a_frozen_witness_holds_up_one_lookup_briefly_and_its_cosignature_goes_stale(world):
     a, v, w = world.start(*map(world.domain, ("a.test", "v.test", "w.test")))
     witness(a, v, w)
