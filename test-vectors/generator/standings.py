@@ -21,9 +21,9 @@ def reinstatements() -> Vectors:
         yield unit_vector(f"{kind} reinstates past its own order", reinstating(kind, 3), "object_invalid", later)
     yield unit_vector("reinstates from no theft", reinstating("correction", 1), by=revoked)
     yield unit_vector("reinstates from an order", reinstating("correction", [0, 2, 0]), "object_invalid", revoked)
-    version, basis, spelled = _STANDING["version"], noise("basis"), (300).to_bytes(8)
+    version, basis, spelled = _STANDING["version"], noise("basis"), (1).to_bytes(8) + (300).to_bytes(8)
     for what, occasion in {"retracted": spelled, "superseded": spelled, "revised": basis, "suspect": b""}.items():
-        given = {"version": version, "what": what, "basis": basis, "reinstated": 300}
+        given = {"version": version, "what": what, "basis": basis, "reinstated": [1, 300]}
         cause = sha256(encode(["tidings/1 cause", version, what, occasion]))
         yield Vector("cause", f"{what} after a reinstatement", given, {"cause": cause})
 

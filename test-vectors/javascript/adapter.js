@@ -10,6 +10,7 @@ import { checkFresh, judgeAttestation, takenFromPointer, verifyAttestation } fro
 import { readAnswer, readRequest } from './lib/bodies.js';
 import { hex, sha256, unhex } from './lib/bytes.js';
 import { countItems, decode, encode } from './lib/cbor.js';
+import { checkChain } from './lib/chains.js';
 import { judgeCheckpoint } from './lib/checkpoints.js';
 import { judgeDescriptor } from './lib/descriptors.js';
 import { Directory } from './lib/directory.js';
@@ -25,6 +26,7 @@ import { judgeMisconduct } from './lib/misconduct.js';
 import { parseVerifierKey, readNote } from './lib/notes.js';
 import { judgeProof, readProof } from './lib/proofs.js';
 import { checkAddresses, checkUrl } from './lib/reach.js';
+import { Reader } from './lib/reader.js';
 import { judgeReceipt } from './lib/receipts.js';
 import { attachmentId, causeOf, checkChunk } from './lib/records.js';
 import { isProvisional, judgeHistory, NO_PIN, weighMirrored } from './lib/recoveries.js';
@@ -219,6 +221,26 @@ const OPERATIONS = {
   equivocation: ({ data }) => judgeEquivocation(unhex(data)),
 
   cause: ({ version, what, basis, reinstated }) => ({ cause: causeOf(unhex(version), what, unhex(basis), reinstated) }),
+
+  reader({ receiver, record, steps }) {
+    const reader = new Reader(unhex(receiver));
+    for (const { now, sender, data, rely } of steps) {
+      if (rely) reader.rely(unhex(rely));
+      else reader.take(unhex(data), identityOf(sender, now).history, now);
+    }
+    const names = steps.flatMap(({ data }) => (data ? hex(parseSigned('unit', unhex(data)).name) : []));
+    const { statement, version, state } = reader.standingOf(unhex(record)) ?? {};
+    const standing = statement && { statement, version, state };
+    return { answers: names.map((name) => reader.answers.get(name)), marks: reader.marks(), standing };
+  },
+
+  chain({ chain }) {
+    try {
+      return { holds: true, record: checkChain(chain) };
+    } catch (error) {
+      return { holds: false, record: codeOf(error) };
+    }
+  },
 
   reminder({ data, history, asker, address }) {
     const { name, kind } = judgeReminder(unhex(data), historyOf(history), unhex(asker), address);

@@ -53,14 +53,7 @@ def test_the_schema_parses_and_defines_each_name_once():
 
 
 def test_every_layer_of_every_accepted_vector_fits_its_rule():
-    unspecified = [
-        field.encode().hex()
-        for field in ("version_salt", "reinstated", "inquiry", "confirmation", "disclaimer", "cosigned", "witness_key")
-        if field not in SCHEMA
-    ]
-    unspecified += [] if "recoveries" in SCHEMA else ["recoveries"]
-    specified = (each for each in ACCEPTED if not any(field in str(each["input"]) for field in unspecified))
-    found = {layer: vector["name"] for vector in specified for layer in layers(vector)}
+    found = {layer: vector["name"] for vector in ACCEPTED for layer in layers(vector)}
     faults = {}
     for (rule, data), name in found.items():
         try:

@@ -1,5 +1,6 @@
 """The input of a vector's operation, read as the library's own types."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -52,9 +53,11 @@ class Given:
 
 @contextmanager
 def dated(now: int) -> Iterator[None]:
-    """Hold this process's date at a vector's `now`, for code that reads the clock itself."""
+    """Hold this process's date at a vector's `now`, and its log still: an alarm in a vector is nobody's concern."""
     running, clock.exact = clock.exact, lambda: now
+    logging.disable()
     try:
         yield
     finally:
         clock.exact = running
+        logging.disable(logging.NOTSET)

@@ -200,7 +200,7 @@ def _chunk(given: Given) -> Json:
 
 @_operation
 def _cause(given: Given) -> Json:
-    reinstated = given.fields.get("reinstated")
+    reinstated = parts.sortable(given.fields.get("reinstated", ()))
     return {"cause": parts.cause(given.data("version"), given["what"], given.data("basis"), reinstated)}
 
 
@@ -274,6 +274,7 @@ def _loaded_late(module: str, *operations: str) -> None:
 
 _loaded_late("of_witnesses", "vkey", "cosignature", "cosign", "quorum")
 _loaded_late("scripted_network", "discovery", "problem", "reach", "lookup")
+_loaded_late("scripted_node", "reader", "chain")
 _loaded_late("scripted_daemons", "directory", "relay")
 
 

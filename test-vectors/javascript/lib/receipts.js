@@ -15,6 +15,9 @@ const RECEIPT = map({
   code: optional(code),
 });
 
+/** Reads a receipt, without judging it. */
+export const readReceipt = (data) => read(RECEIPT, parseSigned('receipt', data).payload);
+
 /** `descriptor` is that of the relay's domain, and `envelope` is a name. */
 export function judgeReceipt(data, descriptor, envelope) {
   const signed = parseSigned('receipt', data);

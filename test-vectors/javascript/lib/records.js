@@ -11,9 +11,9 @@ function spelled(order) {
   return data;
 }
 
-/** `what` is `retracted`, `superseded`, `revised` or `suspect`. `reinstated` is a position. */
-export function causeOf(version, what, basis, reinstated) {
-  const occasion = what === 'revised' ? basis : spelled(what !== 'suspect' && reinstated ? [reinstated] : []);
+/** `what` is `retracted`, `superseded`, `revised` or `suspect`. `reinstated` is the start of an order. */
+export function causeOf(version, what, basis, reinstated = []) {
+  const occasion = what === 'revised' ? basis : spelled(what === 'suspect' ? [] : reinstated);
   return sha256(encode(['tidings/1 cause', version, what, occasion]));
 }
 

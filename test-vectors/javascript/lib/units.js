@@ -67,7 +67,7 @@ function isAhead([recoveries, position], history) {
   return recoveries > known || (recoveries === known && position > headOf(history).position);
 }
 
-function idOf(unit) {
+export function idOf(unit) {
   const salt = unit.kind === 'message' ? unit.salt : unit.record_salt;
   return salt && sha256(encode(['tidings/1 record', unit.author, salt]));
 }

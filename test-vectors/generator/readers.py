@@ -1,0 +1,167 @@
+"""Vectors of what Bob makes of Alice's units, one after another, in `specs/records.md`."""
+
+from itertools import permutations
+from typing import Any
+
+from generator.cast import ALICE, BOB, A, History
+from generator.units import message, unit
+from generator.vector import Vector, Vectors
+from generator.wire import DAY, NOW, Map, encode, noise, record_id, sha256, sign
+
+_SALT = noise("record", 16)
+_ID, _MESSAGE_ID = record_id(ALICE.principal, _SALT), record_id(ALICE.principal, message()["salt"])
+_V1, _V2, _V3, _CAUSE = (noise(label) for label in ("version 1", "version 2", "version 3", "a cause"))
+_RELY = {"rely": _ID}
+_BEFORE_THE_THEFT = -3 * DAY
+
+
+def _name(fields: Map) -> bytes:
+    return sha256(encode(fields))
+
+
+def _standing(version: bytes, basis: bytes | None = None, **more: Any) -> Map:
+    return {"version": version, "basis": basis or version, **more}
+
+
+def _record(counter: int, version: bytes, basis: bytes | None = None, **changes: Any) -> Map:
+    fields = {"order": [0, 1, counter], "standing": _standing(version, basis), "body": version.hex()}
+    return unit("record", **fields | changes)
+
+
+def _correction(order: int | list[int], version: bytes = _V1, of: bytes = _ID, **standing: Any) -> Map:
+    order = [0, 1, order] if isinstance(order, int) else order
+    return unit("correction", order=order, record=of, standing=_standing(version, **standing))
+
+
+def _cause(what: str, occasion: bytes = b"", version: bytes = _V1) -> bytes:
+    return sha256(encode(["tidings/1 cause", version, what, occasion]))
+
+
+def _from(history: History, fields: Map, after: int = 0) -> Map:
+    """A unit's arrival. It is signed with the key that is active in that history."""
+    sender = A.identity(history, time=NOW + after, expires=NOW + after + 300)
+    return {"now": NOW + after, "sender": sender, "data": sign("unit", fields, history.keys["signing"])}
+
+
+def _vector(
+    what: str,
+    steps: list[Map],
+    stands: Map | None,
+    state: str = "current",
+    *marks: bytes,
+    answers: list[str] | None = None,
+    about: bytes = _ID,
+) -> Vector:
+    """A step that is a unit's fields arrives now, under Alice's first keys. Each is ingested unless `answers` says."""
+    given = [_from(ALICE, each) if "kind" in each else {"now": NOW} | each for each in steps]
+    result: Map = {"answers": answers or ["ingested"] * sum("data" in each for each in given), "marks": sorted(marks)}
+    version = stands and stands.get("standing", {}).get("version", _name(stands))
+    result["standing"] = stands and {"statement": _name(stands), "version": version, "state": state}
+    return Vector("reader", what, {"receiver": BOB.principal, "record": about, "steps": given}, result)
+
+
+def admissions() -> Vectors:
+    first, conflict = _record(1, _V1), ["ingested", "unit_conflict"]
+    yield _vector("a message", [message()], message(), about=_MESSAGE_ID)
+    yield _vector("a duplicate", [first, first], first)
+    other = message(body="Other words.")
+    yield _vector("two messages under an id", [message(), other], message(), answers=conflict, about=_MESSAGE_ID)
+    yield _vector("a message under a record's id", [first, message(salt=_SALT)], first, answers=conflict)
+    yield _vector("a record under a message's id", [message(salt=_SALT), first], message(salt=_SALT), answers=conflict)
+    yield _vector("other words under a version", [first, _record(2, _V1, body="")], first, answers=conflict)
+    yield _vector("the same words again", [first, _record(2, _V1)], _record(2, _V1))
+    retraction = _correction(2, state="retracted")
+    yield _vector("a correction waits", [retraction], None, answers=["held"])
+    yield _vector("a correction passes when its record comes", [retraction, first], retraction, "retracted")
+    closure, evidence = unit("closure", request=_ID), unit("evidence", request=_ID)
+    yield _vector("a closure passes when its message comes", [closure, message(salt=_SALT)], message(salt=_SALT))
+    yield _vector("a closure of a record waits", [first, closure], first, answers=["ingested", "held"])
+    own = message(salt=_SALT)
+    yield _vector("evidence for its author's own request waits", [own, evidence], own, answers=["ingested", "held"])
+    sharing = message(shares=[{"salt": _SALT, "version": _V1}])
+    enclosed = _record(1, _V1, enclosed_in=_name(sharing))
+    yield _vector("an enclosure waits", [enclosed], None, answers=["held"])
+    yield _vector("an enclosure passes with its message", [enclosed, sharing], enclosed)
+
+
+def ranks() -> Vectors:
+    first, late = _record(1, _V1), _correction(3, _V3)
+    said = {"first": first, "second": _record(2, _V2), "third": late}
+    for names in permutations(said):
+        yield _vector(" then ".join(names), [said[name] for name in names], late)
+    tied = sorted([_correction(2, _V2), _correction(2, _V3)], key=_name)
+    yield _vector("a tie goes to the higher name", [first, *tied], tied[1])
+    yield _vector("a tie goes to the higher name, which came first", [first, *tied[::-1]], tied[1])
+    yield _vector("counters are numbers", [first, _correction(256, _V2), _correction(9, _V3)], _correction(256, _V2))
+    rotated, recovered = ALICE.then("signing"), ALICE.reset("recover")
+    later = _correction([0, 2, 0], _V2)
+    yield _vector("a position outranks a counter", [first, late, _from(rotated, later)], later)
+    far, owners = rotated.then("signing"), _correction([1, 2, 0], _V2)
+    steps = [first, _from(far, _correction([0, 3, 9], _V3)), _from(recovered, owners)]
+    yield _vector("a recovery outranks a position", steps, owners)
+    for state in ("superseded", "retracted"):
+        yield _vector(f"{state} is final", [first, _correction(2, _V1, state=state), late], late, state)
+    superseded = _correction(3, state="superseded")
+    steps = [first, superseded, _correction(2, state="retracted")]
+    yield _vector("an overtaken retraction counts", steps, superseded, "retracted")
+    successor = message(salt=bytes(16), supersedes=_MESSAGE_ID)
+    yield _vector("a message supersedes another", [message(), successor], message(), "superseded", about=_MESSAGE_ID)
+    yield _vector("a successor comes first", [successor, message()], message(), "superseded", about=_MESSAGE_ID)
+    linked = _record(2, _V2, record_salt=bytes(16), links=[{"relation": "supersedes", "target": _ID}])
+    yield _vector("a record supersedes another", [first, linked], first, "superseded")
+
+
+def risks() -> Vectors:
+    def vector(what: str, later: list[Map], state: str, *marks: bytes) -> Vector:
+        return _vector(
+            what, [_record(1, _V1), _RELY, *later], max(later, key=lambda each: each["order"]), state, *marks
+        )
+
+    revised, retracted = _record(2, _V2), _correction(4, _V2, state="retracted")
+    yield vector("no risk from a minor edit", [_record(2, _V2, _V1)], "current")
+    yield vector("risk from a revision", [revised], "current", _cause("revised", _V2))
+    yield vector(
+        "risk from a revision whose words never came", [_correction(2, _V2)], "current", _cause("revised", _V2)
+    )
+    yield vector("risk names the basis", [_correction(2, _V3, basis=_V2)], "current", _cause("revised", _V2))
+    yield vector("risk from a supersession", [_correction(2, state="superseded")], "superseded", _cause("superseded"))
+    yield vector("a later fault takes an earlier one's place", [revised, retracted], "retracted", _cause("retracted"))
+    reported, cleared = _correction(2, causes=[_CAUSE]), _correction(3, cleared=[_CAUSE])
+    yield vector("risk that the author reports", [reported], "current", _CAUSE)
+    yield vector("an author cannot clear the reader's mark", [reported, cleared], "current", _CAUSE)
+    yield vector("an overtaken report marks too", [cleared, reported], "current", _CAUSE)
+    minor, again = _record(2, _V2, _V1), _record(3, _V3, _V1)
+    yield _vector("no risk between two minor edits", [minor, _RELY, again], again)
+    gone = _correction(2, _name(message()), _MESSAGE_ID, state="retracted")
+    steps, cause = [message(), {"rely": _MESSAGE_ID}, gone], _cause("retracted", version=_name(message()))
+    yield _vector("risk from a retracted message", steps, gone, "retracted", cause, about=_MESSAGE_ID)
+
+
+def thefts() -> Vectors:
+    """Every reset here has a `since` of two days ago."""
+    first, stolen = _from(ALICE, _record(1, _V1), _BEFORE_THE_THEFT), _correction(2, state="retracted")
+    revoked, recovered, restored = (ALICE.reset(action) for action in ("revoke", "recover", "restore"))
+    said, back = _correction([0, 2, 3]), _correction([0, 2, 4], reinstated=2)
+    yield _vector("nothing comes back by itself", [first, stolen, _from(revoked, said)], said, "retracted")
+    yield _vector("reinstated after a revocation", [first, stolen, _from(revoked, back)], back)
+    after_recovery = _correction([1, 2, 4], reinstated=2)
+    yield _vector("reinstated after a recovery", [first, stolen, _from(recovered, after_recovery)], after_recovery)
+    yield _vector("a restore is no theft", [first, stolen, _from(restored, back)], back, "retracted")
+    for what, after, state in (("before", -2 * DAY - 1, "retracted"), ("at", -2 * DAY, "current")):
+        steps = [first, _from(ALICE, stolen, after), _from(revoked, back)]
+        yield _vector(f"reinstating what arrived {what} since", steps, back, state)
+    upheld = _from(revoked, _correction([0, 2, 3], state="retracted"))
+    yield _vector("what the owner upheld is final", [first, stolen, upheld, _from(revoked, back)], back, "retracted")
+    yield _vector("a thief's word that comes late", [first, _from(revoked, back), _from(revoked, stolen)], back)
+    linked = _record(2, _V2, record_salt=bytes(16), links=[{"relation": "supersedes", "target": _ID}])
+    yield _vector("a thief's successor stops counting", [first, linked, _from(revoked, back)], back)
+    rely, suspect = {"now": NOW + _BEFORE_THE_THEFT, **_RELY}, _cause("suspect")
+    steps = [first, rely, stolen, _from(revoked, back)]
+    yield _vector("marks stay after reinstating", steps, back, "current", _cause("retracted"), suspect)
+    anew, floor = _correction([0, 2, 5], state="retracted", reinstated=2), (0).to_bytes(8) + (2).to_bytes(8)
+    steps = [*steps, _from(revoked, anew)]
+    yield _vector("a later retraction is a new cause", steps, anew, "retracted", _cause("retracted", floor), suspect)
+    yield _vector(
+        "risk from a suspect record", [_record(1, _V1), _RELY, _from(revoked, said)], said, "current", suspect
+    )
+    yield _vector("no risk from what came before the theft", [first, rely, _from(revoked, said)], said)

@@ -1,0 +1,149 @@
+// What a reader makes of one author's units: specs/records.md. It accepts all mail, and has sent nothing.
+
+import { hex, same } from './bytes.js';
+import { encode } from './cbor.js';
+import { isRecovery } from './histories.js';
+import { causeOf } from './records.js';
+import { codeOf } from './refusal.js';
+import { parseSigned } from './signatures.js';
+import { judgeUnit } from './units.js';
+import { wordsOf } from './versions.js';
+
+const STATES = ['current', 'superseded', 'retracted'];
+
+const compareOrders = (one, other) => other.map((number, place) => one[place] - number).find(Boolean) ?? 0;
+const byRank = (one, other) => compareOrders(one.order, other.order) || Buffer.compare(one.name, other.name);
+const subjectOf = (unit) => unit.id ?? unit.record ?? unit.request;
+
+/** Each `revoke` and `recover`, with the first two numbers of an order at it. */
+export function theftsIn(history) {
+  return history.filter(({ action }) => action === 'revoke' || action === 'recover').map(({ position, since }) => {
+    return { since, floor: [history.slice(0, position + 1).filter(isRecovery).length, position] };
+  });
+}
+
+export const isBefore = ({ order }, { floor }) => compareOrders(order, floor) < 0;
+
+/** The theft that a statement reinstates from, with the earliest `since` of it and those before it. */
+export function reinstatementIn({ standing }, history) {
+  const thefts = theftsIn(history.slice(0, (standing.reinstated ?? 0) + 1));
+  const last = thefts.at(-1);
+  return last?.floor[1] === standing.reinstated && last && { ...last, since: Math.min(...thefts.map((it) => it.since)) };
+}
+
+export const furthest = (states) => STATES[Math.max(0, ...states.map((state) => STATES.indexOf(state)))];
+
+export class Reader {
+  answers = new Map(); // a unit's name: its admission, or the code of its fault
+  #admitted = []; // units, each with when it `arrived` and the `history` that it was verified under
+  #held = [];
+  #thefts = 0; // how many it has heeded
+  #reliances = []; // {record, version, fault, marks}
+
+  constructor(principal) {
+    this.principal = principal;
+  }
+
+  take(data, history, now) {
+    this.#heed(history);
+    const name = hex(parseSigned('unit', data).name);
+    try {
+      const unit = { ...judgeUnit(data, history, this.principal, []), arrived: now, history };
+      if (!['held', 'ingested'].includes(this.answers.get(name))) this.#offer(unit);
+    } catch (error) {
+      this.answers.set(name, codeOf(error));
+    }
+    this.#mark();
+  }
+
+  /** Writes a record that relies on the words that the reader has of another. */
+  rely(record) {
+    this.#reliances.push({ record, version: this.#wordsHeld(record), marks: new Set() });
+    this.#mark();
+  }
+
+  /** The open causes on what the reader has written. */
+  marks() {
+    return [...new Set(this.#reliances.flatMap(({ fault, marks }) => [...(fault ? [fault] : []), ...marks]))].sort();
+  }
+
+  /** Where a message or a record stands, if it has been admitted. */
+  standingOf(id) {
+    const original = this.#admitted.find((unit) => same(unit.id, id));
+    if (!original) return undefined;
+    const statements = this.#statementsAbout(id);
+    const reinstatements = statements.map((unit) => reinstatementIn(unit, unit.history)).filter(Boolean);
+    const isTakenBack = (unit) => reinstatements.some((theft) => isBefore(unit, theft) && unit.arrived >= theft.since);
+    const lasting = statements.filter((unit) => !isTakenBack(unit));
+    const supersedes = (unit) =>
+      same(unit.supersedes, id) || unit.links?.some(({ relation, target }) => relation === 'supersedes' && target.equals(id));
+    const stillCounts = (unit) =>
+      reinstatements.every(({ since }) => unit.arrived < since) ||
+      lasting.some(({ standing }) => standing.successors?.some((successor) => successor.equals(unit.id)));
+    const successors = this.#admitted.filter((unit) => supersedes(unit) && stillCounts(unit));
+    const { name, standing = { version: name, basis: name } } = statements.at(-1) ?? original;
+    const state = furthest([...lasting.map((unit) => unit.standing.state), ...successors.map(() => 'superseded')]);
+    const reinstated = reinstatements.map(({ floor }) => floor).sort(compareOrders).at(-1);
+    return { statement: name, ...standing, state, reinstated };
+  }
+
+  #offer(unit) {
+    const name = hex(unit.name);
+    if (this.#conflicts(unit)) return this.answers.set(name, 'unit_conflict');
+    if (!this.#passes(unit)) {
+      this.#held.push(unit);
+      return this.answers.set(name, 'held');
+    }
+    this.#admitted.push(unit);
+    this.answers.set(name, 'ingested');
+    this.#mark();
+    return this.#held.splice(0).forEach((waiting) => this.#offer(waiting));
+  }
+
+  #conflicts(unit) {
+    const equivocates = (other) =>
+      other.standing.version.equals(unit.standing.version) && !encode(wordsOf(other)).equals(encode(wordsOf(unit)));
+    const others = this.#admitted.filter((other) => same(other.id, unit.id));
+    return others.some((other) => other.kind !== 'record' || unit.kind !== 'record' || equivocates(other));
+  }
+
+  #passes(unit) {
+    const has = (id, ...kinds) => this.#admitted.some((other) => same(other.id, id) && kinds.includes(other.kind));
+    if (unit.kind === 'correction') return has(unit.record, 'message', 'record');
+    if (unit.kind === 'closure') return has(unit.request, 'message');
+    if (unit.enclosed_in) return has(unit.id, 'record') || this.#admitted.some(({ name }) => name.equals(unit.enclosed_in));
+    return unit.kind !== 'evidence';
+  }
+
+  #statementsAbout = (id) => this.#admitted.filter((unit) => unit.standing && subjectOf(unit).equals(id)).sort(byRank);
+
+  /** The version of the words that it holds: those of the highest `record` unit, or the message. */
+  #wordsHeld(id) {
+    const record = this.#statementsAbout(id).findLast(({ kind }) => kind === 'record');
+    return record?.standing.version ?? this.#admitted.find((unit) => same(unit.id, id)).name;
+  }
+
+  /** What arrived since a theft is suspect: specs/principals.md#what-a-contact-does. */
+  #heed(history) {
+    const thefts = theftsIn(history);
+    for (const { since } of thefts.slice(this.#thefts)) {
+      for (const { record, marks } of this.#reliances) {
+        const isSuspect = this.#admitted.some((unit) => subjectOf(unit).equals(record) && unit.arrived >= since);
+        if (isSuspect) marks.add(hex(causeOf(this.#wordsHeld(record), 'suspect')));
+      }
+    }
+    this.#thefts = thefts.length;
+  }
+
+  #mark() {
+    for (const reliance of this.#reliances) {
+      const { record, version, marks } = reliance;
+      const { state, basis, reinstated } = this.standingOf(record);
+      const statements = this.#statementsAbout(record).map(({ standing }) => standing);
+      const then = statements.find((standing) => standing.version.equals(version))?.basis ?? version;
+      const what = state !== 'current' ? state : then.equals(basis) ? undefined : 'revised';
+      if (what) reliance.fault = hex(causeOf(version, what, basis, reinstated));
+      if (state !== 'retracted') statements.flatMap(({ causes }) => causes ?? []).forEach((cause) => marks.add(hex(cause)));
+    }
+  }
+}
