@@ -29,7 +29,7 @@ _GROUPS = (
     *(encoding.cbor, encoding.signatures, encoding.curve_edges, encoding.addresses, encoding.invites),
     *(domains.descriptors, domains.handovers, domains.witnesses),
     *(histories.entries, histories.authority, histories.moves, histories.pins, histories.capabilities),
-    *(recoveries.hearings, recoveries.rivals),
+    *(recoveries.hearings, recoveries.rivals, recoveries.edges),
     *(attestations.attestations, attestations.pointers),
     *(logs.checkpoints, logs.inclusions, logs.growth, logs.answers),
     *(witnesses.verifier_keys, witnesses.cosignatures, witnesses.additions, witnesses.quorums),
@@ -50,7 +50,7 @@ _GROUPS = (
         directories.readings,
         directories.reinstatements,
     ),
-    *(mailboxes.submissions, mailboxes.collections, mailboxes.states),
+    *(mailboxes.submissions, mailboxes.collections, mailboxes.states, mailboxes.turns),
 )
 
 sys.stdout.writelines(vector.line() for vector in [vector for group in _GROUPS for vector in group()])

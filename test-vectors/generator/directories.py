@@ -124,6 +124,8 @@ def recoveries() -> Vectors:
     kept = _attested(arrived, 4, stamp=_stamp(B, NOW - 100))
     yield _vector("register an accepted recovery", kept, _register(accepted))
     yield _vector("append a recovery's acceptance", kept, provisional, _append(accepted))
+    own = _attested(arrived, 4, stamp=_stamp())
+    yield _vector("append a recovery again under another's stamp", own, provisional, _append(stamped(arrived, C)))
     yielded = _attested(rival, 5, stamp=_stamp(B, NOW - 100))
     yield _vector("append a rival that was stamped first", yielded, provisional, _append(stamped(rival, B)))
     later = _append(stamped(rival, B, NOW + 50)) | {"after": 60}

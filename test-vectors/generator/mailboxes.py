@@ -13,12 +13,12 @@ _LEASE = 30
 _NONCES = count()
 
 
-def _envelope(label: str, key: Key = ALICE.keys["signing"], **changes: Any) -> bytes:
+def _envelope(label: str, key: Key = ALICE.keys["signing"], ciphertext: bytes = b"", **changes: Any) -> bytes:
     """A relay opens nothing, so any ciphertext will do."""
     header = {"version": 1, "id": noise(label, 16), "created": NOW, "expires": NOW + DAY}
     header |= {"sender": ALICE.principal, "sender_home": A.name, "sender_head": ALICE.head}
     header |= {"recipient": BOB.principal, "recipient_home": B.name, "recipient_key": BOB.keys["encryption"].kid}
-    return sign("envelope", {"header": encode(header | changes), "ciphertext": b""}, key)
+    return sign("envelope", {"header": encode(header | changes), "ciphertext": ciphertext}, key)
 
 
 _ONE, _TWO, _BRIEF = _envelope("one"), _envelope("two"), _envelope("brief", expires=NOW + 10)
@@ -56,8 +56,8 @@ def _receipt(state: str = "queued", after: int = 0, **more: Any) -> Map:
     return {"state": state, "time": NOW + after, **more}
 
 
-def _handed(*envelopes: bytes, empty: bool = False) -> Map:
-    return {"envelopes": list(map(name_of, envelopes)), "empty": empty}
+def _handed(*envelopes: bytes, empty: bool = False, turn: bytes | None = None) -> Map:
+    return {"envelopes": list(map(name_of, envelopes)), "empty": empty, "turn": turn}
 
 
 def _vector(what: str, outcome: Outcome, *steps: Map, served: Map | None = None) -> Vector:
@@ -126,3 +126,34 @@ def states() -> Vectors:
     yield _vector("state expired while queued", expired, sent, _status(_BRIEF, after=20))
     yield _vector("state expired while collected", expired, sent, taken, _status(_BRIEF, after=20))
     yield _vector("state is kept from others", _results("envelope_unknown"), sent, _status(_ONE, BOB))
+
+
+def turns() -> Vectors:
+    def turn(number: int, of: History = BOB) -> bytes:
+        return of.keys["signing"].kid[:8] + number.to_bytes(8)
+
+    def beacon(number: int, label: str = "a beacon", by: History = BOB, size: int = 16, **changes: Any) -> bytes:
+        header = {"id": turn(number, by), "sender": BOB.principal, "sender_home": B.name, "sender_head": by.head}
+        return _envelope("", by.keys["signing"], noise(label, size), **header | changes)
+
+    seventh, queued, conflict = _submit(beacon(7)), _results(_receipt()), _results("envelope_conflict")
+    yield _vector("turn is taken", queued, seventh)
+    yield _vector("turn again with the same bytes", queued, seventh, _submit(beacon(7), after=5))
+    yield _vector("turn again by a copy", conflict, seventh, _submit(beacon(7, "another")))
+    yield _vector("turn that is lower", conflict, seventh, _submit(beacon(6)))
+    yield _vector("turn that was overtaken", conflict, seventh, _submit(beacon(8)), seventh)
+    yield _vector("turn after a gap", _handed(empty=True, turn=turn(256)), seventh, _submit(beacon(256)), _collect())
+    rotated = BOB.then("signing")
+    yield _vector("turn of a new key", _handed(empty=True, turn=turn(1, rotated)), _submit(beacon(1, by=rotated)), _collect(), served=serving({B: rotated}))
+    yield _vector("turn is unknown to status", _results("envelope_unknown"), seventh, _status(beacon(7), BOB))
+    for what, mail in {
+        "longer ciphertext": beacon(7, size=17),
+        "another series": beacon(7, id=bytes(16)),
+        "another sender": _envelope("", ciphertext=bytes(16), id=turn(7, ALICE)),
+    }.items():
+        yield _vector(f"turn with {what} is mail", _handed(mail), _submit(mail), _collect())
+    waiting = _submit(_ONE, beacon(7))
+    yield _vector("turn that the collector knows", _handed(_ONE, turn=turn(7)), waiting, _collect(turn=turn(7)))
+    yield _vector("turn that the collector has missed", _handed(turn=turn(7)), waiting, _collect(turn=turn(6)))
+    yield _vector("turn of no concern to the collector", _handed(_ONE, turn=turn(7)), waiting, _collect())
+    yield _vector("turn that the relay has lost", _handed(_ONE), _submit(_ONE), _collect(turn=turn(7)))

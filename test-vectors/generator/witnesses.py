@@ -73,6 +73,7 @@ def cosignatures() -> Vectors:
     yield vector("at too late a time", note(text, _OTHER.line(text, 2**63)), "signature_invalid")
     yield vector("cut short", note(text, cosigned[:-9] + "\n"), "signature_invalid")
     yield vector("with no blank line", (text + cosigned).encode(), "checkpoint_invalid")
+    yield vector("with no text", cosigned.encode(), "checkpoint_invalid")
     yield vector("with a control character", note(text + "\t\n", _OTHER.line(text + "\t\n")), "checkpoint_invalid")
     yield vector("too large", note(text + "a" * 131_072 + "\n", cosigned), "object_too_large")
 
@@ -153,5 +154,6 @@ def quorums() -> Vectors:
     yield vector("an altered path", False, (three := by(_OF_B, 3)) | {"path": [*map(flipped, three["path"])]})
     itself, descriptors = _Witness("a.example/witness", _OF_B.key), {A.name: A.descriptor(witness_key=_OF_B.key.public)}
     yield vector("by the log's own domain", False, by(itself), witnesses=[A.name], descriptors=descriptors)
+    yield vector("by the key of the log's own domain", False, by(itself), witnesses=[itself.vkey()])
     twin = _Witness(_OTHER.name, _OF_B.key)
     yield vector("one key under two names", False, by(_OF_B), by(twin), witnesses=[B.name, twin.vkey()], need=2)

@@ -107,8 +107,8 @@ const OPERATIONS = {
     return { principal: principalOf(history), head: headOf(history).name, position: headOf(history).position };
   },
 
-  arbitration({ steps }) {
-    let pin = NO_PIN;
+  arbitration({ steps, chosen }) {
+    let pin = { ...NO_PIN, chosen };
     return lastOutcome(steps, (step) => {
       const entries = step.entries.map(unhex);
       if (step.witness) {
@@ -229,8 +229,8 @@ const OPERATIONS = {
       else reader.take(unhex(data), identityOf(sender, now).history, now);
     }
     const names = steps.flatMap(({ data }) => (data ? hex(parseSigned('unit', unhex(data)).name) : []));
-    const { statement, version, state } = reader.standingOf(unhex(record)) ?? {};
-    const standing = statement && { statement, version, state };
+    const { statement, version, state, disputed } = reader.standingOf(unhex(record)) ?? {};
+    const standing = statement && { statement, version, state, disputed };
     return { answers: names.map((name) => reader.answers.get(name)), marks: reader.marks(), standing };
   },
 

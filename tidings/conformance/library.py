@@ -88,6 +88,9 @@ def _history(given: Given) -> Json:
 def _arbitration(given: Given) -> Json:
     pinned: TrustedHistory | None = None
 
+    def chosen(domain: str) -> list[str]:
+        return list(given["chosen"].get(domain, ()))
+
     def take(step: Given) -> TrustedHistory:
         nonlocal pinned
         if "witness" in step.fields:
@@ -95,7 +98,7 @@ def _arbitration(given: Given) -> Json:
             return pinned
         descriptor, attestation = step.descriptor(), step.data("attestation")
         signed_by(descriptor, attestation)
-        word = judge_answer(attestation, step.each("entries"), descriptor, pinned, step["now"])
+        word = judge_answer(attestation, step.each("entries"), descriptor, pinned, step["now"], chosen)
         pinned = word.history
         if isinstance(word, TrustedPointer) and word.shows_void_recovery:
             raise TidingsError(Code.RECOVERY_VOID, "A former home shows a void recovery.")

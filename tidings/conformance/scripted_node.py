@@ -86,4 +86,5 @@ def _standing(db: Connection, member: Member, given: Given) -> Json | None:
     if (record := (records := whole_reader(db)).by_id(given.data("record"))) is None:
         return None
     word = last_word.of(records, record, member.principal)
-    return {"statement": word.name, "version": record.said_version or record.version, "state": record.state}
+    is_disputed = last_word.currency(records, record)["state_disputed"]
+    return {"statement": word.name, "disputed": is_disputed, "version": record.said_version or record.version, "state": record.state}

@@ -4,13 +4,15 @@ import { COLLECT_WAIT, LOG_PAGE, REQUEST_ENVELOPES } from './limits.js';
 import { ATTESTED, PREFIX } from './log.js';
 import { refusingAs } from './refusal.js';
 import {
-  bool, bytes, code, codePoints, domain, hash, list, map, name, optional, range, read, time, together, uint, where,
+  bool, bytes, code, codePoints, domain, hash, list, map, name, optional, random, range, read, time, together, uint,
+  where,
 } from './schema.js';
 
 const seen = optional(list(uint, 0, 2));
 const known = { head: optional(hash), seen, cosigned_since: optional(time) };
 const entries = list(bytes, 1);
 const wait = range(0, COLLECT_WAIT);
+const turn = optional(random);
 const batch = (type) => list(type, 1, REQUEST_ENVELOPES);
 
 const REQUESTS = {
@@ -25,7 +27,7 @@ const REQUESTS = {
   log: map({ seen, start: optional(uint) }),
   recoveries: map({ domain, principal: hash }),
   submit: map({ envelopes: batch(bytes) }),
-  collect: map({ limit: range(1, REQUEST_ENVELOPES), wait, reclaim: bool, skip: list(domain, 0, 128) }),
+  collect: map({ limit: range(1, REQUEST_ENVELOPES), wait, reclaim: bool, skip: list(domain, 0, 128), turn }),
   acknowledge: map({ envelopes: batch(map({ envelope: hash, reject: optional(code) })) }),
   status: map({ envelopes: batch(hash) }),
   room: map({ recipient: hash, home: domain }),
@@ -48,6 +50,7 @@ const ANSWERS = {
     envelopes: list(map({ envelope: hash, home: domain, data: bytes }), 0, REQUEST_ENVELOPES),
     lease: uint,
     empty: optional(bool),
+    turn,
   }),
   acknowledge: RESULTS,
   status: RESULTS,

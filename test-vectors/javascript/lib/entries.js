@@ -132,10 +132,13 @@ export function isStampedBy(entry, home) {
   return stamp !== undefined && speaksFor(stamp.descriptor, home);
 }
 
-/** Gives a pinned recovery, with its previous home's stamp if only the offered copy has that. */
+/** Gives the pinned bundle, or the offered one if that is sound, and alone is a recovery that has been accepted. */
 export function withStampFrom(offered, known, parent) {
   if (known.action !== 'recover' || isStampedBy(known, parent.home) || !isStampedBy(offered, parent.home)) return known;
-  const { acceptance, descriptor } = offered.bundle;
-  const data = encode({ ...known.bundle, acceptance, descriptor });
-  return data.length <= ENTRY_BYTES ? readEntry(data) : known;
+  try {
+    checkFollows(offered, parent, new Map(), Infinity);
+    return offered;
+  } catch (error) {
+    return codeOf(error) && known;
+  }
 }

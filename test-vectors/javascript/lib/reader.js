@@ -37,7 +37,7 @@ export class Reader {
   answers = new Map(); // a unit's name: its admission, or the code of its fault
   #admitted = []; // units, each with when it `arrived` and the `history` that it was verified under
   #held = [];
-  #thefts = 0; // how many it has heeded
+  #thefts = []; // those that it has heeded
   #reliances = []; // {record, version, fault, marks}
 
   constructor(principal) {
@@ -84,7 +84,10 @@ export class Reader {
     const { name, standing = { version: name, basis: name } } = statements.at(-1) ?? original;
     const state = furthest([...lasting.map((unit) => unit.standing.state), ...successors.map(() => 'superseded')]);
     const reinstated = reinstatements.map(({ floor }) => floor).sort(compareOrders).at(-1);
-    return { statement: name, ...standing, state, reinstated };
+    const mayBeAThiefs = (unit) => this.#thefts.some((theft) => isBefore(unit, theft) && unit.arrived >= theft.since);
+    const undoubted = furthest(lasting.filter((unit) => !mayBeAThiefs(unit)).map((unit) => unit.standing.state));
+    const disputed = undoubted !== furthest(lasting.map((unit) => unit.standing.state));
+    return { statement: name, ...standing, state, disputed, reinstated };
   }
 
   #offer(unit) {
@@ -126,13 +129,13 @@ export class Reader {
   /** What arrived since a theft is suspect: specs/principals.md#what-a-contact-does. */
   #heed(history) {
     const thefts = theftsIn(history);
-    for (const { since } of thefts.slice(this.#thefts)) {
+    for (const { since } of thefts.slice(this.#thefts.length)) {
       for (const { record, marks } of this.#reliances) {
         const isSuspect = this.#admitted.some((unit) => subjectOf(unit).equals(record) && unit.arrived >= since);
         if (isSuspect) marks.add(hex(causeOf(this.#wordsHeld(record), 'suspect')));
       }
     }
-    this.#thefts = thefts.length;
+    this.#thefts = thefts;
   }
 
   #mark() {

@@ -1,6 +1,7 @@
 // Rival recoveries: specs/principals.md#rival-recoveries.
 //
-// A pin is `{history, hearings, givenUp}`. A hearing is `{position, opened, replaced, homes, witnesses, heard}`.
+// A pin is `{history, hearings, givenUp}`, and may have `chosen`: the reader's own witnesses, by domain.
+// A hearing is `{position, opened, replaced, homes, witnesses, heard}`.
 // A speaker is `{descriptor}`, for a directory that attests the last entry that it shows, or `{witness}`, a domain.
 
 import { hex } from './bytes.js';
@@ -37,7 +38,7 @@ export function weigh(pin, branch, now, speaker = {}) {
   const heard = relation === 'rival' ? decide({ ...pin, hearings: open }, branch, shared, speaker) : [];
   const opened = branch.slice(shared).filter(isRecovery).map((recovery, index) => {
     const overridden = index === 0 && relation === 'overrides' ? lost : [];
-    return { ...openHearing(branch, recovery, overridden, speaker, now), heard: index === 0 ? heard : [] };
+    return { ...openHearing(branch, recovery, overridden, pin, now), heard: index === 0 ? heard : [] };
   });
   const kept = open.filter(({ position }) => position < shared);
   const hearings = [...kept, ...opened].map((hearing) => {
@@ -46,7 +47,7 @@ export function weigh(pin, branch, now, speaker = {}) {
     return withHomes({ ...(gainsStamp ? withStampsArbiters(hearing, branch) : hearing), replaced });
   });
   const givenUp = relation === 'rival' ? [...pin.givenUp, hex(lost.find(isRecovery).name)] : pin.givenUp;
-  return hear({ history: branch, hearings, givenUp }, branch, now, speaker);
+  return hear({ ...pin, history: branch, hearings, givenUp }, branch, now, speaker);
 }
 
 /** Judges a run of bundles against a history, which may be empty, and whose recoveries are all final. */
@@ -72,7 +73,10 @@ export function hear(pin, branch, now, { descriptor, witness }) {
     const arbiter = descriptor && hearing.homes.find((home) => speaksFor(descriptor, home));
     if (!arbiter) return { ...hearing, witnesses: hearing.witnesses.filter((each) => each !== witness) };
     const answered = { ...hearing, heard: [...hearing.heard, arbiter.domain] };
-    if (shared > hearing.position) return withHomes(answered, stampOf(shownAs(hearing.position))?.overrides);
+    if (shared > hearing.position) {
+      const witnesses = sameHome(previousHome(branch, hearing), arbiter) ? descriptor.witnesses : [];
+      return withHomes(withWitnesses(answered, witnesses), stampOf(shownAs(hearing.position))?.overrides);
+    }
     if (branch.slice(shared).some(isRecovery)) return withHomes(answered);
     const { home } = headOf(branch);
     if (!home || home.domain === arbiter.domain) return hearing;
@@ -81,12 +85,14 @@ export function hear(pin, branch, now, { descriptor, witness }) {
   return withoutLapsed({ ...pin, hearings }, now);
 }
 
+const withWitnesses = (hearing, more = []) => ({ ...hearing, witnesses: [...new Set([...hearing.witnesses, ...more])] });
+
 function withHomes(hearing, ...more) {
   const homes = distinct([...hearing.homes, ...more]).filter(({ domain }) => !hearing.heard.includes(domain));
   return { ...hearing, homes };
 }
 
-function openHearing(branch, recovery, overridden, { descriptor }, now) {
+function openHearing(branch, recovery, overridden, { chosen }, now) {
   const previous = previousHome(branch, recovery);
   const before = branch.slice(0, recovery.position);
   const oldest = isAccepted(branch, recovery) ? Math.min(stampOf(recovery).time, now) - ARBITRATION : 0;
@@ -95,18 +101,17 @@ function openHearing(branch, recovery, overridden, { descriptor }, now) {
     .filter((entry) => isMove(entry, branch[entry.position - 1]) && stampOf(entry).time >= oldest);
   const left = distinct(moves.map((move) => previousHome(branch, move))).filter((home) => !sameHome(previous, home));
   const homes = [previous, ...left.slice(0, FORMER_HOMES), ...homesOf(overridden).slice(0, FORMER_HOMES)];
-  const witnesses = previous && descriptor?.domain === previous.domain ? descriptor.witnesses : undefined;
-  return { position: recovery.position, opened: now, homes, witnesses: [...new Set(witnesses)] };
+  return { position: recovery.position, opened: now, homes, witnesses: chosen?.[previous?.domain] ?? [] };
 }
 
 function withStampsArbiters(hearing, branch) {
   if (!isAccepted(branch, hearing)) return hearing;
   const { overrides, descriptor } = stampOf(branch[hearing.position]);
-  const witnesses = [...new Set([...hearing.witnesses, ...(descriptor.witnesses ?? [])])];
-  return withHomes({ ...hearing, witnesses }, overrides);
+  return withHomes(withWitnesses(hearing, descriptor.witnesses), overrides);
 }
 
-function withoutLapsed({ history, hearings, givenUp }, now) {
+function withoutLapsed(pin, now) {
+  const { history, hearings } = pin;
   const open = hearings.flatMap((hearing) => {
     const previous = previousHome(history, hearing);
     if (now - hearing.opened > ARBITRATION) {
@@ -114,7 +119,7 @@ function withoutLapsed({ history, hearings, givenUp }, now) {
     }
     return !previous || hearing.homes.length + hearing.witnesses.length > 0 ? hearing : [];
   });
-  return { history, hearings: open, givenUp };
+  return { ...pin, hearings: open };
 }
 
 /** Refuses unless the branch's rival displaces the pinned recovery. Gives the homes that have had their say. */
@@ -132,12 +137,12 @@ function decide({ history, hearings, givenUp }, branch, shared, { descriptor, wi
 
   const timekeepers = [...hearing.homes, ...homesOf(branch.slice(0, rival.position))]; // 3
   const time = timekeepers.some((home) => isStampedBy(rival, home)) ? stampOf(rival).time : undefined;
-  const cameLater = time > hearing.replaced; // false if either is unknown
+  if (time > hearing.replaced) keep(true); // not if either is unknown
   const accepted = isAccepted(history, ours);
   if (!isProvisional(history, hearing) && isStampedBy(rival, previous) && hearing.witnesses.length > 0) {
     if (hearing.witnesses.includes(witness)) return [...hearing.heard, previous.domain];
-  } else if (isVouched && (accepted ? time < stampOf(ours).time : !cameLater)) {
+  } else if (isVouched && (!accepted || time < stampOf(ours).time)) {
     return hearing.heard;
   }
-  return keep(accepted || cameLater);
+  return keep(accepted);
 }

@@ -11,12 +11,17 @@ import { check, codeOf, refuse } from './refusal.js';
 
 const WAITING = ['queued', 'collected'];
 
+const seriesOf = (bytes) => bytes.subarray(0, 8);
+const isBeacon = ({ header, ciphertext, signed }) =>
+  header.sender.equals(header.recipient) && ciphertext.length === 16 && seriesOf(header.id).equals(seriesOf(signed.kid));
+
 /** Gives an item's result, or the problem that it met. */
 const resultOf = (work) => (async () => work())().catch((error) => ({ problem: codeOf(error) }));
 
 export class Relay {
   #rows = []; // {name, header, home, queued, receipt: {state, time, code}, lease: {kid, ends}}, oldest first
   #nonces = new Set();
+  #beacons = new Map(); // principal: {name, turn, queued}, of the last that it took
 
   /** `identify(principal, home)` gives an identity on a fresh attestation. */
   constructor(domain, leaseSeconds, identify) {
@@ -47,7 +52,9 @@ export class Relay {
     return { results };
   }
 
-  collect({ limit, reclaim, skip }, { principal, history, proof: { signed: { kid } } }, now) {
+  collect({ limit, reclaim, skip, turn: known }, { principal, history, proof: { signed: { kid } } }, now) {
+    const turn = this.#beacons.get(hex(principal))?.turn;
+    if (known && turn && !known.equals(turn)) return { envelopes: [], empty: false, turn };
     const mailbox = this.#rows.filter(({ header }) => header.recipient.equals(principal));
     const waiting = mailbox.filter(({ receipt }) => WAITING.includes(receipt.state));
     const isHeld = ({ lease }) =>
@@ -59,7 +66,7 @@ export class Relay {
       if (!row.lease) row.receipt = { state: 'collected', time: now };
       row.lease = { kid, ends: now + this.leaseSeconds };
     }
-    return { envelopes: handed.map(({ name }) => name), empty: waiting.length + skip.length === 0 };
+    return { envelopes: handed.map(({ name }) => name), empty: waiting.length + skip.length === 0, turn };
   }
 
   acknowledge({ envelopes }, { principal }, now) {
@@ -86,11 +93,21 @@ export class Relay {
     const { name, header } = envelope;
     const { home } = await authenticateEnvelope(envelope, () => this.#lookUp(header.sender, header.sender_home), now);
     await this.#checkMailbox(header.recipient, header.recipient_home);
+    if (isBeacon(envelope)) return this.#takeTurn(envelope, now);
     let row = this.#rows.find((each) => each.header.sender.equals(header.sender) && each.header.id.equals(header.id));
     const queued = { state: 'queued', time: now };
     if (!row) this.#rows.push((row = { name, header, home, queued, receipt: queued }));
     check(row.name.equals(name), 'envelope_conflict');
     return row.queued;
+  }
+
+  #takeTurn({ name, header: { sender, id: turn } }, now) {
+    const last = this.#beacons.get(hex(sender));
+    if (last?.name.equals(name)) return last.queued; // 1
+    check(!last || !seriesOf(last.turn).equals(seriesOf(turn)) || turn.compare(last.turn) > 0, 'envelope_conflict'); // 2
+    const queued = { state: 'queued', time: now };
+    this.#beacons.set(hex(sender), { name, turn, queued }); // 3
+    return queued;
   }
 
   async #checkMailbox(principal, home) {

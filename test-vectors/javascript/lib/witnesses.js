@@ -96,7 +96,7 @@ export function checkQuorum(answer, { keys, need, maxAge }, now) {
       return !codeOf(error);
     }
   };
-  const others = keys.filter((key) => key.domain !== checkpoint.domain);
+  const others = keys.filter((key) => key.name !== `${checkpoint.domain}/witness`);
   const counted = others.filter((key) => answer.cosigned?.some((each) => counts(key, each)));
   check(new Set(counted.map(({ key }) => hex(key))).size >= need, 'log_unwitnessed');
 }
