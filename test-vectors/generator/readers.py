@@ -57,7 +57,12 @@ def _vector(
     given = [_from(ALICE, each) if "kind" in each else {"now": NOW} | each for each in steps]
     result: Map = {"answers": answers or ["ingested"] * sum("data" in each for each in given), "marks": sorted(marks)}
     version = stands and stands.get("standing", {}).get("version", _name(stands))
-    result["standing"] = stands and {"statement": _name(stands), "version": version, "state": state, "disputed": disputed}
+    result["standing"] = stands and {
+        "statement": _name(stands),
+        "version": version,
+        "state": state,
+        "disputed": disputed,
+    }
     return Vector("reader", what, {"receiver": BOB.principal, "record": about, "steps": given}, result)
 
 
@@ -143,7 +148,9 @@ def thefts() -> Vectors:
     first, stolen = _from(ALICE, _record(1, _V1), _BEFORE_THE_THEFT), _correction(2, state="retracted")
     revoked, recovered, restored = (ALICE.reset(action) for action in ("revoke", "recover", "restore"))
     said, back = _correction([0, 2, 3]), _correction([0, 2, 4], reinstated=2)
-    yield _vector("nothing comes back by itself", [first, stolen, _from(revoked, said)], said, "retracted", disputed=True)
+    yield _vector(
+        "nothing comes back by itself", [first, stolen, _from(revoked, said)], said, "retracted", disputed=True
+    )
     yield _vector("reinstated after a revocation", [first, stolen, _from(revoked, back)], back)
     after_recovery = _correction([1, 2, 4], reinstated=2)
     yield _vector("reinstated after a recovery", [first, stolen, _from(recovered, after_recovery)], after_recovery)
@@ -154,7 +161,11 @@ def thefts() -> Vectors:
     early = [first, _from(ALICE, stolen, -2 * DAY - 1), _from(revoked, said)]
     yield _vector("what arrived before the theft is not disputed", early, said, "retracted")
     twice = revoked.reset("revoke", since=NOW - DAY // 2, time=NOW)
-    yield _vector("reinstated from the earliest since", [first, _from(ALICE, stolen, -DAY), _from(twice, last := _correction([0, 3, 4], reinstated=3))], last)
+    yield _vector(
+        "reinstated from the earliest since",
+        [first, _from(ALICE, stolen, -DAY), _from(twice, last := _correction([0, 3, 4], reinstated=3))],
+        last,
+    )
     upheld = _from(revoked, _correction([0, 2, 3], state="retracted"))
     yield _vector("what the owner upheld is final", [first, stolen, upheld, _from(revoked, back)], back, "retracted")
     yield _vector("a thief's word that comes late", [first, _from(revoked, back), _from(revoked, stolen)], back)

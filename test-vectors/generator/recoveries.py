@@ -155,16 +155,22 @@ def edges() -> Vectors:
     twin.authority, twin.attester = A.authority, A.attester
     yield _vector("a stamp of another domain with the same keys is none", waiting, _shows(C, stamped(away, twin)))
     bare = encode(changed(cbor2.loads(stamped(away, A).bundles[-1]), {"consent": ABSENT}))
-    yield _vector("no acceptance from an unsound bundle", waiting, gone, _shows(C, replace(away, bundles=[*ALICE.bundles, bare])))
+    yield _vector(
+        "no acceptance from an unsound bundle", waiting, gone, _shows(C, replace(away, bundles=[*ALICE.bundles, bare]))
+    )
     backdated, returned = _shows(C, stamped(away, A, NOW - 300)), _shows(B, stamped(rival, A, NOW - 200))
     yield _vector("an acceptance is not replaced", _holds(rival, A), accepted, backdated, returned)
     yield _vector("no entries from a home that is behind", waiting, gone, _shows(A, ALICE) | {"entries": []})
     moved = ALICE.then(to=C, accepted_by=A)
     yield _vector("a pointer may attest an earlier entry", _holds(moved), _shows(A, moved, attested=ALICE))
     yield _vector("a home that shows a void rival is heard", _holds(away), accepted, _shows(A, thiefs()), accepted)
-    yield _vector("the witnesses of a previous home that is heard later", watched, gone, _shows(A, away, witnesses=[W.name]))
+    yield _vector(
+        "the witnesses of a previous home that is heard later", watched, gone, _shows(A, away, witnesses=[W.name])
+    )
     later = owners(moved)
-    yield _vector("no witnesses of another arbiter", _holds(later), _shows(C, later), _shows(A, later, witnesses=[W.name]))
+    yield _vector(
+        "no witnesses of another arbiter", _holds(later), _shows(C, later), _shows(A, later, witnesses=[W.name])
+    )
     yield _vector("the witnesses that the reader has chosen", watched, gone, _shows(A, away), chosen=chosen)
     yield _vector("a chosen witness alone is no arbiter", waiting, gone, _mirrors(rival), chosen=chosen)
     unheard = _holds(rival, A, witnesses=[W.name])
@@ -174,5 +180,7 @@ def edges() -> Vectors:
     yield _vector("witnesses do not hold up another home's stamp", _holds(owners()), taken, earlier)
     late, keeping = _shows(B, stamped(rival, A, NOW + 60), NOW + 200), ALICE.reset("recover", to=C)
     yield _vector("the first sight of a replacement counts", _VOID, gone, _shows(C, away, NOW + 120), late)
-    yield _vector("even against a later acceptance", _VOID, gone, _shows(C, stamped(away, A, NOW + 120), NOW + 120), late)
+    yield _vector(
+        "even against a later acceptance", _VOID, gone, _shows(C, stamped(away, A, NOW + 120), NOW + 120), late
+    )
     yield _vector("a file that was kept is not void", _holds(rival, A), _shows(C, keeping), late)

@@ -20,7 +20,9 @@ SPEC = (ROOT / "specs/conformance.md").read_text()
 OURS = f"{shlex.quote(sys.executable)} -m tidings.conformance.library"
 
 
-@pytest.mark.parametrize("adapter", [[], pytest.param(["--adapter", OURS], marks=pytest.mark.slow)], ids=["itself", "adapter"])
+@pytest.mark.parametrize(
+    "adapter", [[], pytest.param(["--adapter", OURS], marks=pytest.mark.slow)], ids=["itself", "adapter"]
+)
 def test_the_library_passes_every_vector_by_itself_and_as_an_adapter(adapter):
     result = run_json("conformance", "vectors", *adapter)
     assert (result["passed"], result["failed"]) == (len({each["name"] for each in VECTORS}), 0)

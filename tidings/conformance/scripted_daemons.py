@@ -92,7 +92,11 @@ def _said(answer: Wire) -> Json:
             said |= {"head": attested.head, "name": attested.name, "entries": len(answer.entries)}
             said["stamp"] = _stamp(Link.parse(answer.entries[-1])) if answer.entries else None
         case Collected():
-            said = {"envelopes": [each.envelope for each in answer.envelopes], "empty": answer.empty, "turn": answer.turn}
+            said = {
+                "envelopes": [each.envelope for each in answer.envelopes],
+                "empty": answer.empty,
+                "turn": answer.turn,
+            }
         case Results():
             said = {"results": list(map(_result, answer.results))}
     return said

@@ -87,4 +87,9 @@ def _standing(db: Connection, member: Member, given: Given) -> Json | None:
         return None
     word = last_word.of(records, record, member.principal)
     is_disputed = last_word.currency(records, record)["state_disputed"]
-    return {"statement": word.name, "disputed": is_disputed, "version": record.said_version or record.version, "state": record.state}
+    return {
+        "statement": word.name,
+        "disputed": is_disputed,
+        "version": record.said_version or record.version,
+        "state": record.state,
+    }

@@ -26,13 +26,13 @@ const SEAL = map({
 });
 const HEADING = /^\{"tidings": "chain", "format": ([12]), "of": "([a-z2-7]+)", "seal": "((?:[0-9a-f]{2})+)"\}$/;
 
-/** Gives the id of the record that the chain is about. A refusal has, in place of a code, the id of the one at fault. */
+/** Gives the id of the first record. A refusal has, in place of a code, the id of the one at fault. */
 export function checkChain(file) {
   const [heading, ...lines] = file.replace(/^\ufeff/, '').split(/\r?\n/).filter(Boolean);
   const first = /"id": "([a-z2-7]+)"/.exec(lines[0])?.[1];
   const seal = refusingAs(first, () => openSeal(heading)); // 1
-  seal.ids.forEach((id, index) => check(lines[index] && sha256(Buffer.from(lines[index])).equals(seal.lines[index]), id));
-  check(lines.length === seal.ids.length, seal.ids[0]); // 2
+  seal.ids.forEach((id, index) => check(sha256(Buffer.from(lines[index] ?? '')).equals(seal.lines[index]), id)); // 2
+  check(lines.length === seal.ids.length, seal.ids[0]);
   const records = lines.map((line) => JSON.parse(line));
   const namesOf = (id) => records.filter((each) => each.id === id).flatMap(({ aliases }) => [id, ...aliases]);
   for (const line of records) refusingAs(line.id, () => checkLine(line, namesOf));
@@ -58,7 +58,8 @@ function identityThen(data, descriptorData, bundles) {
 
 function checkLine(line, namesOf) {
   const units = [...line.units, ...(line.confirmations ?? [])].map((each) => { // 3
-    const signer = identityThen(unhex(each.attestation), unhex(each.descriptor), list(bytes)(decode(unhex(each.history))));
+    const bundles = list(bytes)(decode(unhex(each.history)));
+    const signer = identityThen(unhex(each.attestation), unhex(each.descriptor), bundles);
     const signed = parseSigned('unit', unhex(each.signed));
     verify(signed, keyOf(headOf(signer.history), 'signing'));
     const unit = readUnit(signed);
@@ -75,7 +76,8 @@ function checkLine(line, namesOf) {
   const own = units.filter(({ author }) => cidOf(author) === line.author);
   check(own.some(({ signer }) => signer.address === line.by)); // 5
   const [revisions, links] = [own.flatMap(revisionIn), own.flatMap(linksIn)];
-  check(line.revisions.length > 0 && line.revisions.every((each) => revisions.some((it) => isDeepStrictEqual(it, each))));
+  check(line.revisions.length > 0);
+  check(line.revisions.every((each) => revisions.some((it) => isDeepStrictEqual(it, each))));
   const isSigned = ({ relation, target, version }) =>
     links.some((it) => it.relation === relation && it.version === version && namesOf(target).includes(it.target));
   check(line.links.every(isSigned));

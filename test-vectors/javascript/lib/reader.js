@@ -28,7 +28,8 @@ export const isBefore = ({ order }, { floor }) => compareOrders(order, floor) < 
 export function reinstatementIn({ standing }, history) {
   const thefts = theftsIn(history.slice(0, (standing.reinstated ?? 0) + 1));
   const last = thefts.at(-1);
-  return last?.floor[1] === standing.reinstated && last && { ...last, since: Math.min(...thefts.map((it) => it.since)) };
+  if (!last || last.floor[1] !== standing.reinstated) return undefined;
+  return { ...last, since: Math.min(...thefts.map(({ since }) => since)) };
 }
 
 export const furthest = (states) => STATES[Math.max(0, ...states.map((state) => STATES.indexOf(state)))];
@@ -76,7 +77,8 @@ export class Reader {
     const isTakenBack = (unit) => reinstatements.some((theft) => isBefore(unit, theft) && unit.arrived >= theft.since);
     const lasting = statements.filter((unit) => !isTakenBack(unit));
     const supersedes = (unit) =>
-      same(unit.supersedes, id) || unit.links?.some(({ relation, target }) => relation === 'supersedes' && target.equals(id));
+      same(unit.supersedes, id) ||
+      unit.links?.some(({ relation, target }) => relation === 'supersedes' && target.equals(id));
     const stillCounts = (unit) =>
       reinstatements.every(({ since }) => unit.arrived < since) ||
       lasting.some(({ standing }) => standing.successors?.some((successor) => successor.equals(unit.id)));
@@ -114,7 +116,8 @@ export class Reader {
     const has = (id, ...kinds) => this.#admitted.some((other) => same(other.id, id) && kinds.includes(other.kind));
     if (unit.kind === 'correction') return has(unit.record, 'message', 'record');
     if (unit.kind === 'closure') return has(unit.request, 'message');
-    if (unit.enclosed_in) return has(unit.id, 'record') || this.#admitted.some(({ name }) => name.equals(unit.enclosed_in));
+    const hasItsMessage = this.#admitted.some(({ name }) => same(name, unit.enclosed_in));
+    if (unit.enclosed_in) return hasItsMessage || has(unit.id, 'record');
     return unit.kind !== 'evidence';
   }
 
@@ -146,7 +149,8 @@ export class Reader {
       const then = statements.find((standing) => standing.version.equals(version))?.basis ?? version;
       const what = state !== 'current' ? state : then.equals(basis) ? undefined : 'revised';
       if (what) reliance.fault = hex(causeOf(version, what, basis, reinstated));
-      if (state !== 'retracted') statements.flatMap(({ causes }) => causes ?? []).forEach((cause) => marks.add(hex(cause)));
+      const reported = state === 'retracted' ? [] : statements.flatMap(({ causes }) => causes ?? []);
+      for (const cause of reported) marks.add(hex(cause));
     }
   }
 }

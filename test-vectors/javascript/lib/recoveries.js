@@ -85,7 +85,8 @@ export function hear(pin, branch, now, { descriptor, witness }) {
   return withoutLapsed({ ...pin, hearings }, now);
 }
 
-const withWitnesses = (hearing, more = []) => ({ ...hearing, witnesses: [...new Set([...hearing.witnesses, ...more])] });
+const withWitnesses = (hearing, more = []) =>
+  ({ ...hearing, witnesses: [...new Set([...hearing.witnesses, ...more])] });
 
 function withHomes(hearing, ...more) {
   const homes = distinct([...hearing.homes, ...more]).filter(({ domain }) => !hearing.heard.includes(domain));

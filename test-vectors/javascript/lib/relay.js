@@ -13,7 +13,8 @@ const WAITING = ['queued', 'collected'];
 
 const seriesOf = (bytes) => bytes.subarray(0, 8);
 const isBeacon = ({ header, ciphertext, signed }) =>
-  header.sender.equals(header.recipient) && ciphertext.length === 16 && seriesOf(header.id).equals(seriesOf(signed.kid));
+  header.sender.equals(header.recipient) && ciphertext.length === 16 &&
+  seriesOf(header.id).equals(seriesOf(signed.kid));
 
 /** Gives an item's result, or the problem that it met. */
 const resultOf = (work) => (async () => work())().catch((error) => ({ problem: codeOf(error) }));
@@ -104,7 +105,8 @@ export class Relay {
   #takeTurn({ name, header: { sender, id: turn } }, now) {
     const last = this.#beacons.get(hex(sender));
     if (last?.name.equals(name)) return last.queued; // 1
-    check(!last || !seriesOf(last.turn).equals(seriesOf(turn)) || turn.compare(last.turn) > 0, 'envelope_conflict'); // 2
+    const isOfItsSeries = last && seriesOf(last.turn).equals(seriesOf(turn));
+    check(!isOfItsSeries || turn.compare(last.turn) > 0, 'envelope_conflict'); // 2
     const queued = { state: 'queued', time: now };
     this.#beacons.set(hex(sender), { name, turn, queued }); // 3
     return queued;
