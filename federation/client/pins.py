@@ -6,6 +6,7 @@ from typing import Protocol, Self
 from federation.client.memo import off_the_loop
 from federation.core.checkpoints import Checkpoint
 from federation.core.descriptor import TrustedDescriptor, judge_descriptor
+from federation.core.entries import Link
 from federation.core.history import TrustedHistory, reread_history
 from federation.core.recoveries import Displacement, Hearing, unasked
 from federation.core.wire import Wire
@@ -32,8 +33,19 @@ class Pin(Wire):
             displaced=list(history.displaced),
         )
 
+    @property
+    def awaited(self) -> list[str]:
+        """As `TrustedHistory.awaited`, without judging the entries again."""
+        if self.hearings == []:
+            return []
+        return self._as_stored(TrustedHistory(tuple(map(Link.parse, self.entries)))).awaited
+
     async def history(self) -> TrustedHistory:
-        history = await off_the_loop(len(self.entries), lambda: reread_history(self.entries, self.overridden))
+        return self._as_stored(
+            await off_the_loop(len(self.entries), lambda: reread_history(self.entries, self.overridden))
+        )
+
+    def _as_stored(self, history: TrustedHistory) -> TrustedHistory:
         hearings = unasked(history.links) if self.hearings is None else tuple(self.hearings)
         return replace(history, hearings=hearings, displaced=tuple(self.displaced))
 

@@ -17,7 +17,7 @@ from federation.core.attestation import Attestation, TrustedIdentity
 from federation.core.envelope import Envelope
 from federation.core.errors import Code, TidingsError
 from federation.core.history import TrustedHistory
-from federation.core.recoveries import awaited, previous_home
+from federation.core.recoveries import previous_home
 
 T = TypeVar("T")
 
@@ -161,14 +161,13 @@ class Resolver:
         return replace(identity, history=history)
 
     async def _witnesses_of(self, history: TrustedHistory) -> list[_Source]:
-        """List the witnesses that have not been heard, and those of each home that has yet to log a recovery."""
+        """List the witnesses that have not been heard, and those of each home that has not."""
         sources = []
         for hearing in history.hearings:
-            if home := previous_home(history.links, hearing.position):
-                witnesses = list(hearing.witnesses)
-                if awaited(hearing, history.links):
-                    witnesses += await self.directories.witnesses.of(home.domain)
-                sources += [_Source(witness, home.domain) for witness in witnesses]
+            if previous := previous_home(history.links, hearing.position):
+                sources += [_Source(witness, previous.domain) for witness in hearing.witnesses]
+        for domain in list(dict.fromkeys(_arbiters(history)))[:_ASKED]:
+            sources += [_Source(witness, domain) for witness in await self.directories.witnesses.of(domain)]
         return sources
 
     async def _ask(self, source: _Source, principal: bytes) -> None:

@@ -5,7 +5,7 @@ Invariants of a `TrustedHistory`:
 - Every entry passed `check_link` against the one before it.
 - A reader's history only grows, with two exceptions, for which only the entries after a divergence count: a branch
   with a recovery overrides a branch without one, and displaces one whose recovery an arbiter logged later or never.
-- A recovery that has no open hearing is final, and is never given up.
+- A recovery that has no open hearing is final. Once its key has been replaced, it is never given up.
 """
 
 from collections.abc import Sequence
@@ -86,6 +86,10 @@ class TrustedHistory:
         """Say whether it extends the other, or overrides entries of it among which there is no recovery."""
         shared = self.shared_with(other)
         return shared == len(other.links) or other.recovered < shared <= self.recovered
+
+    def has_displaced(self, other: "TrustedHistory") -> bool:
+        """Say whether the reader holds it in place of the other, which has a rival recovery."""
+        return 0 < self.shared_with(other) <= min(self.recovered, other.recovered)
 
     def with_acceptances_of(self, start: "TrustedHistory") -> "TrustedHistory":
         """Return its branch, with the first entries as `read_branch` has read them again."""
@@ -207,10 +211,11 @@ def judge_branch(
         raise TidingsError(Code.HISTORY_FORK, f"The history differs at entry {shared} from the one seen before.")
     # 5. If the pin has a recovery there too, an arbiter logged the branch's first.
     if lost and before.recovered >= shared:
-        has_lost = recoveries.first_recovery(shown.links, shared).name in (each.entry for each in displaced)
-        open_to_it = () if has_lost else hearings
+        rival = recoveries.first_recovery(shown.links, shared)
+        has_lost = rival.name in (each.entry for each in displaced)
+        open_to_it = () if has_lost and not recoveries.is_accepted(shown.links, rival.entry.position) else hearings
         displacement, spoken = recoveries.arbitrate(before.links, open_to_it, shown.links, shared, speaker, now)
-        displaced += (displacement,)
+        displaced = (*(each for each in displaced if each.entry != rival.name), displacement)
         first, *later = recoveries.opened(shown.links, shared, (), now, witnesses_of)
         new = (first.closed_to(*spoken), *later)
     else:

@@ -198,6 +198,7 @@ def arbitrate(
     """
     ours, theirs = _recoveries(pinned, shared)[0], _recoveries(rival, shared)[0]
     hearing = next((each for each in hearings if each.position == ours), None)
+    hearing = hearing or _reopened(pinned, ours, rival[theirs], now)
     contest = _Contest(hearing, pinned, rival, theirs, shared, speaker or Speaker()) if hearing else None
     if hearing and contest and contest.is_vouched_for() and contest.came_first():
         count = len(_recoveries(pinned[: ours + 1], 0))
@@ -275,6 +276,24 @@ def first_recovery(branch: Branch, start: int) -> Link:
 
 def _recoveries(branch: Branch, start: int) -> list[int]:
     return [link.entry.position for link in branch[start:] if link.entry.action == "recover"]
+
+
+def _reopened(pinned: Branch, position: int, rival: Link, now: int) -> Hearing | None:
+    """Reopen a closed hearing if one home has accepted both rivals, as it may after a restore from a backup.
+
+    That is safe only while the pinned branch has the key that signed them, whose holder could recover again anyway.
+    """
+    home, stamp = previous_home(pinned, position), pinned[position].stamp
+    if (
+        home
+        and stamp
+        and is_accepted(pinned, position)
+        and rival.is_stamped_by(home)
+        and not _replacing(pinned, position)
+    ):
+        seen = max(0, min(stamp.time, now) - limits.CLOCK_SKEW)
+        return Hearing(position=position, seen=seen, homes=[home], witnesses=[])
+    return None
 
 
 def _replacing(branch: Branch, position: int) -> Link | None:

@@ -7,6 +7,7 @@ from federation.client.resolver import Resolver
 from federation.core import limits
 from federation.core.errors import Code, TidingsError
 from federation.core.history import TrustedHistory
+from federation.core.recoveries import is_accepted, previous_home
 from federation.service.transactions import Connection
 
 URGENT = 30 * limits.DAY
@@ -59,8 +60,24 @@ async def _offer_what_it_lacks(resolver: Resolver, history: TrustedHistory, doma
     position = attested.position if history.has(attested.head) else -1
     if position < history.recovered:
         await directories.append(domain, member, history.through(position := history.recovered).entries)
+    await _pass_on_acceptance(resolver, history, domain)
     # Restored from a backup, it may have forgotten that we left.
     while position < history.current.position and history.through(position).home == domain:
         position += 1
         await directories.append(domain, member, [history.links[position].data])
     return True
+
+
+async def _pass_on_acceptance(resolver: Resolver, history: TrustedHistory, domain: str) -> None:
+    """Give the present home the domain's stamp on the last recovery, so that readers need not reach the domain."""
+    pinned, position = await resolver.directories.pinned(history.principal), history.recovered
+    if not (position and history.home and pinned and pinned.has(history.head)):
+        return
+    left = previous_home(history.links, position)
+    if (
+        left
+        and left.domain == domain
+        and is_accepted(pinned.links, position)
+        and not is_accepted(history.links, position)
+    ):
+        await resolver.directories.append(history.home, history.principal, [pinned.links[position].data])

@@ -37,10 +37,11 @@ from node.identity.resolvers import resolving, trial_resolver
 from node.installation.spool import Spool
 from node.mail import correspondents, updates
 from node.mail.outbound import outbox
+from node.mail.standing import disputes
 from node.store.events import Origin
 
 INVITE_REFUSED = (Code.INVITE_INVALID, Code.INVITE_EXPIRED, Code.INVITE_USED, Code.NAME_TAKEN)
-FORGOTTEN = (Code.PRINCIPAL_UNKNOWN, Code.HISTORY_ROLLBACK, Code.HISTORY_FORK)
+FORGOTTEN = (Code.PRINCIPAL_UNKNOWN, Code.HISTORY_ROLLBACK, Code.HISTORY_FORK, Code.RECOVERY_VOID)
 
 
 def staged(
@@ -168,8 +169,9 @@ class KeyChanger:
                 contacts.repin(db, self.origin, answer.address, self.member)
                 alarms.resolve(db, self.member, [NodeCode.NAME_LOST, Code.NAME_SUSPENDED])
         if history.current.action in RESETS:
-            alarms.resolve(db, self.member, [NodeCode.FOREIGN_ENTRY])
+            alarms.resolve(db, self.member, [NodeCode.FOREIGN_ENTRY, Code.RECOVERY_VOID])
             gaps.close(db, self.member, history.current)
+            disputes.open_after_theft(db, self.origin, history)
             updates.restate(db, self.member)
         former_homes.note(db, history, change.tell)
         if change.reseal:
@@ -237,7 +239,7 @@ class KeyChanger:
             if error.code in INVITE_REFUSED and has_left:
                 advice = f"The old home has let go, so `tidings move` needs another invite of {invite.domain}."
                 raise TidingsError(error.code, f"{error} {advice}") from None
-            if error.code in (*INVITE_REFUSED, Code.HISTORY_FORK) and not error.retryable:
+            if error.code in (*INVITE_REFUSED, Code.HISTORY_FORK, Code.RECOVERY_VOID) and not error.retryable:
                 self._abandon(custody)
             raise
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from federation import clock
 from federation.client.directories import Word
-from federation.core.attestation import TrustedIdentity
+from federation.core.attestation import TrustedIdentity, TrustedPointer
 from federation.core.capabilities import CAPABILITIES
 from federation.core.entries import Domicile
 from federation.core.errors import Code, TidingsError
@@ -18,7 +18,7 @@ from federation.service.transactions import Connection
 from node.access import members
 from node.attention import alarms
 from node.errors import NodeCode
-from node.identity import installations, lifetimes
+from node.identity import former_homes, installations, lifetimes
 from node.identity.key_changes import FORGOTTEN, KeyChanger, staged
 from node.installation.collector import undrained
 from node.installation.key_files import STALE_VIEW
@@ -43,7 +43,11 @@ async def inspect(changer: KeyChanger) -> Word:
         if error.code in (*FORGOTTEN, Code.AUTHORITY_CHANGED, Code.LOG_ROLLBACK, Code.LOG_PROOF_INVALID):
             await changer.alarm(error.within("About your own domain"), ours.home or "", again=True)
         raise
-    if answer.history.head != ours.head:
+    if answer.history.hearings:
+        answer = await _consult_arbiters(changer, answer)
+    if answer.history.has_displaced(ours):
+        await _report_void_recovery(changer, answer.history)
+    elif answer.history.head != ours.head:
         await _report_foreign_entry(changer, ours, answer.history)
     elif isinstance(answer, TrustedIdentity):
         await _check_name(changer, answer)
@@ -98,14 +102,39 @@ def foreign_entry(name: bytes, doing: str, *, recovery: bool = False) -> Tidings
     )
 
 
+def void_recovery(winner: TrustedHistory) -> TidingsError:
+    return TidingsError(
+        Code.RECOVERY_VOID,
+        f"Your recovery is void, so this home has stopped: another, which makes {winner.home} your home, was logged "
+        "first. Contacts mark as suspect what was sent from here. If the other was yours too, use the home that made "
+        "it, or run `tidings keys recover` with your newest recovery file. If not, someone has a copy of your file.",
+    )
+
+
 async def _report_foreign_entry(changer: KeyChanger, ours: TrustedHistory, shown: TrustedHistory) -> None:
     last, current = shown.links[-1], shown.current
     doing = f"moves you to {shown.home}" if shown.home != ours.home else _EFFECTS[current.action]
     await changer.alarm(foreign_entry(last.name, doing, recovery=shown.recovered > ours.recovered), last.name.hex())
     needed = {installations.own_key(changer.home, changer.member), *(ours.current.key(each).kid for each in CUSTODY)}
     if shown.home != ours.home or not needed <= {key.kid for key in current.keys}:
-        await changer.note(state="fenced")
-        await installations.halt(changer.home, changer.db, changer.member, elsewhere_too=False)
+        await _stop(changer)
+
+
+async def _consult_arbiters(changer: KeyChanger, answer: Word) -> Word:
+    """Ask those who may have logged a rival of our recovery, as our contacts do."""
+    history = await changer.resolver.ask_around(answer.history)
+    return answer if history.head == answer.history.head else TrustedPointer(history, answer.attestation)
+
+
+async def _report_void_recovery(changer: KeyChanger, winner: TrustedHistory) -> None:
+    await changer.alarm(void_recovery(winner), winner.head.hex())
+    await changer.db.write(lambda db: former_homes.forget(db, changer.member))
+    await _stop(changer)
+
+
+async def _stop(changer: KeyChanger) -> None:
+    await changer.note(state="fenced")
+    await installations.halt(changer.home, changer.db, changer.member, elsewhere_too=False)
 
 
 async def _check_name(changer: KeyChanger, identity: TrustedIdentity) -> None:

@@ -324,19 +324,20 @@ def changed(context: Context) -> IdentityChanged:
 
 def obstacles(context: Context) -> list[ErrorReport]:
     """List why some of the caller's mail still waits."""
-    from node.identity import former_homes, installations
+    from node.identity import former_homes, installations, provisional
 
     member = context.member.principal
     found: list[tuple[str, str]] = list(delivery_status.obstacles(context.home, context.db, member))
     for place in installations.elsewhere(context.db).values():
         if context.token is None and not place.installation.is_dir():
             found.append((FileCode.FILE_MISSING, f"The installation in {place.path} is not there, and may have mail."))
+    awaited = provisional.awaited_homes(context.db, member)
     for domain in former_homes.untold(context.db, member):
         message = (
             f"{domain}, an earlier home, has not taken your recovery, and is being tried again. "
             "Unless it is gone for good, it may still show your old keys to those whom you have not told."
         )
-        found.append((NodeCode.RECOVERY_UNTOLD, message))
+        found.append((NodeCode.RECOVERY_UNTOLD, provisional.explanation([domain]) if domain in awaited else message))
     return [ErrorReport(code=code, message=message) for code, message in found]
 
 

@@ -12,6 +12,7 @@ from federation.core.keys import Purpose
 from federation.core.limits import DAY
 from federation.core.principal import CUSTODY
 from federation.files import read_text
+from node.access import member_states
 from node.custody import recovery_files
 from node.custody.passphrase import tidy
 from node.custody.recovery_files import RecoveryFile
@@ -172,6 +173,8 @@ def keys_recover(context: Context, request: Recover) -> Recovered:
         raise TidingsError(error.code, f"{error} If it is lost, add --discard-keys.") from None
     summary = context.vault.label(context.member.principal)
     result = moved(context, summary.recovery_file)
+    if result.standing == "fenced":  # a rival came to light only when the recovery was offered to the earlier homes
+        raise member_states.refusal("fenced")
     tokens.exchange_own()
     return Recovered(
         **vars(result),

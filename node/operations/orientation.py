@@ -12,6 +12,7 @@ from node.access import member_states
 from node.access.grants import RiskClass
 from node.errors import NodeCode
 from node.fields import Id, Input, Nothing, Output, Page, RunKey, Word
+from node.identity.provisional import awaited_homes
 from node.mail.inbound import hold
 from node.mail.progress import open_requests
 from node.operations.access import Granted, granted
@@ -100,6 +101,7 @@ class Me(Output):
     address: str | None
     home: Path | None = Field(description="Null for a caller from afar.")
     standing: member_states.Activity
+    provisional: bool = Field(description="The last recovery left a home that has not logged it, and may yet be void.")
     agent: str | None
 
 
@@ -174,6 +176,7 @@ def me(context: Context) -> Me:
         **vars(member),
         home=None if context.is_remote else context.home.path,
         standing=member_states.of(context.db, member.principal).state,
+        provisional=bool(awaited_homes(context.db, member.principal)),
         agent=context.caller.agent,
     )
 

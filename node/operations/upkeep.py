@@ -17,6 +17,7 @@ from node.attention import alarms, hooks
 from node.errors import NodeCode, denied, not_found, not_joined
 from node.fields import ErrorReport, Fallible, Input, LocalPath, Nothing, Output, Page, Paging, ShownAlarm, Text
 from node.home import Home
+from node.identity import provisional
 from node.mail.outbound import delivery_status
 from node.mail.progress import Chunks
 from node.operations.context import Context
@@ -176,6 +177,8 @@ def doctor(context: Context, request: Examine) -> Diagnosed:
     else:
         steps = context.run(_examine(context, address, quick=request.quick))
         steps.insert(0, Step(steps[0].domain, "storage", "The workspace and the spool are sound."))
+        if homes := provisional.awaited_homes(context.db, context.member.principal):
+            steps.insert(1, Step(steps[0].domain, "recovery", provisional.explanation(homes)))
     failure = summary(steps)
     error = ErrorReport(code=RunCode.UNHEALTHY, message=failure) if failure else None
     return Diagnosed(ok=not failure, steps=[CheckedStep(**vars(each)) for each in steps], error=error)

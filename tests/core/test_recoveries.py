@@ -1,5 +1,7 @@
 """Rival recoveries, before the pure judge. Each test is one reader's experience, in order."""
 
+from contextlib import nullcontext
+
 import pytest
 
 from federation.client.pins import Pin
@@ -157,6 +159,32 @@ def test_former_homes_that_took_the_thiefs_recovery_lead_on_to_the_home_that_the
     reader.asks(B, logged(thief, B, NOW - 9, overrides=D))
     reader.asks(D, owner)
     assert reader.follows(owner)
+
+
+def test_a_displaced_recovery_returns_only_with_its_previous_homes_earlier_stamp():
+    reader, owner = Reader(), recover(AT_B, D)
+    thief = logged(recover(BASE, A), A, NOW - 9, overrides=B)
+    reader.asks(D, owner)
+    reader.asks(A, thief)
+    reader.asks(B, owner)
+    assert reader.follows(thief)
+    reader = Reader()
+    reader.asks(D, owner)
+    reader.asks(A, thief)
+    reader.asks(B, logged(owner, B, NOW - 50))
+    assert reader.follows(owner)
+    assert [each.entry for each in reader.pin.displaced] == [Link.parse(thief.entries[-1]).name]
+
+
+@pytest.mark.parametrize("new_key", [False, True])
+def test_a_restored_home_can_correct_itself_only_while_the_key_is_not_replaced(new_key):
+    reader = Reader()
+    reader.asks(A, logged(recover(BASE, A, new_key=new_key), A, NOW - 9))
+    with refused("recovery_void" if new_key else "history_fork"):
+        reader.asks(A, logged(recover(BASE, A), A, NOW - 9))
+    with refused("recovery_void") if new_key else nullcontext():
+        reader.asks(A, OWNER)
+    assert reader.follows(OWNER) != new_key
 
 
 def test_the_home_that_a_reader_knew_is_heard_though_a_former_home_hides_the_move():

@@ -58,7 +58,10 @@ def _reset(result: Result) -> None:
 @panel.command("keys recover", doing="Recovering")
 def _recovered(result: Result) -> None:
     _reset(result)
-    if result["replaced_recovery_key"]:
+    if result["replaced_recovery_key"] and result["provisional"]:
+        say(f"Your recovery key is now in {result['recovery_file']}. Move it off this machine.", "bold")
+        say("The old file is void for those who see this recovery. Your old home would still take it.", "yellow")
+    elif result["replaced_recovery_key"]:
         say(
             f"Your recovery key is now in {result['recovery_file']}. Move it off this machine. The old file is void.",
             "bold",

@@ -17,6 +17,14 @@ from tidings.cli.shell import counting, working
 
 panel = Panel("Workspace")
 
+_MARKS = {
+    "at_risk": "AT RISK",
+    "suspect": "SUSPECT",
+    "silent": "SILENT",
+    "lost_by_author": "LOST BY ITS AUTHOR",
+    "state_disputed": "DISPUTED",
+}
+
 
 @panel.command("join INVITE")
 @panel.command("init")
@@ -35,6 +43,8 @@ def me(result: Result) -> None:
     fields({"Address": address, "Principal": result["principal"], "Folder": result["home"] or "the node's"})
     if result["agent"]:
         say(f"You are the agent {result['agent']}, and act for {result['name']}.")
+    if result.get("provisional"):
+        say("Your recovery is provisional: the home that you left has not logged it. See `tidings doctor`.", "yellow")
     if result["standing"] != "active":
         say(f"This home is {result['standing']}: it neither sends nor collects.", "bold red")
     if result["standing"] == "behind":
@@ -86,10 +96,13 @@ def _verified(result: Result) -> None:
 
 def _chain_verified(result: Result) -> None:
     def notes(item: Result) -> str:
-        marks = [mark for name, mark in (("at_risk", "AT RISK"), ("suspect", "SUSPECT")) if item[name]]
+        marks = [mark for name, mark in _MARKS.items() if item[name]]
         return joined(item["freshness"].removeprefix("current"), *marks)
 
-    table(result["items"], "Id", "Kind", ("By", "from"), "Title", ("Signed by", "signed_by"), ("Notes", notes))
+    confirmed = ("Confirmed", lambda item: when(item["confirmed"]) if item["confirmed"] else "")
+    table(
+        result["items"], "Id", "Kind", ("By", "from"), "Title", ("Signed by", "signed_by"), confirmed, ("Notes", notes)
+    )
     say()
     exporter = result["exporter"]
     fields({"Exported": f"{when(result['time'])} by {exporter['address'] or exporter['principal']}"})
