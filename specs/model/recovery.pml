@@ -1,4 +1,4 @@
-/* One owner (../principals.md): which of two recoveries, made with one recovery file, a reader ends on.
+/* One owner (../principals.md, "Rival recoveries"): which of two recoveries, made with one recovery file, a reader ends on.
  *
  * The principal moved from FORMER to HOME, which has a witness. The owner recovers, and replaces the file. A thief
  * recovers with the old file, before or after that, from an entry at either home. Each may offer the recovery to either
@@ -33,16 +33,19 @@ byte now = 1;
 Bundle pin;
 byte seen_at;
 byte unheard;                   /* the pinned recovery's open arbiters. With none, it is final */
+byte heard;
 bool was_displaced[3];
 bool knew_home;                 /* it had pinned the move, and is no stranger */
 bool lapsed;                    /* an arbiter stayed unheard for 30 days */
 
+hidden byte pinned;
 byte mishaps;
 bool quiet;
 
 /* For the properties alone. */
 bool thief_acted;
 byte first_stamp;               /* when HOME accepted the owner's recovery, if that was before the thief acted */
+bool was_restored;
 bool forgotten;                 /* HOME was restored before the witness had that */
 bool seen_in_time;              /* the reader pinned the owner's recovery before the thief acted */
 bool was_final;                 /* the owner's recovery has been final at the reader */
@@ -62,24 +65,50 @@ inline store(server, r) {
     thief_acted = thief_acted || r == THIEFS
 }
 
-inline take(bundle) {
-    if :: pin.recovery -> was_displaced[pin.recovery] = true :: else fi;
-    copy(pin, bundle);
-    seen_at = now;
-    unheard = 0;
-#ifndef NO_PROVISIONAL
-    if :: !ACCEPTED(pin) -> unheard = BIT(PREVIOUS(pin.recovery)) :: else fi;
+#define IS_PROVISIONAL (!ACCEPTED(pin) && IS_UNHEARD(PREVIOUS(pin.recovery)))
+
+inline add(server) { unheard = unheard | BIT(server) & ~heard }
+
+inline add_witness() {
+#ifdef NO_WITNESS
+    skip
+#else
+    unheard = unheard | BIT(WITNESS)
 #endif
+}
+
+/* The thief has branched from before the move to HOME, which may know better. */
+inline add_overridden() {
+#ifdef NO_OVERRIDDEN_HOMES
+    skip
+#else
+    add(HOME)
+#endif
+}
+
+inline heed_acceptance() {
     if
-    :: PREVIOUS(pin.recovery) == HOME && (left_lately || !ACCEPTED(pin)) -> unheard = unheard | BIT(FORMER)
-#ifndef NO_OVERRIDDEN_HOMES
-    :: PREVIOUS(pin.recovery) == FORMER && (knew_home || ACCEPTED(pin) && !former_lies) -> unheard = unheard | BIT(HOME)
-#endif
+    :: ACCEPTED(pin) && pin.stamper == HOME -> add_witness()
+    :: ACCEPTED(pin) && pin.stamper == FORMER && !former_lies -> add_overridden()
+    :: else
+    fi
+}
+
+/* Pin a recovery, and open its hearing. */
+inline take(bundle) {
+    unheard = 0;
+    if
+    :: pin.recovery -> was_displaced[pin.recovery] = true
+    :: !pin.recovery && knew_home && PREVIOUS(bundle.recovery) == FORMER -> add_overridden()
     :: else
     fi;
-#ifndef NO_WITNESS
-    if :: ACCEPTED(pin) && pin.stamper == HOME -> unheard = unheard | BIT(WITNESS) :: else fi;
+    copy(pin, bundle);
+    seen_at = now;
+#ifndef NO_PROVISIONAL
+    add(PREVIOUS(pin.recovery));
 #endif
+    if :: PREVIOUS(pin.recovery) == HOME && (left_lately || !ACCEPTED(pin)) -> add(FORMER) :: else fi;
+    heed_acceptance();
     seen_in_time = seen_in_time || pin.recovery == OWNERS && !thief_acted;
     thief_acted = thief_acted || pin.recovery == THIEFS
 }
@@ -89,52 +118,63 @@ inline take(bundle) {
 #ifdef NO_FINALITY
 #define IS_VOUCHED(bundle, server) true
 #else
-#define IS_VOUCHED(bundle, server) (IS_UNHEARD(bundle.stamper) || IS_UNHEARD(server))
+#define IS_VOUCHED(bundle, server) (IS_UNHEARD(bundle.stamper) || server != WITNESS && IS_UNHEARD(server))
 #endif
 
-#if defined(NO_VOID_FILE)
-#define IS_VOID(bundle) false
-#elif defined(NO_VOID_FILE_IF_ACCEPTED)
-#define IS_VOID(bundle) (!ACCEPTED(pin) && bundle.time > seen_at)
+#ifdef NO_VOID_FILE
+#define CAME_LATER(bundle) false
 #else
-#define IS_VOID(bundle) (bundle.time > seen_at)
+#define CAME_LATER(bundle) (bundle.time > seen_at)
 #endif
 
-#define IS_WITNESSED(bundle, server) (server == WITNESS && IS_UNHEARD(WITNESS) && ACCEPTED(bundle) && bundle.stamper == pin.stamper)
-#define IS_EARLIER(bundle) (!ACCEPTED(pin) || bundle.time < pin.time)
+/* HOME has stamped both, so its times prove nothing. */
+#define IS_FOR_THE_WITNESS(bundle) (!IS_PROVISIONAL && PREVIOUS(pin.recovery) == HOME && bundle.stamper == HOME && \
+    IS_UNHEARD(WITNESS))
+#define WINS(bundle, server) (IS_FOR_THE_WITNESS(bundle) -> server == WITNESS : \
+    IS_VOUCHED(bundle, server) && (!ACCEPTED(pin) || bundle.time < pin.time))
 
-#ifdef NO_LIMIT_ON_RETURNING
-#define MAY_RETURN(bundle) true
+#if defined(NO_LIMIT_ON_RETURNING)
+#define HAS_LOST(bundle) false
+#elif defined(NO_RETURNING)
+#define HAS_LOST(bundle) was_displaced[bundle.recovery]
 #else
-#define MAY_RETURN(bundle) (!was_displaced[bundle.recovery] || ACCEPTED(bundle) && IS_EARLIER(bundle))
+#define HAS_LOST(bundle) (was_displaced[bundle.recovery] && !ACCEPTED(bundle))
 #endif
 
-#define DISPLACES(bundle, server) (bundle.recovery && bundle.recovery != pin.recovery && (!pin.recovery || \
-    IS_VOUCHED(bundle, server) && !IS_VOID(bundle) && (IS_EARLIER(bundle) || IS_WITNESSED(bundle, server)) && \
-    MAY_RETURN(bundle)))
+#define DISPLACES(bundle, server) (bundle.recovery && bundle.recovery != pin.recovery && \
+    (!pin.recovery || !HAS_LOST(bundle) && !CAME_LATER(bundle) && WINS(bundle, server)))
 
-/* FORMER tells of the move by its pointer, or by `overrides` in the stamp of the recovery for which it gave that up. */
-#ifdef NO_STAMP_FROM_THE_ARBITER
-#define TELLS_OF_THE_MOVE (!held[FORMER].recovery)
-#else
-#define TELLS_OF_THE_MOVE true
-#endif
+inline hear(server) { unheard = unheard & ~BIT(server); heard = heard | BIT(server) }
 
-/* An arbiter is heard, unless its answer displaces the pinned recovery. */
-inline ask(server) {
+inline ask_home(server) {
+    if :: DISPLACES(held[server], server) -> take(held[server]) :: else fi;
     if
-    :: DISPLACES(held[server], server) -> take(held[server])
-    :: else ->
-        unheard = unheard & ~BIT(server);
+    :: held[server].recovery == pin.recovery ->
+        if :: ACCEPTED(held[server]) && !ACCEPTED(pin) -> copy(pin, held[server]) :: else fi;
+#ifndef NO_WORD_FROM_THE_ARBITER
         if
-        :: server == FORMER && !former_lies && PREVIOUS(pin.recovery) == FORMER && TELLS_OF_THE_MOVE ->
-            unheard = unheard | BIT(HOME)
-#if !defined(NO_WITNESS) && !defined(NO_WITNESS_OF_A_HEARD_HOME)
-        :: server == HOME -> unheard = unheard | BIT(WITNESS)
-#endif
+        :: server == FORMER && PREVIOUS(pin.recovery) == FORMER && !former_lies -> add_overridden()
+        :: server == HOME && PREVIOUS(pin.recovery) == HOME -> add_witness()
         :: else
-        fi
+        fi;
+#endif
+        hear(server)
+    :: !held[server].recovery && server == HOME -> pinned = pin.recovery; store(HOME, pinned)    /* the reader appends it there */
+    :: !held[server].recovery && server == FORMER ->                               /* it points to HOME */
+        if :: PREVIOUS(pin.recovery) == FORMER && !former_lies -> add_overridden() :: else fi;
+        hear(server)
+    :: else -> hear(server)
     fi
+}
+
+inline ask_witness() {
+    if
+    :: DISPLACES(held[WITNESS], WITNESS) ->
+        if :: IS_FOR_THE_WITNESS(held[WITNESS]) -> heard = heard | BIT(HOME) :: else fi;
+        take(held[WITNESS])
+    :: else
+    fi;
+    unheard = unheard & ~BIT(WITNESS)
 }
 
 inline start() {
@@ -143,42 +183,54 @@ inline start() {
     if :: thief_branches_early = true :: skip fi;
     if :: former_lies = true :: skip fi;
     if :: left_lately = true :: skip fi;
-    if :: knew_home = true :: skip fi
+    if :: knew_home = true :: thief_branches_early fi
 }
 
 inline note() { was_final = was_final || pin.recovery == OWNERS && !unheard }
 
 #define OFFERS(r) \
-    :: UP(HOME) && !held[HOME].recovery -> store(HOME, r) \
+    :: UP(HOME) && !held[HOME].recovery && !(r == OWNERS && first_stamp) -> store(HOME, r) \
     :: UP(FORMER) && !held[FORMER].recovery && !former_lies -> store(FORMER, r) \
     :: !pin.recovery -> take(mailed[r])
+
+/* To be gone differs from being slow only once all is quiet, and nothing is promised of that if FORMER lies. */
+#define MAY_GO(server) (mishaps < MISHAPS && UP(server) && !former_lies)
 
 inline event() {
     if
     OFFERS(OWNERS)
     OFFERS(THIEFS)
+    :: UP(HOME) && !held[HOME].recovery && first_stamp ->           /* the owner offers it again, with its stamp */
+        held[HOME].recovery = OWNERS; held[HOME].stamper = HOME; held[HOME].time = first_stamp
     :: DISPLACES(held[HOME], ELSEWHERE) -> take(held[HOME])         /* a stamped bundle comes with mail */
     :: DISPLACES(held[FORMER], ELSEWHERE) -> take(held[FORMER])
     :: former_lies && !held[FORMER].recovery ->
         thief_acted = true; held[FORMER].recovery = THIEFS; held[FORMER].stamper = FORMER; held[FORMER].time = 0
     :: held[HOME].recovery && !held[WITNESS].recovery && UP(HOME) && UP(WITNESS) -> copy(held[WITNESS], held[HOME])
-    :: unheard && !lapsed -> lapsed = true; unheard = unheard & (ACCEPTED(pin) -> 0 : BIT(PREVIOUS(pin.recovery)))
-    :: mishaps < MISHAPS && UP(FORMER) -> mishaps++; gone = gone | BIT(FORMER)
-    :: mishaps < MISHAPS && UP(HOME) -> mishaps++; gone = gone | BIT(HOME)
-    :: mishaps < MISHAPS && UP(WITNESS) -> mishaps++; gone = gone | BIT(WITNESS)
+    :: unheard && !lapsed -> lapsed = true; unheard = (IS_PROVISIONAL -> BIT(PREVIOUS(pin.recovery)) : 0)
+    :: MAY_GO(FORMER) -> mishaps++; gone = gone | BIT(FORMER)
+    :: MAY_GO(HOME) -> mishaps++; gone = gone | BIT(HOME)
+    :: MAY_GO(WITNESS) -> mishaps++; gone = gone | BIT(WITNESS)
     :: mishaps < MISHAPS && held[HOME].recovery ->
-        mishaps++; forgotten = forgotten || held[WITNESS].recovery != OWNERS; copy(held[HOME], mailed[0])
+        mishaps++; was_restored = true;
+        forgotten = forgotten || held[WITNESS].recovery != OWNERS; copy(held[HOME], mailed[0])
     fi;
     note()
 }
 
+#ifdef NO_WITNESS_OF_AN_OVERRIDDEN_HOME
+#define AWAITS_HOME (IS_UNHEARD(HOME) && PREVIOUS(pin.recovery) == HOME)
+#else
+#define AWAITS_HOME IS_UNHEARD(HOME)
+#endif
+
 inline work() {
     if
-    :: IS_UNHEARD(FORMER) && UP(FORMER) -> ask(FORMER)
-    :: IS_UNHEARD(HOME) && UP(HOME) -> ask(HOME)
-    :: IS_UNHEARD(WITNESS) && UP(WITNESS) -> ask(WITNESS)
+    :: IS_UNHEARD(FORMER) && UP(FORMER) -> ask_home(FORMER)
+    :: IS_UNHEARD(HOME) && UP(HOME) -> ask_home(HOME)
+    :: IS_UNHEARD(WITNESS) && UP(WITNESS) -> ask_witness()
 #ifndef NO_WITNESS
-    :: IS_UNHEARD(HOME) && UP(WITNESS) && DISPLACES(held[WITNESS], WITNESS) -> take(held[WITNESS])  /* HOME is silent */
+    :: AWAITS_HOME && UP(WITNESS) && DISPLACES(held[WITNESS], WITNESS) -> ask_witness()
 #endif
     :: else -> quiet = true
     fi;
@@ -188,7 +240,8 @@ inline work() {
 #include "run.pml"
 
 #define LOGGED_BY(server) (UP(server) && held[server].recovery == OWNERS && held[server].time == first_stamp)
-#define CAN_LEARN ((LOGGED_BY(HOME) || LOGGED_BY(WITNESS)) && !forgotten && !lapsed && (knew_home || UP(FORMER)))
+#define IS_BEYOND_THE_WITNESS (forgotten || was_restored && (thief_branches_early || held[FORMER].recovery == THIEFS))
+#define CAN_LEARN ((LOGGED_BY(HOME) || LOGGED_BY(WITNESS)) && !IS_BEYOND_THE_WITNESS && !lapsed && (knew_home || UP(FORMER)))
 
 ltl first_recovery_wins { [] (quiet && first_stamp && !former_lies && CAN_LEARN -> pin.recovery != THIEFS) }
 ltl replaced_file_is_void { [] (seen_in_time && !former_lies -> pin.recovery == OWNERS) }

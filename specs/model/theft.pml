@@ -1,7 +1,8 @@
 /* Reinstatement (../records.md): a thief retracts an author's record, and the author puts it back.
  *
  * A thief has the signing key until the author revokes it, and signs with any order that the history allows. That may
- * happen twice. The relay loses and delays the author's statements, and the author may be restored from a backup.
+ * happen twice. The thief may also retract the record in the author's own home.
+ * The relay loses and delays the author's statements, and the author may be restored from a backup.
  */
 
 #ifndef MISHAPS
@@ -9,13 +10,13 @@
 #endif
 #define THEFTS 2
 
-/* An order is one byte: the number of resets in the author's history, which also names the key, and a counter. */
+/* An order is one byte: the number of resets in the author's history, and a counter. The resets also name a key. */
 #define ORDER(resets, counter) ((resets) * 16 + (counter))
 #define RESETS_AT(order) ((order) / 16)
 #define HIGHEST 15
 
 /* `reinstated` names a revocation, by the number of resets with it. With order 0, there is no statement. */
-typedef Statement { byte order; byte reinstated; bool retracted }
+typedef Statement { byte key; byte order; byte reinstated; bool retracted }
 
 /* The author. */
 Statement last, backup;
@@ -23,6 +24,7 @@ bool awaits_answer;
 byte resets, counter, thefts;
 byte revoked_at;                /* the number of resets with the last revocation */
 bool stolen;
+bool fell_in_theft;             /* it was retracted in this home since a theft, and no person has decided on that */
 
 /* The reader. */
 byte pinned_resets;
@@ -45,10 +47,25 @@ bool ignored;                   /* the reader took the author's retraction, and 
 bool owed;                      /* the reader saw the record fall, and has not reaffirmed since */
 hidden byte was, cause;
 
-inline copy(to, from) { to.order = from.order; to.reinstated = from.reinstated; to.retracted = from.retracted }
-inline clear(unit) { unit.order = 0; unit.reinstated = 0; unit.retracted = false }
+inline copy(to, from) {
+    to.key = from.key; to.order = from.order; to.reinstated = from.reinstated; to.retracted = from.retracted
+}
+inline clear(unit) { unit.key = 0; unit.order = 0; unit.reinstated = 0; unit.retracted = false }
 
-inline state() { counter++; last.order = ORDER(resets, counter); awaits_answer = true; copy(mail, last) }
+#ifdef NO_OLD_ORDER_IN_A_DISPUTE
+#define KEEPS_ITS_PLACE false
+#else
+#define KEEPS_ITS_PLACE fell_in_theft
+#endif
+
+inline state() {
+    counter++;
+    last.order = (KEEPS_ITS_PLACE && RESETS_AT(last.order) < resets -> last.order + 1 : ORDER(resets, counter));
+    assert(last.order % 16 < HIGHEST);
+    last.key = resets;
+    awaits_answer = true;
+    copy(mail, last)
+}
 
 inline reset() {
     resets++;
@@ -90,12 +107,13 @@ inline mark(unit) {
     fi
 }
 
+#define IS_FINAL (last.retracted && (!fell_in_theft || stolen && RESETS_AT(last.order) == resets))
 #define RAISE(value, to) if :: to > value -> value = to :: else fi
 
 inline receive(unit) {
     if
-    :: RESETS_AT(unit.order) >= pinned_resets ->
-        pinned_resets = RESETS_AT(unit.order);
+    :: unit.key >= pinned_resets ->
+        pinned_resets = unit.key;
         if
         :: unit.retracted && !thefts -> retracted_early = true
         :: unit.retracted && thefts -> RAISE(retraction, unit.order)
@@ -107,7 +125,7 @@ inline receive(unit) {
         judge();
         mark(unit);
         if
-        :: unit.order == last.order -> awaits_answer = false; ignored = ignored || last.retracted && !retracted
+        :: unit.order == last.order -> awaits_answer = false; ignored = ignored || IS_FINAL && !retracted
         :: else
         fi
     :: else                     /* `key_inactive` */
@@ -116,6 +134,7 @@ inline receive(unit) {
 }
 
 inline forge() {
+    forged.key = resets;
     forged.order = ORDER(resets, HIGHEST);
     if
     :: forged.retracted = true; thief_retracted = true; put_back = false
@@ -130,16 +149,19 @@ inline start() { counter = 1; last.order = 1 }
 
 inline event() {
     if
-    :: !last.retracted -> last.retracted = true; author_retracted = true; state()
-    :: !last.retracted && thief_retracted && !stolen && !put_back ->
-        last.reinstated = revoked_at; put_back = true; state()
+    :: !last.retracted -> last.retracted = true; author_retracted = true; fell_in_theft = stolen; state()
+    :: !last.retracted && stolen ->                     /* the thief does, in this home */
+        last.retracted = true; thief_retracted = true; put_back = false; fell_in_theft = true; state()
+    :: fell_in_theft && !stolen -> fell_in_theft = false; author_retracted = true; state()      /* upheld */
+    :: (!last.retracted || fell_in_theft) && thief_retracted && !stolen && !put_back ->
+        last.retracted = false; fell_in_theft = false; last.reinstated = revoked_at; put_back = true; state()
     :: marked -> marked = false; owed = false           /* the reader reaffirms */
     :: thefts < THEFTS && !stolen -> thefts++; stolen = true
-    :: !backup.order -> copy(backup, last)
+    :: !backup.order && !fell_in_theft -> copy(backup, last)
     :: kept.order -> receive(kept)
     :: MISHAP(mail.order); clear(mail)
     :: MISHAP(mail.order && !kept.order); copy(kept, mail)
-    :: MISHAP(backup.order && !stolen); copy(last, backup); put_back = false; reset()
+    :: MISHAP(backup.order && !stolen); copy(last, backup); fell_in_theft = false; put_back = false; reset()
     :: MISHAP(stolen); forge()
     fi
 }
@@ -155,7 +177,7 @@ inline work() {
 #include "run.pml"
 
 ltl theft_can_be_undone { [] (quiet && put_back && !author_retracted -> !retracted) }
-ltl retraction_is_believed { [] (!ignored && (quiet && last.retracted -> retracted)) }
+ltl retraction_is_believed { [] (!ignored && (quiet && IS_FINAL -> retracted)) }
 ltl what_fell_before_stays { [] (retracted_early -> retracted) }
 ltl only_the_reader_clears { [] (owed -> marked) }
 

@@ -2,6 +2,7 @@
  *
  * The hash has no collisions, so the one version here is opened by one text, COMMITTED, with one salt. The author signs
  * either text under that version, with the salt or without it as a released node would, for either reader, in any order.
+ * The readers may compare what they hold.
  */
 
 #define UNITS 4
@@ -9,54 +10,63 @@
 #define OTHER 2
 
 typedef Reader {
-    byte text;                  /* what it shows under the version, or 0 */
-    bool bound                  /* what `ref check` says of a reference to the version */
+    byte text;                  /* of the unit that it shows under the version, or 0 */
+    bool has_salt;
+    bool has_proof;             /* of two texts: it has raised an alarm, and the record is at risk */
+    byte texts_seen             /* for the properties: a bit for each that it has been shown in a sound unit */
 }
 
 Reader reader[2];
 byte units;
+bool has_compared;
 bool quiet;
+hidden byte r, words, salted;
 
-inline receive(r, words, has_salt) {
-    units++;
-    if
-#ifndef NO_OPENING
-    :: has_salt && words != COMMITTED                           /* `version_mismatch` */
-#endif
-#ifndef NO_CONFLICT
-    :: reader[r].text && reader[r].text != words                /* `unit_conflict` */
-#endif
-    :: else ->
-        if :: !reader[r].text -> reader[r].text = words :: else fi;
 #ifdef NO_COMMITMENT
-        reader[r].bound = true
+#define IS_BOUND(n) (reader[n].text != 0)
 #else
-        reader[r].bound = reader[r].bound || has_salt
+#define IS_BOUND(n) reader[n].has_salt
 #endif
-    fi
+
+inline compare(n, other) {
+    reader[n].texts_seen = reader[n].texts_seen | other;
+#ifndef NO_COMPARING
+    reader[n].has_proof = reader[n].has_proof || reader[n].text && reader[n].text != other
+#endif
 }
 
-#define SENDS(r, words) \
-    :: units < UNITS -> if :: receive(r, words, true) :: receive(r, words, false) fi
+inline receive() {
+    if
+#ifndef NO_OPENING
+    :: salted && words != COMMITTED         /* `version_mismatch` */
+#endif
+    :: else ->
+        compare(r, words);
+        if
+        :: !reader[r].text || reader[r].text == words -> reader[r].text = words; reader[r].has_salt = salted
+        :: else                             /* `unit_conflict` */
+        fi
+    fi
+}
 
 inline start() { skip }
 
 inline event() {
     if
-    SENDS(0, COMMITTED)
-    SENDS(0, OTHER)
-    SENDS(1, COMMITTED)
-    SENDS(1, OTHER)
+    :: units < UNITS -> units++; select (r : 0 .. 1); select (words : 1 .. 2); select (salted : 0 .. 1); receive()
+    :: reader[0].text && reader[1].text && !has_compared -> has_compared = true; words = reader[1].text; compare(0, words)
     fi
 }
-
-#define DIFFER (reader[0].text && reader[1].text && reader[0].text != reader[1].text)
 
 inline work() { quiet = true }
 
 #include "run.pml"
 
-ltl bound_means_the_same_words { [] (reader[0].bound && reader[1].bound -> !DIFFER) }
+#define DIFFER (reader[0].text && reader[1].text && reader[0].text != reader[1].text)
+#define KNOWS_OF_TWO(n) (reader[n].text && reader[n].texts_seen == COMMITTED + OTHER)
 
-ltl can_be_bound { [] !(reader[0].bound && reader[1].bound) }
-ltl can_differ_unbound { [] !(DIFFER && reader[0].bound) }
+ltl bound_means_the_same_words { [] (IS_BOUND(0) && IS_BOUND(1) -> !DIFFER) }
+ltl two_texts_give_proof { [] (KNOWS_OF_TWO(0) -> reader[0].has_proof) }
+
+ltl can_be_bound { [] !(IS_BOUND(0) && IS_BOUND(1)) }
+ltl can_differ_unbound { [] !(DIFFER && IS_BOUND(0)) }
