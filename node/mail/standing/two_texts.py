@@ -6,6 +6,7 @@ from federation.core.errors import TidingsError
 from federation.core.ids import cid
 from federation.core.units import Revision
 from federation.service.transactions import Connection
+from node.access import members
 from node.attention import alarms
 from node.errors import NodeCode
 from node.mail.mail_events import Received
@@ -14,16 +15,17 @@ from node.records import findings
 from node.store import contents, events
 
 _SAME_VERSION = """
-    SELECT min(seq) FROM records CROSS JOIN corrections USING (num) WHERE id = ? AND version = ? AND has_content
+    SELECT seq FROM records CROSS JOIN corrections USING (num) CROSS JOIN signed USING (num, seq)
+    WHERE id = ? AND version = ? AND has_content ORDER BY member != ?, seq LIMIT 1
 """
 
 
 def expose(db: Connection, member: bytes, unit: Revision, signed: bytes, history: bytes) -> bool:
-    """Say whether other words are held here under the unit's version. If so, raise an alarm for the member.
+    """Say whether other words are held here under the unit's version. If so, raise an alarm.
 
     `signed` is the unit as it travelled, and `history` its author's, as a `Provenance` has that.
     """
-    if (seq := db.execute(_SAME_VERSION, (unit.id, unit.standing.version)).get) is None:
+    if (seq := db.execute(_SAME_VERSION, (unit.id, unit.standing.version, member)).get) is None:
         return False
     event = events.read(db, seq, Received)
     payload = contents.get(db, event.content)
@@ -40,6 +42,8 @@ def expose(db: Connection, member: bytes, unit: Revision, signed: bytes, history
         "It is at risk, with all that relies on it.",
     )
     error.proof = Equivocation(kind="equivocation", exhibits=exhibits).encode()
-    alarms.sound(db, error, cid(unit.id), member=member, own=False)
+    # The proof has both texts. If another member was sent one, it is for whoever can read all the home's files.
+    told = member if event.member == member else members.owner(db).principal
+    alarms.sound(db, error, cid(unit.id), member=told, own=False)
     findings.note_two_texts(db, unit.id)
     return True
