@@ -171,8 +171,14 @@ def thefts() -> Vectors:
     yield _vector("a thief's word that comes late", [first, _from(revoked, back), _from(revoked, stolen)], back)
     linked = _record(2, _V2, record_salt=bytes(16), links=[{"relation": "supersedes", "target": _ID}])
     yield _vector("a thief's successor stops counting", [first, linked, _from(revoked, back)], back)
+    steps = [first, linked, _from(revoked, said)]
+    yield _vector("a thief's successor is disputed", steps, said, "superseded", disputed=True)
     rely, suspect = {"now": NOW + _BEFORE_THE_THEFT, **_RELY}, _cause("suspect")
     steps = [first, rely, stolen, _from(revoked, back)]
+    disputed = [first, rely, stolen, _from(revoked, said)]
+    yield _vector(
+        "a retracted record passes no suspicion", disputed, said, "retracted", _cause("retracted"), disputed=True
+    )
     yield _vector("marks stay after reinstating", steps, back, "current", _cause("retracted"), suspect)
     anew, floor = _correction([0, 2, 5], state="retracted", reinstated=2), (0).to_bytes(8) + (2).to_bytes(8)
     steps = [*steps, _from(revoked, anew)]

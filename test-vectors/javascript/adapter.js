@@ -112,6 +112,7 @@ const OPERATIONS = {
     return lastOutcome(steps, (step) => {
       const entries = step.entries.map(unhex);
       if (step.witness) {
+        check(pin.history.length > 0, 'history_broken');
         pin = weighMirrored(pin, followRun(pin.history, entries, step.now), step.witness, step.now);
       } else {
         const descriptor = descriptorOf(step);

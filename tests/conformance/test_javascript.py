@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import subprocess
 from collections import Counter
 
@@ -54,7 +55,7 @@ def test_its_client_and_a_python_node_exchange_messages(node, world):
 def test_both_agree_on_ten_thousand_mutated_objects(node, tmp_path):
     def outcome(given):
         """Bytes with several faults of encoding may get the code of any."""
-        return {"error": "cbor"} if given.get("error", "").startswith("cbor_") else given
+        return json.loads(re.sub(r'"cbor_\w+"', '"cbor"', json.dumps(given)))
 
     chance, seen, differences = random.Random(int(os.environ.get("SEED", "1"))), Counter(), {}
     vectors = [each for each in lines() if has_bytes(each) and len(str(each["input"])) < 100_000]

@@ -94,10 +94,16 @@ export function readEnvelope(data) {
   return { name: signed.name, signed, header, encodedHeader, ciphertext, data };
 }
 
+/** Check 4. */
+export function checkTimes(envelope, now) {
+  check(envelope.header.created <= now + CLOCK_SKEW, 'clock_skew');
+  check(now < envelope.header.expires, 'envelope_expired');
+  return envelope;
+}
+
 /** Checks 4 to 6. `identify` gives the sender's identity, on a fresh attestation; so does this. */
 export async function authenticateEnvelope({ signed, header }, identify, now) {
-  check(header.created <= now + CLOCK_SKEW, 'clock_skew'); // 4
-  check(now < header.expires, 'envelope_expired');
+  checkTimes({ header }, now);
   const sender = await identify(header); // 5
   check(principalOf(sender.history).equals(header.sender), 'attestation_mismatch');
   checkFresh(sender.attestation, sender.history, now);

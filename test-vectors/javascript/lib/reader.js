@@ -4,7 +4,7 @@ import { hex, same } from './bytes.js';
 import { encode } from './cbor.js';
 import { isRecovery } from './histories.js';
 import { causeOf } from './records.js';
-import { codeOf } from './refusal.js';
+import { check, codeOf } from './refusal.js';
 import { parseSigned } from './signatures.js';
 import { judgeUnit } from './units.js';
 import { wordsOf } from './versions.js';
@@ -13,13 +13,13 @@ const STATES = ['current', 'superseded', 'retracted'];
 
 const compareOrders = (one, other) => other.map((number, place) => one[place] - number).find(Boolean) ?? 0;
 const byRank = (one, other) => compareOrders(one.order, other.order) || Buffer.compare(one.name, other.name);
+const epochOf = (history) => [history.filter(isRecovery).length, history.length - 1];
 const subjectOf = (unit) => unit.id ?? unit.record ?? unit.request;
 
 /** Each `revoke` and `recover`, with the first two numbers of an order at it. */
 export function theftsIn(history) {
-  return history.filter(({ action }) => action === 'revoke' || action === 'recover').map(({ position, since }) => {
-    return { since, floor: [history.slice(0, position + 1).filter(isRecovery).length, position] };
-  });
+  const thefts = history.filter(({ action }) => action === 'revoke' || action === 'recover');
+  return thefts.map(({ position, since }) => ({ since, floor: epochOf(history.slice(0, position + 1)) }));
 }
 
 export const isBefore = ({ order }, { floor }) => compareOrders(order, floor) < 0;
@@ -39,6 +39,7 @@ export class Reader {
   #admitted = []; // units, each with when it `arrived` and the `history` that it was verified under
   #held = [];
   #thefts = []; // those that it has heeded
+  #suspicions = new Map(); // a suspect record's id: its cause
   #reliances = []; // {record, version, fault, marks}
 
   constructor(principal) {
@@ -59,6 +60,7 @@ export class Reader {
 
   /** Writes a record that relies on the words that the reader has of another. */
   rely(record) {
+    check(this.standingOf(record), 'not_found');
     this.#reliances.push({ record, version: this.#wordsHeld(record), marks: new Set() });
     this.#mark();
   }
@@ -84,11 +86,16 @@ export class Reader {
       lasting.some(({ standing }) => standing.successors?.some((successor) => successor.equals(unit.id)));
     const successors = this.#admitted.filter((unit) => supersedes(unit) && stillCounts(unit));
     const { name, standing = { version: name, basis: name } } = statements.at(-1) ?? original;
-    const state = furthest([...lasting.map((unit) => unit.standing.state), ...successors.map(() => 'superseded')]);
+    const giving = [
+      ...lasting.map((unit) => [unit, unit.standing.state]),
+      ...successors.map((unit) => [unit, 'superseded']),
+    ];
+    const stateBy = (counts) => furthest(giving.filter(([unit]) => counts(unit)).map(([, given]) => given));
+    const state = stateBy(() => true);
     const reinstated = reinstatements.map(({ floor }) => floor).sort(compareOrders).at(-1);
-    const mayBeAThiefs = (unit) => this.#thefts.some((theft) => isBefore(unit, theft) && unit.arrived >= theft.since);
-    const undoubted = furthest(lasting.filter((unit) => !mayBeAThiefs(unit)).map((unit) => unit.standing.state));
-    const disputed = undoubted !== furthest(lasting.map((unit) => unit.standing.state));
+    const mayBeAThiefs = ({ order, history, arrived }) =>
+      this.#thefts.some((theft) => isBefore({ order: order ?? epochOf(history) }, theft) && arrived >= theft.since);
+    const disputed = stateBy((unit) => !mayBeAThiefs(unit)) !== state;
     return { statement: name, ...standing, state, disputed, reinstated };
   }
 
@@ -133,9 +140,8 @@ export class Reader {
   #heed(history) {
     const thefts = theftsIn(history);
     for (const { since } of thefts.slice(this.#thefts.length)) {
-      for (const { record, marks } of this.#reliances) {
-        const isSuspect = this.#admitted.some((unit) => subjectOf(unit).equals(record) && unit.arrived >= since);
-        if (isSuspect) marks.add(hex(causeOf(this.#wordsHeld(record), 'suspect')));
+      for (const id of this.#admitted.filter(({ arrived }) => arrived >= since).map(subjectOf)) {
+        this.#suspicions.set(hex(id), causeOf(this.#wordsHeld(id), 'suspect'));
       }
     }
     this.#thefts = thefts;
@@ -149,8 +155,8 @@ export class Reader {
       const then = statements.find((standing) => standing.version.equals(version))?.basis ?? version;
       const what = state !== 'current' ? state : then.equals(basis) ? undefined : 'revised';
       if (what) reliance.fault = hex(causeOf(version, what, basis, reinstated));
-      const reported = state === 'retracted' ? [] : statements.flatMap(({ causes }) => causes ?? []);
-      for (const cause of reported) marks.add(hex(cause));
+      const passing = [this.#suspicions.get(hex(record)) ?? [], ...statements.map(({ causes }) => causes ?? [])].flat();
+      if (state !== 'retracted') passing.forEach((cause) => marks.add(hex(cause)));
     }
   }
 }

@@ -2,7 +2,7 @@
 
 import { readRequest } from './bodies.js';
 import { hex } from './bytes.js';
-import { authenticateEnvelope, readEnvelope } from './envelopes.js';
+import { authenticateEnvelope, checkTimes, readEnvelope } from './envelopes.js';
 import { headOf } from './histories.js';
 import { kidOf } from './keys.js';
 import { REQUEST_DOMAINS } from './limits.js';
@@ -45,7 +45,8 @@ export class Relay {
   }
 
   async submit({ envelopes }, now) {
-    const read = await Promise.all(envelopes.map((data) => resultOf(() => readEnvelope(data))));
+    const readOne = (data) => resultOf(() => checkTimes(readEnvelope(data), now));
+    const read = await Promise.all(envelopes.map(readOne));
     const homes = new Set(read.flatMap(({ header }) => header?.sender_home ?? []));
     check(homes.size <= REQUEST_DOMAINS, 'request_too_large');
     const results = [];
@@ -92,6 +93,7 @@ export class Relay {
 
   async #queue(envelope, now) {
     const { name, header } = envelope;
+    check(header.recipient_home === this.domain, 'envelope_misaddressed');
     const { home } = await authenticateEnvelope(envelope, () => this.#lookUp(header.sender, header.sender_home), now);
     await this.#checkMailbox(header.recipient, header.recipient_home);
     if (isBeacon(envelope)) return this.#takeTurn(envelope, now);
