@@ -4,7 +4,7 @@ from typing import Any
 
 from generator.cast import ALICE, BOB, MALLORY, A, B, History, created
 from generator.logs import LOG, NEXT_ORIGIN, OTHER_LOG
-from generator.recoveries import owners, thiefs
+from generator.recoveries import owners, stamped, thiefs
 from generator.tree import body, checkpoint, inclusion, leaf, note, prefix, signature_line
 from generator.vector import Vector, Vectors
 from generator.wire import ABSENT, NOW, Map, changed, encode, noise
@@ -91,5 +91,15 @@ def of_rivals() -> Vectors:
         return {"kind": "history", "attestations": attestations, "histories": [first.bundles, second.bundles]}
 
     yield _vector("rivals at their previous home", shown(ALICE))
+    restored = [stamped(ALICE.reset("recover"), A), stamped(thiefs(), A, NOW - 200)]
+    attested = [A.attestation(restored[0]), A.attestation(restored[1], time=NOW + 1)]
+    histories = [each.bundles for each in restored]
+    yield _vector(
+        "a rival that a restored home had stamped first",
+        shown(ALICE),
+        _UNPROVEN,
+        attestations=attested,
+        histories=histories,
+    )
     yield _vector("rivals at a later home", shown(BOB), _UNPROVEN)
     yield _vector("rivals with no previous home", shown(created("alice")), _UNPROVEN)

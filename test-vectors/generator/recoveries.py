@@ -117,7 +117,19 @@ def rivals() -> Vectors:
         "a forged stamp is none", _FORK, stolen, _shows(C, replace(away, bundles=[*ALICE.bundles, encode(spoilt)]))
     )
     returned = _shows(B, stamped(rival, A, NOW - 200))
-    yield _vector("what was given up does not come back", _VOID, stolen, _shows(C, stamped(away, A)), returned)
+    yield _vector("what was given up does not come back", _VOID, stolen, _shows(C, stamped(away, A)), _shows(A, rival))
+    back = _holds(rival, A)
+    yield _vector("unless it was accepted first", back, stolen, _shows(C, stamped(away, A)), returned)
+    kept, second = stamped(ALICE.reset("recover"), A), stamped(thiefs(), A, NOW - 200)
+    yield _vector(
+        "a hearing reopens for a home that has accepted both", _holds(second), _shows(A, kept), _shows(A, second)
+    )
+    yield _vector(
+        "no hearing reopens without the first one's stamp",
+        _FORK,
+        _shows(A, stamped(ALICE.reset("recover"), C)),
+        _shows(A, second),
+    )
     accepted = _shows(C, stamped(away, A))
     yield _vector("an earlier stamp wins", _holds(rival, A), accepted, returned)
     yield _vector("a stamp of the same second loses", _VOID, accepted, _shows(B, stamped(rival, A)))
@@ -184,3 +196,6 @@ def edges() -> Vectors:
         "even against a later acceptance", _VOID, gone, _shows(C, stamped(away, A, NOW + 120), NOW + 120), late
     )
     yield _vector("a file that was kept is not void", _holds(rival, A), _shows(C, keeping), late)
+    stolen, ours = thiefs(moved, to=B), _shows(C, later)
+    yield _vector("an earlier home vouches for a rival", _holds(stolen), ours, _shows(A, stolen))
+    yield _vector("but not for one that was given up", _VOID, _shows(B, stolen), ours, _shows(A, stolen))

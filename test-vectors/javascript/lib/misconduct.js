@@ -6,7 +6,8 @@ import { judgeDescriptor } from './descriptors.js';
 import { compare, isRecovery, principalOf, readHistory, sharedBy } from './histories.js';
 import { kidOf } from './keys.js';
 import { checkIncluded, checkPrefix, INCLUSION, LEAF, PREFIX, subjectOfName } from './log.js';
-import { check } from './refusal.js';
+import { NO_PIN, weigh } from './recoveries.js';
+import { check, codeOf } from './refusal.js';
 import { bytes, domain, list, map, oneOf, optional, read } from './schema.js';
 
 const KINDS = {
@@ -66,10 +67,13 @@ function history({ attestations, histories: bundles }) {
 
 /** Between rivals only the previous home is bound, since any other may have yielded to its stamp. */
 function contradicts([before, after], domain) {
-  const relation = compare(after, before);
-  if (relation !== 'rival') return relation !== 'contains' && relation !== 'overrides';
-  const { position } = before.slice(sharedBy(after, before)).find(isRecovery);
-  return before[position - 1].home?.domain === domain;
+  const recovery = compare(after, before) === 'rival' && before.slice(sharedBy(after, before)).find(isRecovery);
+  if (recovery && before[recovery.position - 1].home?.domain !== domain) return false;
+  try {
+    return !weigh({ ...NO_PIN, history: before }, after, Number.MAX_SAFE_INTEGER);
+  } catch (error) {
+    return Boolean(codeOf(error));
+  }
 }
 
 function rebinding({ checkpoints: [checkpoint], attestations: [attestation], leaf, prefix, inclusion }) {

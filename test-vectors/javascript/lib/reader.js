@@ -152,11 +152,14 @@ export class Reader {
       const { record, version, marks } = reliance;
       const { state, basis, reinstated } = this.standingOf(record);
       const statements = this.#statementsAbout(record).map(({ standing }) => standing);
-      const then = statements.find((standing) => standing.version.equals(version))?.basis ?? version;
+      const first = this.#admitted.find((unit) => same(unit.id, record) && unit.standing?.version.equals(version));
+      const then = first?.standing.basis ?? version;
       const what = state !== 'current' ? state : then.equals(basis) ? undefined : 'revised';
       if (what) reliance.fault = hex(causeOf(version, what, basis, reinstated));
-      const passing = [this.#suspicions.get(hex(record)) ?? [], ...statements.map(({ causes }) => causes ?? [])].flat();
-      if (state !== 'retracted') passing.forEach((cause) => marks.add(hex(cause)));
+      const suspicion = this.#suspicions.get(hex(record));
+      if (suspicion && (state !== 'retracted' || reinstated)) marks.add(hex(suspicion));
+      const reported = state === 'retracted' ? [] : statements.flatMap(({ causes }) => causes ?? []);
+      for (const cause of reported) marks.add(hex(cause));
     }
   }
 }

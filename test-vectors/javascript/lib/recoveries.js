@@ -123,10 +123,20 @@ function withoutLapsed(pin, now) {
   return { ...pin, hearings: open };
 }
 
+/** A home that was restored from a backup may have accepted both. */
+function reopened(history, ours, rival) {
+  const home = previousHome(history, ours);
+  const hasStampedBoth = isStampedBy(ours, home) && isStampedBy(rival, home);
+  if (!hasStampedBoth || hasReplaced(history, ours)) return undefined;
+  return { position: ours.position, homes: [home], witnesses: [], heard: [] };
+}
+
 /** Refuses unless the branch's rival displaces the pinned recovery. Gives the homes that have had their say. */
 function decide({ history, hearings, givenUp }, branch, shared, { descriptor, witness }) {
   const [ours, rival] = [history, branch].map((entries) => entries.slice(shared).find(isRecovery));
-  const hearing = !givenUp.includes(hex(rival.name)) && hearings.find(({ position }) => position === ours.position);
+  const mayReturn = !givenUp.includes(hex(rival.name)) || isAccepted(branch, rival);
+  const open = mayReturn && hearings.find(({ position }) => position === ours.position);
+  const hearing = open || reopened(history, ours, rival);
   const keep = (isVoid) => refuse(isVoid && hasReplaced(history, ours) ? 'recovery_void' : 'history_fork');
   if (!hearing) keep(true); // 1
 
