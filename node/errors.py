@@ -46,6 +46,7 @@ class NodeCode(StrEnum):
     EJECTED = auto()
     FENCED = auto()
     HOME_BEHIND = auto()
+    TURN_UNCHECKED = auto()
 
     FOREIGN_ENTRY = auto()
     NAME_LOST = auto()

@@ -6,7 +6,7 @@
 | arriving | an adoption, restore or recovery has not been taken by the directory yet | that command again |
 | behind | another copy of this home has taken a later turn | `takeover` |
 | ejected | a package speaks for the member, or soon will | `eject --cancel` |
-| fenced | someone else has replaced its keys, or moved it | `keys revoke` or `keys recover` |
+| fenced | someone else has replaced its keys, or moved it | `keys revoke`, `keys recover` or `takeover` |
 | removed | the member has left the workspace | |
 """
 
@@ -40,8 +40,9 @@ _REFUSALS: dict[Activity, tuple[NodeCode, str]] = {
     "removed": (NodeCode.DENIED, "This member has been removed from the workspace."),
     "fenced": (
         NodeCode.FENCED,
-        "The keys in this home are no longer the active ones, so it has stopped. Unless you restored or recovered "
-        "elsewhere, someone has stolen them: run `tidings keys recover --recovery-file FILE`.",
+        "The keys in this home are no longer the active ones, so it has stopped. If it is an old snapshot, run "
+        "`tidings takeover`. Otherwise, unless you restored, recovered or took over elsewhere, someone has stolen "
+        "them: run `tidings keys recover --recovery-file FILE`.",
     ),
 }
 

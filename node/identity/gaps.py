@@ -7,6 +7,7 @@ that mail again. Each function runs inside the caller's transaction.
 from federation import clock
 from federation.core import limits
 from federation.core.entries import Entry
+from federation.core.errors import TidingsError
 from federation.core.history import TrustedHistory
 from federation.service.transactions import Connection
 from node.attention import alarms
@@ -26,8 +27,13 @@ def members_with_one(db: Connection) -> list[bytes]:
 
 
 def close(db: Connection, member: bytes, reset: Entry) -> None:
-    """End the gap and its alarm, if the member's new entry makes contacts go back that far."""
+    """End the gap, if the member's new entry makes contacts go back that far. If not, say what is left to do."""
     offered_from = (reset.since or 0) - limits.CLOCK_SKEW
     db.execute("DELETE FROM gaps WHERE member = ? AND since >= ?", (member, offered_from))
-    if db.changes():
-        alarms.resolve(db, member, [NodeCode.HOME_BEHIND])
+    alarms.resolve(db, member, [NodeCode.HOME_BEHIND])
+    if member in members_with_one(db):
+        message = (
+            "This home speaks again, but another copy may have taken mail before the time that you gave as --since. "
+            "Run `tidings takeover`, so that contacts send that again too."
+        )
+        alarms.sound(db, TidingsError(NodeCode.HOME_BEHIND, message), f"{member.hex()} gap", member=member, again=True)

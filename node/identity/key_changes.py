@@ -70,6 +70,8 @@ class KeyChanger:
     def __init__(self, home: Home, db: Connection, vault: Vault, resolver: Resolver, origin: Origin) -> None:
         self.home, self.db, self.vault, self.resolver, self.origin = home, db, vault, resolver, origin
         self.member = origin.actor
+        self.doubt: TidingsError | None = None
+        """What could not be checked before the change, for whoever asked for it."""
 
     def custody(self) -> CustodyState:
         return self.vault.load(self.member)

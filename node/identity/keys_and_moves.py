@@ -155,7 +155,12 @@ async def move(changer: KeyChanger, invite: Invite, recovery_file: Path | None) 
 async def check_turn(changer: KeyChanger) -> None:
     """Find out whether the home is behind. New keys begin a new series of turns, so afterwards it is too late."""
     async with TurnTaker(changer.home, changer.db, changer.vault, Relays(changer.resolver.domains)) as turns:
-        await turns.check(changer.member)
+        if not await turns.check(changer.member) and changer.standing().state == "active":
+            changer.doubt = TidingsError(  # the change goes on, since it may be the way out of a relay that is gone
+                NodeCode.TURN_UNCHECKED,
+                "Your relay could not say whether another copy of this home has spoken. If this one is a snapshot, "
+                "run `tidings takeover --since WHEN`, with the time when it was made.",
+            )
 
 
 async def ready(changer: KeyChanger) -> CustodyState:

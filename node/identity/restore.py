@@ -31,7 +31,7 @@ from node.home import Home
 from node.identity import creating, former_homes, installations, recovering
 from node.identity.backup import PACKAGE, Manifest
 from node.identity.key_changes import advised, changing_keys
-from node.identity.keys_and_moves import renewed
+from node.identity.keys_and_moves import check_turn, renewed
 from node.identity.monitor import foreign_entry
 from node.identity.recovering import Recovery
 from node.identity.resolvers import trial_resolver
@@ -128,6 +128,11 @@ class Restorer:
                 with closing(open_file(self.home)) as db:
                     if not members.present(db):
                         creating.enrol_again(db, principal, recovery.file.addresses, self.channel)
+                    elif custody:
+                        async with changing_keys(
+                            self.home, db, self.vault, principal, self.channel, locked=True
+                        ) as own:
+                            await check_turn(own)
                 if custody:
                     self.vault.save(staged)
                 else:

@@ -69,7 +69,7 @@ def _concerned(db: Connection, vault: Vault) -> list[Member]:
     if not able:
         member_states.require_active(db, present[0].principal)
         raise not_joined()
-    return [each for each in able if each.principal in with_gaps] or able
+    return [each for each in able if each.principal in with_gaps or states[each.principal] != "active"] or able
 
 
 async def _restore(changer: KeyChanger, resolver: Resolver, origin: Origin, since: int) -> int:

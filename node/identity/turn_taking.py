@@ -78,10 +78,13 @@ class TurnTaker:
     async def __aexit__(self, *_: object) -> None:
         await stop(*(at.taking for at in self._at.values() if at.taking))
 
-    async def check(self, member: bytes) -> None:
-        """Take a turn, unless one was taken just now. The member's state then says whether the home is behind."""
-        if (relay := self._relay(member)) and not ((at := self._at[relay]).is_known_within(_JUST_NOW) or at.is_slow):
+    async def check(self, member: bytes) -> bool:
+        """Take a turn, unless one was taken just now. False if the home is behind, or the relay has not said."""
+        if not (relay := self._relay(member)):
+            return True
+        if not ((at := self._at[relay]).is_known_within(_JUST_NOW) or at.is_slow):
             await self._take(relay, _PATIENCE)
+        return at.failure is None and not at.is_slow
 
     async def before_sending(self, member: bytes) -> None:
         """Take a turn unless it is known to be ours. An outage at our own relay holds up no mail."""

@@ -30,6 +30,8 @@ class Context(CallContext):
     ) -> None:
         super().__init__(channel, token)
         self.home, self.is_remote, self._passphrases = home, is_remote, passphrases
+        self.doubt: TidingsError | None = None
+        """What could not be checked before the last change of keys."""
 
     @cached_property
     def db(self) -> Connection:
@@ -50,7 +52,9 @@ class Context(CallContext):
         async def main() -> T:
             principal = member or self.member.principal
             async with changing_keys(self.home, self.db, self.vault, principal, self.channel) as changer:
-                return await work(changer)
+                done = await work(changer)
+                self.doubt = changer.doubt
+                return done
 
         return self.run(main())
 

@@ -56,7 +56,7 @@ class Initialised(Me):
 
 class IdentityChanged(Me):
     problems: list[ErrorReport]
-    """Why some contact has not been told yet."""
+    """Why some contact has not been told yet, and what could not be checked."""
 
 
 class Moved(IdentityChanged):
@@ -319,7 +319,8 @@ def changed(context: Context) -> IdentityChanged:
 
     with suppress(TidingsError):  # they are in the outbox, and the change has been made
         context.run(lifecycle.deliver(context.home, context.db, context.vault, None))
-    return IdentityChanged(**vars(me(context)), problems=obstacles(context))
+    doubts, context.doubt = [ErrorReport.of(context.doubt)] if context.doubt else [], None
+    return IdentityChanged(**vars(me(context)), problems=[*doubts, *obstacles(context)])
 
 
 def obstacles(context: Context) -> list[ErrorReport]:

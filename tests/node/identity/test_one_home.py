@@ -8,6 +8,7 @@ from federation import clock
 from node import Workspace
 from tests.kit import refused
 from tests.node.identity.conftest import FRESH, acquaint
+from tests.node.identity.test_theft import principal_in
 from tests.proxy import Proxy
 from tests.world import exchange, run, settle, until
 
@@ -119,7 +120,8 @@ def test_new_keys_do_not_hide_that_a_snapshot_is_behind(friends):
 
 
 @slow
-def test_a_revocation_that_does_not_reach_back_to_the_gap_leaves_the_alarm(world, monkeypatch):
+@pytest.mark.parametrize("reset", ["keys_revoke", "keys_recover"])
+def test_a_reset_that_does_not_reach_back_to_the_gap_leaves_an_alarm(world, monkeypatch, reset):
     bob = world.start(world.domain("a.test"))[0].person()
     monkeypatch.setattr(clock, "_moved", -100)
     exchange(bob)
@@ -127,7 +129,7 @@ def test_a_revocation_that_does_not_reach_back_to_the_gap_leaves_the_alarm(world
     monkeypatch.setattr(clock, "_moved", 0)
     exchange(bob)
     monkeypatch.setattr(clock, "_moved", 30)
-    snapshot.call("keys_revoke", since="now")
+    snapshot.call(reset, since="now", **({"recovery_file": bob.recovery_file} if reset == "keys_recover" else {}))
     assert (standing(snapshot), snapshot.alarms()) == ("active", {"home_behind"})
     snapshot.call("takeover")
     assert snapshot.alarms() == set()
@@ -279,6 +281,44 @@ def test_a_relay_that_is_restored_or_emptied_is_no_alarm_and_still_stops_a_copy(
         exchange(bob, alice)
         assert (bob.subjects()[-1], bob.alarms()) == (how, set())
     assert is_stopped(twin)
+
+
+@slow
+def test_a_change_of_keys_that_the_relay_cannot_vouch_for_says_so(watched):
+    _, bob, proxy = watched
+    assert bob.call("keys_rotate")["problems"] == []
+    proxy.fault = lambda path: "down"
+    assert [each["code"] for each in bob.call("keys_rotate")["problems"]] == ["turn_unchecked"]
+
+
+@slow
+@pytest.mark.parametrize("fault", ["down", "lose the answer"])
+def test_an_interrupted_takeover_is_finished_by_running_it_again(world, fault):
+    with Proxy() as proxy:
+        a, b = world.start(world.domain("a.test"), world.domain("b.test", url=proxy.url, port=proxy.target))
+        alice, bob = acquaint(a.person(), b.person())
+        twin = bob.twin()
+        alice.send(bob, "Confirmed")
+        exchange(bob, alice)
+        proxy.fault = lambda path: fault if path.endswith("append") else None
+        assert "The change is saved" in twin.cli("takeover", status=1)["error"]["message"]
+        proxy.fault = lambda path: None
+        take_over(twin, alice)
+        history = principal_in(twin).history
+        assert [link.entry.action for link in history.links].count("restore") == 1
+        assert twin.subjects() == ["Hello", "Confirmed"]
+
+
+@slow
+def test_a_snapshot_from_before_a_move_takes_over_at_the_new_address(domains, friends):
+    alice, bob = friends
+    snapshot, address = bob.twin(), bob.call("move", invite=domains[2].invite())["address"]
+    exchange(alice)
+    alice.send(address, "After the move")
+    exchange(bob, alice)
+    assert snapshot.sync()["error"]["code"] == "fenced"
+    assert take_over(snapshot, alice)["address"] == address
+    assert snapshot.subjects() == ["Hello", "After the move"]
 
 
 @slow
