@@ -50,9 +50,10 @@ def vector(what: str, outcome: Outcome, *steps: Step) -> Vector:
     return Vector("lookup", what, {"now": NOW, "steps": given}, outcome)
 
 
-def serving(shown: dict[Domain, History], **attested: Any) -> Map:
-    """What each of these domains serves, if its log has only that one principal."""
-    return {at.name: _served(at, history, Step({}, shown, attested), []) for at, history in shown.items()}
+def serving(shown: dict[Domain, History], log: list[bytes] | None = None, **attested: Any) -> Map:
+    """What each of these domains serves, if its log has only that one principal. A `log` that is given grows."""
+    step = Step({}, shown, attested)
+    return {at.name: _served(at, history, step, [] if log is None else log) for at, history in shown.items()}
 
 
 def _served(at: Domain, history: History, step: Step, log: list[bytes]) -> Map:

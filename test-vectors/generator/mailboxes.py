@@ -143,14 +143,10 @@ def turns() -> Vectors:
     yield _vector("turn that is lower", conflict, seventh, _submit(beacon(6)))
     yield _vector("turn that was overtaken", conflict, seventh, _submit(beacon(8)), seventh)
     yield _vector("turn after a gap", _handed(empty=True, turn=turn(256)), seventh, _submit(beacon(256)), _collect())
-    rotated = BOB.then("signing")
-    yield _vector(
-        "turn of a new key",
-        _handed(empty=True, turn=turn(1, rotated)),
-        _submit(beacon(1, by=rotated)),
-        _collect(),
-        served=serving({B: rotated}),
-    )
+    rotated, log = BOB.then("signing"), list[bytes]()
+    before, after = (serving({B: each}, log) for each in (BOB, rotated))
+    anew = _submit(beacon(1, by=rotated)) | {"served": after}
+    yield _vector("turn of a new key starts again", queued, seventh, anew, served=before)
     yield _vector("turn is unknown to status", _results("envelope_unknown"), seventh, _status(beacon(7), BOB))
     for what, mail in {
         "longer ciphertext": beacon(7, size=17),

@@ -51,14 +51,20 @@ def inquiries() -> Vectors:
 def reminders() -> Vectors:
     def vector(what: str, fields: Map, error: str | None = None, key: Key | None = None, **changes: Any) -> Vector:
         data = sign("unit", fields, key or ALICE.keys["signing"])
+        result = {"name": name_of(data), "kind": fields["kind"], "restored": changes.pop("restored", False)}
         given = {"data": data, "history": ALICE.bundles, "asker": BOB.principal, "address": "bob@b.example"}
-        return Vector("reminder", what, given | changes, error or {"name": name_of(data), "kind": fields["kind"]})
+        return Vector("reminder", what, given | changes, error or result)
 
     later = ALICE.then("signing")
     for kind in ("message", "record", "correction"):
         yield vector(kind, unit(kind))
     yield vector("under a replaced key", message(), history=later.bundles)
     yield vector("under the newest key", message(), key=later.keys["signing"], history=later.bundles)
+    restored = ALICE.reset("restore")
+    yield vector("from before a restore", message(), history=restored.bundles, restored=True)
+    yield vector("from after a restore", message(), key=restored.keys["signing"], history=restored.bundles)
+    for theft in ("revoke", "recover"):
+        yield vector(f"from before a restore and a {theft}", message(), history=restored.reset(theft).bundles)
     yield vector("addressed by address", message(audience=[{"address": "bob@b.example"}]))
     yield vector("a stranger's key", message(), "key_unknown", MALLORY.keys["signing"])
     forged = flipped(sign("unit", message(), ALICE.keys["signing"]), -40)

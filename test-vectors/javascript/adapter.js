@@ -244,8 +244,8 @@ const OPERATIONS = {
   },
 
   reminder({ data, history, asker, address }) {
-    const { name, kind } = judgeReminder(unhex(data), historyOf(history), unhex(asker), address);
-    return { name, kind };
+    const { name, kind, restored } = judgeReminder(unhex(data), historyOf(history), unhex(asker), address);
+    return { name, kind, restored };
   },
 
   receipt(input) {
@@ -299,9 +299,10 @@ const OPERATIONS = {
   },
 
   relay({ now, domain, lease, served, steps }) {
-    const state = Object.assign(new State(), { request: scripted(served, new Set()) });
+    const state = new State();
     const relay = new Relay(domain, lease, (principal, home) => lookUpPrincipal(state, principal, home));
-    return lastOutcome(steps, ({ operation, data, after }) => {
+    return lastOutcome(steps, ({ operation, data, after, ...step }) => {
+      state.request = scripted(step.served ?? served, new Set());
       state.now = () => now + after;
       return relay.answer(operation, unhex(data), now + after);
     });

@@ -17,6 +17,8 @@ CORE = Path(__file__).parents[2] / "federation/core"
 _CHECK = re.compile(r"_?(check|require|verify|judge)")
 _BOUNDS = ("min_length", "max_length", "ge", "le", "pattern")
 _OTHER = ("__init__", "errors", "principal", "limits")  # these read nothing from the wire
+_SLOW = {"reader": ["thefts"], "relay": ["turns", "requests"], "directory": ["recoveries"], "lookup": []}
+"""These operations run a whole role, so each is tried only on the mutants of these modules."""
 
 
 def removals(tree):
@@ -74,6 +76,7 @@ def survives(mutant):
         return all(
             answer(each["operation"], each["input"]) == {key: each[key] for key in ("result", "error") if key in each}
             for each in VECTORS
+            if path.stem in _SLOW.get(each["operation"], [path.stem])
         )
     except Exception:  # noqa: BLE001 - a crash fails a vector
         return False

@@ -14,8 +14,10 @@ SURVIVORS = {
     "another check refuses the same input with the same code": [
         "attestation.judge_attestation: not current.home",
         "attestation.judge_attestation: not current.relay",
-        "history.judge_history: raise TidingsError(Code.HISTORY_BROKEN, f'The entries start",
+        "history.read_branch: raise TidingsError(Code.HISTORY_BROKEN, f'The entries start",
         "merkle.check_inclusion: len(leaf) == len(EMPTY)",
+        "merkle.extends: root == EMPTY",
+        "misconduct._history: shared",
         "names.parse_domain: raise",
         "names.parse_address: not at",
         "names.parse_address: '@' in domain",
@@ -23,8 +25,7 @@ SURVIVORS = {
         "wire.Count: le=",
         "wire.Address: max_length=",
     ],
-    "it judges no wire object, but a setting, a typed id, the well-known file or what we make": [
-        "descriptor.authority: pattern=",
+    "it judges no wire object, but a setting, a typed id, or what we make": [
         "envelope.seal: _check_lifetime(header)",
         "ids.cid_range: prefix",
         "ids.cid_range: 'bafyrei'",
@@ -32,10 +33,27 @@ SURVIVORS = {
         "names.parse_fingerprint: raise",
         "names.parse_url: raise",
         "names.parse_url: len(url)",
-        "names.parse_url: re.fullmatch",
         "names.parse_url: parts.port",
+        "quorums.parse_witness: raise",
+        "quorums.__init__: raise ValueError('a witness is listed twice')",
+        "quorums.__init__: raise ValueError(f'a quorum lists",
+        "quorums.__init__: raise ValueError(f'need is",
+        "quorums.__init__: raise ValueError(f'max_age is",
     ],
-    "it refuses nothing, and chooses which of two sound histories to keep": ["attestation.judge_pointer: pinned.has("],
+    "it is always so where it is asked, and is there for the type checker": [
+        "attestation.judge_answer: pinned is None",
+        "recoveries.heard: speaker.directory",
+        "recoveries.arbitrate: hearing",
+        "recoveries.arbitrate: contest",
+        "recoveries.came_first: ours is not None",
+        "units.is_bound: self.version_salt is not None",
+    ],
+    "it chooses between two ways to one outcome": [
+        "attestation.judge_answer: shown.has(attested.head)",
+        "attestation.judge_answer: shown.home != descriptor.domain",
+        "recoveries.with_acceptance_from: link.entry.action == 'recover'",
+        "recoveries.with_acceptance_from: offered.data != link.data",
+    ],
 }
 
 
@@ -47,4 +65,4 @@ def test_only_the_listed_removals_pass_every_vector():
     found, excused = json.loads(done.stdout), [start for starts in SURVIVORS.values() for start in starts]
     starts = [next((start for start in excused if name.startswith(start)), name) for name in found["survivors"]]
     assert sorted(starts) == sorted(excused)
-    assert found["mutants"] > 250
+    assert found["mutants"] > 400

@@ -24,6 +24,7 @@ from federation.core.principal import Principal
 from federation.core.proofs import judge_proof, parse_proof
 from federation.core.receipts import judge_receipt
 from federation.core.requests import Attested
+from federation.core.thefts import is_lost_by_restore
 from federation.core.units import ADMISSION_ORDER, Message, Revision, judge_unit
 from tidings.conformance import bodies
 from tidings.conformance.given import Given, Json
@@ -220,7 +221,8 @@ def _equivocation(given: Given) -> Json:
 @_operation
 def _reminder(given: Given) -> Json:
     content = units.judge_proof(given.data(), given.history(), given.data("asker"), given["address"])
-    return {"name": cose.parse("unit", given.data()).name, "kind": content.kind}
+    signed = cose.parse("unit", given.data())
+    return {"name": signed.name, "kind": content.kind, "restored": is_lost_by_restore(given.history(), signed.kid)}
 
 
 @_operation

@@ -55,16 +55,16 @@ def _empty_directory(folder: Path, given: Given) -> Directory:
 
 def _empty_relay(folder: Path, given: Given) -> Relay:
     key, store = PrivateKey.generate("receipt"), Sqlite(folder / "relay.db", mailboxes.SCHEMA)
-    made = Relay(given["domain"], store, lambda _: key, RelaySettings(lease_seconds=given["lease"]), Network)
-    made._resolver.domains.http = Scripted(given["served"])
     CLIENT.set(Requester("", 0, ""))
-    return made
+    return Relay(given["domain"], store, lambda _: key, RelaySettings(lease_seconds=given["lease"]), Network)
 
 
 def _last_outcome(given: Given, start: Callable[[Path, Given], Directory | Relay]) -> Json:
     """Answer each request in turn, as a daemon that starts empty, and give what the last answer says."""
 
     def answer(step: Given) -> Json:
+        if isinstance(daemon, Relay):
+            daemon._resolver.domains.http = Scripted(step.fields.get("served", given["served"]))
         with dated(given["now"] + step.fields.get("after", 0)):
             return _said(loop.run(getattr(daemon, step["operation"])(step.data())))
 

@@ -5,7 +5,7 @@ import { sha256 } from './bytes.js';
 import { encode } from './cbor.js';
 import { keyOf } from './entries.js';
 import { headOf, isRecovery, principalOf } from './histories.js';
-import { kidOf } from './keys.js';
+import { kidOf, sameKey } from './keys.js';
 import { KINDS } from './kinds.js';
 import { check } from './refusal.js';
 import { read, text } from './schema.js';
@@ -44,7 +44,7 @@ export function judgeUnit(data, history, receiver, addresses) {
   return unit;
 }
 
-/** Judges the `proof` of an inquiry. `history` is that of the principal who is asked. */
+/** Judges the `proof` of an inquiry. `history` is the author's, and `restored` says whether that explains it. */
 export function judgeReminder(data, history, asker, address) {
   const signed = parseSigned('unit', data);
   const key = history.map((entry) => keyOf(entry, 'signing')).find((each) => kidOf(each).equals(signed.kid));
@@ -53,7 +53,9 @@ export function judgeReminder(data, history, asker, address) {
   const unit = readUnit(signed);
   check(['message', 'record', 'correction'].includes(unit.kind), 'object_invalid'); // 2
   checkParties(unit, history, asker, [address]); // 3
-  return unit;
+  const last = history.findLastIndex((entry) => sameKey(keyOf(entry, 'signing'), key));
+  const since = history.slice(last + 1).map(({ action }) => action);
+  return { ...unit, restored: since.includes('restore') && !since.includes('revoke') && !since.includes('recover') };
 }
 
 function checkParties({ author, audience }, history, receiver, addresses) {
