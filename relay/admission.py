@@ -52,7 +52,8 @@ class SenderCheck:
             self._blocks.require_unblocked(header.sender, header.sender_home)  # before it can cost a lookup
             if header.recipient_home not in self._served:
                 raise _misaddressed()
-            sender = await self._identity(header.sender_home, self._resolver.sender_of(alike[0]))
+            lookup = self._or_rival(header.sender, header.sender_home, self._resolver.sender_of(alike[0]))
+            sender = await self._identity(header.sender_home, lookup)
         except TidingsError as error:
             return [error] * len(alike)
         verdicts = [attempt(authenticate, envelope, sender, clock.now()) for envelope in alike]
@@ -84,6 +85,8 @@ class SenderCheck:
     async def prove(self, data: bytes, operation: Operation) -> TrustedProof:
         signed, proof = parse_proof(data, operation, self._domain, clock.now())
         lookup = self._resolver.by_principal(proof.principal, proof.home, signed.kid, proof.head or signed.kid)
+        if SIGNER[operation] != "installation":  # a mailbox is only ever opened to the pinned branch
+            lookup = self._or_rival(proof.principal, proof.home, lookup)
         prover = await self._identity(proof.home, lookup)
         trusted = judge_proof(signed, proof, prover, clock.now())
         # Someone who has moved may still drain the mailbox.
@@ -98,6 +101,16 @@ class SenderCheck:
         if not any(key.kid == proof.kid for key in prover.history.current.keys):
             raise TidingsError(Code.KEY_INACTIVE, "The installation's key has been replaced.")
         return replace(proof, prover=prover)
+
+    async def _or_rival(self, principal: bytes, home: str, lookup: Awaitable[TrustedIdentity]) -> TrustedIdentity:
+        """Let either of two rival recoveries send while no arbiter has spoken. Each recipient must see, and choose."""
+        try:
+            return await lookup
+        except TidingsError as error:
+            rival = self._resolver.directories.undecided_rival(principal)
+            if error.code == Code.HISTORY_FORK and rival and rival.home == home and rival.is_fresh(clock.now()):
+                return rival
+            raise
 
     def _guards(self, identity: TrustedIdentity) -> bool:
         return identity.home in self._served and identity.relay == self._domain

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from weakref import WeakValueDictionary
@@ -13,12 +14,12 @@ from federation.client.memo import Recent, off_the_loop
 from federation.client.witnesses import Witnesses
 from federation.core import cose, limits
 from federation.core.answers import check_logged
-from federation.core.attestation import Attestation, TrustedIdentity, TrustedPointer, judge_answer
+from federation.core.attestation import Attestation, TrustedIdentity, TrustedPointer, judge_answer, judge_attestation
 from federation.core.attestation import Word as Word
 from federation.core.descriptor import TrustedDescriptor
 from federation.core.entries import Link
 from federation.core.errors import Code, TidingsError
-from federation.core.history import TrustedHistory, judge_mirrored
+from federation.core.history import TrustedHistory, judge_mirrored, read_branch
 from federation.core.ids import cid
 from federation.core.invite import Invite
 from federation.core.misconduct import accuse
@@ -43,6 +44,7 @@ class Directories:
         self._domains = domains
         self._alarm = alarm
         self._known: Recent[bytes, _Known] = Recent(_CACHED_BYTES, lambda known: known.history.size)
+        self._rivals: Recent[bytes, TrustedIdentity] = Recent(limits.MIB, lambda rival: rival.history.size)
         self._locks: WeakValueDictionary[bytes, asyncio.Lock] = WeakValueDictionary()
 
     async def lookup(self, domain: str, principal: bytes, *, witnessed: bool = False) -> Word:
@@ -90,6 +92,10 @@ class Directories:
         """The identity in the last answer, fresh or not."""
         known = self._known.get(principal)
         return known.identity if known else None
+
+    def undecided_rival(self, principal: bytes) -> TrustedIdentity | None:
+        """The last identity that was refused for want of an arbiter, as its own home attested it. It is not pinned."""
+        return self._rivals.get(principal)
 
     def head(self, principal: bytes) -> bytes | None:
         known = self._known.get(principal)
@@ -162,6 +168,8 @@ class Directories:
                 shown = [*pin.entries[:start], *answer.entries][: Attestation.peek(answer.attestation).position + 1]
                 attestations = [pin.attestation, answer.attestation]
                 accuse(error, descriptor, kind="history", attestations=attestations, histories=[pin.entries, shown])
+            if error.code == Code.HISTORY_FORK and pinned:
+                await self._note_rival(descriptor, pinned, answer)
             if error.code in _FORKED and not error.proof:
                 context = (
                     f"{descriptor.domain} shows a second history of {cid(principal)}, so a key of theirs was stolen"
@@ -175,6 +183,14 @@ class Directories:
         if isinstance(word, TrustedPointer) and word.shows_void_recovery:
             self._alarm(descriptor.domain, _void_recovery(descriptor.domain, word.history))
         return word
+
+    async def _note_rival(self, descriptor: TrustedDescriptor, pinned: TrustedHistory, answer: Attested) -> None:
+        with suppress(TidingsError):
+            shown = await off_the_loop(len(answer.entries), lambda: read_branch(pinned, answer.entries, clock.now()))
+            if shown.is_rival_of(pinned):
+                self._rivals.put(
+                    pinned.principal, judge_attestation(answer.attestation, descriptor, shown, clock.now())
+                )
 
     async def _pin(
         self,

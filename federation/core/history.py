@@ -87,8 +87,8 @@ class TrustedHistory:
         shared = self.shared_with(other)
         return shared == len(other.links) or other.recovered < shared <= self.recovered
 
-    def has_displaced(self, other: "TrustedHistory") -> bool:
-        """Say whether the reader holds it in place of the other, which has a rival recovery."""
+    def is_rival_of(self, other: "TrustedHistory") -> bool:
+        """Say whether the two diverge, and each has a recovery after that."""
         return 0 < self.shared_with(other) <= min(self.recovered, other.recovered)
 
     def with_acceptances_of(self, start: "TrustedHistory") -> "TrustedHistory":

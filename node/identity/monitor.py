@@ -45,7 +45,7 @@ async def inspect(changer: KeyChanger) -> Word:
         raise
     if answer.history.hearings:
         answer = await _consult_arbiters(changer, answer)
-    if answer.history.has_displaced(ours):
+    if answer.history.is_rival_of(ours):
         await _report_void_recovery(changer, answer.history)
     elif answer.history.head != ours.head:
         await _report_foreign_entry(changer, ours, answer.history)

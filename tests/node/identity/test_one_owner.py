@@ -17,7 +17,7 @@ from federation.core.principal import CUSTODY, Principal
 from node.custody.recovery_files import RecoveryFile
 from tests.kit import refused
 from tests.node.identity.conftest import FRESH, acquaint
-from tests.world import exchange, next_second, run
+from tests.world import exchange, next_second, run, settle, until
 
 slow = pytest.mark.slow
 
@@ -97,6 +97,29 @@ def test_a_reader_that_followed_the_thief_returns_to_the_owner(story, known):
 
 
 @slow
+def test_what_was_stated_under_a_displaced_recovery_does_not_outrank_the_owner(story):
+    alice, bob = acquaint(story.alice, story.bob)
+    price = bob.new(title="Price", body="10 EUR")
+    bob.call("share", ids=[price], to=[alice.address])
+    settle(alice, bob)
+    thief = bob.copy()
+    story.a.directory.stop()
+    story.replace_file()
+    story.a.directory.start()
+    story.b.directory.stop()
+    for invite in ({"invite": story.c.invite()}, {}):  # twice, so as to have more recoveries than the owner
+        thief.call("keys_recover", recovery_file=story.stolen, since="now", **invite)
+    thief.call("edit", id=price, body="99 EUR")
+    thief.call("share", ids=[price], to=[alice.address])
+    until(lambda: thief.sync() and alice.sync() and alice.show(price)["body"] == "99 EUR")
+    story.b.directory.start()
+    bob.call("edit", id=price, body="11 EUR")
+    bob.call("share", ids=[price], to=[alice.address])
+    until(lambda: bob.sync() and alice.sync() and alice.show(price)["body"] == "11 EUR", 20)
+    assert (alice.show(price)["freshness"], alice.call("verify")["problems"]) == ("current", [])
+
+
+@slow
 def test_a_reader_that_has_seen_the_replacement_needs_no_directory(story):
     alice, _ = acquaint(story.alice, story.bob)
     story.replace_file()
@@ -148,19 +171,30 @@ def test_the_old_file_at_the_returned_home_does_not_move_those_who_saw_it_replac
 
 
 @slow
-def test_with_no_arbiter_each_reader_keeps_the_first_that_it_saw(story):
+def test_with_no_arbiter_each_reader_keeps_the_first_that_it_saw_until_one_speaks(story):
     alice, bob = acquaint(story.alice, story.bob)
+    carol = story.reader()
     story.b.directory.stop()
     story.replace_file(invite=story.c.invite())
     alice.sync()
-    thief = story.thief(story.a)
+    [d] = story.world.start(story.world.domain("d.test"))
+    for person in (alice, carol):
+        person.call("peer_add", domain="d.test", url=d.url)
+        person.call("allow", who="d.test")
+    thief = story.thief(d)
     with refused("history_fork", "no arbiter"):
         asyncio.run(_look_up_both(story, bob.address, thief.address))
-    alice.send(thief.address, "to whom?")
-    alice.sync()
-    assert "history_fork" in alice.alarms()
-    thief.sync()
-    assert thief.subjects() == []
+    for reader in (alice, carol):
+        thief.send(reader, "false")
+        reader.sync()
+    assert ("false" in alice.subjects(), alice.alarms()) == (False, {"history_fork"})
+    bob.send(carol, "true")
+    carol.sync()
+    assert (carol.subjects(), carol.alarms()) == (["false"], {"history_fork"}), "the relay does not choose for her"
+    story.b.directory.start()
+    bob.sync()
+    until(lambda: carol.sync() and "true" in carol.subjects())
+    assert carol.suspects() == ["false"]
 
 
 async def _look_up_both(story, *addresses):
