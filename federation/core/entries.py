@@ -42,6 +42,8 @@ class Entry(Wire):
     versions: Versions
     capabilities: Annotated[list[ErrorCode], Field(max_length=limits.CAPABILITIES)] | None = None
     """The extensions that its holder has. A name that the reader does not know is no fault."""
+    removed: Annotated[list[Hash], Field(min_length=1, max_length=limits.REMOVALS)] | None = None
+    """Members whom the holder's workspace has removed. It is a note for a restore, and later entries leave it out."""
     keys: Annotated[list[PublicKey], Field(min_length=len(_SINGLE), max_length=len(_SINGLE) + limits.INSTALLATIONS)]
 
     @model_validator(mode="after")

@@ -76,6 +76,7 @@ class Principal:
         recovery: PublicKey | None = None,
         signer: PrivateKey | None = None,
         capabilities: Sequence[str] = (),
+        removed: Sequence[bytes] = (),
     ) -> Proposal:
         """The next entry. What is not named stays as it is, and the root signs unless `signer` is given."""
         current, fresh = self.history.current, tuple(PrivateKey.generate(purpose) for purpose in replace)
@@ -91,6 +92,7 @@ class Principal:
             relay=relay or (home.domain if home and home.domain != self.history.home else current.relay),
             versions=[limits.VERSION],
             capabilities=list(capabilities) or current.capabilities,
+            removed=list(removed) or None,
             keys=[key for key in current.keys if key.purpose not in going] + coming,
         )
         new_root = next((key for key in fresh if key.purpose == "root"), None)

@@ -57,6 +57,15 @@ def present(db: Connection) -> list[Member]:
     return [Member(*row) for row in db.rows(sql)]
 
 
+def everyone(db: Connection) -> list[Member]:
+    """List every principal of the workspace, the owner first, and those who have been removed too."""
+    return [Member(*row) for row in db.rows("SELECT principal, name, address FROM members ORDER BY seq")]
+
+
+def removed(db: Connection) -> list[Member]:
+    return [Member(*row) for row in db.rows("SELECT principal, name, address FROM members WHERE removed ORDER BY seq")]
+
+
 def owner(db: Connection) -> Member:
     return Member(*db.execute("SELECT principal, name, address FROM members ORDER BY seq LIMIT 1").get)
 

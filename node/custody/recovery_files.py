@@ -2,12 +2,21 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Self
 
 from federation.core.errors import TidingsError
 from federation.core.history import TrustedHistory, reread_history
 from federation.core.ids import cid
 from federation.files import FileCode, SecretFile, StoredKey
-from node.errors import invalid
+from node.errors import denied, invalid
+
+
+class HeldNotice(SecretFile):
+    """What stands in for the recovery file of a held member. It has no secret."""
+
+    KIND = "held"
+    principal: bytes
+    note: str = "The workspace holds this identity. Only its owner's recovery file recovers it."
 
 
 class RecoveryFile(SecretFile):
@@ -16,6 +25,20 @@ class RecoveryFile(SecretFile):
     history: list[bytes]
     home_url: str | None = None
     addresses: list[str] = []
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        try:
+            return super().load(path)
+        except TidingsError as error:
+            try:
+                HeldNotice.load(path)
+            except TidingsError:
+                raise error from None
+        raise denied(
+            f"{path} has no key: the workspace holds this identity, and only its owner's recovery file recovers it. "
+            "If your token was stolen, run `tidings keys revoke`, or ask an administrator."
+        )
 
 
 def place(chosen: Path | None, home: Path, name: str, principal: bytes) -> Path:

@@ -1,11 +1,14 @@
 """Makes a workspace and its members' principals, offline. The keys are on disk before the member exists."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from federation import clock
 from federation.core.capabilities import CAPABILITIES
+from federation.core.entries import Link
+from federation.core.errors import TidingsError
 from federation.core.keys import PrivateKey
 from federation.core.principal import Principal
 from federation.files import StoredKey
@@ -13,9 +16,9 @@ from federation.service.transactions import Connection
 from node.access import contacts, grants, member_states, members
 from node.access.members import MemberAdded, MemberAddressed
 from node.custody import recovery_files
-from node.custody.recovery_files import RecoveryFile
-from node.custody.vault import CUSTODY_KEYS, CustodyState, Vault
-from node.errors import invalid
+from node.custody.recovery_files import HeldNotice, RecoveryFile
+from node.custody.vault import CUSTODY_KEYS, CustodyState, CustodySummary, Vault
+from node.errors import NodeCode, invalid
 from node.home import Home
 from node.identity import installations
 from node.store.events import Origin
@@ -38,35 +41,74 @@ def create_workspace(
             return True
 
 
+@dataclass(frozen=True)
+class Enrolled:
+    principal: bytes
+    recovery_file: Path | None
+    """A personal identity's; or the notice that stands in for a held one's, if a path was given."""
+    token: str | None
+    grant: bytes | None
+
+
 def enrol(
-    home: Home, db: Connection, vault: Vault, origin: Origin, name: str, recovery_file: Path | None
-) -> tuple[bytes, Path, str, bytes]:
-    """Add a member, protected as the owner is. Return their principal, recovery file, token and grant."""
-    passphrase = None
-    if vault.label(origin.actor).protected:
-        vault.load(origin.actor)
+    home: Home,
+    db: Connection,
+    vault: Vault,
+    origin: Origin,
+    name: str,
+    recovery_file: Path | None = None,
+    *,
+    personal: bool = False,
+    with_token: bool = True,
+    also: Callable[[bytes], None] = lambda principal: None,
+) -> Enrolled:
+    """Add a member, protected as the owner is. `also` runs in the transaction that adds them."""
+    passphrase, owner, token, grant = None, members.owner(db).principal, None, None
+    if vault.label(owner).protected:
+        vault.load(owner)
         passphrase = vault.passphrases.get(CUSTODY_KEYS)
     with home.identity_lock.hold():
         if members.named(db, name):
             raise invalid(f"A member or an agent is or was named {name}. Choose another name.")
-        newcomer = _Newcomer(home, name, recovery_file)
+        newcomer = _Newcomer(home, name, recovery_file, None if personal else _holder(db, vault))
         with newcomer.entering(db, vault, origin, passphrase):
-            token, grant = grants.issue(db, origin, newcomer.principal.id, None, grants.UNRESTRICTED)
-    return newcomer.principal.id, newcomer.path, token, grant
+            if with_token:
+                token, grant = grants.issue(db, origin, newcomer.principal.id, None, grants.UNRESTRICTED)
+            also(newcomer.principal.id)
+    return Enrolled(newcomer.principal.id, newcomer.path, token, grant)
+
+
+def _holder(db: Connection, vault: Vault) -> CustodySummary:
+    """Return the owner's custody, if its recovery key is sure to be the one that counts."""
+    owner = members.owner(db).principal
+    member_states.require_active(db, owner)
+    summary = vault.label(owner)
+    if summary.change and Link.parse(summary.change.entries[-1]).entry.action == "recover":
+        raise TidingsError(
+            NodeCode.CHANGE_UNFINISHED, "The owner's `keys recover` was interrupted. Run it again first."
+        )
+    return summary
 
 
 class _Newcomer:
-    def __init__(self, home: Home, name: str, recovery_file: Path | None) -> None:
-        self._home, self._name = home, name
-        self._recovery, self._installation = PrivateKey.generate("recovery"), PrivateKey.generate("installation")
-        self.principal = Principal.create(self._recovery.public, self._installation.public, clock.now(), CAPABILITIES)
-        self.path = recovery_files.place(recovery_file, home.path, name, self.principal.id)
+    """A new principal. With a `holder` it lists that one's recovery key, and otherwise has its own."""
+
+    def __init__(self, home: Home, name: str, recovery_file: Path | None, holder: CustodySummary | None = None) -> None:
+        self._home, self._name, self._holder = home, name, holder
+        own, self._installation = PrivateKey.generate("recovery"), PrivateKey.generate("installation")
+        recovery = holder.history.current.key("recovery") if holder else own.public
+        self.principal = Principal.create(recovery, self._installation.public, clock.now(), CAPABILITIES)
+        id_, entries = self.principal.id, self.principal.history.entries
+        self._file = HeldNotice(principal=id_) if holder else RecoveryFile(key=StoredKey.of(own), history=entries)
+        self.path = recovery_files.place(recovery_file, home.path, name, id_) if recovery_file or not holder else None
 
     @contextmanager
     def entering(self, db: Connection, vault: Vault, origin: Origin, passphrase: str | None) -> Iterator[None]:
-        id_, entries = self.principal.id, self.principal.history.entries
-        RecoveryFile(key=StoredKey.of(self._recovery), history=entries).save(self.path, replace=False)
-        vault.save_under(CustodyState(self.principal, self.path), passphrase)
+        id_, recovered_by = self.principal.id, self._holder.recovery_file if self._holder else self.path
+        assert recovered_by
+        if self.path:
+            self._file.save(self.path, replace=False)
+        vault.save_under(CustodyState(self.principal, recovered_by), passphrase)
         installations.save_key(self._home, id_, self._installation)
         # A crash before this commit leaves keys of a principal that nobody knows, and the next attempt makes another.
         with db.transaction():

@@ -73,6 +73,10 @@ class KeyChanger:
         self.doubt: TidingsError | None = None
         """What could not be checked before the change, for whoever asked for it."""
 
+    def acting_for(self, member: bytes) -> "KeyChanger":
+        """Give a changer of another member's history, under the same lock."""
+        return KeyChanger(self.home, self.db, self.vault, self.resolver, Origin.of_node(member, self.origin.channel))
+
     def custody(self) -> CustodyState:
         return self.vault.load(self.member)
 

@@ -18,7 +18,7 @@ from federation.service.transactions import Connection
 from node.access import members
 from node.attention import alarms
 from node.errors import NodeCode
-from node.identity import former_homes, installations, lifetimes
+from node.identity import former_homes, installations, leaving, lifetimes
 from node.identity.key_changes import FORGOTTEN, KeyChanger, staged
 from node.installation.collector import undrained
 from node.installation.key_files import STALE_VIEW
@@ -56,7 +56,7 @@ async def inspect(changer: KeyChanger) -> Word:
 
 
 async def tend(changer: KeyChanger, answer: Word) -> None:
-    """Keep the entry up to date: its encryption key, this version's capabilities, and the home's authority key."""
+    """Keep the entry up to date: its encryption key, the capabilities, the home's authority key, and removals."""
     history, now = answer.history, clock.now()
     if history.head != changer.history().head:
         return  # building on someone else's entry is for a person to decide
@@ -67,6 +67,7 @@ async def tend(changer: KeyChanger, answer: Word) -> None:
         custody = changer.custody()
         await changer.make(staged(custody, custody.principal.propose(now, capabilities=CAPABILITIES)))
     await _follow_home(changer)
+    await leaving.mark(changer)
 
 
 async def destroy_spent_keys(changer: KeyChanger, spool: Spool) -> None:

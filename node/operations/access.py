@@ -55,7 +55,10 @@ class AddMember(Input):
     name: Name
     invite: Text | None = Field(default=None, description="For their address. They can also `join` later.")
     recovery_file: LocalPath | None = Field(
-        default=None, description="Where to write the recovery key. By default, your home folder."
+        default=None, description="Where a personal identity's recovery key goes. By default, your home folder."
+    )
+    personal: bool = Field(
+        default=False, description="Give them their own recovery file, with which the identity can leave the workspace."
     )
 
 
@@ -77,7 +80,8 @@ class Issued(Output):
 class Added(Issued, Fallible):
     principal: Id
     address: str | None
-    recovery_file: Path
+    held: bool = Field(description="The workspace holds the identity, and the owner's recovery file recovers it.")
+    recovery_file: Path | None = Field(description="It has a key only if the identity is personal.")
 
 
 class Removed(Output):
@@ -161,22 +165,21 @@ class Revoked(Output):
 
 @operation("member_add", "person-only", owner=True)
 def member_add(context: Context, request: AddMember) -> Added:
-    """Add a person, with a principal of their own and a token."""
+    """Add a person, with a token, and an identity that the workspace holds unless it is personal."""
     from node.identity import creating, keys_and_moves
 
     invite, error = Invite.parse(request.invite) if request.invite else None, None
     member_states.require_active(context.db, context.caller.member.principal, "fenced")
-    principal, path, token, grant = creating.enrol(
-        context.home, context.db, context.vault, context.origin(), request.name, request.recovery_file
-    )
+    home, db, vault, origin = context.home, context.db, context.vault, context.origin()
+    new = creating.enrol(home, db, vault, origin, request.name, request.recovery_file, personal=request.personal)
     try:
         if invite:
-            context.change_keys(lambda changer: keys_and_moves.join(changer, invite, None), principal)
+            context.change_keys(lambda changer: keys_and_moves.join(changer, invite, None), new.principal)
     except TidingsError as failure:
         advice = "They are a member, with no address yet. With their token, run `tidings join`"
         error = ErrorReport.of(failure.within(advice))
-    member = members.by_principal(context.db, principal)
-    return Added(**vars(member), token=token, grant=grant, recovery_file=path, error=error)
+    member = members.by_principal(db, new.principal)
+    return Added(**vars(member) | vars(new), held=not request.personal, error=error)
 
 
 @operation("member_remove", "person-only", owner=True)

@@ -22,8 +22,12 @@ panel.group("approvals", "Decide on what your agents wait to do, and on the gate
 @panel.command("member add NAME")
 def _member(result: Result) -> None:
     _token(result)
-    fields({"Address": result["address"] or "none yet", "Recovery": result["recovery_file"]})
-    say("Hand over the token and the recovery file in private, and keep no copy of either.")
+    fields({"Address": result["address"] or "none yet"})
+    if result["held"]:
+        say("Hand over the token in private. The workspace holds the identity: the owner's recovery file recovers it.")
+    else:
+        fields({"Recovery": result["recovery_file"]})
+        say("Hand over the token and the recovery file in private, and keep no copy of either.")
 
 
 @panel.command("member remove NAME")

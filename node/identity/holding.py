@@ -1,0 +1,38 @@
+"""Tells the identities that the workspace holds from the personal ones.
+
+A held identity has no recovery file of its own: its recovery key is the owner's. Nothing else records that, so no
+table can disagree with the histories.
+"""
+
+from federation.core.history import TrustedHistory
+from federation.core.keys import PublicKey
+from federation.service.transactions import Connection
+from node.access import members
+from node.access.members import Member
+from node.custody.vault import Vault
+
+
+def is_held(db: Connection, vault: Vault, member: bytes) -> bool:
+    """Say whether a recovery file of the owner's recovers the member. The owner is not held."""
+    owner = members.owner(db).principal
+    if member == owner or not (vault.has(member) and vault.has(owner)):
+        return False
+    return vault.label(member).history.current.key("recovery") in recovery_keys(vault.label(owner).history)
+
+
+def was_always_held(db: Connection, vault: Vault, member: bytes) -> bool:
+    """Say whether the member is held, and has never had a recovery file of their own."""
+    if not is_held(db, vault, member):
+        return False
+    owners = recovery_keys(vault.label(members.owner(db).principal).history)
+    return all(key in owners for key in recovery_keys(vault.label(member).history))
+
+
+def held(db: Connection, vault: Vault) -> list[Member]:
+    """List every held identity, those of removed members too."""
+    return [each for each in members.everyone(db) if is_held(db, vault, each.principal)]
+
+
+def recovery_keys(history: TrustedHistory) -> list[PublicKey]:
+    """List the recovery keys that a history has had. Only a recovery can bring a new one."""
+    return [link.entry.key("recovery") for link in history.links if link.entry.action in ("create", "recover")]
