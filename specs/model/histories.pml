@@ -2,10 +2,10 @@
  *
  *     JOINED -- UPGRADED -- REVOKED -- RECOVERED          the owner's entries; all but the first list the capabilities
  *                      \           \
- *                       STALE       USURPED               a thief's, with a root that was replaced or with the present one
+ *                       STALE       USURPED               a thief's, with a replaced root or with the present one
  *
- * The directory is dishonest: it shows the reader any history that has been signed, in any order and any number of times,
- * and changes whatever no signature covers. The thief's entries list no capability. The reader may be restored.
+ * The directory is dishonest: it shows the reader any history that has been signed, in any order, even
+ * twice, and changes whatever no signature covers. The thief's entries list no capability. The reader may be restored.
  */
 
 #define JOINED 0
@@ -55,7 +55,8 @@ inline judge(head) {
 }
 
 #define APPENDS(entry, parent, is_owners) \
-    :: written & BIT(parent) && !(written & BIT(entry)) -> written = written | BIT(entry); owner_wrote = owner_wrote || is_owners
+    :: written & BIT(parent) && !(written & BIT(entry)) -> \
+        written = written | BIT(entry); owner_wrote = owner_wrote || is_owners
 #define SHOWS(head) :: written & BIT(head) && lies < 4 -> lies++; select (is_stripped : 0 .. 1); judge(head)
 
 inline start() { seen = BIT(JOINED) }
@@ -83,7 +84,9 @@ inline event() {
 /* A recovery may name another home, so the directory cannot keep it from a reader to whom the owner writes. */
 inline work() {
     if
-    :: owner_wrote -> owner_wrote = false; if :: written & BIT(RECOVERED) -> is_stripped = false; judge(RECOVERED) :: else fi
+    :: owner_wrote ->
+        owner_wrote = false;
+        if :: written & BIT(RECOVERED) -> is_stripped = false; judge(RECOVERED) :: else fi
     :: else -> quiet = true
     fi
 }

@@ -1,5 +1,5 @@
-/* One home (../relay.md, "Turns"): Alice writes to Bob, whose home is copied. Both copies may run, or only the copy,
- * which is then a snapshot that was put back.
+/* One home (../delivery.md, "One home"): Alice writes to Bob, whose home is copied. Both copies may run, or only the
+ * copy, which is then a snapshot that was put back.
  *
  * The copy is made at any step. Homes crash, beacons and their answers are lost, and the relay is either one that keeps
  * only the latest turn or one that knows nothing of turns and refuses a second envelope under one id.
@@ -24,12 +24,13 @@ typedef Home {
     bool is_pending;            /* it does not know that the relay took that beacon */
     byte inbox;                 /* a bit for each message */
     byte unanswered;            /* those of them whose dispositions wait */
-    byte recent;                /* the messages that Alice has had confirmed since its last good turn began */
+    byte recent;                /* what Alice has had confirmed since it made the last beacon that it knows was taken */
+    byte recent_then;           /* and since it made the pending one */
+    bool has_gap;               /* it has found itself behind, and shows an alarm until it takes over */
 
     /* In memory, so lost by a crash, and not copied. */
     bool is_fresh;              /* this process made the pending beacon */
     byte covered;               /* what was unanswered when it did */
-    byte recent_then;
     bool has_turn
 }
 
@@ -46,15 +47,15 @@ hidden byte i, sent;
 
 #define SPEAKS(h) (home[h].standing == speaking)
 
-inline crash(h) { home[h].is_fresh = false; home[h].covered = 0; home[h].recent_then = 0; home[h].has_turn = false }
+inline crash(h) { home[h].is_fresh = false; home[h].covered = 0; home[h].has_turn = false }
 
-inline stop(h, why) { home[h].standing = why; crash(h) }
+inline stop(h, why) { home[h].standing = why; crash(h); home[h].is_pending = false; home[h].recent_then = 0 }
 
 inline confirm(h, messages) {
     confirmed = confirmed | messages;
     for (i : 0 .. 1) {
         home[i].recent = home[i].recent | messages;
-        if :: home[i].is_fresh -> home[i].recent_then = home[i].recent_then | messages :: else fi
+        if :: home[i].is_pending -> home[i].recent_then = home[i].recent_then | messages :: else fi
     }
     home[h].unanswered = home[h].unanswered & ~messages
 }
@@ -81,7 +82,6 @@ inline reach_relay(h) {
 
 inline complete_turn(h) {
     sent = home[h].covered;
-    home[h].recent = home[h].recent_then;
     crash(h);
     home[h].has_turn = true;
     confirm(h, sent)
@@ -90,11 +90,13 @@ inline complete_turn(h) {
 inline submit(h) {
     if
     :: home[h].key != key -> stop(h, fenced)
-    :: home[h].key == key && !IS_TAKEN(h) -> stop(h, behind)
+    :: home[h].key == key && !IS_TAKEN(h) -> stop(h, behind); home[h].has_gap = true
     :: else ->
         reach_relay(h);
-        home[h].is_pending = false;
+        if :: !home[h].has_gap -> home[h].recent = home[h].recent_then :: else fi;
+        home[h].is_pending = false; home[h].recent_then = 0;
 #ifdef NO_FRESH_TURN
+        home[h].covered = home[h].unanswered;
         complete_turn(h)
 #else
         if :: home[h].is_fresh -> complete_turn(h) :: else fi
@@ -118,14 +120,16 @@ inline change_keys(h, again) {
     latest = 0;
     for (i : 0 .. TURNS - 1) { taken[i] = 0 }
     crash(h);
-    home[h].key = key; home[h].number = 0; home[h].is_pending = false; home[h].standing = speaking
+    home[h].key = key; home[h].number = 0; home[h].standing = speaking;
+    home[h].is_pending = false; home[h].recent_then = 0
 }
 
 inline copy_home() {
     was_copied = true;
     home[1].standing = speaking; home[1].key = home[0].key; home[1].recent = home[0].recent;
     home[1].number = home[0].number; home[1].maker = home[0].maker; home[1].is_pending = home[0].is_pending;
-    home[1].inbox = home[0].inbox; home[1].unanswered = home[0].unanswered
+    home[1].inbox = home[0].inbox; home[1].unanswered = home[0].unanswered;
+    home[1].recent_then = home[0].recent_then; home[1].has_gap = home[0].has_gap
 }
 
 /* A rotation is no reset, so nothing is offered again. It takes a turn of its own first. */
@@ -136,9 +140,17 @@ inline rotate(h) {
     if :: SPEAKS(h) -> change_keys(h, 0) :: else fi
 }
 
-/* The owner says that the keys were stolen just now. That must work with no relay, so it takes no turn. */
+/* The owner says that the keys were stolen just now. That goes ahead in a home that is behind, whose alarm stays. */
 inline revoke(h) {
-#ifdef NO_CATCHING_UP_ON_REVOKING
+#ifndef NO_TURN_BEFORE_REVOKING
+    if :: SPEAKS(h) -> make_beacon(h); submit(h) :: else fi;
+#endif
+    change_keys(h, 0)
+}
+
+inline take_over(h) {
+    home[h].has_gap = false;
+#ifdef NO_OFFERING_AGAIN
     change_keys(h, 0)
 #else
     change_keys(h, home[h].recent)
@@ -159,20 +171,14 @@ inline mishap(h) {
     fi
 }
 
+#define HOLDS_ROOT(h) (home[h].key == key && home[h].standing != absent)
+#define CAN_CHANGE_KEYS(h) (HOLDS_ROOT(h) && !keys_changed && !home[h].is_pending)
+
 #define EVENTS(h) \
     :: SPEAKS(h) && mishaps < MISHAPS -> mishaps++; mishap(h) \
-    :: SPEAKS(h) && home[h].key == key && !keys_changed && home[h].has_turn && !home[h].is_pending -> \
-        keys_changed = true; rotate(h) \
-    :: SPEAKS(h) && home[h].key == key && !keys_changed -> keys_changed = true; revoke(h) \
-    :: home[h].standing == behind && home[h].key == key -> take_over(h)
-
-inline take_over(h) {
-#ifdef NO_OFFERING_AGAIN
-    change_keys(h, 0)
-#else
-    change_keys(h, home[h].recent)
-#endif
-}
+    :: CAN_CHANGE_KEYS(h) && SPEAKS(h) -> keys_changed = true; rotate(h) \
+    :: CAN_CHANGE_KEYS(h) -> keys_changed = true; revoke(h) \
+    :: HOLDS_ROOT(h) && home[h].has_gap -> take_over(h)
 
 inline start() {
     home[0].standing = speaking; home[0].key = key; home[1].standing = absent;
@@ -215,7 +221,7 @@ inline work() {
 
 #include "run.pml"
 
-#define HAS_ALL(h) (!SPEAKS(h) || home[h].inbox == written)
+#define HAS_ALL(h) (!SPEAKS(h) || home[h].has_gap || home[h].inbox == written)
 
 ltl one_home_speaks { [] (quiet -> !(SPEAKS(0) && SPEAKS(1))) }
 ltl no_mail_is_split { [] (quiet -> HAS_ALL(0) && HAS_ALL(1)) }

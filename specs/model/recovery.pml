@@ -1,9 +1,10 @@
-/* One owner (../principals.md, "Rival recoveries"): which of two recoveries, made with one recovery file, a reader ends on.
+/* One owner (../principals.md, "Rival recoveries"): which of two recoveries, made with one recovery file, a reader ends
+ * on.
  *
  * The principal moved from FORMER to HOME, which has a witness. The owner recovers, and replaces the file. A thief
  * recovers with the old file, before or after that, from an entry at either home. Each may offer the recovery to either
- * home, and can always show it to the reader from a third. Any answer may be slow, a server may go for good, and HOME may
- * be restored from a backup. FORMER may be the thief's: then it dates its stamp as early as it likes.
+ * home, and can always show it to the reader from a third. Any answer may be slow, a server may go for good, and HOME
+ * may be restored from a backup. FORMER may be the thief's: then it dates its stamp as early as it likes.
  */
 
 #ifndef MISHAPS
@@ -26,14 +27,16 @@ typedef Bundle { byte recovery; byte stamper; byte time }
 
 Bundle held[3], mailed[3];      /* what each server has logged, and each recovery as ELSEWHERE has it */
 byte gone;                      /* a bit for each server */
-bool thief_branches_early, former_lies, left_lately;
+bool thief_branches_early;      /* the thief's recovery follows an entry at FORMER */
+bool former_lies;
+bool left_lately;               /* the move was within 30 days of the recoveries */
 byte now = 1;
 
 /* The reader. */
 Bundle pin;
 byte seen_at;
 byte unheard;                   /* the pinned recovery's open arbiters. With none, it is final */
-byte heard;
+byte heard;                     /* the homes that have had their say, and get no other */
 bool was_displaced[3];
 bool knew_home;                 /* it had pinned the move, and is no stranger */
 bool lapsed;                    /* an arbiter stayed unheard for 30 days */
@@ -159,7 +162,8 @@ inline ask_home(server) {
         fi;
 #endif
         hear(server)
-    :: !held[server].recovery && server == HOME -> pinned = pin.recovery; store(HOME, pinned)    /* the reader appends it there */
+    :: !held[server].recovery && server == HOME ->                                 /* the reader appends it there */
+        pinned = pin.recovery; store(HOME, pinned)
     :: !held[server].recovery && server == FORMER ->                               /* it points to HOME */
         if :: PREVIOUS(pin.recovery) == FORMER && !former_lies -> add_overridden() :: else fi;
         hear(server)
@@ -241,7 +245,8 @@ inline work() {
 
 #define LOGGED_BY(server) (UP(server) && held[server].recovery == OWNERS && held[server].time == first_stamp)
 #define IS_BEYOND_THE_WITNESS (forgotten || was_restored && (thief_branches_early || held[FORMER].recovery == THIEFS))
-#define CAN_LEARN ((LOGGED_BY(HOME) || LOGGED_BY(WITNESS)) && !IS_BEYOND_THE_WITNESS && !lapsed && (knew_home || UP(FORMER)))
+#define CAN_LEARN ((LOGGED_BY(HOME) || LOGGED_BY(WITNESS)) && !IS_BEYOND_THE_WITNESS && !lapsed && \
+    (knew_home || UP(FORMER)))
 
 ltl first_recovery_wins { [] (quiet && first_stamp && !former_lies && CAN_LEARN -> pin.recovery != THIEFS) }
 ltl replaced_file_is_void { [] (seen_in_time && !former_lies -> pin.recovery == OWNERS) }

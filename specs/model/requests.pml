@@ -1,8 +1,9 @@
 /* Requests (../records.md): where a request stands for its sender, Alice, and for those whom she asked.
  *
  * Alice has asked Bob and Cy separately. Bob answers with a piece of work, may replace it with another, and may retract
- * either. Each statement arrives late, twice or in any order, and Bob may be dishonest: he then never sends the evidence
- * that would take his answer back. Alice reads the answer and later judges it, closes the request, or corrects it for Bob alone.
+ * either. Each statement arrives late, twice or in any order, and Bob may be dishonest: he then never sends the
+ * evidence that would take his answer back. Alice reads the answer and later judges it, closes the request, or corrects
+ * it for Bob alone.
  */
 
 #define TEN 1                   /* the two pieces of work, by what they would cost */

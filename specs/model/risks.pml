@@ -6,8 +6,9 @@
  *                 +------- QUOTE <-- PLAN
  *
  * PRICE and QUOTE are foreign, and the reader gave ORDER to the sender of QUOTE. Something goes wrong with PRICE. The
- * senders are dishonest: they can compute the cause, so they name it and clear it at any time, and QUOTE has the version
- * of PRICE. Their statements arrive in any order and any number of times. The reader reaffirms whatever it likes.
+ * senders are dishonest: they can compute the cause, so they name it and clear it at any time, and QUOTE has the
+ * version of PRICE. Their statements arrive in any order and any number of times. The reader reaffirms whatever it
+ * likes.
  */
 
 #ifndef LIES
@@ -100,7 +101,8 @@ inline reaffirm(r) {
 }
 
 #define BY(e) (marked[e] || marked_anew[e])
-#define AT_RISK(r) (r == ORDER && BY(0) || r == PAYMENT && (BY(2) || BY(3)) || r == BUDGET && BY(4) || r == PLAN && BY(5))
+#define AT_RISK(r) (r == ORDER && BY(0) || r == PAYMENT && (BY(2) || BY(3)) || r == BUDGET && BY(4) || \
+    r == PLAN && BY(5))
 #define ALL_ON_PRICE (BIT(ORDER) | BIT(PAYMENT) | BIT(BUDGET) | (quote_is_retracted -> 0 : BIT(PLAN)))
 
 inline start() { if :: fault = retracted :: fault = suspect :: fault = upstream fi }

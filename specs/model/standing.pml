@@ -1,8 +1,8 @@
 /* Corrections and inquiries (../records.md): what a reader believes of one record, on which it relies.
  *
- * The author revises and retracts the record. The relay loses, repeats and delays units. The reader refuses corrections,
- * by its rules or because its directory is out of date. Either node is restored from a backup, the author perhaps to
- * before it shared the record, or wrote it.
+ * The author revises and retracts the record. The relay loses, repeats and delays units. The reader refuses
+ * corrections, by its rules or because its directory is out of date. Either node is restored from a backup, the author
+ * perhaps to before it shared the record, or wrote it.
  */
 
 #ifndef MISHAPS
@@ -134,7 +134,7 @@ inline event() {
     :: kept.order -> ingest(kept)
     :: MISHAP(mail.order); clear(mail)
     :: MISHAP(mail.order && !kept.order); copy(kept, mail)
-    :: MISHAP(!kept.order); kept.order = 1; kept.revised = true; ingest(kept)       /* one that was overtaken long ago */
+    :: MISHAP(!kept.order); kept.order = 1; kept.revised = true; ingest(kept)     /* one overtaken long ago */
     :: MISHAP(answer || question || reply); answer = 0; question = 0; has_proof = false; reply = 0
     :: MISHAP(mail.order); refuse(A_CODE_IS_FINAL)      /* its order is ahead of the history that the directory shows */
     :: MISHAP(mail.order && !mail.retracted); mail_is_not_enough = true; refuse(true)

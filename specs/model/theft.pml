@@ -1,8 +1,8 @@
 /* Reinstatement (../records.md): a thief retracts an author's record, and the author puts it back.
  *
  * A thief has the signing key until the author revokes it, and signs with any order that the history allows. That may
- * happen twice. The thief may also retract the record in the author's own home.
- * The relay loses and delays the author's statements, and the author may be restored from a backup.
+ * happen twice. The thief may also retract the record in the author's own home. The relay loses and delays the author's
+ * statements, and the author may be restored from a backup.
  */
 
 #ifndef MISHAPS
@@ -42,7 +42,7 @@ bool quiet;
 
 /* For the properties alone. */
 bool author_retracted, thief_retracted;
-bool put_back;                  /* the author has reinstated the record, and holds that, since a thief last retracted it */
+bool put_back;                  /* since a thief last retracted it, the author has reinstated it and holds that */
 bool ignored;                   /* the reader took the author's retraction, and still believed the record current */
 bool owed;                      /* the reader saw the record fall, and has not reaffirmed since */
 hidden byte was, cause;

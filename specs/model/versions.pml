@@ -1,8 +1,8 @@
 /* A version binds its words (../records.md): a dishonest author sends one record to two readers.
  *
  * The hash has no collisions, so the one version here is opened by one text, COMMITTED, with one salt. The author signs
- * either text under that version, with the salt or without it as a released node would, for either reader, in any order.
- * The readers may compare what they hold.
+ * either text under that version, with the salt or without it as a released node would, for either reader, in any
+ * order. The readers may compare what they hold.
  */
 
 #define UNITS 4
@@ -54,7 +54,8 @@ inline start() { skip }
 inline event() {
     if
     :: units < UNITS -> units++; select (r : 0 .. 1); select (words : 1 .. 2); select (salted : 0 .. 1); receive()
-    :: reader[0].text && reader[1].text && !has_compared -> has_compared = true; words = reader[1].text; compare(0, words)
+    :: reader[0].text && reader[1].text && !has_compared ->
+        has_compared = true; words = reader[1].text; compare(0, words)
     fi
 }
 
