@@ -18,7 +18,7 @@ class ApprovalAsked(PolicyEvent):
 
     def project(self, db: Connection, seq: int) -> None:
         by = self.cause
-        asked = (self.id, seq, by.actor, by.agent, by.grant, by.time, cbor.encode(self.why), self.head)
+        asked = (self.id, seq, by.person, by.agent, by.grant, by.time, cbor.encode(self.why), self.head)
         db.execute("INSERT INTO approvals VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'pending', NULL, NULL)", asked)
 
 

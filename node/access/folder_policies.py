@@ -1,13 +1,16 @@
 """Says who may view, edit and manage each folder. Only today's policy counts. A link grants nothing."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Final, Literal, get_args
 
+from federation import clock
 from federation.core import cbor
 from federation.service.transactions import Connection
-from node.access import grants, members
+from node.access import desks, grants, members
+from node.access.desks import Appointment
 from node.access.grants import Caller
 from node.store.events import Origin, PolicyEvent
 
@@ -69,11 +72,25 @@ class Access:
         self.tree = FolderTree(db)
 
     @cached_property
+    def desks(self) -> dict[bytes, Appointment]:
+        """The desks that the caller acts for."""
+        return desks.of_caller(self._db, self.caller, clock.now())
+
+    @property
+    def mailboxes(self) -> list[bytes]:
+        """The principals whose mail is the caller's to deal with: its member's, and then its desks'."""
+        return [self.caller.person.principal, *self.desks]
+
+    @cached_property
     def levels(self) -> dict[int, Level]:
         """The caller's level in each folder that it can see."""
-        name = self.caller.member.name
+        name = self.caller.person.name
         given = ((num, each.levels.get(name) or each.levels.get(EVERYONE)) for num, each in self.tree.governed.items())
         levels: dict[int, Level] = {num: level for num, level in given if level}
+        for desk in (each.desk.name for each in self.desks.values() if each.is_whole):
+            for num, each in self.tree.governed.items():
+                if (level := each.levels.get(desk)) and not at_least(levels.get(num), level):
+                    levels[num] = level
         if self.caller.grant is None or self.caller.agent is None:
             return levels
         others = (
@@ -99,9 +116,20 @@ class Access:
         return scope in self.levels and at_least(self.levels[scope or TOP], level)
 
     def viewers(self, scope: int | None) -> list[str]:
-        """List the members who can see what is in a folder."""
+        """List the members and shared addresses to which a folder's policy gives a level."""
         levels = {} if scope is None else self.tree.governed[scope].levels
         return [each.name for each in members.present(self._db) if each.name in levels or EVERYONE in levels]
+
+    def stand_ins(self, scope: int | None, readers: Collection[str]) -> list[str]:
+        """List the members who see a record through a desk, given its folder and the names of its readers."""
+        levels = {} if scope is None else self.tree.governed[scope].levels
+
+        def shows(each: Appointment) -> bool:
+            if each.is_whole:
+                return each.desk.name in readers or each.desk.name in levels
+            return each.desk.name in readers and scope is None
+
+        return [name for name, theirs in desks.actors(self._db, clock.now()).items() if any(map(shows, theirs))]
 
     @cached_property
     def _scratch_folders(self) -> dict[str, bytes]:
@@ -113,7 +141,11 @@ def at_least(level: Level | None, needed: Level) -> bool:
 
 
 def has_manager(db: Connection, levels: dict[str, Level]) -> bool:
-    return any((levels.get(each.name) or levels.get(EVERYONE)) == "manage" for each in members.present(db))
+    """Say whether a present member would manage it, by their own name or by that of a desk which is wholly theirs."""
+    theirs = (each for found in desks.actors(db, clock.now()).values() for each in found if each.is_whole)
+    return any(levels.get(each.desk.name) == "manage" for each in theirs) or any(
+        (levels.get(each.name) or levels.get(EVERYONE)) == "manage" for each in desks.people(db)
+    )
 
 
 def ensure_managers(db: Connection, origin: Origin) -> None:

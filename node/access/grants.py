@@ -4,6 +4,7 @@ A grant that is issued under another is its child, and ends with it.
 """
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Final, Literal, get_args
@@ -43,6 +44,8 @@ class GrantTerms(Part):
     recipients: list[str] = []
     members: list[str] = []
     """Apart from `recipients`, since a name can look like a domain."""
+    desks: list[bytes] | None = None
+    """Those of its member's desks that an agent acts for. Absent, it has only those that it is appointed to."""
     risk: RiskClass = "outward"
     budget: int = 100
     chain: int = 20
@@ -98,6 +101,12 @@ class Caller:
 
     member: Member
     grant: Grant | None = None
+    stand_in: Member | None = None
+    """Who really calls, while `member` is a desk in whose name they act."""
+
+    @property
+    def person(self) -> Member:
+        return self.stand_in or self.member
 
     @property
     def agent(self) -> str | None:
@@ -105,7 +114,7 @@ class Caller:
 
     @property
     def name(self) -> str:
-        return self.agent or self.member.name
+        return self.agent or self.person.name
 
     @property
     def terms(self) -> GrantTerms:
@@ -184,7 +193,7 @@ def lineage(db: Connection, grant: Grant) -> list[Grant]:
 def wider(child: GrantTerms, parent: GrantTerms) -> list[str]:
     """List the terms in which `child` allows more. Folders are for the caller to judge, by what it can see."""
 
-    def exceeds(mine: list[str] | None, theirs: list[str] | None) -> bool:
+    def exceeds(mine: Sequence[object] | None, theirs: Sequence[object] | None) -> bool:
         return theirs is not None and (mine is None or not set(mine) <= set(theirs))
 
     faults = {
@@ -192,6 +201,7 @@ def wider(child: GrantTerms, parent: GrantTerms) -> list[str]:
         "fields": exceeds(child.fields, parent.fields),
         "recipients": any({each, domain_of(each)}.isdisjoint(parent.recipients) for each in child.recipients),
         "members": exceeds(child.members, parent.members),
+        "desks": exceeds(child.desks or [], parent.desks or []),
         "risk": RISKS.index(child.risk) > RISKS.index(parent.risk),
         "budget": child.budget > parent.budget,
         "chain": child.chain > parent.chain,

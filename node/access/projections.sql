@@ -23,6 +23,19 @@ STRICT, WITHOUT ROWID;
 
 CREATE TABLE agents (name TEXT PRIMARY KEY, member BLOB NOT NULL, folder BLOB NOT NULL) STRICT, WITHOUT ROWID;
 
+CREATE TABLE shared_addresses (desk BLOB PRIMARY KEY) STRICT, WITHOUT ROWID;
+
+-- Who acts for which desk. The agent is empty for the member themselves.
+CREATE TABLE appointments (
+    member BLOB NOT NULL,
+    agent TEXT NOT NULL,
+    desk BLOB NOT NULL,
+    role TEXT NOT NULL,
+    until INTEGER,
+    seq INTEGER NOT NULL,
+    PRIMARY KEY (member, agent, desk)
+) STRICT, WITHOUT ROWID;
+
 CREATE TABLE grants (
     id BLOB PRIMARY KEY,
     seq INTEGER NOT NULL,

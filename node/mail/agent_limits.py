@@ -70,13 +70,15 @@ def objections(drafter: Drafter, grant: Grant, messages: list[Outgoing]) -> list
 def pause(drafter: Drafter, messages: list[Outgoing], why: list[str]) -> TidingsError:
     """Ask for an approval, and return what to tell the agent. The same request again makes no second one."""
     db, origin = drafter.reader.db, drafter.origin
-    member = drafter.reader.access.caller.member.name
+    member = drafter.reader.access.caller.person.name
+    desk = origin.actor if origin.by else None
     sql = "SELECT id FROM approvals WHERE member = ? AND state = 'pending' AND agent = ?"
-    pending = {id_: contents.get(db, id_) for (id_,) in db.rows(sql, (origin.actor, origin.agent))}
+    pending = {id_: contents.get(db, id_) for (id_,) in db.rows(sql, (origin.person, origin.agent))}
     for id_, data in pending.items():
-        if _without_runs(PausedSend.model_validate_json(data).messages) == _without_runs(messages):
+        earlier = PausedSend.model_validate_json(data)
+        if (earlier.desk, _without_runs(earlier.messages)) == (desk, _without_runs(messages)):
             return _paused(id_, member, why)
-    action = PausedSend(messages=messages).model_dump_json().encode()
+    action = PausedSend(messages=messages, desk=desk).model_dump_json().encode()
     size = len(action) + sum(map(len, pending.values()))
     if len(pending) >= PENDING_PER_AGENT or len(messages) > MESSAGES_PER_APPROVAL or size > PENDING_BYTES_PER_AGENT:
         raise denied(
@@ -121,7 +123,7 @@ def _paused(id_: bytes, member: str, why: list[str]) -> TidingsError:
 def _names(drafter: Drafter, lineage: list[Grant], label: str) -> bool:
     db, allowed = drafter.reader.db, lineage[0].terms.recipients
     if member := drafter.member_at(label):
-        is_named = member.principal == drafter.origin.actor or member.name in lineage[0].terms.members
+        is_named = member.principal == drafter.origin.person or member.name in lineage[0].terms.members
         return is_named or ("@" in label and not {label, domain_of(label)}.isdisjoint(allowed))
     # A name's next holder inherits nothing from a grant, even after a repin.
     is_same_holder = contacts.meant(db, label, lineage[-1].seq) == contacts.pinned(db, label)

@@ -21,7 +21,7 @@ from node.mail.inbound import hold
 from node.mail.message import Outgoing
 from node.mail.sending import SendTransaction
 from node.records import reliances
-from node.records.items import OfRecord, Write, Written
+from node.records.items import AsDesk, OfRecord, Write, Written
 from node.records.reader import Reader
 from node.records.record import Record, Shape
 from node.records.record_content import Content
@@ -39,11 +39,11 @@ _HOW = {
 }
 
 
-class Ack(OfRecord):
+class Ack(OfRecord, AsDesk):
     pass
 
 
-class Decline(OfRecord):
+class Decline(OfRecord, AsDesk):
     reason: Title | None = Field(default=None, description="The sender is told it.")
 
 
@@ -51,7 +51,7 @@ class Close(OfRecord):
     pass
 
 
-class Answer(OfRecord):
+class Answer(OfRecord, AsDesk):
     title: Title
     body: Body = ""
     relies_on: Ids = []
@@ -161,7 +161,8 @@ def _mine_to_judge(writer: Writer, record: Record) -> tallies.Tally:
         raise invalid("That message expects nothing.")
     tally, origin = tallies.tally(writer.reader, record), writer.origin
     is_sender = record.author == origin.actor and origin.agent in (None, record.agent)
-    if not is_sender and writer.caller.name not in tally.judges:
+    is_desk_judge = origin.by and not origin.agent and writer.caller.member.name in tally.judges
+    if not is_sender and not is_desk_judge and writer.caller.name not in tally.judges:
         raise denied("That is for whoever sent the request, or a judge whom they named in it.")
     writer.require(record, "view")
     return tally

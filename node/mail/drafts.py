@@ -20,8 +20,8 @@ from node.fields import Ids, Input, Name, Text, Title
 from node.mail import correspondents, tallies
 from node.mail.message import Attached, MessageContent, Outgoing, Pinned, content_of
 from node.records import reliances
-from node.records.items import Write
-from node.records.reader import Reader
+from node.records.items import AsDesk, Write
+from node.records.reader import Reader, reader_for
 from node.records.record import Record
 from node.records.vocabulary import FOLDER
 from node.records.writer import Writer, frozen
@@ -44,7 +44,7 @@ def _recipients(*texts: str) -> tuple[str, ...]:
     return tuple(names.parse_addresses(list(texts), or_names=True))
 
 
-class Addressed(Input):
+class Addressed(AsDesk):
     to: list[str] = Field(default=[], description="Addresses, or members' names.")
 
     @field_validator("to", mode="before")
@@ -211,16 +211,18 @@ class Drafter:
             raise frozen(record)
         if record.kind == FOLDER:
             raise invalid("A folder cannot be shared. Share the records in it.")
-        level, is_own = self.reader.level(record), record.author == self.origin.actor and not record.external
+        level, is_own = self.reader.level(record), record.author in self.reader.access.mailboxes and not record.external
         if follow and not at_least(level, "edit"):
             raise denied(f"You can only view {cid(record.id)}, so you cannot have others follow it.")
         if self.newcomers(record, labels) and not (level == "manage" or (is_own and level == "edit")):
             raise denied(f"Showing {cid(record.id)} to another member is for its author, or someone who manages it.")
 
     def newcomers(self, record: Record, labels: list[str]) -> list[str]:
-        """List the members among them who cannot see the record yet."""
-        seen_by = self.reader.seen_by(record)
-        return [member.name for member in map(self.member_at, labels) if member and member.name not in seen_by]
+        """List the members among them who cannot see the record yet. A desk sees what is sent in its name."""
+        shown_to = self.reader.shown_to(record)
+        found = [member.name for member in map(self.member_at, labels) if member and member.name not in shown_to]
+        is_new_to_desk = self.origin.by and not reader_for(self._db, self._me).by_num(record.num)
+        return [*found, self._me.name] if is_new_to_desk else found
 
     def _pinned(self, ids: list[str], labels: list[str], *, follow: bool) -> list[Pinned]:
         if not (records := {record.id: record for record in map(self.reader.find, ids)}):

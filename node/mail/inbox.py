@@ -10,16 +10,25 @@ from node.records.record import Record
 from node.records.writer import Writer
 
 
-def page(
-    reader: Reader, since: int, before: int, limit: int, *, only_external: bool = False
+def page(reader: Reader, since: int, before: int, limit: int) -> list[tuple[int, Record]]:
+    """List the caller's mail and their desks', the newest first, each with its place. Each has its own `desk`."""
+    merged: dict[int, Record] = {}
+    for member in reader.access.mailboxes:
+        for seq, record in of_member(reader, member, since, before, limit):
+            merged.setdefault(seq, reader.in_mailbox(record, member))
+    return sorted(merged.items(), key=lambda row: -row[0])[:limit]
+
+
+def of_member(
+    reader: Reader, member: bytes, since: int, before: int, limit: int, *, only_external: bool = False
 ) -> list[tuple[int, Record]]:
-    """List the newest first, each with its place in the inbox."""
+    """List one mailbox, the newest first, each with its place."""
     found = reader.query(
         f"SELECT inbox.seq, {COLUMNS} FROM inbox CROSS JOIN records AS r ON r.num = inbox.num {REVISION} "
         "WHERE member = :member AND inbox.seq > :since AND inbox.seq < min(:before, :at + 1) AND v.status = 'live' "
         f"AND NOT EXISTS (SELECT 1 FROM shelved WHERE num = r.num AND member = :member AND {IN_FORCE}) "
         f"AND {visible('r')} AND r.external >= :external ORDER BY inbox.seq DESC LIMIT :limit",
-        member=reader.access.caller.member.principal,
+        member=member,
         external=only_external,
         since=since,
         before=before,

@@ -64,6 +64,8 @@ class Shared(RecordEvent):
     member: bytes | None = None
     widens: bool = False
     """That member could not see it until now."""
+    shows_desk: bool | None = None
+    """It is shared in the name of a desk that could not see it until now."""
     follow: bool = False
     enclosed: bool = False
     approval: bytes | None = None
@@ -75,6 +77,9 @@ class Shared(RecordEvent):
             change.insert("aliases", self.alias, self.record)
         if self.member and self.widens:
             change.readers([self.member])
+        if self.shows_desk:
+            change.readers([self.cause.actor])
+            dividing.share(change, self.cause.actor, self.version)
         if self.member:
             dividing.share(change, self.member, self.version)
         if not self.enclosed:

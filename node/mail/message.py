@@ -79,6 +79,8 @@ class Outgoing(Sending, Stored):
 class PausedSend(Stored):
     salt: bytes = Field(default_factory=lambda: os.urandom(16))
     messages: list[Outgoing]
+    desk: bytes | None = None
+    """In whose name it leaves, if not in that of the agent's member."""
     is_edit: bool = False
     """An agent edited what its member shares, so it leaves under the member's rights and not the agent's."""
     follower: bytes | None = None

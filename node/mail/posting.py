@@ -35,7 +35,12 @@ class Poster:
         if (change := change_under_key(self._db, self._drafter.origin, outgoing.key)) is None:
             return []
         record = self._reader.by_num(change[1])
-        if record is None or record.type != "Message" or record.status == "erased":
+        if (
+            record is None
+            or record.type != "Message"
+            or record.status == "erased"
+            or record.author != self._drafter.origin.actor
+        ):
             raise TidingsError(NodeCode.KEY_CONFLICT, "That key was used for another request. Use a new key.")
         group, message = tallies.group(self._reader, record), self._reader.message(record)
         need = self._db.execute("SELECT need FROM requests WHERE num = ?", (record.num,)).get

@@ -13,6 +13,7 @@ from federation.core.errors import TidingsError
 from federation.core.names import domain_of
 from federation.core.receipts import State
 from federation.core.units import Admission, Expectation, Verdict
+from node.access import desks
 from node.errors import NodeCode, invalid
 from node.fields import ById, ErrorReport, Id, Output, Page, Paging
 from node.mail import peers, tallies
@@ -92,28 +93,27 @@ class Dismissed(Output):
 
 
 def open_requests(reader: Reader, side: Side, before: int = limits.INTEGER, limit: int = 50) -> list[Record]:
-    """List the open requests that the member has not archived, the newest first."""
-    return reader.select(
-        f"{_OPEN} AND r.num < :before ORDER BY r.num DESC LIMIT :limit",
-        member=reader.access.caller.member.principal,
-        side=side,
-        before=before,
-        limit=limit,
-    )
+    """List the open requests of the caller and their desks that are not archived, the newest first."""
+    found: dict[int, Record] = {}
+    where = f"{_OPEN} AND r.num < :before ORDER BY r.num DESC LIMIT :limit"
+    for member in reader.access.mailboxes:
+        for record in reader.select(where, member=member, side=side, before=before, limit=limit):
+            found.setdefault(record.num, reader.in_mailbox(record, member))
+    return sorted(found.values(), key=lambda each: -each.num)[:limit]
 
 
 def count_open(reader: Reader, side: Side) -> int:
     sql = f"SELECT count(*) FROM records AS r {REVISION} WHERE {visible('r')} AND {_OPEN}"
-    return int(reader.query(sql, member=reader.access.caller.member.principal, side=side)[0][0])
+    return sum(reader.query(sql, member=member, side=side)[0][0] for member in reader.access.mailboxes)
 
 
 def recipients(reader: Reader, record: Record) -> list[Recipient]:
     if record.type == "Message" and not record.external:
         return [row for row, _ in _asked(reader, record)]
-    member = reader.access.caller.member
-    if record.type == "Message" and member.principal in reader.recipients(record):
-        here = Delivery(member.address or member.name, member.principal, "acknowledged", "ingested", is_local=True)
-        return [_recipient(reader, record, here, *tallies.owed(reader, record, member.principal))]
+    asked = reader.recipients(record) if record.type == "Message" else []
+    if mine := [desks.by_principal(reader.db, each) for each in reader.access.mailboxes if each in asked]:
+        here = (Delivery(each.label, each.principal, "acknowledged", "ingested", is_local=True) for each in mine)
+        return [_recipient(reader, record, each, *tallies.owed(reader, record, each.principal or b"")) for each in here]
     return [_recipient(reader, record, each) for each in delivery_status.shares(reader.db, record.num)]
 
 
@@ -139,7 +139,7 @@ def _recipient(
     judgement: Judgement = _NO_JUDGEMENT,
 ) -> Recipient:
     is_partial = delivery.parts_done < delivery.parts
-    sender = reader.access.caller.member.principal if record.external else record.author
+    sender = (record.desk or reader.access.caller.person).principal if record.external else record.author
     return Recipient(
         address=delivery.address,
         message=record.id,
@@ -225,15 +225,18 @@ def obligations(context: CallContext, request: ListObligations) -> Page[Obligati
 
 
 def unconfirmed(context: CallContext, request: Paging) -> Page[Unconfirmed]:
-    reader, me = context.reader(), context.caller.member.principal
+    reader, found = context.reader(), dict[int, Record]()
     unconfirmed = f"SELECT num FROM deliveries WHERE author = :me AND {delivery_status.UNCONFIRMED}"
     where = f"r.num IN ({unconfirmed}) AND r.num < :before ORDER BY r.num DESC LIMIT :limit"
-    found = reader.select(where, me=me, before=request.before, limit=request.limit + 1)
+    for me in reader.access.mailboxes:
+        for record in reader.select(where, me=me, before=request.before, limit=request.limit + 1):
+            found.setdefault(record.num, reader.in_mailbox(record, me))
 
     def waiting(record: Record) -> list[Recipient]:
         own = _asked(reader, record) if record.type == "Message" and not record.external else []
         others = (
             each
+            for me in reader.access.mailboxes
             for each in delivery_status.unconfirmed_about(context.db, me, record.num)
             if each.kind != "chunk" or not each.open
         )
@@ -242,7 +245,8 @@ def unconfirmed(context: CallContext, request: Paging) -> Page[Unconfirmed]:
             found = []
         return found + [_recipient(reader, record, each) for each in others]
 
-    return request.page(found, lambda each: each.num, lambda each: Unconfirmed.of(each, recipients=waiting(each)))
+    newest = sorted(found.values(), key=lambda each: -each.num)
+    return request.page(newest, lambda each: each.num, lambda each: Unconfirmed.of(each, recipients=waiting(each)))
 
 
 def dismiss(context: CallContext, request: ById) -> Dismissed:

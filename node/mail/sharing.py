@@ -17,7 +17,7 @@ from node.mail.mail_events import Shared
 from node.mail.outbound import last_sent
 from node.mail.outbound.last_sent import Reached
 from node.records import versions
-from node.records.reader import Neighbour, Reader
+from node.records.reader import Neighbour, Reader, reader_for
 from node.records.record import Record
 from node.records.record_events import Created
 from node.reliance import reinstatements
@@ -58,7 +58,7 @@ class Sharer:
         return self._reader.revision(record, version) if record else None
 
     def with_member(self, record: Record, member: members.Member, terms: ShareTerms) -> None:
-        widens = member.name not in self._reader.seen_by(record)
+        widens = member.name not in self._reader.shown_to(record)
         self._log(
             record,
             Party(address=member.address, principal=member.principal),
@@ -200,6 +200,8 @@ class Sharer:
         alias, note = self.wire_id(record), contents.put_note(self._db, terms.reason)
         about = {"cause": self.origin, "record": record.id, "note": note, "to": to, "version": record.version}
         how = {"follow": terms.follow, "enclosed": terms.enclosed_in is not None, "approval": terms.approval}
+        if self.origin.by and not reader_for(self._db, self._reader.access.caller.member).by_num(record.num):
+            more["shows_desk"] = True
         Shared.model_validate({**about, **how, "alias": None if alias == record.id else alias, **more}).write(self._db)
 
 

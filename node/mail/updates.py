@@ -15,7 +15,7 @@ from federation.core.ids import digest
 from federation.core.parts import Standing
 from federation.core.units import Closure, Correction, Evidence, Party, Question
 from federation.service.transactions import Connection
-from node.access import approvals, members
+from node.access import approvals, desks, members
 from node.access.approvals import ApprovalAsked
 from node.access.folder_policies import at_least
 from node.attention import hooks
@@ -168,7 +168,8 @@ class _Updater:
             shared if shared and (is_revised or record.external) and self._follows(record, reached, shared) else None
         )
         if followed and (editor := self._agents_edit(record, followed)):
-            theirs = origin.model_copy(update={"agent": editor.agent, "grant": editor.grant})
+            by = desks.answerable(db, member, editor.person, self._now)
+            theirs = origin.model_copy(update={"agent": editor.agent, "grant": editor.grant, "by": by})
             approval, followed = self._ask(record, reached, followed, theirs), None
         said = last.gist if last else sharing.standing_digest(Standing(version=record.version, basis=record.basis))
         if again or is_revised or said != sharing.standing_digest(standing):
@@ -193,6 +194,7 @@ class _Updater:
             return False
         reader, then = self._reader(reached.route.author), self._all.as_of(shared.revision or 0).by_num(record.num)
         is_member = any(each.principal == reached.route.author for each in members.present(self._db))
+        is_member = is_member or desks.has_successor(self._db, reached.route.author)
         seen = reader.by_num(record.num) if is_member else None
         is_newly_private = record.boundary == "private" and then is not None and then.boundary != "private"
         return seen is not None and at_least(reader.level(seen), "edit") and not is_newly_private
@@ -209,12 +211,17 @@ class _Updater:
     def _ask(self, record: Record, reached: Reached, shared: LastSent, origin: Origin) -> bytes:
         pinned = Pinned(id=record.id, version=record.version)
         outgoing = Outgoing(to=[reached.address], shares=[pinned], follow=True, boundary=shared.boundary)
-        action = PausedSend(messages=[outgoing], follower=reached.route.principal, is_edit=True)
+        action = PausedSend(
+            messages=[outgoing],
+            follower=reached.route.principal,
+            is_edit=True,
+            desk=origin.actor if origin.by else None,
+        )
         id_ = contents.put(self._db, action.model_dump_json().encode())
         ApprovalAsked(
             cause=origin, id=id_, why=[f"it edited a record that {reached.address} follows"], head=events.head(self._db)
         ).write(self._db)
-        hooks.awaiting(self._db, "approval", members.by_principal(self._db, origin.actor).name)
+        hooks.awaiting(self._db, "approval", members.by_principal(self._db, origin.person).name)
         return id_
 
     def _give_evidence(self, request: Record) -> None:

@@ -13,7 +13,7 @@ from federation.core.units import Admission, Message
 from node.access import contacts
 from node.access.contacts import RuleAction
 from node.errors import NodeCode
-from node.fields import ById, ErrorReport, Id, Input, Moment, Output, Page, Paging, Text
+from node.fields import ById, ErrorReport, Id, Moment, Output, Page, Paging, Text
 from node.installation.spool import Spool, Trouble
 from node.mail.attached_files import ShownAttachment, describe
 from node.mail.inbound import hold, ingest, rule_text
@@ -21,9 +21,18 @@ from node.mail.inbound.rule_text import Applied, ApplyRules, RuleFileText, Tried
 from node.mail.message import MessageContent, content_of
 from node.operations.context import Context
 from node.operations.registry import operation
+from node.records.items import AsDesk
 
 
-class Who(Input):
+class ListRules(Paging, AsDesk):
+    pass
+
+
+class OfHeld(ById, AsDesk):
+    pass
+
+
+class Who(AsDesk):
     who: Text = Field(description="An address, a domain, or a principal's whole id.")
 
 
@@ -50,6 +59,7 @@ class HeldItem(Output):
     kind: str = Field(description="message or record.")
     subject: str
     time: Moment
+    desk: str | None = Field(default=None, description="The address that you act for, if it is held for that.")
     external: Literal[True] = True
     suspect: bool
     other_holder: bool
@@ -91,7 +101,7 @@ def block(context: Context, request: Who) -> Ruled:
 
 
 @operation("rules_list", "person-only", writes=False)
-def rules_list(context: Context, request: Paging) -> Page[Rule]:
+def rules_list(context: Context, request: ListRules) -> Page[Rule]:
     """Whom you have allowed, blocked or written to, the latest first. Everyone else is held."""
     found = contacts.rules(context.db, context.member.principal, request.before, request.limit + 1)
     return request.page(found, lambda rule: rule.seq, lambda rule: Rule.model_validate(vars(rule)))
@@ -100,12 +110,16 @@ def rules_list(context: Context, request: Paging) -> Page[Rule]:
 @operation("held_list", "person-only", writes=False)
 def held_list(context: Context, request: Paging) -> Page[HeldItem]:
     """Verified mail that no rule decides, the newest first."""
-    found = hold.page(context.db, context.member.principal, request.before, request.limit + 1)
-    return request.page(found, lambda held: held.seq, HeldItem.of)
+    access, found = context.reader().access, []
+    for member in access.mailboxes:
+        desk = access.desks[member].desk.label if member in access.desks else None
+        found += [(held, desk) for held in hold.page(context.db, member, request.before, request.limit + 1)]
+    found.sort(key=lambda pair: -pair[0].seq)
+    return request.page(found, lambda pair: pair[0].seq, lambda pair: HeldItem.of(pair[0], desk=pair[1]))
 
 
 @operation("held_show", "person-only", writes=False)
-def held_show(context: Context, request: ById) -> HeldMessage:
+def held_show(context: Context, request: OfHeld) -> HeldMessage:
     """One held message, whole."""
     held = hold.find(context.db, context.member.principal, request.id)
     unit, db = hold.judged(context.db, held), context.db
@@ -114,17 +128,19 @@ def held_show(context: Context, request: ById) -> HeldMessage:
     content = content_of(unit) if isinstance(unit, Message) else {"body": unit.body}
     files = [describe(context.reader(), unit.author, each) for each in getattr(unit, "attachments", None) or ()]
     shares = [HeldItem.of(each) for each in enclosed]
-    return HeldMessage.of(held, to=to, **content, agent=unit.agent, shares=shares, attachments=files)
+    return HeldMessage.of(
+        held, to=to, **content, agent=unit.agent, shares=shares, attachments=files, desk=_desk(context)
+    )
 
 
 @operation("held_accept", "person-only")
-def held_accept(context: Context, request: ById) -> Decided:
+def held_accept(context: Context, request: OfHeld) -> Decided:
     """Admit this one message. Its sender's next is held again."""
     return _decide(context, request.id, "accept")
 
 
 @operation("held_refuse", "person-only")
-def held_refuse(context: Context, request: ById) -> Decided:
+def held_refuse(context: Context, request: OfHeld) -> Decided:
     """Discard this one message, and tell its sender."""
     return _decide(context, request.id, "refuse")
 
@@ -174,7 +190,11 @@ def _decide(context: Context, id_: str, action: RuleAction) -> Decided:
     with context.changing():
         held = hold.find(context.db, context.member.principal, id_)
         ingest.decide_by_hand(context.db, context.origin(), context.member, held.id, action)
-    return Decided.of(held, admission="ingested" if action == "accept" else "refused")
+    return Decided.of(held, admission="ingested" if action == "accept" else "refused", desk=_desk(context))
+
+
+def _desk(context: Context) -> str | None:
+    return context.member.address or context.member.name if context.caller.stand_in else None
 
 
 def _unread(context: Context, request: Paging, ask: Callable[[Spool, bytes, int, int], list[Trouble]]) -> Page[Unread]:

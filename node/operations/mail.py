@@ -17,7 +17,7 @@ from node.access import member_states
 from node.errors import incomplete, invalid
 from node.fields import ById, ErrorReport, Fallible, Id, Ids, Input, Output, Page, Paging, Reason, RunKey, Tidied
 from node.limits import BATCH_MESSAGES
-from node.mail import answering, attached_files, progress
+from node.mail import acting, answering, attached_files, progress
 from node.mail.answering import Ack, Answer, Close, Decline, Judge
 from node.mail.attached_files import ShownAttachment, describe
 from node.mail.drafts import Addressed, Draft, Drafter, Upload
@@ -27,12 +27,12 @@ from node.mail.sending import SendTransaction
 from node.operations.context import Context
 from node.operations.registry import operation
 from node.records.call_context import W
-from node.records.items import Write, Written
+from node.records.items import AsDesk, Write, Written
 from node.records.writer import Writer
 from node.store import attachments, events
 
 
-class Batch(Input):
+class Batch(AsDesk):
     messages: list[Any] = Field(max_length=BATCH_MESSAGES, description="Each is the input of `send`.")
     lines: list[int] | None = Field(default=None, description="Where each came from, for errors to say.")
 
@@ -111,7 +111,7 @@ def send_batch(context: Context, request: Batch) -> SentBatch:
             raise invalid(f"{place}{first_fault(fault)}. Nothing was sent.") from None
         except TidingsError as fault:
             raise TidingsError(fault.code, f"{place}{fault} Nothing was sent.") from None
-    with sending(context) as out:
+    with context.acting_for(acting.for_batch(context.reader(), drafts, request.desk)), sending(context) as out:
         found = out.post([(place, partial(out.drafter.message, draft)) for place, draft in drafts])
     return SentBatch(ids=[ids[0] for ids in found], error=out.error)
 

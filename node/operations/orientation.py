@@ -52,6 +52,7 @@ class Brief(Output):
     title: str
     kind: str
     by: str | None
+    desk: str | None
     external: bool
     suspect: bool
     superseded_by: list[Successor]
@@ -69,6 +70,7 @@ class Orientation(Output):
     member: str
     address: str | None
     agent: str | None
+    desks: list[str] = Field(description="The addresses that you act for. Their mail is among yours.")
     grant: Granted | None
     scratch_folder: Id | None
     guidance: str
@@ -127,6 +129,7 @@ def bootstrap(context: Context, request: Bootstrap) -> Orientation:
         member=caller.member.name,
         address=caller.member.address,
         agent=caller.agent,
+        desks=[each.desk.label for each in reader.access.desks.values()],
         grant=granted(context, caller.grant) if caller.grant else None,
         scratch_folder=reader.access.scratch,
         guidance=_GUIDANCE,
@@ -140,12 +143,12 @@ def bootstrap(context: Context, request: Bootstrap) -> Orientation:
         tasks=_section(tasks, lambda each: each.lifecycle),
         folders=_section(listed(kind=FOLDER) if may("list") else [], reader.level),
         recent=Briefs(
-            items=[_brief(each.record, f"{each.action} by {each.agent or each.actor}") for each in happened[:_SHOWN]],
+            items=[_brief(each.record, f"{each.action} by {each.doer}") for each in happened[:_SHOWN]],
             more=len(happened) > _SHOWN,
         ),
         runs=_section(runs, lambda each: key_of(reader, each)),
         pending_approvals=approving.pending(context, _SHOWN),
-        held=hold.count(context.db, caller.member.principal),
+        held=sum(hold.count(context.db, each) for each in reader.access.mailboxes),
         head=reader.at,
         run=request.run or new_run_key(),
         resumed=describe_run(reader, request.run, _SHOWN) if request.run and may("run_show") else None,
@@ -187,7 +190,12 @@ def _section(records: list[Record], detail: Callable[[Record], str | None]) -> B
 
 def _brief(record: Record, detail: str | None) -> Brief:
     by = record.author_address if record.external else record.agent or record.author_name
-    shown = {"title": _clipped(record.title, _TITLE), "by": by, "detail": detail}
+    shown = {
+        "title": _clipped(record.title, _TITLE),
+        "by": by,
+        "desk": record.desk and record.desk.label,
+        "detail": detail,
+    }
     return Brief.model_validate({**vars(record), **shown, "freshness": record.freshness, "at_risk": record.at_risk})
 
 

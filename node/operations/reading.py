@@ -71,6 +71,7 @@ class Changed(Item):
     action: str
     actor: str
     by_agent: str | None
+    by_person: str | None = Field(description="Who made the change, if the actor is an address that they act for.")
     run: str | None
     channel: str
     at: Moment
@@ -92,14 +93,15 @@ def read_inbox(context: Context, request: ReadInbox) -> Inbox:
 
     def arrived(row: tuple[int, Record]) -> Arrived:
         _, record = row
-        state, _, judged = tallies.owed(reader, record, me)
+        state, _, judged = tallies.owed(reader, record, record.desk.principal if record.desk else me)
         thread = threads.root(reader, record)
         return Arrived.of(record, subject=record.title, thread=thread, expectation=state, verdict=judged.verdict)
 
     found, today = inbox.page(reader, request.since, request.before, request.limit + 1), context.reader()
     page = request.page(found, lambda row: row[0], arrived)
     owed, awaited = progress.count_open(today, "owed"), progress.count_open(today, "awaited")
-    return Inbox(**vars(page), held=hold.count(context.db, me), owed=owed, awaited=awaited, **reader.dated())
+    held = sum(hold.count(context.db, each) for each in today.access.mailboxes)
+    return Inbox(**vars(page), held=held, owed=owed, awaited=awaited, **reader.dated())
 
 
 @operation("thread", "read")
@@ -154,6 +156,10 @@ def diff(context: Context, request: Compare) -> Difference:
 
 
 def changed(reader: Reader, happening: timeline.Happening) -> Changed:
-    fields = {name: value for name, value in vars(happening).items() if name not in ("record", "agent", "time")}
+    fields = {
+        name: value for name, value in vars(happening).items() if name not in ("record", "agent", "acted_by", "time")
+    }
     rule = rule_files.describe(reader, happening.seq) if happening.action == "received" else None
-    return Changed.of(happening.record, **fields, rule=rule, by_agent=happening.agent, at=happening.time)
+    return Changed.of(
+        happening.record, **fields, rule=rule, by_agent=happening.agent, by_person=happening.acted_by, at=happening.time
+    )

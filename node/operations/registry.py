@@ -14,12 +14,14 @@ from pydantic import ValidationError
 from federation.core.errors import TidingsError
 from federation.core.wire import first_fault
 from federation.service.sqlite import snapshot
+from node.access import desks
 from node.access.grants import RISKS, Caller, RiskClass
 from node.attention.faults import noting_damage
 from node.errors import NodeCode, denied, invalid
 from node.fields import Input, Output
+from node.mail import acting
 from node.operations.context import Context
-from node.records.items import Written
+from node.records.items import AsDesk, Written
 from node.window import places
 
 Handler = TypeVar("Handler", bound=Callable[..., Output])
@@ -133,7 +135,8 @@ def _dispatch(context: Context, name: str, arguments: Mapping[str, Any]) -> dict
     with nullcontext() if found.writes else snapshot(context.db):
         context.forget_caller()
         context.has_news = False
-        output = found.handler(context, request)
+        with context.acting_for(_desk_for(context, name, request)):
+            output = found.handler(context, request)
         result = output.model_dump(mode="json", by_alias=True)
         if isinstance(output, Written) and (record := context.reader().by_id(output.id)) and record.at_risk:
             result["at_risk"] = True
@@ -143,6 +146,14 @@ def _dispatch(context: Context, name: str, arguments: Mapping[str, Any]) -> dict
     if context.has_news and not context.home.is_served():
         result["unsent"] = True
     return {key: value for key, value in result.items() if key not in ("error", "alarms") or value is not None}
+
+
+def _desk_for(context: Context, name: str, request: Input) -> bytes | None:
+    """Choose in whose name the call is made. A caller with no desks pays one look at an index."""
+    is_named = isinstance(request, AsDesk) and request.desk
+    if not is_named and not (name in acting.RULES and desks.has_any(context.db, context.caller)):
+        return None
+    return acting.choose(context.reader(), name, request)
 
 
 def _trim(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:

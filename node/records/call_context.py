@@ -7,6 +7,7 @@ revocation that came first stops it.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -14,12 +15,12 @@ from federation import clock
 from federation.service.errors import Damaged
 from federation.service.sqlite import storage_errors
 from federation.service.transactions import Connection
-from node.access import grants, member_states, members
+from node.access import desks, grants, member_states, members
 from node.access.folder_policies import Access
 from node.access.grants import Caller
 from node.access.members import Member
 from node.attention import alarms
-from node.errors import invalid
+from node.errors import denied, invalid
 from node.fields import ShownAlarm
 from node.records import timeline
 from node.records.items import Write, Written
@@ -38,6 +39,7 @@ _ALARMS_SHOWN = 5
 class CallContext(ABC):
     def __init__(self, channel: str, token: str | None) -> None:
         self.channel, self.token = channel, token
+        self._desk: bytes | None = None
         self.has_news = False
         """The call has queued something for others, and has not tried to deliver it."""
         self.progress: Callable[[str, int, int], None] = lambda *_: None
@@ -48,9 +50,27 @@ class CallContext(ABC):
 
     @cached_property
     def caller(self) -> Caller:
-        if self.token is None:
-            return Caller(members.owner(self.db))
-        return grants.authenticate(self.db, self.token, clock.now())
+        db, now = self.db, clock.now()
+        caller = Caller(members.owner(db)) if self.token is None else grants.authenticate(db, self.token, now)
+        if self._desk is None:
+            return caller
+        if (appointment := desks.of_caller(db, caller, now).get(self._desk)) is None:
+            raise denied(f"You no longer act for {desks.by_principal(db, self._desk).label}.")
+        return replace(caller, member=appointment.desk, stand_in=caller.member)
+
+    @contextmanager
+    def acting_for(self, desk: bytes | None) -> Iterator[None]:
+        """Make the call in a desk's name. As with a grant, each write asks again whether the appointment holds."""
+        if desk == (before := self._desk):
+            yield
+            return
+        self._desk = desk
+        self.forget_caller()
+        try:
+            yield
+        finally:
+            self._desk = before
+            self.forget_caller()
 
     def forget_caller(self) -> None:
         self.__dict__.pop("caller", None)
@@ -62,7 +82,10 @@ class CallContext(ABC):
     def origin(self, run: str | None = None) -> Origin:
         caller = self.caller
         actor, grant = caller.member.principal, caller.grant.id if caller.grant else None
-        return Origin(actor=actor, channel=self.channel, time=clock.now(), agent=caller.agent, grant=grant, run=run)
+        by = caller.stand_in.principal if caller.stand_in else None
+        return Origin(
+            actor=actor, channel=self.channel, time=clock.now(), agent=caller.agent, grant=grant, run=run, by=by
+        )
 
     def reader(self, as_of: tuple[str, int] | None = None) -> Reader:
         reader = Reader(self.db, Access(self.db, self.caller))

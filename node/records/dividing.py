@@ -71,6 +71,8 @@ def links_of_all(change: Projection) -> set[tuple[str, bytes]]:
 def share(change: Projection, member: bytes, version: bytes) -> None:
     """Show a member the actor's lines, and the folder's if that is where the actor found this version."""
     db, values = change.db, {"num": change.num, "actor": change.origin.actor, "version": version}
+    if member == change.origin.actor:  # a desk is shown what its stand-in sees
+        values["actor"] = change.origin.person
     has_it = "EXISTS (SELECT 1 FROM revisions WHERE num = line AND version = :version)"
     own = db.rows(f"SELECT line, {has_it} FROM ({_SEEN_BY} :actor)", values)
     filed = [] if any(has for _, has in own) else db.rows(f"{_SEEN_BY} x'' AND {has_it}", values)

@@ -26,6 +26,9 @@ def _instructs(reader: Reader, rule: Record) -> bool:
     if rule.scope is None or not (rule.scope == TOP or rule.scope in reader.access.levels):
         return False
     levels, member = reader.access.tree.governed[rule.scope].levels, reader.access.caller.member.name
-    sql = "SELECT name FROM changes JOIN members ON principal = actor WHERE num = ? AND action IN (?, ?, ?)"
+    sql = (
+        "SELECT members.name FROM changes LEFT JOIN stand_ins USING (seq) "
+        "JOIN members ON principal = coalesce(stand_ins.member, actor) WHERE num = ? AND action IN (?, ?, ?)"
+    )
     writers = [name for (name,) in reader.db.rows(sql, (rule.num, "created", "edited", "retyped"))]
     return all(name == member or (levels.get(name) or levels.get(EVERYONE)) == "manage" for name in writers)

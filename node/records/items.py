@@ -59,6 +59,10 @@ class Write(Input):
         return digest((self.model_dump_json(exclude={"key", "run"}) + name).encode())
 
 
+class AsDesk(Input):
+    desk: Text | None = Field(default=None, exclude=True, description="An address that you act for, to do it as that.")
+
+
 class OfRecord(Write):
     id: Text
 
@@ -88,6 +92,8 @@ class Item(Output):
     author: Id
     agent: str | None
     edited_by_agent: str | None
+    acted_by: str | None = Field(description="The person who wrote it in the name of the address that it is from.")
+    desk: str | None = Field(description="The address that you act for, if it is that one's and not your own.")
     time: Moment
     expect: Expectation | None
     lifecycle: vocabulary.Lifecycle | None
@@ -106,6 +112,7 @@ class Item(Output):
         derived = {
             "subject": record.title if record.type == "Message" else None,
             "sender": record.author_address or record.author_name,
+            "desk": record.desk and record.desk.label,
             "freshness": record.freshness,
             "at_risk": record.at_risk,
         }

@@ -4,9 +4,9 @@ A foreign record is stored once, however many members receive it. Its *main line
 here was sent, and is for the workspace's own reckoning. From its second recipient on, the record is *divided*: each
 recipient has a *line*, with the revisions, links and reliances that were sent to them. `dividing` writes those.
 
-A caller sees its member's own line, and the lines that were shared with it or filed where it may look. Of those, it
-reads the one that has the latest revision. That a record is superseded, retracted, suspect, at risk, or revised in
-substance is the same for all, so that no warning depends on whose mail came first.
+A caller sees its member's own line, its desks', and the lines that were shared with it or filed where it may look.
+Of those, it reads the one that has the latest revision. That a record is superseded, retracted, suspect, at risk, or
+revised in substance is the same for all, so that no warning depends on whose mail came first.
 
 Each function takes SQL expressions, and gives one that uses the values of `Reader.query`.
 """
@@ -19,9 +19,18 @@ LASTING: Final = ("supersedes", "relies_on")
 FOLDERS_VIEWERS: Final = b""
 """In place of a member: whoever may view the record's folder."""
 
-_IS_SEEN = """(lines.line = coalesce(:line, lines.line) AND EXISTS (
-    SELECT 1 FROM line_viewers WHERE line_viewers.line = lines.line AND (viewer = :reader OR viewer = x'' AND (
-        SELECT scope FROM records WHERE records.num = lines.num) IN (SELECT value FROM json_each(:scopes)))
+
+def is_desk(member: str, scope: str) -> str:
+    """Say whether the caller reads, as one of its desks, what that member has of a record in that folder."""
+    return f"instr(iif({scope} IS NULL, :desks, :whole_desks), hex({member}))"
+
+
+_SCOPE = "(SELECT scope FROM records WHERE records.num = lines.num)"
+_IS_SEEN = f"""(lines.line = coalesce(:line, lines.line) AND EXISTS (
+    SELECT 1 FROM line_viewers WHERE line_viewers.line = lines.line AND (viewer = :reader OR iif(
+        viewer = x'', {_SCOPE} IN (SELECT value FROM json_each(:scopes)),
+        :desks NOT NULL AND {is_desk("viewer", _SCOPE)}
+    ))
 ))"""
 
 

@@ -68,7 +68,7 @@ class Filter:
             clauses.append("v.type != 'Message' AND r.num NOT IN (SELECT num FROM anchors)")
         elif self.among == "sent":
             clauses.append(
-                "r.expect NOT NULL AND NOT r.external AND r.author = :me "
+                "r.expect NOT NULL AND NOT r.external AND instr(:mine, hex(r.author)) "
                 "AND NOT EXISTS (SELECT 1 FROM requests WHERE num = r.num AND lead != num)"
             )
         elif self.among == "own":
@@ -102,7 +102,8 @@ def listing(reader: Reader, wanted: Filter, before: int, limit: int) -> list[Rec
     """List the records that pass the filter, the newest first."""
     where, values = wanted.sql()
     where += " AND r.num < min(:before, :at + 1) ORDER BY r.num DESC LIMIT :limit"
-    return reader.select(where, before=before, limit=limit, me=reader.access.caller.member.principal, **values)
+    mine = " ".join(each.hex().upper() for each in reader.access.mailboxes)
+    return reader.select(where, before=before, limit=limit, mine=mine, **values)
 
 
 def search(reader: Reader, text: str, wanted: Filter, before: int, limit: int) -> list[Record]:

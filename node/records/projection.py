@@ -71,6 +71,8 @@ class Projection:
         by = self.origin
         how = (by.actor, by.agent, by.run, by.channel, by.time, self.reason)
         self.insert("changes", self.seq, self.num, action, *how, relation, target)
+        if by.by:
+            self.insert("stand_ins", self.seq, by.by, None)
 
     def create(self, id_: bytes, *columns: "apsw.SQLiteValue") -> None:
         """Make the record. The columns are those of `records`, from `author` on."""

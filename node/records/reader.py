@@ -7,7 +7,7 @@ give only the revisions and links of a foreign record that were sent to the call
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Final, TypeVar
 
@@ -33,10 +33,25 @@ from node.store.short_ids import ambiguous, id_range
 C = TypeVar("C", Message, Revision, Content)
 
 
+def _desk_of(record: str) -> str:
+    """Select the caller's desks that have the record."""
+    is_desk = lines.is_desk("readers.member", f"{record}.scope")
+    return f"SELECT readers.member FROM readers WHERE readers.num = {record}.num AND {is_desk}"
+
+
+def stand_in(seq: str) -> str:
+    """Give the name of whoever made that change in a desk's name, or null."""
+    return (
+        "(SELECT coalesce(stand_ins.name, (SELECT members.name FROM members WHERE principal = stand_ins.member)) "
+        f"FROM stand_ins WHERE stand_ins.seq = {seq})"
+    )
+
+
 def visible(record: str) -> str:
     return (
         f"(:all OR {record}.scope IN (SELECT value FROM json_each(:scopes)) "
-        f"OR EXISTS (SELECT 1 FROM readers WHERE readers.num = {record}.num AND readers.member = :reader))"
+        f"OR EXISTS (SELECT 1 FROM readers WHERE readers.num = {record}.num AND readers.member = :reader) "
+        f"OR :desks NOT NULL AND EXISTS ({_desk_of(record)}))"
     )
 
 
@@ -62,7 +77,9 @@ COLUMNS: Final = f"""
     v.folder, v.status, v.boundary,
     (SELECT id FROM folders WHERE num = v.folder),
     iif(r.external, NULL, (SELECT name FROM members WHERE principal = r.author)),
+    {stand_in("r.num")},
     EXISTS (SELECT 1 FROM readers WHERE num = r.num AND member = :reader),
+    iif(:desks IS NULL, NULL, ({_desk_of("r")})),
     EXISTS (SELECT 1 FROM suspects WHERE num = r.num AND seq <= :at),
     EXISTS (SELECT 1 FROM contacts WHERE address = r.author_address AND principal != r.author),
     EXISTS (SELECT 1 FROM risks WHERE num = r.num AND {AT_RISK}),
@@ -72,7 +89,9 @@ COLUMNS: Final = f"""
     (SELECT json_group_array(iif({visible("s")}, hex(s.id), '') ORDER BY s.num)
      FROM links JOIN records AS s ON s.num = source WHERE target_id = r.id AND relation = 'supersedes' AND {IN_FORCE})
 """
-_PARENT, _HOME, _SAID_STATE = map(list(Record.__annotations__).index, ("parent", "home", "said_state"))
+_PARENT, _HOME, _SAID_STATE, _IS_READER, _DESK = map(
+    list(Record.__annotations__).index, ("parent", "home", "said_state", "is_reader", "desk")
+)
 
 
 @dataclass(frozen=True)
@@ -158,8 +177,20 @@ class Reader:
         sql = "SELECT name FROM readers JOIN members ON principal = member WHERE num = ? AND NOT removed ORDER BY seq"
         return [name for (name,) in self.db.rows(sql, (record.num,))]
 
+    def shown_to(self, record: Record) -> set[str]:
+        """Return the members and shared addresses that see it in their own right."""
+        return {*self.readers(record), *self.access.viewers(record.scope)}
+
     def seen_by(self, record: Record) -> list[str]:
-        return sorted({*self.readers(record), *self.access.viewers(record.scope)})
+        """List all who see it today, with those who do so only while they act for a desk."""
+        sql = "SELECT name FROM readers JOIN members ON principal = member WHERE num = ?"
+        readers = [name for (name,) in self.db.rows(sql, (record.num,))]
+        return sorted({*self.shown_to(record), *self.access.stand_ins(record.scope, readers)})
+
+    def in_mailbox(self, record: Record, member: bytes) -> Record:
+        """Mark the record as found in that one of the caller's mailboxes, since it may be in several."""
+        desk = appointment.desk if (appointment := self.access.desks.get(member)) else None
+        return record if desk == record.desk else replace(record, desk=desk)
 
     def by_id(self, id_: bytes) -> Record | None:
         return self.first("r.id = :id", id=id_)
@@ -193,7 +224,7 @@ class Reader:
     def level(self, record: Record) -> Level:
         """Return the caller's level. In no folder, its author manages it, or its readers if it is from outside."""
         by_folder = self.access.levels.get(record.scope) if record.scope is not None else None
-        if record.is_reader and (record.external or record.author == self.access.caller.member.principal):
+        if record.is_reader and (record.external or record.author in self.access.mailboxes):
             return "manage"
         return by_folder or "view"
 
@@ -300,6 +331,8 @@ class Reader:
         successors = list(dict.fromkeys(bytes.fromhex(each) for each in (*json.loads(linked), *sorted(named))))
         if not successors and fields[_SAID_STATE] == 1:
             successors = [WITHHELD]
+        if desk := fields[_DESK]:
+            fields[_IS_READER], fields[_DESK] = True, None if fields[_IS_READER] else self.access.desks[desk].desk
         values: list[Any] = [*fields, row[_HOME] if row[_PARENT] in self.access.levels else None]
         values.append(sorted(successors, key=lambda id_: id_ == WITHHELD))
         return Record(*values)
@@ -319,9 +352,15 @@ class Reader:
 
     @cached_property
     def _who(self) -> dict[str, object]:
-        reader = self.access.caller.member.principal if self.access.reads_own_mail else None
-        scopes = json.dumps(list(self.access.levels))
-        return {"scopes": scopes, "reader": reader, "all": self._sees_all, "line": self._line}
+        access = self.access
+        return {
+            "scopes": json.dumps(list(access.levels)),
+            "reader": access.caller.person.principal if access.reads_own_mail else None,
+            "desks": " ".join(desk.hex().upper() for desk in access.desks) or None,
+            "whole_desks": " ".join(desk.hex().upper() for desk, each in access.desks.items() if each.is_whole),
+            "all": self._sees_all,
+            "line": self._line,
+        }
 
 
 def reader_for(db: Connection, member: Member, grant: Grant | None = None) -> Reader:

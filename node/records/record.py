@@ -6,6 +6,7 @@ from typing import Final, Literal
 from federation.core.parts import STATES, Boundary, Reference, State
 from federation.core.units import Expectation
 from federation.core.wire import Part
+from node.access.desks import Desk
 from node.records.vocabulary import Lifecycle, Status, Type
 
 WITHHELD: Final = b""
@@ -73,7 +74,11 @@ class Record:
     home: bytes | None
     """Its folder, whether or not the caller may see that."""
     author_name: str | None
+    acted_by: str | None
+    """Who made it in its author's name, if that is a desk. Of a foreign record it is the sender's word."""
     is_reader: bool
+    desk: Desk | None
+    """The desk through which the caller has it, unless it is their own too."""
     suspect: bool
     other_holder: bool
     """Its author's address means another principal here."""

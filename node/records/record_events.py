@@ -40,7 +40,7 @@ class RecordEvent(Event):
             raise ValueError("its record was never made")
         self.apply(Projection(db, seq, num or seq, self.cause, self.note), content)
         if self.key is not None:
-            values = (self.cause.actor, self.cause.agent or "", self.key, seq)
+            values = (self.cause.person, self.cause.agent or "", self.key, seq)
             db.execute("INSERT INTO idempotency VALUES (?, ?, ?, ?)", values)
 
     def apply(self, change: Projection, content: Any) -> None:
@@ -79,6 +79,8 @@ class Created(RecordEvent):
         change.revision(words, self.shape)
         change.add_words(content, with_facets=not anchor)
         change.readers(self.readers or [])
+        if by.by and not anchor:  # what is written in a desk's name is the desk's, wherever it is filed
+            change.readers([by.actor])
         for link in self.links:
             change.link(link.relation, link.target)
         change.rely(self.relies_on)
@@ -168,7 +170,7 @@ class Claimed(RecordEvent):
     def apply(self, change: Projection, content: None) -> None:
         change.db.execute("DELETE FROM claims WHERE num = ?", (change.num,))
         if self.until is not None:
-            change.insert("claims", change.num, self.cause.actor, self.cause.agent, self.cause.run, self.until)
+            change.insert("claims", change.num, self.cause.person, self.cause.agent, self.cause.run, self.until)
         change.note("released" if self.until is None else "claimed")
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from federation.core import limits
 from federation.service.transactions import Connection
 from node.records import lines
-from node.records.reader import COLUMNS, REVISION, Reader, visible
+from node.records.reader import COLUMNS, REVISION, Reader, stand_in, visible
 from node.records.record import Record
 from node.store import contents, events
 from node.store.short_ids import id_range
@@ -32,7 +32,12 @@ class Happening:
     """This and the next two are as that change left them."""
     title: str
     lifecycle: str | None
+    acted_by: str | None
     record: Record
+
+    @property
+    def doer(self) -> str:
+        return self.agent or self.acted_by or self.actor
 
 
 def seq_at(db: Connection, time: int) -> int:
@@ -62,9 +67,13 @@ def since(reader: Reader, start: int, limit: int) -> list[Happening]:
 
 def latest(reader: Reader, limit: int, run: str | None = None) -> list[Happening]:
     """List the last changes, or the last that the caller's member made in a run."""
-    where = "c.actor = :member AND c.run = :run" if run else "1"
-    member = reader.access.caller.member.principal
-    return _select(reader, f"{where} ORDER BY c.seq DESC LIMIT :limit", member=member, run=run, limit=limit)
+    if not run:
+        return _select(reader, "1 ORDER BY c.seq DESC LIMIT :limit", limit=limit)
+    person = "coalesce((SELECT member FROM stand_ins WHERE stand_ins.seq = c.seq), c.actor)"
+    where = f"c.actor = :actor AND c.run = :run AND {person} = :me ORDER BY c.seq DESC LIMIT :limit"
+    me, *_ = mailboxes = reader.access.mailboxes
+    found = [each for actor in mailboxes for each in _select(reader, where, actor=actor, me=me, run=run, limit=limit)]
+    return sorted(found, key=lambda each: -each.seq)[:limit]
 
 
 def at(reader: Reader, seq: int) -> Happening:
@@ -76,7 +85,7 @@ def _select(reader: Reader, where: str, **values: object) -> list[Happening]:
     found = reader.query(
         "SELECT c.seq, action, (SELECT name FROM members WHERE principal = actor), c.agent, run, channel, c.time, "
         "note, relation, t.id, was.version, was.title, was.lifecycle, "
-        f"{COLUMNS} FROM changes AS c CROSS JOIN records AS r ON r.num = c.num {REVISION} "
+        f"{stand_in('c.seq')}, {COLUMNS} FROM changes AS c CROSS JOIN records AS r ON r.num = c.num {REVISION} "
         f"CROSS JOIN revisions AS was ON (was.num, was.seq) = {lines.revision('r', 'c.seq')} "
         f"LEFT JOIN records AS t ON t.num = c.target WHERE c.seq <= :at AND {visible('r')} "
         f"AND (c.target IS NULL OR {visible('t')}) AND {lines.reached('c.num', 'c.seq')} AND {where}",
@@ -85,6 +94,6 @@ def _select(reader: Reader, where: str, **values: object) -> list[Happening]:
     happened = []
     for row in found:
         note = contents.get_note(reader.db, row[7])
-        fields: list[Any] = [*row[:7], note.reason if note else None, *row[8:13], reader.record(row[13:])]
+        fields: list[Any] = [*row[:7], note.reason if note else None, *row[8:14], reader.record(row[14:])]
         happened.append(Happening(*fields))
     return happened

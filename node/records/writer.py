@@ -141,7 +141,7 @@ class Writer:
         if before := timeline.revision(self.reader, record, expected):
             last = timeline.at(self.reader, record.seq)
             changed = ", ".join(comparing.fields(self.reader, before, record)) or "nothing that you can see"
-            what = f"Since then, this has changed: {changed}. The last change was by {last.agent or last.actor}."
+            what = f"Since then, this has changed: {changed}. The last change was by {last.doer}."
         raise TidingsError(
             NodeCode.VERSION_CONFLICT,
             f"{cid(record.id)} is at version {cid(record.version)}. {what} Nothing was written: read it again.",
@@ -258,7 +258,7 @@ def change_under_key(db: Connection, origin: Origin, key: str | None) -> tuple[i
         "SELECT seq, num, note FROM changes "
         "WHERE seq = (SELECT seq FROM idempotency WHERE actor = ? AND agent = ? AND key = ?)"
     )
-    return db.execute(sql, (origin.actor, origin.agent or "", key_name(key))).get if key else None
+    return db.execute(sql, (origin.person, origin.agent or "", key_name(key))).get if key else None
 
 
 def frozen(record: Record) -> TidingsError:

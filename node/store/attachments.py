@@ -24,7 +24,7 @@ def upload(db: Connection, origin: Origin, key: bytes | None, index: int, data: 
         drop(db, "upload NOT NULL AND time < ?", origin.time - limits.DAY)
         key = os.urandom(32)
         sql = "INSERT INTO files (upload, member, agent, time) VALUES (?, ?, ?, ?)"
-        db.execute(sql, (key, origin.actor, origin.agent, origin.time))
+        db.execute(sql, (key, origin.person, origin.agent, origin.time))
     num, id_ = _staged(db, origin, key)
     count, size = db.execute("SELECT count(*), coalesce(sum(size), 0) FROM chunks WHERE file = ?", (num,)).get
     if db.execute("SELECT digest FROM chunks WHERE file = ? AND part = ?", (num, index)).get == digest(data):
@@ -34,7 +34,7 @@ def upload(db: Connection, origin: Origin, key: bytes | None, index: int, data: 
     if len(data) > limits.CHUNK_BYTES or size + len(data) > limits.ATTACHMENT_BYTES:
         raise invalid(f"An attachment has at most {limits.ATTACHMENT_BYTES:,} bytes.")
     sql = f"SELECT total(size) FROM files JOIN chunks ON file = num WHERE member = ? AND agent IS ? AND {_UNSENT}"
-    if index == 0 and db.execute(sql, (origin.actor, origin.agent)).get > STAGED_BYTES:
+    if index == 0 and db.execute(sql, (origin.person, origin.agent)).get > STAGED_BYTES:
         raise invalid("You have uploaded 4 GiB that is not sent. What is not sent within a day is dropped.")
     if data:
         _put(db, num, index, data)
@@ -97,7 +97,7 @@ def _put(db: Connection, num: int, index: int, data: bytes) -> None:
 
 def _staged(db: Connection, origin: Origin, key: bytes) -> tuple[int, bytes | None]:
     sql = "SELECT num, id FROM files WHERE upload = ? AND member = ? AND agent IS ?"
-    found: tuple[int, bytes | None] | None = db.execute(sql, (key, origin.actor, origin.agent)).get
+    found: tuple[int, bytes | None] | None = db.execute(sql, (key, origin.person, origin.agent)).get
     if found is None:
         raise not_found("You have no such upload. One that is not sent is kept for a day.")
     return found

@@ -27,6 +27,12 @@ class Origin(Part):
     agent: str | None = None
     grant: bytes | None = None
     run: str | None = None
+    by: bytes | None = None
+    """The member who acted, if the actor is a desk. The agent and the grant are then that member's."""
+
+    @property
+    def person(self) -> bytes:
+        return self.by or self.actor
 
     @classmethod
     def of_node(cls, member: bytes, channel: str = "exchange") -> Self:

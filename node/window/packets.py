@@ -182,7 +182,7 @@ def _why(reader: Reader, resident: Resident) -> str:
             return f"It was proposed for {cid(resident.kept_by.id)}{until}."
         return f"{cid(resident.kept_by.id)} {str(resident.relation).replace('_', ' ')} it{until}."
     if record.expect:
-        is_owed = reader.access.caller.member.principal in reader.recipients(record)
+        is_owed = not set(reader.access.mailboxes).isdisjoint(reader.recipients(record))
         return f"You {'owe' if is_owed else 'await'} an answer to it: {record.expect}."
     if record.lifecycle:
         return f"It is an unfinished {record.kind} of {record.owner}'s."

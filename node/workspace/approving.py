@@ -3,6 +3,7 @@
 What is approved is exactly what was shown, and saying the same thing twice changes nothing.
 """
 
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -12,10 +13,11 @@ from federation.core import cbor
 from federation.core.errors import TidingsError
 from federation.core.ids import cid
 from federation.core.parts import Facet
-from node.access import approvals, grants
+from node.access import approvals, desks, grants
 from node.access.approvals import ApprovalDecided
+from node.access.folder_policies import Access
 from node.access.grants import FAMILY
-from node.errors import NodeCode, invalid, not_found
+from node.errors import NodeCode, denied, invalid, not_found
 from node.fields import ById, Fallible, Id, Ids, Moment, Page, Paging, Reason, Text, Tidied
 from node.mail import attached_files
 from node.mail.attached_files import ShownAttachment
@@ -27,7 +29,7 @@ from node.mail.sending import SendTransaction
 from node.mail.sharing import Sharer
 from node.records.call_context import CallContext
 from node.records.items import Item
-from node.records.reader import reader_for
+from node.records.reader import Reader
 from node.store import contents, short_ids
 from node.store.short_ids import id_range
 from node.window import halts
@@ -57,6 +59,7 @@ class SharedRecord(Item):
 
 
 class ShownOutgoing(Sending):
+    desk: str | None = Field(description="The address that it leaves from, if that is one that you act for.")
     reply_to: Id | None
     supersedes: Id | None
     folder: Id | None
@@ -96,6 +99,8 @@ def send(out: SendTransaction, request: Approve) -> None:
     context = out.context
     if (approval := _undecided(context, request, "approved")).state == "pending":
         action = PausedSend.model_validate_json(contents.get(context.db, approval.id))
+        if action.desk not in (None, context.caller.member.principal):
+            raise denied("It is in the name of an address that you no longer act for, so it can only be declined.")
         drafter = out.drafter if action.is_edit else _as_the_agent(context, approval)
         poster, sent = Poster(drafter), []
         for outgoing in action.messages:
@@ -133,7 +138,10 @@ def _as_the_agent(context: CallContext, approval: Approval) -> Drafter:
     if grant is None or not grant.is_live(clock.now()):
         raise TidingsError(NodeCode.TOKEN_ENDED, "The agent's grant has expired, so its action can only be declined.")
     origin = context.origin().model_copy(update={"agent": approval.agent, "grant": grant.id})
-    return Drafter(reader_for(context.db, context.caller.member, grant), origin)
+    access = Access(context.db, replace(context.caller, grant=grant))
+    if origin.actor not in access.mailboxes:
+        raise denied("The agent no longer acts for that address, so its action can only be declined.")
+    return Drafter(Reader(context.db, access), origin)
 
 
 def _require_still_allowed(drafter: Drafter, outgoing: Outgoing) -> None:
@@ -144,18 +152,17 @@ def _require_still_allowed(drafter: Drafter, outgoing: Outgoing) -> None:
         drafter.require_shareable(drafter.reader.find(cid(each.id)), outgoing.to, follow=outgoing.follow)
 
 
-def _outgoing(context: CallContext, approval: bytes, outgoing: Outgoing) -> ShownOutgoing:
+def _outgoing(context: CallContext, approval: bytes, outgoing: Outgoing, desk: bytes | None) -> ShownOutgoing:
     reader = context.reader()
     sharer, shares = Sharer(reader, context.origin()), []
     for record in filter(None, (sharer.revision(each.id, each.version) for each in outgoing.shares)):
         said = reader.said(record)
         links = [f"{each.relation} {cid(each.other.id)}" for each in sharer.links(record, approval)]
         shares.append(SharedRecord.of(record, body=said.body, facets=said.facets, sources=said.sources, links=links))
-    files = [
-        attached_files.describe(reader, context.caller.member.principal, each.attachment) for each in outgoing.attached
-    ]
+    author = desks.by_principal(context.db, desk or context.caller.person.principal)
+    files = [attached_files.describe(reader, author.principal, each.attachment) for each in outgoing.attached]
     more = {"shares": shares, "attachments": files, "relies_on": [each.id for each in outgoing.relies_on]}
-    return ShownOutgoing.model_validate(vars(outgoing) | more)
+    return ShownOutgoing.model_validate(vars(outgoing) | more | {"desk": author.label if desk else None})
 
 
 def _close(
@@ -198,7 +205,7 @@ def find(context: CallContext, text: str) -> Approval:
 
 
 def _whose(context: CallContext) -> dict[str, object]:
-    return {"member": context.caller.member.principal, "agent": context.caller.agent}
+    return {"member": context.caller.person.principal, "agent": context.caller.agent}
 
 
 def _select(context: CallContext, where: str, **values: Any) -> list[tuple[int, Approval]]:
@@ -208,6 +215,7 @@ def _select(context: CallContext, where: str, **values: Any) -> list[tuple[int, 
     for seq, id_, state, agent, grant, time, why, records, name in context.db.rows(sql, _whose(context) | values):
         # Another grant of the same agent may see less than the one that wrote it.
         action = contents.get(context.db, id_) if family is None or (grant,) in family else None
+        paused = PausedSend.model_validate_json(action) if action else None
         note = contents.get_note(context.db, name)
         approval = Approval(
             id=id_,
@@ -217,9 +225,7 @@ def _select(context: CallContext, where: str, **values: Any) -> list[tuple[int, 
             grant=grant,
             time=time,
             why=cbor.decode(why),
-            messages=[_outgoing(context, id_, each) for each in PausedSend.model_validate_json(action).messages]
-            if action
-            else [],
+            messages=[_outgoing(context, id_, each, paused.desk) for each in paused.messages] if paused else [],
             records=cbor.decode(records) if records else [],
             reason=note.reason if note else None,
         )

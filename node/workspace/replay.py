@@ -15,6 +15,7 @@ from federation.service.transactions import Connection
 from node.access import members
 from node.access.approvals import ApprovalAsked, ApprovalDecided
 from node.access.contacts import NamePinned, RuleSet
+from node.access.desks import AddressShared, Appointed, AppointmentEnded
 from node.access.folder_policies import PolicySet
 from node.access.grants import GrantIssued, GrantRevoked
 from node.access.members import AgentAdded, MemberAdded, MemberAddressed, MemberRemoved
@@ -61,6 +62,7 @@ _RECORD_EVENTS = (
 _POLICY_EVENTS = (
     *(MemberAdded, MemberRemoved, MemberAddressed, AgentAdded, GrantIssued, GrantRevoked, PolicySet),
     *(ApprovalAsked, ApprovalDecided, NamePinned, RuleSet, RulesApplied),
+    *(AddressShared, Appointed, AppointmentEnded),
     *(ConstitutionApplied, Placed, Halted, HaltEnded),
 )
 _BY_TYPE: dict[tuple[Log, object], type[RecordEvent | PolicyEvent]] = {

@@ -20,13 +20,13 @@ from node.mail.outbound import outbox
 from node.markdown import bindings
 from node.records import listing, vocabulary
 from node.records.call_context import CallContext
-from node.records.items import OfRecord, Written
+from node.records.items import AsDesk, OfRecord, Written
 from node.records.record import Record
 from node.records.vocabulary import FOLDER
 from node.records.writer import Writer
 
 
-class Archive(OfRecord):
+class Archive(OfRecord, AsDesk):
     if_version: Text | None = None
 
 
@@ -48,6 +48,8 @@ def erase(context: CallContext, request: Erase) -> Written:
         is_own = record.author == context.caller.member.principal and not record.external
         if writer.reader.level(record) not in (("edit", "manage") if is_own else ("manage",)):
             raise denied("Erasing is for a record's author, or someone who manages it.")
+        if record.desk and not writer.reader.access.desks[record.desk.principal].is_whole:
+            raise denied(f"A delegate cannot erase what is {record.desk.name}'s.")
         _require_not_others_mail(writer, record)
         outcome = writer.earlier() or writer.erase(record)
         others = _beside(writer, record) + writer.reader.anchored(record, vocabulary.SUGGESTION, "1")

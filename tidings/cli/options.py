@@ -53,6 +53,7 @@ _USUAL = {
     "supersedes": Spelling("ID", "What it replaces."),
     "evidence": Spelling("ID", "Records that bear it out."),
     "linked_to": Spelling("ID"),
+    "desk": Spelling("--as ADDRESS", "An address that you act for, to do it in that one's name."),
     "title": Spelling(help="One line."),
     "invite": Spelling("INVITE"),
     "expires": Spelling("WHEN"),

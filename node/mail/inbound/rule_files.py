@@ -90,11 +90,12 @@ def versions(db: Connection, member: bytes) -> int:
 
 
 def describe(reader: Reader, seq: int) -> str | None:
-    """Say what admitted the arrival `seq`. A member's rules are shown to that member alone."""
+    """Say what admitted the arrival `seq`. A member's rules are shown only to those who may change them."""
     db, arrival = reader.db, events.read(reader.db, seq, Admitted)
     if arrival.ground:
         return "it came with a message" if arrival.ground == "enclosed" else "an earlier revision was admitted"
-    if arrival.member != reader.access.caller.member.principal:
+    desk = reader.access.desks.get(arrival.member)
+    if arrival.member != reader.access.caller.person.principal and not (desk and desk.is_whole):
         return None
     if arrival.rule is None:
         return "accepted by hand"

@@ -17,11 +17,12 @@ from federation.service.config import FORMAT, Section, parse_toml
 from node.access import contacts, members
 from node.access.contacts import Sender
 from node.errors import not_found
-from node.fields import Id, Input, Name, Output, Page, Text, Tidied
+from node.fields import Id, Name, Output, Page, Text, Tidied
 from node.mail import inbox
 from node.mail.inbound import hold, ingest, rule_files
 from node.mail.inbound.rule_files import ANYONE, Clause, Facts, RuleFile, RulesApplied, SenderRules
 from node.records.call_context import CallContext
+from node.records.items import AsDesk
 from node.records.writer import Writer
 from node.store import contents
 
@@ -65,11 +66,11 @@ class _Rules(Section):
     rule: Annotated[list[dict[str, Any]], Field(max_length=1000), _Many] = []
 
 
-class Version(Input):
+class Version(AsDesk):
     version: int | None = Field(default=None, ge=1, le=10**9, description="By default, the latest.")
 
 
-class ApplyRules(Input):
+class ApplyRules(AsDesk):
     text: _File
 
 
@@ -166,7 +167,9 @@ def trial(context: CallContext, request: Try) -> Page[Tried]:
         tried(held.sender, Facts.of(hold.judged(db, held)), id=held.id, subject=held.subject, was="held")
         for held in hold.page(db, member, limits.INTEGER, request.limit)
     ]
-    for _, record in inbox.page(reader, 0, limits.INTEGER, request.limit, only_external=True):
+    for _, record in inbox.of_member(
+        reader, context.member.principal, 0, limits.INTEGER, request.limit, only_external=True
+    ):
         sender = Sender(record.author, record.author_address, names.domain_of(record.author_address or ""))
         items.append(
             tried(

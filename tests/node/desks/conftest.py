@@ -1,0 +1,49 @@
+from contextlib import closing
+
+import pytest
+
+from federation import clock
+from node import Workspace
+from node.access import desks, members
+from node.home import Home
+from node.store.events import Origin
+from node.workspace.opening import open_workspace
+from tests.world import settle
+
+
+class Firm:
+    """A workspace at a.test that `ann` owns, and a client at b.test."""
+
+    def __init__(self, domains):
+        self.domain, self.ann, self.client = domains[0], domains[0].person(), domains[1].person()
+        self.ann.name = self.ann.call("whoami")["name"]
+        self.client.call("allow", who="a.test")
+
+    def member(self, name, allows=True):
+        added = self.ann.call("member_add", name=name, invite=self.domain.invite())
+        member = self.ann.world.home()
+        member.home, member.workspace = self.ann.home, Workspace(self.ann.home, token=added["token"])
+        member.call, member.name, member.address, member.token = (
+            member.workspace.call,
+            name,
+            added["address"],
+            added["token"],
+        )
+        if allows:
+            member.call("allow", who="b.test")
+        return member
+
+    def hand_over(self, leaver, successor):
+        with closing(open_workspace(Home(self.ann.home))) as db, db.transaction():
+            desk, member = (members.named(db, each.name)[0] for each in (leaver, successor))
+            origin = Origin(actor=members.owner(db).principal, channel="python", time=clock.now())
+            desks.appoint(db, origin, desk, member, "successor")
+
+    def settle(self):
+        settle(self.ann, self.client)
+
+
+@pytest.fixture
+def firm(domains):
+    yield (firm := Firm(domains))
+    assert [each.call("verify")["problems"] for each in (firm.ann, firm.client)] == [[], []]
