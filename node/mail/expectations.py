@@ -29,7 +29,7 @@ class Response:
     source: int | None = None
     """The record that has the reason."""
     words: bytes | None = None
-    """The version of an outsider's work that is held here, if they say that it differs only by minor edits."""
+    """The version of an outsider's work that is held here, unless that is older than their evidence."""
 
     @property
     def version(self) -> bytes | None:
@@ -73,9 +73,14 @@ def of_outsider(reader: Reader, request: Record, principal: bytes) -> Response:
     if event.state == "satisfied" and (request.expect == "reply" or is_replaced):
         return Response()
     unit = contents.get(reader.db, event.content)
-    is_held = work and event.reference and work.external and work.basis == event.reference.version
-    words = work.version if work and is_held else None
+    words = work.version if work and event.reference and _has_reached(reader, work, event.reference.version) else None
     return Response(event.state, event.reference, Evidence.decode(unit).reason if unit else None, words=words)
+
+
+def _has_reached(reader: Reader, work: Record, basis: bytes) -> bool:
+    """Say whether the words that are held of a foreign record are those of that basis, or later ones."""
+    oldest_first = [each for _, each in reversed(reader.stated(work))]
+    return basis in oldest_first and work.basis in oldest_first[oldest_first.index(basis) :]
 
 
 def closure(reader: Reader, request: Record, member: bytes) -> tuple[ClosureReceived, str | None, int | None] | None:

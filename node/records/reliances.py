@@ -50,7 +50,8 @@ def with_enclosures(reader: Reader, named: list[Reliance], requests: Iterable[Re
 def held_version(reader: Reader, record: Record, text: str) -> bytes | None:
     low, high = id_range(text)
     found = {each.version for each in reader.revisions(record, low, high)}
-    found.update(version for version, _ in reader.stated(record) if low <= version <= high)
+    if record.type != "Message":  # a message has one version, whatever a correction says
+        found.update(version for version, _ in reader.stated(record) if low <= version <= high)
     return found.pop() if len(found) == 1 else None
 
 

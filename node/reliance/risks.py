@@ -30,7 +30,7 @@ AGAIN: Final = "at_risk"
 """The fault of a record that a cause has reached for a second time."""
 AT_RISK: Final = f"{OPEN} AND via != {SUSPECT}"
 OPEN_MARKS: Final = 128
-"""By one reliance. More would tell nobody anything, and would let a sender multiply rows by inventing causes."""
+"""By one reliance, or a sender could multiply rows by inventing causes. A fault that is seen here always passes."""
 _DEPENDENTS = "SELECT source, version FROM reliances WHERE target = ? AND counts"
 
 
@@ -111,12 +111,12 @@ def mark(
     db: Connection, seq: int, num: int, via: int, cause: bytes, fault: str | None = None, *, only_onward: bool = False
 ) -> None:
     """Mark a record and all that relies on it. `fault` is what became of `via`, if the cause starts there."""
-    waiting = [(num, via, fault, 0)]
+    waiting, is_hearsay = [(num, via, fault, 0)], via >= REPORTED and not fault
     for num, via, fault, hops in waiting:
         if via != REPORTED and has_mark(db, num, via, cause):
             continue
         sql = "SELECT count(*) FROM risks WHERE num = ? AND via = ? AND closed IS NULL"
-        if via > 0 and not fault and db.execute(sql, (num, via)).get >= OPEN_MARKS:
+        if via > 0 and is_hearsay and db.execute(sql, (num, via)).get >= OPEN_MARKS:
             continue
         # It takes the place of a lesser or earlier fault, which the other side may never see.
         if fault not in (None, AGAIN) and via > 0 and not only_onward:
@@ -131,6 +131,11 @@ def mark(
 
 def has_mark(db: Connection, num: int, via: int, cause: bytes) -> bool:
     return bool(db.execute("SELECT 1 FROM risks WHERE (num, via, cause) = (?, ?, ?)", (num, via, cause)).get)
+
+
+def is_reported(db: Connection, num: int) -> bool:
+    sql = "SELECT 1 FROM risks WHERE num = ? AND via = ? AND closed IS NULL LIMIT 1"
+    return bool(db.execute(sql, (num, REPORTED)).get)
 
 
 def is_marked_since(db: Connection, num: int, seq: int) -> bool:

@@ -13,7 +13,7 @@ from federation import clock
 from federation.core import units
 from federation.core.errors import Code, TidingsError
 from federation.core.ids import cid
-from federation.core.parts import STATES
+from federation.core.parts import STATES, sortable
 from federation.core.units import (
     Chunk,
     Closure,
@@ -48,6 +48,7 @@ from node.records import record_content
 from node.records.record import NewLink, Record, Shape
 from node.records.record_content import Content
 from node.records.vocabulary import FIXED_KINDS
+from node.reliance import risks
 from node.store import attachments, contents, events
 
 U = TypeVar("U", bound=units.Content)
@@ -210,10 +211,25 @@ class _CorrectionHandler(StoredHandler[Correction]):
         record = writer.theirs(self.subject)
         if record and STATES.index(self.unit.standing.state) > record.said_state:
             return Decision("accept")  # even a blocked sender can supersede or retract what they sent
+        if record and writer.rules.is_blocked and self._is_new_warning(writer, record):
+            return Decision("accept")
         return _about(writer, record)
 
     def event(self, writer: UnitWriter, fields: dict[str, Any], decision: Decision) -> Received:
         return CorrectionReceived(**fields)
+
+    def _is_new_warning(self, writer: UnitWriter, record: Record) -> bool:
+        """Say whether it would stand, add that the record is revised or at risk, and take back neither.
+
+        That can happen only twice, so a blocked sender gains no room by it.
+        """
+        sql = "SELECT rank, basis FROM corrections WHERE num = ? ORDER BY rank DESC LIMIT 1"
+        rank, basis = writer.db.execute(sql, (record.num,)).get or (b"", record.basis)
+        said = self.unit.standing
+        before = {"revised": basis != record.basis, "at risk": risks.is_reported(writer.db, record.num)}
+        after = {"revised": said.basis != record.basis, "at risk": bool(said.causes)}
+        is_worse = after != before and all(after[each] >= before[each] for each in after)
+        return is_worse and sortable(self.unit.order) > rank
 
 
 class _EvidenceHandler(StoredHandler[Evidence]):

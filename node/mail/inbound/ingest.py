@@ -11,7 +11,7 @@ from typing import Any
 from federation import clock
 from federation.core import limits
 from federation.core.errors import Code
-from federation.core.parts import Standing
+from federation.core.parts import STATES, Standing
 from federation.core.units import Admission, Correction, Outcome, Resend, Revision
 from federation.service.transactions import Connection
 from node.access import members
@@ -25,7 +25,7 @@ from node.mail.inbound.rule_files import Decision
 from node.mail.inbound.unit_writer import UnitWriter
 from node.mail.mail_events import MessageSuspected
 from node.mail.outbound import dispositions, outbox
-from node.mail.standing import asking, disputes
+from node.mail.standing import asking, disputes, last_word
 from node.store.events import Origin
 
 # By then the sender has given the message up, even if it offered it again, and its envelopes have expired.
@@ -117,18 +117,25 @@ class Intake(UnitWriter):
         self.db.execute("INSERT INTO admissions VALUES (?, ?, ?, ?, ?)", values)
         self._note(mail, admission)
         if decision.action == "accept" and isinstance(mail.unit, Revision | Correction):
-            self._note_standing(id_, mail.unit.standing)
-        elif mail.unit.kind == "correction":
+            self._note_standing(id_, name, mail.unit.standing)
+        elif mail.unit.kind == "correction" and self.theirs(id_):
             asking.note_refusal(self.db, member, id_, self.origin.time)
         if self.has_held and mail.unit.kind in hold.JUDGED:
             for held in hold.waiting_on(self.db, member, self.sender.principal, id_, name):
                 self.release(held)
 
-    def _note_standing(self, id_: bytes, standing: Standing) -> None:
-        """Note the author's word. If it is a reinstatement that has not had its effect, a question tells them so."""
-        asking.note_answer(self.db, self.member.principal, id_, self.origin.time)
-        if standing.reinstated and (record := self.theirs(id_)) and record.state != standing.state:
-            asking.ask_soon(self.db, self.member.principal, id_)
+    def _note_standing(self, id_: bytes, name: bytes, standing: Standing) -> None:
+        """Note the author's word. If it stands, and the record is in a further state here, a question tells them so.
+
+        To ask after one that does not stand would only have it said again, and so on for ever.
+        """
+        member = self.member.principal
+        asking.note_answer(self.db, member, id_, self.origin.time)
+        sql = "SELECT max(state) FROM corrections WHERE num = (SELECT num FROM records WHERE id = ?) AND state"
+        may_differ = standing.reinstated or (self.db.execute(sql, (id_,)).get or 0) > STATES.index(standing.state)
+        record = self.theirs(id_) if may_differ else None
+        if record and record.state != standing.state and last_word.of(self.reader, record, member).name == name:
+            asking.ask_soon(self.db, member, id_)
 
     def _note(self, mail: OpenedUnit, admission: Admission) -> None:
         self._outcomes.append(Outcome(unit=mail.signed.name, admission=admission))

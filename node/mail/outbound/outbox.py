@@ -121,9 +121,9 @@ def note_local(db: Connection, author: bytes, unit: bytes, num: int, label: str,
     )
 
 
-def note_received(db: Connection, route: Route, payload: bytes, **columns: Any) -> None:
+def note_received(db: Connection, route: Route, unit: bytes, **columns: Any) -> None:
     """Note a record that the recipient has proved it was sent, after a restore has lost its row."""
-    _insert(db, route, digest(payload), 0, kind="record", payload=payload, open=0, admission="ingested", **columns)
+    _insert(db, route, unit, 0, kind="record", open=0, admission="ingested", **columns)
     db.execute("UPDATE deliveries SET due = NULL WHERE id = last_insert_rowid()")
 
 
@@ -132,10 +132,11 @@ def opening(author: bytes, to: Sender, now: int) -> dict[str, Any]:
     return {"author": author, "audience": [Party(principal=to.principal)], "salt": os.urandom(16), "time": now}
 
 
-def enqueue_unit(db: Connection, to: Sender, unit: Unanswered, due: float = 0) -> None:
-    """Queue a unit that is sent until a relay has it, and is never answered."""
+def enqueue_unit(db: Connection, to: Sender, unit: Unanswered, due: float = 0, *, source: int | None = None) -> None:
+    """Queue a unit that is sent until a relay has it, and is never answered. It has the words of any `source`."""
     route, payload = Route(unit.author, to.principal.hex(), to.home), unit.encode()
-    enqueue(db, route, digest(payload), unit.time + MESSAGE_LIFETIME, due, kind=unit.kind, payload=payload)
+    known = {"kind": unit.kind, "payload": payload, "source": source}
+    enqueue(db, route, digest(payload), unit.time + MESSAGE_LIFETIME, due, **known)
 
 
 def due_routes(db: Connection, now: float) -> list[Route]:

@@ -5,7 +5,6 @@ question is never sent again: if it or its answer is lost, the next one takes it
 """
 
 import json
-from collections.abc import Iterable
 
 from federation.core import limits
 from federation.core.envelope import CAPACITY, UNIT_OVERHEAD
@@ -51,6 +50,7 @@ _TO_ITS_RECIPIENTS = """
     WHERE r.external AND action = 'received' AND {where}
     ON CONFLICT DO UPDATE SET due = min(coalesce(due, excluded.due), excluded.due), wanted = wanted OR excluded.wanted
 """
+_TO_ASK = "SELECT num, wanted, unanswered, prove FROM inquiries"
 _OF_AUTHOR = "member = :member AND author = :author"
 _OF_RECORD = "member = ? AND num = (SELECT num FROM records WHERE id = ?)"
 
@@ -69,12 +69,14 @@ def ask_soon(db: Connection, member: bytes, record: bytes) -> None:
 def ask_afresh(db: Connection, member: bytes, author: bytes | None = None) -> None:
     """Ask about all that could be out of step after a reset of one author's keys or, with none, of the member's own.
 
-    A message is left out unless it is relied on, or is no longer current: that may be a thief's doing.
+    A message is left out unless it is relied on, is still to be answered, or is no longer current: that may be a
+    thief's doing.
     """
     values, by = {"member": member, "author": author}, "r.author = :author" if author else "1"
     matters = (
         "r.expect IS NULL OR EXISTS (SELECT 1 FROM corrections WHERE num = r.num) "
         "OR EXISTS (SELECT 1 FROM inquiries WHERE num = r.num AND due NOT NULL) "
+        "OR EXISTS (SELECT 1 FROM obligations WHERE (member, side, num) = (:member, 'owed', r.num)) "
         "OR EXISTS (SELECT 1 FROM claimed_links WHERE target = r.id AND relation = 'supersedes')"
     )
     db.execute(_TO_ITS_RECIPIENTS.format(due=0, where=f"actor = :member AND {by} AND ({matters})"), values)
@@ -96,9 +98,12 @@ def forget_confirmations(db: Connection, member: bytes, author: bytes, since: in
 def ask(db: Connection, member: bytes, author: Sender, now: int) -> bool:
     """Queue the questions for one author that are due, up to a limit. False if there are none, or none can be put."""
     values = {"member": member, "author": author.principal, "now": now, "most": _AT_ONCE}
-    sql = f"SELECT num, wanted, unanswered, prove FROM inquiries WHERE {_OF_AUTHOR} AND due <= :now LIMIT :most"
+    sql = f"{_TO_ASK} WHERE {_OF_AUTHOR} AND due <= :now LIMIT :most"
     if not (due := db.rows(sql, values)):
         return False
+    # Those that are halfway there go along, or each record would cost a lookup and an envelope of its own.
+    early = f"{_OF_AUTHOR} AND due > :now AND due <= :now + {ASK_EVERY // 2} AND NOT unanswered LIMIT :most"
+    due += db.rows(f"{_TO_ASK} WHERE {early}", values | {"most": _AT_ONCE - len(due)})
     if member_states.of(db, member).state != "active":
         put_off(db, member, author.principal, now, ASK_EVERY)
         return False
@@ -114,7 +119,7 @@ def ask(db: Connection, member: bytes, author: Sender, now: int) -> bool:
             word, state = last_word.of(reader, record, member), max(record.said_state, bool(record.superseded_by))
             question = Question(record=record.id, statement=word.name, state=STATES[state])
             if needs_proof and len(proof := word.signed(db)) <= _PROOF_BYTES:
-                _send(db, member, author, now, [question], proof)
+                _send(db, member, author, now, [question], (num, proof))
             else:
                 questions.append(question)
         sql = "UPDATE inquiries SET due = ? + ?, wanted = 0, unanswered = ? WHERE num = ? AND member = ?"
@@ -173,6 +178,8 @@ def _matters(db: Connection, record: Record) -> bool:
 
 
 def _send(
-    db: Connection, member: bytes, to: Sender, now: int, questions: Iterable[Question], proof: bytes | None = None
+    db: Connection, member: bytes, to: Sender, now: int, asked: list[Question], proof: tuple[int, bytes] | None = None
 ) -> None:
-    outbox.enqueue_unit(db, to, Inquiry(**outbox.opening(member, to, now), questions=list(questions), proof=proof))
+    """Queue an inquiry. A proof comes with its record, so that erasing that destroys this copy of its words too."""
+    num, signed = proof or (None, None)
+    outbox.enqueue_unit(db, to, Inquiry(**outbox.opening(member, to, now), questions=asked, proof=signed), source=num)

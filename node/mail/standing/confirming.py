@@ -7,7 +7,7 @@ disclaimer if we know of no such record that was sent to it. A disclaimer does n
 from federation.core import cose
 from federation.core.errors import TidingsError
 from federation.core.history import TrustedHistory
-from federation.core.ids import cid
+from federation.core.ids import cid, digest
 from federation.core.thefts import is_lost_by_restore, thefts_in
 from federation.core.units import (
     Confirmation,
@@ -46,8 +46,9 @@ def answer(writer: UnitWriter, inquiry: Inquiry) -> None:
         record, reached = found
         is_in_step = updates.bring_in_step(db, record, reached, question)
         # A question may have crossed the reinstatement that answers it.
-        if question.state != "current" and (is_in_step or not _is_reinstated(writer, record)):
-            disputes.note_belief(db, writer.origin, record, reached.address, question.state)
+        is_belief = question.state != "current" and (is_in_step or not _is_reinstated(writer, record))
+        if is_belief and writer.own_history and not writer.rules.is_blocked:
+            disputes.note_belief(db, writer.origin, writer.own_history(), record, reached.address, question.state)
         if is_in_step:
             unit = Confirmation(
                 **outbox.opening(member, asker, now), record=question.record, statement=question.statement
@@ -69,6 +70,14 @@ def _own(writer: UnitWriter, id_: bytes) -> Record | None:
     record = writer.reader.by_id(original)
     is_theirs = record and (original != id_ or (record.author == writer.member.principal and not record.external))
     return record if is_theirs else None
+
+
+def _passed_on(writer: UnitWriter, unit: Revision | Correction, id_: bytes) -> Record | None:
+    """Find the record for which that id is the member's alias. An alias keeps the version, and that leads to it."""
+    sharer, same = Sharer(writer.reader, writer.origin), "version = :version"
+    among = f"r.num IN (SELECT num FROM revisions WHERE {same} UNION SELECT num FROM corrections WHERE {same})"
+    found = writer.reader.select(among, version=unit.standing.version)
+    return next((each for each in found if sharer.wire_id(each) == id_), None)
 
 
 def _sent(writer: UnitWriter, question: Question) -> tuple[Record, Reached] | None:
@@ -95,7 +104,11 @@ def _remember(writer: UnitWriter, proof: bytes, history: TrustedHistory) -> None
     if not is_lost_by_restore(history, signed.kid):
         remedy = "They get no corrections unless you `share` it." if record else "Tell them whether to trust it."
         problem = f"that this home knows nothing of sending, such as {cid(id_)}. A thief may have. {remedy}"
-    elif record is None or record.id != id_ or record.type == "Message" or isinstance(unit, Message):
+    elif (
+        isinstance(unit, Message)
+        or (record := record or _passed_on(writer, unit, id_)) is None
+        or Sharer(writer.reader, writer.origin).wire_id(record) != id_
+    ):
         remedy = "They are shown that. If it matters, ask them what it says, and send what holds now."
         problem = f"that a restore has lost here, such as {cid(id_)}, so you cannot correct it. {remedy}"
     else:
@@ -114,10 +127,12 @@ def _adopt(writer: UnitWriter, record: Record, unit: Revision | Correction, payl
         Party(address=asker.address, principal=asker.principal),
     )
     note = contents.put_note(writer.db, "They have proved that they were sent it, which a restore had lost.")
-    Shared(cause=writer.origin, record=record.id, note=note, to=to, version=(then or record).version).write(writer.db)
-    said = {"subject": record.id, "counter": 0, "gist": b"", "revision": (then or record).seq}
+    id_, version = sharer.wire_id(record), (then or record).version
+    alias = None if id_ == record.id else id_
+    Shared(cause=writer.origin, record=record.id, note=note, to=to, version=version, alias=alias).write(writer.db)
+    said = {"subject": id_, "counter": 0, "gist": b"", "revision": (then or record).seq}
+    kept = None if record.status == "erased" else payload  # a proof must not bring back what was erased
     substance = sharing.content_digest(then) if then else b""
     reached = last_sent.toward(writer.db, writer.member.principal, to, record.num)
-    outbox.note_received(
-        writer.db, reached.route, payload, num=record.num, address=reached.address, substance=substance, **said
-    )
+    about = {"num": record.num, "address": reached.address, "substance": substance, "payload": kept}
+    outbox.note_received(writer.db, reached.route, digest(payload), **about, **said)

@@ -6,6 +6,8 @@ when they next ask.
 
 import json
 
+from federation.core import limits
+from federation.core.entries import RESETS
 from federation.core.errors import TidingsError
 from federation.core.history import TrustedHistory
 from federation.core.ids import cid
@@ -20,16 +22,20 @@ from node.records.reader import whole_reader
 from node.records.record import Record
 from node.store.events import Origin
 
+# Whoever has a home can act as any member, and the news then leaves under the keys of the one who sent the record.
 _SINCE_THE_THEFT = """
-    SELECT num FROM changes WHERE seq >= :start AND actor = :member AND action = 'deleted'
-    UNION SELECT records.num FROM changes CROSS JOIN claimed_links ON source = changes.num AND added = seq
-    CROSS JOIN records ON id = claimed_links.target
-    WHERE seq >= :start AND actor = :member AND claimed_links.relation = 'supersedes' AND removed IS NULL
+    SELECT DISTINCT num FROM (
+        SELECT num, actor FROM changes WHERE seq >= :start AND action = 'deleted'
+        UNION SELECT records.num, actor FROM changes CROSS JOIN claimed_links ON source = changes.num AND added = seq
+        CROSS JOIN records ON id = claimed_links.target
+        WHERE seq >= :start AND claimed_links.relation = 'supersedes' AND removed IS NULL
+    ) AS ended WHERE actor = :member
+    OR EXISTS (SELECT 1 FROM deliveries WHERE num = ended.num AND author = :member AND kind != 'message')
 """
 
 
 def open_after_theft(db: Connection, origin: Origin, history: TrustedHistory) -> None:
-    """Dispute what the member superseded or retracted here since a theft, if the last entry reports one."""
+    """Dispute what was superseded or retracted here in the member's name, if the last entry reports a theft."""
     thefts = thefts_in(history)
     if not thefts or thefts[-1].position != history.current.position:
         return
@@ -41,10 +47,26 @@ def open_after_theft(db: Connection, origin: Origin, history: TrustedHistory) ->
             _open(db, StateDisputed(cause=origin, record=record.id, state=record.state, start=start, epoch=[*before]))
 
 
-def note_belief(db: Connection, origin: Origin, record: Record, holder: str, state: State) -> None:
-    """Dispute the state that a reader takes one of our own records to be in, if we have not put it there."""
-    is_further = STATES.index(state) > STATES.index(record.state)
-    if is_further and not record.external and not _is_open(db, record, origin.actor, holder):
+def note_belief(
+    db: Connection, origin: Origin, history: TrustedHistory, record: Record, holder: str, state: State
+) -> None:
+    """Dispute the state that a reader takes one of our own records to be in, if we have not put it there.
+
+    That is only the reader's word. Unless a reset since the record was written explains it, there is nothing that a
+    person could decide, so they are only told.
+    """
+    if STATES.index(state) <= STATES.index(record.state) or record.external:
+        return
+    entries = (link.entry for link in history.links)
+    if not any(each.action in RESETS and each.time >= record.time - limits.CLOCK_SKEW for each in entries):
+        error = TidingsError(
+            NodeCode.STATE_DISPUTED,
+            f"{holder} says that {cid(record.id)} is {state}, and here it is not. They may be wrong, so ask them. "
+            "If someone else has your keys, run `tidings keys revoke`, and then see `tidings disputes`.",
+        )
+        subject = f"{cid(origin.actor)} {holder} {history.current.position}"
+        alarms.sound(db, error, subject, member=origin.actor, own=False)
+    elif not _is_open(db, record, origin.actor, holder):
         _open(db, StateDisputed(cause=origin, record=record.id, state=state, holder=holder))
 
 

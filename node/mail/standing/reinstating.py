@@ -44,11 +44,12 @@ def reinstate(writer: Writer, request: PutBack, thefts: Sequence[Theft]) -> Writ
     writer.require_version(record, request.if_version)
     if not thefts:
         raise invalid(
-            f"Your history has no theft, so it was you who said that it is {dispute.state}, before a restore or in "
-            "another copy of this home. That is final: delete or supersede it here too, and write a new one."
+            f"Your history has no theft, so nothing can be taken back. Ask {', '.join(dispute.holders)} for its chain. "
+            f"If you did say that it is {dispute.state}, before a restore or in another copy of this home, that is "
+            "final: delete or supersede it here too, and write a new one."
         )
     if record.is_gone and record.home and not any(each.id == record.home for each in writer.reader.folders()):
-        raise invalid(f"Its folder is deleted too. PutBack that first: {cid(record.home)}.")
+        raise invalid(f"Its folder is deleted too. Put that back first: {cid(record.home)}.")
     for each in (each for each in tallies.group(writer.reader, record) if each.num != record.num):
         if _all(writer.reader, f"r.num = {each.num}"):  # a copy that was sent separately
             _put_back(Writer(writer.reader, writer.origin), each, thefts[-1])

@@ -7,6 +7,7 @@ import pytest
 from federation.core.limits import DAY
 from node import verify_chain
 from node.mail.standing import asking, last_word
+from tests.node.team import files_with
 from tests.world import exchange, next_second, settle
 
 
@@ -67,8 +68,9 @@ def test_a_correction_that_was_turned_away_comes_once_its_sender_is_allowed_agai
     buyer, seller = deal.buyer, deal.seller
     buyer.call("block", who=seller.address)
     for number in range(17):
-        seller.call("edit", id=deal.price, body=f"{number}", minor=True)
+        seller.call("edit", id=deal.price, body=f"{number}")
     settle(buyer, seller)
+    buyer.call("reaffirm", id=deal.order, reason="Those were small.")
     seller.call("edit", id=deal.price, title="Ninety cents")
     settle(buyer, seller)
     assert not buyer.show(deal.order)["at_risk"]
@@ -137,3 +139,60 @@ def test_a_correction_outlasts_an_error_that_ends_other_mail(deal, three):
     seller.call("peer_add", domain=three[0].name, url=three[0].url)
     settle(seller, deal.buyer)
     assert deal.buyer.standing(deal.order) == ("current", True)
+
+
+@pytest.mark.slow
+def test_one_whose_restore_lost_that_they_passed_a_record_on_still_corrects_it(deal, restored):
+    restore = restored(deal.buyer)
+    deal.buyer.call("share", ids=[deal.price], to=deal.other.address)
+    settle(deal.buyer, deal.other)
+    [price] = [each["id"] for each in deal.other.call("inbox")["items"]]
+    order = deal.other.new(relies_on=[price])
+    settle(buyer := restore(), deal.seller, deal.other)
+    assert (deal.other.standing(price), deal.other.standing(order), buyer.alarms()) == (
+        *[("current", False)] * 2,
+        set(),
+    )
+    deal.seller.call("delete", id=deal.price)
+    settle(buyer, deal.seller, deal.other)
+    assert (deal.other.standing(price)[0], deal.other.standing(order)[1]) == ("retracted", True)
+
+
+@pytest.mark.slow
+def test_a_proof_does_not_bring_back_what_was_erased(trio, restored):
+    buyer, seller, _ = trio
+    price = seller.new("decision", "xqtwelve")
+    restore = restored(seller)
+    seller.call("share", ids=[price], to=buyer.address)
+    settle(buyer, seller)
+    (seller := restore()).call("erase", id=price, yes=True)
+    settle(buyer, seller)
+    assert (buyer.standing(price)[0], files_with(seller.home, "xqtwelve")) == ("retracted", [])
+
+
+@pytest.mark.slow
+def test_both_sides_are_told_of_an_open_request_that_its_author_has_lost(trio, restored):
+    buyer, seller, _ = trio
+    restore = restored(seller)
+    asked, chat = seller.send(buyer, expect="action"), seller.send(buyer)
+    settle(buyer, seller)
+    settle(buyer, seller := restore())
+    assert ([buyer.show(each)["lost_by_author"] for each in (asked, chat)], seller.alarms()) == (
+        [True, False], {"record_lost"},
+    )  # fmt: skip
+
+
+def test_a_question_that_will_soon_be_due_goes_with_one_that_is(deal, monkeypatch):
+    buyer, seller, soon = deal.buyer, deal.seller, deal.seller.new()
+    seller.call("share", ids=[soon], to=buyer.address)
+    settle(buyer, seller)
+    monkeypatch.setattr(asking, "ASK_EVERY", DAY // 2)
+    buyer.new(relies_on=[soon])
+    monkeypatch.undo()
+    seller.call("share", ids=[urgent := seller.new()], to=buyer.address)
+    settle(buyer, seller)
+    before = {each: buyer.show(each)["confirmed"] for each in (urgent, soon, deal.price)}
+    next_second()
+    buyer.call("confirm", id=urgent)
+    settle(buyer, seller)
+    assert [buyer.show(each)["confirmed"] > then for each, then in before.items()] == [True, True, False]

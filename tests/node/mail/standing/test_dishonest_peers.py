@@ -10,10 +10,11 @@ from federation.core.commitments import Wording
 from federation.core.ids import digest
 from federation.core.keys import PrivateKey
 from federation.core.parts import Claim, Standing, cause
-from federation.core.units import Confirmation, Correction, Disclaimer, Evidence, Inquiry, Party, Question
+from federation.core.units import Confirmation, Correction, Disclaimer, Evidence, Inquiry, Message, Party, Question
 from tests.kit import refused
 from tests.node.identity.test_theft import principal_in
 from tests.node.mail.outsider import V1, V2, Outsider, raw
+from tests.node.team import files_with
 from tests.world import next_second, run_json, settle
 
 
@@ -25,6 +26,13 @@ async def revoke(eve, since):
     await eve.client.resolver.directories.append(me.home, me.id, [reset.entry])
     account.principal = me.after(reset, clock.now())
     return account.principal.history.current.position
+
+
+async def take_questions(eve):
+    me = eve.client.account.principal
+    update = me.propose(clock.now(), capabilities=["inquiry"])
+    await eve.client.resolver.directories.append(me.home, me.id, [update.entry])
+    eve.client.account.principal = me.after(update, clock.now())
 
 
 async def answers_to(eve, *questions, proof=None):
@@ -83,6 +91,18 @@ async def test_two_texts_under_one_version_give_proof_once_their_holders_compare
     assert run_json("alarms", "check", proof, status=1)["error"]["code"] == "misconduct_unproven"
     bob.call("erase", id=price, yes=True)
     assert b"Ninety" not in (bob.home / "workspace.db").read_bytes()
+
+
+async def test_a_reference_to_her_other_message_under_the_same_id_is_never_current(trio, eve):
+    alice, bob, _ = trio
+    to_alice, same = Outsider(eve.client, alice, await eve.client.resolve(alice.address)), {"salt": os.urandom(16)}
+    his, hers = (
+        each.unit(Message, subject=subject, body="", expect="none", **same)
+        for each, subject in ((eve, "Twelve"), (to_alice, "Ninety"))
+    )
+    await to_alice.say(hers)
+    await eve.say(his, eve.correction(his.id, version=digest(hers.encode()), basis=digest(his.encode())))
+    assert bob.call("ref_check", ref=alice.show(cid(his.id))["ref"])["freshness"] == "unknown"
 
 
 async def test_a_question_tells_her_nothing_of_what_she_was_not_sent(trio, eve):
@@ -167,3 +187,80 @@ async def test_she_cannot_change_the_words_under_a_verdict_by_calling_the_edit_m
     assert (bob.status(asked)["verdict"], bob.status(asked)["evidence_version"]) == ("unverified", cid(V2))
     with refused("version_conflict"):
         bob.call("verdict", id=asked, verdict="verified", if_version=seen)
+
+
+async def test_she_cannot_crowd_out_a_retraction_with_causes_of_her_own(eve):
+    bob, price = eve.person, eve.record()
+    await eve.say(price)
+    budget = bob.new(relies_on=[bob.new(relies_on=[bob.new(relies_on=[cid(price.id)])])])
+    await eve.say(*(eve.correction(price.id, causes=[os.urandom(32) for _ in range(64)]) for _ in range(2)))
+    bob.call("reaffirm", id=budget, reason="Those are nothing.")
+    await eve.say(eve.correction(price.id, state="retracted"))
+    assert [each["cause"] for each in bob.show(budget)["risks"]] == ["retracted"]
+
+
+async def test_she_cannot_change_the_words_under_a_verdict_by_keeping_her_old_evidence(eve):
+    bob = eve.person
+    asked = bob.send(eve.client.account.address, expect="decision")
+    await bob.sync_in_thread()
+    ten = eve.record(title="10 EUR", links=[Claim(relation="derived_from", target=raw(asked))])
+    await eve.say(ten, eve.unit(Evidence, request=raw(asked), state="satisfied", reference=eve.reference(ten.id)))
+    seen = bob.status(asked)["evidence_version"]
+    await eve.say(eve.record(V2, record_salt=ten.record_salt, title="99 EUR"))
+    with refused("version_conflict"):
+        bob.call("verdict", id=asked, verdict="verified", if_version=seen)
+    assert bob.status(asked)["evidence_version"] == cid(V2)
+
+
+async def test_her_word_alone_opens_no_dispute(eve):
+    bob, hers = eve.person, eve.person.new()
+    bob.call("share", ids=[hers], to=eve.client.account.address)
+    await bob.sync_in_thread()
+    [shared] = await eve.hear()
+    lie = Question(record=raw(hers), statement=digest(shared.encode()), state="retracted")
+    await answers_to(eve, lie)
+    [alarm] = bob.call("alarms_list")["items"]
+    assert (bob.call("disputes")["items"], "They may be wrong" in alarm["message"]) == ([], True)
+    bob.call("alarms_clear", id=alarm["id"])
+    await answers_to(eve, lie)
+    assert bob.alarms() == set()
+
+
+@pytest.mark.parametrize("order, questions", [(1, 0), (2**51, 1)])
+async def test_only_a_word_that_stands_is_questioned_or_it_would_be_said_again_for_ever(eve, order, questions):
+    await take_questions(eve)
+    await eve.say(price := eve.record())
+    position = await revoke(eve, next_second())
+
+    def said(counter, **standing):
+        standing = Standing(version=V1, basis=V1, **standing)
+        return eve.unit(Correction, record=price.id, standing=standing, order=[0, position, counter])
+
+    await eve.say(said(2**50, state="retracted"))
+    await eve.say()
+    await eve.client.submit(eve.client.seal([said(order, reinstated=position)], eve.identity), eve.identity)
+    await eve.person.sync_in_thread(), await eve.person.sync_in_thread()
+    assert sum(isinstance(each, Inquiry) for each in await eve.hear()) == questions
+
+
+async def test_once_blocked_she_can_still_warn_but_only_of_something_new(eve):
+    bob, price, revised = eve.person, eve.record(), {"version": V2, "basis": V2}
+    await eve.say(price, *(eve.correction(price.id) for _ in range(16)))
+    order = bob.new(relies_on=[cid(price.id)])
+    bob.call("block", who=eve.client.account.address)
+    said = [{}, revised, revised, {"causes": [V1]}, revised | {"causes": [V1]}, revised | {"causes": [V2]}]
+    answers = await eve.say(*(eve.correction(price.id, **each) for each in said))
+    assert [admission == "ingested" for admission, _ in answers] == [False, True, False, False, True, False]
+    assert {each["cause"] for each in bob.show(order)["risks"]} == {"revised", "reported"}
+
+
+async def test_a_question_that_waits_loses_its_proof_when_the_record_is_erased(eve):
+    await take_questions(eve)
+    bob, price = eve.person, eve.record(title="xqtwelve")
+    await eve.say(price)
+    bob.call("confirm", id=bob.new(relies_on=[cid(price.id)]))
+    await eve.say(eve.unit(Disclaimer, records=[price.id]))
+    bob.call("confirm", id=cid(price.id))
+    assert bob.rows("SELECT count(*) FROM deliveries WHERE kind = 'inquiry'") == [(1,)]
+    bob.call("erase", id=cid(price.id), yes=True)
+    assert files_with(bob.home, "xqtwelve") == []

@@ -2,8 +2,9 @@
 
 import pytest
 
-from node import verify_chain
+from node import Workspace, verify_chain
 from tests.kit import refused
+from tests.node.mail.test_team_mail import join
 from tests.world import next_second, settle
 
 
@@ -106,3 +107,26 @@ def test_a_retraction_that_a_restore_lost_is_shown_to_its_author_and_is_final(de
             seller.call(operation, id=deal.price)
     seller.call("delete", id=deal.price)
     assert disputes(seller) == []
+
+
+@pytest.mark.slow
+def test_what_a_thief_did_in_the_home_as_another_member_is_disputed_by_its_sender(deal, three):
+    since = next_second()
+    join(deal.seller, three[1], "cy").call("delete", id=deal.price)
+    settle(deal.buyer, deal.seller)
+    recover(deal, since)
+    assert disputes(deal.seller) == [(deal.price, "retracted", True, [])]
+    deal.seller.call("reinstate", id=deal.price)
+    settle(deal.buyer, deal.seller)
+    assert deal.buyer.standing(deal.price)[0] == "current"
+
+
+@pytest.mark.slow
+def test_a_sender_is_told_that_what_another_member_put_back_stays_retracted_outside(deal, three):
+    dee, since = join(deal.seller, three[1], "dee"), next_second()
+    dee.call("delete", id=deal.price)
+    settle(deal.buyer, deal.seller)
+    with Workspace(deal.seller.home, token=dee.call("keys_revoke", since=since)["token"]) as herself:
+        herself.call("reinstate", id=deal.price)
+    settle(deal.buyer, deal.seller)
+    assert (deal.buyer.standing(deal.price)[0], deal.seller.alarms()) == ("retracted", {"state_disputed"})
