@@ -17,7 +17,7 @@ def test_one_copy_speaks_and_the_other_can_take_over(stored, as_released):
     before, twin = bob.subjects(), bob.twin()
     ann.send("bob@b.test", "Confirmed")
     exchange(bob, ann)
-    assert is_stopped(twin)
+    assert is_stopped(twin, clock=stored.clock)
     assert (bob.subjects(), twin.subjects()) == ([*before, "Confirmed"], before)
     assert twin.call("takeover")["standing"] == "active"
     until(lambda: ann.sync() and twin.sync() and "Confirmed" in twin.subjects())

@@ -29,8 +29,8 @@ def put_back(snapshot, person, *names):
             shutil.copy2(path, person.home / path.relative_to(snapshot.home))
 
 
-def is_stopped(person):
-    code = person.cli("sync", status=1)["error"]["code"]
+def is_stopped(person, **how):
+    code = person.cli("sync", status=1, **how)["error"]["code"]
     return (code, standing(person), person.alarms()) == ("home_behind", "behind", {"home_behind"})
 
 
