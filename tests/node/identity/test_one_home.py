@@ -7,8 +7,10 @@ import pytest
 from federation import clock
 from node import Workspace
 from tests.kit import refused
+from tests.node.api.clients import listen
 from tests.node.identity.conftest import FRESH, acquaint
 from tests.node.identity.test_theft import principal_in
+from tests.node.web.people import Visitor
 from tests.proxy import Proxy
 from tests.world import exchange, run, settle, until
 
@@ -100,6 +102,15 @@ def test_a_home_that_is_moved_or_has_an_old_spool_just_goes_on(friends):
     alice.send(bob, "After")
     exchange(moved, alice)
     assert (moved.subjects(), standing(moved), moved.alarms()) == (["Hello", "Before", "After"], "active", set())
+
+
+@slow
+def test_the_pages_of_a_copy_say_why_it_has_stopped(pair):
+    twin = pair[0].twin()
+    exchange(pair[0])
+    visitor = Visitor(listen(twin.world, twin.home), twin.call("member_token")["token"])
+    until(lambda: "This home is behind.</b>" in visitor.get("/"))
+    assert "<code>tidings takeover</code>" in visitor.get("/")
 
 
 @slow
