@@ -199,3 +199,6 @@ def edges() -> Vectors:
     stolen, ours = thiefs(moved, to=B), _shows(C, later)
     yield _vector("an earlier home vouches for a rival", _holds(stolen), ours, _shows(A, stolen))
     yield _vector("but not for one that was given up", _VOID, _shows(B, stolen), ours, _shows(A, stolen))
+    kept, other = stamped(moved.reset("recover"), C), _shows(C, stamped(thiefs(moved), A, NOW - 200))
+    yield _vector("no hearing reopens for another home's stamp", _FORK, _shows(C, kept), _shows(A, kept), other)
+    yield _vector("a pointer brings a move", _holds(moved), _shows(A, ALICE), _shows(A, moved))

@@ -45,6 +45,8 @@ SURVIVORS = {
         "recoveries.heard: speaker.directory",
         "recoveries.arbitrate: hearing",
         "recoveries.arbitrate: contest",
+        "recoveries._reopened: home",
+        "recoveries._reopened: stamp",
         "recoveries.came_first: ours is not None",
         "units.is_bound: self.version_salt is not None",
     ],
