@@ -4,9 +4,10 @@ import { verifyAttestation } from './attestations.js';
 import { readRequest } from './bodies.js';
 import { hex, same } from './bytes.js';
 import { encode } from './cbor.js';
-import { inLineage } from './descriptors.js';
+import { inLineage, isGoodAt } from './descriptors.js';
 import { isMove, isStampedBy, keyOf, lists, readEntry, stampOf, withStampFrom } from './entries.js';
 import { followRun, hasEntry, headOf, isRecovery, principalOf, sharedBy, verifyByPrincipal } from './histories.js';
+import { sameKey } from './keys.js';
 import { LOG_PAGE } from './limits.js';
 import { subjectOfName } from './log.js';
 import { NO_PIN, weigh } from './recoveries.js';
@@ -28,7 +29,10 @@ export class Directory {
 
   /** Gives what the answer would say, without its signatures and proofs. */
   answer(operation, data, now) {
-    return this[operation](readRequest(operation, data), now);
+    const said = this[operation](readRequest(operation, data), now);
+    const listed = this.descriptor.keys.find(({ key }) => sameKey(key, this.secret.key));
+    check((listed && isGoodAt(listed, now)) || operation === 'vet', 'key_inactive');
+    return said;
   }
 
   vet(request, now) {
