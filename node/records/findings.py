@@ -39,10 +39,7 @@ class RiskFound(RecordEvent):
 def look(db: Connection, changed: list[int], since: int) -> bool:
     """Write what there is to find about the records that have changed after `since`. True if there was anything."""
     values = {"changed": json.dumps(changed)}
-    # In a workspace of format 1, no suspect has its mark.
-    is_behind = db.execute(f"SELECT {_IS_UNMARKED} FROM suspects ORDER BY num DESC LIMIT 1").get
-    suspects = db.rows(_SUSPECTS) if is_behind else db.rows(f"{_SUSPECTS} AND num IN ({_CHANGED})", values)
-    found = [(id_, None, risks.suspicion(db, num, version), "suspect") for num, id_, version in suspects]
+    found = _suspicions(db, f"{_SUSPECTS} AND num IN ({_CHANGED})", values)
     for (via,) in db.rows(_RELIED_ON, values):
         found += [(_id_of(db, num), via, cause, fault) for num, cause, fault in risks.forestalled(db, via)]
     for each in found:
@@ -53,10 +50,21 @@ def look(db: Connection, changed: list[int], since: int) -> bool:
     return bool(found or again)
 
 
+def mark_earlier_suspects(db: Connection) -> None:
+    """Mark the suspects that came from a workspace of format 1, where none had a mark. The last one shows if any do."""
+    if db.execute(f"SELECT {_IS_UNMARKED} FROM suspects ORDER BY num DESC LIMIT 1").get:
+        for each in _suspicions(db, _SUSPECTS, {}):
+            _write(db, *each)
+
+
 def note_two_texts(db: Connection, id_: bytes) -> None:
     num = db.execute("SELECT num FROM records WHERE id = ?", (id_,)).get
     if not risks.has_mark(db, num, risks.TWO_TEXTS, cause := risks.two_texts(db, num)):
         _write(db, id_, None, cause, "two_texts")
+
+
+def _suspicions(db: Connection, sql: str, values: dict[str, str]) -> list[tuple[bytes, bytes | None, bytes, str]]:
+    return [(id_, None, risks.suspicion(db, num, version), "suspect") for num, id_, version in db.rows(sql, values)]
 
 
 def _id_of(db: Connection, num: int) -> bytes:

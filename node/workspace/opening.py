@@ -91,9 +91,11 @@ def _is_empty(db: Connection) -> bool:
 
 
 def _follow_up(db: Connection) -> None:
-    from node.mail import updates  # a command that only reads loads neither
+    from node.mail import updates  # a command that only reads loads none of these
+    from node.records import findings
     from node.window.gate import Gate
 
+    findings.mark_earlier_suspects(db)
     if changed := updates.queue_news(db):
         Gate(whole_reader(db)).review(changed)
 

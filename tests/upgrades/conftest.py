@@ -12,6 +12,11 @@ from tests.upgrades.story import DOMAINS, PASSPHRASE
 from tests.world import Daemon, Person, free_port, run_json
 
 
+def lines_of(chain):
+    """A chain's records, without the heading that numbers its format and seals its bytes."""
+    return [json.loads(line) for line in chain.splitlines()[1:]]
+
+
 class Stored:
     """One release's files. The ports that they name may be anyone's now, so `serve` comes before any exchange."""
 
@@ -69,6 +74,8 @@ class Stored:
                 except TidingsError as error:
                     now = {"refused": str(error.code)}
                 asked += 1
+                if operation == "export_chain" and "text" in then and "text" in now:
+                    then, now = (each | {"text": lines_of(each["text"])} for each in (then, now))
                 found += self.changes(then, now, f"{operation}({arguments})")
         assert asked
         return found

@@ -8,6 +8,7 @@ from pydantic import Field
 from federation import clock
 from federation.core import cbor, cose, limits
 from federation.service.transactions import Connection
+from node.access import member_states
 from node.fields import Moment, Output
 from node.mail import peers
 from node.mail.mail_events import Received
@@ -78,12 +79,18 @@ def currency(reader: Reader, record: Record) -> dict[str, Any]:
             times.append(confirmed)
             is_asked, is_lost = is_asked or is_due, is_lost or is_disclaimed
     confirmed = max(filter(None, times), default=None)
+    is_old = confirmed is not None and (clock.now() - confirmed > SILENCE or _are_gone(db, recipients))
     return {
         "confirmed": confirmed,
-        "silent": bool(is_asked) and record.state != "retracted" and clock.now() - (confirmed or 0) > SILENCE,
+        "silent": bool(is_asked) and is_old and record.freshness != "retracted",
         "lost_by_author": bool(is_lost),
         "state_disputed": record.state != "current" and _is_disputed(reader, record, recipients),
     }
+
+
+def _are_gone(db: Connection, recipients: list[bytes]) -> bool:
+    """Say whether all of them have been removed, so that no correction can come, and nobody can ask."""
+    return all(member_states.of(db, each).state == "removed" for each in recipients)
 
 
 def _is_disputed(reader: Reader, record: Record, recipients: list[bytes]) -> bool:

@@ -7,8 +7,9 @@ import pytest
 from federation.core.limits import DAY
 from node import verify_chain
 from node.mail.standing import asking, last_word
+from tests.node.mail.test_team_mail import join
 from tests.node.team import files_with
-from tests.world import exchange, next_second, settle
+from tests.world import exchange, next_second, run, settle
 
 
 @pytest.fixture
@@ -196,3 +197,26 @@ def test_a_question_that_will_soon_be_due_goes_with_one_that_is(deal, monkeypatc
     buyer.call("confirm", id=urgent)
     settle(buyer, seller)
     assert [buyer.show(each)["confirmed"] > then for each, then in before.items()] == [True, True, False]
+
+
+def test_an_erased_record_has_no_date_and_is_not_silent(deal):
+    deal.buyer.call("erase", id=deal.price, yes=True)
+    [ground] = deal.buyer.show(deal.order)["relies_on"]
+    assert (ground["confirmed"], ground["silent"]) == (None, False)
+    assert run("show", deal.order, "--home", deal.buyer.home).returncode == 0
+
+
+@pytest.mark.slow
+def test_both_sides_learn_that_no_correction_passes_through_a_removed_member(trio, three):
+    buyer, seller, _ = trio
+    clerk, agent = join(buyer, three[0], "clerk"), join(seller, three[1], "rep")
+    clerk.call("allow", who=agent.address)
+    agent.call("share", ids=[price := agent.new()], to=clerk.address)
+    settle(buyer, seller)
+    clerk.call("share", ids=[price], to=buyer.address)
+    buyer.new(relies_on=[price])
+    assert not buyer.show(price)["silent"]
+    buyer.call("member_remove", name="clerk"), seller.call("member_remove", name="rep")
+    seller.call("delete", id=price)
+    [alarm] = seller.call("alarms_list")["items"]
+    assert (buyer.show(price)["silent"], clerk.address in alarm["message"], price in alarm["message"]) == (True,) * 3

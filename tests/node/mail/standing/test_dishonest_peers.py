@@ -11,11 +11,12 @@ from federation.core.ids import digest
 from federation.core.keys import PrivateKey
 from federation.core.parts import Claim, Standing, cause
 from federation.core.units import Confirmation, Correction, Disclaimer, Evidence, Inquiry, Message, Party, Question
+from node import verify_chain
 from tests.kit import refused
 from tests.node.identity.test_theft import principal_in
 from tests.node.mail.outsider import V1, V2, Outsider, raw
 from tests.node.team import files_with
-from tests.world import next_second, run_json, settle
+from tests.world import next_second, run, run_json, settle
 
 
 async def revoke(eve, since):
@@ -264,3 +265,11 @@ async def test_a_question_that_waits_loses_its_proof_when_the_record_is_erased(e
     assert bob.rows("SELECT count(*) FROM deliveries WHERE kind = 'inquiry'") == [(1,)]
     bob.call("erase", id=cid(price.id), yes=True)
     assert files_with(bob.home, "xqtwelve") == []
+
+
+async def test_a_record_that_she_dates_at_zero_is_shown_and_exported(eve, tmp_path):
+    await eve.say(price := eve.record(time=0))
+    order = eve.person.new(relies_on=[cid(price.id)])
+    (file := tmp_path / "chain").write_text(eve.person.call("export_chain", id=order)["text"])
+    assert verify_chain(file)["items"][1]["confirmed"] is None
+    assert run("show", order, "--home", eve.person.home).returncode == 0
