@@ -74,6 +74,9 @@ def entries() -> Vectors:
     yield _vector("two signing keys", ALICE.then(keys=[*listed, Key("spare", "signing").listed]), "entry_keys")
     yield _vector("a domain's key", ALICE.then(keys=[*listed, A.receipter.listed]), "entry_keys")
     yield _vector("a key twice", ALICE.then(keys=[*listed, listed[-1]]), "entry_keys")
+    yield _vector("notes most removals", ALICE.then(removed=[bytes(32)] * 256))
+    yield _vector("notes too many removals", ALICE.then(removed=[bytes(32)] * 257), "object_invalid")
+    yield _vector("notes an empty list of removals", ALICE.then(removed=[]), "object_invalid")
 
 
 def capabilities() -> Vectors:

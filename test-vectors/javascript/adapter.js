@@ -68,9 +68,8 @@ async function lastOutcome(steps, take) {
 }
 
 /** A network on which each domain serves what a vector says. It adds to `asked` each domain that is tried. */
-const scripted = (served, asked) => async (url) => {
-  const { hostname, pathname } = new URL(url);
-  const [domain, file] = [hostname.replace(/^tidings\./, ''), pathname.split('/').at(-1)];
+const scripted = (served, asked) => async (url, { domain }) => {
+  const file = url.split('/').at(-1);
   asked.add(domain);
   const { authority, ...files } = served[domain] ?? {};
   if (authority && file === 'tidings') {

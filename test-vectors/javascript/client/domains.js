@@ -14,8 +14,8 @@ const FRAMING_BYTES = 262_144;
 export async function discover(state, domain) {
   const peer = state.peers[domain];
   const start = `${peer ?? `https://${domain}`}/.well-known/tidings`;
-  const wellKnown = readWellKnown(await state.request(start, { peer, maxBytes: WELL_KNOWN_BYTES }));
-  const data = await state.request(wellKnown.descriptor, { peer, maxBytes: DESCRIPTOR_BYTES });
+  const wellKnown = readWellKnown(await state.request(start, { domain, peer, maxBytes: WELL_KNOWN_BYTES }));
+  const data = await state.request(wellKnown.descriptor, { domain, peer, maxBytes: DESCRIPTOR_BYTES });
   const pinned = state.descriptors[domain] && judgeDescriptor(unhex(state.descriptors[domain]), domain);
   const descriptor = judgeDescriptor(data, domain, { fingerprint: wellKnown.authority, pinned });
   state.descriptors[domain] = hex(data);
@@ -27,6 +27,7 @@ export async function call(state, descriptor, role, operation, body, seconds) {
   const url = role === 'relay' ? descriptor.relay : descriptor.directory;
   check(url, 'request_unknown');
   const maxBytes = (role === 'relay' ? REQUEST_BYTES : HISTORY_BYTES) + FRAMING_BYTES;
-  const options = { body, peer: state.peers[descriptor.domain], maxBytes, seconds };
+  const { domain } = descriptor;
+  const options = { domain, body, peer: state.peers[domain], maxBytes, seconds };
   return readAnswer(operation, await state.request(`${url}/v1/${role}/${operation}`, options));
 }

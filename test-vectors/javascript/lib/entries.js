@@ -24,6 +24,7 @@ const ENTRY = where(
     relay: optional(domain),
     versions: list(uint, 1, 16),
     capabilities: optional(list(code, 0, 64)),
+    removed: optional(list(hash, 1, 256)),
     keys: list(KEY, 4, 20),
   }),
   (entry) =>
