@@ -21,6 +21,7 @@ class NodeCode(StrEnum):
     SEALED = auto()
     VERSION_CONFLICT = auto()
     ALREADY_CLAIMED = auto()
+    ALREADY_ANSWERED = auto()
     ALREADY_DECIDED = auto()
     READ_ONLY = auto()
     NOT_FOUND = auto()

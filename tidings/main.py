@@ -28,6 +28,7 @@ _SUBJECTS = (
     "window",
     "folders",
     "team",
+    "desks",
     "identity",
     "processes",
     "domain_setup",

@@ -109,6 +109,8 @@ class Message(Unit):
     supersedes: Hash | None = None
     agent: Name | None = None
     """The agent that wrote it for the author. Absent, a person wrote it."""
+    acted_by: Name | None = None
+    """The person who sent it in the author's name, if that is a shared address or someone else's. It is a claim."""
     chain: Count | None = None
     """How many messages in a row agents have written, ending with this one."""
     shares: Annotated[list[Enclosure], Field(max_length=limits.REFERENCES)] | None = None
@@ -161,6 +163,7 @@ class Revision(Statement):
     agent: Name | None = None
     editor: Name | None = None
     """The agent that wrote this revision's words."""
+    acted_by: Name | None = None
     chain: Count | None = None
     links: Defaulted[Annotated[list[Claim], Field(max_length=limits.LINKS)]] = []
     relies_on: Defaulted[References] = []
@@ -196,6 +199,7 @@ class Evidence(Statement):
     reference: Reference | None = None
     reason: Subject | None = None
     """Why it was declined."""
+    acted_by: Name | None = None
 
     @model_validator(mode="after")
     def _is_the_authors_own(self) -> Self:
@@ -212,6 +216,7 @@ class Closure(Statement):
     evidence: Hash | None = None
     """The version that was judged."""
     reason: Subject | None = None
+    acted_by: Name | None = None
 
 
 class Question(Part):

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from federation.service.transactions import Connection
-from node.access import members
+from node.access import grants, members
 from node.access.grants import Caller
 from node.access.members import Member
 from node.store.events import Origin, PolicyEvent
@@ -152,6 +152,15 @@ def of_caller(db: Connection, caller: Caller, now: int) -> dict[bytes, Appointme
     return {desk: each for desk, each in found.items() if desk in named}
 
 
+def acts_for(db: Connection, desk: bytes, member: bytes, agent: str | None, now: int) -> bool:
+    """Say whether a member, or that agent of theirs under some live grant, answers the principal's mail."""
+    person = members.by_principal(db, member)
+    if agent is None:
+        return (member == desk and not is_shared(db, desk)) or desk in of_member(db, member, now)
+    live = (each for each in grants.of_agent(db, agent) if each.is_live(now))
+    return any(member == desk or desk in of_caller(db, Caller(person, each), now) for each in live)
+
+
 def has_any(db: Connection, caller: Caller) -> bool:
     """Say whether the caller's member has any appointment, even one that has lapsed."""
     return bool(db.rows("SELECT 1 FROM appointments WHERE member = ? LIMIT 1", (caller.person.principal,)))
@@ -171,6 +180,16 @@ def answerable(db: Connection, principal: bytes, preferred: bytes, now: int) -> 
     return next((each.member for each in found if each.desk.principal == principal), None)
 
 
+def stand_in(db: Connection, origin: Origin) -> str | None:
+    """Name the member who acts in a desk's name, as outsiders are told it."""
+    return members.by_principal(db, origin.by).name if origin.by else None
+
+
+def is_desk(db: Connection, principal: bytes) -> bool:
+    """Say whether anyone is appointed to act for the principal, or was until that lapsed."""
+    return bool(db.rows("SELECT 1 FROM appointments WHERE desk = ? LIMIT 1", (principal,)))
+
+
 def is_shared(db: Connection, principal: bytes) -> bool:
     return bool(db.rows("SELECT 1 FROM shared_addresses WHERE desk = ?", (principal,)))
 
@@ -186,7 +205,7 @@ def people(db: Connection) -> list[Member]:
 
 
 def has_successor(db: Connection, desk: bytes) -> bool:
-    return bool(db.rows("SELECT 1 FROM appointments WHERE desk = ? AND role = 'successor'", (desk,)))
+    return bool(db.rows("SELECT 1 FROM appointments WHERE desk = ? AND role = 'successor' AND agent = ''", (desk,)))
 
 
 def _succeeded_by(db: Connection, member: bytes, now: int) -> list[bytes]:

@@ -170,6 +170,10 @@ def exposed_by_theft(db: Connection, member: bytes, since: int) -> list[Grant]:
     return list(filter(is_exposed, found))
 
 
+def of_agent(db: Connection, agent: str) -> list[Grant]:
+    return _select(db, "agent = :agent AND revoked IS NULL", agent=agent)
+
+
 def by_id(db: Connection, id_: bytes) -> Grant | None:
     return next(iter(_select(db, "id = :id", id=id_)), None)
 

@@ -16,12 +16,13 @@ from federation.core.units import Body
 from node.access import members
 from node.errors import NodeCode, denied, invalid, not_found
 from node.fields import Ids, Text, Tidied, Title
-from node.mail import agent_limits, expectations, tallies
+from node.mail import agent_limits, expectations, one_answer, tallies
 from node.mail.inbound import hold
 from node.mail.message import Outgoing
 from node.mail.sending import SendTransaction
-from node.records import reliances
-from node.records.items import AsDesk, OfRecord, Write, Written
+from node.records import editing, reliances
+from node.records.editing import New
+from node.records.items import ForDesk, OfRecord, Write, Written
 from node.records.reader import Reader
 from node.records.record import Record, Shape
 from node.records.record_content import Content
@@ -39,11 +40,11 @@ _HOW = {
 }
 
 
-class Ack(OfRecord, AsDesk):
+class Ack(OfRecord, ForDesk):
     pass
 
 
-class Decline(OfRecord, AsDesk):
+class Decline(OfRecord, ForDesk):
     reason: Title | None = Field(default=None, description="The sender is told it.")
 
 
@@ -51,7 +52,7 @@ class Close(OfRecord):
     pass
 
 
-class Answer(OfRecord, AsDesk):
+class Answer(OfRecord, ForDesk):
     title: Title
     body: Body = ""
     relies_on: Ids = []
@@ -69,12 +70,14 @@ class Judge(OfRecord):
 def acknowledge(out: SendTransaction, writer: Writer, request: Ack) -> Written:
     if (asked := _put_to_me(writer, request.id)).expect != "ack":
         raise invalid(f"It expects {_HOW[asked.expect or 'none']}.")
+    _require_first(writer, asked, request)
     return _remark(writer, asked, ACKNOWLEDGEMENT, "acknowledges", Content(title="Acknowledged"))
 
 
 def decline(out: SendTransaction, writer: Writer, request: Decline) -> Written:
     if (asked := _put_to_me(writer, request.id)).expect == "none":
         raise invalid("It expects nothing, so there is nothing to decline.")
+    _require_first(writer, asked, request)
     if expectations.of_member(writer.reader.unrestricted(), asked, writer.origin.actor).state == "satisfied":
         raise invalid("You have met it already. To take that back, delete or reopen what met it.")
     _require_may_say(out, request.reason, out.drafter.others_in(asked))
@@ -87,6 +90,7 @@ def answer(out: SendTransaction, writer: Writer, request: Answer) -> Written:
         raise invalid(f"It expects {_HOW[asked.expect or 'none']}.")
     if successor := next(filter(None, map(writer.reader.by_id, asked.superseded_by)), None):
         raise invalid(f"That request is superseded by {cid(successor.id)}. Answer that one.")
+    _require_first(writer, asked, request)
     drafter.require_same_holder(asked, to := drafter.others_in(asked))
     to += [members.by_principal(writer.db, each).name for each in expectations.judges(writer.db, asked)]
     work = _work(writer, asked, request, drafter.folder(request.folder, asked))
@@ -115,6 +119,20 @@ def judge(out: SendTransaction, writer: Writer, request: Judge) -> Written:
 def close(out: SendTransaction, writer: Writer, request: Close) -> Written:
     tally = _mine_to_judge(writer, writer.reader.find(request.id))
     return _remark(writer, tally.lead, CLOSURE, "about", Content(title="No longer needed"))
+
+
+def create(writer: Writer, request: New) -> Written:
+    """Make a record, unless it would be a desk's second answer to a request that it is derived from."""
+    met = "decision" if request.kind == "decision" else "action" if request.lifecycle == "completed" else None
+    for asked in map(writer.reader.find, request.derived_from if met and not request.supersedes else ()):
+        if asked.expect == met:
+            _require_first(writer, asked, request)
+    return editing.create(writer, request)
+
+
+def _require_first(writer: Writer, asked: Record, request: ForDesk) -> None:
+    if not request.again:
+        one_answer.require_first(writer.reader, writer.origin, asked)
 
 
 def _put_to_me(writer: Writer, id_: str) -> Record:

@@ -20,7 +20,7 @@ from node.fields import Ids, Input, Name, Text, Title
 from node.mail import correspondents, tallies
 from node.mail.message import Attached, MessageContent, Outgoing, Pinned, content_of
 from node.records import reliances
-from node.records.items import AsDesk, Write
+from node.records.items import AsDesk, ForDesk, Write
 from node.records.reader import Reader, reader_for
 from node.records.record import Record
 from node.records.vocabulary import FOLDER
@@ -66,7 +66,7 @@ class UploadedFile(Input):
     name: Annotated[str, Field(min_length=1, max_length=255)]
 
 
-class Draft(Addressed, MessageContent, Write):
+class Draft(Addressed, ForDesk, MessageContent, Write):
     subject: Title | None = None
     body: Body = ""
     need: Literal["all", "any"] | Annotated[int, Field(ge=1)] | None = Field(
@@ -153,6 +153,7 @@ class Drafter:
             follow=draft.follow,
             relies_on=[Pinned(id=each.target, version=each.version) for each in relied_on],
             attached=[self._attached(each) for each in draft.attach],
+            again=draft.again,
             key=draft.key,
             reason=draft.reason,
             run=draft.run,

@@ -11,10 +11,11 @@ from federation.core.ids import record_id
 from federation.core.parts import STATES, Reference, Standing
 from federation.core.units import Message, Party, Progress, Verdict
 from federation.core.wire import Part
+from federation.service.transactions import Connection
 from node.access import grants
 from node.records import dividing, record_content
 from node.records.lines import FOLDERS_VIEWERS, LASTING
-from node.records.projection import Projection, RevisionContent
+from node.records.projection import Projection, RevisionContent, note_sender
 from node.records.record import NewLink, Reliance, Shape
 from node.records.record_content import Content
 from node.records.record_events import RecordEvent
@@ -107,6 +108,13 @@ class Received(RecordEvent):
     kid: bytes
     signature: bytes
     provenance: bytes
+    acted_by: str | None = None
+    """As the unit has it. An event from before that field was known has none."""
+
+    def project(self, db: Connection, seq: int, content: Message | Content | None) -> None:
+        super().project(db, seq, content)
+        if self.acted_by:
+            note_sender(db, seq, self.acted_by)
 
 
 class Admitted(Received):

@@ -71,6 +71,7 @@ class Outgoing(Sending, Stored):
     boundary: Boundary | None = None
     relies_on: list[Pinned] = []
     attached: list[Attached] = []
+    again: bool = False
     key: str | None = None
     reason: str | None = None
     run: str | None = None

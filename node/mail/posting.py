@@ -8,9 +8,9 @@ from federation.core.errors import TidingsError
 from federation.core.ids import cid
 from federation.core.parts import Enclosure
 from federation.core.units import Message, Party
-from node.access import contacts, members
+from node.access import contacts, desks, members
 from node.errors import NodeCode, not_found
-from node.mail import expectations, tallies
+from node.mail import expectations, one_answer, tallies
 from node.mail.drafts import Drafter
 from node.mail.mail_events import MessageSent
 from node.mail.message import Outgoing, content_of
@@ -61,11 +61,21 @@ class Poster:
         _require_alike(before, cid(record.id), outgoing)
         return group
 
+    def require_first(self, outgoing: Outgoing) -> None:
+        """Refuse a desk's second reply to whoever wrote to it. A correction, or a word to a colleague, is none."""
+        origin = self._drafter.origin
+        if not outgoing.reply_to or outgoing.supersedes or outgoing.again or not desks.is_desk(self._db, origin.actor):
+            return
+        original = self._reader.by_id(outgoing.reply_to)
+        if original and set(map(self._drafter.label, self._drafter.others_in(original))) & set(outgoing.to):
+            one_answer.require_first(self._reader, origin, original, is_reply=True)
+
     def commit(
         self, outgoing: Outgoing, chain: int | None, approval: bytes | None = None, follower: bytes | None = None
     ) -> list[bytes]:
         """Send it, and return the ids of its messages or, if it has none, of its records."""
         origin = self._drafter.origin
+        self.require_first(outgoing)
         sharer = Sharer(self._reader, origin.model_copy(update={"run": outgoing.run}) if outgoing.run else origin)
         records = [self._revision(sharer, each.id, each.version) for each in outgoing.shares]
         terms = ShareTerms(
@@ -117,6 +127,7 @@ class Poster:
             salt=os.urandom(16),
             time=origin.time,
             agent=origin.agent,
+            acted_by=desks.stand_in(db, origin),
             chain=terms.chain,
             supersedes=self._replaced(outgoing, labels),
             shares=[Enclosure(salt=sharer.salt(each), version=each.version) for each in records] or None,

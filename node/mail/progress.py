@@ -16,11 +16,12 @@ from federation.core.units import Admission, Expectation, Verdict
 from node.access import desks
 from node.errors import NodeCode, invalid
 from node.fields import ById, ErrorReport, Id, Output, Page, Paging
-from node.mail import peers, tallies
+from node.mail import one_answer, peers, tallies
 from node.mail.expectations import Response
 from node.mail.outbound import delivery_status, outbox
 from node.mail.outbound.delivery_status import Delivery
 from node.mail.tallies import Judgement
+from node.records import claims
 from node.records.call_context import CallContext
 from node.records.items import Item, Successor
 from node.records.reader import IN_FORCE, REVISION, Reader, visible
@@ -54,7 +55,9 @@ class Recipient(Output):
     evidence_ref: str | None
     evidence_readable: bool = Field(description="Whether you have the record itself, and not only the reference.")
     reason: str | None = Field(description="Why they declined. It is their text, so it is external.")
+    answered_by: str | None = Field(description="The person who answered in the name of that address.")
     verdict: Verdict
+    judged_by: str | None = Field(description="The person who judged or closed it in the name of its sender.")
     verdict_reason: str | None
     attachments: Chunks | None = Field(description="Null once they have every file whole.")
     problem: ErrorReport | None
@@ -84,6 +87,7 @@ class ListObligations(Paging):
 
 class Obligation(Item):
     side: Side
+    claimed_by: str | None = Field(description="Who has claimed it or is assigned it, if it is a desk's.")
 
 
 class Dismissed(Output):
@@ -152,7 +156,9 @@ def _recipient(
         evidence_ref=str(Ref.of(answer.reference)) if answer.reference else None,
         evidence_readable=bool(answer.reference and reader.by_id(answer.reference.record)),
         reason=answer.reason,
+        answered_by=one_answer.answered_by(reader, record, delivery.principal, answer),
         verdict=judgement.verdict,
+        judged_by=one_answer.judged_by(reader, record, delivery.principal, judgement.source),
         verdict_reason=judgement.reason,
         attachments=Chunks(confirmed=delivery.parts_done, total=delivery.parts) if is_partial else None,
         problem=ErrorReport(code=delivery.code, message=delivery.problem or "") if delivery.code else None,
@@ -221,7 +227,11 @@ def obligations(context: CallContext, request: ListObligations) -> Page[Obligati
         for each in open_requests(reader, side, request.before, request.limit + 1)
     ]
     found.sort(key=lambda pair: -pair[0].num)
-    return request.page(found, lambda pair: pair[0].num, lambda pair: Obligation.of(pair[0], side=pair[1]))
+    return request.page(
+        found,
+        lambda pair: pair[0].num,
+        lambda pair: Obligation.of(pair[0], side=pair[1], claimed_by=claims.at_desk(reader, pair[0])),
+    )
 
 
 def unconfirmed(context: CallContext, request: Paging) -> Page[Unconfirmed]:

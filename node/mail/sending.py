@@ -43,6 +43,8 @@ class SendTransaction:
         self.repeated = [record.content for _, earlier in outgoing for record in earlier]
         new = [each for each, earlier in outgoing if not earlier]
         if caller.grant and caller.agent and new and (why := agent_limits.objections(drafter, caller.grant, new)):
+            for one in new:  # nobody is asked to approve what could not be sent
+                poster.require_first(one)
             self.paused = agent_limits.pause(drafter, new, why)
             return []
         chains = [agent_limits.chain_of(drafter, each) if caller.agent else None for each, _ in outgoing]

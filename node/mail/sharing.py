@@ -11,13 +11,13 @@ from federation.core.envelope import CAPACITY, UNIT_OVERHEAD
 from federation.core.ids import cid, cid_range, digest, record_id
 from federation.core.parts import Boundary, Claim, Reference, Standing
 from federation.core.units import Party, Revision
-from node.access import approvals, members
+from node.access import approvals, desks, members
 from node.errors import invalid
 from node.mail.mail_events import Shared
 from node.mail.outbound import last_sent
 from node.mail.outbound.last_sent import Reached
 from node.records import versions
-from node.records.reader import Neighbour, Reader, reader_for
+from node.records.reader import Neighbour, Reader, reader_for, stand_in
 from node.records.record import Record
 from node.records.record_events import Created
 from node.reliance import reinstatements
@@ -178,6 +178,7 @@ class Sharer:
             creator=self._creator(record),
             agent=record.agent,
             editor=record.edited_by_agent,
+            acted_by=desks.stand_in(self._db, self.origin) or self._editor(record),
             chain=terms.chain,
             links=[
                 Claim(relation=name, target=id_) for name, id_ in links if id_ and name not in ("relies_on", "encloses")
@@ -185,6 +186,15 @@ class Sharer:
             relies_on=self.references(relied_on, [reached], terms.together),
             sources=sources,
             enclosed_in=terms.enclosed_in,
+        )
+
+    def _editor(self, record: Record) -> str | None:
+        """Name who wrote, in the author's name, a revision that the node passes on by itself to a follower."""
+        is_own = record.author == self.origin.actor and not record.external
+        return (
+            self._db.execute(f"SELECT {stand_in('?')}", (record.seq,)).get
+            if is_own and self.origin.channel == "exchange"
+            else None
         )
 
     def _creator(self, record: Record) -> Party | None:

@@ -19,7 +19,7 @@ from node.access import approvals, desks, members
 from node.access.approvals import ApprovalAsked
 from node.access.folder_policies import at_least
 from node.attention import hooks
-from node.mail import expectations, sharing, tallies
+from node.mail import expectations, one_answer, sharing, tallies
 from node.mail.message import Outgoing, PausedSend, Pinned
 from node.mail.outbound import last_sent
 from node.mail.outbound.last_sent import LastSent, Reached
@@ -43,7 +43,7 @@ _MORE_THAN_MAIL = """
 # Without each `+`, SQLite would read whole tables to have their rows in order.
 _CHANGED = """
     SELECT +num FROM changes CROSS JOIN records USING (num)
-    WHERE seq > :since AND action NOT IN ('claimed', 'released') AND (
+    WHERE seq > :since AND action NOT IN ('claimed', 'assigned', 'released') AND (
         action NOT IN ('sent', 'received') OR seq != num OR expect IS NULL
         OR EXISTS (SELECT 1 FROM claimed_links WHERE source = num)
         OR EXISTS (SELECT 1 FROM claimed_links WHERE target = id)
@@ -239,6 +239,7 @@ class _Updater:
                     state=answer.state,
                     reference=answer.reference,
                     reason=answer.reason,
+                    acted_by=one_answer.stand_in_for(self._all, one_answer.record_of(self._all, answer)),
                 )
                 reached.say(self._db, unit, gist, source=answer.source)
 
@@ -256,15 +257,17 @@ class _Updater:
             elif (
                 reached := by_recipient.get((message.num, delivery.principal, delivery.address))
             ) and message.state == "current":
-                self._close(reached, each, needed=not tally.closure and (each.state == "satisfied" or not tally.is_met))
+                needed = not tally.closure and (each.state == "satisfied" or not tally.is_met)
+                self._close(reached, each, tally.closure, needed=needed)
         return list(messages)
 
-    def _close(self, reached: Reached, asked: tallies.Asked, *, needed: bool) -> None:
+    def _close(self, reached: Reached, asked: tallies.Asked, closure: Record | None, *, needed: bool) -> None:
         judgement = asked.judgement
         judged = None if judgement.verdict == "unverified" else asked.answer.version
         gist, last = _gist(needed, judgement.verdict, judged, judgement.source), reached.last(self._db, "closure")
         if gist != (last.gist if last else None if self._is_restating else _gist(True, "unverified", None, None)):
             opening = reached.opening(self._db, self._now)
+            said = self._all.by_num(judgement.source) if judgement.source else closure
             unit = Closure(
                 **opening,
                 request=asked.message.id,
@@ -272,6 +275,7 @@ class _Updater:
                 verdict=judgement.verdict,
                 evidence=judged,
                 reason=judgement.reason,
+                acted_by=one_answer.stand_in_for(self._all, said),
             )
             reached.say(self._db, unit, gist, source=judgement.source)
 

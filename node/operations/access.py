@@ -11,7 +11,7 @@ from federation import clock
 from federation.core import names
 from federation.core.errors import TidingsError
 from federation.core.invite import Invite
-from node.access import contacts, folder_policies, grants, member_states, members
+from node.access import appointing, contacts, desks, folder_policies, grants, member_states, members
 from node.access.folder_policies import EVERYONE, TOP, Level, PolicySet
 from node.access.grants import GrantTerms, RiskClass
 from node.access.members import MemberRemoved
@@ -123,6 +123,9 @@ class Narrowing(Input):
     fields: Annotated[list[Word], _Some] | None = Field(
         default=None, description=f"Let it change only these, of: {', '.join(FIELDS)}."
     )
+    desks: Annotated[list[Text], _Some] | None = Field(
+        default=None, description="Let it act for these addresses too, as long as you do."
+    )
     risk: Annotated[Literal["read", "write", "outward"], Tidied] | None = None
     budget: int | None = Field(default=None, ge=0, le=10**9, description="Messages a day, counted for each recipient.")
     chain: int | None = Field(default=None, ge=0, le=10**6, description="Messages in a row by agents alone.")
@@ -147,6 +150,7 @@ class Granted(Output):
     operations: list[str] | None
     folders: list[Id] | None
     fields: list[str] | None
+    desks: list[str]
     risk: RiskClass
     budget: int
     chain: int
@@ -210,6 +214,8 @@ def member_token(context: Context, request: NewToken) -> Issued:
         if caller.grant and request.name not in (None, caller.name):
             raise denied("Another member's token is for the home's owner to issue.")
         member = members.by_name(context.db, request.name or caller.name)
+        if desks.is_shared(context.db, member.principal):
+            raise invalid(f"{member.name} is a shared address, and has no token. Use `tidings desk appoint`.")
         grants.require_depth(context.db, caller)
         token, grant = grants.issue(context.db, context.origin(), member.principal, None, grants.UNRESTRICTED)
     return Issued(name=member.name, token=token, grant=grant)
@@ -218,7 +224,7 @@ def member_token(context: Context, request: NewToken) -> Issued:
 @operation("member_list", "read")
 def member_list(context: Context, request: Nothing) -> Page[ListedMember]:
     """The members, the owner first, with their agents."""
-    everyone = members.present(context.db)
+    everyone = desks.people(context.db)
     return Page(
         items=[ListedMember(**vars(each), agents=list(members.agents(context.db, each.principal))) for each in everyone]
     )
@@ -309,7 +315,8 @@ def granted(context: Context, grant: grants.Grant) -> Granted:
     state = "live" if grant.is_live(clock.now()) else "expired" if grant.revoked is None else "revoked"
     member = members.by_principal(context.db, grant.member).name
     more = {"member": member, "state": state, "recipients": [*grant.terms.members, *grant.terms.recipients]}
-    return Granted.model_validate({**vars(grant), **vars(grant.terms), **more})
+    labels = [desks.by_principal(context.db, each).label for each in grant.terms.desks or ()]
+    return Granted.model_validate({**vars(grant), **vars(grant.terms), **more, "desks": labels})
 
 
 def _folder(reader: Reader, text: str) -> Record | None:
@@ -341,4 +348,10 @@ def _terms(context: Context, request: Narrowing, giver: GrantTerms) -> GrantTerm
     if request.folders is not None:
         reader = context.reader()
         given["folders"] = [reader.find_folder(each).id for each in request.folders]
+    if request.desks is not None:
+        own = context.reader().access.desks
+        given["desks"] = [appointing.find(context.db, each) for each in request.desks]
+        for text, desk in zip(request.desks, given["desks"], strict=True):
+            if desk not in own:
+                raise denied(f"You do not act for {text[:80]}, so no grant of yours can.")
     return GrantTerms.model_validate(vars(giver) | given)

@@ -73,6 +73,7 @@ class HeldItem(Output):
 class HeldMessage(MessageContent, HeldItem):
     to: list[str]
     agent: str | None
+    acted_by: str | None
     shares: list[HeldItem] = Field(description="The records that are admitted or refused with it.")
     attachments: list[ShownAttachment] = Field(description="They are sent only once it is admitted.")
 
@@ -129,7 +130,14 @@ def held_show(context: Context, request: OfHeld) -> HeldMessage:
     files = [describe(context.reader(), unit.author, each) for each in getattr(unit, "attachments", None) or ()]
     shares = [HeldItem.of(each) for each in enclosed]
     return HeldMessage.of(
-        held, to=to, **content, agent=unit.agent, shares=shares, attachments=files, desk=_desk(context)
+        held,
+        to=to,
+        **content,
+        agent=unit.agent,
+        acted_by=unit.acted_by,
+        shares=shares,
+        attachments=files,
+        desk=_desk(context),
     )
 
 

@@ -1,6 +1,7 @@
 """Operations with which a caller starts: who it is, what it may do, and what is waiting. Each answer is bounded."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +21,9 @@ from node.operations.context import Context
 from node.operations.records import Run, describe_run
 from node.operations.registry import operation, operations
 from node.operations.window import read_window
-from node.records import instructions, listing, timeline
+from node.records import claims, instructions, listing, timeline
 from node.records.items import Successor
+from node.records.reader import Reader
 from node.records.record import Record
 from node.records.vocabulary import FOLDER, RUN
 from node.records.work import key_of, new_run_key
@@ -136,7 +138,7 @@ def bootstrap(context: Context, request: Bootstrap) -> Orientation:
         instructions=_section(
             instructions.for_caller(reader), lambda each: _clipped(reader.said(each).body, _INSTRUCTION)
         ),
-        owed=_section(owed, lambda each: each.expect),
+        owed=_section(owed, partial(_owed, reader)),
         awaited=_section(awaited, lambda each: each.expect),
         window=read_window(context, ReadWindow(budget=budget)) if may("window") else None,
         at_risk=_section(at_risk, lambda _: None),
@@ -182,6 +184,11 @@ def me(context: Context) -> Me:
         provisional=bool(awaited_homes(context.db, member.principal)),
         agent=context.caller.agent,
     )
+
+
+def _owed(reader: Reader, request: Record) -> str | None:
+    holder = claims.at_desk(reader, request)
+    return f"{request.expect}; {holder} has it" if holder else request.expect
 
 
 def _section(records: list[Record], detail: Callable[[Record], str | None]) -> Briefs:

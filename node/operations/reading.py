@@ -9,11 +9,11 @@ from pydantic import Field
 from federation.core.units import Verdict
 from node.errors import invalid
 from node.fields import AsOf, ById, Id, Input, Moment, Page, Paging, Text
-from node.mail import inbox, progress, tallies, threads
+from node.mail import inbox, one_answer, progress, tallies, threads
 from node.mail.inbound import hold, rule_files
 from node.operations.context import Context
 from node.operations.registry import operation
-from node.records import comparing, listing, timeline
+from node.records import claims, comparing, listing, timeline
 from node.records.comparing import Compare, Difference
 from node.records.items import Dated, Item, Items
 from node.records.listing import Filters, filter_of
@@ -44,6 +44,8 @@ class Arrived(Item):
     thread: Id = Field(description="The first message of its thread.")
     verdict: Verdict
     expectation: tallies.State = Field(description="Where your answer to it stands.")
+    claimed_by: str | None = Field(description="Who has claimed it or is assigned it, if it is a desk's.")
+    answered_by: str | None = Field(description="The person who answered in the name of the address that it came to.")
 
 
 class Inbox(Page[Arrived], Dated):
@@ -93,9 +95,14 @@ def read_inbox(context: Context, request: ReadInbox) -> Inbox:
 
     def arrived(row: tuple[int, Record]) -> Arrived:
         _, record = row
-        state, _, judged = tallies.owed(reader, record, record.desk.principal if record.desk else me)
+        member = record.desk.principal if record.desk else me
+        state, answer, judged = tallies.owed(reader, record, member)
+        by = {
+            "claimed_by": None if request.as_of else claims.at_desk(reader, record),
+            "answered_by": one_answer.answered_by(reader, record, member, answer),
+        }
         thread = threads.root(reader, record)
-        return Arrived.of(record, subject=record.title, thread=thread, expectation=state, verdict=judged.verdict)
+        return Arrived.of(record, subject=record.title, thread=thread, expectation=state, verdict=judged.verdict, **by)
 
     found, today = inbox.page(reader, request.since, request.before, request.limit + 1), context.reader()
     page = request.page(found, lambda row: row[0], arrived)

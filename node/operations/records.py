@@ -11,6 +11,7 @@ from node.chain.cross_check import Compared, CrossCheck
 from node.chain.grounds import Grounds
 from node.errors import not_found
 from node.fields import AsOf, ById, Id, Input, Nothing, Output, Page, Paging, RunKey, Text
+from node.mail import answering
 from node.mail.standing import reinstating
 from node.mail.standing.reinstating import Dispute, PutBack, Uphold
 from node.operations.context import Context
@@ -68,7 +69,7 @@ class Chain(Output):
 @operation("new", "write")
 def new(context: Context, request: New) -> Made:
     """Make a record: a note, a task, a decision, a folder, or any other kind."""
-    return editing.make(context, request, editing.create)
+    return editing.make(context, request, answering.create)
 
 
 @operation("edit", "write")

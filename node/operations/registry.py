@@ -35,6 +35,7 @@ SUBJECTS = (
     "window",
     "inbound",
     "access",
+    "desks",
     "upkeep",
     "identity",
     "keys",

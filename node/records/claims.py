@@ -1,29 +1,41 @@
 """Who says that they are working on a record. A claim is advice to others: it lapses, and stops no edit."""
 
 from collections.abc import Sequence
+from typing import Final
+
+from pydantic import Field
 
 from federation import clock
+from federation.core import limits
 from node.fields import Id, Moment, Output
 from node.records.reader import Reader
 from node.records.record import Record
+
+ASSIGNED: Final = limits.INTEGER
+"""In place of the time at which a claim lapses."""
 
 
 class WorkClaim(Output):
     id: Id
     holder: str
     run: str | None
-    until: Moment
+    until: Moment | None = Field(description="Null if it was assigned, and so does not lapse.")
 
 
 def standing_claims(reader: Reader, records: Sequence[Record]) -> list[WorkClaim]:
-    """List the claims on the records that have not lapsed."""
-    sql = "SELECT coalesce(agent, name), run, until FROM claims JOIN members ON principal = holder WHERE num = ?"
+    """List the claims on the records that have not lapsed. One on mail lapses too when its holder loses sight of it."""
+    sql = "SELECT name, agent, run, until FROM claims JOIN members ON principal = holder WHERE num = ?"
     return [
-        WorkClaim(id=record.id, holder=holder, run=run, until=until)
+        WorkClaim(id=record.id, holder=agent or name, run=run, until=None if until == ASSIGNED else until)
         for record in records
-        for holder, run, until in reader.db.rows(sql, (record.num,))
-        if until > clock.now()
+        for name, agent, run, until in reader.db.rows(sql, (record.num,))
+        if until > clock.now() and (not (record.desk or until == ASSIGNED) or name in reader.seen_by(record))
     ]
+
+
+def at_desk(reader: Reader, record: Record) -> str | None:
+    """Name whoever holds a piece of a desk's mail."""
+    return next((each.holder for each in standing_claims(reader, [record])), None) if record.desk else None
 
 
 def of_run(reader: Reader, key: str) -> list[WorkClaim]:

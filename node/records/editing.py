@@ -19,7 +19,7 @@ from node.errors import denied, invalid, sealed
 from node.fields import Ids, Name, Text, Tidied, Title, Word
 from node.records import reliances, served, vocabulary
 from node.records.call_context import CallContext, W
-from node.records.items import FACETS, AsDesk, Facets, LifecycleName, Made, OfRecord, TypeName, Write, Written
+from node.records.items import FACETS, Facets, ForDesk, LifecycleName, Made, OfRecord, TypeName, Write, Written
 from node.records.record import Record, Shape
 from node.records.record_content import Content
 from node.records.vocabulary import FIXED_KINDS, FOLDER, KINDS, Type
@@ -31,7 +31,7 @@ FIELDS = ("title", "body", "facets", "kind", "lifecycle", "owner", "folder", "st
 """What a grant can keep an agent from changing."""
 
 
-class New(Write, AsDesk):
+class New(Write, ForDesk):
     kind: Word = Field(description="note, task, decision, folder, comment, person, rule, or any other with `type`.")
     title: Title
     body: Body = ""

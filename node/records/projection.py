@@ -171,6 +171,11 @@ class Projection:
                 risks.inherit(self.db, self.seq, self.num, each.target, each.version)
 
 
+def note_sender(db: Connection, seq: int, name: str) -> None:
+    """Note who sent the unit that the event `seq` received, in its author's name and by its own word."""
+    db.execute("INSERT INTO stand_ins VALUES (?, NULL, ?) ON CONFLICT DO UPDATE SET name = excluded.name", (seq, name))
+
+
 def facet_texts(value: Facet) -> set[str]:
     values = value if isinstance(value, list) else [value]
     return {str(each).lower() if isinstance(each, bool) else str(each) for each in values}

@@ -80,7 +80,7 @@ CREATE INDEX changes_by_record ON changes (num);
 CREATE INDEX changes_by_time ON changes (time);
 CREATE INDEX changes_by_run ON changes (actor, run) WHERE run IS NOT NULL;
 
--- Who made the change `seq` in a desk's name: a member here, or a name that an outsider's unit gives.
+-- Who made the change `seq` in a desk's name: the member here, and the name that an outsider's unit gives.
 CREATE TABLE stand_ins (seq INTEGER PRIMARY KEY, member BLOB, name TEXT) STRICT;
 
 CREATE TABLE folders (num INTEGER PRIMARY KEY, id BLOB NOT NULL, parent INTEGER NOT NULL) STRICT;

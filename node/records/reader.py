@@ -40,11 +40,8 @@ def _desk_of(record: str) -> str:
 
 
 def stand_in(seq: str) -> str:
-    """Give the name of whoever made that change in a desk's name, or null."""
-    return (
-        "(SELECT coalesce(stand_ins.name, (SELECT members.name FROM members WHERE principal = stand_ins.member)) "
-        f"FROM stand_ins WHERE stand_ins.seq = {seq})"
-    )
+    """Give the name of the member who made that change in a desk's name, or null."""
+    return f"(SELECT members.name FROM stand_ins CROSS JOIN members ON principal = member WHERE stand_ins.seq = {seq})"
 
 
 def visible(record: str) -> str:
@@ -77,7 +74,7 @@ COLUMNS: Final = f"""
     v.folder, v.status, v.boundary,
     (SELECT id FROM folders WHERE num = v.folder),
     iif(r.external, NULL, (SELECT name FROM members WHERE principal = r.author)),
-    {stand_in("r.num")},
+    iif(r.external, (SELECT name FROM stand_ins WHERE seq = v.words), {stand_in("r.num")}),
     EXISTS (SELECT 1 FROM readers WHERE num = r.num AND member = :reader),
     iif(:desks IS NULL, NULL, ({_desk_of("r")})),
     EXISTS (SELECT 1 FROM suspects WHERE num = r.num AND seq <= :at),

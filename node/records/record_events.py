@@ -166,12 +166,17 @@ class Claimed(RecordEvent):
     type: Literal["record.claimed"] = "record.claimed"
     until: int | None = None
     """Absent, it is released."""
+    holder: bytes | None = None
+    """The member to whom it is assigned, or whose agent `holder_agent` is. Absent, the caller holds it."""
+    holder_agent: str | None = None
 
     def apply(self, change: Projection, content: None) -> None:
         change.db.execute("DELETE FROM claims WHERE num = ?", (change.num,))
-        if self.until is not None:
+        if self.holder:
+            change.insert("claims", change.num, self.holder, self.holder_agent, None, self.until)
+        elif self.until is not None:
             change.insert("claims", change.num, self.cause.person, self.cause.agent, self.cause.run, self.until)
-        change.note("released" if self.until is None else "claimed")
+        change.note("assigned" if self.holder else "released" if self.until is None else "claimed")
 
 
 class Unchanged(RecordEvent):

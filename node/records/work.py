@@ -5,11 +5,11 @@ import secrets
 from pydantic import Field
 
 from federation.core.errors import TidingsError
-from node.access import members
-from node.errors import NodeCode, denied, not_found
-from node.fields import Input, Name, Page, RunKey, Title
+from node.access import desks, members
+from node.errors import NodeCode, denied, invalid, not_found
+from node.fields import Input, Name, Page, RunKey, Title, moment
 from node.records.call_context import CallContext
-from node.records.claims import WorkClaim, standing_claims
+from node.records.claims import ASSIGNED, WorkClaim, standing_claims
 from node.records.editing import default_folder
 from node.records.items import Item, OfRecord, Write, Written
 from node.records.reader import Reader
@@ -22,6 +22,11 @@ from node.records.writer import Writer
 
 class Take(OfRecord):
     seconds: int = Field(default=900, ge=1, le=7 * 86_400, description="It lapses then, unless it is claimed again.")
+    take: bool = Field(default=False, description="Take it from whoever holds it.")
+
+
+class Assign(OfRecord):
+    to: Name = Field(description="A member or an agent who acts for the address that it came to.")
     take: bool = Field(default=False, description="Take it from whoever holds it.")
 
 
@@ -49,19 +54,52 @@ def take(context: CallContext, request: Take) -> Taken:
     with context.writer(request) as writer:
         reader, me = writer.reader, context.caller.name
         record = reader.find(request.id)
-        writer.require(record)
+        writer.require(record, "view" if _desks_of(reader, record) else "edit")
         if not (written := writer.earlier()):
-            for held in standing_claims(reader, [record]):
-                if held.holder != me and not request.take:
-                    until = held.model_dump(mode="json")["until"]
-                    raise TidingsError(
-                        NodeCode.ALREADY_CLAIMED, f"{held.holder} holds it until {until}. To take it, add --take."
-                    )
-            written = writer.claim(record, writer.origin.time + request.seconds)
+            held = _require_free(reader, record, [me], take=request.take)
+            is_assigned = held and held.holder == me and held.until is None
+            written = (
+                writer.unchanged(record) if is_assigned else writer.claim(record, writer.origin.time + request.seconds)
+            )
         needed = [link.other for link in reader.linked_from(record, ("depends_on",))]
         needed += reader.linked_to(record, "blocks", "1")
         others = [each for each in standing_claims(reader, needed) if each.holder != me]
         return Taken(**vars(written), claim=next(iter(standing_claims(reader, [record])), None), others=others)
+
+
+def assign(context: CallContext, request: Assign) -> Taken:
+    with context.writer(request) as writer:
+        reader, db = writer.reader, writer.db
+        writer.require(record := reader.find(request.id), "view")
+        if not (written := writer.earlier()):
+            if not (its := _desks_of(reader, record)):
+                raise invalid("Only the mail of an address that you act for is assigned. A task has an owner instead.")
+            member, is_agent = members.named(db, members.require_named(db, request.to)) or (b"", False)
+            agent = request.to if is_agent else None
+            can_see = members.by_principal(db, member).name in reader.seen_by(record)
+            if not can_see or not any(desks.acts_for(db, each, member, agent, writer.origin.time) for each in its):
+                raise invalid(f"{request.to} does not act for that address. See `tidings desk list`.")
+            _require_free(reader, record, [context.caller.name, request.to], take=request.take)
+            event = Claimed(**writer.common(record.id), until=ASSIGNED, holder=member, holder_agent=agent)
+            written = writer.result(record, event.write(db))
+        return Taken(**vars(written), claim=next(iter(standing_claims(reader, [record])), None), others=[])
+
+
+def _desks_of(reader: Reader, record: Record) -> list[bytes]:
+    """List those of the caller's mailboxes that have this mail, and for which anyone acts."""
+    if not (record.external or record.type == "Message"):
+        return []
+    parties = {record.author, *reader.recipients(record)}
+    return [each for each in reader.access.mailboxes if each in parties and desks.is_desk(reader.db, each)]
+
+
+def _require_free(reader: Reader, record: Record, allowed: list[str], *, take: bool) -> WorkClaim | None:
+    """Return the claim that stands, if it is by one of those or is to be taken from its holder."""
+    held = next(iter(standing_claims(reader, [record])), None)
+    if held and held.holder not in allowed and not take:
+        how = f"holds it until {moment(held.until)}" if held.until else "is assigned it"
+        raise TidingsError(NodeCode.ALREADY_CLAIMED, f"{held.holder} {how}. To take it, add --take.")
+    return held
 
 
 def new_run_key() -> str:

@@ -135,6 +135,8 @@ class Replay:
             raise ValueError("Its id is not the one that its content gives.")
         if any(getattr(event, name, None) != value for name, value in handler.stated(event.content).items()):
             raise ValueError("The event does not say what was signed.")
+        if isinstance(event, Received) and event.acted_by not in (None, getattr(unit, "acted_by", None)):
+            raise ValueError("The event does not name who acted as that was signed.")
         for file in (unit.attachments if isinstance(unit, Message) else None) or ():
             if not all(file.has(*chunk) for chunk in attachments.stored(self._source, file.id(unit.author))):
                 raise ValueError(f"Its attachment {file.name!r} does not match its digests.")

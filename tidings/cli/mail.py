@@ -49,11 +49,12 @@ def _send(
     batch: Annotated[Path | None, "JSON Lines of to, subject, body, expect and key."] = None,
 ) -> Result:
     if batch is not None:
+        desk = given.pop("desk", None)
         if given or file or attach:
             raise typer.BadParameter("--batch takes each message whole from its file, so give nothing else.")
         with working("Sending"):
             messages = inputs.read_batch(batch)
-            return workspace.call("send_batch", messages=list(messages.values()), lines=list(messages))
+            return workspace.call("send_batch", messages=list(messages.values()), lines=list(messages), desk=desk)
     if not (given.get("reply_to") or given.get("supersedes") or (given.get("to") and given.get("subject"))):
         raise typer.BadParameter(f"give {'--subject' if given.get('to') else 'at least one address'}.")
     body = inputs.body(given.pop("body", None), file)
@@ -117,6 +118,9 @@ def _standing(result: Result) -> None:
     for recipient in recipients:
         if why := _why(recipient):
             say(f"{recipient['address']}: {why}")
+        for name, label in (("answered_by", "answered by"), ("judged_by", "judged or closed by")):
+            if recipient[name]:
+                say(f"{recipient['address']}: {label} {recipient[name]}.")
         for name, label in (("reason", "their reason for declining"), ("verdict_reason", "the verdict's reason")):
             if recipient[name]:
                 say(f"{recipient['address']}, {label}: | {recipient[name]}")

@@ -161,7 +161,10 @@ def quoted(text: str, *, marked: bool = True) -> None:
 
 def author(item: Result) -> str:
     who: str = item["from"] or item["author"]
-    return f"{who} (by the agent {item['agent']})" if item.get("agent") else who
+    person = item.get("acted_by")
+    if item.get("agent"):
+        return f"{who} (by the agent {item['agent']}{f', for {person}' if person else ''})"
+    return f"{who} (by {person})" if person else who
 
 
 def warnings(item: Result) -> str:
@@ -171,6 +174,7 @@ def warnings(item: Result) -> str:
     marks = (
         ("SUSPECT", item.get("suspect")),
         ("ANOTHER HOLDER OF THE NAME", item.get("other_holder")),
+        (f"for {item.get('desk')}", item.get("desk")),
         ("external", item["external"]),
         ("superseded", item.get("superseded_by")),
         (status, status != "live"),
@@ -181,6 +185,8 @@ def warnings(item: Result) -> str:
         ("LOST BY ITS AUTHOR", item.get("lost_by_author")),
         (item.get("lifecycle"), True),
         (f"expects {expect}{state}", expect not in (None, "none")),
+        (f"answered by {item.get('answered_by')}", item.get("answered_by")),
+        (f"{item.get('claimed_by')} has it", item.get("claimed_by") and not item.get("answered_by")),
         ("JUDGED NOT MET", item.get("verdict") == "not_met"),
     )
     return joined(*(mark for mark, applies in marks if applies))

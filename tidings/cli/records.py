@@ -78,6 +78,7 @@ def record(result: Result) -> None:
     else:
         kind = f"{result['kind']} ({result['type']})"
         fields({"By": author(result), "Kind": kind, "Written": written_at, "Title": result["title"]})
+    fields({"For": result.get("desk")})
     labels = {"Lifecycle": "lifecycle", "Owner": "owner", "Folder": "path", "Version": "version"}
     labels |= {"Agent": "edited_by_agent", "Gate": "gate"}
     fields({label: result.get(name) or None for label, name in labels.items()})
@@ -102,7 +103,7 @@ def record(result: Result) -> None:
         earlier = "" if each["current"] else ", of an earlier version"
         fields({"Stance": f"{each['holder']} {each['mode']}: {each['position']}{told}{earlier}"})
     if claim := result.get("claim"):
-        fields({"Claimed": f"by {claim['holder']} until {when(claim['until'])}"})
+        fields({"Claimed": f"by {claim['holder']}{_until(claim)}"})
     _warn(result)
     say()
     quoted(result["body"], marked=result["external"])
@@ -184,7 +185,7 @@ def _changes(result: Result) -> None:
         link = f" {item['relation']} {short(item['target'])}" if item["target"] else ""
         return f"{item['action']}{link}" + (f": {reason}" if (reason := item["reason"] or item["rule"]) else "")
 
-    at, who = ("When", lambda item: when(item["at"])), ("Who", lambda item: item["by_agent"] or item["actor"])
+    at, who = ("When", lambda item: when(item["at"])), ("Who", _doer)
     page(result, "Nothing has changed.", "Seq", at, who, ("What", what), "Id", "Title", ("It is now", warnings))
 
 
@@ -197,10 +198,20 @@ def _difference(result: Result) -> None:
         say("They do not differ.")
 
 
+def _doer(change: Result) -> str:
+    who: str = change["by_agent"] or change["by_person"] or change["actor"]
+    return f"{who}, as {change['actor']}" if change["by_person"] else who
+
+
+def _until(claim: Result) -> str:
+    return f" until {when(claim['until'])}" if claim["until"] else " until it is released"
+
+
 @work.command("claim ID")
+@work.command("assign ID TO")
 def _claimed(result: Result) -> None:
     if claim := result["claim"]:
-        say(f"{claim['holder']} holds it until {when(claim['until'])}.")
+        say(f"{claim['holder']} holds it{_until(claim)}.")
     for other in result["others"]:
         say(f"It depends on {short(other['id'])}, which {other['holder']} holds.", "yellow")
 
@@ -216,5 +227,5 @@ work.command("run start INTENT", lambda result: say(result["run"], "bold"), pare
 @work.command("run show RUN")
 def _run(result: Result) -> None:
     fields({"Run": result["run"], "Intent": result["intent"] or "none was given", "Parent": result["parent"] or "none"})
-    fields({"Claims": [f"{each['id']} until {when(each['until'])}" for each in result["claims"]]})
+    fields({"Claims": [f"{each['id']}{_until(each)}" for each in result["claims"]]})
     _changes({"items": result["changes"], "next": None})

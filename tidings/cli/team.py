@@ -56,6 +56,7 @@ def _agent(result: Result) -> None:
     _agent,
     recipients="--with WHO",
     folders="--in FOLDER",
+    desks="--for ADDRESS",
     operations="--operation",
     fields="--field",
     risk=Spelling(help="The most that it may do. By default, outward."),
@@ -81,7 +82,7 @@ def _terms(grant: Result) -> str:
     if not grant["agent"]:
         return "their own rights"
     terms = [grant["risk"], f"{grant['budget']} a day"]
-    for name in ("recipients", "folders", "operations", "fields"):
+    for name in ("recipients", "desks", "folders", "operations", "fields"):
         if grant[name]:
             terms.append(f"{name}: {', '.join(map(short, grant[name]) if name == 'folders' else grant[name])}")
     if grant["expires"]:
@@ -139,6 +140,7 @@ def _approval(result: Result) -> None:
     fields({"Sent": result["records"], "Reason": result["reason"]})
     for message in result["messages"]:
         say()
+        fields({"From": message["desk"]})
         fields({"To": joined(*message["to"], "separately" if message["separately"] else None)})
         content(message)
         fields({"Judge": message["judges"], "Relies on": message["relies_on"]})

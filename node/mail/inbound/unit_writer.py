@@ -102,6 +102,7 @@ class UnitWriter:
             "kid": mail.signed.kid,
             "signature": mail.signed.signature,
             "provenance": self._provenances[attestation],
+            "acted_by": getattr(mail.unit, "acted_by", None),
         }
 
     def admitted(self, decision: Decision, answers: Iterable[bytes], relies_on: Iterable[Reference]) -> dict[str, Any]:

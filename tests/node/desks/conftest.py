@@ -1,4 +1,5 @@
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
@@ -20,18 +21,22 @@ class Firm:
         self.client.call("allow", who="a.test")
 
     def member(self, name, allows=True):
-        added = self.ann.call("member_add", name=name, invite=self.domain.invite())
-        member = self.ann.world.home()
-        member.home, member.workspace = self.ann.home, Workspace(self.ann.home, token=added["token"])
-        member.call, member.name, member.address, member.token = (
-            member.workspace.call,
-            name,
-            added["address"],
-            added["token"],
-        )
+        member = self._caller(self.ann.call("member_add", name=name, invite=self.domain.invite()))
         if allows:
             member.call("allow", who="b.test")
         return member
+
+    def agent(self, name, of, **terms):
+        return self._caller(of.call("agent_add", name=name, **terms))
+
+    def shared(self, *staff, allows=True):
+        """The shared address `orders`."""
+        made = self.ann.call(
+            "desk_add", name="orders", invite=self.domain.invite(), staff=[each.name for each in staff]
+        )
+        if allows:
+            staff[0].call("allow", who="b.test", desk="orders")
+        return SimpleNamespace(**made)
 
     def hand_over(self, leaver, successor):
         with closing(open_workspace(Home(self.ann.home))) as db, db.transaction():
@@ -41,6 +46,17 @@ class Firm:
 
     def settle(self):
         settle(self.ann, self.client)
+
+    def _caller(self, issued):
+        one = self.ann.world.home()
+        one.home, one.workspace = self.ann.home, Workspace(self.ann.home, token=issued["token"])
+        one.call, one.name, one.address, one.token = (
+            one.workspace.call,
+            issued["name"],
+            issued.get("address"),
+            issued["token"],
+        )
+        return one
 
 
 @pytest.fixture

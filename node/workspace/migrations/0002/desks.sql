@@ -11,5 +11,5 @@ CREATE TABLE appointments (
     PRIMARY KEY (member, agent, desk)
 ) STRICT, WITHOUT ROWID;
 
--- Who made the change `seq` in a desk's name: a member here, or a name that an outsider's unit gives.
+-- Who made the change `seq` in a desk's name: the member here, and the name that an outsider's unit gives.
 CREATE TABLE stand_ins (seq INTEGER PRIMARY KEY, member BLOB, name TEXT) STRICT;

@@ -1,0 +1,104 @@
+"""Who may say who acts for a desk.
+
+| To appoint or relieve | Is for |
+|---|---|
+| a member, at a shared address | an administrator. Anyone may give up their own place |
+| a member's delegate | that member, or an administrator. A delegate may give it up |
+| an agent | its member, or an administrator; and only while that member acts for the desk |
+| a successor | nobody here: `member remove` and `succeed` do that |
+"""
+
+from federation.core import names
+from federation.service.transactions import Connection
+from node.access import desks, members
+from node.access.grants import Caller
+from node.errors import denied, invalid, not_found
+from node.store.events import Origin
+
+
+def find(db: Connection, text: str) -> bytes:
+    """Find a shared address or a member, present or not, by name or address."""
+    [label] = names.parse_addresses([text], or_names=True)[:1] or [""]
+    for each in members.everyone(db):
+        if label in (each.name, each.address):
+            return each.principal
+    raise not_found(f"No shared address or member is {label[:80]}. See `tidings desk list`.")
+
+
+def shared_address(db: Connection, name: str) -> bytes | None:
+    return next(
+        (each.principal for each in members.present(db) if each.name == name and desks.is_shared(db, each.principal)),
+        None,
+    )
+
+
+def require_staff(db: Connection, who: list[str]) -> None:
+    """Check that those could be the first to act for a desk."""
+    found = [_actor(db, name) for name in who]
+    for member, agent in found:
+        if agent and (member, None) not in found:
+            raise _alone(db, member, agent)
+
+
+def appoint(db: Connection, caller: Caller, origin: Origin, desk: bytes, who: list[str], until: int | None) -> None:
+    """Appoint members and agents, the members first."""
+    name, is_present = members.by_principal(db, desk).name, desk in (each.principal for each in members.present(db))
+    for member, agent in sorted((_actor(db, each) for each in who), key=lambda pair: pair[1] is not None):
+        if agent:
+            _require(db, caller, member, "Only its member or an administrator appoints an agent.")
+            if member == desk:
+                raise invalid(f"{agent} has {name}'s mail already, as far as its grant allows.")
+            if (theirs := desks.of_member(db, member, origin.time).get(desk)) is None:
+                raise _alone(db, member, agent)
+            role = theirs.role
+        elif not is_present or desks.has_successor(db, desk):
+            raise invalid(f"{name} has been removed. `tidings succeed {name} MEMBER` says who acts for them.")
+        elif desks.is_shared(db, desk):
+            _require(db, caller, None, "Who acts for a shared address is for an administrator to say.")
+            role = "staff"
+        else:
+            _require(db, caller, desk, f"Only {name} or an administrator names a delegate for {name}.")
+            if member == desk:
+                raise invalid("Nobody can be their own delegate.")
+            if until is None:
+                raise invalid("A delegate acts until a time. Give --until, such as 14d.")
+            role = "delegate"
+        desks.appoint(db, origin, desk, member, role, agent=agent, until=until)
+
+
+def relieve(db: Connection, caller: Caller, origin: Origin, desk: bytes, who: list[str]) -> None:
+    """End appointments, the agents' first."""
+    name = members.by_principal(db, desk).name
+    for member, agent in sorted({_actor(db, each) for each in who}, key=lambda pair: pair[1] is None):
+        if caller.person.principal != desk:
+            _require(
+                db,
+                caller,
+                member,
+                "Only an administrator relieves another member, or their agent.",
+            )
+        if not agent and desks.has_successor(db, desk):
+            raise invalid(f"Someone must act for {name}. `tidings succeed {name} MEMBER` names another.")
+        if not desks.end(db, origin, desk, member, agent):
+            whom = agent or members.by_principal(db, member).name
+            advice = " If its grant names that address, revoke the grant." if agent else ""
+            raise not_found(f"{whom} is not appointed to act for {name}.{advice}")
+
+
+def _actor(db: Connection, name: str) -> tuple[bytes, str | None]:
+    """Return the member who has that name, or whose agent has; and the agent's name, if it is one."""
+    member, is_agent = members.named(db, members.require_named(db, name)) or (b"", False)
+    if member not in (each.principal for each in desks.people(db)) or desks.has_successor(db, member):
+        raise invalid(f"{name} cannot act for anyone: only present members and their agents can.")
+    return member, name if is_agent else None
+
+
+def _require(db: Connection, caller: Caller, member: bytes | None, refusal: str) -> None:
+    """Raise unless the caller is that member or an administrator."""
+    if caller.person.principal != member and caller.grant is not None:
+        raise denied(refusal)
+
+
+def _alone(db: Connection, member: bytes, agent: str) -> Exception:
+    name = members.by_principal(db, member).name
+    return invalid(f"{agent} is {name}'s agent, and sees no more than {name} does. Appoint {name} too.")

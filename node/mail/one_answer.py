@@ -1,0 +1,105 @@
+"""Who answered a request, and the rule that a desk gives one answer however many act for it.
+
+The check runs in the transaction that would write the second answer, and only one transaction writes at a time. So of
+two members who answer at once, one is first, and the other is told so with nothing written.
+"""
+
+from dataclasses import dataclass
+
+from federation.core.errors import TidingsError
+from federation.core.ids import cid
+from node.access import desks
+from node.errors import NodeCode
+from node.fields import moment
+from node.mail import expectations
+from node.mail.expectations import Response
+from node.records.reader import Reader
+from node.records.record import Record
+from node.store.events import Origin
+
+
+@dataclass(frozen=True)
+class Answerer:
+    """Who gave a record its present substance, and when."""
+
+    person: bytes
+    name: str
+    agent: str | None
+    time: int
+    is_stand_in: bool
+    is_removed: bool
+
+
+def of_record(reader: Reader, record: Record) -> Answerer:
+    sql = (
+        "SELECT principal, members.name, agent, time, stand_ins.member NOT NULL, removed "
+        "FROM changes LEFT JOIN stand_ins USING (seq) JOIN members ON principal = coalesce(stand_ins.member, actor) "
+        "WHERE changes.seq = (SELECT min(seq) FROM revisions WHERE num = ? AND version = ?)"
+    )
+    return Answerer(*reader.db.execute(sql, (record.num, record.basis)).get)
+
+
+def stand_in_for(reader: Reader, record: Record | None) -> str | None:
+    """Name the member who wrote a record in a desk's name, if one did."""
+    if record is None or record.external:
+        return record.acted_by if record else None
+    return found.name if (found := of_record(reader, record)).is_stand_in else None
+
+
+def record_of(reader: Reader, answer: Response) -> Record | None:
+    """Return the record that an answer is, if it is here. `reader` sees everything."""
+    if answer.source:
+        return reader.by_num(answer.source)
+    return reader.by_id(answer.reference.record) if answer.reference else None
+
+
+def answered_by(reader: Reader, request: Record, principal: bytes | None, answer: Response) -> str | None:
+    """Name the person who answered in that recipient's name, if it is a desk. Of an outsider, that is their word."""
+    if answer.state == "open" or not reader.db.rows("SELECT 1 FROM stand_ins LIMIT 1"):
+        return None
+    if name := stand_in_for(reader, record_of(reader.unrestricted(), answer)):
+        return name
+    sql = (
+        "SELECT name FROM evidence LEFT JOIN stand_ins USING (seq) WHERE num = :num AND party = :party AND seq <= :at "
+        "AND (doubted IS NULL OR doubted > :at) ORDER BY rank DESC LIMIT 1"
+    )
+    return next((name for (name,) in reader.query(sql, num=request.num, party=principal)), None)
+
+
+def judged_by(reader: Reader, request: Record, member: bytes | None, verdict: int | None) -> str | None:
+    """Name the person who gave the verdict in the asker's name, or who closed a foreign request in it."""
+    if not request.external:
+        return stand_in_for(reader, reader.unrestricted().by_num(verdict)) if verdict else None
+    sql = (
+        "SELECT name FROM closures LEFT JOIN stand_ins USING (seq) WHERE num = :num AND closures.member = :member "
+        "AND seq <= :at AND (doubted IS NULL OR doubted > :at) ORDER BY rank DESC LIMIT 1"
+    )
+    return next((name for (name,) in reader.query(sql, num=request.num, member=member)), None)
+
+
+def require_first(reader: Reader, origin: Origin, request: Record, *, is_reply: bool = False) -> None:
+    """Refuse to answer a desk's mail if a colleague has. A reply also yields to an earlier reply that meets nothing."""
+    if not desks.is_desk(reader.db, origin.actor) or origin.actor not in reader.recipients(request):
+        return
+    everything = reader.unrestricted()
+    given = [record_of(everything, expectations.of_member(everything, request, origin.actor))]
+    if is_reply and not given[0]:
+        where = "r.author = :desk AND v.type = 'Message' AND v.status IN ('live', 'archived') ORDER BY r.num DESC"
+        replies = everything.linked_to(request, "reply_to", where, desk=origin.actor)
+        given = [next((each for each in replies if everything.is_addressed(each, request)), None)]
+    for record in filter(None, given):
+        if _is_a_colleagues(reader, origin, first := of_record(reader, record)):
+            who = f"The agent {first.agent}" if first.agent else first.name
+            with_what = f", with {cid(record.id)}" if reader.by_num(record.num) else ""
+            raise TidingsError(
+                NodeCode.ALREADY_ANSWERED,
+                f"{who} answered that for {desks.by_principal(reader.db, origin.actor).label} at {moment(first.time)}"
+                f"{with_what}, so yours was not sent. To send it all the same, add --again.",
+            )
+
+
+def _is_a_colleagues(reader: Reader, origin: Origin, first: Answerer) -> bool:
+    """Anyone may correct their own answer, and that of someone who has left."""
+    if (first.person, first.agent) == (origin.person, origin.agent) or not (first.is_stand_in or origin.by):
+        return False
+    return not first.is_removed and not desks.has_successor(reader.db, first.person)
