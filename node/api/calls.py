@@ -28,7 +28,8 @@ _STATUS: dict[str, int] = {
     **dict.fromkeys((NodeCode.TOKEN_UNKNOWN, NodeCode.TOKEN_ENDED), 401),
     **dict.fromkeys((NodeCode.DENIED, NodeCode.APPROVAL_REQUIRED, NodeCode.NOT_AUTHOR, NodeCode.READ_ONLY), 403),
     **dict.fromkeys((NodeCode.NOT_FOUND, NodeCode.OPERATION_UNKNOWN), 404),
-    **dict.fromkeys((NodeCode.VERSION_CONFLICT, NodeCode.KEY_CONFLICT, NodeCode.ALREADY_CLAIMED, NodeCode.SEALED), 409),
+    **dict.fromkeys((NodeCode.VERSION_CONFLICT, NodeCode.KEY_CONFLICT, NodeCode.SEALED), 409),
+    **dict.fromkeys((NodeCode.ALREADY_CLAIMED, NodeCode.ALREADY_ANSWERED), 409),
 }
 
 

@@ -136,9 +136,11 @@ def _dispatch(context: Context, name: str, arguments: Mapping[str, Any]) -> dict
     with nullcontext() if found.writes else snapshot(context.db):
         context.forget_caller()
         context.has_news = False
-        with context.acting_for(_desk_for(context, name, request)):
+        with context.acting_for(desk := _desk_for(context, name, request)):
             output = found.handler(context, request)
         result = output.model_dump(mode="json", by_alias=True)
+        if desk and found.writes:
+            result["acted_as"] = desks.by_principal(context.db, desk).label
         if isinstance(output, Written) and (record := context.reader().by_id(output.id)) and record.at_risk:
             result["at_risk"] = True
         if isinstance(output, Written) and places.state(context.db, output.id) == "halted":

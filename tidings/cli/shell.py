@@ -102,6 +102,8 @@ def report(result: Result, printer: Printer) -> None:
         print(json.dumps(result))
     else:
         printer(result)
+        if "acted_as" in result:
+            print(f"That was in the name of {inert(result['acted_as'])}.", file=sys.stderr)
         if "error" in result:
             report_error(**result["error"], as_json=False)
     if "error" in result:

@@ -1,7 +1,6 @@
 """Several members and agents answer one address. The sender gets one answer, and sees who gave it."""
 
 import json
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -104,9 +103,9 @@ def test_the_staff_keep_its_rules_and_ask_in_its_name(firm):
 
     terms = ben.new(title="Terms", folder=ben.new("folder", "Mine", private=True))
     request = ben.send(client, "Quote?", expect="decision", desk="orders", share=[terms], key="1")
-    assert cy.send(client, "Another", desk="orders", key="1") != request  # a key is its caller's own
-    with refused("key_conflict"):
-        ben.send(client, "Quote?", expect="decision", share=[terms], key="1")
+    assert cy.call("send", to=client.address, subject="S", desk="orders", key="1")["acted_as"] == orders.address
+    with refused("key_conflict"):  # a key is its caller's own, in whichever name they use it
+        cy.send(client, "S", key="1")
     firm.settle()
     assert [(client.show(each)["from"], client.show(each)["acted_by"]) for each in (request, terms)] == [
         (orders.address, "ben")
@@ -202,5 +201,5 @@ def test_who_acts_is_for_an_administrator_and_a_shared_address_is_no_person(team
         with refused(code):
             caller.call(operation, **arguments)
     assert [each["name"] for each in ann.call("member_list")["items"]] == ["ann", "ben", "cy"]
-    listed = run("desk", "list", "--home", team.home, env=dict(os.environ)).stdout.decode()
+    listed = run("desk", "list", "--home", team.home).stdout.decode()
     assert listed.splitlines()[1].split() == ["orders", "a", "shared", "address", "ben,", "ann"]

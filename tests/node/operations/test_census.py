@@ -40,6 +40,7 @@ ABOUT_THE_HIDDEN = {
     "unlink": [{"source": a, "relation": "derived_from", "target": b} for a, b in ((NOTE, OPEN), (OPEN, NOTE))],
     "claim": [{"id": TASK}],
     "release": [{"id": TASK}],
+    "assign": [{"id": MESSAGE, "to": "ben"}],
     "stance": [{"id": NOTE}, {"id": OPEN, "evidence": [NOTE]}],
     "endorse": [{"id": NOTE}],
     "send": [{"to": "ann", "subject": "S", name: MESSAGE} for name in ("reply_to", "supersedes", "share", "relies_on")]
@@ -84,7 +85,7 @@ ABOUT_THE_HIDDEN = {
 FILTERED = {
     **{name: [{}] for name in ("bootstrap", "describe", "whoami", "inbox", "outbox", "changes", "list", "member_list")},
     **{name: [{}] for name in ("grant_list", "held_list", "rules_list", "rules_export", "keys_list", "alarms_list")},
-    **{name: [{}] for name in ("spool_waiting", "spool_dropped")},
+    **{name: [{}] for name in ("spool_waiting", "spool_dropped", "desk_list")},
     "search": [{"text": SECRET}],
     "show": [{"id": OPEN}],
     "why": [{"id": OPEN, "mermaid": True}],
@@ -120,6 +121,9 @@ BY_CREDENTIAL_ALONE = {
     },
     "constitution_apply": [{"text": "format = 1"}],
     "member_add": [{"name": "eve"}],
+    "desk_add": [{"name": "sales"}],
+    **{name: [{"name": "cat", "who": "ann"}] for name in ("desk_appoint", "desk_relieve")},
+    "delegate": [{"who": "cat", "until": "1d"}],
     "peer_add": [{"domain": "c.test", "url": "http://127.0.0.1:1"}],
     "contact_repin": [{"address": "eve@c.test"}],
     "keys_recover": [{"recovery_file": FILE}],
@@ -140,9 +144,9 @@ FOR_AGENTS = {
     "read": "show inbox search list why history changes diff status outbox bootstrap describe whoami run_show "
     "approvals_list approvals_show member_list policy_show obligations impact "
     "ref_make ref_check attachment_list attachment_read thread "
-    " suggestion_list view_show window find halts constitution_show disputes",
+    " suggestion_list view_show window find halts constitution_show disputes desk_list",
     "write": "new edit retype archive unarchive delete link unlink claim release run_start stance dismiss withdraw "
-    "grant_delegate sync reaffirm upload suggest view_new view_freeze propose dead_end confirm",
+    "grant_delegate sync reaffirm upload suggest view_new view_freeze propose dead_end confirm assign",
     "outward": "send send_batch share ack answer decline verdict close",
 }
 
@@ -220,6 +224,7 @@ def test_a_denied_caller_changes_nothing_and_learns_nothing(team, name):
     denied += [(team.writer, "denied")] * (operation.risk not in ("read", "write"))
     denied += [(team.bot, "denied")] * (operation.risk == "person-only")
     denied += [(team.ben, "denied")] * (operation.owner or name in ("succeed", "member_token", "constitution_apply"))
+    denied += [(team.ben, "denied")] * (name in ("desk_appoint", "desk_relieve"))
     cases = [case for table in TABLES for case in table.get(name, ())]
     for case in cases:
         operation.input.model_validate(filled(case, team.ids))  # so that it is not refused for its form
