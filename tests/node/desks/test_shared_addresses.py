@@ -107,7 +107,8 @@ def test_the_staff_keep_its_rules_and_ask_in_its_name(firm):
     with refused("key_conflict"):  # a key is its caller's own, in whichever name they use it
         cy.send(client, "S", key="1")
     firm.settle()
-    assert [(client.show(each)["from"], client.show(each)["acted_by"]) for each in (request, terms)] == [
+    [copy] = (each["id"] for each in client.show(request)["links"])
+    assert [(client.show(each)["from"], client.show(each)["acted_by"]) for each in (request, copy)] == [
         (orders.address, "ben")
     ] * 2
     assert cy.show(terms)["title"] == "Terms"
