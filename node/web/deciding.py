@@ -1,10 +1,12 @@
 """The pages of what waits for a person: held mail, agents' actions, halts and suggestions."""
 
+from federation.core.errors import TidingsError
+from node.errors import NodeCode
 from node.web.visit import Done, Screen, Visit, action, page, plain_action
 
 _HELD_COUNTED = 1000
 
-plain_action("held_refuse", "It is discarded, and its sender is told.", ["id"], to="/held")
+plain_action("held_refuse", "It is discarded, and its sender is told.", ["id", "desk"], to="/held")
 plain_action("approvals_approve", "It is approved, and on its way.", ["id", "if_version"])
 plain_action("approvals_decline", "It is declined. Nothing was sent.", ["id", "reason", "if_version"])
 plain_action("suggestion_accept", "The record is changed as suggested.", ["id", "if_version"])
@@ -18,28 +20,38 @@ def held(visit: Visit) -> Screen:
 
 @page("/held/{id}")
 def held_message(visit: Visit, id_: str) -> Screen:
-    message, listed = visit.call("held_show", id=id_), visit.call("held_list", limit=_HELD_COUNTED)
-    others = [each for each in listed["items"] if each["author"] == message["author"] and each["id"] != message["id"]]
-    shares = [visit.maybe("held_show", id=each["id"]) or each for each in message["shares"]]
+    message, listed = (
+        visit.call("held_show", id=id_, desk=visit.asked("as")),
+        visit.call("held_list", limit=_HELD_COUNTED),
+    )
+    desk, same = message["desk"], (each for each in listed["items"] if each["desk"] == message["desk"])
+    others = [each for each in same if each["author"] == message["author"] and each["id"] != message["id"]]
+    shares = [visit.maybe("held_show", id=each["id"], desk=desk) or each for each in message["shares"]]
     values = {"message": message, "shares": shares, "others": others, "may_be_more": bool(listed["next"])}
-    return Screen("held_message", values | {"has_rule_file": bool(visit.call("rules_export")["version"])})
+    try:
+        rules = visit.call("rules_export", desk=desk)
+    except TidingsError as error:  # a delegate decides each message, and sets no rule
+        if error.code != NodeCode.DENIED:
+            raise
+        rules = {}
+    return Screen("held_message", values | {"may_rule": bool(rules), "has_rule_file": bool(rules.get("version"))})
 
 
 @action
 def held_accept(visit: Visit) -> Done:
-    return Done("It is in your inbox.", f"/r/{visit.call('held_accept', id=visit.typed('id'))['id']}")
+    return Done("It is in your inbox.", f"/r/{visit.call('held_accept', **visit.fields('id', 'desk'))['id']}")
 
 
 @action
 def allow(visit: Visit) -> Done:
-    result = visit.call("allow", who=visit.typed("who"))
+    result = visit.call("allow", **visit.fields("who", "desk"))
     message = f"Their mail is accepted from now on. Admitted from the hold: {result['ingested']}."
     return Done(message, _after(visit, "/"))
 
 
 @action
 def block(visit: Visit) -> Done:
-    result = visit.call("block", who=visit.typed("who"))
+    result = visit.call("block", **visit.fields("who", "desk"))
     message = f"Their mail is refused from now on. Discarded from the hold: {result['refused']}."
     return Done(message, _after(visit, "/held"))
 

@@ -10,14 +10,14 @@ from federation.core import limits
 from node.api import file_transfer
 from node.errors import incomplete, not_found
 from node.records.vocabulary import FOLDER, FROZEN_VIEW, RUN, VIEW
+from node.web.desks import own_desks
 from node.web.visit import Done, Json, Screen, Visit, action, done, page, plain_action
 
 _OBLIGATIONS = 6
 _OPENED = 20
 _PICKS = 12
 
-plain_action("ack", "You have acknowledged it.")
-plain_action("decline", "You have declined it.")
+plain_action("ack", "You have acknowledged it.", ["id", "reason", "desk"])
 plain_action("close", "Its recipients are told that it is no longer needed.")
 plain_action("withdraw", "It will not be tried again. A copy that has left may still arrive.", ["id"])
 plain_action("dismiss", "It is off the list.", ["id"])
@@ -70,7 +70,9 @@ def thread(visit: Visit, message: Json) -> Screen:
         shown = list(filter(None, (visit.maybe("show", id=each) for each in same[:_OPENED])))
         links = {(link["relation"], link["id"]): link for each in shown for link in each["links"]}
         entries[number] = {"item": shown[0] | {"links": list(links.values())}, "status": status}
-    return Screen("thread", {"message": message, "entries": [entries[each] for each in sorted(entries)]}, is_live=True)
+    me, desks = visit.call("whoami"), own_desks(visit)
+    values = {"message": message, "desks": desks, "mine": [me["address"], me["name"], *desks]}
+    return Screen("thread", values | {"entries": [entries[each] for each in sorted(entries)]}, is_live=True)
 
 
 @page("/compose")
@@ -79,11 +81,21 @@ def compose(visit: Visit) -> Screen:
     rules = visit.call("rules_list", limit=200)["items"]
     known = [each["who"] for each in rules if each["action"] == "accept" and "@" in each["who"]]
     known += [each["name"] for each in visit.call("member_list")["items"]]
+    known += [each["name"] for each in visit.call("desk_list")["items"] if each["kind"] == "shared"]
     given = {name: visit.query.getlist(name) for name in ("share", "relies_on")}
     if original := about.get("supersedes"):
         given["share"] += [each["id"] for each in original["links"] if each["relation"] == "encloses"]
         given["relies_on"] += [each["id"] for each in original["relies_on"]]
-    return Screen("compose", {"about": about, "known": known, "given": given, "picks": picks(visit, **given)})
+    return Screen(
+        "compose",
+        {
+            "about": about,
+            "known": known,
+            "given": given,
+            "picks": picks(visit, **given),
+            "desks": list(own_desks(visit)),
+        },
+    )
 
 
 def picks(visit: Visit, **given: list[str]) -> list[Json]:
@@ -102,7 +114,8 @@ def send(visit: Visit) -> Done:
     expect = visit.typed("expect")
     result = visit.call(
         "send",
-        **visit.fields("to", "subject", "key"),
+        **visit.fields("to", "subject", "key", "desk"),
+        again=_is_meant(visit),
         **{name: visit.asked(name) or visit.typed(name) for name in ("reply_to", "supersedes")},
         **{name: visit.ticked(name) for name in ("share", "relies_on")},
         body=visit.text("body"),
@@ -136,8 +149,19 @@ def _copied(visit: Visit, attachment: str) -> str | None:
 
 @action
 def answer(visit: Visit) -> Done:
-    fields = visit.fields("id", "title", "key")
+    fields = visit.fields("id", "title", "key", "desk") | {"again": _is_meant(visit)}
     return done(visit.call("answer", **fields, body=visit.text("body")), "Your answer is recorded, and on its way.")
+
+
+@action
+def decline(visit: Visit) -> Done:
+    result = visit.call("decline", **visit.fields("id", "reason", "desk"), again=_is_meant(visit))
+    return done(result, "You have declined it.")
+
+
+def _is_meant(visit: Visit) -> bool:
+    """Say whether they have been told of a colleague's answer, and want theirs sent all the same."""
+    return "again_anyway" in visit.form
 
 
 @action
