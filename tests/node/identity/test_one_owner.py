@@ -16,7 +16,9 @@ from federation.core.keys import PrivateKey
 from federation.core.principal import CUSTODY, Principal
 from node.custody.recovery_files import RecoveryFile
 from tests.kit import refused
+from tests.node.api.clients import listen
 from tests.node.identity.conftest import FRESH, acquaint
+from tests.node.web.people import Visitor
 from tests.world import exchange, next_second, run, settle, until
 
 slow = pytest.mark.slow
@@ -138,9 +140,13 @@ def test_a_provisional_recovery_becomes_final_when_the_old_home_returns(story):
     bob.send(alice, "from the new home")
     alice.sync()
     assert alice.subjects()[-1] == "from the new home"
+    node = listen(story.world, bob.home)
+    (visitor := Visitor(node)).http.get(bob.call("web")["url"])
+    assert "Your recovery is provisional" in visitor.get("/")
     story.b.directory.start()
     exchange(bob)
     assert not bob.call("whoami")["provisional"]
+    assert "provisional" not in visitor.get("/")
     with refused("key_inactive"):
         story.thief()
     story.b.directory.stop()
