@@ -34,3 +34,8 @@ def latest(db: Sql, principal: bytes) -> bytes | None:
     """Return the id of the principal's latest turn."""
     id_: bytes | None = db.execute("SELECT id FROM turns WHERE principal = ?", (principal,)).get
     return id_
+
+
+def forget_all(db: Sql) -> None:
+    """Forget the turns in a database from a backup. Each home then finds out that later ones may have been lost."""
+    db.execute("DELETE FROM turns")

@@ -16,8 +16,11 @@ CREATE TABLE turns (
     member BLOB PRIMARY KEY,
     relay TEXT NOT NULL,
     id BLOB NOT NULL,
-    beacon BLOB,    -- until the relay is known to have taken it
-    spoke INTEGER   -- when it made the last beacon that a relay took
+    beacon BLOB,             -- until the relay is known to have taken it
+    remade INTEGER NOT NULL, -- an earlier beacon for this number went unanswered until no relay would take it
+    taken BLOB,              -- the last beacon that the relay is known to have taken
+    received INTEGER,        -- the time in the receipt for that
+    spoke INTEGER            -- when it was made
 ) STRICT;
 
 -- A member for whom another copy may have confirmed mail, until contacts have been asked to offer it again.

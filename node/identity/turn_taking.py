@@ -5,6 +5,7 @@
 - An answer to a sender leaves only after a turn that was begun after the answer was written. So every copy that lacks
   a confirmed message is behind.
 - The members at one relay share the turns of the first of them. So two copies cannot divide the members either.
+- A home that cannot know whether it is behind goes on, opens a gap, and tells its user.
 """
 
 import asyncio
@@ -17,19 +18,21 @@ from typing import Self
 
 from federation import clock
 from federation.client.relays import Relays
-from federation.core.envelope import Envelope, check_times, parse_envelope
-from federation.core.errors import Code, TidingsError, attempt
+from federation.core.envelope import Envelope
+from federation.core.errors import Code, TidingsError
 from federation.core.principal import Principal
-from federation.core.turns import Turn, make_beacon, next_turn
+from federation.core.requests import Collect
+from federation.core.turns import Turn, next_turn
 from federation.service.errors import Damaged
 from federation.service.running import stop, wait_for
 from federation.service.transactions import Connection
 from node.access import member_states, members
 from node.attention import alarms
 from node.custody.vault import Vault
+from node.errors import NodeCode
 from node.home import Home
-from node.identity import gaps, installations
-from node.mail.outbound import delivery_status
+from node.identity import gaps, installations, own_turns
+from node.installation.key_files import files, mailboxes
 
 _GOOD_FOR = 30.0  # longer than a collect waits, whose answer says that the turn is still ours
 _JUST_NOW = 1.0
@@ -38,6 +41,10 @@ _AFTER_SENDING = 1.0
 _AFTER_FAILURE = 15.0
 _PATIENCE = 5.0  # with our own relay, for mail that goes to another
 _ABOUT_ONE_MEMBER = (Code.NAME_SUSPENDED, Code.SENDER_BLOCKED)
+
+_FORGOTTEN = "Your relay no longer knows when this home last spoke"
+_UNANSWERED = "This home never had your relay's answer when it last spoke, and that is too long ago to ask again"
+_FENCED = "The keys of the member as whom this home spoke to its relay were replaced elsewhere"
 
 
 @dataclass
@@ -164,76 +171,116 @@ class TurnTaker:
     async def _take_for_anyone(self, relay: str) -> int:
         """Take a turn for the first member whom the relay will hear. Return the last delivery that it covers."""
         refusal = member_states.refusal("behind")
-        for member in self._speaking():
-            if self._relay(member) == relay:
-                try:
-                    return await self._take_for(self._vault.load(member).principal, relay)
-                except TidingsError as error:
-                    if error.code == Code.KEY_INACTIVE:  # the check on the member's history will say why
-                        await self._db.write(partial(member_states.update, member=member, due=0))
-                    elif error.code not in _ABOUT_ONE_MEMBER:
-                        raise
-                    refusal = error
+        for member in self._members("active", "fenced"):
+            if self._relay(member) != relay:
+                continue
+            taken = own_turns.last_taken(self._db, member, relay)
+            if member_states.of(self._db, member).state == "fenced":
+                if taken:
+                    await self._db.write(partial(self._doubt, member=member, why=_FENCED))
+                continue
+            try:
+                me = self._vault.load(member).principal
+                if taken and not self._at[relay].is_known_within(_GOOD_FOR):
+                    await self._check_memory(me, relay, taken)
+                if taken and taken.beacon.header.sender_head != me.history.head:
+                    await self._take_for_the_others(member, relay)
+                return await self._take_for(member, relay)
+            except TidingsError as error:
+                if error.code == Code.KEY_INACTIVE:  # the check on the member's history will say why
+                    await self._db.write(partial(member_states.update, member=member, due=0))
+                if error.code not in _ABOUT_ONE_MEMBER:
+                    raise
+                refusal = error
         raise refusal
 
-    def _speaking(self) -> list[bytes]:
-        everyone = (member.principal for member in members.present(self._db))
-        return [
-            each for each in everyone if member_states.of(self._db, each).state == "active" and self._vault.has(each)
-        ]
+    async def _take_for_the_others(self, first: bytes, relay: str) -> None:
+        """Take a turn as each other member. A copy that the first one's new entry has fenced will go on as them."""
+        for member in self._members("active"):
+            if member != first and self._relay(member) == relay:
+                try:
+                    await self._take_for(member, relay)
+                except TidingsError as error:
+                    if error.code not in (*_ABOUT_ONE_MEMBER, Code.KEY_INACTIVE):
+                        raise
 
-    async def _take_for(self, me: Principal, relay: str) -> int:
+    def _members(self, *states: member_states.Activity) -> list[bytes]:
+        everyone = (member.principal for member in members.everyone(self._db))
+        return [each for each in everyone if member_states.of(self._db, each).state in states and self._vault.has(each)]
+
+    async def _check_memory(self, me: Principal, relay: str, taken: own_turns.TakenBeacon) -> None:
+        """Find out whether the relay still has our last turn. If it has lost that, it may have lost a copy's too."""
+        ours = Turn.from_id(taken.beacon.header.id)
+        if not next_turn(me, ours).is_after(ours) or taken.beacon.header.sender_home != me.home:
+            return  # the turn was checked before that change
+        [answer] = await self._relays.submit(relay, [taken.beacon])
+        if not isinstance(answer, TidingsError):
+            remembers = answer.fields.time == taken.received
+        elif answer.code == Code.ENVELOPE_EXPIRED:
+            remembers = await self._shows(me.id, relay, ours)
+        elif not (remembers := answer.code == Code.ENVELOPE_CONFLICT):  # the next beacon tells whose the later turn is
+            raise answer
+        if not remembers:
+            await self._db.write(partial(self._doubt, member=me.id, why=_FORGOTTEN))
+
+    async def _shows(self, member: bytes, relay: str, turn: Turn) -> bool:
+        """Say whether a collect shows that turn, or a later one."""
+        request = Collect(limit=1, wait=0, reclaim=False, skip=[], turn=bytes(len(turn.id)))
+        for mailbox in mailboxes(files(self._home.installation)):
+            if (mailbox.prover.principal, mailbox.relay) == (member, relay):
+                shown = (await self._relays.collect(relay, mailbox.prover, request)).turn
+                return shown is not None and (shown == turn.id or Turn.from_id(shown).is_after(turn))
+        return False
+
+    async def _take_for(self, member: bytes, relay: str) -> int:
+        def claim(db: Connection) -> tuple[Envelope, int | None]:
+            # The keys are read under the lock. A claim with one that was just replaced would lose the new one's count.
+            return own_turns.claim(db, self._vault.load(member).principal, relay)
+
         while True:
-            beacon, covered = await self._db.write(partial(_claim, me=me, relay=relay))
-            installations.note_turn(self._home, self._db, me.id, Turn.from_id(beacon.header.id))
+            beacon, covered = await self._db.write(claim)
+            installations.note_turn(self._home, self._db, member, Turn.from_id(beacon.header.id))
             [answer] = await self._relays.submit(relay, [beacon])
             if not isinstance(answer, TidingsError):
                 # Nothing waits for this commit. Without it, the same beacon is only submitted once more.
-                self._db.write(partial(_note_taken, beacon=beacon)).add_done_callback(asyncio.Future.exception)
+                noting = self._db.write(partial(own_turns.note_taken, beacon=beacon, received=answer.fields.time))
+                noting.add_done_callback(asyncio.Future.exception)
                 if covered is not None:
                     return covered
             elif answer.code != Code.ENVELOPE_CONFLICT:
                 raise answer
             elif stopped := await self._db.write(partial(self._fall_behind, beacon=beacon)):
-                for member in stopped:
-                    await installations.halt(self._home, self._db, member, elsewhere_too=False)
+                for each in stopped:
+                    await installations.halt(self._home, self._db, each, elsewhere_too=False)
                 raise member_states.refusal("behind")
             else:
-                member_states.require_active(self._db, me.id)
+                member_states.require_active(self._db, member)
 
     def _fall_behind(self, db: Connection, beacon: Envelope) -> list[bytes]:
-        """Stop every member, and return them; unless it was another process of this same home that went ahead."""
+        """Stop every member, and return them; unless it was, or may have been, this same home that went ahead."""
         if installations.last_turn(db, beacon.header.sender) != Turn.from_id(beacon.header.id):
             return []
-        for member in (stopped := [each for each in self._speaking() if self._relay(each)]):
+        if own_turns.pass_over_if_remade(db, beacon):
+            self._doubt(db, beacon.header.sender, _UNANSWERED)
+            return []
+        for member in (stopped := [each for each in self._members("active") if self._relay(each)]):
             gaps.open_gap(db, self._vault.label(member).history)
             member_states.update(db, member, state="behind", due=0)
+            alarms.resolve(db, member, [NodeCode.TURN_UNCHECKED])
             alarms.sound(db, member_states.refusal("behind"), member.hex(), member=member, again=True)
         return stopped
 
-
-def _claim(db: Connection, me: Principal, relay: str) -> tuple[Envelope, int | None]:
-    """Return the beacon to submit, and the last delivery that it covers.
-
-    That is None for an earlier beacon that had no answer: a copy may hold the very same, so it proves nothing.
-    """
-    now, last = clock.now(), installations.last_turn(db, me.id)
-    turn = next_turn(me, last)
-    unanswered = db.execute("SELECT beacon FROM turns WHERE member = ? AND relay = ?", (me.id, relay)).get
-    if unanswered and last and turn.is_after(last):
-        beacon = parse_envelope(unanswered)
-        # One that no relay would take now is passed over. Making it again could conflict with itself.
-        if beacon.header.sender_home == me.home and attempt(check_times, beacon, now) is None:
-            return beacon, None
-    beacon = make_beacon(me, turn, now)
-    db.execute(
-        "INSERT INTO turns VALUES (?, ?, ?, ?, NULL) "
-        "ON CONFLICT DO UPDATE SET relay = excluded.relay, id = excluded.id, beacon = excluded.beacon",
-        (me.id, relay, turn.id, beacon.data),
-    )
-    return beacon, delivery_status.last_id(db)
-
-
-def _note_taken(db: Connection, beacon: Envelope) -> None:
-    sql = "UPDATE turns SET beacon = NULL, spoke = ? WHERE member = ? AND beacon = ?"
-    db.execute(sql, (beacon.header.created, beacon.header.sender, beacon.data))
+    def _doubt(self, db: Connection, member: bytes, why: str) -> None:
+        """Tell all who share the member's turns that a copy may have spoken. A takeover will reach back to now."""
+        own_turns.forget_taken(db, member)
+        message = (
+            f"{why}, so nobody can say whether a copy of this home has taken mail that this one lacks. Mail goes on. "
+            "If this home was never copied or put back from a snapshot, nothing is lost: clear this alarm. "
+            "Otherwise run `tidings takeover`, so that contacts send that mail again."
+        )
+        for each in self._members("active", "fenced"):
+            if self._relay(each) == self._relay(member):
+                gaps.open_gap(db, self._vault.label(each).history)
+                if member_states.of(db, each).state == "active":
+                    error = TidingsError(NodeCode.TURN_UNCHECKED, message)
+                    alarms.sound(db, error, each.hex(), member=each, again=True)

@@ -23,6 +23,7 @@ from federation.service.sql import copy, once
 from federation.service.sql_pins import Passing, SqlPins
 from federation.service.sqlite_store import Sqlite
 from node.custody import package
+from relay import beacons
 from tidings.domain.domain_file import ROLES, DomainConfig, Role
 from tidings.domain.folder import SCHEMAS, DomainFolder, locked
 
@@ -107,6 +108,8 @@ def restore(
         # The log is shorter than the one that was signed, so it must never be served under that one's generation.
         with once(copies["directory"]) as db:
             transparency_log.begin(db, config.domain, descriptor.serial)
+        with once(copies["relay"]) as db:
+            beacons.forget_all(db)
         run(SqlPins(Passing(copies["relay"])).pin_descriptor(current.descriptor()))  # the authority key may be newer
         for role, store in stores.items():
             if isinstance(store, Sqlite):

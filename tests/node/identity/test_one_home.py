@@ -274,7 +274,7 @@ def test_two_copies_with_the_same_unanswered_beacon_do_not_both_go_on(watched):
 
 
 @slow
-def test_a_relay_that_is_restored_or_emptied_is_no_alarm_and_still_stops_a_copy(world):
+def test_a_relay_that_is_restored_or_emptied_stops_no_lone_home_and_still_stops_a_copy(world):
     a, b = world.two_domains(apart=True, directory={"fresh_seconds": FRESH})
     alice, bob = acquaint(a.person(), b.person())
     b.cli("backup", world.folder / "backup", env=(secret := {"TIDINGS_PASSPHRASE": "words enough"}))
@@ -290,7 +290,7 @@ def test_a_relay_that_is_restored_or_emptied_is_no_alarm_and_still_stops_a_copy(
         world.start(b)
         alice.send(bob, how)
         exchange(bob, alice)
-        assert (bob.subjects()[-1], bob.alarms()) == (how, set())
+        assert (bob.subjects()[-1], standing(bob)) == (how, "active")
     assert is_stopped(twin)
 
 
