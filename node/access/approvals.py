@@ -34,6 +34,17 @@ class ApprovalDecided(PolicyEvent):
         db.execute(sql, (self.outcome, cbor.encode(self.records), self.note, self.id))
 
 
+class ApprovalReferred(PolicyEvent):
+    """A company rule puts it before a second person. If an agent asked, this is its member's approval."""
+
+    type: Literal["approval.referred"] = "approval.referred"
+    id: bytes
+    why: list[str]
+
+    def project(self, db: Connection, seq: int) -> None:
+        db.execute("INSERT INTO referrals VALUES (?, ?, NULL)", (self.id, cbor.encode(self.why)))
+
+
 def conclude(db: Connection, decision: ApprovalDecided) -> None:
     decision.write(db)
     contents.destroy(db, decision.id)

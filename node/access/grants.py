@@ -15,7 +15,7 @@ from federation.core.ids import digest
 from federation.core.names import domain_of
 from federation.core.wire import Part
 from federation.service.transactions import Connection
-from node.access import approvals, members
+from node.access import administrators, approvals, members
 from node.access.members import Member
 from node.errors import NodeCode, denied, not_found
 from node.store import contents, events
@@ -103,6 +103,12 @@ class Caller:
     grant: Grant | None = None
     stand_in: Member | None = None
     """Who really calls, while `member` is a desk in whose name they act."""
+    has_admin_token: bool = False
+
+    @property
+    def is_administrator(self) -> bool:
+        """Whether it is the owner with no token, or an administrator with a personal one."""
+        return self.grant is None or (self.has_admin_token and not self.agent)
 
     @property
     def person(self) -> Member:
@@ -121,21 +127,30 @@ class Caller:
         return self.grant.terms if self.grant else UNRESTRICTED
 
 
+def of_token(db: Connection, token: str) -> Grant | None:
+    return by_id(db, digest(token.strip().encode(errors="replace")))
+
+
 def authenticate(db: Connection, token: str, now: int) -> Caller:
-    grant = by_id(db, digest(token.strip().encode(errors="replace")))
+    grant = of_token(db, token)
     if grant is None:
         raise TidingsError(NodeCode.TOKEN_UNKNOWN, "This workspace issued no such token. Ask your member for one.")
     if not grant.is_live(now):
         how = "has expired" if grant.revoked is None else "was revoked"
         raise TidingsError(NodeCode.TOKEN_ENDED, f"The token's grant {how}. Ask whoever gave it to you for another.")
-    return Caller(members.by_principal(db, grant.member), grant)
+    has_admin_token = not grant.agent and administrators.includes(db, grant.member)
+    return Caller(members.by_principal(db, grant.member), grant, has_admin_token=has_admin_token)
 
 
 def issue(db: Connection, origin: Origin, member: bytes, agent: str | None, terms: GrantTerms) -> tuple[str, bytes]:
-    """Issue a child of the origin's grant, if it has one. Return the token, which is not seen again, and its id."""
+    """Issue a token, which is not seen again, and return it with its id.
+
+    It is a child of the origin's grant, if there is one and that is the same member's.
+    """
     token = _PREFIX + secrets.token_hex(24)
     id_ = digest(token.encode())
-    GrantIssued(cause=origin, id=id_, parent=origin.grant, member=member, agent=agent, terms=terms).write(db)
+    parent = origin.grant if origin.person == member else None
+    GrantIssued(cause=origin, id=id_, parent=parent, member=member, agent=agent, terms=terms).write(db)
     return token, id_
 
 

@@ -22,9 +22,10 @@ from node.home import Home
 from node.records.reader import whole_reader
 
 _NODE = Path(__file__).parents[1]
-PROJECTIONS = tuple(
-    _NODE / f"{each}/projections.sql"
-    for each in ("records", "search", "reliance", "access", "mail", "mail/standing", "window")
+PROJECTIONS = (
+    *(_NODE / f"{each}/projections.sql" for each in ("records", "search", "reliance", "access")),
+    *(_NODE / f"{each}/projections.sql" for each in ("mail", "mail/standing", "window")),
+    _NODE / "access/company.sql",
 )
 """The tables that replaying the logs makes again."""
 OTHER_TABLES = (

@@ -1,0 +1,23 @@
+-- The administrators besides the owner.
+CREATE TABLE administrators (member BLOB PRIMARY KEY) STRICT, WITHOUT ROWID;
+
+-- Each version of the company's rules. The last is in force.
+CREATE TABLE company_rules (seq INTEGER PRIMARY KEY, time INTEGER NOT NULL) STRICT;
+
+-- Who may hold a token that is in another's name, because they issued it or one that it comes from.
+CREATE TABLE token_holders (grant BLOB NOT NULL, holder BLOB NOT NULL, PRIMARY KEY (grant, holder)) STRICT, WITHOUT ROWID;
+
+-- The approvals that a company rule has put before a second person, and who decided on them.
+CREATE TABLE referrals (approval BLOB PRIMARY KEY, why BLOB NOT NULL, decided_by BLOB) STRICT, WITHOUT ROWID;
+
+-- Whose mail is accepted for as long as a grant holds. The columns are those of `rules`.
+CREATE TABLE grant_rules (
+    member BLOB NOT NULL,
+    who TEXT NOT NULL,
+    principal BLOB,
+    grant BLOB NOT NULL,
+    seq INTEGER NOT NULL,
+    expires INTEGER,
+    PRIMARY KEY (member, who, grant)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX grant_rules_by_principal ON grant_rules (principal);
