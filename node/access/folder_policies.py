@@ -116,9 +116,10 @@ class Access:
         return scope in self.levels and at_least(self.levels[scope or TOP], level)
 
     def viewers(self, scope: int | None) -> list[str]:
-        """List the members and shared addresses to which a folder's policy gives a level."""
+        """List the members to whom a folder's policy gives a level, and the shared addresses that it names."""
         levels = {} if scope is None else self.tree.governed[scope].levels
-        return [each.name for each in members.present(self._db) if each.name in levels or EVERYONE in levels]
+        people = desks.people(self._db) if EVERYONE in levels else []
+        return [each.name for each in members.present(self._db) if each.name in levels or each in people]
 
     def stand_ins(self, scope: int | None, readers: Collection[str]) -> list[str]:
         """List the members who see a record through a desk, given its folder and the names of its readers."""

@@ -29,23 +29,20 @@ def chain_of(drafter: Drafter, outgoing: Outgoing) -> int:
 
     An agent in a ring writes to someone who never saw what it is answering, so `reply_to` alone would not tell. All
     that came since the agent last sent counts, and the latest in any case; but not what came before an approval.
+    That is so of every mailbox that the agent reads, in whichever name it writes.
     """
     db, origin = drafter.reader.db, drafter.origin
     last = "SELECT seq FROM sends WHERE agent = :agent {} ORDER BY seq DESC LIMIT 1"
-    longest = db.execute(
+    sql = (
         "SELECT max(chain) FROM (SELECT chain FROM records WHERE id = :reply_to UNION ALL "
         "SELECT chain FROM inbox JOIN records USING (num) WHERE member = :member "
         f"AND seq > coalesce(({last.format('AND approved')}), 0) "
         f"AND seq >= min(coalesce(({last.format('')}), 0), (SELECT max(seq) FROM inbox WHERE member = :member)) "
-        "AND arrived > :time)",
-        {
-            "agent": origin.agent,
-            "member": origin.actor,
-            "reply_to": outgoing.reply_to,
-            "time": origin.time - limits.DAY,
-        },
-    ).get
-    return min((longest or 0) + 1, limits.INTEGER)
+        "AND arrived > :time)"
+    )
+    values = {"agent": origin.agent, "reply_to": outgoing.reply_to, "time": origin.time - limits.DAY}
+    longest = max(db.execute(sql, values | {"member": each}).get or 0 for each in drafter.reader.access.mailboxes)
+    return min(longest + 1, limits.INTEGER)
 
 
 def objections(drafter: Drafter, grant: Grant, messages: list[Outgoing]) -> list[str]:

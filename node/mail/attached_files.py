@@ -54,11 +54,9 @@ def find(context: CallContext, text: str) -> list[tuple[bytes, Attachment]]:
         "AND state = 'pending' AND (files.id BETWEEN :low AND :high OR approval BETWEEN :low AND :high)"
     )
     for (approval,) in [] if caller.agent else reader.query(sql, member=caller.member.principal, low=low, high=high):
-        waiting = [
-            (caller.member.principal, file.attachment)
-            for each in PausedSend.model_validate_json(contents.get(context.db, approval)).messages
-            for file in each.attached
-        ]
+        action = PausedSend.model_validate_json(contents.get(context.db, approval))
+        author = action.desk or caller.member.principal
+        waiting = [(author, file.attachment) for each in action.messages for file in each.attached]
         if low <= approval <= high:
             return waiting
         having += waiting

@@ -24,7 +24,7 @@ from node.operations.registry import operation
 from node.records.items import AsDesk
 
 
-class ListRules(Paging, AsDesk):
+class ListOwn(Paging, AsDesk):
     pass
 
 
@@ -102,7 +102,7 @@ def block(context: Context, request: Who) -> Ruled:
 
 
 @operation("rules_list", "person-only", writes=False)
-def rules_list(context: Context, request: ListRules) -> Page[Rule]:
+def rules_list(context: Context, request: ListOwn) -> Page[Rule]:
     """Whom you have allowed, blocked or written to, the latest first. Everyone else is held."""
     found = contacts.rules(context.db, context.member.principal, request.before, request.limit + 1)
     return request.page(found, lambda rule: rule.seq, lambda rule: Rule.model_validate(vars(rule)))
@@ -154,13 +154,13 @@ def held_refuse(context: Context, request: OfHeld) -> Decided:
 
 
 @operation("spool_waiting", "person-only", writes=False)
-def spool_waiting(context: Context, request: Paging) -> Page[Unread]:
+def spool_waiting(context: Context, request: ListOwn) -> Page[Unread]:
     """Envelopes that have arrived and cannot be verified yet, and why."""
     return _unread(context, request, Spool.waiting)
 
 
 @operation("spool_dropped", "person-only", writes=False)
-def spool_dropped(context: Context, request: Paging) -> Page[Unread]:
+def spool_dropped(context: Context, request: ListOwn) -> Page[Unread]:
     """Envelopes that were thrown away unread, and why."""
     return _unread(context, request, Spool.dropped)
 

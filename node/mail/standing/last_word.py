@@ -65,8 +65,8 @@ def told(reader: Reader, record: Record) -> list[bytes]:
     """List the members through whom the caller knows a foreign record: their own, or else all whose lines they see."""
     sql = "SELECT DISTINCT actor FROM changes WHERE num = :num AND action = 'received' AND seq <= :at AND "
     found = reader.query(sql + lines.reached(":num", "changes.seq"), num=record.num) if record.external else []
-    me, recipients = reader.access.caller.member.principal, [member for (member,) in found]
-    return [me] if me in recipients else recipients
+    recipients = [member for (member,) in found]
+    return [each for each in reader.access.mailboxes if each in recipients][:1] or recipients
 
 
 def currency(reader: Reader, record: Record) -> dict[str, Any]:

@@ -35,7 +35,9 @@ class Dispute(Item):
 
 
 def page(reader: Reader, request: Paging) -> Page[Dispute]:
-    found = _all(reader, f"r.num < {request.before:d}")[: request.limit + 1]
+    where = f"r.num < {request.before:d}"
+    everyones = (pair for member in reader.access.mailboxes for pair in _all(reader, where, member))
+    found = sorted(everyones, key=lambda pair: -pair[0].num)[: request.limit + 1]
     return request.page(found, lambda pair: pair[0].num, lambda pair: pair[1])
 
 
@@ -86,9 +88,9 @@ def _disputed(writer: Writer, id_: str) -> tuple[Record, Dispute]:
     raise invalid(f"{why}, so there is nothing to decide. Only what a thief may have done can be undone.")
 
 
-def _all(reader: Reader, where: str) -> list[tuple[Record, Dispute]]:
-    """List the caller's disputes, the newest record first. One ends by itself when both sides come to agree."""
-    member, found = reader.access.caller.member.principal, []
+def _all(reader: Reader, where: str, member: bytes | None = None) -> list[tuple[Record, Dispute]]:
+    """List the caller's or a desk's disputes, the newest first. One ends by itself when both sides come to agree."""
+    member, found = member or reader.access.caller.member.principal, []
     among = f"r.num IN (SELECT num {_OPEN}) AND v.status != 'erased' AND {where} ORDER BY r.num DESC"
     for record in reader.select(among, member=member):
         rows = reader.query(f"SELECT holder, state {_OPEN} AND num = :num ORDER BY seq", member=member, num=record.num)

@@ -1,9 +1,12 @@
 """A delegate answers an absent member's mail until a time, and sees nothing else of theirs."""
 
+import pytest
+
 from federation import clock
 from tests.kit import refused
 
 
+@pytest.mark.slow
 def test_a_delegate_answers_the_mail_and_the_absent_member_sees_what_was_said(firm):
     ben, cy, client = firm.member("ben"), firm.member("cy"), firm.client
     request = client.send(ben, expect="decision")

@@ -1,9 +1,12 @@
 """A shared address and a delegate, through the pages."""
 
+import pytest
+
 from tests.node.api.clients import listen
 from tests.node.web.people import Visitor
 
 
+@pytest.mark.slow
 def test_two_members_share_an_address_in_the_pages(firm):
     ben, cy, client = firm.member("ben"), firm.member("cy"), firm.client
     orders = firm.shared(ben, cy, allows=False)

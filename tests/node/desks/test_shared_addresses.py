@@ -52,6 +52,7 @@ def test_of_two_processes_that_answer_at_once_one_is_heard_and_the_other_is_told
         assert {each["id"]: each["answered_by"] for each in member.call("inbox")["items"]} == winners
 
 
+@pytest.mark.slow
 def test_a_second_answer_is_one_that_its_writer_means(firm):
     ben, cy, client = firm.member("ben"), firm.member("cy"), firm.client
     orders = firm.shared(ben, cy)
@@ -79,6 +80,7 @@ def test_a_second_answer_is_one_that_its_writer_means(firm):
     assert client.show(first)["freshness"] == "superseded"
 
 
+@pytest.mark.slow
 def test_the_staff_keep_its_rules_and_ask_in_its_name(firm):
     ben, cy, dee, client = firm.member("ben", allows=False), firm.member("cy"), firm.member("dee"), firm.client
     orders = firm.shared(ben, cy, allows=False)
@@ -204,3 +206,23 @@ def test_who_acts_is_for_an_administrator_and_a_shared_address_is_no_person(team
     assert [each["name"] for each in ann.call("member_list")["items"]] == ["ann", "ben", "cy"]
     listed = run("desk", "list", "--home", team.home).stdout.decode()
     assert listed.splitlines()[1].split() == ["orders", "a", "shared", "address", "ben,", "ann"]
+
+
+@pytest.mark.slow
+def test_an_agents_files_and_its_chain_go_through_a_desk(firm):
+    ben, client = firm.member("ben"), firm.client
+    orders = firm.shared(ben)
+    bot = firm.agent("bot", ben, desks=["orders"], recipients=["b.test"], chain=1)
+    client.agent(recipients=["a.test"]).send(orders)
+    firm.settle()
+    with refused("approval_required", "in a row"):  # whichever name it writes in, it has read that agent's mail
+        bot.send(client)
+    attach = [{"upload": bot.call("upload", data="aGVsbG8=")["upload"], "name": "a.txt"}]
+    with refused("approval_required"):
+        bot.send(client, desk="orders", attach=attach)
+    paused = ben.call("approvals_list")["items"][0]
+    [file] = paused["messages"][0]["attachments"]
+    assert ben.call("attachment_read", id=file["id"])["data"] == "aGVsbG8="
+    ben.call("approvals_approve", id=paused["id"])
+    firm.settle()
+    assert client.call("attachment_read", id=file["id"])["data"] == "aGVsbG8="

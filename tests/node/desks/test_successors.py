@@ -1,5 +1,7 @@
 """A successor does the leaver's business with the ordinary operations, and outsiders hear it from the leaver's keys."""
 
+import pytest
+
 from tests.kit import refused
 
 
@@ -66,6 +68,7 @@ def test_a_successors_successor_corrects_what_the_leaver_shared(firm):
     assert {each["from"] for each in client.call("inbox")["items"]} == {ben.address}
 
 
+@pytest.mark.slow
 def test_a_successor_decides_the_leavers_held_mail_and_starts_new_mail_as_themselves(firm):
     ben, cy, client = firm.member("ben", allows=False), firm.member("cy"), firm.client
     held = client.send(ben, "Hello?", expect="ack")
@@ -81,3 +84,25 @@ def test_a_successor_decides_the_leavers_held_mail_and_starts_new_mail_as_themse
     firm.settle()
     assert client.status(held)["expectation"] == "satisfied"
     assert [client.show(each)["from"] for each in (own, as_ben)] == [cy.address, ben.address]
+
+
+@pytest.mark.slow
+def test_a_successors_own_record_and_the_leavers_task_and_message_all_reach_the_outsider(firm):
+    ben, cy, client = firm.member("ben"), firm.member("cy"), firm.client
+    ben.call("share", ids=[terms := ben.new(title="Terms")], to=client.address)
+    offer, request = ben.send(client, "Offer"), client.send(ben, expect="action")
+    firm.settle()
+    task, private = ben.new("task", derived_from=[request]), ben.new(title="Never shared")
+    firm.hand_over(ben, cy)
+
+    own = cy.new(title="Hers", folder=cy.new("folder", "Mine", private=True))
+    cy.call("link", source=own, relation="supersedes", target=terms)
+    assert cy.call("share", ids=[own], to=client.address)["acted_as"] == ben.address
+    assert "acted_as" not in cy.call("share", ids=[cy.new(supersedes=[private])], to=client.address)
+    better = cy.call("send", supersedes=offer, body="Better")["id"]
+    cy.call("edit", id=task, lifecycle="completed")
+    firm.settle()
+
+    [successor] = client.show(terms)["superseded_by"]
+    assert (client.show(successor)["title"], client.show(offer)["superseded_by"]) == ("Hers", [better])
+    assert [client.status(request)[name] for name in ("expectation", "answered_by")] == ["satisfied", "cy"]
