@@ -126,12 +126,20 @@ def _asked(reader: Reader, message: Record, delivery: Delivery) -> Asked:
             # A verdict is on the evidence that was there when it was given.
             # Nor is it for an outsider to say that other words are as good.
             is_same = said.facets.get("words") in (None, answer.words and cid(answer.words))
+            is_same = is_same and not _has_been_swapped(reader, answer, remark)
             if is_same and said.facets.get("evidence") == (answer.version and cid(answer.version)):
                 judgement = Judgement(
                     "verified" if said.facets["verdict"] == "verified" else "not_met", said.body or None, remark.num
                 )
             break
     return Asked(message, delivery, answer, judgement, answer.state)
+
+
+def _has_been_swapped(reader: Reader, answer: Response, verdict: Record) -> bool:
+    """Say whether the judge held other words of an outsider's work than its evidence names, and they have changed."""
+    work = reader.by_id(answer.reference.record) if answer.reference else None
+    then = reader.as_of(verdict.num).by_num(work.num) if work and work.external else None
+    return bool(work and then and then.basis != answer.version and then.version != work.version)
 
 
 def group(reader: Reader, message: Record) -> list[Record]:

@@ -273,3 +273,15 @@ async def test_a_record_that_she_dates_at_zero_is_shown_and_exported(eve, tmp_pa
     (file := tmp_path / "chain").write_text(eve.person.call("export_chain", id=order)["text"])
     assert verify_chain(file)["items"][1]["confirmed"] is None
     assert run("show", order, "--home", eve.person.home).returncode == 0
+
+
+async def test_she_cannot_change_the_words_under_a_verdict_by_naming_the_next_version_as_evidence(eve):
+    bob = eve.person
+    asked = bob.send(eve.client.account.address, expect="decision")
+    await bob.sync_in_thread()
+    ten = eve.record(title="10 EUR", links=[Claim(relation="derived_from", target=raw(asked))])
+    await eve.say(ten, eve.unit(Evidence, request=raw(asked), state="satisfied", reference=eve.reference(ten.id, V2)))
+    bob.call("verdict", id=asked, verdict="verified", if_version=bob.status(asked)["evidence_version"])
+    assert bob.status(asked)["verdict"] == "verified"
+    await eve.say(eve.record(V2, record_salt=ten.record_salt, title="99 EUR"))
+    assert bob.status(asked)["verdict"] == "unverified"
