@@ -95,7 +95,7 @@ def _actor(db: Connection, name: str) -> tuple[bytes, str | None]:
 
 def _require(db: Connection, caller: Caller, member: bytes | None, refusal: str) -> None:
     """Raise unless the caller is that member or an administrator."""
-    if caller.person.principal != member and caller.grant is not None:
+    if caller.person.principal != member and not caller.is_administrator:
         raise denied(refusal)
 
 
