@@ -7,7 +7,7 @@
 | behind | another copy of this home has taken a later turn | `takeover` |
 | ejected | a package speaks for the member, or soon will | `eject --cancel` |
 | fenced | someone else has replaced its keys, or moved it | `keys revoke`, `keys recover` or `takeover` |
-| removed | the member has left the workspace | |
+| removed | the member left under format 1, which stopped their principal | the next check, if their keys are here |
 """
 
 from dataclasses import dataclass

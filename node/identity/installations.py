@@ -1,7 +1,7 @@
 """A member's installations: the one in the home, and any in other folders, whose spools the node empties."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -76,11 +76,19 @@ async def halt(home: Home, db: Connection, member: bytes, *, elsewhere_too: bool
 
     A copy of the home leaves those in other folders alone, since they may be serving the home that it was copied from.
     """
-    for place, path in _key_files(home, db, member):
-        if elsewhere_too or place is home:
-            InstallationFile.load(path).model_copy(update={"stopped": True}).save(path)
-            with closing(Spool(place.installation)) as spool:
-                await spool.db.write(lambda _: None)  # a collector that saw the file before is storing under this lock
+    await _halt(each for each in _key_files(home, db, member) if elsewhere_too or each[0] is home)
+
+
+async def halt_elsewhere(home: Home, db: Connection, member: bytes) -> None:
+    """Stop the member's installations in other folders, which a leaver may have been given."""
+    await _halt(each for each in _key_files(home, db, member) if each[0] is not home)
+
+
+async def _halt(key_files: Iterable[tuple[Home, Path]]) -> None:
+    for place, path in key_files:
+        InstallationFile.load(path).model_copy(update={"stopped": True}).save(path)
+        with closing(Spool(place.installation)) as spool:
+            await spool.db.write(lambda _: None)  # a collector that saw the file before is storing under this lock
 
 
 def note_turn(home: Home, db: Connection, member: bytes, turn: Turn) -> None:

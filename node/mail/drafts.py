@@ -17,7 +17,7 @@ from node.access.folder_policies import at_least
 from node.access.members import Member
 from node.errors import NodeCode, denied, invalid, not_found
 from node.fields import Ids, Input, Name, Text, Title
-from node.mail import correspondents, tallies
+from node.mail import correspondents, leavers, tallies
 from node.mail.message import Attached, MessageContent, Outgoing, Pinned, content_of
 from node.records import reliances
 from node.records.items import AsDesk, ForDesk, Write
@@ -114,7 +114,7 @@ class Drafter:
         self.reader, self.origin = reader, origin
         self._db, self._me = reader.db, reader.access.caller.member
         self._pinned_as = cache(partial(contacts.pinned, self._db))
-        everyone = members.present(self._db)
+        everyone = members.everyone(self._db)
         self._by_name = {each.name: each for each in everyone}
         self._by_principal = {each.principal: each for each in everyone}
 
@@ -135,7 +135,7 @@ class Drafter:
             self.require_same_holder(original, to)
         if not to or not subject:
             raise invalid(f"A message needs a {'subject' if to else 'recipient'}.")
-        labels = list(dict.fromkeys(map(self.label, to)))
+        labels = list(dict.fromkeys(self.label(each, is_under_way=about is not None) for each in to))
         expect = draft.expect or (replaced.expect if replaced else None) or "none"
         relied_on = reliances.records_only(self.reader, draft.relies_on)
         if original and original.expect == "reply":
@@ -160,7 +160,7 @@ class Drafter:
         )
 
     def share(self, ids: list[str], to: list[str], *, follow: bool, boundary: Boundary | None, how: Write) -> Outgoing:
-        if not (labels := list(dict.fromkeys(map(self.label, to)))):
+        if not (labels := list(dict.fromkeys(self.label(each, is_under_way=True) for each in to))):
             raise invalid("Say with whom to share it.")
         shares = self._pinned(ids, labels, follow=follow)
         return Outgoing(to=labels, shares=shares, follow=follow, boundary=boundary, reason=how.reason, run=how.run)
@@ -170,9 +170,11 @@ class Drafter:
             return self._by_name.get(label)
         return self._by_principal.get(self._pinned_as(label) or b"")
 
-    def label(self, to: str) -> str:
+    def label(self, to: str, *, is_under_way: bool = False) -> str:
         """Return how a recipient is written: a member by their address, if they have one."""
         if member := self.member_at(to):
+            if leavers.is_closed(self._db, member.principal) and not is_under_way:
+                raise not_found(f"{member.name} has left, and nobody takes new mail for them.")
             return member.address or member.name
         if "@" not in to:
             raise not_found(f"{to} is not a member here, and not an address. An address looks like bob@acme.example.")

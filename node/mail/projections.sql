@@ -76,3 +76,6 @@ CREATE TABLE closures (
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE rule_files (member BLOB NOT NULL, seq INTEGER NOT NULL, PRIMARY KEY (member, seq)) STRICT, WITHOUT ROWID;
+
+-- The removed members for whom a successor was named, and whose addresses therefore take new mail.
+CREATE TABLE successions (leaver BLOB PRIMARY KEY, successor BLOB NOT NULL) STRICT, WITHOUT ROWID;

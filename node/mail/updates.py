@@ -193,9 +193,7 @@ class _Updater:
         ):
             return False
         reader, then = self._reader(reached.route.author), self._all.as_of(shared.revision or 0).by_num(record.num)
-        is_member = any(each.principal == reached.route.author for each in members.present(self._db))
-        is_member = is_member or desks.has_successor(self._db, reached.route.author)
-        seen = reader.by_num(record.num) if is_member else None
+        seen = reader.by_num(record.num)
         is_newly_private = record.boundary == "private" and then is not None and then.boundary != "private"
         return seen is not None and at_least(reader.level(seen), "edit") and not is_newly_private
 

@@ -14,7 +14,6 @@ from federation.core.invite import Invite
 from node.access import appointing, contacts, desks, folder_policies, grants, member_states, members
 from node.access.folder_policies import EVERYONE, TOP, Level, PolicySet
 from node.access.grants import GrantTerms, RiskClass
-from node.access.members import MemberRemoved
 from node.errors import denied, invalid
 from node.fields import (
     ById,
@@ -62,11 +61,6 @@ class AddMember(Input):
     )
 
 
-class RemoveMember(Input):
-    name: Name
-    reason: Reason | None = None
-
-
 class NewToken(Input):
     name: Name | None = Field(default=None, description="By default, yourself.")
 
@@ -82,11 +76,6 @@ class Added(Issued, Fallible):
     address: str | None
     held: bool = Field(description="The workspace holds the identity, and the owner's recovery file recovers it.")
     recovery_file: Path | None = Field(description="It has a key only if the identity is personal.")
-
-
-class Removed(Output):
-    name: str
-    revoked: int
 
 
 class ListedMember(Output):
@@ -184,26 +173,6 @@ def member_add(context: Context, request: AddMember) -> Added:
         error = ErrorReport.of(failure.within(advice))
     member = members.by_principal(db, new.principal)
     return Added(**vars(member) | vars(new), held=not request.personal, error=error)
-
-
-@operation("member_remove", "person-only", owner=True)
-def member_remove(context: Context, request: RemoveMember) -> Removed:
-    """End a member's tokens, agents and mailbox here. Their records stay. `succeed` hands over their work."""
-    from node.identity import installations
-
-    db = context.db
-    with context.changing():
-        member, owner, origin = members.by_name(context.db, request.name), members.owner(db), context.origin()
-        if member.principal == owner.principal:
-            raise invalid("The home's owner cannot be removed.")
-        revoked = grants.revoke_all(db, origin, request.reason or "The member was removed.", member.principal)
-        MemberRemoved(cause=origin, principal=member.principal).write(db)
-        member_states.update(db, member.principal, state="removed", due=0)
-        db.after_commit(context.home.bell.ring)  # if this command is interrupted, the node stops their installations
-        folder_policies.ensure_managers(db, origin)
-    with context.home.identity_lock.hold():
-        context.run(installations.halt(context.home, db, member.principal))
-    return Removed(name=member.name, revoked=revoked)
 
 
 @operation("member_token", "person-only")

@@ -27,7 +27,7 @@ from node.records.stances import Attribute, Endorse
 from node.records.suggestions import Accept, ListSuggestions, Reject, Suggest, Suggestion
 from node.records.views import Freeze, NewView, Rendered, ShowView
 from node.records.vocabulary import RUN
-from node.records.work import Started, StartRun, Succeed, Take, Taken
+from node.records.work import Started, StartRun, Take, Taken
 from node.workspace import retiring
 from node.workspace.retiring import Archive, Delete, Erase, Unarchive
 
@@ -148,12 +148,6 @@ def run_start(context: Context, request: StartRun) -> Started:
 def run_show(context: Context, request: ByRun) -> Run:
     """What a run of yours is for, what was done in it, and what it still claims: all that is needed to resume it."""
     return describe_run(context.reader(), request.run, _RUN_CHANGES)
-
-
-@operation("succeed", "person-only")
-def succeed(context: Context, request: Succeed) -> Page[Item]:
-    """Hand a member's or an agent's unfinished tasks to a successor, and end their claims. No access goes with them."""
-    return work.hand_over(context, request)
 
 
 @operation("stance", "write")

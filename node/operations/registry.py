@@ -36,6 +36,7 @@ SUBJECTS = (
     "inbound",
     "access",
     "desks",
+    "offboarding",
     "upkeep",
     "identity",
     "keys",

@@ -142,17 +142,26 @@ def hand_over(context: CallContext, request: Succeed) -> Page[Item]:
             raise not_found("Both must be members or agents. See `tidings member list`.")
         if context.caller.grant and holder[0] != context.caller.member.principal:
             raise denied("You can hand over your own work and your agents'. Anyone else's is for the home's owner.")
-        theirs = f"owner = :name AND lifecycle IN {UNFINISHED}"
-        tasks = writer.reader.unrestricted().select(
-            f"r.num IN (SELECT num FROM revisions WHERE {theirs}) AND {theirs} "
-            "AND v.status IN ('live', 'archived') ORDER BY r.id",
-            name=request.holder,
-        )
-        if context.caller.grant:
-            tasks = [each for each in tasks if writer.reader.by_id(each.id) and writer.reader.level(each) != "view"]
-        for task in tasks:
-            Writer(writer.reader, writer.origin, request.reason).revise(task, "handed_over", owner=request.successor)
-        sql = "SELECT id FROM claims JOIN records USING (num) WHERE holder = ? AND claims.agent IS ?"
-        for (id_,) in db.rows(sql, (holder[0], request.holder if holder[1] else None)):
-            Claimed(cause=writer.origin, record=id_).write(db)
+        tasks = pass_on(writer, request.holder, request.successor, only_editable=context.caller.grant is not None)
         return Page(items=[Item.of(seen) for each in tasks if (seen := writer.reader.by_id(each.id))])
+
+
+def unfinished(reader: Reader, name: str) -> list[Record]:
+    """List a member's or an agent's unfinished tasks, whoever can see them."""
+    theirs = f"owner = :name AND lifecycle IN {UNFINISHED}"
+    among = f"r.num IN (SELECT num FROM revisions WHERE {theirs}) AND {theirs} AND v.status IN ('live', 'archived')"
+    return reader.unrestricted().select(f"{among} ORDER BY r.id", name=name)
+
+
+def pass_on(writer: Writer, holder: str, successor: str, *, only_editable: bool = False) -> list[Record]:
+    """Make the holder's unfinished tasks the successor's, end the holder's claims, and return the tasks."""
+    db, reader, tasks = writer.db, writer.reader, unfinished(writer.reader, holder)
+    if only_editable:
+        tasks = [each for each in tasks if reader.by_id(each.id) and reader.level(each) != "view"]
+    for task in tasks:
+        Writer(reader, writer.origin, writer.reason).revise(task, "handed_over", owner=successor)
+    member, is_agent = members.named(db, holder) or (b"", False)
+    sql = "SELECT id FROM claims JOIN records USING (num) WHERE holder = ? AND claims.agent IS ?"
+    for (id_,) in db.rows(sql, (member, holder if is_agent else None)):
+        Claimed(cause=writer.origin, record=id_).write(db)
+    return tasks

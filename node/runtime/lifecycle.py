@@ -111,7 +111,7 @@ def _require_mail(db: Connection, vault: Vault) -> None:
 
 def _unlock(db: Connection, vault: Vault) -> None:
     """Open everyone's keys before any deadline runs, since a person may be asked for the passphrase."""
-    for member in members.present(db):
+    for member in members.everyone(db):
         if vault.has(member.principal) or member_states.of(db, member.principal).state == "active":
             vault.load(member.principal)
 

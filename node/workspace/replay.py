@@ -21,6 +21,7 @@ from node.access.grants import GrantIssued, GrantRevoked
 from node.access.members import AgentAdded, MemberAdded, MemberAddressed, MemberRemoved
 from node.mail.inbound import handlers
 from node.mail.inbound.rule_files import RulesApplied
+from node.mail.leavers import SuccessorNamed
 from node.mail.mail_events import (
     ClosureReceived,
     CorrectionReceived,
@@ -60,7 +61,7 @@ _RECORD_EVENTS = (
     *(StateDisputed, DisputeDecided, StatementsOverruled),
 )
 _POLICY_EVENTS = (
-    *(MemberAdded, MemberRemoved, MemberAddressed, AgentAdded, GrantIssued, GrantRevoked, PolicySet),
+    *(MemberAdded, MemberRemoved, SuccessorNamed, MemberAddressed, AgentAdded, GrantIssued, GrantRevoked, PolicySet),
     *(ApprovalAsked, ApprovalDecided, NamePinned, RuleSet, RulesApplied),
     *(AddressShared, Appointed, AppointmentEnded),
     *(ConstitutionApplied, Placed, Halted, HaltEnded),

@@ -145,6 +145,11 @@ def counting(workspace: Workspace) -> Iterator[None]:
         yield
 
 
+def can_ask() -> bool:
+    """Say whether a person at a terminal can be asked a question."""
+    return not invocation.as_json and bool(sys.stdin) and sys.stdin.isatty() and sys.stdout.isatty()
+
+
 def progress(what: str) -> Callable[[int, int], None]:
     """Make a callback that shows, in the spinner of `working`, how much of a file is done."""
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from node import Workspace
+from tidings.cli import shell
 from tidings.cli.declaring import Panel
 from tidings.cli.options import Spelling
 from tidings.cli.printing import Result, author, count, fields, joined, page, quoted, say, short, table, warnings, when
@@ -30,10 +31,32 @@ def _member(result: Result) -> None:
         say("Hand over the token and the recovery file in private, and keep no copy of either.")
 
 
-@panel.command("member remove NAME")
 def _member_removed(result: Result) -> None:
-    say(f"{result['name']} is removed, with {count(result['revoked'], 'grant')}.")
-    say(f"To hand over their tasks: `tidings succeed {result['name']} SUCCESSOR`.", "dim")
+    name, successor, has = result["name"], result["successor"], result["handed_over"]
+    if not result["dry_run"]:
+        say(f"{name} is removed, with {count(result['revoked'], 'grant')}.", "bold")
+    nouns = {"owed": "owed answer", "awaited": "awaited request", "messages": "message", "held": "held message"}
+    nouns |= {"tasks": "task", "folders": "folder", "shares": "shared record"}
+    gets = ", ".join(count(has[each], noun) for each, noun in nouns.items() if has[each]) or "nothing so far"
+    say(f"{successor} {'would act' if result['dry_run'] else 'acts'} for {name}, and gets: {gets}.")
+    if not result["takes_new_mail"]:
+        say(f"New mail to {name} is refused. To have it taken: `tidings succeed {name} SUCCESSOR`.", "yellow")
+    fields({"To be told" if result["dry_run"] else "Told": ", ".join(result["told"]) or None})
+    if result["reachable"]:
+        say(
+            f"With their own recovery file, {name} can still pass for this address with these, until they upgrade:",
+            "red",
+        )
+        say(", ".join(result["reachable"]))
+
+
+@panel.by_hand("member remove NAME", _member_removed, to="--to SUCCESSOR")
+def _remove(workspace: Workspace, given: Result, yes: Annotated[bool, "Do not ask first."] = False) -> Result:
+    if not yes and not given.get("dry_run") and shell.can_ask():
+        _member_removed(workspace.call("member_remove", **given | {"dry_run": True}))
+        typer.confirm(f"Remove {given['name']}? That cannot be undone", abort=True)
+    with shell.counting(workspace):
+        return workspace.call("member_remove", **given)
 
 
 @panel.command("member token [NAME]")

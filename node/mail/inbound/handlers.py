@@ -107,6 +107,10 @@ class StoredHandler(ABC, Generic[U]):
         """Say whether its id already stands for other words. An id is made from its sender, so only theirs can."""
         return False
 
+    def is_new_business(self, writer: UnitWriter) -> bool:
+        """Say whether it continues nothing that has passed between the two."""
+        return False
+
     @abstractmethod
     def decide(self, writer: UnitWriter) -> Decision: ...
 
@@ -126,6 +130,9 @@ class _MessageHandler(StoredHandler[Message]):
 
     def conflicts(self, writer: UnitWriter, mail: OpenedUnit) -> bool:
         return self.stored(writer).content not in (None, mail.signed.name) or bool(writer.held_kinds(self.subject))
+
+    def is_new_business(self, writer: UnitWriter) -> bool:
+        return not writer.has_passed(self.unit.reply_to, self.unit.supersedes)
 
     def decide(self, writer: UnitWriter) -> Decision:
         # A copy must not bring back what was erased.
@@ -163,6 +170,10 @@ class _RevisionHandler(StoredHandler[Revision]):
         # A version stands for its words, or a reference to it would mean nothing.
         signed, history = mail.signed.encode(), mail.provenance.history
         return is_record and two_texts.expose(writer.db, writer.member.principal, self.unit, signed, history)
+
+    def is_new_business(self, writer: UnitWriter) -> bool:
+        continued = (each.target for each in self.unit.links if each.relation in ("derived_from", "supersedes"))
+        return self.unit.enclosed_in is None and not writer.has_passed(self.subject, *continued)
 
     def decide(self, writer: UnitWriter) -> Decision:
         if self.stored(writer).is_erased or (decision := writer.by_rules(Facts.of(self.unit))).action == "refuse":

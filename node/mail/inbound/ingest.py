@@ -17,7 +17,7 @@ from federation.service.transactions import Connection
 from node.access import members
 from node.access.contacts import RuleAction, Sender
 from node.access.members import Member
-from node.mail import peers
+from node.mail import leavers, peers
 from node.mail.inbound import handlers, hold
 from node.mail.inbound.handlers import PassingHandler, StoredHandler
 from node.mail.inbound.hold import Held, OpenedUnit
@@ -46,10 +46,12 @@ class Intake(UnitWriter):
         name, member, handler = mail.signed.name, self.member.principal, handlers.for_unit(mail.unit)
         if isinstance(handler, PassingHandler):
             self._outcomes += filter(None, [handler.act(self, mail)])
-        elif earlier := self.admission(name) or (self.has_held and hold.has(self.db, member, name) and "held"):
-            self._outcomes.append(Outcome.model_validate({"unit": name, "admission": earlier}))
+        elif (earlier := self.admission(name)) or (self.has_held and hold.has(self.db, member, name)):
+            self._outcomes.append(self._outcome(mail, earlier or "held"))
         elif handler.conflicts(self, mail):
             self.turn_away(name, Code.UNIT_CONFLICT)
+        elif self._is_closed and handler.is_new_business(self):
+            self._conclude(handler, mail, Decision("refuse"))
         elif (decision := handler.decide(self)).action != "hold":
             self._conclude(handler, mail, decision)
         elif hold.add(self.db, member, self.sender, mail, handler.subject, self._room, self.origin.time):
@@ -138,8 +140,16 @@ class Intake(UnitWriter):
             asking.ask_soon(self.db, member, id_)
 
     def _note(self, mail: OpenedUnit, admission: Admission) -> None:
-        self._outcomes.append(Outcome(unit=mail.signed.name, admission=admission))
+        self._outcomes.append(self._outcome(mail, admission))
         self.counts[admission] += mail.unit.kind in hold.JUDGED
+
+    def _outcome(self, mail: OpenedUnit, admission: Admission) -> Outcome:
+        has_left = admission == "refused" and self._is_closed and mail.unit.kind in hold.JUDGED
+        return Outcome(unit=mail.signed.name, admission=admission, code="recipient_left" if has_left else None)
+
+    @cached_property
+    def _is_closed(self) -> bool:
+        return leavers.is_closed(self.db, self.member.principal)
 
 
 def decide_by_hand(db: Connection, origin: Origin, member: Member, id_: bytes, action: RuleAction) -> None:

@@ -80,6 +80,10 @@ class UnitWriter:
         record = self.reader.by_id(id_)
         return record if record and self.db.execute(sql, (record.content, *self.route[:2])).get else None
 
+    def has_passed(self, *ids: bytes | None) -> bool:
+        """Say whether any of these is the sender's and was taken, or is a message that the member sent to them."""
+        return any(self.theirs(each) or self.asked_of_them(each) for each in ids if each)
+
     def by_rules(self, facts: Facts) -> Decision:
         decision = self.rules.decide(facts)
         if decision.names_address and self.sender.address:

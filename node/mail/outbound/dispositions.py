@@ -21,6 +21,8 @@ from node.mail.outbound.outbox import (
     wake,
 )
 
+_REASONS: dict[str, str] = {"recipient_left": "Whoever had that address has left, and nobody takes new mail at it."}
+
 
 def enqueue(
     db: Connection,
@@ -96,7 +98,7 @@ def _admit(db: Connection, id_: int, whole: int | None, outcome: Outcome, now: f
             (now + ASK_HELD_AGAIN, id_),
         )
     else:
-        problem = "The recipient's node could not take it." if outcome.code else None
+        problem = _REASONS.get(outcome.code, "The recipient's node could not take it.") if outcome.code else None
         db.execute(
             "UPDATE deliveries SET admission = ?, open = 0, due = NULL, ended = NULL, code = ?, problem = ?, "
             "touched = ? WHERE id = ?",

@@ -6,15 +6,11 @@ from typing import Any
 
 from federation import clock
 from federation.core import cbor, limits
-from federation.core.errors import TidingsError
 from federation.core.ids import cid, digest
 from federation.core.names import domain_of
 from federation.core.parts import Boundary
-from federation.core.units import Correction, Party, Statement
+from federation.core.units import Party, Statement
 from federation.service.transactions import Connection
-from node.access import member_states, members
-from node.attention import alarms
-from node.errors import NodeCode
 from node.mail.outbound import outbox
 from node.mail.outbound.outbox import REACHED, Route
 from node.records.record import Record
@@ -89,19 +85,7 @@ class Reached:
         expires = unit.time + outbox.MESSAGE_LIFETIME if unit.kind == "record" else limits.INTEGER
         known = {"kind": unit.kind, "num": self.num, "address": self.address, "counter": unit.order[2], "gist": gist}
         outbox.enqueue(db, self.route, name := digest(payload), expires, payload=payload, **known, **columns)
-        if isinstance(unit, Correction) and member_states.of(db, self.route.author).state == "removed":
-            self._cannot_tell(db, unit)
         return name
-
-    def _cannot_tell(self, db: Connection, unit: Correction) -> None:
-        sender = members.by_principal(db, self.route.author)
-        error = TidingsError(
-            NodeCode.RECORD_LOST,
-            f"{self.address} cannot be told of changes to what {sender.name} sent them, such as {cid(unit.record)}, "
-            f"because {sender.name} has been removed and signs nothing more. Tell them yourself.",
-        )
-        subject = f"{cid(sender.principal)} {self.address} removed"
-        alarms.sound(db, error, subject, member=members.owner(db).principal, again=True)
 
 
 def toward(db: Connection, author: bytes, to: Party, num: int) -> Reached:

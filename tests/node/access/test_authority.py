@@ -302,4 +302,5 @@ def test_only_a_person_endorses_and_opposing_stances_read_as_disagreement(team, 
 def test_a_removal_leaves_nothing_unsent(tmp_path):
     with Team(tmp_path / "home").found() as team:
         team.member("ben")
-        assert team.ann.call("member_remove", name="ben") == {"name": "ben", "revoked": 1}
+        removed = team.ann.call("member_remove", name="ben")
+        assert (removed["revoked"], "unsent" in removed) == (1, False)

@@ -1,14 +1,8 @@
-from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
 
-from federation import clock
 from node import Workspace
-from node.access import desks, members
-from node.home import Home
-from node.store.events import Origin
-from node.workspace.opening import open_workspace
 from tests.world import settle
 
 
@@ -39,10 +33,7 @@ class Firm:
         return SimpleNamespace(**made)
 
     def hand_over(self, leaver, successor):
-        with closing(open_workspace(Home(self.ann.home))) as db, db.transaction():
-            desk, member = (members.named(db, each.name)[0] for each in (leaver, successor))
-            origin = Origin(actor=members.owner(db).principal, channel="python", time=clock.now())
-            desks.appoint(db, origin, desk, member, "successor")
+        self.ann.call("member_remove", name=leaver.name, to=successor.name)
 
     def settle(self):
         settle(self.ann, self.client)

@@ -18,7 +18,7 @@ def test_a_successor_finishes_what_was_asked_on_both_sides(firm):
     inbox = cy.call("inbox")
     assert {each["desk"] for each in inbox["items"]} == {ben.address}
     assert (inbox["owed"], inbox["awaited"]) == (4, 1)
-    assert cy.show(note)["seen_by"] == ["ben", "cy"]
+    assert cy.show(note)["seen_by"] == ["cy"]
     for hidden in (note, asked["ack"]):
         with refused("not_found"):
             dee.show(hidden)

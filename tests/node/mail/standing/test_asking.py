@@ -207,16 +207,15 @@ def test_an_erased_record_has_no_date_and_is_not_silent(deal):
 
 
 @pytest.mark.slow
-def test_both_sides_learn_that_no_correction_passes_through_a_removed_member(trio, three):
+def test_a_correction_passes_between_members_who_have_both_been_removed(trio, three):
     buyer, seller, _ = trio
     clerk, agent = join(buyer, three[0], "clerk"), join(seller, three[1], "rep")
     clerk.call("allow", who=agent.address)
     agent.call("share", ids=[price := agent.new()], to=clerk.address)
     settle(buyer, seller)
     clerk.call("share", ids=[price], to=buyer.address)
-    buyer.new(relies_on=[price])
-    assert not buyer.show(price)["silent"]
+    order = buyer.new(relies_on=[price])
     buyer.call("member_remove", name="clerk"), seller.call("member_remove", name="rep")
     seller.call("delete", id=price)
-    [alarm] = seller.call("alarms_list")["items"]
-    assert (buyer.show(price)["silent"], clerk.address in alarm["message"], price in alarm["message"]) == (True,) * 3
+    settle(buyer, seller)
+    assert buyer.show(order)["risks"] == [{"path": [price], "cause": "retracted"}]

@@ -1,0 +1,112 @@
+"""Operations that remove a member, and hand on what someone leaves behind."""
+
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+from federation import clock
+from federation.core.errors import TidingsError
+from node.access import desks, member_states, members
+from node.access.members import Member
+from node.errors import denied
+from node.fields import ErrorReport, Fallible, Input, Name, Page, Reason, Text
+from node.mail import leavers
+from node.mail.outbound import delivery_status
+from node.operations.context import Context
+from node.operations.registry import operation
+from node.records import work
+from node.records.items import Item
+from node.records.work import Succeed
+from node.records.writer import Writer
+from node.workspace import offboarding
+from node.workspace.offboarding import Business
+
+if TYPE_CHECKING:
+    from node.identity.key_changes import KeyChanger
+
+
+class RemoveMember(Input):
+    name: Name
+    to: Text | None = Field(default=None, description="Their successor. With none, their address takes no new mail.")
+    dry_run: bool = Field(default=False, description="Only say what would happen.")
+    reason: Reason | None = None
+
+
+class Removed(Fallible):
+    name: str
+    dry_run: bool
+    revoked: int = Field(description="How many grants have ended.")
+    successor: str
+    takes_new_mail: bool
+    handed_over: Business
+    told: list[str] = Field(description="The correspondents who are told who acts now.")
+    reachable: list[str] = Field(description="Those whose programs cannot shut out a leaver who has a recovery file.")
+
+
+@operation("member_remove", "person-only", owner=True)
+def member_remove(context: Context, request: RemoveMember) -> Removed:
+    """End a member's access, hand their business to a successor, and tell their correspondents. It can be repeated."""
+    db, revoked, error = context.db, 0, None
+    leaver = offboarding.leaver_named(db, request.name)
+    successor = offboarding.successor_for(db, leaver, request.to, clock.now())
+    business = offboarding.business_of(db, leaver)
+    if not request.dry_run:
+        with context.changing():
+            revoked = offboarding.shut_out(db, context.origin(), leaver, request.reason)
+            writer = Writer(context.reader(), context.origin(), request.reason)
+            offboarding.hand_over(writer, leaver, request.to)
+        error = _finish(context, leaver)
+    return Removed(
+        name=leaver.name,
+        dry_run=request.dry_run,
+        revoked=revoked,
+        successor=successor.name,
+        takes_new_mail=bool(request.to or leavers.named_successor(db, leaver.principal)),
+        handed_over=business,
+        told=offboarding.correspondents_of(db, leaver),
+        reachable=[],
+        error=error,
+    )
+
+
+@operation("succeed", "person-only")
+def succeed(context: Context, request: Succeed) -> Page[Item]:
+    """Hand on a member's or an agent's unfinished tasks, and end their claims. Of one who has left, hand on all."""
+    db = context.db
+    leaver = next((each for each in members.removed(db) if each.name == request.holder), None)
+    if leaver is None or (members.named(db, request.successor) or (b"", False))[1]:
+        return work.hand_over(context, request)
+    with context.writer(request) as writer:
+        caller = context.caller
+        if caller.grant and leaver.principal not in desks.of_caller(db, caller, clock.now()):
+            raise denied("What a leaver had is for an administrator to hand on, or for their successor.")
+        tasks = offboarding.hand_over(writer, leaver, request.successor)
+    _finish(context, leaver)
+    return Page(items=[Item.of(seen) for each in tasks if (seen := context.reader().by_id(each.id))])
+
+
+def _finish(context: Context, leaver: Member) -> ErrorReport | None:
+    """Do the steps that follow the hand-over. Return what kept one from being done, which a node then does."""
+    from node.identity import installations, leaving
+    from node.runtime import lifecycle
+
+    db, mark, error = context.db, delivery_status.last_id(context.db), None
+
+    if member_states.of(db, leaver.principal).state == "removed" and context.vault.has(leaver.principal):
+        with db.transaction():
+            member_states.update(db, leaver.principal, state="active")
+
+    async def seal(changer: "KeyChanger") -> None:
+        await installations.halt_elsewhere(context.home, db, leaver.principal)
+        await leaving.seal(changer)
+
+    try:
+        context.change_keys(seal, leaver.principal)
+    except TidingsError as failure:
+        advice = f"{leaver.name} is shut out here, and their directory has yet to be told. `tidings sync` tries again"
+        error = ErrorReport.of(failure.within(advice))
+    offboarding.tell_correspondents(context, leaver)
+    if not error and not context.home.is_served() and (homes := delivery_status.homes(db, mark, [])):
+        context.run(lifecycle.deliver(context.home, db, context.vault, homes))
+        context.has_news = False
+    return error

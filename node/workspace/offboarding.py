@@ -1,0 +1,164 @@
+"""Takes a member out of the workspace, hands their business to a successor, and tells their correspondents.
+
+The leaver's principal stays, as a desk for which the successor acts, so no message is copied or moved. The person is
+shut out in the first transaction. Each later step can be repeated, and does only what is left.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from pydantic import Field
+
+from federation.core.errors import TidingsError
+from federation.service.transactions import Connection
+from node.access import contacts, desks, folder_policies, grants, member_states, members
+from node.access.contacts import Sender
+from node.access.folder_policies import FolderTree
+from node.access.members import Member, MemberRemoved
+from node.errors import invalid, not_found
+from node.fields import Output
+from node.mail import leavers
+from node.mail.drafts import Drafter
+from node.mail.inbound import hold
+from node.mail.leavers import SuccessorNamed
+from node.mail.message import Outgoing
+from node.mail.posting import Poster
+from node.records import work
+from node.records.call_context import CallContext
+from node.records.reader import reader_for
+from node.records.record import Record
+from node.records.writer import Writer, change_under_key
+from node.store.events import Origin
+
+_NOTICES_AT_ONCE = 100
+
+
+class Business(Output):
+    """How much of each kind a leaver has."""
+
+    owed: int = Field(description="Open requests to them.")
+    awaited: int = Field(description="Open requests of theirs.")
+    messages: int
+    held: int
+    tasks: int = Field(description="Unfinished, of theirs and their agents'.")
+    folders: int = Field(description="Those whose policy names them.")
+    shares: int = Field(description="Records that they have shared outside.")
+
+
+def leaver_named(db: Connection, name: str) -> Member:
+    """Find a member who may be removed, or has been."""
+    found = next((each for each in members.everyone(db) if each.name == name), None)
+    if found is None:
+        raise not_found(f"No member is named {name}. See `tidings member list`.")
+    if found.principal == members.owner(db).principal:
+        raise invalid("The home's owner cannot be removed.")
+    return found
+
+
+def successor_for(db: Connection, leaver: Member, name: str | None, now: int) -> Member:
+    """Find whoever is named; or else whoever acts for the leaver already; or else the owner."""
+    people = [each for each in desks.people(db) if each.principal != leaver.principal]
+    if name is None:
+        acting = (each for each in people if _has_succeeded(db, each, leaver, now))
+        return next(acting, people[0])
+    if found := next((each for each in people if name.strip().lower() in (each.name, each.address)), None):
+        return found
+    raise invalid(f"{name[:80]} cannot succeed {leaver.name}: name another person from `tidings member list`.")
+
+
+def _has_succeeded(db: Connection, member: Member, leaver: Member, now: int) -> bool:
+    appointment = desks.of_member(db, member.principal, now).get(leaver.principal)
+    return appointment is not None and appointment.role == "successor"
+
+
+def business_of(db: Connection, leaver: Member) -> Business:
+    def count(sql: str) -> int:
+        return int(db.execute(f"SELECT count(*) FROM {sql}", (leaver.principal,)).get)
+
+    tree, reader = FolderTree(db), reader_for(db, leaver)
+    return Business(
+        owed=count("obligations WHERE member = ? AND side = 'owed'"),
+        awaited=count("obligations WHERE member = ? AND side = 'awaited'"),
+        messages=count("inbox WHERE member = ?") + count("changes WHERE actor = ? AND action = 'sent'"),
+        held=hold.count(db, leaver.principal),
+        tasks=sum(len(work.unfinished(reader, name)) for name in _names(db, leaver)),
+        folders=sum(each.by == num and leaver.name in each.levels for num, each in tree.governed.items()),
+        shares=count("(SELECT DISTINCT num FROM deliveries WHERE author = ? AND kind = 'record')"),
+    )
+
+
+def shut_out(db: Connection, origin: Origin, leaver: Member, reason: str | None) -> int:
+    """End all that the person can do here, and return how many grants that was."""
+    revoked = grants.revoke_all(db, origin, reason or "The member was removed.", leaver.principal)
+    if leaver in members.present(db):
+        MemberRemoved(cause=origin, principal=leaver.principal).write(db)
+    desks.end_for_leaver(db, origin, leaver.principal)
+    member_states.update(db, leaver.principal, due=0)  # if this command is interrupted, the node does the rest
+    db.wake()
+    return revoked
+
+
+def hand_over(writer: Writer, leaver: Member, name: str | None) -> list[Record]:
+    """Let the successor act for the leaver, in place of any other, and return the tasks that have become theirs."""
+    db, origin = writer.db, writer.origin
+    successor = successor_for(db, leaver, name, origin.time)
+    for each in desks.at(db, leaver.principal, origin.time):
+        if each.member != successor.principal:
+            desks.end(db, origin, leaver.principal, each.member, each.agent)
+    desks.appoint(db, origin, leaver.principal, successor.principal, "successor")
+    if name and leavers.named_successor(db, leaver.principal) != successor.principal:
+        SuccessorNamed(cause=origin, leaver=leaver.principal, successor=successor.principal).write(db)
+    folder_policies.ensure_managers(db, origin)
+    return [task for each in _names(db, leaver) for task in work.pass_on(writer, each, successor.name)]
+
+
+def correspondents_of(db: Connection, leaver: Member) -> list[str]:
+    """List the addresses of those whose mail the leaver took. Whoever was held or blocked is told nothing."""
+    sql = "SELECT DISTINCT author FROM inbox CROSS JOIN records USING (num) WHERE member = ?"
+    admitted = {author for (author,) in db.rows(sql, (leaver.principal,))}
+
+    def is_told(other: Sender) -> bool:
+        rule = contacts.rule_for(db, leaver.principal, other)
+        is_welcome = rule.action == "accept" if rule else other.principal in admitted
+        return is_welcome and contacts.pinned(db, other.address or "") == other.principal
+
+    sql = "SELECT principal, address, home FROM correspondents WHERE member = ? ORDER BY address"
+    others = (Sender(*row) for row in db.rows(sql, (leaver.principal,)))
+    return [each.address for each in others if each.address and is_told(each)]
+
+
+def tell_correspondents(context: CallContext, leaver: Member) -> None:
+    """Send each correspondent one message from the leaver's address, which says who acts now."""
+    db, addresses = context.db, correspondents_of(context.db, leaver)
+    successor = successor_for(db, leaver, None, context.origin().time)
+    subject, body = _notice(leaver, successor, is_closed=leavers.is_closed(db, leaver.principal))
+    occasion = max(each for (each,) in db.rows("SELECT seq FROM appointments WHERE desk = ?", (leaver.principal,)))
+    for done, batch in _batches(addresses):
+        with context.changing():
+            origin = context.origin().model_copy(update={"actor": leaver.principal, "by": context.origin().person})
+            drafter = Drafter(reader_for(db, leaver), origin)
+            for address in batch:
+                key = f"notice {occasion} {subject} to {address}"
+                with suppress(TidingsError):  # the company's rules may forbid writing to them
+                    if change_under_key(db, origin, key) is None:
+                        notice = Outgoing(to=[drafter.label(address)], subject=subject, body=body, key=key)
+                        Poster(drafter).commit(notice, None)
+        context.progress("Telling correspondents", done, len(addresses))
+
+
+def _notice(leaver: Member, successor: Member, *, is_closed: bool) -> tuple[str, str]:
+    who = f"{successor.name} ({successor.address})" if successor.address else successor.name
+    if is_closed:
+        rest = "Replies and answers to it still arrive. New mail to this address is refused."
+        return f"{leaver.address} has left", f"{leaver.name} has left, and what is under way is now with {who}. {rest}"
+    body = f"{leaver.name} has left. {who} has taken over what is under way, and reads and answers this address."
+    return f"{successor.name} now acts for {leaver.address}", body
+
+
+def _batches(addresses: list[str]) -> Iterator[tuple[int, list[str]]]:
+    for start in range(0, len(addresses), _NOTICES_AT_ONCE):
+        yield min(start + _NOTICES_AT_ONCE, len(addresses)), addresses[start : start + _NOTICES_AT_ONCE]
+
+
+def _names(db: Connection, member: Member) -> list[str]:
+    return [member.name, *members.agents(db, member.principal)]
