@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from aiohttp import web
 
-from directory import cosigners, histories, name_bindings
+from directory import cosigners, histories, kept_names, name_bindings
 from directory.cosigning import Cosigning
 from directory.notary import Notary
 from directory.settings import DirectorySettings
@@ -13,22 +13,25 @@ from directory.witness import WitnessService
 from federation import clock
 from federation.client.memo import Recent, off_the_loop
 from federation.client.network import Network
-from federation.core import cose, limits
+from federation.core import cose, limits, workspaces
 from federation.core.attestation import signed_by
 from federation.core.entries import Link
 from federation.core.errors import Code, TidingsError
-from federation.core.history import TrustedHistory, judge_history, read_branch
+from federation.core.history import TrustedHistory, judge_history, read_branch, reread_history
 from federation.core.recoveries import accepted_by, unasked
 from federation.core.requests import (
     AboutPrincipal,
     Append,
+    AppointHeir,
     Attested,
     LogPage,
     Lookup,
     NameClaim,
     ReadLog,
+    ReadTenure,
     Register,
     Reinstate,
+    TenureShown,
     Vet,
 )
 from federation.core.wire import Wire
@@ -72,6 +75,8 @@ class Directory:
             operation("/v1/directory/register", _WITH_HISTORY, self.register),
             operation("/v1/directory/append", _WITH_HISTORY, self.append),
             operation("/v1/directory/reinstate", _WITH_HISTORY, self.reinstate),
+            operation("/v1/directory/tenure", _SMALL, self.tenure),
+            operation("/v1/directory/appoint", _WITH_HISTORY, self.appoint),
             *self.witness.routes(),
         )
 
@@ -95,9 +100,7 @@ class Directory:
 
         async def decide(standing: TrustedHistory | None) -> TrustedHistory:
             history, claim = await _judge(standing, request.entries), cose.parse("claim", request.claim)
-            home = history.current.home
-            if not home or home.domain != self._domain or home.authority not in self._notary.descriptor().lineage:
-                raise TidingsError(Code.ATTESTATION_NOT_HOME, f"The history does not name {self._domain} as its home.")
+            self._require_at_home(history)
             history.authenticate(claim, "root")
             wanted = NameClaim.decode(claim.payload)
             if (wanted.domain, wanted.name, wanted.head) != (self._domain, request.name, history.head):
@@ -139,6 +142,34 @@ class Directory:
         await self._change(attestation.principal, decide, lambda db, _: name_bindings.reinstate(db, attestation))
         return await self._attest(attestation.principal, request)
 
+    async def tenure(self, body: bytes) -> TenureShown:
+        principal = ReadTenure.decode(body).principal
+        history = await self._history(principal)  # first, so that a departure cannot fall between the two
+        kept = await self._database.read(lambda db: kept_names.find(db, principal))
+        is_claimed = history and workspaces.membership_of(history) and self._domain in history.homes()
+        return self._notary.tenure(principal, kept, kept.entries or (history.entries if history and is_claimed else []))
+
+    async def appoint(self, body: bytes) -> Attested:
+        request = AppointHeir.decode(body)
+        heir, claimed = Link.parse(request.entries[0]).name, workspaces.Succession.decode(request.succession)
+        member = await self._history(principal := Link.parse(claimed.member[0]).name)
+        if member is None and await self._history(heir) is None:  # only a party known here gets histories judged
+            raise TidingsError(Code.PRINCIPAL_UNKNOWN, "Neither the member nor the heir is registered here.")
+        kept = await self._database.read(lambda db: kept_names.find(db, principal))
+        owner = await self._history(Link.parse(claimed.owner[0]).name)
+        succession = await off_the_loop(
+            len(claimed.member) + len(claimed.owner), lambda: self._judge_succession(request.succession, kept, owner)
+        )
+
+        async def decide(standing: TrustedHistory | None) -> TrustedHistory:
+            history = standing or await _judge(None, request.entries)
+            self._require_at_home(history)
+            succession.require_heir(history)
+            return history
+
+        await self._change(heir, decide, lambda db, _: kept_names.seat(db, succession, member, kept, clock.now()))
+        return await self._attest(heir, request)
+
     async def check(self) -> None:
         await self._database.read(self._notary.log)
         await self._database.check()
@@ -153,6 +184,23 @@ class Directory:
         await self.cosigning.close()
         await self.witness.close()
         await self._database.close()
+
+    def _require_at_home(self, history: TrustedHistory) -> None:
+        home = history.current.home
+        if not home or home.domain != self._domain or home.authority not in self._notary.descriptor().lineage:
+            raise TidingsError(Code.ATTESTATION_NOT_HOME, f"The history does not name {self._domain} as its home.")
+
+    def _judge_succession(
+        self, data: bytes, kept: kept_names.Kept, owner: TrustedHistory | None
+    ) -> workspaces.TrustedSuccession:
+        """Judge it against what is known here. Of an owner who lives elsewhere, that may be only the first entries."""
+        succession = workspaces.judge_succession(data, clock.now())
+        if owner is None or (owner.home != self._domain and succession.owner.supersedes(owner)):
+            owner = succession.owner
+        succession.require_standing(reread_history(kept.entries) if kept.branch else succession.member, owner)
+        if kept.succession:
+            succession.require_no_older_than(workspaces.reread_succession(kept.succession))
+        return succession
 
     async def _appended(self, standing: TrustedHistory | None, entries: list[bytes]) -> TrustedHistory:
         if standing is None:
@@ -185,6 +233,7 @@ class Directory:
             def store(db: Sql) -> bool:
                 self._notary.log(db)
                 if swapped := histories.swap(db, standing, history):
+                    kept_names.note(db, standing, history, clock.now())
                     also(db, standing is None or standing.head != history.head)
                 return swapped
 

@@ -12,9 +12,8 @@ from federation.service import rates
 from federation.service.sql import Schema, Sql, rows
 
 _HERE = Path(__file__).parent
-SCHEMA = Schema(
-    "directory's database", b"TdDi", (_HERE / "tables.sql", rates.TABLES), (_HERE / "migrations/0002/0_witnesses.sql",)
-)
+_TO_FORMAT_2 = tuple(sorted((_HERE / "migrations/0002").glob("*.sql")))
+SCHEMA = Schema("directory's database", b"TdDi", (_HERE / "tables.sql", rates.TABLES), (_TO_FORMAT_2,))
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,11 @@ from federation.service.sql import Sql, rows
 @dataclass(frozen=True)
 class Listed:
     name: str
-    state: Literal["active", "suspended", "moved", "invited", "released"]
+    state: Literal["active", "suspended", "moved", "invited", "withheld", "released"]
     principal: bytes | None
     home: str | None
+    workspace: bytes | None
+    """The owner of the workspace whose name it is."""
 
 
 def holder(db: Sql, name: str) -> bytes | None:
@@ -25,8 +27,16 @@ def holder(db: Sql, name: str) -> bytes | None:
     return principal
 
 
+def kept_from(db: Sql, name: str) -> bytes | None:
+    """Return the member who had the name, and has departed from the workspace whose it is."""
+    principal: bytes | None = db.execute("SELECT principal FROM tenures WHERE name = ?", (name,)).get
+    return principal
+
+
 def require_holder(db: Sql, name: str) -> bytes:
     if (principal := holder(db, name)) is None:
+        if kept_from(db, name):
+            raise TidingsError(Code.NAME_WITHHELD, f"The holder of {name} has left. Mail waits for their workspace.")
         raise TidingsError(Code.NAME_UNKNOWN, f"Nobody here is named {name}. Check the address.")
     return principal
 
@@ -34,7 +44,7 @@ def require_holder(db: Sql, name: str) -> bytes:
 def invite(db: Sql, name: str, expires: int) -> bytes:
     """A new secret for `name`. Only its hash is kept. The name of someone who has moved is theirs to come back to."""
     sql = "SELECT 1 FROM names JOIN principals USING (principal) WHERE name = ? AND home = (SELECT domain FROM log)"
-    if db.execute(sql, (name,)).get:
+    if db.execute(sql, (name,)).get or _is_withheld(db, name):
         raise _taken(name)
     secret = os.urandom(32)
     db.execute("INSERT INTO invites VALUES (?, ?, ?, NULL)", (digest(secret), name, expires))
@@ -56,7 +66,7 @@ def check_invite(db: Sql, name: str, secret: bytes, principal: bytes, now: int) 
         raise TidingsError(Code.INVITE_USED, "The invite has been used. Ask the operator for a new one.")
     if used_by is None and now > expires:
         raise TidingsError(Code.INVITE_EXPIRED, "The invite has expired. Ask the operator for a new one.")
-    if held_by not in (None, principal):
+    if held_by not in (None, principal) or _is_withheld(db, name):
         raise _taken(name)
 
 
@@ -64,15 +74,17 @@ def redeem(db: Sql, name: str, secret: bytes, principal: bytes, now: int) -> Non
     check_invite(db, name, secret, principal, now)
     db.execute("UPDATE invites SET used_by = ? WHERE secret_hash = ? AND used_by IS NULL", (principal, digest(secret)))
     if db.changes():
-        _bind(db, name, principal, now)
+        bind(db, name, principal, now)
         db.execute("UPDATE principals SET suspended = 0 WHERE principal = ?", (principal,))
 
 
 def reinstate(db: Sql, attestation: Attestation) -> None:
     """Bind the attested name again, unless the directory knows of a later change to it or to its principal."""
     sql = "SELECT 1 FROM names WHERE (name = ? OR principal = ?) AND changed >= ?"
+    if attestation.name and kept_from(db, attestation.name) == attestation.principal:
+        return
     if attestation.name and not db.execute(sql, (attestation.name, attestation.principal, attestation.time)).get:
-        _bind(db, attestation.name, attestation.principal, attestation.time)
+        bind(db, attestation.name, attestation.principal, attestation.time)
         if attestation.suspended:
             suspend(db, attestation.name, suspended=True, now=attestation.time)
 
@@ -83,6 +95,14 @@ def suspend(db: Sql, name: str, *, suspended: bool, now: int) -> None:
 
 
 def release(db: Sql, name: str, now: int) -> None:
+    """Free the name for anyone, even if it is a workspace's."""
+    is_withheld = _is_withheld(db, name)
+    db.execute("UPDATE tenures SET name = NULL WHERE name = ?", (name,))
+    if not is_withheld:
+        unbind(db, name, now)
+
+
+def unbind(db: Sql, name: str, now: int) -> None:
     log = Log(db)
     leaf = log.append([Leaf.of_name("release", log.domain, name, require_holder(db, name))])
     db.execute("UPDATE names SET principal = NULL, leaf = ?, changed = ? WHERE name = ?", (leaf, now, name))
@@ -92,8 +112,12 @@ def listing(db: Sql, start: str, limit: int, now: int) -> list[Listed]:
     found = rows(
         db,
         "SELECT name, CASE WHEN home != (SELECT domain FROM log) THEN 'moved' WHEN suspended = 1 THEN 'suspended' "
-        "WHEN principal IS NOT NULL THEN 'active' WHEN invited = 1 THEN 'invited' ELSE 'released' END, "
-        "principal, home FROM (SELECT name, max(invited) AS invited FROM ("
+        "WHEN principal IS NOT NULL THEN 'active' "
+        "WHEN EXISTS (SELECT 1 FROM tenures WHERE tenures.name = each.name) THEN 'withheld' "
+        "WHEN invited = 1 THEN 'invited' ELSE 'released' END, principal, home, "
+        "(SELECT kept.workspace FROM tenures AS kept WHERE void = 0 AND "
+        "(kept.principal = names.principal OR kept.name = each.name) LIMIT 1) "
+        "FROM (SELECT name, max(invited) AS invited FROM ("
         "SELECT name, 0 AS invited FROM names WHERE name >= :start UNION ALL "
         "SELECT name, 1 FROM invites WHERE used_by IS NULL AND name >= :start AND expires >= :now"
         ") AS every GROUP BY name) AS each "
@@ -112,16 +136,20 @@ def counts(db: Sql, now: int) -> dict[str, int]:
     return {"active": db.execute(sql, (0,)).get, "suspended": db.execute(sql, (1,)).get, "invited": invited}
 
 
-def _bind(db: Sql, name: str, principal: bytes, time: int) -> None:
+def bind(db: Sql, name: str, principal: bytes, time: int) -> None:
     if holder(db, name) == principal:
         return
     sql = "SELECT name FROM names WHERE principal = ? OR name = ? AND principal IS NOT NULL"
     for (displaced,) in rows(db, sql, (principal, name)):
-        release(db, displaced, time)
+        unbind(db, displaced, time)
     log = Log(db)
     leaf = log.append([Leaf.of_name("bind", log.domain, name, principal)])
     db.execute("DELETE FROM names WHERE name = ?", (name,))
     db.execute("INSERT INTO names VALUES (?, ?, ?, ?)", (name, principal, leaf, time))
+
+
+def _is_withheld(db: Sql, name: str) -> bool:
+    return holder(db, name) is None and kept_from(db, name) is not None
 
 
 def _taken(name: str) -> TidingsError:

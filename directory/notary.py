@@ -1,9 +1,10 @@
-"""All that a directory signs: attestations, checkpoints, and acceptances of moves."""
+"""All that a directory signs: attestations, checkpoints, tenures, and acceptances of moves."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from directory import histories, name_bindings
+from directory.kept_names import Kept
 from directory.transparency_log import Log
 from federation import clock
 from federation.core import cose
@@ -13,7 +14,8 @@ from federation.core.entries import Acceptance, Domicile, Link
 from federation.core.errors import Code, TidingsError, attempt
 from federation.core.history import TrustedHistory
 from federation.core.recoveries import is_accepted, previous_home
-from federation.core.requests import AboutPrincipal, Attested, LogPage, ReadLog
+from federation.core.requests import AboutPrincipal, Attested, LogPage, ReadLog, TenureShown
+from federation.core.workspaces import Tenure
 from federation.keyring import Keyring
 from federation.service.sql import Sql
 
@@ -59,6 +61,13 @@ class Notary:
             prefixes=log.prefixes([*request.seen, (request.start or 0) + len(leaves)]),
             leaves=leaves,
         )
+
+    def tenure(self, principal: bytes, kept: Kept, branch: Sequence[bytes]) -> TenureShown:
+        """Say which entries are the workspace's branch of a principal's history, if any are."""
+        descriptor, now, head = self.descriptor(), clock.now(), Link.parse(branch[-1]).name if branch else None
+        tenure = Tenure(domain=descriptor.domain, principal=principal, time=now, head=head, void=bool(kept.void))
+        signed = cose.sign("tenure", tenure.encode(), self.keys.signer(descriptor, now))
+        return TenureShown(tenure=signed, entries=list(branch), succession=kept.succession)
 
     def accepted(self, link: Link, leaving: Domicile) -> Link:
         """The entry with our acceptance in its bundle, under a descriptor that has the fingerprint which it leaves."""

@@ -23,7 +23,7 @@ from federation.core.history import TrustedHistory, judge_mirrored, read_branch
 from federation.core.ids import cid
 from federation.core.invite import Invite
 from federation.core.misconduct import accuse
-from federation.core.requests import AboutPrincipal, Append, Attested, Lookup, Register, Reinstate, Vet
+from federation.core.requests import AboutPrincipal, Append, AppointHeir, Attested, Lookup, Register, Reinstate, Vet
 from federation.core.wire import Wire
 
 _CACHED_BYTES = 32 * limits.MIB
@@ -75,6 +75,10 @@ class Directories:
 
     async def append(self, domain: str, principal: bytes, entries: Sequence[bytes]) -> Word:
         return await self._ask(domain, "append", Append(principal=principal, entries=list(entries)), principal)
+
+    async def appoint(self, succession: bytes, heir: TrustedHistory) -> Word:
+        request = AppointHeir(succession=succession, entries=heir.entries)
+        return await self._ask(heir.home or "", "appoint", request, heir.principal)
 
     async def reinstate(self, attestation: bytes, history: TrustedHistory) -> Word:
         claimed = Attestation.peek(attestation)

@@ -62,10 +62,17 @@ class TrustedIdentity:
     attestation: Attestation
     attestation_data: bytes
     relay: str
+    succession: bytes | None = None
+    """Of an heir: the proof that it signs in a member's place. Only `TrustedSuccession.vouch_for` sets it."""
 
     @property
     def principal(self) -> bytes:
         return self.history.principal
+
+    @property
+    def author(self) -> bytes:
+        """The principal for whom its keys speak."""
+        return (self.succession and self.history.succeeds) or self.principal
 
     @property
     def home(self) -> str:

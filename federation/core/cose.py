@@ -22,6 +22,9 @@ Kind = Literal[
     "receipt",
     "proof",
     "chain",
+    "tenure",
+    "appointment",
+    "assent",
 ]
 
 SIGNERS: Final[dict[Kind, tuple[Purpose, ...]]] = {
@@ -37,6 +40,9 @@ SIGNERS: Final[dict[Kind, tuple[Purpose, ...]]] = {
     "receipt": ("receipt",),
     "proof": ("installation", "signing"),
     "chain": ("signing",),
+    "tenure": ("attestation",),
+    "appointment": ("root",),
+    "assent": ("root",),
 }
 
 _ALG, _KID, _TYP = 1, 4, 16

@@ -13,7 +13,7 @@ from federation.core import cose, limits
 from federation.core.descriptor import Descriptor, TrustedDescriptor, judge_descriptor
 from federation.core.errors import Code, TidingsError, any_fault, clock_skew
 from federation.core.keys import PrivateKey, PublicKey, Purpose
-from federation.core.wire import Count, Domain, ErrorCode, Hash, Part, Time, Versions, Wire, check_size
+from federation.core.wire import Count, Defaulted, Domain, ErrorCode, Hash, Part, Time, Versions, Wire, check_size
 
 Action = Literal["create", "update", "revoke", "restore", "recover"]
 
@@ -27,6 +27,25 @@ class Domicile(Part):
 
     def is_described_by(self, descriptor: TrustedDescriptor) -> bool:
         return descriptor.domain == self.domain and self.authority in descriptor.lineage
+
+
+class Membership(Part):
+    """The workspace whose name a principal has. The first entry to list the capability has it, or none counts."""
+
+    owner: Hash
+    personal: Defaulted[bool] = False
+    """The recovery key is the person's own, so a recovery is a departure."""
+    succeeds: Hash | None = None
+    """Of an heir: the member in whose place it signs, if the owner has appointed it."""
+    assent: bytes | None = None
+    """In a recovery that is no departure: an `Assent`, signed by the root of the entry before."""
+
+
+class Assent(Wire):
+    """A workspace's word that the recovery which follows the entry `previous`, and brings that root, is its own."""
+
+    previous: Hash
+    root: Hash
 
 
 class Entry(Wire):
@@ -44,6 +63,7 @@ class Entry(Wire):
     """The extensions that its holder has. A name that the reader does not know is no fault."""
     removed: Annotated[list[Hash], Field(min_length=1, max_length=limits.REMOVALS)] | None = None
     """Members whom the holder's workspace has removed. It is a note for a restore, and later entries leave it out."""
+    workspace: Membership | None = None
     keys: Annotated[list[PublicKey], Field(min_length=len(_SINGLE), max_length=len(_SINGLE) + limits.INSTALLATIONS)]
 
     @model_validator(mode="after")

@@ -66,6 +66,8 @@ class Code(StrEnum):
     NAME_TAKEN = "name_taken", 409, False
     NAME_UNKNOWN = "name_unknown", 404, False
     NAME_SUSPENDED = "name_suspended", 403, True
+    NAME_WITHHELD = "name_withheld", 403, True
+    SUCCESSION_INVALID = "succession_invalid", 403, False
     CLAIM_INVALID = "claim_invalid", 403, False
     PRINCIPAL_UNKNOWN = "principal_unknown", 404, False
     HEAD_CONFLICT = "head_conflict", 409, False

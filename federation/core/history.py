@@ -62,10 +62,20 @@ class TrustedHistory:
         """The position of the last recovery, or 0. Only a rival of a recovery can displace the entries up to it."""
         return max((link.entry.position for link in self.links if link.entry.action == "recover"), default=0)
 
+    @property
+    def succeeds(self) -> bytes | None:
+        """The member whose heir it says it is. That is only a claim."""
+        return membership.succeeds if (membership := self.links[0].entry.workspace) else None
+
+    @property
+    def head_start(self) -> int:
+        """Where its count of recoveries begins. An heir's begins at its date, so it outranks all who signed before."""
+        return self.links[0].entry.time if self.succeeds else 0
+
     @cached_property
     def epoch(self) -> tuple[int, int]:
         """Its number of recoveries and its position. That rises with each change but a displacement."""
-        return sum(link.entry.action == "recover" for link in self.links), self.current.position
+        return self.head_start + sum(link.entry.action == "recover" for link in self.links), self.current.position
 
     @property
     def awaited(self) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from federation.core import cose, limits
-from federation.core.entries import Action, Domicile, Entry, sign_entry
+from federation.core.entries import Action, Assent, Domicile, Entry, Membership, sign_entry
 from federation.core.errors import Code, TidingsError
 from federation.core.history import TrustedHistory, judge_history
 from federation.core.keys import PrivateKey, PublicKey, Purpose
@@ -29,7 +29,14 @@ class Principal:
     """The active keys, and earlier encryption keys that mail in flight may still need."""
 
     @classmethod
-    def create(cls, recovery: PublicKey, installation: PublicKey, now: int, capabilities: Sequence[str] = ()) -> Self:
+    def create(
+        cls,
+        recovery: PublicKey,
+        installation: PublicKey,
+        now: int,
+        capabilities: Sequence[str] = (),
+        workspace: Membership | None = None,
+    ) -> Self:
         """A new principal, with no home yet. The private halves of the two given keys are kept elsewhere."""
         keys = tuple(PrivateKey.generate(purpose) for purpose in CUSTODY)
         public = [recovery, *(key.public for key in keys), installation]
@@ -39,6 +46,7 @@ class Principal:
             time=now,
             versions=[limits.VERSION],
             capabilities=list(capabilities) or None,
+            workspace=workspace,
             keys=public,
         )
         return cls(judge_history(None, [sign_entry(entry, keys[0])], now), keys)
@@ -77,11 +85,19 @@ class Principal:
         signer: PrivateKey | None = None,
         capabilities: Sequence[str] = (),
         removed: Sequence[bytes] = (),
+        workspace: Membership | None = None,
     ) -> Proposal:
-        """The next entry. What is not named stays as it is, and the root signs unless `signer` is given."""
+        """The next entry. What is not named stays as it is, and the root signs unless `signer` is given.
+
+        A recovery with a `workspace` is one to which the present root assents, and so is no departure.
+        """
         current, fresh = self.history.current, tuple(PrivateKey.generate(purpose) for purpose in replace)
         coming = [*(key.public for key in fresh), *(installations or ()), *filter(None, [recovery])]
         going = {key.purpose for key in coming} | ({"installation"} if installations is not None else set())
+        new_root = next((key for key in fresh if key.purpose == "root"), None)
+        if workspace and new_root and action == "recover":
+            assent = Assent(previous=self.history.head, root=new_root.kid).encode()
+            workspace = workspace.model_copy(update={"assent": cose.sign("assent", assent, self.key("root"))})
         entry = Entry(
             action=action,
             position=current.position + 1,
@@ -93,9 +109,9 @@ class Principal:
             versions=[limits.VERSION],
             capabilities=list(capabilities) or current.capabilities,
             removed=list(removed) or None,
+            workspace=workspace,
             keys=[key for key in current.keys if key.purpose not in going] + coming,
         )
-        new_root = next((key for key in fresh if key.purpose == "root"), None)
         return Proposal(sign_entry(entry, signer or self.key("root"), new_root), fresh)
 
     def propose_home(self, home: Domicile, now: int, relay: str | None = None) -> Proposal:

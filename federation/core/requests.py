@@ -89,6 +89,23 @@ class Reinstate(AboutPrincipal):
     entries: Entries
 
 
+class AppointHeir(AboutPrincipal):
+    succession: bytes
+    entries: Entries
+    """The heir's whole history."""
+
+
+class ReadTenure(Wire):
+    principal: Hash
+
+
+class TenureShown(Wire):
+    tenure: bytes
+    entries: list[bytes]
+    """The workspace's branch of the principal's history, or nothing."""
+    succession: bytes | None = None
+
+
 class ReadLog(AboutLog):
     start: Count | None = None
     """The first leaf wanted, if any is."""

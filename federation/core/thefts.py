@@ -26,7 +26,7 @@ class Theft(NamedTuple):
 
 
 def thefts_in(history: "TrustedHistory") -> list[Theft]:
-    found, recoveries = [], 0
+    found, recoveries = [], history.head_start
     for entry in (link.entry for link in history.links):
         recoveries += entry.action == "recover"
         if entry.action in ("revoke", "recover"):

@@ -1,6 +1,6 @@
 """Units: what principals say to one another. A payload names no key, so sealing it afresh keeps its name."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Final, Literal, Self, get_args
 
@@ -304,24 +304,37 @@ def decode_unit(payload: bytes) -> Content:
 
 
 def judge_unit(
-    signed: cose.Signed, key: PublicKey, sender: "TrustedHistory", receiver: bytes, addresses: Container[str | None]
+    signed: cose.Signed,
+    key: PublicKey,
+    sender: "TrustedHistory",
+    receiver: bytes,
+    addresses: Container[str | None],
+    *,
+    author: bytes | None = None,
+    heirs: Iterable[bytes] = (),
 ) -> TrustedUnit:
-    """`key` and `sender` are those of the envelope that carried it. `addresses` are all that the receiver has had."""
+    """`key` and `sender` are those of the envelope that carried it. `addresses` are all that the receiver has had.
+
+    `author` is the member whose appointed heir the sender is, and `heirs` are the receiver's own.
+    """
     # 1. The key that signed the envelope signed the unit.
     signed.verify(key)
     # 2. It is well-formed, and of a kind that we know.
     content = decode_unit(signed.payload)
     # 3. The sender is its author, so nobody passes on another's words as their own.
-    if content.author != sender.principal:
+    #    An answer counts only for what was sent to its signer, so an heir's needs no appointment.
+    is_heirs_answer = isinstance(content, Disposition) and content.author == sender.succeeds
+    if content.author != (author or sender.principal) and not is_heirs_answer:
         raise TidingsError(Code.UNIT_WRONG_AUTHOR, "The unit names another author than the envelope's sender.")
     # 4. The receiver is in its audience.
-    if not content.is_for(receiver, addresses):
+    if not any(content.is_for(each, addresses) for each in (receiver, *heirs)):
         raise TidingsError(Code.UNIT_WRONG_AUDIENCE, "The receiver is not in the unit's audience.")
     # 5. It claims no later place than the sender's history has reached, or a thief's word could never be overruled.
     if isinstance(content, Statement) and tuple(content.order[:2]) > sender.epoch:
         raise TidingsError(Code.OBJECT_INVALID, "The unit's order is ahead of its author's history.")
-    # 6. A reinstatement comes after the entry that it names.
-    if isinstance(content, Revision | Correction) and (content.standing.reinstated or 0) > content.order[1]:
+    # 6. A reinstatement comes after the entry that it names, which for an heir may be in the member's history.
+    reinstated = content.standing.reinstated if isinstance(content, Revision | Correction) else None
+    if isinstance(content, Statement) and (reinstated or 0) > content.order[1] and not sender.succeeds:
         raise TidingsError(Code.OBJECT_INVALID, "The unit is ordered before the entry that its reinstatement names.")
     # 7. A record that has a salt for its version opens that version.
     if isinstance(content, Revision) and content.version_salt and not content.is_bound:

@@ -63,7 +63,8 @@ def everyone(db: Connection) -> list[Member]:
 
 
 def removed(db: Connection) -> list[Member]:
-    return [Member(*row) for row in db.rows("SELECT principal, name, address FROM members WHERE removed ORDER BY seq")]
+    sql = "SELECT principal, name, address FROM members WHERE removed AND principal NOT IN (SELECT heir FROM heirs)"
+    return [Member(*row) for row in db.rows(f"{sql} ORDER BY seq")]
 
 
 def owner(db: Connection) -> Member:

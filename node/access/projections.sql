@@ -86,3 +86,6 @@ CREATE TABLE rules (
     PRIMARY KEY (member, who)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX rules_by_principal ON rules (principal);
+
+-- The principals whose keys sign, or once signed, in a member's place.
+CREATE TABLE heirs (heir BLOB PRIMARY KEY, member BLOB NOT NULL, seq INTEGER NOT NULL) STRICT, WITHOUT ROWID;

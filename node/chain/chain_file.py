@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Final, NamedTuple
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from federation.core import cbor, cose, limits
 from federation.core.attestation import TrustedIdentity
@@ -52,6 +52,7 @@ class SignedUnit(Stored):
     attestation: bytes
     descriptor: bytes
     history: bytes
+    succession: bytes | None = Field(default=None, exclude_if=lambda value: value is None)
 
 
 class Relayed(Stored):
@@ -225,7 +226,7 @@ def _verified(proof: SignedUnit, line: ChainLine, audit: ChainAudit) -> _Verifie
     signed.verify(identity.history.current.key("signing"))
     unit = decode_unit(signed.payload)
     about = unit.record if isinstance(unit, Confirmation) else handlers.for_stored(unit).subject
-    if unit.author != identity.principal or cid(about) != line.id:
+    if unit.author != identity.author or cid(about) != line.id:
         raise ValueError("One of its units is about another record, or names another author.")
     audit.signers[_signer(identity)] = None
     audit.signatures += 1

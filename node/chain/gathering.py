@@ -9,6 +9,7 @@ from federation import clock
 from federation.core import cose
 from federation.core.ids import cid
 from federation.core.principal import Principal
+from federation.core.receipts import Receipt
 from node.access import member_states, members
 from node.chain import chain_file, walks
 from node.chain.chain_file import Approved, ChainLine, ChainLink, ChainRevision, Relayed, SignedUnit
@@ -65,7 +66,7 @@ def _line(reader: Reader, record: Record, versions: set[bytes], edges: list[Chai
     arrivals = reader.query(_ARRIVALS, num=record.num)
     currency = last_word.currency(reader, record)
     return ChainLine(
-        **currency | {"confirmed": currency["confirmed"] and moment(currency["confirmed"])},
+        **currency | {"confirmed": None if currency["confirmed"] is None else moment(currency["confirmed"])},
         confirmations=[] if is_erased else _confirmations(reader, record),
         id=cid(record.id),
         kind=record.kind,
@@ -119,6 +120,7 @@ def _receipts(reader: Reader, record: Record) -> list[Relayed]:
         Relayed(to=to, admission=admission, receipt=receipt, descriptor=descriptor)
         for to, admission, relay, receipt in found
         if (descriptor := _descriptor(reader, relay))
+        and Receipt.decode(cose.parse("receipt", receipt).payload).sender == record.author  # an heir's is left out
     ]
 
 

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from federation import clock
 from federation.core.capabilities import CAPABILITIES
-from federation.core.entries import Link
+from federation.core.entries import Link, Membership
 from federation.core.errors import TidingsError
 from federation.core.keys import PrivateKey
 from federation.core.principal import Principal
 from federation.files import StoredKey
 from federation.service.transactions import Connection
 from node.access import contacts, grants, member_states, members
+from node.access.heirs import HeirMade
 from node.access.members import MemberAdded, MemberAddressed
 from node.custody import recovery_files
 from node.custody.recovery_files import HeldNotice, RecoveryFile
@@ -63,19 +64,32 @@ def enrol(
     also: Callable[[bytes], None] = lambda principal: None,
 ) -> Enrolled:
     """Add a member, protected as the owner is. `also` runs in the transaction that adds them."""
-    passphrase, owner, token, grant = None, members.owner(db).principal, None, None
-    if vault.label(owner).protected:
-        vault.load(owner)
-        passphrase = vault.passphrases.get(CUSTODY_KEYS)
+    passphrase, token, grant = _owners_passphrase(db, vault), None, None
+    membership = Membership(owner=members.owner(db).principal, personal=personal)
     with home.identity_lock.hold():
         if members.named(db, name):
             raise invalid(f"A member or an agent is or was named {name}. Choose another name.")
-        newcomer = _Newcomer(home, name, recovery_file, None if personal else _holder(db, vault))
+        newcomer = _Newcomer(home, name, recovery_file, None if personal else _holder(db, vault), membership)
         with newcomer.entering(db, vault, origin, passphrase):
             if with_token:
                 token, grant = grants.issue(db, origin, newcomer.principal.id, None, grants.UNRESTRICTED)
             also(newcomer.principal.id)
     return Enrolled(newcomer.principal.id, newcomer.path, token, grant)
+
+
+def enrol_heir(home: Home, db: Connection, vault: Vault, origin: Origin) -> bytes:
+    """Make a held principal to sign in the place of the origin's actor. The caller holds the identity lock."""
+    membership = Membership(owner=members.owner(db).principal, succeeds=origin.actor)
+    newcomer = _Newcomer(home, "heir", None, _holder(db, vault), membership)
+    with newcomer.entering(db, vault, origin, _owners_passphrase(db, vault)):
+        return newcomer.principal.id
+
+
+def _owners_passphrase(db: Connection, vault: Vault) -> str | None:
+    if not vault.label(owner := members.owner(db).principal).protected:
+        return None
+    vault.load(owner)
+    return vault.passphrases.get(CUSTODY_KEYS)
 
 
 def _holder(db: Connection, vault: Vault) -> CustodySummary:
@@ -93,11 +107,18 @@ def _holder(db: Connection, vault: Vault) -> CustodySummary:
 class _Newcomer:
     """A new principal. With a `holder` it lists that one's recovery key, and otherwise has its own."""
 
-    def __init__(self, home: Home, name: str, recovery_file: Path | None, holder: CustodySummary | None = None) -> None:
+    def __init__(
+        self,
+        home: Home,
+        name: str,
+        recovery_file: Path | None,
+        holder: CustodySummary | None = None,
+        membership: Membership | None = None,
+    ) -> None:
         self._home, self._name, self._holder = home, name, holder
         own, self._installation = PrivateKey.generate("recovery"), PrivateKey.generate("installation")
         recovery = holder.history.current.key("recovery") if holder else own.public
-        self.principal = Principal.create(recovery, self._installation.public, clock.now(), CAPABILITIES)
+        self.principal = Principal.create(recovery, self._installation.public, clock.now(), CAPABILITIES, membership)
         id_, entries = self.principal.id, self.principal.history.entries
         self._file = HeldNotice(principal=id_) if holder else RecoveryFile(key=StoredKey.of(own), history=entries)
         self.path = recovery_files.place(recovery_file, home.path, name, id_) if recovery_file or not holder else None
@@ -112,7 +133,10 @@ class _Newcomer:
         installations.save_key(self._home, id_, self._installation)
         # A crash before this commit leaves keys of a principal that nobody knows, and the next attempt makes another.
         with db.transaction():
-            MemberAdded(cause=origin, principal=id_, name=self._name).write(db)
+            if member := self.principal.history.succeeds:
+                HeirMade(cause=origin, principal=id_, member=member).write(db)
+            else:
+                MemberAdded(cause=origin, principal=id_, name=self._name).write(db)
             member_states.update(db, id_, state="active")
             yield
 

@@ -25,7 +25,7 @@ from federation.core.principal import Principal, Proposal
 from federation.core.proofs import Prover
 from federation.service.config import NetworkFile
 from federation.service.transactions import Connection
-from node.access import contacts, member_states, members
+from node.access import contacts, heirs, member_states, members
 from node.access.members import MemberAddressed
 from node.attention import alarms
 from node.custody import recovery_files
@@ -167,23 +167,24 @@ class KeyChanger:
         """Make a change that the directory has taken take effect in the workspace."""
         installations.forget(db, history)
         recoveries, position = history.epoch
-        member_states.update(db, self.member, state="active", due=0, recoveries=recoveries, position=position)
+        member_states.update(db, self.member, state="active", due=0)
+        member_states.update(db, author := heirs.author(db, self.member), recoveries=recoveries, position=position)
         if isinstance(answer, TrustedIdentity) and answer.history.head == history.head:
             self.remember(db, answer)
-            if answer.address and answer.address != members.by_principal(db, self.member).address:
-                MemberAddressed(cause=self.origin, principal=self.member, address=answer.address).write(db)
-                contacts.repin(db, self.origin, answer.address, self.member)
+            if answer.address and answer.address != members.by_principal(db, author).address:
+                MemberAddressed(cause=self.origin, principal=author, address=answer.address).write(db)
+                contacts.repin(db, self.origin, answer.address, author)
                 alarms.resolve(db, self.member, [NodeCode.NAME_LOST, Code.NAME_SUSPENDED])
         if history.current.action in RESETS:
             alarms.resolve(db, self.member, [NodeCode.FOREIGN_ENTRY, Code.RECOVERY_VOID])
             gaps.close(db, self.member, history.current)
             disputes.open_after_theft(db, self.origin, history)
-            updates.restate(db, self.member)
+            updates.restate(db, author)
         former_homes.note(db, history, change.tell)
         if change.reseal:
-            outbox.reseal(db, self.member)
+            outbox.reseal(db, author)
         if change.notify:
-            correspondents.notify(db, self.member, clock.now())
+            correspondents.notify(db, author, clock.now())
 
     async def _reminder(self, history: TrustedHistory) -> bytes | None:
         """Return our last attestation, if it is from before the home's present log began."""
@@ -297,7 +298,10 @@ def _advanced(custody: CustodyState, history: TrustedHistory, pending: Pending |
 async def changing_keys(
     home: Home, db: Connection, vault: Vault, member: bytes, channel: str, *, locked: bool = False
 ) -> AsyncIterator[KeyChanger]:
-    """Give a `KeyChanger` under the identity lock. `locked` says that the caller holds that already."""
+    """Give a `KeyChanger` under the identity lock. `locked` says that the caller holds that already.
+
+    If the member has an heir, the history is the heir's, since those are the keys that sign for the member.
+    """
     with nullcontext() if locked else home.identity_lock.hold():
         async with resolving(home, db) as resolver:
-            yield KeyChanger(home, db, vault, resolver, Origin.of_node(member, channel))
+            yield KeyChanger(home, db, vault, resolver, Origin.of_node(heirs.signer(db, member), channel))

@@ -14,8 +14,9 @@ from federation.core.errors import Code, TidingsError
 from federation.core.history import TrustedHistory
 from federation.core.ids import cid
 from federation.core.principal import CUSTODY
+from federation.core.workspaces import deciding_entry
 from federation.service.transactions import Connection
-from node.access import members
+from node.access import heirs, members
 from node.attention import alarms
 from node.errors import NodeCode
 from node.identity import former_homes, installations, leaving, lifetimes
@@ -63,7 +64,9 @@ async def tend(changer: KeyChanger, answer: Word) -> None:
     if now - lifetimes.listed_since(history)[history.current.key("encryption").kid] >= lifetimes.ACTIVE:
         custody = changer.custody()
         await changer.make(staged(custody, custody.principal.propose(now, replace=["encryption"])))
-    if set(history.current.capabilities or ()) != set(CAPABILITIES):
+    # The first entry to list them all would make a member their own for good, so `succession` writes that one.
+    is_decided = deciding_entry(history) or changer.member == members.owner(changer.db).principal
+    if is_decided and set(history.current.capabilities or ()) != set(CAPABILITIES):
         custody = changer.custody()
         await changer.make(staged(custody, custody.principal.propose(now, capabilities=CAPABILITIES)))
     await _follow_home(changer)
@@ -139,7 +142,7 @@ async def _stop(changer: KeyChanger) -> None:
 
 
 async def _check_name(changer: KeyChanger, identity: TrustedIdentity) -> None:
-    address = members.by_principal(changer.db, changer.member).address or ""
+    address = members.by_principal(changer.db, heirs.author(changer.db, changer.member)).address or ""
 
     def store(db: Connection) -> None:
         changer.remember(db, identity)

@@ -3,6 +3,7 @@
 from federation.core import cbor, limits
 from federation.core.attestation import TrustedIdentity
 from federation.core.entries import RESETS, Link
+from federation.core.history import TrustedHistory
 from federation.core.parts import sortable
 from federation.core.recoveries import Displacement
 from federation.core.thefts import thefts_in
@@ -32,12 +33,12 @@ def note(db: Connection, member: bytes, identity: TrustedIdentity, now: int) -> 
         "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
         "ON CONFLICT DO UPDATE SET exchanged = excluded.exchanged, due = excluded.due "
         "WHERE exchanged != excluded.exchanged",
-        (member, identity.principal, *_state(identity), now, now + RECHECK),
+        (member, identity.author, *_state(identity), now, now + RECHECK),
     )
 
 
 def has_changed(db: Connection, member: bytes, identity: TrustedIdentity) -> bool:
-    row = db.execute(f"SELECT home, address, head FROM correspondents WHERE {_ONE}", (member, identity.principal)).get
+    row = db.execute(f"SELECT home, address, head FROM correspondents WHERE {_ONE}", (member, identity.author)).get
     return row not in (None, (identity.home, identity.address, identity.history.head))
 
 
@@ -45,30 +46,53 @@ def heed(db: Connection, origin: Origin, identity: TrustedIdentity) -> None:
     """Act on a change in their history. Call it before any mail is exchanged under `identity`."""
     if not has_changed(db, origin.actor, identity):
         return
-    who = (origin.actor, identity.principal)
+    who = (origin.actor, identity.author)
     home, address, resets = db.execute(f"SELECT home, address, resets FROM correspondents WHERE {_ONE}", who).get
-    route, heeded = Route(origin.actor, identity.principal.hex(), identity.home), set(cbor.decode(resets))
+    route, heeded = Route(origin.actor, identity.author.hex(), identity.home), set(cbor.decode(resets))
     new = [link for link in _resets(identity) if link.name not in heeded]
     displaced = [each for each in identity.history.displaced if each.entry in heeded]
     if new:
         since = min([*(link.entry.since or 0 for link in new), *(each.since for each in displaced)]) - limits.CLOCK_SKEW
         updates.review(db, outbox.offer_again(db, route, since, origin.time))
+    first = identity.history.links[0]
+    if is_new_heir := bool(identity.succession and first.name not in heeded):
+        updates.review(db, outbox.offer_again(db, route, first.entry.time - limits.CLOCK_SKEW, origin.time))
     lacked, lacks = peers.lacks(db, *who), peers.missing_from(identity.history.current.capabilities)
-    if new or ("inquiry" in lacked and "inquiry" not in lacks):
+    if new or is_new_heir or ("inquiry" in lacked and "inquiry" not in lacks):
         asking.ask_afresh(db, *who)
     if restores := [link.entry.since or 0 for link in new if link.entry.action == "restore"]:
         asking.prove_since(db, *who, min(restores) - limits.CLOCK_SKEW)
     if thefts := [link for link in new if link.entry.action != "restore"]:
         first = min(thefts, key=lambda link: link.entry.since or 0)
-        _suspect(db, origin, identity.principal, first.entry.since or 0, first.name)
+        _suspect(db, origin, identity.author, first.entry.since or 0, first.name)
     for displacement in displaced:
-        _displace(db, origin, identity.principal, displacement)
+        _displace(db, origin, identity.author, displacement)
     if identity.home != home:
         outbox.reroute(db, route)
-    if identity.address and address and contacts.pinned(db, address) == identity.principal:
-        contacts.pin(db, origin, identity.address, identity.principal)
+    if identity.address and address and contacts.pinned(db, address) == identity.author:
+        contacts.pin(db, origin, identity.address, identity.author)
     sql = f"UPDATE correspondents SET ({_STATE}) = (?, ?, ?, ?, ?, ?) WHERE {_ONE}"
     db.execute(sql, (*_state(identity), *who))
+
+
+def disown_leaver(db: Connection, history: TrustedHistory, branch: TrustedHistory, since: int) -> None:
+    """Undo the trust in a recovery that has turned out to be a departure, wherever it was followed before that."""
+    recoveries = [link.name for link in history.links if link.entry.action == "recover" and not branch.has(link.name)]
+    sql = "SELECT member, resets FROM correspondents WHERE principal = ?"
+    for member, resets in db.rows(sql, (history.principal,)):
+        if followed := [name for name in recoveries if name in cbor.decode(resets)]:
+            _disown(db, member, history.principal, followed[0], branch.epoch[0] + 1, since)
+
+
+def disown_heirs(db: Connection, history: TrustedHistory, since: int) -> None:
+    """Undo the trust in the heirs of a principal, since the claim on it has turned out void."""
+    for (member,) in db.rows("SELECT member FROM correspondents WHERE principal = ?", (history.principal,)):
+        _disown(db, member, history.principal, history.head, history.epoch[0] + 1, since)
+
+
+def of(db: Connection, member: bytes) -> list[bytes]:
+    sql = "SELECT principal FROM correspondents WHERE member = ?1 AND principal != ?1"
+    return [principal for (principal,) in db.rows(sql, (member,))]
 
 
 def notify(db: Connection, member: bytes, now: int) -> None:
@@ -113,7 +137,7 @@ def _state(identity: TrustedIdentity) -> tuple[str, str | None, bytes, bytes, st
         identity.home,
         identity.address,
         identity.history.head,
-        cbor.encode([link.name for link in _resets(identity)]),
+        cbor.encode([link.name for link in _resets(identity)] + ([identity.principal] if identity.succession else [])),
         " ".join(identity.history.current.capabilities or ()),
         cbor.encode([list(each) for each in thefts_in(identity.history)]),
     )
@@ -123,6 +147,13 @@ def _displace(db: Connection, origin: Origin, author: bytes, displacement: Displ
     """Undo the trust in a recovery that has lost to a rival. All that came under it is another's word."""
     _suspect(db, origin, author, displacement.since, displacement.entry)
     disputes.overrule(db, origin, author, sortable([displacement.recoveries]))
+
+
+def _disown(db: Connection, member: bytes, author: bytes, entry: bytes, recoveries: int, since: int) -> None:
+    """Mark all that the wrong party has said since then, and offer again what they have answered."""
+    origin, route = Origin.of_node(member), Route(member, author.hex(), home_of(db, member, author))
+    _displace(db, origin, author, Displacement(entry=entry, recoveries=recoveries, since=since, until=origin.time))
+    updates.review(db, outbox.offer_again(db, route, since, origin.time))
 
 
 def _suspect(db: Connection, origin: Origin, author: bytes, since: int, entry: bytes) -> None:

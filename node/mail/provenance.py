@@ -18,11 +18,17 @@ class Provenance(Wire):
     attestation: bytes
     descriptor: bytes
     history: bytes
+    succession: bytes | None = None
+    """If the signer is the author's heir, the proof of that."""
+
+    @classmethod
+    def from_parts(cls, attestation: bytes, descriptor: bytes, history: bytes, succession: bytes | None = None) -> Self:
+        return cls(attestation=attestation, descriptor=descriptor, history=history, succession=succession)
 
     @classmethod
     def of(cls, identity: "TrustedIdentity") -> Self:
         history = cbor.encode(identity.history.entries)
-        return cls(attestation=identity.attestation_data, descriptor=identity.descriptor.data, history=history)
+        return cls.from_parts(identity.attestation_data, identity.descriptor.data, history, identity.succession)
 
     @cached_property
     def history_name(self) -> bytes:
@@ -35,22 +41,24 @@ class Provenance(Wire):
         return thefts_in(reread_history(cbor.decode(self.history)))
 
     def store(self, db: Connection) -> bytes:
-        """Store each part apart, since attestations change often and the other two seldom."""
-        return contents.put(
-            db, cbor.encode([contents.put(db, part) for part in (self.attestation, self.descriptor, self.history)])
-        )
+        """Store each part apart, since attestations change often and the others seldom."""
+        parts = filter(None, [self.attestation, self.descriptor, self.history, self.succession])
+        return contents.put(db, cbor.encode([contents.put(db, part) for part in parts]))
 
     @classmethod
     def fetch(cls, db: Connection, name: bytes) -> Self:
-        attestation, descriptor, history = (contents.get(db, part) for part in cbor.decode(contents.get(db, name)))
-        return cls(attestation=attestation, descriptor=descriptor, history=history)
+        return cls.from_parts(*(contents.get(db, part) for part in cbor.decode(contents.get(db, name))))
 
     def identity(self) -> "TrustedIdentity":
         """Judge the sender afresh, as of the attestation's own time."""
         from federation.core.attestation import Attestation, judge_attestation
         from federation.core.descriptor import judge_descriptor
         from federation.core.history import reread_history
+        from federation.core.workspaces import reread_succession
 
         claimed = Attestation.peek(self.attestation)
         descriptor = judge_descriptor(self.descriptor, claimed.domain)
-        return judge_attestation(self.attestation, descriptor, reread_history(cbor.decode(self.history)), claimed.time)
+        signer = judge_attestation(
+            self.attestation, descriptor, reread_history(cbor.decode(self.history)), claimed.time
+        )
+        return reread_succession(self.succession).vouch_for(signer) if self.succession else signer

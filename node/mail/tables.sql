@@ -25,3 +25,15 @@ CREATE TABLE correspondents (
     PRIMARY KEY (member, principal)
 ) STRICT;
 CREATE INDEX correspondents_due ON correspondents (due) WHERE due IS NOT NULL;
+
+-- What each correspondent's recovery has turned out to be, where it may have been a departure from a workspace.
+CREATE TABLE departures (
+    alias BLOB NOT NULL UNIQUE,
+    principal BLOB PRIMARY KEY,
+    verdict TEXT NOT NULL,
+    recovery BLOB NOT NULL,
+    seen INTEGER NOT NULL,
+    home TEXT,
+    branch BLOB,
+    succession BLOB
+) STRICT;

@@ -12,20 +12,22 @@ from typing import Literal, NamedTuple
 
 from federation import clock
 from federation.client.resolver import Resolver
+from federation.core import limits
 from federation.core.checkpoints import Checkpoint
 from federation.core.errors import TidingsError
 from federation.service.errors import Damaged
 from federation.service.transactions import Connection
-from node.access import member_states
+from node.access import heirs, member_states
 from node.attention import alarms, faults
 from node.attention.faults import Unexpected
 from node.custody.vault import Vault
 from node.home import Home
-from node.identity import former_homes, installations, log_scan, monitor
+from node.identity import former_homes, installations, log_scan, monitor, succession
 from node.identity.key_changes import KeyChanger
 from node.identity.turn_taking import TurnTaker
 from node.installation.spool import Spool
 from node.mail import correspondents
+from node.mail.identifying import Identifier
 from node.mail.inbound import heard
 from node.mail.standing import asking
 from node.store.events import Origin
@@ -68,7 +70,7 @@ class PeriodicChecks:
         self, home: Home, db: Connection, vault: Vault, spool: Spool, resolver: Resolver, turns: TurnTaker
     ) -> None:
         self._home, self._db, self._vault, self._spool, self._resolver = home, db, vault, spool, resolver
-        self._turns = turns
+        self._turns, self._identifier = turns, Identifier(db, resolver)
         self._one_at_a_time = asyncio.Lock()
         self.failures: dict[bytes, TidingsError] = {}
         """Why the last check on a member could not be made."""
@@ -123,6 +125,8 @@ class PeriodicChecks:
         async with self._identity_lock() as is_ours:
             if not is_ours:
                 return _SOON
+            if await succession.secure(changer) and not heirs.is_latest(self._db, changer.member):
+                return limits.FRESHNESS  # its keys are a leaver's now, or those of an heir who has been replaced
             await changer.settle()
             if (state := member_states.of(self._db, changer.member).state) == "removed":
                 await installations.halt(self._home, self._db, changer.member)
@@ -139,10 +143,10 @@ class PeriodicChecks:
 
     async def _recheck(self, member: bytes, principal: bytes) -> None:
         """Look a correspondent up again, and ask what is due. One who restores a backup may not know of us."""
-        self._resolver.forget(principal)
+        self._identifier.forget(principal)
         try:
             async with asyncio.timeout(_RECHECK_SECONDS):
-                identity = await self._resolver.by_principal(
+                identity = await self._identifier.recipient(
                     principal, correspondents.home_of(self._db, member, principal)
                 )
         except (TidingsError, TimeoutError):

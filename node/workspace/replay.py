@@ -12,12 +12,13 @@ from federation.core.errors import TidingsError
 from federation.core.ids import cid
 from federation.core.units import Message, judge_unit
 from federation.service.transactions import Connection
-from node.access import members
+from node.access import heirs, members
 from node.access.approvals import ApprovalAsked, ApprovalDecided
 from node.access.contacts import NamePinned, RuleSet
 from node.access.desks import AddressShared, Appointed, AppointmentEnded
 from node.access.folder_policies import PolicySet
 from node.access.grants import GrantIssued, GrantRevoked
+from node.access.heirs import HeirMade
 from node.access.members import AgentAdded, MemberAdded, MemberAddressed, MemberRemoved
 from node.mail.inbound import handlers
 from node.mail.inbound.rule_files import RulesApplied
@@ -62,7 +63,7 @@ _RECORD_EVENTS = (
 )
 _POLICY_EVENTS = (
     *(MemberAdded, MemberRemoved, SuccessorNamed, MemberAddressed, AgentAdded, GrantIssued, GrantRevoked, PolicySet),
-    *(ApprovalAsked, ApprovalDecided, NamePinned, RuleSet, RulesApplied),
+    *(ApprovalAsked, ApprovalDecided, NamePinned, RuleSet, RulesApplied, HeirMade),
     *(AddressShared, Appointed, AppointmentEnded),
     *(ConstitutionApplied, Placed, Halted, HaltEnded),
 )
@@ -148,6 +149,8 @@ class Replay:
         key = sender.history.current.key("signing")
         if (sender.address, key.kid) != (event.origin, event.kid):
             raise ValueError("Its origin or key is not the one that was attested.")
-        unit = judge_unit(signed, key, sender.history, event.member, members.addresses(self._target, event.member))
+        addresses = members.addresses(self._target, event.member)
+        others = heirs.past_and_present(self._target, event.member)
+        unit = judge_unit(signed, key, sender.history, event.member, addresses, author=sender.author, heirs=others)
         self.signatures += 1
         return unit.content

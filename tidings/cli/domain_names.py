@@ -40,7 +40,7 @@ def _invite(
 
 def _names(result: Result) -> None:
     moved_to = ("Moved to", lambda item: item["home"] if item["state"] == "moved" else None)
-    page(result, "There are no names yet.", "Name", "State", "Principal", moved_to)
+    page(result, "There are no names yet.", "Name", "State", "Principal", moved_to, "Workspace")
 
 
 @panel.by_hand("domain names", _names)
@@ -50,7 +50,10 @@ def _list(domain: "DomainFolder", limit: int = 50, after: str = "") -> Result:
 
     with domain.directory() as db:
         found = listing(db, after, limit + 1, clock.now())
-    items = [{**vars(each), "principal": each.principal and cid(each.principal)} for each in found[:limit]]
+    items = [
+        {name: cid(value) if isinstance(value, bytes) else value for name, value in vars(each).items()}
+        for each in found[:limit]
+    ]
     return {"items": items, "next": found[limit].name if len(found) > limit else None}
 
 
@@ -84,6 +87,17 @@ def _release(domain: "DomainFolder", name: str) -> Result:
     with domain.directory() as db:
         release(db, name, clock.now())
     return {"name": name, "state": "released"}
+
+
+@panel.by_hand("domain unclaim NAME", says("{name} is its holder's own again. Their contacts follow them."))
+def _unclaim(domain: "DomainFolder", name: str) -> Result:
+    """Undo a workspace's claim on a name, if a thief made it. The name goes back to its holder."""
+    from directory.kept_names import declare_void
+
+    name = domain.name(name)
+    with domain.directory() as db:
+        principal = declare_void(db, name, clock.now())
+    return {"name": name, "principal": cid(principal)}
 
 
 @panel.by_hand("domain withdraw NAME", says("The invites for {name} are withdrawn."))

@@ -74,6 +74,7 @@ def add(db: Connection, member: bytes, sender: Sender, mail: OpenedUnit, id_: by
     signed, provenance, history = mail.signed.encode(), mail.provenance, mail.provenance.history_name
     is_new = not db.execute("SELECT 1 FROM held_histories WHERE name = ?", (history,)).get
     size = len(signed) + len(provenance.attestation) + len(provenance.descriptor) + is_new * len(provenance.history)
+    size += len(provenance.succession or b"")
     if not room.take(size):
         return False
     if is_new:
@@ -84,8 +85,8 @@ def add(db: Connection, member: bytes, sender: Sender, mail: OpenedUnit, id_: by
     subject = unit.subject if isinstance(unit, Message) else unit.title if isinstance(unit, Revision) else ""
     what = (mail.signed.name, unit.kind, unit.enclosed_in if isinstance(unit, Revision) else None)
     db.execute(
-        "INSERT INTO held VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
-        (id_, member, *what, *who, size, now, subject, *shown),
+        "INSERT INTO held VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?)",
+        (id_, member, *what, *who, size, now, subject, *shown, provenance.succession),
     )
     return True
 
@@ -145,9 +146,9 @@ def count(db: Connection, member: bytes) -> int:
 
 
 def read(db: Connection, held: Held) -> OpenedUnit:
-    sql = "SELECT signed, attestation, descriptor, data FROM held JOIN held_histories ON name = history WHERE seq = ?"
-    data, attestation, descriptor, history = db.execute(sql, (held.seq,)).get
-    provenance = Provenance(attestation=attestation, descriptor=descriptor, history=history)
+    sql = "SELECT signed, attestation, descriptor, data, succession FROM held JOIN held_histories ON name = history"
+    data, *parts = db.execute(f"{sql} WHERE seq = ?", (held.seq,)).get
+    provenance = Provenance.from_parts(*parts)
     signed = cose.parse("unit", data)
     unit = decode_unit(signed.payload)
     return OpenedUnit(signed, unit, provenance, held.sender.address)

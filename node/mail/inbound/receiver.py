@@ -12,24 +12,25 @@ from itertools import groupby
 from federation import clock
 from federation.client.memo import Recent
 from federation.client.resolver import Resolver
-from federation.core import cose
+from federation.core import cose, limits
 from federation.core.attestation import TrustedIdentity
 from federation.core.envelope import Envelope, authenticate, check_times, parse_envelope, unseal
 from federation.core.errors import Code, TidingsError
-from federation.core.keys import PrivateKey
 from federation.core.names import domain_of
-from federation.core.units import Disposition, Message, Statement, TrustedUnit, judge_unit
+from federation.core.principal import Principal
+from federation.core.units import Disposition, Message, Outcome, Statement, TrustedUnit, judge_unit
 from federation.service.errors import Damaged
 from federation.service.running import backoff
 from federation.service.transactions import Connection
-from node.access import members
+from node.access import heirs, members
 from node.access.contacts import Sender
 from node.access.members import Member
 from node.attention import faults, hooks
 from node.attention.faults import Unexpected
 from node.custody.vault import Vault
 from node.installation.spool import Source, Spool, Spooled
-from node.mail import correspondents
+from node.mail import correspondents, departures
+from node.mail.identifying import Identifier
 from node.mail.inbound import heard
 from node.mail.inbound.hold import OpenedUnit
 from node.mail.inbound.ingest import Intake
@@ -55,6 +56,8 @@ class Reading:
     units: list[TrustedUnit] = field(default_factory=list)
     faulty_units: dict[bytes, str] = field(default_factory=dict)
     checkpoints: list[bytes] = field(default_factory=list)
+    is_leavers: bool = False
+    """Its sender has left the workspace under whose name it is known here, and has no say."""
     is_stale: bool = False
     """It was read under keys that were replaced during a wait, so it stays in the spool, to be read again."""
 
@@ -62,6 +65,7 @@ class Reading:
 class Receiver:
     def __init__(self, db: Connection, vault: Vault, spool: Spool, resolver: Resolver) -> None:
         self._db, self._vault, self._spool, self._resolver = db, vault, spool, resolver
+        self._identifier = Identifier(db, resolver)
         self._answered: Recent[Source, float] = Recent(4096)
 
     async def work(self, source: Source, *, pacing: bool = False) -> Source | None:
@@ -69,12 +73,12 @@ class Receiver:
 
         `pacing` is for a node that stays running, and so can answer later.
         """
-        member, readings, blocked = members.by_principal(self._db, source.recipient), [], None
+        member, readings, blocked = members.by_principal(self._db, heirs.author(self._db, source.recipient)), [], None
         taken = self._spool.take(source, clock.exact())
         for spooled in taken:
             try:
                 with faults.unexpected_errors():
-                    if isinstance(reading := await self._read(spooled, member), TidingsError):
+                    if isinstance(reading := await self._read(spooled, member, source.recipient), TidingsError):
                         blocked = reading
                         break
             except Unexpected as fault:
@@ -100,7 +104,7 @@ class Receiver:
             log.warning("Mail from %s waits to be verified: %r", source.home, blocked.message)
         return source if taken and not blocked else None
 
-    async def _read(self, spooled: Spooled, member: Member) -> Reading | TidingsError:
+    async def _read(self, spooled: Spooled, member: Member, mailbox: bytes) -> Reading | TidingsError:
         """Verify and open an envelope. An error in place of a reading holds up all of that sender's mail."""
         reading = Reading(spooled)
         try:
@@ -111,14 +115,14 @@ class Receiver:
                 if fault.code == Code.ENVELOPE_EXPIRED:
                     await self._resolver.logs.confirm_date(domain_of(member.address or ""))
                 return Reading(spooled, fault=fault)
-            reading.sender = await self._resolver.sender_of(envelope)
-            keys = self._vault.load(member.principal).principal.keys
+            reading.sender, reading.is_leavers = await self._identifier.sender(envelope)
+            recipient = self._vault.load(mailbox).principal
         except Damaged:
             raise
         except TidingsError as error:
             return error
         try:
-            self._open(reading, envelope, reading.sender, member, keys)
+            self._open(reading, envelope, reading.sender, member, recipient)
         except TidingsError as fault:
             reading.fault = fault
         return reading
@@ -129,14 +133,23 @@ class Receiver:
         envelope: Envelope,
         sender: TrustedIdentity,
         member: Member,
-        keys: tuple[PrivateKey, ...],
+        recipient: Principal,
     ) -> None:
         trusted = authenticate(envelope, sender, clock.now())
-        contents, addresses = unseal(trusted, member.principal, keys), members.addresses(self._db, member.principal)
+        contents = unseal(trusted, recipient.id, recipient.keys)
+        judge = partial(
+            judge_unit,
+            key=trusted.key,
+            sender=sender.history,
+            receiver=member.principal,
+            addresses=members.addresses(self._db, member.principal),
+            author=sender.author,
+            heirs=[recipient.id],
+        )
         reading.checkpoints = contents.checkpoints
         for signed in [cose.parse("unit", data) for data in contents.units]:
             try:
-                reading.units.append(judge_unit(signed, trusted.key, sender.history, member.principal, addresses))
+                reading.units.append(judge(signed))
             except TidingsError as fault:
                 reading.faulty_units[signed.name] = fault.code
 
@@ -166,13 +179,14 @@ class Receiver:
         await self._db.write(admit)
         for unit in (unit.content for reading in readings for unit in reading.units):
             if isinstance(unit, Disposition) and unit.resend:
-                self._resolver.forget(unit.author)  # it may have a new encryption key
+                self._identifier.forget(unit.author)  # it may have a new encryption key
 
     async def _admit_singly(self, member: Member, readings: list[Reading], source: Source) -> None:
         """Find the units that cannot be taken, by taking each in a transaction of its own."""
         for reading in readings:
-            rest = replace(reading, units=[])
-            for part in (rest, *(Reading(reading.spooled, reading.sender, units=[each]) for each in reading.units)):
+            rest, alone = replace(reading, units=[]), Reading(reading.spooled, reading.sender)
+            alone.is_leavers = reading.is_leavers
+            for part in (rest, *(replace(alone, units=[each]) for each in reading.units)):
                 try:
                     with faults.unexpected_errors():
                         await self._admit(member, [part], 0)
@@ -201,6 +215,17 @@ class Receiver:
             self._spool.remove(spooled)
 
 
+def _turn_leaver_away(db: Connection, origin: Origin, leaver: TrustedIdentity, readings: list[Reading]) -> None:
+    """Store nothing of a leaver's, and tell them why their mail is refused."""
+    units = [unit for reading in readings for unit in reading.units if isinstance(unit.content, Message | Statement)]
+    outcomes = [Outcome(unit=each.name, admission="refused", code=str(Code.NAME_WITHHELD)) for each in units]
+    to = Sender(leaver.principal, leaver.address, leaver.home)
+    for start in range(0, len(outcomes), limits.OUTCOMES):
+        opening = outbox.opening(origin.actor, to, origin.time)
+        answer = Disposition(**opening, outcomes=outcomes[start : start + limits.OUTCOMES], resend=[])
+        outbox.enqueue_unit(db, replace(to, principal=departures.alias(to.principal)), answer)
+
+
 def _admit_from(
     db: Connection,
     vault: Vault,
@@ -211,8 +236,11 @@ def _admit_from(
     readings: list[Reading],
 ) -> int:
     """Offer each unit, and queue the answers. Return how many messages and records were held."""
+    if any(reading.is_leavers for reading in readings):
+        _turn_leaver_away(db, origin, identity, readings)
+        return 0
     correspondents.heed(db, origin, identity)
-    sender, provenance = Sender(identity.principal, identity.address, identity.home), Provenance.of(identity)
+    sender, provenance = Sender(identity.author, identity.address, identity.home), Provenance.of(identity)
     intake = Intake(db, origin, member, sender)
     intake.own_history = lambda: vault.label(member.principal).history
     for reading in readings:

@@ -28,6 +28,7 @@ CREATE TABLE held (
     descriptor BLOB NOT NULL,
     history BLOB NOT NULL,  -- its name in `held_histories`
     suspect BLOB,           -- the entry that says so
+    succession BLOB,        -- if an heir signed it
     UNIQUE (member, unit)
 ) STRICT;
 CREATE INDEX held_by_id ON held (id, member);

@@ -6,7 +6,7 @@ unexpected error is set aside, and the rest of its route goes on.
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
@@ -23,15 +23,17 @@ from federation.core.errors import Code, TidingsError
 from federation.core.names import domain_of
 from federation.core.principal import Principal
 from federation.core.proofs import Prover
+from federation.core.units import Disposition
 from federation.service.errors import Damaged
 from federation.service.running import backoff
 from federation.service.transactions import Connection
-from node.access import contacts, member_states, members
+from node.access import contacts, heirs, member_states, members
 from node.attention import faults
 from node.attention.faults import Unexpected
 from node.custody.vault import Vault
 from node.errors import NodeCode
 from node.mail import correspondents
+from node.mail.identifying import Identifier
 from node.mail.inbound import ingest
 from node.mail.outbound import outbox
 from node.mail.outbound.outbox import Route, Waiting
@@ -50,6 +52,7 @@ _PERMANENT = (
     Code.VERSION_UNSUPPORTED,
     Code.CAPABILITY_UNSUPPORTED,
     Code.ENVELOPE_TOO_LARGE,
+    NodeCode.NAME_CHANGED,
 )
 # Their readers take these as the last word of the one home, and stop offering or asking.
 _ANSWERS = ("disposition", "confirmation", "disclaimer")
@@ -76,6 +79,7 @@ class TurnKeeper(Protocol):
 class OutboxSender:
     def __init__(self, db: Connection, vault: Vault, resolver: Resolver, relays: Relays, turns: TurnKeeper) -> None:
         self._db, self._vault, self._resolver, self._relays, self._turns = db, vault, resolver, relays, turns
+        self._identifier = Identifier(db, resolver)
         self._unanswered: Recent[Route, tuple[tuple[bytes, bytes], list[Parcel]]] = Recent(32)
         self._room: Recent[str, tuple[int, float]] = Recent(1024)
 
@@ -95,8 +99,10 @@ class OutboxSender:
             if outbox.has_work(self._db, route):
                 if route.principal is None:
                     return await self._look_up(route)
-                recipient = await self._resolver.by_principal(route.principal, route.home)
-                if correspondents.has_changed(self._db, route.author, recipient):
+                recipient = await self._identifier.recipient(route.principal, route.home)
+                if recipient.author == route.principal and correspondents.has_changed(
+                    self._db, route.author, recipient
+                ):
                     await self._db.write(lambda db: correspondents.heed(db, Origin.of_node(route.author), recipient))
                 is_scheduled = await self._send(route, recipient) | await self._follow_up(route, recipient)
         except Damaged:
@@ -118,7 +124,7 @@ class OutboxSender:
             await self._db.write(lambda db: outbox.tidy(db, route, clock.exact()))
 
     async def _look_up(self, route: Route) -> Route:
-        principal = contacts.pinned(self._db, route.target) or (await self._resolver.holder(route.target)).principal
+        principal = contacts.pinned(self._db, route.target) or await self._identifier.holder(route.target)
 
         def bind(db: Connection) -> Route:
             origin = Origin.of_node(route.author)
@@ -132,14 +138,19 @@ class OutboxSender:
     def _author(self, route: Route) -> Principal:
         """Load the author's keys. Call it just before each request, since an eject may come during any wait."""
         member_states.require_active(self._db, route.author)
-        return self._vault.load(route.author).principal
+        if (signer := self._signer(route)) != route.author:
+            member_states.require_active(self._db, signer)
+        return self._vault.load(signer).principal
+
+    def _signer(self, route: Route) -> bytes:
+        return heirs.signer(self._db, route.author)
 
     async def _send(self, route: Route, recipient: TrustedIdentity) -> bool:
         """Submit what waits. True if the route was rescheduled, in the commit that notes what the relay took."""
         parcels = await self._parcels(route, recipient)
         if not parcels:
             return False
-        self._turns.after_sending(route.author, max(unit.id for parcel in parcels for unit in parcel.units))
+        self._turns.after_sending(self._signer(route), max(unit.id for parcel in parcels for unit in parcel.units))
         try:
             answers = await self._relays.submit(recipient.relay, [parcel.envelope for parcel in parcels])
         except TidingsError as error:
@@ -188,7 +199,7 @@ class OutboxSender:
         if (found := self._room.get(recipient.relay)) and clock.elapsed() < found[1]:
             room = min(room, found[0])
         due = await self._in_turn(route, most, room)
-        if not (units := await self._still_addressed(due, recipient)):
+        if not (units := await self._still_addressed(await self._signable(route, due, recipient), recipient)):
             return []
         checkpoints = [
             each.encode() for each in await self._resolver.logs.pinned(self._author(route).home, recipient.home)
@@ -209,11 +220,11 @@ class OutboxSender:
 
     async def _in_turn(self, route: Route, most: int, room: int) -> list[Waiting]:
         """List what waits and may leave now. An answer leaves only after a turn that came after it."""
-        await self._turns.before_sending(route.author)
+        await self._turns.before_sending(signer := self._signer(route))
         due = outbox.waiting(self._db, route, clock.exact(), units=most, size=room)
         if not (answers := [unit.id for unit in due if unit.kind in _ANSWERS]):
             return due
-        covered = await self._turns.before_answering(route.author, max(answers), insist=len(answers) == len(due))
+        covered = await self._turns.before_answering(signer, max(answers), insist=len(answers) == len(due))
         due = outbox.waiting(self._db, route, clock.exact(), units=most, size=room)  # some may have been withdrawn
         return [unit for unit in due if unit.kind not in _ANSWERS or unit.id <= covered]
 
@@ -233,6 +244,21 @@ class OutboxSender:
             self._room.put(relay, (sum(map(_size, units)) // 2, clock.elapsed() + _TOO_LARGE_PAUSE))
         else:
             await self._db.write(lambda db: outbox.put_aside(db, units[0], error, clock.exact() + _TOO_LARGE_PAUSE))
+
+    async def _signable(self, route: Route, units: list[Waiting], recipient: TrustedIdentity) -> list[Waiting]:
+        """Give up what an heir would sign for someone who knows nothing of heirs. Its answers are given as its own."""
+        if "workspace" in (recipient.history.current.capabilities or ()):
+            return units
+        if (signer := self._signer(route)) == route.author or not units:
+            return units
+        problem = (
+            f"{recipient.address or 'The recipient'} runs an earlier version of Tidings, and cannot be written to in "
+            "the name of a member who has taken their keys away. Write from another address."
+        )
+        lost = [each for each in units if each.kind != "disposition"]
+        error = TidingsError(Code.CAPABILITY_UNSUPPORTED, problem)
+        await self._db.write(partial(outbox.give_up, which=lost, error=error))
+        return [_as_own(each, signer) for each in units if each.kind == "disposition"]
 
     async def _still_addressed(self, units: list[Waiting], recipient: TrustedIdentity) -> list[Waiting]:
         """Give up new mail whose address now means someone else, and return the rest."""
@@ -278,7 +304,7 @@ class OutboxSender:
 
     async def _failed(self, route: Route, error: TidingsError) -> None:
         if route.principal and error.code not in _PASSING:
-            self._resolver.forget(route.principal)
+            self._identifier.forget(route.principal)
 
         def note(db: Connection) -> int:
             """Return how often in a row the route has failed, or 0 if it has nothing left."""
@@ -288,13 +314,17 @@ class OutboxSender:
                     outbox.reschedule(db, route)
                     return 0
             if error.code in _OUR_KEY_REFUSED:
-                member_states.update(db, route.author, due=0)
+                member_states.update(db, self._signer(route), due=0)
             failures = outbox.count_failure(db, route, error)
             outbox.put_off(db, route, clock.exact() + backoff(failures))
             return failures
 
         if (failures := await self._db.write(note)) <= 1:
             log.warning("Mail for %s %s: %r", route.home, "waits" if failures else "cannot be delivered", error.message)
+
+
+def _as_own(answer: Waiting, author: bytes) -> Waiting:
+    return replace(answer, payload=Disposition.decode(answer.payload).model_copy(update={"author": author}).encode())
 
 
 def _is_new_mail(unit: Waiting) -> bool:
