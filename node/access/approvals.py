@@ -42,7 +42,7 @@ class ApprovalReferred(PolicyEvent):
     why: list[str]
 
     def project(self, db: Connection, seq: int) -> None:
-        db.execute("INSERT INTO referrals VALUES (?, ?, NULL)", (self.id, cbor.encode(self.why)))
+        db.execute("INSERT INTO referrals VALUES (?, ?, ?, NULL)", (self.id, seq, cbor.encode(self.why)))
 
 
 def conclude(db: Connection, decision: ApprovalDecided) -> None:

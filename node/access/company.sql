@@ -8,7 +8,8 @@ CREATE TABLE company_rules (seq INTEGER PRIMARY KEY, time INTEGER NOT NULL) STRI
 CREATE TABLE token_holders (grant BLOB NOT NULL, holder BLOB NOT NULL, PRIMARY KEY (grant, holder)) STRICT, WITHOUT ROWID;
 
 -- The approvals that a company rule has put before a second person, and who decided on them.
-CREATE TABLE referrals (approval BLOB PRIMARY KEY, why BLOB NOT NULL, decided_by BLOB) STRICT, WITHOUT ROWID;
+CREATE TABLE referrals (approval BLOB PRIMARY KEY, seq INTEGER NOT NULL, why BLOB NOT NULL, decided_by BLOB)
+STRICT, WITHOUT ROWID;
 
 -- Whose mail is accepted for as long as a grant holds. The columns are those of `rules`.
 CREATE TABLE grant_rules (

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from federation.service.transactions import Connection
+from node.access.administrators import ADMINISTERS
 from node.errors import not_found
 from node.store.events import PolicyEvent
 
@@ -69,6 +70,12 @@ def removed(db: Connection) -> list[Member]:
 
 def owner(db: Connection) -> Member:
     return Member(*db.execute("SELECT principal, name, address FROM members ORDER BY seq LIMIT 1").get)
+
+
+def administrators(db: Connection) -> list[Member]:
+    """List the present members who administer the workspace. The owner is first, and is always one."""
+    sql = f"SELECT principal, name, address FROM members WHERE {ADMINISTERS} ORDER BY seq"
+    return [Member(*row) for row in db.rows(sql)]
 
 
 def named(db: Connection, name: str) -> tuple[bytes, bool] | None:

@@ -18,7 +18,7 @@ from node.fields import moment
 from node.mail.mail_events import MessageSent, Received, Shared
 from node.mail.provenance import Provenance
 from node.mail.standing import last_word
-from node.records import lines, timeline
+from node.records import former_places, lines, timeline
 from node.records.reader import Reader
 from node.records.record import Record
 from node.reliance.references import Ref
@@ -28,7 +28,9 @@ RECORDS = 1000
 _APPROVABLE: dict[str, type[MessageSent | Shared]] = {"sent": MessageSent, "shared": Shared}
 _ARRIVALS = (
     "SELECT seq FROM (SELECT seq FROM signed WHERE num = :num UNION SELECT num FROM records WHERE num = :num "
-    f"AND external) AS unit WHERE {lines.reached(':num', 'unit.seq')} ORDER BY seq"
+    f"AND external) AS unit CROSS JOIN records AS r ON r.num = :num WHERE {lines.reached(':num', 'unit.seq')} "
+    f"AND (r.expect NOT NULL OR seq = :words OR {former_places.was_open('r', 'unit.seq')} "
+    "OR seq NOT IN (SELECT seq FROM corrections WHERE num = :num AND has_content)) ORDER BY seq"
 )
 
 
@@ -63,7 +65,7 @@ def _line(reader: Reader, record: Record, versions: set[bytes], edges: list[Chai
     if not by and not record.external:
         by = members.by_principal(db, record.author).address or record.author_name
     happened = timeline.of_record(reader, record)[::-1]
-    arrivals = reader.query(_ARRIVALS, num=record.num)
+    arrivals = reader.query(_ARRIVALS, num=record.num, words=record.words)
     currency = last_word.currency(reader, record)
     return ChainLine(
         **currency | {"confirmed": None if currency["confirmed"] is None else moment(currency["confirmed"])},

@@ -57,6 +57,8 @@ class Operation:
     owner: bool
     """Only for whoever has the home's files, so for no token."""
     writes: bool
+    admin: bool = False
+    """Only for the owner with no token, or an administrator with a personal one."""
 
     @property
     def summary(self) -> str:
@@ -85,6 +87,8 @@ class Operation:
             return f"{self.name} is for a person, and no agent can do it. Ask {caller.member.name}."
         if caller.grant and self.owner:
             return f"{self.name} is for the home's owner, on the node's machine and with no token."
+        if self.admin and not caller.is_administrator:
+            return f"{self.name} is for an administrator. `tidings member list` says who they are."
         if RISKS.index(self.risk) > RISKS.index(terms.risk):
             return f"{self.name} is of the class {self.risk}, and your grant goes no further than {terms.risk}."
         if terms.operations is not None and self.name not in (*terms.operations, *ALWAYS):
@@ -92,11 +96,13 @@ class Operation:
         return None
 
 
-def operation(name: str, risk: RiskClass, *, owner: bool = False, writes: bool = True) -> Callable[[Handler], Handler]:
+def operation(
+    name: str, risk: RiskClass, *, owner: bool = False, admin: bool = False, writes: bool = True
+) -> Callable[[Handler], Handler]:
     """Register a handler. `writes=False` marks one that only reads, although it is for people alone."""
 
     def register(handler: Handler) -> Handler:
-        _OPERATIONS[name] = Operation(name, risk, handler, owner, writes and risk != "read")
+        _OPERATIONS[name] = Operation(name, risk, handler, owner, writes and risk != "read", admin)
         return handler
 
     return register

@@ -21,6 +21,12 @@ from node.reliance import reinstatements, risks
 from node.search import index
 from node.store.events import Origin
 
+_LEAVING = """
+    INSERT INTO former_scopes SELECT num, :seq, scope,
+        (SELECT coalesce(group_concat(hex(member), ' ' ORDER BY member), '') FROM readers WHERE num = records.num)
+    FROM records WHERE num = :num OR num IN (SELECT num FROM anchors WHERE anchor = :num)
+"""
+
 
 @dataclass(frozen=True)
 class RevisionContent:
@@ -103,7 +109,10 @@ class Projection:
         folder = self.revision(words, shape)
         if shape.kind == FOLDER:
             self.db.execute("UPDATE folders SET parent = ? WHERE num = ?", (folder or TOP, self.num))
+            if folder != earlier:
+                self.insert("folder_moves", self.seq, self.num, earlier or TOP)
         elif folder != earlier:
+            self.db.execute(_LEAVING, {"num": self.num, "seq": self.seq})
             sql = "UPDATE records SET scope = coalesce(?, iif(external OR expect NOT NULL, NULL, 0)) WHERE num = ?"
             scope = self.db.execute(f"{sql} RETURNING scope", (folder, self.num)).get
             sql = "UPDATE records SET scope = ? WHERE num IN (SELECT num FROM anchors WHERE anchor = ?)"

@@ -85,6 +85,19 @@ CREATE TABLE stand_ins (seq INTEGER PRIMARY KEY, member BLOB, name TEXT) STRICT;
 
 CREATE TABLE folders (num INTEGER PRIMARY KEY, id BLOB NOT NULL, parent INTEGER NOT NULL) STRICT;
 
+-- Where a record was before the event `until` moved it, and who its readers were then, in hex.
+CREATE TABLE former_scopes (
+    num INTEGER NOT NULL,
+    until INTEGER NOT NULL,
+    scope INTEGER,
+    readers TEXT NOT NULL,
+    PRIMARY KEY (num, until)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX former_scopes_by_scope ON former_scopes (scope);
+
+-- Where a folder was before the event `seq` moved it.
+CREATE TABLE folder_moves (seq INTEGER PRIMARY KEY, num INTEGER NOT NULL, parent INTEGER NOT NULL) STRICT;
+
 CREATE TABLE readers (num INTEGER NOT NULL, member BLOB NOT NULL, PRIMARY KEY (num, member)) STRICT, WITHOUT ROWID;
 
 CREATE TABLE facets (

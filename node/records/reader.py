@@ -3,6 +3,7 @@
 Every query has `visible` in its WHERE clause, ahead of any LIMIT or count, so a hidden record is an absent one. The one
 exception is that a record shows that it is superseded or at risk, even if the cause is hidden. `REVISION` and `STANDS`
 give only the revisions and links of a foreign record that were sent to the caller: see `lines`.
+A record's past in a folder that the caller may not view is absent too: see `former_places`.
 """
 
 import json
@@ -20,7 +21,7 @@ from node.access.folder_policies import TOP, Access, Level
 from node.access.grants import Caller, Grant
 from node.access.members import Member
 from node.errors import NodeCode, not_found
-from node.records import lines, record_content
+from node.records import former_places, lines, record_content
 from node.records.record import WITHHELD, Record
 from node.records.record_content import Content
 from node.records.vocabulary import FOLDER
@@ -46,9 +47,9 @@ def stand_in(seq: str) -> str:
 
 def visible(record: str) -> str:
     return (
-        f"(:all OR {record}.scope IN (SELECT value FROM json_each(:scopes)) "
+        f"(:all OR ({record}.scope IN (SELECT value FROM json_each(:scopes)) "
         f"OR EXISTS (SELECT 1 FROM readers WHERE readers.num = {record}.num AND readers.member = :reader) "
-        f"OR :desks NOT NULL AND EXISTS ({_desk_of(record)}))"
+        f"OR :desks NOT NULL AND EXISTS ({_desk_of(record)})) AND {former_places.is_open(record)})"
     )
 
 
@@ -205,8 +206,14 @@ class Reader:
             low=low,
             high=high,
         )
-        readers = (Reader(self.db, self.access, seq, sees_all=self._sees_all, line=line) for line, seq in found)
-        return [each for reader in readers if (each := reader.by_num(record.num))]
+        return [each for line, seq in found if (each := self._revision_at(record, line, seq))]
+
+    def _revision_at(self, record: Record, line: int, seq: int) -> Record | None:
+        """Read the revision that `seq` made. If its folder was hidden then, it may have come out with that."""
+        for at in (seq, *sorted({each for each in self._came_out.values() if seq < each <= self.at})):
+            if found := Reader(self.db, self.access, at, sees_all=self._sees_all, line=line).by_num(record.num):
+                return found if found.seq <= seq else None
+        return None
 
     def revision(self, record: Record, version: bytes) -> Record | None:
         return next(iter(self.revisions(record, version, version)), None)
@@ -348,9 +355,15 @@ class Reader:
         return [each for each, _ in found]
 
     @cached_property
+    def _came_out(self) -> dict[int, int]:
+        return {} if self._sees_all else former_places.came_out(self.db, self.access.tree, self.access.levels)
+
+    @cached_property
     def _who(self) -> dict[str, object]:
-        access = self.access
+        access, came_out = self.access, self._came_out
         return {
+            "veiled": not self._sees_all and bool(came_out or former_places.has_left_hidden(self.db, access.levels)),
+            "came_out": json.dumps({f"f{folder}": seq for folder, seq in came_out.items()}),
             "scopes": json.dumps(list(access.levels)),
             "reader": access.caller.person.principal if access.reads_own_mail else None,
             "desks": " ".join(desk.hex().upper() for desk in access.desks) or None,

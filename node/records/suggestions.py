@@ -147,6 +147,6 @@ def _described(reader: Reader, suggestion: Record, with_difference: bool) -> Sug
         about_version=subject.version,
         present_title=subject.title,
         difference=comparing.lines(*bodies) if with_difference else "",
-        reason=timeline.at(reader, suggestion.num).reason,
+        reason=made.reason if (made := timeline.at(reader, suggestion.num)) else None,
         stale=_is_stale(reader, suggestion, subject),
     )

@@ -1,7 +1,8 @@
 """What happened, in order: to one record, in one run, or since some moment.
 
 A change shows only to someone who can see its record, and a link only to someone who can see both its ends. What an
-outsider sent to one member shows only to those who see that member's line.
+outsider sent to one member shows only to those who see that member's line, and what was done in a folder only
+to those who may view that folder.
 """
 
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import Any
 
 from federation.core import limits
 from federation.service.transactions import Connection
-from node.records import lines
+from node.records import former_places, lines
 from node.records.reader import COLUMNS, REVISION, Reader, stand_in, visible
 from node.records.record import Record
 from node.store import contents, events
@@ -76,8 +77,8 @@ def latest(reader: Reader, limit: int, run: str | None = None) -> list[Happening
     return sorted(found, key=lambda each: -each.seq)[:limit]
 
 
-def at(reader: Reader, seq: int) -> Happening:
-    return _select(reader, "c.seq = :seq", seq=seq)[0]
+def at(reader: Reader, seq: int) -> Happening | None:
+    return next(iter(_select(reader, "c.seq = :seq", seq=seq)), None)
 
 
 def _select(reader: Reader, where: str, **values: object) -> list[Happening]:
@@ -88,7 +89,9 @@ def _select(reader: Reader, where: str, **values: object) -> list[Happening]:
         f"{stand_in('c.seq')}, {COLUMNS} FROM changes AS c CROSS JOIN records AS r ON r.num = c.num {REVISION} "
         f"CROSS JOIN revisions AS was ON (was.num, was.seq) = {lines.revision('r', 'c.seq')} "
         f"LEFT JOIN records AS t ON t.num = c.target WHERE c.seq <= :at AND {visible('r')} "
-        f"AND (c.target IS NULL OR {visible('t')}) AND {lines.reached('c.num', 'c.seq')} AND {where}",
+        f"AND {former_places.was_open('r', 'c.seq')} "
+        f"AND (c.target IS NULL OR {visible('t')} AND {former_places.was_open('t', 'c.seq')}) "
+        f"AND {lines.reached('c.num', 'c.seq')} AND {where}",
         **values,
     )
     happened = []

@@ -141,7 +141,9 @@ class Writer:
         if before := timeline.revision(self.reader, record, expected):
             last = timeline.at(self.reader, record.seq)
             changed = ", ".join(comparing.fields(self.reader, before, record)) or "nothing that you can see"
-            what = f"Since then, this has changed: {changed}. The last change was by {last.doer}."
+            what = f"Since then, this has changed: {changed}." + (
+                f" The last change was by {last.doer}." if last else ""
+            )
         raise TidingsError(
             NodeCode.VERSION_CONFLICT,
             f"{cid(record.id)} is at version {cid(record.version)}. {what} Nothing was written: read it again.",

@@ -13,13 +13,16 @@ from federation.core.ids import cid
 from federation.core.units import Message, judge_unit
 from federation.service.transactions import Connection
 from node.access import heirs, members
-from node.access.approvals import ApprovalAsked, ApprovalDecided
+from node.access.administrators import AdministratorAdded, AdministratorRemoved
+from node.access.approvals import ApprovalAsked, ApprovalDecided, ApprovalReferred
+from node.access.company_rules import CompanyRulesApplied
 from node.access.contacts import NamePinned, RuleSet
 from node.access.desks import AddressShared, Appointed, AppointmentEnded
 from node.access.folder_policies import PolicySet
 from node.access.grants import GrantIssued, GrantRevoked
 from node.access.heirs import HeirMade
 from node.access.members import AgentAdded, MemberAdded, MemberAddressed, MemberRemoved
+from node.access.sign_ins import SignInNoted
 from node.mail.inbound import handlers
 from node.mail.inbound.rule_files import RulesApplied
 from node.mail.leavers import SuccessorNamed
@@ -65,6 +68,7 @@ _POLICY_EVENTS = (
     *(MemberAdded, MemberRemoved, SuccessorNamed, MemberAddressed, AgentAdded, GrantIssued, GrantRevoked, PolicySet),
     *(ApprovalAsked, ApprovalDecided, NamePinned, RuleSet, RulesApplied, HeirMade),
     *(AddressShared, Appointed, AppointmentEnded),
+    *(AdministratorAdded, AdministratorRemoved, CompanyRulesApplied, ApprovalReferred, SignInNoted),
     *(ConstitutionApplied, Placed, Halted, HaltEnded),
 )
 _BY_TYPE: dict[tuple[Log, object], type[RecordEvent | PolicyEvent]] = {

@@ -1,7 +1,8 @@
 """The last step of an upgrade from format 1: makes again those projections that it would now get otherwise.
 
-Format 1 kept one line of revisions for a foreign record, however many members had received it. Only a workspace that
-has such a record is replayed. This runs today's projections, so it must come after the last migration of all.
+Format 1 kept one line of revisions for a foreign record, however many members had received it. It did not keep where a
+record had been, which rules a grant had made, or who had issued a token for another. Only a workspace that has one of
+those is replayed. This runs today's projections, so it must come after the last migration of all.
 """
 
 from contextlib import suppress
@@ -13,9 +14,13 @@ from node.search import index
 from node.workspace.opening import PROJECTIONS, table_names
 from node.workspace.replay import Replay
 
-_HAS_DIVIDED = """
-    SELECT 1 FROM corrections CROSS JOIN signed USING (num, seq) WHERE has_content
-    GROUP BY num HAVING count(DISTINCT member) > 1 LIMIT 1
+_DIFFERS = """
+    SELECT EXISTS (
+        SELECT 1 FROM corrections CROSS JOIN signed USING (num, seq) WHERE has_content
+        GROUP BY num HAVING count(DISTINCT member) > 1
+    )
+    OR EXISTS (SELECT 1 FROM revisions GROUP BY num HAVING count(DISTINCT coalesce(folder, 0)) > 1)
+    OR EXISTS (SELECT 1 FROM grants GROUP BY member HAVING count(*) > 1 OR count(agent))
 """
 
 
@@ -25,7 +30,7 @@ class _LogIsDamaged(Exception):
 
 def reproject(db: Connection) -> None:
     """Replay the logs in place. If they or the file are damaged, leave all as it is, for `verify` to report."""
-    if damaged_parts(db) or not db.execute(_HAS_DIVIDED).get:
+    if damaged_parts(db) or not db.execute(_DIFFERS).get:
         return
     with suppress(_LogIsDamaged), savepoint(db):
         for table in table_names(PROJECTIONS):
