@@ -73,14 +73,22 @@ def of_outsider(reader: Reader, request: Record, principal: bytes) -> Response:
     if event.state == "satisfied" and (request.expect == "reply" or is_replaced):
         return Response()
     unit = contents.get(reader.db, event.content)
-    words = work.version if work and event.reference and _has_reached(reader, work, event.reference.version) else None
+    words = _later_words(reader, work, event.reference.version) if work and event.reference else None
     return Response(event.state, event.reference, Evidence.decode(unit).reason if unit else None, words=words)
 
 
-def _has_reached(reader: Reader, work: Record, basis: bytes) -> bool:
-    """Say whether the words that are held of a foreign record are those of that basis, or later ones."""
-    oldest_first = [each for _, each in reversed(reader.stated(work))]
-    return basis in oldest_first and work.basis in oldest_first[oldest_first.index(basis) :]
+def _later_words(reader: Reader, work: Record, basis: bytes) -> bytes | None:
+    """Return the version of a foreign record that a verdict on that basis is about, if its author has named it.
+
+    That is the one that is held, or else a later basis that was only told of. Earlier words are never it.
+    """
+    stated = reader.stated(work)
+    oldest_first = [each for _, each in reversed(stated)]
+    if basis not in oldest_first:
+        return None
+    if oldest_first[-1] not in (basis, work.basis):
+        return stated[0][0]
+    return work.version if work.basis in oldest_first[oldest_first.index(basis) :] else None
 
 
 def closure(reader: Reader, request: Record, member: bytes) -> tuple[ClosureReceived, str | None, int | None] | None:

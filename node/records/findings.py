@@ -13,6 +13,7 @@ from node.records.record_events import RecordEvent
 from node.reliance import risks
 from node.store.events import Origin
 
+_CLEARED_IN_ADVANCE = "cleared_in_advance"
 _CHANGED = "SELECT value FROM json_each(:changed)"
 _IS_UNMARKED = f"NOT EXISTS (SELECT 1 FROM risks WHERE num = suspects.num AND via = {risks.SUSPECT})"
 _SUSPECTS = f"""
@@ -30,6 +31,9 @@ class RiskFound(RecordEvent):
     fault: str
 
     def apply(self, change: Projection, content: None) -> None:
+        if self.fault == _CLEARED_IN_ADVANCE:
+            risks.reopen(change.db, change.num, self.mark)
+            return
         # The sender of a foreign record never hears of a new cause, and so could never clear it.
         is_foreign = change.db.execute("SELECT external FROM records WHERE num = ?", (change.num,)).get
         via = change.num_of(self.via) or (risks.SUSPECT if self.fault == "suspect" else risks.TWO_TEXTS)
@@ -42,6 +46,7 @@ def look(db: Connection, changed: list[int], since: int) -> bool:
     found = _suspicions(db, f"{_SUSPECTS} AND num IN ({_CHANGED})", values)
     for (via,) in db.rows(_RELIED_ON, values):
         found += [(_id_of(db, num), via, cause, fault) for num, cause, fault in risks.forestalled(db, via)]
+    found += [(_id_of(db, num), None, cause, _CLEARED_IN_ADVANCE) for num, cause in risks.cleared_in_advance(db, since)]
     for each in found:
         _write(db, *each)
     again = risks.returned(db, since)

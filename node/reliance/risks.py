@@ -77,6 +77,23 @@ def returned(db: Connection, since: int) -> list[tuple[int, bytes, bytes]]:
     return [(num, via, _renew(db, cause, opened)) for num, via, cause, opened in db.rows(sql, (since,))]
 
 
+def cleared_in_advance(db: Connection, since: int) -> list[tuple[int, bytes]]:
+    """List the foreign records whose senders had cleared a cause before it arose, by a change that was made here."""
+    sql = """
+        SELECT risks.num, cause FROM risks CROSS JOIN cleared USING (num, cause) CROSS JOIN changes ON seq = opened
+        WHERE opened > ? AND closed = opened AND via > 0 AND channel != 'exchange'
+    """
+    return db.rows(sql, (since,))
+
+
+def reopen(db: Connection, num: int, cause: bytes) -> None:
+    """Undo a clearing that was made in advance. Its sender can clear the cause again, now that it has arisen."""
+    db.execute("DELETE FROM cleared WHERE (num, cause) = (?, ?)", (num, cause))
+    db.execute(
+        "UPDATE risks SET closed = NULL WHERE (num, cause) = (?, ?) AND via > 0 AND closed = opened", (num, cause)
+    )
+
+
 def suspicion(db: Connection, num: int, version: bytes) -> bytes:
     """Return the cause for a suspect record: a new one, if its thief has spent the usual one in advance."""
     cause = parts.cause(version, "suspect", b"")

@@ -133,10 +133,16 @@ def opening(author: bytes, to: Sender, now: int) -> dict[str, Any]:
 
 
 def enqueue_unit(db: Connection, to: Sender, unit: Unanswered, due: float = 0, *, source: int | None = None) -> None:
-    """Queue a unit that is sent until a relay has it, and is never answered. It has the words of any `source`."""
+    """Queue a unit that is sent until a relay has it, and is never answered. It goes if its `source` is erased."""
     route, payload = Route(unit.author, to.principal.hex(), to.home), unit.encode()
     known = {"kind": unit.kind, "payload": payload, "source": source}
     enqueue(db, route, digest(payload), unit.time + MESSAGE_LIFETIME, due, **known)
+
+
+def drop_confirmation(db: Connection, route: Route, num: int) -> None:
+    """Drop the confirmation of a record that has not left yet, so that no number of questions adds rows."""
+    sql = "DELETE FROM deliveries WHERE source = ? AND +author = ? AND +target = ? AND kind = 'confirmation'"
+    db.execute(sql, (num, *route[:2]))
 
 
 def due_routes(db: Connection, now: float) -> list[Route]:

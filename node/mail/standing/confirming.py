@@ -53,7 +53,8 @@ def answer(writer: UnitWriter, inquiry: Inquiry) -> None:
             unit = Confirmation(
                 **outbox.opening(member, asker, now), record=question.record, statement=question.statement
             )
-            outbox.enqueue_unit(db, asker, unit)
+            outbox.drop_confirmation(db, writer.route, record.num)
+            outbox.enqueue_unit(db, asker, unit, source=record.num)
     if unknown:
         outbox.enqueue_unit(db, asker, Disclaimer(**outbox.opening(member, asker, now), records=unknown))
 

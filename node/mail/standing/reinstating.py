@@ -1,9 +1,11 @@
 """Listing a member's disputes, and deciding one: the record is put back, or its state is upheld."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 
 from pydantic import Field
 
+from federation.core import limits
 from federation.core.ids import cid
 from federation.core.parts import STATES, State
 from federation.core.thefts import Theft
@@ -35,9 +37,8 @@ class Dispute(Item):
 
 
 def page(reader: Reader, request: Paging) -> Page[Dispute]:
-    where = f"r.num < {request.before:d}"
-    everyones = (pair for member in reader.access.mailboxes for pair in _all(reader, where, member))
-    found = sorted(everyones, key=lambda pair: -pair[0].num)[: request.limit + 1]
+    everyones = (islice(_all(reader, request.before, member), request.limit + 1) for member in reader.access.mailboxes)
+    found = sorted(chain(*everyones), key=lambda pair: -pair[0].num)[: request.limit + 1]
     return request.page(found, lambda pair: pair[0].num, lambda pair: pair[1])
 
 
@@ -53,7 +54,7 @@ def reinstate(writer: Writer, request: PutBack, thefts: Sequence[Theft]) -> Writ
     if record.is_gone and record.home and not any(each.id == record.home for each in writer.reader.folders()):
         raise invalid(f"Its folder is deleted too. Put that back first: {cid(record.home)}.")
     for each in (each for each in tallies.group(writer.reader, record) if each.num != record.num):
-        if _all(writer.reader, f"r.num = {each.num}"):  # a copy that was sent separately
+        if _of(writer.reader, each, writer.origin.actor):  # a copy that was sent separately
             _put_back(Writer(writer.reader, writer.origin), each, thefts[-1])
     return _put_back(writer, record, thefts[-1])
 
@@ -75,29 +76,34 @@ def _put_back(writer: Writer, record: Record, theft: Theft) -> Written:
 def _decide(writer: Writer, record: Record, theft: Theft | None) -> Written:
     position, floor = (theft.position, theft.floor) if theft else (None, b"")
     seq = DisputeDecided(**writer.common(record.id), position=position, floor=floor).write(writer.db)
-    if not _all(writer.reader, "1"):
+    if not any(_all(writer.reader, limits.INTEGER, writer.origin.actor)):
         alarms.resolve(writer.db, writer.origin.actor, [NodeCode.STATE_DISPUTED])
     return writer.result(record, seq)
 
 
 def _disputed(writer: Writer, id_: str) -> tuple[Record, Dispute]:
     record = writer.reader.find(id_)
-    if found := _all(writer.reader, f"r.num = {record.num}"):
-        return found[0]
+    if found := _of(writer.reader, record, writer.origin.actor):
+        return record, found
     why = "Its words are destroyed" if record.status == "erased" else "It is not among those of `tidings disputes`"
     raise invalid(f"{why}, so there is nothing to decide. Only what a thief may have done can be undone.")
 
 
-def _all(reader: Reader, where: str, member: bytes | None = None) -> list[tuple[Record, Dispute]]:
-    """List the caller's or a desk's disputes, the newest first. One ends by itself when both sides come to agree."""
-    member, found = member or reader.access.caller.member.principal, []
-    among = f"r.num IN (SELECT num {_OPEN}) AND v.status != 'erased' AND {where} ORDER BY r.num DESC"
-    for record in reader.select(among, member=member):
-        rows = reader.query(f"SELECT holder, state {_OPEN} AND num = :num ORDER BY seq", member=member, num=record.num)
-        ours = STATES.index(record.state)
-        holders = {holder: state for holder, state in rows if holder and STATES.index(state) > ours}
-        is_here = bool(ours) and any(holder is None for holder, _ in rows)
-        if holders or is_here:
-            state = max([record.state, *holders.values()], key=STATES.index)
-            found.append((record, Dispute.of(record, state=state, here=is_here, holders=list(holders))))
-    return found
+def _all(reader: Reader, before: int, member: bytes) -> Iterator[tuple[Record, Dispute]]:
+    """Yield a member's disputes about the records before that one, the newest first."""
+    sql = f"SELECT DISTINCT num {_OPEN} AND num < :before ORDER BY num DESC"
+    for record in filter(None, (reader.by_num(num) for (num,) in reader.query(sql, member=member, before=before))):
+        if dispute := _of(reader, record, member):
+            yield record, dispute
+
+
+def _of(reader: Reader, record: Record, member: bytes) -> Dispute | None:
+    """Return a member's dispute about the record. One ends by itself when both sides come to agree."""
+    rows = reader.query(f"SELECT holder, state {_OPEN} AND num = :num ORDER BY seq", member=member, num=record.num)
+    ours = STATES.index(record.state)
+    holders = {holder: state for holder, state in rows if holder and STATES.index(state) > ours}
+    is_here = bool(ours) and any(holder is None for holder, _ in rows)
+    if record.status == "erased" or not (holders or is_here):
+        return None
+    state = max([record.state, *holders.values()], key=STATES.index)
+    return Dispute.of(record, state=state, here=is_here, holders=list(holders))

@@ -285,3 +285,39 @@ async def test_she_cannot_change_the_words_under_a_verdict_by_naming_the_next_ve
     assert bob.status(asked)["verdict"] == "verified"
     await eve.say(eve.record(V2, record_salt=ten.record_salt, title="99 EUR"))
     assert bob.status(asked)["verdict"] == "unverified"
+
+
+async def test_she_cannot_clear_in_advance_a_fault_in_what_she_was_given(eve):
+    bob = eve.person
+    bob.call("share", ids=[spec := bob.new()], to=eve.client.account.address)
+    await bob.sync_in_thread()
+    [shared] = await eve.hear()
+    foretold = cause(shared.standing.version, "retracted", b"")
+    relied_on = eve.reference(raw(spec), shared.standing.version).model_copy(update={"authority": shared.author})
+    await eve.say(offer := eve.record(relies_on=[relied_on]), eve.correction(offer.id, cleared=[foretold]))
+    bob.call("delete", id=spec)
+    assert bob.show(cid(offer.id))["risks"] == [{"path": [spec], "cause": "retracted"}]
+    await eve.say(eve.correction(offer.id, cleared=[foretold]))
+    assert not bob.show(cid(offer.id))["at_risk"]
+
+
+async def test_a_verdict_lapses_when_she_revises_the_work_and_sends_no_new_evidence(eve):
+    bob = eve.person
+    asked = bob.send(eve.client.account.address, expect="decision")
+    await bob.sync_in_thread()
+    ten = eve.record(title="10 EUR", links=[Claim(relation="derived_from", target=raw(asked))])
+    await eve.say(ten, eve.unit(Evidence, request=raw(asked), state="satisfied", reference=eve.reference(ten.id)))
+    bob.call("verdict", id=asked, verdict="verified")
+    await eve.say(eve.correction(ten.id, version=V2, basis=V2))
+    assert bob.status(asked)["verdict"] == "unverified"
+
+
+async def test_the_same_question_many_times_gets_one_confirmation(eve):
+    eve.person.call("share", ids=[eve.person.new()], to=eve.client.account.address)
+    await eve.person.sync_in_thread()
+    [shared] = await eve.hear()
+    question = Question(record=shared.id, statement=digest(shared.encode()))
+    inquiries = [eve.unit(Inquiry, questions=[question]) for _ in range(20)]
+    await eve.client.submit(eve.client.seal(inquiries, eve.identity), eve.identity)
+    await eve.person.sync_in_thread()
+    assert [type(each) for each in await eve.hear()] == [Confirmation]
