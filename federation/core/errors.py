@@ -98,6 +98,7 @@ class Code(StrEnum):
     UNIT_CONFLICT = "unit_conflict", 409, False
     VERSION_MISMATCH = "version_mismatch", 400, False
     CHUNK_MISMATCH = "chunk_mismatch", 400, False
+    RECIPIENT_LEFT = "recipient_left", 410, False
     HOLD_FULL = "hold_full", 429, True
 
     PROOF_SCOPE = "proof_scope", 403, False

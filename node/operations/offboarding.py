@@ -6,7 +6,7 @@ from pydantic import Field
 
 from federation import clock
 from federation.core.errors import TidingsError
-from node.access import desks, member_states, members
+from node.access import member_states, members
 from node.access.members import Member
 from node.errors import denied
 from node.fields import ErrorReport, Fallible, Input, Name, Page, Reason, Text
@@ -41,11 +41,14 @@ class Removed(Fallible):
     handed_over: Business
     told: list[str] = Field(description="The correspondents who are told who acts now.")
     reachable: list[str] = Field(description="Those whose programs cannot shut out a leaver who has a recovery file.")
+    directory: str | None = Field(description="Why the leaver's own directory may not keep their name from them.")
 
 
-@operation("member_remove", "person-only", owner=True)
+@operation("member_remove", "person-only", admin=True)
 def member_remove(context: Context, request: RemoveMember) -> Removed:
     """End a member's access, hand their business to a successor, and tell their correspondents. It can be repeated."""
+    from node.identity import succession
+
     db, revoked, error = context.db, 0, None
     leaver = offboarding.leaver_named(db, request.name)
     successor = offboarding.successor_for(db, leaver, request.to, clock.now())
@@ -56,6 +59,7 @@ def member_remove(context: Context, request: RemoveMember) -> Removed:
             writer = Writer(context.reader(), context.origin(), request.reason)
             offboarding.hand_over(writer, leaver, request.to)
         error = _finish(context, leaver)
+    exposure = context.change_keys(succession.exposure, leaver.principal)
     return Removed(
         name=leaver.name,
         dry_run=request.dry_run,
@@ -64,7 +68,8 @@ def member_remove(context: Context, request: RemoveMember) -> Removed:
         takes_new_mail=bool(request.to or leavers.named_successor(db, leaver.principal)),
         handed_over=business,
         told=offboarding.correspondents_of(db, leaver),
-        reachable=[],
+        reachable=exposure.peers,
+        directory=exposure.directory,
         error=error,
     )
 
@@ -78,7 +83,8 @@ def succeed(context: Context, request: Succeed) -> Page[Item]:
         return work.hand_over(context, request)
     with context.writer(request) as writer:
         caller = context.caller
-        if caller.grant and leaver.principal not in desks.of_caller(db, caller, clock.now()):
+        successor = offboarding.successor_for(db, leaver, None, clock.now())
+        if not caller.is_administrator and caller.person != successor:
             raise denied("What a leaver had is for an administrator to hand on, or for their successor.")
         tasks = offboarding.hand_over(writer, leaver, request.successor)
     _finish(context, leaver)
@@ -87,7 +93,7 @@ def succeed(context: Context, request: Succeed) -> Page[Item]:
 
 def _finish(context: Context, leaver: Member) -> ErrorReport | None:
     """Do the steps that follow the hand-over. Return what kept one from being done, which a node then does."""
-    from node.identity import installations, leaving
+    from node.identity import installations, leaving, succession
     from node.runtime import lifecycle
 
     db, mark, error = context.db, delivery_status.last_id(context.db), None
@@ -98,7 +104,8 @@ def _finish(context: Context, leaver: Member) -> ErrorReport | None:
 
     async def seal(changer: "KeyChanger") -> None:
         await installations.halt_elsewhere(context.home, db, leaver.principal)
-        await leaving.seal(changer)
+        has_departed = await succession.secure(changer)
+        await leaving.seal(changer.acting_for(members.owner(db).principal) if has_departed else changer)
 
     try:
         context.change_keys(seal, leaver.principal)

@@ -22,7 +22,7 @@ from node.attention import alarms, faults
 from node.attention.faults import Unexpected
 from node.custody.vault import Vault
 from node.home import Home
-from node.identity import former_homes, installations, log_scan, monitor, succession
+from node.identity import former_homes, log_scan, monitor, succession
 from node.identity.key_changes import KeyChanger
 from node.identity.turn_taking import TurnTaker
 from node.installation.spool import Spool
@@ -128,9 +128,9 @@ class PeriodicChecks:
             if await succession.secure(changer) and not heirs.is_latest(self._db, changer.member):
                 return limits.FRESHNESS  # its keys are a leaver's now, or those of an heir who has been replaced
             await changer.settle()
-            if (state := member_states.of(self._db, changer.member).state) == "removed":
-                await installations.halt(self._home, self._db, changer.member)
-            elif state != "active":
+            if member_states.of(self._db, changer.member).state == "removed":
+                await changer.note(state="active")  # it corrects what the leaver said, and turns new mail away
+            if (state := member_states.of(self._db, changer.member).state) != "active":
                 log.warning("%s", member_states.refusal(state))
             if state not in ("active", "behind") or not self._vault.label(changer.member).history.home:
                 return _LATER

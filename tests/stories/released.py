@@ -13,11 +13,11 @@ import functools, json, sys
 sys.path.insert(0, sys.argv[1])
 from federation import TidingsError
 from node import Workspace
-opened = functools.cache(lambda home: Workspace(home, passphrase=sys.argv[2]))
+opened = functools.cache(lambda home, token: Workspace(home, token=token, passphrase=sys.argv[2]))
 for line in sys.stdin:
-    home, operation, arguments = json.loads(line)
+    home, token, operation, arguments = json.loads(line)
     try:
-        answer = {"result": opened(home).call(operation, **arguments)}
+        answer = {"result": opened(home, token).call(operation, **arguments)}
     except TidingsError as error:
         answer = {"refused": [error.code, error.message]}
     print(json.dumps(answer), flush=True)
@@ -44,11 +44,21 @@ class Release:
         domain.directory.start = lambda wait=True: start(wait, **self._how)
         domain.invite = lambda name=None: domain.cli("invite", name, **self._how)["invite"]
 
-    def take_over(self, person):
+    def stop_serving(self, domain):
+        """Upgrade the domain's daemons."""
+        domain.directory.stop()
+        del domain.directory.start, domain.invite
+        domain.directory.start()
+
+    def take_over(self, person, token=None):
         """Have the release answer every call on a home."""
 
         def call(operation, **arguments):
-            print(json.dumps([person.home, operation, arguments], default=str), file=self._process.stdin, flush=True)
+            print(
+                json.dumps([person.home, token, operation, arguments], default=str),
+                file=self._process.stdin,
+                flush=True,
+            )
             answer = json.loads(self._process.stdout.readline())
             if "refused" in answer:
                 raise TidingsError(*answer["refused"])

@@ -1,7 +1,6 @@
 """Once all is quiet, each reader has its authors' last word, and whatever stands on a faulty version is at risk."""
 
 import os
-import subprocess
 from collections import Counter
 from contextlib import closing
 
@@ -11,7 +10,6 @@ from federation.core.parts import STATES
 from node import verify_chain
 from tests.stories.released import Release
 from tests.stories.story import Story
-from tests.upgrades.make import check_out
 
 pytestmark = pytest.mark.slow
 
@@ -101,10 +99,6 @@ def test_readers_come_to_hold_what_authors_have_signed(world, seed, tmp_path):
 
 
 @pytest.mark.parametrize("seed", SEEDS[:2])
-def test_the_same_holds_with_the_release_as_an_author_and_as_a_reader(world, seed, tmp_path):
-    try:
-        source = check_out("e50a29d", tmp_path / "e50a29d")
-    except (subprocess.CalledProcessError, FileNotFoundError):
-        pytest.skip("this checkout's history does not have the release")
-    with closing(Release(source)) as release:
+def test_the_same_holds_with_the_release_as_an_author_and_as_a_reader(world, seed, released_source, tmp_path):
+    with closing(Release(released_source)) as release:
         check(Story(world, seed, release), tmp_path)

@@ -48,6 +48,8 @@ def _member_removed(result: Result) -> None:
             "red",
         )
         say(", ".join(result["reachable"]))
+    if result["directory"]:
+        say(result["directory"], "red")
 
 
 @panel.by_hand("member remove NAME", _member_removed, to="--to SUCCESSOR")

@@ -145,7 +145,7 @@ class Intake(UnitWriter):
 
     def _outcome(self, mail: OpenedUnit, admission: Admission) -> Outcome:
         has_left = admission == "refused" and self._is_closed and mail.unit.kind in hold.JUDGED
-        return Outcome(unit=mail.signed.name, admission=admission, code="recipient_left" if has_left else None)
+        return Outcome(unit=mail.signed.name, admission=admission, code=str(Code.RECIPIENT_LEFT) if has_left else None)
 
     @cached_property
     def _is_closed(self) -> bool:

@@ -21,7 +21,7 @@ from node.mail.outbound.outbox import (
     wake,
 )
 
-_REASONS: dict[str, str] = {"recipient_left": "Whoever had that address has left, and nobody takes new mail at it."}
+_REASONS: dict[str, str] = {Code.RECIPIENT_LEFT: "Whoever had that address has left, and nobody takes new mail at it."}
 
 
 def enqueue(

@@ -9,7 +9,7 @@ import pytest
 from tests import processes
 from tests.kit import refused
 from tests.node.desks.conftest import Firm
-from tests.world import exchange
+from tests.world import exchange, run
 
 
 def notices(person):
@@ -125,3 +125,25 @@ def test_the_leaver_is_shut_out_while_the_directory_is_down_and_the_node_does_th
     later = firm.client.send(ben, "Later")
     firm.settle()
     assert (cy.show(later)["desk"], notices(firm.client)) == (ben.address, [f"cy now acts for {ben.address}"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("commits", [1, 2, 4])
+def test_a_removal_that_is_killed_is_finished_by_running_it_again(firm, commits):
+    ben, cy = firm.member("ben"), firm.member("cy")
+    asked = firm.client.send(ben, expect="ack")
+    firm.settle()
+    killing = f"""
+import itertools, os
+from federation.service.transactions import Connection
+count, transaction = itertools.count(), Connection.transaction
+Connection.transaction = lambda *given, **more: os._exit(9) if next(count) == {commits} else transaction(*given, **more)
+"""
+    command = ["member", "remove", "ben", "--to", "cy"]
+    assert run(*command, "--home", firm.ann.home, prelude=killing).returncode == 9
+    with refused("token_ended"):
+        ben.call("inbox")
+    firm.ann.cli(*command)
+    cy.call("ack", id=asked)
+    firm.settle()
+    assert (firm.client.status(asked)["expectation"], len(notices(firm.client))) == ("satisfied", 1)
