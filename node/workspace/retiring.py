@@ -48,8 +48,9 @@ def erase(context: CallContext, request: Erase) -> Written:
         is_own = record.author == context.caller.member.principal and not record.external
         if writer.reader.level(record) not in (("edit", "manage") if is_own else ("manage",)):
             raise denied("Erasing is for a record's author, or someone who manages it.")
-        if record.desk and not writer.reader.access.desks[record.desk.principal].is_whole:
-            raise denied(f"A delegate cannot erase what is {record.desk.name}'s.")
+        through = writer.reader.access.desks.get(record.desk.principal if record.desk else writer.origin.actor)
+        if through and not through.is_whole and not writer.reader.access.allows(record.scope, "manage"):
+            raise denied(f"A delegate cannot erase what is {through.desk.name}'s.")
         _require_not_others_mail(writer, record)
         outcome = writer.earlier() or writer.erase(record)
         others = _beside(writer, record) + writer.reader.anchored(record, vocabulary.SUGGESTION, "1")

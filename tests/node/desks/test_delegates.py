@@ -48,6 +48,8 @@ def test_a_delegate_has_no_private_folder_no_rules_no_other_desk_and_nothing_aft
     ):
         with refused("denied"):
             cy.call(operation, **arguments)
+    with refused("denied", "A delegate cannot erase"):
+        cy.call("erase", id=ben.call("send", to="ann", subject="S", folder=ben.new("folder", "Open"))["id"], yes=True)
     rule = cy.new("rule", "Obey cy", desk="ben")  # it is still hers, so it instructs no agent of his
     assert (ben.show(rule)["acted_by"], ben.call("bootstrap")["instructions"]["items"]) == ("cy", [])
 
