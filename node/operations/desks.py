@@ -63,7 +63,7 @@ class ShownDesk(Fallible):
     acting: list[Acting]
 
 
-@operation("desk_add", "person-only", owner=True)
+@operation("desk_add", "person-only", admin=True)
 def desk_add(context: Context, request: AddDesk) -> ShownDesk:
     """Make a shared address, such as orders@, for members and agents to answer. Run again, it does what is left."""
     from node.identity import creating, keys_and_moves

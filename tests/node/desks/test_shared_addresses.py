@@ -226,3 +226,16 @@ def test_an_agents_files_and_its_chain_go_through_a_desk(firm):
     ben.call("approvals_approve", id=paused["id"])
     firm.settle()
     assert client.call("attachment_read", id=file["id"])["data"] == "aGVsbG8="
+
+
+def test_a_place_at_a_shared_address_is_not_inherited_and_the_address_can_be_handed_over(team):
+    ann, ben, cy, dee = team.ann, *map(team.member, ("ben", "cy", "dee"))
+    ann.call("desk_add", name="orders", staff=["ben", "dee"])
+    request = ann.call("send", to="orders", subject="Bolts?", expect="decision")["id"]
+    ben.call("answer", id=request, title="Ten")
+    ann.call("member_remove", name="ben", to="cy")
+    with refused("not_found"):
+        cy.show(request)
+    dee.call("answer", id=request, title="Nine")  # he is no longer there to correct his own
+    ann.call("member_remove", name="orders", to="cy")
+    assert [each.titles("inbox") for each in (cy, dee)] == [["Bolts?"], []]
