@@ -33,8 +33,12 @@ def sound(
     member: bytes | None = None,
     own: bool = True,
     again: bool = False,
+    quietly: bool = False,
 ) -> None:
-    """Raise an alarm, once for each code and subject. With `again`, also after a person has cleared it."""
+    """Raise an alarm, once for each code and subject. With `again`, also after a person has cleared it.
+
+    With `quietly` it is not logged and runs no hook, since the caller means to withdraw it.
+    """
     if not own and db.execute("SELECT count(*) FROM alarms WHERE NOT own AND NOT cleared").get >= _ABOUT_OTHERS:
         return
     db.execute(
@@ -43,7 +47,7 @@ def sound(
         "proof = coalesce(excluded.proof, proof) WHERE cleared AND ? OR proof IS NULL AND excluded.proof NOT NULL",
         (clock.now(), error.code, subject, own, member, error.message, error.proof, again),
     )
-    if db.changes():
+    if db.changes() and not quietly:
         db.after_commit(lambda: log.error("ALARM: %r", error.message))
         hooks.awaiting(db, "alarm", (members.by_principal(db, member) if member else members.owner(db)).name)
 
@@ -85,6 +89,16 @@ def resolve(db: Connection, member: bytes, codes: Collection[str]) -> None:
     """Clear the alarms whose cause has been dealt with."""
     sql = "UPDATE alarms SET cleared = 1 WHERE code = ? AND member = ? AND NOT cleared"
     db.executemany(sql, [(code, member) for code in codes])
+
+
+def subjects(db: Connection, code: str) -> set[str]:
+    """Return what the alarms with that code are about, whether or not a person has cleared them."""
+    return {subject for (subject,) in db.rows("SELECT subject FROM alarms WHERE code = ?", (code,))}
+
+
+def withdraw(db: Connection, code: str, subject: str) -> None:
+    """Take an alarm back, as if it had never been raised."""
+    db.execute("DELETE FROM alarms WHERE code = ? AND subject = ?", (code, subject))
 
 
 def _select(db: Connection, viewer: bytes | None, where: str, *values: int) -> list[Alarm]:

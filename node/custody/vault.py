@@ -95,6 +95,8 @@ class Vault:
         self._files: dict[bytes, Watched[tuple[_CustodyFile, CustodySummary]]] = {}
         self._opened: dict[bytes, tuple[CustodySummary, CustodyState]] = {}
         self._derived: dict[bytes, bytes] = {}
+        self._salts: dict[str, bytes] = {}
+        """One for each passphrase, so that opening all the members' files takes one derivation."""
 
     def has(self, principal: bytes) -> bool:
         return self._path(principal).exists()
@@ -118,10 +120,14 @@ class Vault:
 
     def save(self, custody: CustodyState) -> None:
         """Save under the passphrase that the file has now, if it has one."""
+        self.save_like(custody, custody.principal.id)
+
+    def save_like(self, custody: CustodyState, model: bytes) -> None:
+        """Save under the passphrase that protects the keys of `model`, if one does."""
         self._finish_change()
-        id_, salt = custody.principal.id, None
-        if self.has(id_) and isinstance(sealed := self._read(id_)[0].secrets, _Sealed):
-            self.load(id_)
+        salt = None
+        if self.has(model) and isinstance(sealed := self._read(model)[0].secrets, _Sealed):
+            self.load(model)
             salt = sealed.salt
         self._write(custody, salt)
 
@@ -150,9 +156,10 @@ class Vault:
     def _salt_for(self, passphrase: str | None) -> bytes | None:
         if passphrase is None:
             return None
-        salt = os.urandom(SALT_BYTES)
-        self._derived[salt] = derive(passphrase, salt)
-        return salt
+        if passphrase not in self._salts:
+            salt = self._salts[passphrase] = os.urandom(SALT_BYTES)
+            self._derived[salt] = derive(passphrase, salt)
+        return self._salts[passphrase]
 
     def _write(self, custody: CustodyState, salt: bytes | None) -> None:
         self._finish_change()
@@ -183,7 +190,9 @@ class Vault:
         )
 
     def _unseal(self, sealed: _Sealed) -> _Secrets:
-        key = self._derived.get(sealed.salt) or derive(self.passphrases.get(CUSTODY_KEYS), sealed.salt)
+        passphrase = None
+        if (key := self._derived.get(sealed.salt)) is None:
+            key = derive(passphrase := self.passphrases.get(CUSTODY_KEYS), sealed.salt)
         try:
             secrets = _Secrets.model_validate_json(Aead(key).decrypt(sealed.box))
         except CryptoError:
@@ -193,6 +202,8 @@ class Vault:
                 "replaces them.",
             ) from None
         self._derived[sealed.salt] = key
+        if passphrase:
+            self._salts.setdefault(passphrase, sealed.salt)
         return secrets
 
     def _read(self, principal: bytes) -> tuple[_CustodyFile, CustodySummary]:

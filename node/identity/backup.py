@@ -1,6 +1,6 @@
 """Writes backups and ejects: a workspace, its spool, its peers and its keys, in one encrypted package.
 
-An eject stops the member first, so that nothing happens here which the package lacks. A damaged workspace is refused,
+An eject stops every member first, so that nothing happens here which the package lacks. A damaged workspace is refused,
 since its package might take the place of a sound one.
 """
 
@@ -21,7 +21,8 @@ from node.custody import package
 from node.custody.vault import CustodyState
 from node.errors import NodeCode, invalid
 from node.identity import installations
-from node.identity.key_changes import KeyChanger
+from node.identity.bringing import Counter, Muster
+from node.identity.key_changes import KeyChanger, advised
 from node.identity.keys_and_moves import ready, renewed
 from node.installation.spool import Spool
 from node.workspace import verifying
@@ -59,7 +60,7 @@ class Manifest(Stored):
     time: int
     owner: PackedKeys
     others: list[PackedKeys]
-    """Of the other members, in a backup."""
+    """Of the workspace's other principals. An eject of the earlier release has none."""
     protected: bool
     network: NetworkConfig
     certificates: bytes | None
@@ -74,7 +75,7 @@ async def backup(changer: KeyChanger, path: Path, *, replace: bool) -> None:
 
 
 async def eject(changer: KeyChanger, path: Path) -> None:
-    """Stop the member, and write a package. A second one has the same position, so only one can be adopted."""
+    """Stop every member, and write a package. A second one has the same position, so only one can be adopted."""
     changer.require_active("ejected")
     if changer.history().home is None:
         raise TidingsError(NodeCode.NOT_JOINED, "With no domain, nobody can decide between adopters. Use `backup`.")
@@ -86,9 +87,16 @@ async def eject(changer: KeyChanger, path: Path) -> None:
         except TidingsError as error:
             if not error.retryable:  # an eject needs no network
                 raise
+    going = [changer, *_in_state(changer, "active", "ejected")]
+    for each in going[1:]:
+        each.custody()
+        with suppress(TidingsError):  # the package has the keys of a pending change too
+            await each.settle()
     with changer.db.transaction():
-        member_states.update(changer.db, changer.member, state="ejected", due=0)
-    await installations.halt(changer.home, changer.db, changer.member)
+        for each in going:
+            member_states.update(changer.db, each.member, state="ejected", due=0)
+    for each in going:
+        await installations.halt(changer.home, changer.db, each.member)
     try:
         await _pack(changer, "eject", path, passphrase, replace=False)
     except (TidingsError, OSError) as error:
@@ -99,26 +107,50 @@ async def eject(changer: KeyChanger, path: Path) -> None:
         ) from None
 
 
-async def cancel(changer: KeyChanger) -> None:
-    """Take the package's position, so that no copy of it can be adopted."""
-    if changer.standing().state != "ejected":
+async def cancel(changer: KeyChanger, progress: Counter) -> Muster:
+    """Take the package's position, so that no copy of it can be adopted, and replace everyone's keys that it has."""
+    if changer.standing().state == "ejected":
+        if not await _take_position(changer):
+            raise TidingsError(
+                NodeCode.PACKAGE_SPENT,
+                "The package has been adopted, so it is too late to cancel. "
+                "If that was not you, run `tidings keys recover`.",
+            )
+    elif not _in_state(changer, "ejected"):
         raise invalid("This workspace has not been ejected.")
+    muster, waiting = Muster(), _in_state(changer, "ejected")
+    for done, each in enumerate(waiting):
+        progress("Members", done, len(waiting))
+        name = members.by_principal(each.db, each.member).name
+        try:
+            if not await _take_position(each):
+                raise member_states.refusal("fenced")
+            muster.brought.append(name)
+        except TidingsError as error:
+            muster.left_behind[name] = advised(error.within(f"{name} is still stopped"), "Run the command again.")
+    return muster
+
+
+async def _take_position(changer: KeyChanger) -> bool:
+    """Write the member's next entry. False if an adopter has."""
     try:
         if (custody := changer.custody()).pending:
             await changer.settle()
         else:
-            base = custody.principal.following((await changer.look()).history)
-            if base.holds("root") and base.home == custody.principal.home:  # an adoption would have replaced the root
+            ours = changer.history()
+            base = custody.principal.following((await changer.look()).history if ours.home else ours)
+            if base.holds("root") and base.history.home == ours.home:  # an adoption would have replaced the root
                 await changer.make(renewed(custody, base))
     except TidingsError as error:
         if error.code != Code.HEAD_CONFLICT:
             raise
-    if changer.standing().state != "active":
-        raise TidingsError(
-            NodeCode.PACKAGE_SPENT,
-            "The package has been adopted, so it is too late to cancel. "
-            "If that was not you, run `tidings keys recover`.",
-        )
+    return changer.standing().state == "active"
+
+
+def _in_state(owner: KeyChanger, *states: member_states.Activity) -> list[KeyChanger]:
+    """Give a changer for each other member who is in one of the states."""
+    everyone = (owner.acting_for(each.principal) for each in members.everyone(owner.db)[1:])
+    return [each for each in everyone if each.standing().state in states and owner.vault.has(each.member)]
 
 
 def _prepare(changer: KeyChanger, path: Path, *, replace: bool) -> str:
@@ -132,15 +164,13 @@ def _prepare(changer: KeyChanger, path: Path, *, replace: bool) -> str:
 
 async def _pack(changer: KeyChanger, kind: Kind, path: Path, passphrase: str, *, replace: bool) -> None:
     home, custody, network = changer.home, changer.custody(), NetworkFile(changer.home.path)
-    ca_file, others = network().ca_file, [member.principal for member in members.present(changer.db)[1:]]
+    ca_file, others = network().ca_file, [member.principal for member in members.everyone(changer.db)[1:]]
     manifest = Manifest(
         kind=kind,
         id=os.urandom(16),
         time=clock.now(),
         owner=PackedKeys.of(custody),
-        others=[
-            PackedKeys.of(changer.vault.load(each)) for each in others if kind == "backup" and changer.vault.has(each)
-        ],
+        others=[PackedKeys.of(changer.vault.load(each)) for each in others if changer.vault.has(each)],
         protected=changer.summary().protected,
         network=network.read(),
         certificates=ca_file.read_bytes() if ca_file else None,

@@ -18,8 +18,18 @@ def open_gap(db: Connection, history: TrustedHistory, earlier: int | None = None
     """Open the member's gap, or widen it to `earlier`. Return when it begins."""
     spoke = db.execute("SELECT max(spoke) FROM turns WHERE relay = ?", (history.current.relay,)).get
     since = min(spoke or history.links[0].entry.time, clock.now() if earlier is None else earlier, clock.now())
+    return open_at(db, history.principal, since)
+
+
+def open_at(db: Connection, member: bytes, since: int) -> int:
+    """Open a gap that is known to begin no earlier than `since`, as that of a backup does."""
     sql = "INSERT INTO gaps VALUES (?, ?) ON CONFLICT DO UPDATE SET since = min(since, excluded.since) RETURNING since"
-    return int(db.execute(sql, (history.principal, since)).get)
+    return int(db.execute(sql, (member, since)).get)
+
+
+def start(db: Connection, member: bytes) -> int | None:
+    since: int | None = db.execute("SELECT since FROM gaps WHERE member = ?", (member,)).get
+    return since
 
 
 def members_with_one(db: Connection) -> list[bytes]:
@@ -30,8 +40,9 @@ def close(db: Connection, member: bytes, reset: Entry) -> None:
     """End the gap, if the member's new entry makes contacts go back that far. If not, say what is left to do."""
     offered_from = (reset.since or 0) - limits.CLOCK_SKEW
     db.execute("DELETE FROM gaps WHERE member = ? AND since >= ?", (member, offered_from))
-    alarms.resolve(db, member, [NodeCode.HOME_BEHIND])
-    if member in members_with_one(db):
+    alarms.resolve(db, member, [NodeCode.HOME_BEHIND, NodeCode.TURN_UNCHECKED])
+    is_in_hand = member.hex() in alarms.subjects(db, NodeCode.CHANGE_UNFINISHED)  # that command goes on to close it
+    if start(db, member) is not None and not is_in_hand:
         message = (
             "This home speaks again, but another copy may have taken mail before the time that you gave as --since. "
             "Run `tidings takeover`, so that contacts send that again too."

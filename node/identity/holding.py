@@ -10,6 +10,7 @@ from federation.service.transactions import Connection
 from node.access import members
 from node.access.members import Member
 from node.custody.vault import Vault
+from node.errors import invalid
 
 
 def is_held(db: Connection, vault: Vault, member: bytes) -> bool:
@@ -31,6 +32,24 @@ def was_always_held(db: Connection, vault: Vault, member: bytes) -> bool:
 def held(db: Connection, vault: Vault) -> list[Member]:
     """List every held identity, those of removed members too."""
     return [each for each in members.everyone(db) if is_held(db, vault, each.principal)]
+
+
+def find(db: Connection, name: str) -> Member:
+    """Find a member, even a removed one, whose keys the workspace still keeps."""
+    return next((each for each in members.removed(db) if each.name == name), None) or members.by_name(db, name)
+
+
+def by_name(db: Connection, vault: Vault, name: str) -> Member:
+    """Find a held identity, even a removed member's."""
+    if not is_held(db, vault, (member := find(db, name)).principal):
+        raise invalid(f"The workspace does not hold {name}, who has a recovery file of their own. Use that file.")
+    return member
+
+
+def under_old_key(db: Connection, vault: Vault) -> list[Member]:
+    """List the held identities that a replaced file of the owner's would still recover."""
+    key = vault.label(members.owner(db).principal).history.current.key("recovery")
+    return [each for each in held(db, vault) if vault.label(each.principal).history.current.key("recovery") != key]
 
 
 def recovery_keys(history: TrustedHistory) -> list[PublicKey]:

@@ -4,14 +4,19 @@ The owner's history has every mark, so it also serves for a leaver who has no do
 leaver's own has theirs, in case the owner has no domain. A mark that cannot be written now is written by a later check.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from federation import clock
 from federation.core import limits
 from federation.core.history import TrustedHistory
 from federation.core.keys import PrivateKey
+from federation.service.transactions import Connection
 from node.access import members
 from node.identity.key_changes import KeyChanger, staged
+from node.records.reader import reader_for
+from node.records.writer import Writer
+from node.store.events import Origin
+from node.workspace import offboarding
 
 
 async def seal(changer: KeyChanger) -> None:
@@ -40,6 +45,24 @@ async def mark(changer: KeyChanger, also: Iterable[bytes] = ()) -> None:
             removed=lacking[: limits.REMOVALS],
         )
         await changer.make(staged(custody, proposal, installation=installation))
+
+
+def remove_again(db: Connection, origin: Origin, marked: Collection[bytes], keep: Collection[str] = ()) -> list[str]:
+    """Remove the members whom a later copy of the workspace has removed, and name them. It needs a transaction.
+
+    The owner succeeds them, with their address open, so that the mail which contacts offer again is not refused.
+    """
+    owner, *others = members.present(db)
+    going = [each for each in others if each.principal in marked and each.name not in keep]
+    for member in going:
+        offboarding.shut_out(db, origin, member, "The member was removed in a later copy of the workspace.")
+        offboarding.hand_over(Writer(reader_for(db, owner), origin), member, owner.name)
+    return [member.name for member in going]
+
+
+def marks_since(known: TrustedHistory, shown: TrustedHistory | None) -> set[bytes]:
+    """Return the removals that `shown` records, and that a workspace with the history `known` has not seen."""
+    return marks(shown) - marks(known) if shown else set()
 
 
 def marks(history: TrustedHistory) -> set[bytes]:

@@ -12,12 +12,14 @@ from federation.core.entries import Domicile
 from federation.core.errors import Code, TidingsError
 from federation.core.history import TrustedHistory, judge_history, reread_history
 from federation.core.invite import Invite
-from federation.core.keys import PrivateKey
+from federation.core.keys import PrivateKey, PublicKey
 from federation.core.principal import CUSTODY, Principal
 from federation.files import StoredKey, require_absent
+from node.custody import recovery_files
 from node.custody.recovery_files import RecoveryFile
 from node.custody.vault import CustodyState, KeyChange, Pending
 from node.errors import NodeCode
+from node.identity import holding
 
 _SEARCH_SECONDS = 15
 _HOMES_TOLD = 16
@@ -31,10 +33,31 @@ class Recovery:
     invite: Invite | None
     new_file: Path | None = None
     """Where a new recovery key goes, if the old is to be replaced."""
+    held_under: PublicKey | None = None
+    """For a member whom the workspace holds: the owner's recovery key, which theirs is to be."""
+    also_at: str | None = None
+    """A domain that they may have joined since the history in the file."""
 
     @property
     def history(self) -> TrustedHistory:
         return reread_history(self.file.history)
+
+    def keys_at_hand(self) -> list[PrivateKey]:
+        """List the recovery keys that are at hand: the new one, once its file is written, and then the old."""
+        new = self.new_file and recovery_files.read(self.new_file, self.history.principal)
+        return [file.key.key() for file in (new, self.file) if file]
+
+    def of_member(
+        self, history: TrustedHistory, key: PrivateKey, since: int, owner: TrustedHistory, also_at: str | None
+    ) -> "Recovery":
+        """Plan a member's recovery with that key, which leaves them under the owner's."""
+        file = RecoveryFile(key=StoredKey.of(key), history=history.entries)
+        return Recovery(self.path, file, since, self.invite, None, owner.current.key("recovery"), also_at)
+
+    def has_replaced_key_of(self, history: TrustedHistory) -> bool:
+        """Say whether an earlier run has put the new file's key in the place of the old one's."""
+        *new, old = (key.public for key in self.keys_at_hand())
+        return new == [history.current.key("recovery")] != [old] and old in holding.recovery_keys(history)
 
     def peers(self, listed: dict[str, str]) -> dict[str, str]:
         """Add the URLs of the file and the invite to those that a person has listed."""
@@ -49,14 +72,13 @@ class Recovery:
 async def prepare(resolver: Resolver, recovery: Recovery, custody: CustodyState | None) -> CustodyState:
     """Return the custody, which is new if there was none, with the recovery as its pending change."""
     filed, now = recovery.history, clock.now()
-    if recovery.new_file:
-        require_absent(recovery.new_file)
-    own = [] if custody is None else [custody.principal.history, *_pending_recovery(custody)]
-    shown = await _published(resolver, [filed, *own])
+    new_key = _new_key(recovery, recovery.new_file) if recovery.new_file else None
+    begun = pending_recovery(custody.pending.change) if custody and custody.pending else []
+    own = [] if custody is None else [custody.principal.history, *begun]
+    shown = await _published(resolver, [filed, *own], recovery.also_at)
     base = _trusted(recovery, own, shown)
     home = await _home(resolver, recovery, base)
     installation = PrivateKey.generate("installation")
-    new_key = PrivateKey.generate("recovery") if recovery.new_file else None
     proposal = Principal(base, ()).propose(
         now,
         action="recover",
@@ -65,14 +87,14 @@ async def prepare(resolver: Resolver, recovery: Recovery, custody: CustodyState 
         installations=[installation.public],
         home=home,
         relay=(await resolver.domains.descriptor(home.domain)).relay_domain if home else None,
-        recovery=new_key.public if new_key else None,
+        recovery=new_key.public if new_key else recovery.held_under,
         capabilities=CAPABILITIES,
         signer=recovery.file.key.key(),
     )
     history = judge_history(base, [proposal.entry], now)
     if new_key and recovery.new_file:  # on disk before the entry that needs it leaves
         file = recovery.file.model_copy(update={"key": StoredKey.of(new_key), "history": history.entries})
-        file.save(recovery.new_file, replace=False)
+        file.save(recovery.new_file)
     others = dict.fromkeys(domain for each in (*shown, base, *own) for domain in each.homes() if domain != history.home)
     change = KeyChange(
         entries=history.entries,
@@ -88,15 +110,25 @@ async def prepare(resolver: Resolver, recovery: Recovery, custody: CustodyState 
     return replace(custody, principal=principal, recovery_file=recovery.new_file or recovery.path, pending=pending)
 
 
-def _pending_recovery(custody: CustodyState) -> list[TrustedHistory]:
+def _new_key(recovery: Recovery, path: Path) -> PrivateKey:
+    """Make the new recovery key, or take it from the file of a run that was killed before it had saved its entry."""
+    if file := recovery_files.read(path, recovery.history.principal):
+        keys = [recovery.file.key.key().public, file.key.key().public]
+        if keys[0] != keys[1] and holding.recovery_keys(reread_history(file.history))[-2:] == keys:
+            return file.key.key()
+    require_absent(path)
+    return PrivateKey.generate("recovery")
+
+
+def pending_recovery(change: KeyChange | None) -> list[TrustedHistory]:
     """List an interrupted recovery. It may have been taken, and nothing can override it, so the next follows it."""
     with suppress(TidingsError):
-        if custody.pending and (history := reread_history(custody.pending.change.entries)).current.action == "recover":
+        if change and (history := reread_history(change.entries)).current.action == "recover":
             return [history]
     return []
 
 
-async def _published(resolver: Resolver, histories: list[TrustedHistory]) -> list[TrustedHistory]:
+async def _published(resolver: Resolver, histories: list[TrustedHistory], also_at: str | None) -> list[TrustedHistory]:
     """Ask the directories that can still be reached for the history."""
     principal = histories[0].principal
 
@@ -106,7 +138,7 @@ async def _published(resolver: Resolver, histories: list[TrustedHistory]) -> lis
                 await resolver.directories.lookup(home, principal)
                 await resolver.by_principal(principal, home)
 
-    await asyncio.gather(*map(ask, {history.home for history in histories if history.home}))
+    await asyncio.gather(*map(ask, filter(None, {also_at, *(history.home for history in histories)})))
     pinned = await resolver.directories.pinned(principal)
     return [pinned] if pinned else []
 
@@ -141,6 +173,8 @@ async def _home(resolver: Resolver, recovery: Recovery, base: TrustedHistory) ->
         return Domicile(domain=invite.domain, authority=descriptor.authority)
     advice = "If it is gone or hostile, get an invite from any domain, and add --invite INVITE."
     if (home := base.current.home) is None:
+        if recovery.held_under:
+            return None
         raise TidingsError(
             NodeCode.NOT_JOINED, f"{recovery.path} does not say where your home is. Add --invite INVITE."
         )

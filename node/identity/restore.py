@@ -2,13 +2,13 @@
 
 Nothing is written until the package has been read to its end and the directory has been asked. The home is then
 `arriving` until the directory has taken its entry. Custody is written last, so with no pending change there, no entry
-has been taken, and the home can be emptied again.
+has been taken, and the home can be emptied again. The other members follow once the owner's entry is taken.
 """
 
 import shutil
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, ExitStack, closing, suppress
-from dataclasses import dataclass, replace
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, closing, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -28,11 +28,11 @@ from node.custody.package import Package
 from node.custody.vault import CUSTODY_KEYS, CustodyState, Vault
 from node.errors import NodeCode, invalid
 from node.home import Home
-from node.identity import creating, former_homes, installations, recovering
+from node.identity import bringing, creating, gaps, holding, installations, leaving, recovering
 from node.identity.backup import PACKAGE, Manifest
-from node.identity.key_changes import advised, changing_keys
+from node.identity.bringing import Bringer, Counter, Muster
+from node.identity.key_changes import KeyChanger, advised, changing_keys
 from node.identity.keys_and_moves import check_turn, renewed
-from node.identity.monitor import foreign_entry
 from node.identity.recovering import Recovery
 from node.identity.resolvers import trial_resolver
 from node.installation.spool import Spool
@@ -44,11 +44,17 @@ Prepare = Callable[[Resolver, CustodyState], Awaitable[CustodyState]]
 _CERTIFICATES = "certificates.pem"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Restorer:
     home: Home
     vault: Vault
     channel: str
+    progress: Counter
+    keep: Collection[str] = ()
+    """Members whose marks of removal are a thief's."""
+    muster: Muster = field(default_factory=Muster)
+    _marks: set[bytes] = field(default_factory=set)
+    """The removals that the owner's history showed, before a recovery could override them."""
 
     async def adopt(self, path: Path) -> None:
         package, manifest = self._open(path)
@@ -69,6 +75,9 @@ class Restorer:
             raise TidingsError(
                 NodeCode.PACKAGE_SPENT, f"{path} has been adopted elsewhere, or its eject was cancelled."
             ) from None
+        with self.home.identity_lock.hold():
+            async with self._bringing(None) as bringer:
+                await bringer.after_arrival()
 
     async def restore(self, path: Path, recovery: Recovery | None, *, insist: bool) -> None:
         """Restore a backup. `recovery` serves if its root key has been replaced or, with `insist`, in any case."""
@@ -99,9 +108,13 @@ class Restorer:
         await self._unpack(package, manifest, prepare, recovery.peers({}) if recovery else {})
         if not insist:
             self._report_move(reread_history(manifest.owner.history))
+        with self.home.identity_lock.hold():
+            async with self._bringing(recovery) as bringer:
+                await self._catch_up(bringer, min(manifest.time, clock.now()))
+                await (bringer.after_theft() if insist else bringer.after_arrival())
 
     async def recover(self, recovery: Recovery, *, discard_keys: bool) -> None:
-        """Recover a principal into its own home, or an empty one."""
+        """Recover a principal into its own home, or an empty one. If it is the owner's, the members follow."""
         principal, network = recovery.history.principal, NetworkFile(self.home.path)
         config = network.read()
         config.peers = recovery.peers(config.peers)
@@ -116,11 +129,13 @@ class Restorer:
             if existed := self.home.path.exists():
                 stack.enter_context(self.home.identity_lock.hold())
             custody = self.vault.load(principal) if self.vault.has(principal) and not discard_keys else None
-            is_begun = custody and custody.pending and custody.recovery_file == recovery.new_file
+            is_begun = bool(custody and custody.pending and custody.recovery_file == recovery.new_file)
+            is_begun = is_begun or self._has_replaced_key(recovery)
             if not is_begun:
                 passphrase = self._new_passphrase(principal) if custody is None else None
                 async with _preflight(self.home, config, None) as resolver:
                     staged = await recovering.prepare(resolver, recovery, custody)
+                    await self._note_marks(resolver, custody.principal.history if custody else None, principal)
                 if not existed:
                     self.home.make()
                     stack.enter_context(self.home.identity_lock.hold())
@@ -129,15 +144,67 @@ class Restorer:
                     if not members.present(db):
                         creating.enrol_again(db, principal, recovery.file.addresses, self.channel)
                     elif custody:
-                        async with changing_keys(
-                            self.home, db, self.vault, principal, self.channel, locked=True
-                        ) as own:
+                        async with self._changing(db, principal) as own:
                             await check_turn(own)
+                    if principal == members.owner(db).principal:
+                        with db.transaction():
+                            bringing.list_everyone(db, "keys recover")
                 if custody:
                     self.vault.save(staged)
                 else:
                     self.vault.save_under(staged, passphrase)
             await self._settle(principal)
+            async with self._bringing(recovery, discard_keys=discard_keys) as bringer:
+                if principal != bringer.owner.member:
+                    with bringer.owner.db.transaction():
+                        bringing.strike_off(bringer.owner.db, principal)
+                elif bringer.owner.standing().state == "active":
+                    await bringer.after_theft(is_resumed=is_begun)
+                    await self._catch_up(bringer, None)
+                    await bringer.after_theft(is_resumed=True)
+
+    async def recover_member(self, recovery: Recovery, name: str, *, discard_keys: bool) -> None:
+        """Recover one held member with the owner's file, and leave everyone else as they are."""
+        with self.home.identity_lock.hold():
+            async with self._bringing(None, discard_keys=discard_keys) as bringer:
+                db, bringer.recovery = bringer.owner.db, recovery
+                if recovery.history.principal != bringer.owner.member:
+                    raise invalid(f"--member needs the owner's recovery file, and {recovery.path} is not that.")
+                await bringer.recover_one(holding.by_name(db, self.vault, name))
+
+    @asynccontextmanager
+    async def _bringing(self, recovery: Recovery | None, *, discard_keys: bool = False) -> AsyncIterator[Bringer]:
+        """Give a `Bringer` to a caller who has the identity lock. The owner's invite is for nobody else."""
+        plan = recovery and replace(recovery, invite=None)
+        with closing(open_workspace(self.home)) as db:
+            async with self._changing(db, members.owner(db).principal) as owner:
+                yield Bringer(owner, self.progress, plan, self.keep, discard_keys, self.muster)
+
+    def _changing(self, db: Connection, member: bytes) -> AbstractAsyncContextManager[KeyChanger]:
+        return changing_keys(self.home, db, self.vault, member, self.channel, locked=True)
+
+    async def _note_marks(self, resolver: Resolver, known: TrustedHistory | None, principal: bytes) -> None:
+        if shown := await resolver.directories.pinned(principal):
+            self._marks = leaving.marks_since(known or shown.through(0), shown) - {principal}
+
+    async def _catch_up(self, bringer: Bringer, since: int | None) -> None:
+        """Learn who has been added, and write again the marks of removal that a recovery has overridden."""
+        owner = bringer.owner
+        await bringer.add_unlisted(self._marks | leaving.marks(owner.history()), since)
+        here = {each.principal: each.name for each in members.present(owner.db)}
+        for name in (here[each] for each in self._marks & here.keys() if here[each] not in self.keep):
+            message = f"Another copy of this home removed {name}. Unless that was a thief, run `tidings member remove`."
+            self.muster.doubts.append(TidingsError(NodeCode.FOREIGN_ENTRY, message))
+        with suppress(TidingsError):  # the periodic check writes those of the members who are known here
+            await leaving.mark(owner, self._marks - here.keys())
+
+    def _has_replaced_key(self, recovery: Recovery) -> bool:
+        """Say whether an earlier run with these two files has finished with the owner, and not with every member."""
+        with suppress(TidingsError), closing(open_workspace(self.home)) as db:
+            history = self.vault.label(recovery.history.principal).history
+            is_unfinished = alarms.subjects(db, NodeCode.CHANGE_UNFINISHED) or holding.under_old_key(db, self.vault)
+            return bool(is_unfinished) and recovery.has_replaced_key_of(history)
+        return False
 
     def _new_passphrase(self, principal: bytes) -> str | None:
         """Get a passphrase for keys that replace protected ones, if one can be had."""
@@ -150,11 +217,8 @@ class Restorer:
         """Raise an alarm if the root signed a move after the backup, since that may not have been the owner."""
         history = self.vault.label(backed_up.principal).history
         if history.home != backed_up.home:
-            moved = [link for link in history.links if link.entry.home == backed_up.current.home][-1].entry.position + 1
-            name = history.links[moved].name
-            error = foreign_entry(name, f"came after the backup, and moves you to {history.home}")
             with closing(open_workspace(self.home)) as db, db.transaction():
-                alarms.sound(db, error, name.hex(), member=history.principal)
+                alarms.sound(db, *bringing.foreign_move(backed_up, history, "you"), member=history.principal)
 
     def _open(self, path: Path) -> tuple[Package, Manifest]:
         package = Package(path, lambda: self.vault.passphrases.get(PACKAGE))
@@ -176,7 +240,8 @@ class Restorer:
         config.peers = peers | manifest.network.peers | listed.peers
         async with _preflight(self.home, config, manifest.certificates) as resolver:
             custody = await prepare(resolver, manifest.owner.custody())
-            others = [await _restored(resolver, each.custody(), manifest.time) for each in manifest.others]
+            await self._note_marks(resolver, history, history.principal)
+        others = [each.custody() for each in manifest.others]
         made = [path for path in (network.path, self.home.path / _CERTIFICATES, self.home.path) if not path.exists()]
         self.home.make()
         with self.home.identity_lock.hold():
@@ -230,7 +295,7 @@ class Restorer:
                 scrub(copy.db, patient=True)
             with closing(open_file(self.home, workspace)) as db:
                 with db.transaction():
-                    self._reset(db, manifest, everyone)
+                    self._reset(db, manifest)
                 scrub(db, patient=True)  # only the file itself is moved, so nothing may stay in its write-ahead log
             for leftover in self.home.path.glob("workspace.db*"):  # one with no member, which a crash left
                 leftover.unlink()
@@ -245,22 +310,26 @@ class Restorer:
         for custody in everyone:
             self.vault.save_under(custody, passphrase)
 
-    def _reset(self, db: Connection, manifest: Manifest, everyone: list[CustodyState]) -> None:
-        arriving = [custody.principal.id for custody in everyone if custody.pending]
-        origin = Origin.of_node(everyone[-1].principal.id, self.channel)
+    def _reset(self, db: Connection, manifest: Manifest) -> None:
+        """Stop every member until they have new keys, and end what a later copy of the workspace may have ended."""
+        owner, is_backup = members.owner(db).principal, manifest.kind == "backup"
+        origin = Origin.of_node(owner, self.channel)
         installations.forget(db)
-        for member in (each.principal for each in members.present(db)):
-            state = "arriving" if member in arriving else "fenced"
-            member_states.update(db, member, state=state, package=manifest.id, due=0)
-            if member not in arriving:
-                former_homes.forget(db, member)
-            # A backup does not know what has been revoked since, and an eject takes only its owner along.
-            if manifest.kind == "backup" or member != origin.actor:
-                grants.revoke_all(db, origin, f"The workspace came from a package ({manifest.kind}).", member)
+        for member in members.everyone(db):
+            grants.revoke_all(db, origin, f"The workspace came from a package ({manifest.kind}).", member.principal)
+        for name in self.keep:
+            members.by_name(db, name)
+        self.muster.removed += leaving.remove_again(db, origin, self._marks, self.keep)
+        member_states.update(db, owner, state="arriving", package=manifest.id, due=0)
+        for member in bringing.others(db):
+            member_states.update(db, member.principal, state="arriving", package=manifest.id, due=0)
+            if is_backup:
+                gaps.open_at(db, member.principal, min(manifest.time, clock.now()))
+        bringing.list_everyone(db, "restore" if is_backup else "adopt", searches=is_backup)
 
     async def _settle(self, principal: bytes) -> None:
         with closing(open_workspace(self.home)) as db:
-            async with changing_keys(self.home, db, self.vault, principal, self.channel, locked=True) as changer:
+            async with self._changing(db, principal) as changer:
                 await changer.settle()
 
     def _empty_unless_offered(self, principal: bytes, made: list[Path]) -> None:
@@ -293,15 +362,6 @@ class Restorer:
 
 def _preflight(home: Home, config: NetworkConfig, certificates: bytes | None) -> AbstractAsyncContextManager[Resolver]:
     return trial_resolver(replace(config.network(home.path), certificates=certificates), MemoryPins())
-
-
-async def _restored(resolver: Resolver, custody: CustodyState, backed_up: int) -> CustodyState:
-    """Stage another member's restore. If that fails, nothing is pending, and they use their recovery file."""
-    with suppress(TidingsError):
-        base = custody.principal.following(await _latest(resolver, custody.principal.history, follow=True))
-        if base.holds("root") and base.history.home == custody.principal.history.home:
-            return renewed(custody, base, "restore", min(backed_up, clock.now()))
-    return custody
 
 
 async def _latest(resolver: Resolver, ours: TrustedHistory, *, follow: bool) -> TrustedHistory:

@@ -6,7 +6,6 @@ opened first and in one transaction, so a takeover that is interrupted goes on w
 
 from dataclasses import dataclass, field
 
-from federation.client.resolver import Resolver
 from federation.core.errors import TidingsError
 from federation.service.errors import Damaged
 from federation.service.transactions import Connection
@@ -15,7 +14,8 @@ from node.access.members import Member
 from node.custody.vault import Vault
 from node.errors import NodeCode, not_joined
 from node.home import Home
-from node.identity import gaps, installations
+from node.identity import bringing, gaps, holding, installations, leaving
+from node.identity.bringing import Bringer, Counter, Muster
 from node.identity.key_changes import KeyChanger
 from node.identity.keys_and_moves import renewed
 from node.identity.resolvers import resolving
@@ -28,11 +28,15 @@ class TakeoverReport:
     """From when contacts offer their mail again."""
     members: list[Member] = field(default_factory=list)
     left_out: list[tuple[Member, TidingsError]] = field(default_factory=list)
+    muster: Muster = field(default_factory=Muster)
+    """Whom the other copy has removed or added."""
     tokens: int = 0
     installations: list[Home] = field(default_factory=list)
 
 
-async def take_over(home: Home, db: Connection, vault: Vault, origin: Origin, earlier: int | None) -> TakeoverReport:
+async def take_over(
+    home: Home, db: Connection, vault: Vault, origin: Origin, earlier: int | None, progress: Counter
+) -> TakeoverReport:
     """Take over for everyone who can be. Raise the first failure if that is nobody."""
     with home.identity_lock.hold():
         everyone, before = _concerned(db, vault), installations.elsewhere(db)
@@ -42,55 +46,58 @@ async def take_over(home: Home, db: Connection, vault: Vault, origin: Origin, ea
             starts = [gaps.open_gap(db, vault.label(each.principal).history, earlier) for each in everyone]
         outcome = TakeoverReport(min(starts))
         async with resolving(home, db) as resolver:
-            for member, since in zip(everyone, starts, strict=True):
-                changer = KeyChanger(home, db, vault, resolver, Origin.of_node(member.principal, origin.channel))
+            owner = KeyChanger(home, db, vault, resolver, origin)
+            for done, (member, since) in enumerate(zip(everyone, starts, strict=True)):
+                progress("Members", done, len(everyone))
                 try:
-                    outcome.tokens += await _restore(changer, resolver, origin, since)
+                    await _restore(owner.acting_for(member.principal), origin, since, outcome)
                     outcome.members.append(member)
                 except Damaged:
                     raise
                 except TidingsError as error:
                     outcome.left_out.append((member, error))
-    if not outcome.members:
-        raise outcome.left_out[0][1]
+            if not outcome.members:
+                raise outcome.left_out[0][1]
+            await Bringer(owner, progress, muster=outcome.muster).add_unlisted(leaving.marks(owner.history()), None)
     outcome.installations = [place for key, place in before.items() if key not in installations.elsewhere(db)]
     return outcome
 
 
 def _concerned(db: Connection, vault: Vault) -> list[Member]:
     """List the members who are stopped or have a gap or, if there are none, all who have a mailbox."""
-    present, with_gaps = members.present(db), gaps.members_with_one(db)
-    states = {each.principal: member_states.of(db, each.principal).state for each in present}
+    owner, with_gaps = members.owner(db), gaps.members_with_one(db)
+    states = {each.principal: member_states.of(db, each.principal).state for each in members.everyone(db)}
     able = [
         each
-        for each in present
+        for each in (owner, *bringing.others(db))
         if each.address and vault.has(each.principal) and states[each.principal] in ("active", "behind", "fenced")
     ]
     if not able:
-        member_states.require_active(db, present[0].principal)
+        member_states.require_active(db, owner.principal)
         raise not_joined()
     return [each for each in able if each.principal in with_gaps or states[each.principal] != "active"] or able
 
 
-async def _restore(changer: KeyChanger, resolver: Resolver, origin: Origin, since: int) -> int:
-    """Write the member's entry on their history as it is now. Return how many tokens were revoked."""
-    try:
-        await changer.settle()
-    except TidingsError:
-        if changer.summary().change:  # otherwise it was a change that another copy's entry has made void
-            raise
-    if changer.member not in gaps.members_with_one(changer.db):
-        return 0  # that was this very entry, from a run that was interrupted
-    custody, shown = changer.custody(), (await changer.look()).history
-    if shown.home != custody.principal.home:
-        shown = (await resolver.by_principal(changer.member, custody.principal.home)).history
+async def _restore(changer: KeyChanger, origin: Origin, since: int, outcome: TakeoverReport) -> None:
+    """Write the member's entry on their history as it is now."""
+    await bringing.finish_pending(changer)
+    if changer.member not in gaps.members_with_one(db := changer.db):
+        return  # that was this very entry, from a run that was interrupted
+    custody, shown, is_owner = changer.custody(), await bringing.latest(changer), changer.member == origin.actor
     if not (base := custody.principal.following(shown)).holds("root"):
+        option = f" --member {members.by_principal(db, changer.member).name}"
         raise TidingsError(
             NodeCode.RECOVERY_NEEDED,
             "Another copy has taken over or replaced the root key, so this one no longer can. Use that copy or, if it "
-            "is gone or is not yours, run `tidings keys recover --recovery-file FILE` here.",
+            "is gone or is not yours, run `tidings keys recover --recovery-file FILE"
+            f"{option if holding.is_held(db, changer.vault, changer.member) else ''}` here.",
         )
-    with changer.db.transaction():  # this copy does not know which tokens the other has revoked
-        tokens = grants.revoke_all(changer.db, origin, "This copy of the home has taken over.", changer.member)
+    with db.transaction():  # this copy does not know which tokens the other has revoked, nor whom it has removed
+        for each in members.everyone(db):
+            if is_owner or each.principal == changer.member or each.address is None:
+                outcome.tokens += grants.revoke_all(db, origin, "This copy of the home has taken over.", each.principal)
+        marked = leaving.marks_since(custody.principal.history, shown)
+        outcome.muster.removed += leaving.remove_again(db, origin, marked if is_owner else marked & {changer.member})
     await changer.make(renewed(custody, base, "restore", since))
-    return tokens
+    with db.transaction():
+        bringing.strike_off(db, changer.member)

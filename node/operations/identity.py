@@ -1,8 +1,9 @@
 """Operations on a member's address and home: joining, moving, peers, and carrying the workspace elsewhere."""
 
+from collections.abc import Collection
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -12,11 +13,12 @@ from federation.core.errors import TidingsError
 from federation.core.invite import Invite
 from federation.files import FileCode
 from federation.service.config import NetworkFile
-from node.access import contacts
+from node.access import contacts, members
+from node.access.members import Member
 from node.custody import recovery_files
 from node.custody.recovery_files import RecoveryFile
-from node.errors import NodeCode, denied, not_found
-from node.fields import ErrorReport, Id, Input, LocalPath, Moment, Nothing, Output, Page, Past, Text
+from node.errors import NodeCode, denied, invalid, not_found
+from node.fields import ErrorReport, Id, Input, LocalPath, Moment, Name, Nothing, Output, Page, Past, Text
 from node.installation.spool import Spool
 from node.mail import correspondents
 from node.mail.inbound import ingest
@@ -26,7 +28,9 @@ from node.operations.orientation import Me, me
 from node.operations.registry import dispatch, operation
 
 if TYPE_CHECKING:
+    from node.identity.bringing import Muster
     from node.identity.key_changes import KeyChanger
+    from node.identity.restore import Restorer
     from node.identity.takeover import TakeoverReport
 
 
@@ -48,10 +52,11 @@ class Join(NewWorkspace):
 class Move(Input):
     invite: Text
     recovery_file: LocalPath | None = Field(default=None, description="To write the new home into.")
+    member: Name | None = Field(default=None, description="Whom to move, or give a first address. By default, you.")
 
 
 class Initialised(Me):
-    recovery_file: Path
+    recovery_file: Path | None = Field(description="Null for a member whose identity the workspace holds.")
 
 
 class IdentityChanged(Me):
@@ -62,6 +67,29 @@ class IdentityChanged(Me):
 class Moved(IdentityChanged):
     recovery_file_is_current: bool | None
     """Null if none was given."""
+
+
+class Relocated(Moved):
+    moved: str = Field(description="Who has moved.")
+    to: str | None
+    elsewhere: list[str] = Field(description="If the owner has moved: the members who are at another domain.")
+
+
+class Mustered(Output):
+    """What has become of the other members. `problems` says why anyone was left behind."""
+
+    members: list[str] = Field(default=[], description="Those who have new keys, and for whom this home speaks.")
+    left_behind: list[str] = Field(default=[], description="Those for whom that failed.")
+    added: list[str] = Field(default=[], description="Held members whom this copy of the workspace lacked.")
+    removed: list[str] = Field(default=[], description="Members whom a later copy had removed, and who stay removed.")
+
+
+class Adopted(Mustered, IdentityChanged):
+    pass
+
+
+class Restored(Mustered, Moved):
+    pass
 
 
 class ByDomain(Input):
@@ -125,10 +153,16 @@ class Restore(ByFile):
         default=None, description="If the old home was stolen: when, as a time, an age such as 3d, or now."
     )
 
+    keep: list[Name] = Field(
+        default=[], max_length=1000, description="With --since: a member whom the thief removed, and you did not."
+    )
+
     @model_validator(mode="after")
     def _has_its_key(self) -> Self:
         if (self.invite or self.since is not None) and not self.recovery_file:
             raise ValueError("--invite and --since need --recovery-file")
+        if self.keep and self.since is None:
+            raise ValueError("--keep needs --since, since it says that the home was stolen")
         return self
 
 
@@ -146,12 +180,17 @@ class Loss(Output):
 class TakenOver(IdentityChanged):
     since: Moment = Field(description="Contacts offer again what they have sent since then.")
     members: list[str] = Field(description="Those for whom this home now speaks.")
+    removed: list[str] = Field(description="Members whom the other copy had removed, and who stay removed.")
     missing: list[Loss] = Field(description="What it cannot get back, and what has ended.")
 
 
 class Packed(Me):
     file: Path | None
     bytes: int | None
+
+
+class Ejected(Mustered, Packed):
+    problems: list[ErrorReport] = []
 
 
 @operation("init", "person-only", owner=True)
@@ -172,6 +211,8 @@ def join(context: Context, request: Join) -> Initialised:
 
     invite = _invite(context, request.invite)
     is_new = _create(context, invite.name, request)
+    if context.token is not None:
+        _require_first_address(context, invite, request)
     if request.protect and not context.vault.label(context.member.principal).protected:
         dispatch(context, "keys_protect", {})
     try:
@@ -185,13 +226,26 @@ def join(context: Context, request: Join) -> Initialised:
 
 
 @operation("move", "person-only")
-def move(context: Context, request: Move) -> Moved:
+def move(context: Context, request: Move) -> Relocated:
     """Take the address that an invite offers, in place of the present one. Contacts follow of their own accord."""
     from node.identity import keys_and_moves
 
-    invite = _invite(context, request.invite)
-    context.change_keys(lambda changer: keys_and_moves.move(changer, invite, request.recovery_file))
-    return moved(context, request.recovery_file)
+    require_administrator(context, "Moving an identity")
+    member, invite, path = (
+        administered(context, request.member),
+        _invite(context, request.invite),
+        request.recovery_file,
+    )
+    _require_own_file(context, member, path)
+    context.change_keys(lambda changer: keys_and_moves.move(changer, invite, path), member.principal)
+    owner, *others = members.present(context.db)
+    staying = [each.name for each in others if each.address and names.domain_of(each.address) != invite.domain]
+    return Relocated(
+        **vars(moved(context, path, member.principal)),
+        moved=member.name,
+        to=members.by_principal(context.db, member.principal).address,
+        elsewhere=staying if member.principal == owner.principal else [],
+    )
 
 
 @operation("peer_add", "person-only", owner=True)
@@ -269,38 +323,35 @@ def backup(context: Context, request: Backup) -> Packed:
 
 
 @operation("eject", "person-only", owner=True)
-def eject(context: Context, request: Eject) -> Packed:
-    """Stop this home for good, and write a package that one other home can adopt. Or cancel that."""
+def eject(context: Context, request: Eject) -> Ejected:
+    """Stop this home for good, for every member, and write a package that one other home can adopt. Or cancel that."""
     from node.identity import backup
 
     if file := request.file:
         context.change_keys(lambda changer: backup.eject(changer, file))
-        return Packed(**vars(me(context)), file=file, bytes=file.stat().st_size)
-    context.change_keys(backup.cancel)
-    return Packed(**vars(changed(context)), file=None, bytes=None)
+        return Ejected(**vars(me(context)), file=file, bytes=file.stat().st_size)
+    muster = context.change_keys(lambda changer: backup.cancel(changer, context.progress))
+    return Ejected(**mustered(changed(context), muster), file=None, bytes=None)
 
 
 @operation("adopt", "person-only", owner=True)
-def adopt(context: Context, request: ByFile) -> IdentityChanged:
+def adopt(context: Context, request: ByFile) -> Adopted:
     """Fill an empty home from an ejected package, under new keys."""
-    from node.identity.restore import Restorer
-
-    context.run(Restorer(context.home, context.vault, context.channel).adopt(request.file))
-    return changed(context)
+    context.run((work := restorer(context)).adopt(request.file))
+    return Adopted(**mustered(changed(context), work.muster))
 
 
 @operation("restore", "person-only", owner=True)
-def restore(context: Context, request: Restore) -> Moved:
+def restore(context: Context, request: Restore) -> Restored:
     """Fill an empty home from a backup, under new keys. Contacts send again what they have sent since."""
     from node.identity.recovering import Recovery
-    from node.identity.restore import Restorer
 
     path, invite = request.recovery_file, Invite.parse(request.invite) if request.invite else None
     since = limits.INTEGER if request.since is None else request.since  # it is no later than the backup
     recovery = Recovery(path, RecoveryFile.load(path), since, invite) if path else None
     insist = invite is not None or request.since is not None
-    context.run(Restorer(context.home, context.vault, context.channel).restore(request.file, recovery, insist=insist))
-    return moved(context, path)
+    context.run((work := restorer(context, request.keep)).restore(request.file, recovery, insist=insist))
+    return Restored(**mustered(moved(context, path), work.muster))
 
 
 @operation("takeover", "person-only", owner=True)
@@ -308,9 +359,16 @@ def takeover(context: Context, request: Takeover) -> TakenOver:
     """Make this copy of the home the one that speaks. Any other stops, and contacts send again what this one lacks."""
     from node.identity.takeover import take_over
 
-    outcome = context.run(take_over(context.home, context.db, context.vault, context.origin(), request.since))
+    home, db, vault = context.home, context.db, context.vault
+    outcome = context.run(take_over(home, db, vault, context.origin(), request.since, context.progress))
     speaking = [member.name for member in outcome.members]
-    return TakenOver(**vars(changed(context)), since=outcome.since, members=speaking, missing=_losses(outcome))
+    return TakenOver(
+        **vars(changed(context)),
+        since=outcome.since,
+        members=speaking,
+        removed=outcome.muster.removed,
+        missing=_losses(outcome),
+    )
 
 
 def changed(context: Context) -> IdentityChanged:
@@ -342,8 +400,44 @@ def obstacles(context: Context) -> list[ErrorReport]:
     return [ErrorReport(code=code, message=message) for code, message in found]
 
 
-def moved(context: Context, recovery_file: Path | None) -> Moved:
-    history = context.vault.label(context.member.principal).history
+def restorer(context: Context, keep: Collection[str] = ()) -> "Restorer":
+    from node.identity.restore import Restorer
+
+    return Restorer(context.home, context.vault, context.channel, context.progress, keep)
+
+
+def mustered(result: IdentityChanged, muster: "Muster") -> dict[str, Any]:
+    """Return the fields of a result, with those of `Mustered`."""
+    problems = [*map(ErrorReport.of, (*muster.left_behind.values(), *muster.doubts)), *result.problems]
+    brought = [name for name in muster.brought if name not in muster.removed]
+    told = Mustered(members=brought, left_behind=list(muster.left_behind), added=muster.added, removed=muster.removed)
+    return vars(result) | vars(told) | {"problems": problems}
+
+
+def is_administrator(context: Context) -> bool:
+    return context.member.principal == members.owner(context.db).principal
+
+
+def require_administrator(context: Context, what: str) -> None:
+    if not is_administrator(context):
+        raise denied(f"{what} is for an administrator. Ask {members.owner(context.db).name}.")
+
+
+def administered(context: Context, name: str | None) -> Member:
+    """Find whose keys a call is about: the caller's or, for an administrator, those of anyone but the owner."""
+    from node.identity import holding
+
+    if name in (None, context.member.name):
+        return context.member
+    require_administrator(context, "Changing another member's keys or address")
+    member = holding.find(context.db, name or "")
+    if member.principal == members.owner(context.db).principal:
+        raise denied("The owner's keys and address are the owner's to change.")
+    return member
+
+
+def moved(context: Context, recovery_file: Path | None, member: bytes | None = None) -> Moved:
+    history = context.vault.label(member or context.member.principal).history
     is_current = recovery_files.is_current(recovery_file, history) if recovery_file else None
     return Moved(**vars(changed(context)), recovery_file_is_current=is_current)
 
@@ -373,7 +467,32 @@ def _losses(outcome: "TakeoverReport") -> list[Loss]:
         losses.append(Loss(what="installation", message=message))
     for member, error in outcome.left_out:
         losses.append(Loss(what="member", message=f"This home has not taken over for {member.name}. {error}"))
+    for error in (*outcome.muster.left_behind.values(), *outcome.muster.doubts):
+        losses.append(Loss(what="member", message=error.message))
     return losses
+
+
+def _require_first_address(context: Context, invite: Invite, request: Join) -> None:
+    """Let a token's `join` be no move, and take a held identity to no domain but the owner's."""
+    from node.identity import holding
+
+    member, owner = context.member, members.owner(context.db)
+    _require_own_file(context, member, request.recovery_file)
+    if is_administrator(context) or member.address == f"{invite.name}@{invite.domain}":
+        return
+    advice = f"An administrator can run `tidings move INVITE --member {member.name}`."
+    if member.address:
+        raise TidingsError(NodeCode.ALREADY_JOINED, f"You are already {member.address}. {advice}")
+    is_at_home = owner.address and names.domain_of(owner.address) == invite.domain
+    if not is_at_home and holding.is_held(context.db, context.vault, member.principal):
+        raise denied(f"The workspace holds your identity, and {invite.domain} is not its domain. {advice}")
+
+
+def _require_own_file(context: Context, member: Member, path: Path | None) -> None:
+    from node.identity import holding
+
+    if path and holding.is_held(context.db, context.vault, member.principal):
+        raise invalid(f"The workspace holds {member.name}, who has no recovery file. Leave --recovery-file out.")
 
 
 def _invite(context: Context, text: str) -> Invite:
@@ -393,4 +512,10 @@ def _create(context: Context, name: str, request: NewWorkspace) -> bool:
 
 
 def _created(context: Context) -> Initialised:
-    return Initialised(**vars(me(context)), recovery_file=context.vault.label(context.member.principal).recovery_file)
+    from node.identity import holding
+
+    member = context.member.principal
+    is_held = holding.is_held(context.db, context.vault, member)
+    return Initialised(
+        **vars(me(context)), recovery_file=None if is_held else context.vault.label(member).recovery_file
+    )

@@ -1,28 +1,39 @@
 """Operations on a person's keys: listing, replacing, protecting and recovering them. No agent can use any."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from federation import clock
 from federation.core.errors import TidingsError
 from federation.core.invite import Invite
 from federation.core.keys import Purpose
-from federation.core.limits import DAY
+from federation.core.limits import CLOCK_SKEW, DAY
 from federation.core.principal import CUSTODY
 from federation.files import read_text
+from node import limits
 from node.access import member_states
 from node.custody import recovery_files
 from node.custody.passphrase import tidy
 from node.custody.recovery_files import RecoveryFile
 from node.custody.vault import CUSTODY_KEYS, CustodyState
-from node.errors import NodeCode
-from node.fields import Id, Input, LocalPath, Moment, Nothing, Output, Past, Text, Tidied
+from node.errors import NodeCode, denied
+from node.fields import Id, Input, LocalPath, Moment, Name, Nothing, Output, Past, Text, Tidied
 from node.identity import lifetimes
 from node.operations.context import Context
 from node.operations.ending_tokens import TokenEnder
-from node.operations.identity import IdentityChanged, Moved, changed, moved
+from node.operations.identity import (
+    IdentityChanged,
+    Moved,
+    Mustered,
+    administered,
+    changed,
+    is_administrator,
+    moved,
+    mustered,
+    restorer,
+)
 from node.operations.orientation import Me, me
 from node.operations.registry import operation
 
@@ -54,6 +65,7 @@ class RevokeKeys(Input):
     since: Past | None = Field(
         default=None, description="When the theft may have been: a time, an age such as 3d, or now. By default, 30d."
     )
+    member: Name | None = Field(default=None, description="For an administrator: do it for this member alone.")
 
 
 class Recover(RevokeKeys):
@@ -61,6 +73,12 @@ class Recover(RevokeKeys):
     invite: Text | None = Field(default=None, description="For a new home, if the old is gone or hostile.")
     new_recovery_file: LocalPath | None = Field(default=None, description="Replace the recovery key too.")
     discard_keys: bool = Field(default=False, description="The custody file is damaged, or its passphrase is lost.")
+
+    @model_validator(mode="after")
+    def _replaces_for_all(self) -> Self:
+        if self.member and self.new_recovery_file:
+            raise ValueError("--new-recovery-file is for every held member at once, so leave --member out")
+        return self
 
 
 class Protect(Input):
@@ -81,7 +99,7 @@ class Reset(Moved):
     token: str | None = Field(description="It replaces the one with which you called, and is shown only now.")
 
 
-class Recovered(Reset):
+class Recovered(Mustered, Reset):
     recovery_file: Path
     """The one to keep."""
     replaced_recovery_key: bool
@@ -130,6 +148,7 @@ def keys_rotate(context: Context, request: Rotate) -> IdentityChanged:
     """Replace the custody keys, as routine. After a theft, revoke or recover them."""
     from node.identity import keys_and_moves
 
+    _require_moderation(context)
     context.change_keys(lambda changer: keys_and_moves.rotate(changer, list(dict.fromkeys(request.only)) or CUSTODY))
     return changed(context)
 
@@ -139,34 +158,39 @@ def keys_revoke(context: Context, request: RevokeKeys) -> Reset:
     """Replace every custody and installation key, end your tokens, and tell contacts to distrust the old keys."""
     from node.identity import keys_and_moves
 
-    since = _since(request)
-    tokens = TokenEnder(context, context.member.principal, since)
+    member, since = administered(context, request.member).principal, _since(request)
+    if since < clock.now() - DEFAULT_SINCE - CLOCK_SKEW and not is_administrator(context):
+        raise denied(
+            "That would put in doubt what the workspace has relied on for over 30 days. Leave --since out now, and "
+            f"then ask an administrator to run `tidings keys revoke --member {context.member.name} --since WHEN`."
+        )
+    tokens = TokenEnder(context, member, since)
     tokens.end_others()
-    context.change_keys(lambda changer: keys_and_moves.revoke(changer, since))
+    _require_moderation(context)
+    context.change_keys(lambda changer: keys_and_moves.revoke(changer, since), member)
     result = moved(context, None)
     tokens.exchange_own()
     return Reset(**vars(result), since=since, ended_tokens=tokens.ended, token=tokens.token)
 
 
-@operation("keys_recover", "person-only")
+@operation("keys_recover", "person-only", owner=True)
 def keys_recover(context: Context, request: Recover) -> Recovered:
-    """Take the principal back with the recovery file, in its own home or an empty one, and end its tokens."""
+    """Take a principal back with its recovery file, here or in an empty home, with every member whom it holds."""
     from node.identity.recovering import Recovery
-    from node.identity.restore import Restorer
 
     file, since = RecoveryFile.load(request.recovery_file), _since(request)
     if new_file := request.new_recovery_file:
         recovery_files.require_outside(new_file, context.home.path, "--new-recovery-file")
     invite = Invite.parse(request.invite) if request.invite else None
     plan = Recovery(request.recovery_file, file, since, invite, new_file)
-    restorer = Restorer(context.home, context.vault, context.channel)
-    tokens = TokenEnder(context, plan.history.principal, since)
-    if (
-        context.token is None or context.member.principal == tokens.member
-    ):  # a history is public, so a file proves little
-        tokens.end_others()
+    work, named = restorer(context), request.member and administered(context, request.member)
+    tokens = TokenEnder(context, named.principal if named else plan.history.principal, since)
+    tokens.end_others()
     try:
-        context.run(restorer.recover(plan, discard_keys=request.discard_keys))
+        if named and named.principal != plan.history.principal:
+            context.run(work.recover_member(plan, named.name, discard_keys=request.discard_keys))
+        else:
+            context.run(work.recover(plan, discard_keys=request.discard_keys))
     except TidingsError as error:
         if error.code != NodeCode.PASSPHRASE_NEEDED:
             raise
@@ -177,7 +201,7 @@ def keys_recover(context: Context, request: Recover) -> Recovered:
         raise member_states.refusal("fenced")
     tokens.exchange_own()
     return Recovered(
-        **vars(result),
+        **mustered(result, work.muster),
         since=since,
         ended_tokens=tokens.ended,
         token=tokens.token,
@@ -244,6 +268,18 @@ def installation_revoke(context: Context, request: RevokeInstallation) -> Instal
 def _custody(context: Context) -> list[CustodyState]:
     """Load the custody of everyone who has ever been a member, since a node has one passphrase."""
     return [context.vault.load(principal) for principal in context.vault.principals()]
+
+
+def _require_moderation(context: Context) -> None:
+    """Keep a member from filling their history, which the workspace needs after them."""
+    links = context.vault.label(context.member.principal).history.links
+    if sum(link.entry.time > clock.now() - DAY for link in links) >= limits.MEMBER_KEY_CHANGES and not is_administrator(
+        context
+    ):
+        raise denied(
+            f"Your keys have changed {limits.MEMBER_KEY_CHANGES} times in a day. Wait, or ask an administrator to run "
+            f"`tidings keys revoke --member {context.member.name}`."
+        )
 
 
 def _since(request: RevokeKeys) -> int:

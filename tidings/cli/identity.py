@@ -58,7 +58,11 @@ def _reset(result: Result) -> None:
 @panel.command("keys recover", doing="Recovering")
 def _recovered(result: Result) -> None:
     _reset(result)
-    if result["replaced_recovery_key"] and result["provisional"]:
+    _members(result)
+    if result["replaced_recovery_key"] and result["left_behind"]:
+        say(f"Your recovery key is now in {result['recovery_file']}. Move it off this machine.", "bold")
+        say("Keep the old file too: it still recovers any held member who was left behind.", "yellow")
+    elif result["replaced_recovery_key"] and result["provisional"]:
         say(f"Your recovery key is now in {result['recovery_file']}. Move it off this machine.", "bold")
         say("The old file is void for those who see this recovery. Your old home would still take it.", "yellow")
     elif result["replaced_recovery_key"]:
@@ -80,8 +84,22 @@ def _protected(result: Result) -> None:
 @panel.command("move INVITE", doing="Moving")
 def _moved(result: Result) -> None:
     me(result)
-    say("Your contacts follow you there of their own accord.")
+    say(f"{result['moved']} is now {result['to']}. Contacts follow of their own accord.")
+    if result["elsewhere"]:
+        say(f"Still at another domain: {', '.join(result['elsewhere'])}.", "yellow")
+        say("To bring one along, run `tidings move INVITE --member NAME`.", "yellow")
     _recovery_file(result)
+
+
+def _members(result: Result) -> None:
+    for field, words, style in (
+        ("members", "Members who have new keys", ""),
+        ("added", "Found at the domain, and made members again", ""),
+        ("removed", "Removed since, and now yours until you run `tidings succeed`", ""),
+        ("left_behind", "Left behind", "yellow"),
+    ):
+        if result[field]:
+            say(f"{words}: {', '.join(result[field])}.", style)
 
 
 def _recovery_file(result: Result) -> None:
@@ -96,19 +114,21 @@ def _backed_up(result: Result) -> None:
     say(f"Wrote {result['file']} ({count(result['bytes'], 'byte')}). Without its passphrase it cannot be restored.")
 
 
-@panel.command("restore FILE", doing="Restoring")
+@panel.command("restore FILE", doing="Restoring", keep=Spelling("NAME", checked=True))
 def _restored(result: Result) -> None:
     me(result)
     say("It is restored, under new keys. Contacts send again what they have sent since the backup. Make a new one.")
     say("Every token is revoked, since a backup cannot know which have been since. Issue new ones.")
+    _members(result)
     problems(result)
 
 
 def _ejected(result: Result) -> None:
     if result["file"] is None:
         say("The package is void, and this home works again, under new keys.")
+        problems(result)
         return
-    say(f"Wrote {result['file']} ({count(result['bytes'], 'byte')}). This home has stopped.")
+    say(f"Wrote {result['file']} ({count(result['bytes'], 'byte')}). This home has stopped, for every member.")
     say("Run `tidings adopt FILE` in the new one, and then delete this. To stay, run `tidings eject --cancel`.")
 
 
@@ -124,6 +144,8 @@ def _eject(workspace: Workspace, given: Result) -> Result:
 def _adopted(result: Result) -> None:
     me(result)
     say("It is adopted, under new keys. The old home and every copy of the package are void.")
+    say("Every token is revoked. Issue new ones with `tidings member token` and `tidings agent add`.")
+    _members(result)
     problems(result)
 
 

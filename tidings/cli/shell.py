@@ -77,6 +77,7 @@ def supply(asked: Collection[str], typed: dict[str, Any], stack: ExitStack) -> d
         workspace = Workspace(home, passphrase=_passphrases(typed["passphrase_file"]), channel="cli")
         supplied["workspace"] = stack.enter_context(workspace)
         stack.callback(_sound_alarms, workspace)
+        workspace.watch(_count_in_spinner)
     if "home" in asked:
         supplied["home"] = Home.find(home)
     if "secrets" in asked:
@@ -158,6 +159,12 @@ def progress(what: str) -> Callable[[int, int], None]:
             invocation.spinner.update(f"{what}: {done / 2**20:.0f} of {size / 2**20:.0f} MiB")
 
     return show
+
+
+def _count_in_spinner(what: str, done: int, total: int) -> None:
+    if invocation.spinner:
+        invocation.spinner.update(f"{what}: {done:,} of {total:,}")
+        invocation.spinner.start()  # a prompt for the passphrase stops it
 
 
 def _passphrases(file: Path | None) -> "Passphrases":

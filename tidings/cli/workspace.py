@@ -30,6 +30,8 @@ _MARKS = {
 @panel.command("init")
 def _created(result: Result) -> None:
     me(result)
+    if result["recovery_file"] is None:
+        return
     fields({"Recovery": result["recovery_file"]})
     if result["home"] is None:
         say("That is where the recovery file was written, on the node's machine. Its owner hands it over to you.")
@@ -58,6 +60,8 @@ def _taken_over(result: Result) -> None:
     say(
         f"Contacts send again what they have sent since {when(result['since'])}. Run `tidings sync`, and make a backup."
     )
+    if result["removed"]:
+        say(f"The other copy had removed {', '.join(result['removed'])}, and so has this one now.")
     say("What it cannot get back:", "bold")
     for loss in result["missing"]:
         say(f"- {loss['message']}")

@@ -154,12 +154,8 @@ def test_every_id_is_the_same_after_a_restore_or_an_adoption(domains, pair, tmp_
     assert new.call("list")["items"] == before
     assert new.call("verify")["ok"]
     alice.send(ben, "To Ben")
-    if back == "restore":  # it has everyone's keys, and cannot know which tokens were revoked since
-        with Workspace(new.home, token=agent["token"]) as old, refused("token_ended"):
-            old.call("whoami")
-        exchange(new, alice, new)
-        with Workspace(new.home, token=new.call("member_token", name="ben")["token"]) as his:
-            assert [item["subject"] for item in his.call("inbox")["items"]] == ["To Ben"]
-    else:  # Ben stays where he was
-        exchange(ben)
-        assert ben.subjects() == ["To Ben"]
+    with Workspace(new.home, token=agent["token"]) as old, refused("token_ended"):
+        old.call("whoami")
+    exchange(new, alice, new)
+    with Workspace(new.home, token=new.call("member_token", name="ben")["token"]) as his:
+        assert [item["subject"] for item in his.call("inbox")["items"]] == ["To Ben"]
