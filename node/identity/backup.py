@@ -16,12 +16,13 @@ from federation.core.history import reread_history
 from federation.core.principal import Principal
 from federation.files import FileCode, Stored, StoredKey, drafting
 from federation.service.config import NetworkConfig, NetworkFile
-from node.access import member_states, members
+from node.access import heirs, member_states, members
+from node.access.members import Member
 from node.custody import package
 from node.custody.vault import CustodyState
 from node.errors import NodeCode, invalid
 from node.identity import installations
-from node.identity.bringing import Counter, Muster
+from node.identity.bringing import Counter, Muster, others, strike_off
 from node.identity.key_changes import KeyChanger, advised
 from node.identity.keys_and_moves import ready, renewed
 from node.installation.spool import Spool
@@ -87,7 +88,7 @@ async def eject(changer: KeyChanger, path: Path) -> None:
         except TidingsError as error:
             if not error.retryable:  # an eject needs no network
                 raise
-    going = [changer, *_in_state(changer, "active", "ejected")]
+    going = [changer, *_in_state(changer, members.everyone(changer.db)[1:], "active", "ejected")]
     for each in going[1:]:
         each.custody()
         with suppress(TidingsError):  # the package has the keys of a pending change too
@@ -116,15 +117,17 @@ async def cancel(changer: KeyChanger, progress: Counter) -> Muster:
                 "The package has been adopted, so it is too late to cancel. "
                 "If that was not you, run `tidings keys recover`.",
             )
-    elif not _in_state(changer, "ejected"):
+    elif not _in_state(changer, others(changer.db), "ejected"):
         raise invalid("This workspace has not been ejected.")
-    muster, waiting = Muster(), _in_state(changer, "ejected")
+    muster, waiting = Muster(), _in_state(changer, others(changer.db), "ejected")
     for done, each in enumerate(waiting):
         progress("Members", done, len(waiting))
-        name = members.by_principal(each.db, each.member).name
+        name = members.by_principal(each.db, heirs.author(each.db, each.member)).name
         try:
             if not await _take_position(each):
                 raise member_states.refusal("fenced")
+            with each.db.transaction():
+                strike_off(each.db, each.member)
             muster.brought.append(name)
         except TidingsError as error:
             muster.left_behind[name] = advised(error.within(f"{name} is still stopped"), "Run the command again.")
@@ -147,9 +150,9 @@ async def _take_position(changer: KeyChanger) -> bool:
     return changer.standing().state == "active"
 
 
-def _in_state(owner: KeyChanger, *states: member_states.Activity) -> list[KeyChanger]:
-    """Give a changer for each other member who is in one of the states."""
-    everyone = (owner.acting_for(each.principal) for each in members.everyone(owner.db)[1:])
+def _in_state(owner: KeyChanger, among: list[Member], *states: member_states.Activity) -> list[KeyChanger]:
+    """Give a changer for each of them who is in one of the states."""
+    everyone = (owner.acting_for(each.principal) for each in among)
     return [each for each in everyone if each.standing().state in states and owner.vault.has(each.member)]
 
 

@@ -17,7 +17,7 @@ from federation.core.principal import Principal
 from federation.service.config import NetworkFile
 from federation.service.errors import Damaged
 from federation.service.transactions import Connection
-from node.access import member_states, members
+from node.access import heirs, member_states, members
 from node.access.members import Member
 from node.attention import alarms
 from node.custody.vault import CustodyState
@@ -50,7 +50,7 @@ class Muster:
 
 def others(db: Connection) -> list[Member]:
     """List the principals besides the owner's for which the workspace speaks, or should."""
-    return [each for each in members.everyone(db)[1:] if member_states.of(db, each.principal).state != "removed"]
+    return [each for each in holding.signers(db)[1:] if member_states.of(db, each.principal).state != "removed"]
 
 
 def list_everyone(db: Connection, command: str, *, searches: bool = True) -> None:
@@ -63,7 +63,13 @@ def list_everyone(db: Connection, command: str, *, searches: bool = True) -> Non
 
 
 def strike_off(db: Connection, member: bytes) -> None:
+    """Note that the member's turn is done. If they are an heir, this home speaks again for the one they stand for."""
     alarms.withdraw(db, NodeCode.CHANGE_UNFINISHED, member.hex())
+    author = heirs.author(db, member)
+    if author != member and member_states.of(db, member).state == "active":
+        if member_states.of(db, author).state != "removed":
+            member_states.update(db, author, state="active")
+        gaps.forget(db, author)
 
 
 async def latest(changer: KeyChanger) -> TrustedHistory:
@@ -129,7 +135,7 @@ class Bringer:
         listed = alarms.subjects(db, NodeCode.CHANGE_UNFINISHED)
         wanted = {each.principal for each in others(db) if not is_resumed or each.principal.hex() in listed}
         wanted |= {each.principal for each in holding.under_old_key(db, self.owner.vault)}
-        waiting = [each for each in members.everyone(db) if each.principal in wanted - self._tried]
+        waiting = [each for each in holding.signers(db) if each.principal in wanted - self._tried]
         await self._each(waiting, self._take_back)
 
     async def recover_one(self, member: Member) -> None:
@@ -148,14 +154,16 @@ class Bringer:
         db, doubts = self.owner.db, len(self.muster.doubts)
         for each in await self._search():
             principal, is_removed = each.history.principal, each.history.principal in marks
-            if self.recovery:
+            if self.recovery and each.is_held:
                 await self._enrol(each, is_removed=is_removed, since=since)
                 continue
-            error = TidingsError(
-                NodeCode.RECOVERY_NEEDED,
-                f"{each.address} is held by this workspace, and was added after this copy of it was made. "
-                "Run the command again with --recovery-file FILE, or run `tidings keys recover`.",
-            )
+            if is_removed and not each.is_held:
+                continue
+            remedy = "Run the command again with --recovery-file FILE, or run `tidings keys recover`."
+            if not each.is_held:
+                remedy = "Their identity is personal, so only their own recovery file has a key to it."
+            message = f"{each.address} was made a member after this copy of the workspace was made. {remedy}"
+            error = TidingsError(NodeCode.RECOVERY_NEEDED, message)
             self.muster.left_behind[each.address] = error
             with db.transaction():
                 _sound(db, None, error.message, about=principal.hex())
@@ -255,11 +263,12 @@ class Bringer:
     def _leave_behind(self, changer: KeyChanger, member: Member, error: TidingsError) -> None:
         db = changer.db
         is_gone = member in members.removed(db) and not holding.is_held(db, changer.vault, member.principal)
+        is_gone |= heirs.is_latest(db, member.principal) and changer.standing().state == "arriving"
         with db.transaction():
             if not error.retryable and changer.standing().state == "arriving":
                 member_states.update(db, member.principal, state="fenced")
                 former_homes.forget(db, member.principal)
-            if is_gone and not error.retryable:  # they have left, and taken their own identity along
+            if is_gone and not error.retryable:  # they took their own keys along, and the node will appoint an heir
                 strike_off(db, member.principal)
                 return
             failure = self.muster.left_behind[member.name] = error.within(f"{member.name} has no new keys")

@@ -36,6 +36,12 @@ def members_with_one(db: Connection) -> list[bytes]:
     return [member for (member,) in db.rows("SELECT member FROM gaps")]
 
 
+def forget(db: Connection, member: bytes) -> None:
+    """Drop the gap of a member for whom an heir's entry has asked."""
+    db.execute("DELETE FROM gaps WHERE member = ?", (member,))
+    alarms.resolve(db, member, [NodeCode.HOME_BEHIND])
+
+
 def close(db: Connection, member: bytes, reset: Entry) -> None:
     """End the gap, if the member's new entry makes contacts go back that far. If not, say what is left to do."""
     offered_from = (reset.since or 0) - limits.CLOCK_SKEW

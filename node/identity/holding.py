@@ -4,10 +4,12 @@ A held identity has no recovery file of its own: its recovery key is the owner's
 table can disagree with the histories.
 """
 
+from dataclasses import replace
+
 from federation.core.history import TrustedHistory
 from federation.core.keys import PublicKey
 from federation.service.transactions import Connection
-from node.access import members
+from node.access import heirs, members
 from node.access.members import Member
 from node.custody.vault import Vault
 from node.errors import invalid
@@ -31,7 +33,13 @@ def was_always_held(db: Connection, vault: Vault, member: bytes) -> bool:
 
 def held(db: Connection, vault: Vault) -> list[Member]:
     """List every held identity, those of removed members too."""
-    return [each for each in members.everyone(db) if is_held(db, vault, each.principal)]
+    return [each for each in signers(db) if is_held(db, vault, each.principal)]
+
+
+def signers(db: Connection) -> list[Member]:
+    """List the principals whose keys sign for the members, with the members' names. An heir stands for its member."""
+    everyone = (each for each in members.everyone(db) if heirs.author(db, each.principal) == each.principal)
+    return [replace(each, principal=heirs.signer(db, each.principal)) for each in everyone]
 
 
 def find(db: Connection, name: str) -> Member:
@@ -41,7 +49,8 @@ def find(db: Connection, name: str) -> Member:
 
 def by_name(db: Connection, vault: Vault, name: str) -> Member:
     """Find a held identity, even a removed member's."""
-    if not is_held(db, vault, (member := find(db, name)).principal):
+    member = find(db, name)
+    if not is_held(db, vault, (member := replace(member, principal=heirs.signer(db, member.principal))).principal):
         raise invalid(f"The workspace does not hold {name}, who has a recovery file of their own. Use that file.")
     return member
 

@@ -19,7 +19,7 @@ from federation.service.transactions import Connection
 from node.access import heirs, members
 from node.attention import alarms
 from node.errors import NodeCode
-from node.identity import former_homes, installations, leaving, lifetimes
+from node.identity import former_homes, holding, installations, leaving, lifetimes
 from node.identity.key_changes import FORGOTTEN, KeyChanger, staged
 from node.installation.collector import undrained
 from node.installation.key_files import STALE_VIEW
@@ -71,6 +71,7 @@ async def tend(changer: KeyChanger, answer: Word) -> None:
         await changer.make(staged(custody, custody.principal.propose(now, capabilities=CAPABILITIES)))
     await _follow_home(changer)
     await leaving.mark(changer)
+    await _check_held(changer)
 
 
 async def destroy_spent_keys(changer: KeyChanger, spool: Spool) -> None:
@@ -159,6 +160,21 @@ async def _check_name(changer: KeyChanger, identity: TrustedIdentity) -> None:
     if identity.attestation.suspended:
         message = f"The operator of {identity.home} has suspended {address}. Mail waits, both ways."
         await changer.alarm(TidingsError(Code.NAME_SUSPENDED, message), address, again=True)
+
+
+async def _check_held(changer: KeyChanger) -> None:
+    """Keep an alarm standing while a file that the owner has replaced still recovers the member."""
+    db, member = changer.db, changer.member
+    owner = (
+        changer.vault.label(members.owner(db).principal).history if holding.is_held(db, changer.vault, member) else None
+    )
+    if owner and owner.current.key("recovery") != changer.history().current.key("recovery"):
+        message = (
+            f"The owner's old recovery file still recovers {members.by_principal(db, member).name}. Run "
+            "`tidings keys recover --recovery-file OLD --new-recovery-file NEW` again, with the same two files."
+        )
+        error = TidingsError(NodeCode.CHANGE_UNFINISHED, message)
+        await db.write(lambda db: alarms.sound(db, error, member.hex(), member=member, again=True))
 
 
 async def _check_witnesses(changer: KeyChanger, home: str) -> None:

@@ -8,18 +8,21 @@ from pathlib import Path
 from federation import clock
 from federation.client.resolver import Resolver
 from federation.core.capabilities import CAPABILITIES
-from federation.core.entries import Domicile
+from federation.core.entries import Domicile, Membership
 from federation.core.errors import Code, TidingsError
 from federation.core.history import TrustedHistory, judge_history, reread_history
 from federation.core.invite import Invite
 from federation.core.keys import PrivateKey, PublicKey
 from federation.core.principal import CUSTODY, Principal
 from federation.files import StoredKey, require_absent
+from node.access import heirs, members
 from node.custody import recovery_files
 from node.custody.recovery_files import RecoveryFile
 from node.custody.vault import CustodyState, KeyChange, Pending
-from node.errors import NodeCode
+from node.errors import NodeCode, invalid
 from node.identity import holding
+from node.identity.key_changes import KeyChanger
+from node.identity.keys_and_moves import ready
 
 _SEARCH_SECONDS = 15
 _HOMES_TOLD = 16
@@ -35,6 +38,8 @@ class Recovery:
     """Where a new recovery key goes, if the old is to be replaced."""
     held_under: PublicKey | None = None
     """For a member whom the workspace holds: the owner's recovery key, which theirs is to be."""
+    membership: Membership | None = None
+    """For a member who has their own file: what the workspace says, so that this recovery is no departure."""
     also_at: str | None = None
     """A domain that they may have joined since the history in the file."""
 
@@ -52,7 +57,7 @@ class Recovery:
     ) -> "Recovery":
         """Plan a member's recovery with that key, which leaves them under the owner's."""
         file = RecoveryFile(key=StoredKey.of(key), history=history.entries)
-        return Recovery(self.path, file, since, self.invite, None, owner.current.key("recovery"), also_at)
+        return Recovery(self.path, file, since, self.invite, held_under=owner.current.key("recovery"), also_at=also_at)
 
     def has_replaced_key_of(self, history: TrustedHistory) -> bool:
         """Say whether an earlier run has put the new file's key in the place of the old one's."""
@@ -79,7 +84,11 @@ async def prepare(resolver: Resolver, recovery: Recovery, custody: CustodyState 
     base = _trusted(recovery, own, shown)
     home = await _home(resolver, recovery, base)
     installation = PrivateKey.generate("installation")
-    proposal = Principal(base, ()).propose(
+    before = custody.principal.following(base) if custody else Principal(base, ())
+    membership = recovery.membership if before.holds("root") else None
+    # With no root to assent, listing the capabilities would make a member of the earlier release their own for good.
+    capabilities = () if recovery.membership and not membership else CAPABILITIES
+    proposal = before.propose(
         now,
         action="recover",
         since=min(recovery.since, now),
@@ -88,7 +97,8 @@ async def prepare(resolver: Resolver, recovery: Recovery, custody: CustodyState 
         home=home,
         relay=(await resolver.domains.descriptor(home.domain)).relay_domain if home else None,
         recovery=new_key.public if new_key else recovery.held_under,
-        capabilities=CAPABILITIES,
+        capabilities=capabilities,
+        workspace=membership,
         signer=recovery.file.key.key(),
     )
     history = judge_history(base, [proposal.entry], now)
@@ -108,6 +118,24 @@ async def prepare(resolver: Resolver, recovery: Recovery, custody: CustodyState 
     custody = custody or CustodyState(Principal(base, ()), recovery.path)
     principal = replace(custody.principal, keys=(*custody.principal.keys, *proposal.keys))
     return replace(custody, principal=principal, recovery_file=recovery.new_file or recovery.path, pending=pending)
+
+
+async def hold(changer: KeyChanger, recovery: Recovery) -> None:
+    """Put a personal identity under the owner's recovery key, by a recovery that puts no mail in doubt."""
+    db, vault, member = changer.db, changer.vault, heirs.author(changer.db, changer.member)
+    owner, name = changer.acting_for(members.owner(db).principal), members.by_principal(db, member).name
+    if recovery.history.principal != member or member == owner.member:
+        raise invalid(f"{recovery.path} is not the recovery file of {name}, or that is the owner.")
+    if member != changer.member:
+        raise invalid(f"{name} has already left with their file, and the workspace has kept their name and mail.")
+    await changer.settle()
+    if not holding.is_held(db, vault, member):
+        owner.require_active()
+        await owner.settle()
+        key, membership = owner.history().current.key("recovery"), Membership(owner=owner.member)
+        plan = replace(recovery, held_under=key, membership=membership)
+        custody = await prepare(changer.resolver, plan, await ready(changer))
+        await changer.make(replace(custody, recovery_file=owner.summary().recovery_file))
 
 
 def _new_key(recovery: Recovery, path: Path) -> PrivateKey:

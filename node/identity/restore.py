@@ -16,13 +16,14 @@ from pydantic import ValidationError
 from federation import clock
 from federation.client.pins import MemoryPins
 from federation.client.resolver import Resolver
+from federation.core.entries import Membership
 from federation.core.errors import Code, TidingsError
 from federation.core.history import TrustedHistory, reread_history
 from federation.files import FileCode, drafting, write_file
 from federation.service.config import NetworkConfig, NetworkFile
 from federation.service.sqlite import scrub
 from federation.service.transactions import Connection
-from node.access import grants, member_states, members
+from node.access import grants, heirs, member_states, members
 from node.attention import alarms
 from node.custody.package import Package
 from node.custody.vault import CUSTODY_KEYS, CustodyState, Vault
@@ -123,6 +124,12 @@ class Restorer:
                 if principal not in [each.principal for each in members.present(db)]:
                     whose = f"{members.owner(db).name}, or of another member here"
                     raise invalid(f"{recovery.path} is not the recovery file of {whose}.")
+                if heirs.of(db, principal):
+                    raise invalid(
+                        f"{recovery.path} is the file of a member who has left with it. An heir has the name."
+                    )
+                if principal != (owner := members.owner(db).principal):
+                    recovery = replace(recovery, membership=Membership(owner=owner, personal=True))
         else:
             self._require_empty()
         with ExitStack() as stack:
@@ -321,10 +328,11 @@ class Restorer:
             members.by_name(db, name)
         self.muster.removed += leaving.remove_again(db, origin, self._marks, self.keep)
         member_states.update(db, owner, state="arriving", package=manifest.id, due=0)
-        for member in bringing.others(db):
-            member_states.update(db, member.principal, state="arriving", package=manifest.id, due=0)
-            if is_backup:
-                gaps.open_at(db, member.principal, min(manifest.time, clock.now()))
+        for member in members.everyone(db)[1:]:
+            if member_states.of(db, member.principal).state != "removed":
+                member_states.update(db, member.principal, state="arriving", package=manifest.id, due=0)
+        for member in bringing.others(db) if is_backup else ():
+            gaps.open_at(db, member.principal, min(manifest.time, clock.now()))
         bringing.list_everyone(db, "restore" if is_backup else "adopt", searches=is_backup)
 
     async def _settle(self, principal: bytes) -> None:

@@ -1,14 +1,15 @@
 """Finds the members whom this copy of a workspace does not know: those added after a backup, or all of them.
 
-A directory's log lists every principal that has had a name there, and a held one's history has the owner's recovery
-key. So nothing need be kept anywhere for this, and it works with a directory of any version.
+A directory's log lists every principal that has had a name there, and a member's history names the workspace's
+owner. So nothing need be kept anywhere for this, and it works with a directory of any version.
 """
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from federation.client.pins import MemoryPins
 from federation.client.resolver import Resolver
+from federation.core import workspaces
 from federation.core.errors import Code, TidingsError
 from federation.core.history import TrustedHistory
 from federation.core.log import Leaf
@@ -32,6 +33,7 @@ class Unlisted:
 
     history: TrustedHistory
     address: str
+    is_held: bool = False
 
 
 async def search(owner: KeyChanger, domain: str, found: list[Unlisted]) -> None:
@@ -43,10 +45,11 @@ async def search(owner: KeyChanger, domain: str, found: list[Unlisted]) -> None:
         while candidates and strangers < limits.SEARCHED_STRANGERS:
             batch = [candidates.pop() for _ in range(min(_AT_ONCE, len(candidates)))]
             for each in await asyncio.gather(*(_look_up(resolver, domain, principal) for principal in batch)):
-                if each and each.history.current.key("recovery") in keys:
-                    found.append(each)
-                else:
+                claim = each and workspaces.membership_of(each.history)
+                if not (each and claim and claim.owner == owner.member):
                     strangers += 1
+                elif not claim.succeeds:  # an heir that is lost is replaced by another
+                    found.append(replace(each, is_held=each.history.current.key("recovery") in keys))
     if candidates:
         raise TidingsError(
             NodeCode.CHANGE_UNFINISHED, f"Only its last {limits.SEARCHED_STRANGERS:,} names were searched."

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from federation.core.errors import TidingsError
 from federation.service.errors import Damaged
 from federation.service.transactions import Connection
-from node.access import grants, member_states, members
+from node.access import grants, heirs, member_states, members
 from node.access.members import Member
 from node.custody.vault import Vault
 from node.errors import NodeCode, not_joined
@@ -85,7 +85,7 @@ async def _restore(changer: KeyChanger, origin: Origin, since: int, outcome: Tak
         return  # that was this very entry, from a run that was interrupted
     custody, shown, is_owner = changer.custody(), await bringing.latest(changer), changer.member == origin.actor
     if not (base := custody.principal.following(shown)).holds("root"):
-        option = f" --member {members.by_principal(db, changer.member).name}"
+        option = f" --member {members.by_principal(db, heirs.author(db, changer.member)).name}"
         raise TidingsError(
             NodeCode.RECOVERY_NEEDED,
             "Another copy has taken over or replaced the root key, so this one no longer can. Use that copy or, if it "

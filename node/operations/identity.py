@@ -225,12 +225,11 @@ def join(context: Context, request: Join) -> Initialised:
     return _created(context)
 
 
-@operation("move", "person-only")
+@operation("move", "person-only", admin=True)
 def move(context: Context, request: Move) -> Relocated:
     """Take the address that an invite offers, in place of the present one. Contacts follow of their own accord."""
     from node.identity import keys_and_moves
 
-    require_administrator(context, "Moving an identity")
     member, invite, path = (
         administered(context, request.member),
         _invite(context, request.invite),
@@ -304,8 +303,10 @@ def peer_repin(context: Context, request: Repin) -> Repinned:
 @operation("contact_repin", "person-only", owner=True)
 def contact_repin(context: Context, request: ByAddress) -> Contact:
     """Let an address mean whoever holds it now. Your rule about it stays with its earlier holder."""
+    from node.mail.identifying import Identifier
+
     address = names.parse_address(request.address)
-    holder = context.change_keys(lambda changer: changer.resolver.holder(address)).principal
+    holder = context.change_keys(lambda changer: Identifier(changer.db, changer.resolver).holder(address))
     with context.db.transaction():
         previous = contacts.pinned(context.db, address)
         contacts.repin(context.db, context.origin(), address, holder)
@@ -414,22 +415,14 @@ def mustered(result: IdentityChanged, muster: "Muster") -> dict[str, Any]:
     return vars(result) | vars(told) | {"problems": problems}
 
 
-def is_administrator(context: Context) -> bool:
-    return context.member.principal == members.owner(context.db).principal
-
-
-def require_administrator(context: Context, what: str) -> None:
-    if not is_administrator(context):
-        raise denied(f"{what} is for an administrator. Ask {members.owner(context.db).name}.")
-
-
 def administered(context: Context, name: str | None) -> Member:
     """Find whose keys a call is about: the caller's or, for an administrator, those of anyone but the owner."""
     from node.identity import holding
 
     if name in (None, context.member.name):
         return context.member
-    require_administrator(context, "Changing another member's keys or address")
+    if not context.caller.is_administrator:
+        raise denied("Another member's keys are for an administrator to change.")
     member = holding.find(context.db, name or "")
     if member.principal == members.owner(context.db).principal:
         raise denied("The owner's keys and address are the owner's to change.")
@@ -478,7 +471,7 @@ def _require_first_address(context: Context, invite: Invite, request: Join) -> N
 
     member, owner = context.member, members.owner(context.db)
     _require_own_file(context, member, request.recovery_file)
-    if is_administrator(context) or member.address == f"{invite.name}@{invite.domain}":
+    if context.caller.is_administrator or member.address == f"{invite.name}@{invite.domain}":
         return
     advice = f"An administrator can run `tidings move INVITE --member {member.name}`."
     if member.address:

@@ -1,5 +1,6 @@
 """Operations on a person's keys: listing, replacing, protecting and recovering them. No agent can use any."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -13,7 +14,7 @@ from federation.core.limits import CLOCK_SKEW, DAY
 from federation.core.principal import CUSTODY
 from federation.files import read_text
 from node import limits
-from node.access import member_states
+from node.access import member_states, members
 from node.custody import recovery_files
 from node.custody.passphrase import tidy
 from node.custody.recovery_files import RecoveryFile
@@ -29,7 +30,6 @@ from node.operations.identity import (
     Mustered,
     administered,
     changed,
-    is_administrator,
     moved,
     mustered,
     restorer,
@@ -55,6 +55,10 @@ class Keys(Me):
     next: None = None
     protected: bool
     unfinished: bool
+    held: bool = Field(description="The workspace holds your identity, so the recovery key is its owner's.")
+    personal: list[str] | None = Field(
+        description="For an administrator: the members who have their own recovery file."
+    )
 
 
 class Rotate(Input):
@@ -81,6 +85,11 @@ class Recover(RevokeKeys):
         return self
 
 
+class HoldMember(Input):
+    name: Name
+    recovery_file: LocalPath = Field(description="The member's own, which this makes void.")
+
+
 class Protect(Input):
     new_passphrase_file: LocalPath | None = Field(default=None, description="To change the passphrase.")
 
@@ -95,6 +104,7 @@ class RevokeInstallation(Input):
 
 class Reset(Moved):
     since: Moment
+    member: str = Field(description="Whose keys were replaced.")
     ended_tokens: int
     token: str | None = Field(description="It replaces the one with which you called, and is shown only now.")
 
@@ -104,6 +114,11 @@ class Recovered(Mustered, Reset):
     """The one to keep."""
     replaced_recovery_key: bool
     protected: bool
+
+
+class HeldMember(Output):
+    name: str
+    principal: Id
 
 
 class Protected(Me):
@@ -118,7 +133,7 @@ class Installation(Me):
 @operation("keys_list", "person-only", writes=False)
 def keys_list(context: Context, request: Nothing) -> Keys:
     """The active keys, and the earlier encryption keys that are still kept. It needs no passphrase."""
-    from node.identity import installations
+    from node.identity import holding, installations
 
     member = context.member.principal
     summary = context.vault.label(member)
@@ -140,7 +155,18 @@ def keys_list(context: Context, request: Nothing) -> Keys:
     )
     order = ["recovery", *CUSTODY, "installation"]
     items = sorted((*active, *retired), key=lambda key: order.index(key.purpose))
-    return Keys(**vars(me(context)), items=items, protected=summary.protected, unfinished=summary.change is not None)
+    is_held = partial(holding.is_held, context.db, context.vault)
+    others = members.present(context.db)[1:]
+    return Keys(
+        **vars(me(context)),
+        items=items,
+        protected=summary.protected,
+        unfinished=summary.change is not None,
+        held=is_held(member),
+        personal=[each.name for each in others if not is_held(each.principal)]
+        if context.caller.is_administrator
+        else None,
+    )
 
 
 @operation("keys_rotate", "person-only")
@@ -159,7 +185,7 @@ def keys_revoke(context: Context, request: RevokeKeys) -> Reset:
     from node.identity import keys_and_moves
 
     member, since = administered(context, request.member).principal, _since(request)
-    if since < clock.now() - DEFAULT_SINCE - CLOCK_SKEW and not is_administrator(context):
+    if since < clock.now() - DEFAULT_SINCE - CLOCK_SKEW and not context.caller.is_administrator:
         raise denied(
             "That would put in doubt what the workspace has relied on for over 30 days. Leave --since out now, and "
             f"then ask an administrator to run `tidings keys revoke --member {context.member.name} --since WHEN`."
@@ -170,7 +196,13 @@ def keys_revoke(context: Context, request: RevokeKeys) -> Reset:
     context.change_keys(lambda changer: keys_and_moves.revoke(changer, since), member)
     result = moved(context, None)
     tokens.exchange_own()
-    return Reset(**vars(result), since=since, ended_tokens=tokens.ended, token=tokens.token)
+    return Reset(
+        **vars(result),
+        since=since,
+        member=members.by_principal(context.db, member).name,
+        ended_tokens=tokens.ended,
+        token=tokens.token,
+    )
 
 
 @operation("keys_recover", "person-only", owner=True)
@@ -203,12 +235,25 @@ def keys_recover(context: Context, request: Recover) -> Recovered:
     return Recovered(
         **mustered(result, work.muster),
         since=since,
+        member=members.by_principal(context.db, tokens.member).name,
         ended_tokens=tokens.ended,
         token=tokens.token,
         recovery_file=summary.recovery_file,
         replaced_recovery_key=new_file is not None,
         protected=summary.protected,
     )
+
+
+@operation("member_hold", "person-only", owner=True)
+def member_hold(context: Context, request: HoldMember) -> HeldMember:
+    """Have the workspace hold a personal identity from now on. Every copy of the member's recovery file is void."""
+    from node.identity import holding, recovering
+
+    member, file = holding.find(context.db, request.name), RecoveryFile.load(request.recovery_file)
+    plan = recovering.Recovery(request.recovery_file, file, clock.now(), None)
+    context.change_keys(lambda changer: recovering.hold(changer, plan), member.principal)
+    changed(context)
+    return HeldMember(name=member.name, principal=member.principal)
 
 
 @operation("keys_protect", "person-only", owner=True)
@@ -273,9 +318,8 @@ def _custody(context: Context) -> list[CustodyState]:
 def _require_moderation(context: Context) -> None:
     """Keep a member from filling their history, which the workspace needs after them."""
     links = context.vault.label(context.member.principal).history.links
-    if sum(link.entry.time > clock.now() - DAY for link in links) >= limits.MEMBER_KEY_CHANGES and not is_administrator(
-        context
-    ):
+    today = sum(link.entry.time > clock.now() - DAY for link in links)
+    if today >= limits.MEMBER_KEY_CHANGES and not context.caller.is_administrator:
         raise denied(
             f"Your keys have changed {limits.MEMBER_KEY_CHANGES} times in a day. Wait, or ask an administrator to run "
             f"`tidings keys revoke --member {context.member.name}`."

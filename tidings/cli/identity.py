@@ -28,6 +28,10 @@ def _keys(result: Result) -> None:
 
     table(result["items"], "Id", "Purpose", "State", ("Since", lambda key: when(key["since"])), ("Notes", note))
     _protected(result)
+    if result["held"]:
+        say("The workspace holds your identity: the recovery key is its owner's.")
+    if result["personal"]:
+        say(f"Members with their own recovery file: {', '.join(result['personal'])}. See `tidings member hold`.")
     if result["unfinished"]:
         say("A change of keys or of home is not finished. Run `tidings sync`.", "yellow")
 
@@ -42,6 +46,11 @@ def _rotated(result: Result) -> None:
 
 @panel.command("keys revoke", doing="Revoking the keys")
 def _reset(result: Result) -> None:
+    if result["member"] != result["name"]:
+        say(f"Every key of {result['member']} is replaced, and their tokens have ended: see `tidings member token`.")
+        say(f"Contacts will mark what they got from them since {when(result['since'])} as suspect. Make a new backup.")
+        problems(result)
+        return
     me(result)
     say(f"Every key is replaced. Contacts will mark what they got from you since {when(result['since'])} as suspect,")
     say("and send again what they sent you. Make a new backup.")
@@ -70,7 +79,7 @@ def _recovered(result: Result) -> None:
             f"Your recovery key is now in {result['recovery_file']}. Move it off this machine. The old file is void.",
             "bold",
         )
-    elif result["recovery_file_is_current"]:
+    elif result["recovery_file_is_current"] and result["member"] == result["name"]:
         say(f"{result['recovery_file']} is rewritten. Replace any copies of it.")
     _protected(result)
 

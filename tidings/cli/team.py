@@ -61,6 +61,11 @@ def _remove(workspace: Workspace, given: Result, yes: Annotated[bool, "Do not as
         return workspace.call("member_remove", **given)
 
 
+@panel.command("member hold NAME", doing="Replacing their recovery key")
+def _member_held(result: Result) -> None:
+    say(f"The workspace holds the identity of {result['name']}, and their recovery file is void. Make a new backup.")
+
+
 @panel.command("member token [NAME]")
 def _token(result: Result) -> None:
     fields({"Name": result["name"], "Token": result["token"], "Grant": result["grant"]})

@@ -1,6 +1,7 @@
 """The workspace holds its members' identities: who can move or recover them, and what comes along to a new home."""
 
 import json
+import uuid
 
 import pytest
 
@@ -44,7 +45,7 @@ def key(person, purpose):
 
 
 def is_reached(sender, owner, name):
-    member, subject = acting(owner, name), f"For {name} at {owner.home.name}"
+    member, subject = acting(owner, name), f"For {name}, {uuid.uuid4()}"
     member.call("allow", who=sender.address)
     exchange(sender)
     sender.send(member, subject)
@@ -295,3 +296,51 @@ def test_no_recovery_secret_is_in_the_home(domains, tmp_path):
     for path in (ann.world.folder / ann.recovery_file, tmp_path / "new"):
         seed = json.loads(path.read_text())["key"]["seed"]
         assert (seed.encode() in stored, bytes.fromhex(seed) in stored) == (False, False)
+
+
+@slow
+def test_a_personal_identity_is_recovered_in_place_or_held_and_stays_the_firms(domains, tmp_path):
+    a, b, c = domains
+    ann, client = a.person(), b.person()
+    ben = hire(ann, a, "ben", personal=True)
+    acquaint(client, ben)
+    ann.call("backup", file=tmp_path / "backup")
+    assert ann.call("keys_recover", recovery_file=ben.recovery_file, since="now")["member"] == "ben"
+    assert (is_reached(client, ann, "ben"), ann.call("keys_list")["personal"], ann.alarms()) == (True, ["ben"], set())
+    with refused("input_invalid"):
+        ann.call("member_hold", name="ben", recovery_file=ann.recovery_file)
+    for _ in range(2):
+        ann.call("member_hold", name="ben", recovery_file=ben.recovery_file)
+    assert (is_reached(client, ann, "ben"), ann.call("keys_list")["personal"], ann.alarms()) == (True, [], set())
+    with refused("key_inactive"):
+        ann.world.home().call("keys_recover", recovery_file=ben.recovery_file, invite=c.invite())
+    new = ann.world.home()
+    assert new.call("restore", file=tmp_path / "backup", recovery_file=ann.recovery_file)["members"] == ["ben"]
+    assert (is_reached(client, new, "ben"), new.alarms(), client.suspects()) == (True, set(), [])
+
+
+@slow
+@pytest.mark.parametrize("how", ["adopt", "restore", "cancel", "takeover", "recover"])
+def test_the_heir_of_a_member_who_left_with_their_file_comes_along(domains, tmp_path, how):
+    a, b, c = domains
+    ann, client = a.person(), b.person()
+    ben = hire(ann, a, "ben", personal=True)
+    acquaint(client, ben)
+    ann.world.home().call("keys_recover", recovery_file=ben.recovery_file, invite=c.invite(), since="now")
+    ann.sync(), exchange(ann, client)
+    home, file = ann, tmp_path / "package"
+    if how in ("adopt", "restore"):
+        ann.call("eject" if how == "adopt" else "backup", file=file)
+        result = (home := ann.world.home()).call(how, file=file)
+    elif how == "cancel":
+        ann.call("eject", file=file)
+        result = ann.call("eject", cancel=True)
+    elif how == "takeover":
+        home = ann.twin()
+        ann.send(client), exchange(ann)
+        assert home.sync()["error"]["code"] == "home_behind"
+        result = home.call("takeover")
+    else:
+        result = ann.call("keys_recover", recovery_file=ann.recovery_file, new_recovery_file=file, since="now")
+    assert (result["members"][-1:], result.get("left_behind", [])) == (["ben"], [])
+    assert (is_reached(client, home, "ben"), home.alarms()) == (True, {"name_withheld"})

@@ -127,6 +127,7 @@ BY_CREDENTIAL_ALONE = {
     "peer_add": [{"domain": "c.test", "url": "http://127.0.0.1:1"}],
     "contact_repin": [{"address": "eve@c.test"}],
     "keys_recover": [{"recovery_file": FILE}],
+    "member_hold": [{"name": "ben", "recovery_file": FILE}],
     "installation_add": [{"folder": FILE}],
     "installation_revoke": [{"id": ABSENT}],
     "alarms_clear": [{"id": 1}],
