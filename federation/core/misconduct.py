@@ -11,7 +11,7 @@ from federation.core.attestation import Attestation, signed_by
 from federation.core.checkpoints import Checkpoint, judge_checkpoint
 from federation.core.descriptor import TrustedDescriptor, judge_descriptor
 from federation.core.errors import Code, TidingsError
-from federation.core.history import judge_history, reread_history
+from federation.core.history import TrustedHistory, judge_history, reread_history
 from federation.core.ids import cid
 from federation.core.log import Inclusion, Leaf, Prefix, name_hash
 from federation.core.recoveries import first_recovery, previous_home
@@ -83,17 +83,26 @@ def _history(first: Attestation, second: Attestation, histories: list[list[bytes
     shown = [(before.principal, each.head, each.current.position) for each in (before, after)]
     if second.time <= first.time or attested != shown:
         return None
-    shared = before.shared_with(after)
-    if shared and min(before.recovered, after.recovered) >= shared:
-        # Rivals. Any other home may have yielded to an acceptance, which the accuser could leave out of the bundle.
-        home = previous_home(before.links, first_recovery(before.links, shared).entry.position)
-        if home is None or home.domain != first.domain:
-            return None
+    if before.is_rival_of(after) and not _stamped_in_order(first.domain, before, after):
+        return None
     try:
         judge_history(before, after.entries, limits.INTEGER)
     except TidingsError:
         return f"attested entry {first.position} of {cid(first.principal)}, and later a history without it"
     return None
+
+
+def _stamped_in_order(domain: str, before: TrustedHistory, after: TrustedHistory) -> bool:
+    """Say whether the domain's own stamps show that it gave up the recovery which it had accepted first.
+
+    Any other home may have yielded to an acceptance, and a restored one to its own earlier stamp. An accuser could
+    leave either out of a bundle, so a stamp that is missing proves nothing.
+    """
+    kept, rival = (first_recovery(each.links, before.shared_with(after)) for each in (before, after))
+    home = previous_home(before.links, kept.entry.position)
+    if not (home and home.domain == domain and kept.is_stamped_by(home) and rival.is_stamped_by(home)):
+        return False
+    return kept.stamp is not None and rival.stamp is not None and kept.stamp.time <= rival.stamp.time
 
 
 def _rebinding(checkpoint: Checkpoint, attestation: Attestation, proof: Misconduct) -> str | None:

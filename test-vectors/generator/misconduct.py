@@ -85,21 +85,17 @@ def of_names() -> Vectors:
 
 
 def of_rivals() -> Vectors:
-    def shown(parent: History) -> Map:
-        first, second = owners(parent, to=A), thiefs(parent, to=A)
+    def attested(first: History, second: History) -> Map:
         attestations = [A.attestation(first), A.attestation(second, time=NOW + 1)]
         return {"kind": "history", "attestations": attestations, "histories": [first.bundles, second.bundles]}
 
+    def shown(parent: History, time: int = NOW - 50) -> Map:
+        return attested(stamped(owners(parent, to=A), A, NOW - 100), stamped(thiefs(parent, to=A), A, time))
+
     yield _vector("rivals at their previous home", shown(ALICE))
-    restored = [stamped(ALICE.reset("recover"), A), stamped(thiefs(), A, NOW - 200)]
-    attested = [A.attestation(restored[0]), A.attestation(restored[1], time=NOW + 1)]
-    histories = [each.bundles for each in restored]
-    yield _vector(
-        "a rival that a restored home had stamped first",
-        shown(ALICE),
-        _UNPROVEN,
-        attestations=attested,
-        histories=histories,
-    )
+    yield _vector("rivals that were stamped in one second", shown(ALICE, NOW - 100))
+    yield _vector("a rival that a restored home had stamped first", shown(ALICE, NOW - 200), _UNPROVEN)
+    yield _vector("a rival whose stamp is left out", attested(stamped(owners(), A), thiefs()), _UNPROVEN)
+    yield _vector("a first rival whose stamp is left out", attested(owners(), stamped(thiefs(), A)), _UNPROVEN)
     yield _vector("rivals at a later home", shown(BOB), _UNPROVEN)
     yield _vector("rivals with no previous home", shown(created("alice")), _UNPROVEN)

@@ -252,9 +252,14 @@ async def test_a_pin_keeps_the_hearings_and_an_older_pin_opens_them():
     assert (await Pin.decode(Pin.of(reader.pin, b"").encode()).history()).displaced == reader.pin.displaced != ()
 
 
-@pytest.mark.parametrize(("directory", "convicted"), [(A, True), (C, False)])
-def test_only_the_previous_home_is_convicted_by_attesting_two_rivals(directory, convicted):
-    branches = [recover(BASE, C).entries, recover(BASE, A).entries]
+@pytest.mark.parametrize(
+    ("directory", "stamped", "convicted"),
+    [(A, NOW - 9, True), (C, NOW - 9, False), (A, NOW - 99, False), (A, None, False)],
+    ids=["the previous home", "another home", "one that was restored", "a stamp left out"],
+)
+def test_only_the_previous_home_is_convicted_by_attesting_two_rivals(directory, stamped, convicted):
+    rival = logged(recover(BASE, A), A, stamped) if stamped else recover(BASE, A)
+    branches = [logged(recover(BASE, C), A, NOW - 50).entries, rival.entries]
     attestations = [directory.attest(reread_history(each), time=NOW + n) for n, each in enumerate(branches)]
     fields = {"domain": directory.domain, "descriptor": directory.descriptor.data}
     proof = Misconduct(kind="history", attestations=attestations, histories=branches, **fields)

@@ -3,6 +3,7 @@
 import { attestsHead, verifyAttestation } from './attestations.js';
 import { judgeCheckpoint } from './checkpoints.js';
 import { judgeDescriptor } from './descriptors.js';
+import { isStampedBy, stampOf } from './entries.js';
 import { compare, isRecovery, principalOf, readHistory, sharedBy } from './histories.js';
 import { kidOf } from './keys.js';
 import { checkIncluded, checkPrefix, INCLUSION, LEAF, PREFIX, subjectOfName } from './log.js';
@@ -65,10 +66,16 @@ function history({ attestations, histories: bundles }) {
   );
 }
 
-/** Between rivals only the previous home is bound, since any other may have yielded to its stamp. */
+/** Between rivals only the previous home is bound, and only by stamps of its own that put the first before the second. */
+function stampedInOrder(histories, domain) {
+  const [kept, rival] = histories.map((history) => history.slice(sharedBy(...histories)).find(isRecovery));
+  const { home } = histories[0][kept.position - 1];
+  const hasStampedBoth = home?.domain === domain && isStampedBy(kept, home) && isStampedBy(rival, home);
+  return hasStampedBoth && stampOf(kept).time <= stampOf(rival).time;
+}
+
 function contradicts([before, after], domain) {
-  const recovery = compare(after, before) === 'rival' && before.slice(sharedBy(after, before)).find(isRecovery);
-  if (recovery && before[recovery.position - 1].home?.domain !== domain) return false;
+  if (compare(after, before) === 'rival' && !stampedInOrder([before, after], domain)) return false;
   try {
     return !weigh({ ...NO_PIN, history: before }, after, Number.MAX_SAFE_INTEGER);
   } catch (error) {
