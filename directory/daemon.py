@@ -18,7 +18,7 @@ from federation.core.attestation import signed_by
 from federation.core.entries import Link
 from federation.core.errors import Code, TidingsError
 from federation.core.history import TrustedHistory, judge_history, read_branch, reread_history
-from federation.core.recoveries import accepted_by, unasked
+from federation.core.recoveries import unasked
 from federation.core.requests import (
     AboutPrincipal,
     Append,
@@ -134,7 +134,7 @@ class Directory:
         async def decide(standing: TrustedHistory | None) -> TrustedHistory:
             if standing and standing.has(attestation.head):
                 return standing
-            history = await _judge(standing and _doubting_own(standing, self._domain), request.entries)
+            history = await _judge(standing and standing.doubting(self._domain, clock.now()), request.entries)
             if (history.principal, history.head) != (attestation.principal, attestation.head):
                 raise TidingsError(Code.ATTESTATION_MISMATCH, "The entries do not end at the attested head.")
             return history
@@ -279,11 +279,6 @@ class Directory:
 
     async def _serve_descriptor(self, _: bytes) -> web.Response:
         return web.Response(body=self._notary.descriptor().data, content_type="application/cose")
-
-
-def _doubting_own(standing: TrustedHistory, domain: str) -> TrustedHistory:
-    """Let a recovery that was accepted here yield to one that was accepted here earlier, and lost in a restore."""
-    return replace(standing, hearings=(*standing.hearings, *accepted_by(standing.links, domain, clock.now())))
 
 
 async def _judge(standing: TrustedHistory | None, entries: Sequence[bytes]) -> TrustedHistory:

@@ -74,7 +74,7 @@ class Relay:
         self._signer = signer
         self._settings = settings
         self._served = served = frozenset([domain, *settings.serves])
-        self._resolver = Resolver(Domains(Http(network), RelayPins(self._database, served)))
+        self._resolver = Resolver(Domains(Http(network), RelayPins(self._database, served)), served=served)
         self._blocks = Blocks(self._database)
         self._gate = SenderCheck(domain, served, self._resolver, self._blocks)
         self._senders, self._addresses = Turns(_ENVELOPES_OF_A_SENDER), Turns(_ENVELOPES_OF_AN_ADDRESS)

@@ -1,7 +1,7 @@
 """The client of directories. Each answer is judged against the pins and the log, and then pinned."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -38,7 +38,9 @@ class _Known:
 
 
 class Directories:
-    def __init__(self, domains: Domains, alarm: Alarm) -> None:
+    def __init__(self, domains: Domains, alarm: Alarm, served: Container[str] = ()) -> None:
+        """`served` are the domains whose mailboxes the reader keeps, if it is a relay."""
+        self._served = served
         self.logs = Logs(domains, alarm)
         self.witnesses = Witnesses(domains)
         self._domains = domains
@@ -159,13 +161,17 @@ class Directories:
 
     async def _judge(self, descriptor: TrustedDescriptor, principal: bytes, answer: Attested) -> Word | None:
         pinned = await self.pinned(principal)
+
+        def judge() -> Word:
+            known, now = pinned, clock.now()
+            # A relay that kept a recovery which its restored directory has given up would open the mailbox to nobody.
+            is_served = descriptor.domain in self._served
+            if known and is_served and known.home == descriptor.domain and _is_rival(known, answer, now):
+                known = known.doubting(descriptor.domain, now)
+            return judge_answer(answer.attestation, answer.entries, descriptor, known, now, self.witnesses.trusted)
+
         try:
-            word = await off_the_loop(
-                len(answer.entries),
-                lambda: judge_answer(
-                    answer.attestation, answer.entries, descriptor, pinned, clock.now(), self.witnesses.trusted
-                ),
-            )
+            word = await off_the_loop(len(answer.entries), judge)
         except TidingsError as error:
             if error.code in _WENT_BACK and (pin := await self._domains.pins.history(principal)):
                 start = Link.parse(answer.entries[0]).entry.position if answer.entries else len(pin.entries)
@@ -233,6 +239,10 @@ class Directories:
             identity = replace(known.identity, history=history)
         self._known.put(history.principal, _Known(history, identity))
         return True
+
+
+def _is_rival(pinned: TrustedHistory, answer: Attested, now: int) -> bool:
+    return bool(pinned.recovered and answer.entries) and read_branch(pinned, answer.entries, now).is_rival_of(pinned)
 
 
 def _differs(pinned: TrustedHistory | None, history: TrustedHistory) -> bool:

@@ -1,7 +1,7 @@
 """Turns a name or a principal into an identity with a fresh attestation. It never answers from a stale one."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Container
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -35,9 +35,9 @@ class _Source(NamedTuple):
 
 
 class Resolver:
-    def __init__(self, domains: Domains, alarm: Alarm = log_alarm) -> None:
+    def __init__(self, domains: Domains, alarm: Alarm = log_alarm, served: Container[str] = ()) -> None:
         self.domains = domains
-        self.directories = Directories(domains, alarm)
+        self.directories = Directories(domains, alarm, served)
         self.logs = self.directories.logs
         self._names: Recent[str, Attestation] = Recent(_REMEMBERED)
         self._silent: Recent[str, float] = Recent(_REMEMBERED)

@@ -120,6 +120,10 @@ class TrustedHistory:
         dead = (link for link in rival.links[self.shared_with(rival) :][-_KEPT:] if not self.knows(link.name))
         return replace(self, overridden=(*self.overridden, *dead)[-_KEPT:])
 
+    def doubting(self, domain: str, now: int) -> "TrustedHistory":
+        """Return it so that a recovery which the domain accepted yields to one that it accepted earlier, and lost."""
+        return replace(self, hearings=(*self.hearings, *recoveries.accepted_by(self.links, domain, now)))
+
     def homes(self, start: int = 0) -> list[str]:
         """Each domain that has been its home from that position on, the first first."""
         return list(dict.fromkeys(link.entry.home.domain for link in self.links[start:] if link.entry.home))

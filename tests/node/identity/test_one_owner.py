@@ -226,7 +226,8 @@ def test_an_owner_who_used_an_old_file_is_stopped_and_goes_on_with_the_new_one(s
 
 
 @slow
-def test_a_home_that_is_restored_from_a_backup_takes_the_replacement_back(story, tmp_path):
+@pytest.mark.parametrize("replaces", [False, True], ids=["the thief keeps the file", "the thief replaces it"])
+def test_a_home_that_is_restored_from_a_backup_takes_the_replacement_back(story, tmp_path, replaces):
     alice, bob = acquaint(story.alice, story.bob)
     passphrase = {"env": {"TIDINGS_PASSPHRASE": "a long passphrase"}}
     story.b.cli("backup", tmp_path / "b.backup", **passphrase)
@@ -236,13 +237,14 @@ def test_a_home_that_is_restored_from_a_backup_takes_the_replacement_back(story,
     story.b.cli("restore", tmp_path / "b.backup", "--replace", **passphrase)
     story.b.directory.start()
     next_second()
-    thief = story.thief()
+    thief = story.thief(**({"new_recovery_file": tmp_path / "thief.recovery"} if replaces else {}))
+    exchange(thief)
     bob.sync()
     lapse()
     bob.send(alice, "true")
     alice.sync()
     assert alice.subjects()[-1] == "true"
-    assert thief.sync()["error"]["code"] == "fenced"
+    assert thief.sync()["error"]["code"] in ("fenced", "key_inactive")
     alice.send(bob, "welcome back")
     exchange(bob)
     assert bob.subjects()[-1] == "welcome back"
