@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from federation import clock
 from federation.core.errors import Code, TidingsError
 from federation.service.transactions import Connection
-from node.access import members
+from node.access import desks, members
 from node.attention import hooks
 
 log = logging.getLogger(__name__)
@@ -102,8 +102,11 @@ def withdraw(db: Connection, code: str, subject: str) -> None:
 
 
 def _select(db: Connection, viewer: bytes | None, where: str, *values: int) -> list[Alarm]:
+    """List the alarms that concern the viewer, or a desk that is wholly theirs."""
+    theirs = desks.of_member(db, viewer, clock.now()) if viewer else {}
+    whole = "".join(f", x'{desk.hex()}'" for desk, each in theirs.items() if each.is_whole)
     concerns = (
-        "?1 IS NULL OR member = ?1 OR member IS NULL "
+        f"?1 IS NULL OR member IN (?1{whole}) OR member IS NULL "
         "AND (subject IN (SELECT home FROM correspondents WHERE member = ?1) "
         "OR EXISTS (SELECT 1 FROM members WHERE principal = ?1 AND address GLOB '*@' || subject))"
     )

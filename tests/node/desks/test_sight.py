@@ -2,13 +2,18 @@
 
 import json
 import random
+from contextlib import closing
 
 import pytest
 
 from federation import TidingsError
+from node.access import members
+from node.attention import alarms
+from node.home import Home
 from node.mail.acting import RULES
 from node.operations.registry import operations
 from node.records.items import OfRecord
+from node.workspace.opening import open_workspace
 from tests.kit import refused
 from tests.node.operations import test_census as census
 from tests.node.team import Team
@@ -112,3 +117,15 @@ def test_those_who_act_for_a_desk_read_only_the_revisions_that_were_sent_to_it(f
     assert read() == ("secret", 1)
     ben.call("desk_relieve", name="ben", who="cy")
     assert read() == ("public", 0)
+
+
+def test_a_desks_alarm_reaches_its_staff_and_not_a_delegate(team):
+    ben, cy = team.member("ben"), team.member("cy")
+    team.ann.call("desk_add", name="orders", staff="ben")
+    ben.call("delegate", who="cy", until="1d")
+    with closing(open_workspace(Home(team.home))) as db, db.transaction():
+        for name in ("orders", "ben"):
+            error, member = TidingsError("state_disputed", name), members.by_name(db, name).principal
+            alarms.sound(db, error, name, member=member)
+    seen = [[alarm["message"] for alarm in each.call("alarms_list")["items"]] for each in (ben, cy)]
+    assert seen == [["ben", "orders"], []]
