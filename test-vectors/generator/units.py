@@ -20,6 +20,7 @@ _FILE = {
     "salt": noise("file", 16),
     "chunks": [sha256(b"hello")],
 }
+_ACTED = ("message", "record", "evidence", "closure")
 _OWN: dict[str, Map] = {
     "message": {"subject": "Can you deliver by May?", "body": "Grüße,\nAlice", "expect": "decision"},
     "disposition": {"outcomes": [{"unit": _HASH, "admission": "ingested"}], "resend": []},
@@ -92,6 +93,9 @@ def kinds() -> Vectors:
             sources=None,
             standing=_STANDING | dict.fromkeys(["state", "successors", "causes", "cleared"]),
         ),
+        **{f"{kind} says who acted": unit(kind, acted_by="ben") for kind in _ACTED},
+        "an agent acted for a person at a shared address": message(agent="buyer", acted_by="ben"),
+        "who acted is an unknown field of a correction": unit("correction", acted_by=1),
         "unknown field": message(colour="red"),
         "longest subject": message(subject="\U0001f600" * 1000),
         "longest body": message(body="a" * 524_288),
@@ -111,6 +115,8 @@ def forms() -> Vectors:
     largest = {"size": 104_857_601, "chunks": [_FILLER] * 229}
     for what, fields in {
         "no map": [],
+        **{f"{kind} gives an address as who acted": unit(kind, acted_by="ben@a.example") for kind in _ACTED},
+        "who acted is empty": message(acted_by=""),
         "no kind": message(kind=ABSENT),
         "kind is a number": message(kind=1),
         "no audience": message(audience=[]),

@@ -44,6 +44,7 @@ const message = map({
   reply_to: optional(hash),
   supersedes: optional(hash),
   agent: optional(name),
+  acted_by: optional(name),
   chain: optional(uint),
   shares: optional(list(map({ salt: random, version: hash }), 0, 100)),
   relies_on: optional(list(reference, 0, 100)),
@@ -78,6 +79,7 @@ const record = map({
   creator: optional(party),
   agent: optional(name),
   editor: optional(name),
+  acted_by: optional(name),
   chain: optional(uint),
   links: optional(list(map({ relation: word, target: hash }), 0, 256)),
   relies_on: optional(list(reference, 0, 100)),
@@ -94,6 +96,7 @@ const evidence = where(
     state: oneOf('open', 'satisfied', 'declined', 'failed'),
     reference: optional(reference),
     reason: optional(line),
+    acted_by: optional(name),
   }),
   (unit) => (unit.reference ? unit.reference.authority.equals(unit.author) : unit.state !== 'satisfied'),
 );
@@ -105,6 +108,7 @@ const closure = map({
   verdict: oneOf('unverified', 'verified', 'not_met'),
   evidence: optional(hash),
   reason: optional(line),
+  acted_by: optional(name),
 });
 
 const chunk = map({ ...common, message: hash, attachment: hash, index: uint, data: bytesUpTo(CHUNK_BYTES) });
