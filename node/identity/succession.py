@@ -89,8 +89,11 @@ async def exposure(changer: KeyChanger) -> Exposure:
 
 
 async def _claim(changer: KeyChanger) -> None:
-    """Write the claim of a member whom an earlier version added, and show it to their correspondents."""
-    if (state := changer.standing().state) not in ("active", "removed"):
+    """Write the claim of a member whom an earlier version added, and show it to their correspondents.
+
+    One whom that version removed becomes active by it, like any leaver since, so that the workspace can speak as them.
+    """
+    if changer.standing().state not in ("active", "removed"):
         return
     await changer.settle()
     if not workspaces.deciding_entry(changer.history()):
@@ -101,8 +104,6 @@ async def _claim(changer: KeyChanger) -> None:
         custody = changer.custody()
         proposal = custody.principal.propose(clock.now(), capabilities=CAPABILITIES, workspace=membership)
         await changer.make(staged(custody, proposal, notify=True))
-    if state == "removed":
-        await changer.note(state=state)
 
 
 async def _has_departed(changer: KeyChanger) -> bool:
@@ -134,6 +135,8 @@ async def _seat_heir(changer: KeyChanger, owner: KeyChanger) -> None:
     """See that the member has an heir whose keys are here, and whom the owner's present root has appointed."""
     ours, latest = changer.history(), heirs.of(changer.db, changer.member)
     heir = changer.acting_for(latest) if latest and changer.vault.has(latest) else None
+    if heir and heir.standing().state not in ("active", "behind", "ejected"):
+        heir = None
     home = (heir and heir.history().home) or ours.home or ""
     try:
         shown = await tenures.read_tenure(changer.resolver.domains, home, changer.member)
@@ -141,19 +144,15 @@ async def _seat_heir(changer: KeyChanger, owner: KeyChanger) -> None:
         if error.code == Code.REQUEST_UNKNOWN:
             await owner.alarm(TidingsError(error.code, f"{_TOO_OLD.format(home)} Ask its operator to upgrade."), home)
         raise
-    if heir is None or heir.standing().state not in ("active", "behind", "ejected"):
-        made = creating.enrol_heir(changer.home, changer.db, changer.vault, changer.origin)
-        heir = changer.acting_for(made)
+    heir = heir or changer.acting_for(creating.enrol_heir(changer.home, changer.db, changer.vault, changer.origin))
     await heir.settle()
     if not heir.history().home:
         await _give_home(heir, home)
-    if not heir.standing().attestation or not _is_current(shown.succession, heir.member, owner.history()):
-        await owner.settle()
-        is_reusable = _is_current(shown.succession, heir.member, owner.history())
-        data = workspaces.appoint(owner.custody().principal, ours, heir.member, clock.now())
-        answer = await changer.resolver.directories.appoint(
-            shown.succession if shown.succession and is_reusable else data, heir.history()
-        )
+    await owner.settle()
+    current = shown.succession if _is_current(shown.succession, heir.member, owner.history()) else None
+    if not (current and heir.standing().attestation):
+        data = current or workspaces.appoint(owner.custody().principal, ours, heir.member, clock.now())
+        answer = await changer.resolver.directories.appoint(data, heir.history())
         if isinstance(answer, TrustedIdentity):
             await changer.db.write(lambda db: _announce(db, heir, answer))
 
@@ -177,8 +176,7 @@ def _announce(db: Connection, heir: KeyChanger, identity: TrustedIdentity) -> No
     member = heirs.author(db, heir.member)
     is_first = not heir.standing().attestation
     heir.remember(db, identity)
-    if member_states.of(db, member).state != "removed":
-        member_states.update(db, member, state="active")
+    member_states.update(db, member, state="active")
     alarms.resolve(db, members.owner(db).principal, [Code.REQUEST_UNKNOWN])
     alarms.resolve(db, member, [NodeCode.FOREIGN_ENTRY, NodeCode.NAME_LOST])
     if is_first:

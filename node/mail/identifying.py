@@ -159,7 +159,7 @@ class Identifier:
             known = departures.find(db, history.principal)
             if known and known != before:
                 return known  # another task has judged it meanwhile
-            verdict = _verdict(db, known, branch, finding, is_by_heir=heirs_home is not None)
+            verdict = _verdict(db, known, branch, finding, is_by_heir=bool(heirs_home and appointed))
             found = Departure(history.principal, verdict, _last_recovery(history), _first_seen(known, history))
             if branch and verdict == "withheld":
                 home, succession = appointed or (None, None)
