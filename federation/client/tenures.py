@@ -40,8 +40,6 @@ async def inquire(
 
     `known` is the workspace's branch, if the reader has found one before. An heir's home is asked only for its proof.
     """
-    if not known and workspaces.was_its_own(history):
-        return TenureFinding()
     keepers = workspaces.keepers(history, known)
     asked = list(dict.fromkeys([*keepers, *filter(None, [heirs_home])]))
     answers = await asyncio.gather(

@@ -149,7 +149,7 @@ def weigh(
     return branch, any(each and each.is_void and each.branch and each.branch.has(claim.name) for each in homes)
 
 
-def was_its_own(history: TrustedHistory) -> bool:
+def _was_its_own(history: TrustedHistory) -> bool:
     """Say whether the reader has seen the principal declare itself its own, before any recovery."""
     return any(
         not each.recovered and deciding_entry(each) and not membership_of(each) for each in overridden_branches(history)
@@ -170,8 +170,10 @@ def overridden_branches(history: TrustedHistory) -> Iterator[TrustedHistory]:
 
 def keepers(history: TrustedHistory, known: TrustedHistory | None = None) -> list[str]:
     """List the domains that may know of a claim: each doubtful recovery's previous home, and the homes it overrode."""
-    homes = []
-    for link in doubtful_recoveries(history):
+    doubtful, homes = doubtful_recoveries(history), []
+    if not known and (not doubtful or _was_its_own(history)):
+        return []
+    for link in doubtful:
         homes += [previous_home(history.links, link.entry.position), link.stamp and link.stamp.overrides]
     homes += [branch.current.home for branch in (*filter(None, [known]), *overridden_branches(history))]
     return list(dict.fromkeys(home.domain for home in homes if home))[: limits.FORMER_HOMES]

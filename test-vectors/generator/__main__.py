@@ -23,6 +23,7 @@ from generator import (
     units,
     versions,
     witnesses,
+    workspaces,
 )
 
 _GROUPS = (
@@ -51,6 +52,7 @@ _GROUPS = (
         directories.reinstatements,
     ),
     *(mailboxes.submissions, mailboxes.collections, mailboxes.states, mailboxes.turns),
+    *(workspaces.departures, workspaces.tenures, workspaces.successions, workspaces.heirs_units, workspaces.directory),
 )
 
 sys.stdout.writelines(vector.line() for vector in [vector for group in _GROUPS for vector in group()])

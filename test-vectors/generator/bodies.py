@@ -8,7 +8,8 @@ from generator.logs import LOG
 from generator.relays import ARGUMENTS, receipt
 from generator.tree import checkpoint, inclusion, prefix
 from generator.vector import Vector, Vectors
-from generator.wire import ABSENT, NOW, Map, changed, encode, name_of, noise
+from generator.wire import ABSENT, NOW, Map, changed, encode, name_of, noise, sign
+from generator.workspaces import HEIR, SUCCESSION
 
 _HASH, _SHORT, _SECRET = noise("a hash"), noise("short", 31), noise("secret")
 _KNOWN = {"head": ALICE.head, "seen": [3, 5]}
@@ -25,6 +26,8 @@ _REQUESTS: dict[str, Map] = {
     "register": {"name": "alice", "secret": _SECRET, "entries": ALICE.bundles[:1], "claim": ALICE.claim(A)},
     "append": {"principal": ALICE.principal, "entries": ALICE.bundles[1:]},
     "reinstate": {"attestation": A.attestation(ALICE), "entries": ALICE.bundles[:1]},
+    "tenure": {"principal": ALICE.principal},
+    "appoint": {"succession": SUCCESSION, "entries": HEIR.bundles},
     "log": {},
     "recoveries": {"domain": A.name, "principal": ALICE.principal},
     "submit": {"envelopes": [_ENVELOPE]},
@@ -37,6 +40,11 @@ _ANSWERS: dict[str, Map] = {
     "register": _ATTESTED,
     "append": _ATTESTED,
     "reinstate": _ATTESTED,
+    "tenure": {
+        "tenure": sign("tenure", {"domain": A.name, "principal": _HASH, "time": NOW}, A.attester),
+        "entries": [],
+    },
+    "appoint": _ATTESTED,
     "log": _LOGGED | {"leaves": []},
     "recoveries": {"entries": []},
     "submit": {"results": [{"receipt": receipt()}, {"problem": _PROBLEM}]},
@@ -99,7 +107,7 @@ def directory_requests() -> Vectors:
         yield refused(of, "of a name in upper case", name="Alice")
     for of in ("vet", "register"):
         yield refused(of, "with a short secret", secret=_SHORT)
-    for of in ("register", "append", "reinstate"):
+    for of in ("register", "append", "reinstate", "appoint"):
         yield refused(of, "of no entries", entries=[])
         yield refused(of, "of an entry that is not bytes", entries=[{}])
     yield refused("register", "with a claim that is not bytes", claim=[])
@@ -152,6 +160,7 @@ def answers() -> Vectors:
     yield refused("lookup", "with too many cosigned notes", cosigned=[cosigned] * 17)
     yield refused("lookup", "with too long a path from a note", cosigned=[cosigned | {"path": [bytes(32)] * 65}])
     yield taken("recoveries", "with a history", entries=ALICE.reset("recover").bundles)
+    yield taken("tenure", "with a succession", succession=SUCCESSION)
     yield taken("log", "with leaves", leaves=LOG[:5], prefixes=[proof] * 3)
     yield refused("log", "with four prefixes", prefixes=[proof] * 4)
     yield refused("log", "with a prefix that has no root", prefixes=[changed(proof, {"root": ABSENT})])

@@ -16,7 +16,7 @@ import { judgeDescriptor } from './lib/descriptors.js';
 import { Directory } from './lib/directory.js';
 import { authenticateEnvelope, openEnvelope, readEnvelope, sealEnvelope } from './lib/envelopes.js';
 import { judgeEquivocation } from './lib/equivocation.js';
-import { followRun, headOf, principalOf, readHistory } from './lib/histories.js';
+import { followRun, headOf, principalOf, readHistory, sharedBy } from './lib/histories.js';
 import { parseInvite } from './lib/invites.js';
 import { readProblem, readWellKnown } from './lib/json.js';
 import { KEY, secretKey } from './lib/keys.js';
@@ -37,6 +37,9 @@ import { cidOf, parseSigned, verify } from './lib/signatures.js';
 import { judgeReminder, judgeUnit, standingAnswer } from './lib/units.js';
 import { versionOf } from './lib/versions.js';
 import { addCheckpoint, checkQuorum, judgeCosignature, witnessKeyOf } from './lib/witnesses.js';
+import {
+  checkHeir, checkStands, departureOf, judgeSuccession, judgeTenure, keepersOf, TENURE_SHOWN, weighBranches,
+} from './lib/workspaces.js';
 
 const descriptorOf = ({ descriptor, domain }) => judgeDescriptor(unhex(descriptor), domain);
 const partOf = (type, data) => type(decode(unhex(data)));
@@ -205,8 +208,9 @@ const OPERATIONS = {
     return { name: envelope.name, units: units.map((unit) => sha256(unit)) };
   },
 
-  unit({ data, history, receiver, addresses }) {
-    const { name, kind, id } = judgeUnit(unhex(data), historyOf(history), unhex(receiver), addresses);
+  unit({ data, history, receiver, addresses, author, heirs }) {
+    const others = { author: author && unhex(author), heirs: heirs?.map(unhex) };
+    const { name, kind, id } = judgeUnit(unhex(data), historyOf(history), unhex(receiver), addresses, others);
     return { name, kind, id };
   },
 
@@ -305,6 +309,29 @@ const OPERATIONS = {
       state.now = () => now + after;
       return relay.answer(operation, unhex(data), now + after);
     });
+  },
+
+  departure: ({ history, branch }) => ({ departure: departureOf(historyOf(history), historyOf(branch))?.name }),
+
+  tenure({ now, seen, answers, ...input }) {
+    const history = historyOf(input.history);
+    const before = seen.length > 0 ? historyOf(seen) : [];
+    if (before.length > 0) judgeHistory(before, input.history.map(unhex), now);
+    const followed = before.length > sharedBy(history, before) ? [before] : [];
+    const keepers = keepersOf(history, followed);
+    const tenures = answers.filter(({ domain }) => keepers.includes(domain)).map((each) =>
+      judgeTenure(read(TENURE_SHOWN, unhex(each.data)), descriptorOf(each), history, now));
+    const { branch, isVoid } = weighBranches(history, followed, tenures);
+    return { keepers, branch: branch && headOf(branch).name, void: isVoid };
+  },
+
+  succession({ now, data, ...input }) {
+    const [heir, branch, owner] = [input.heir, input.branch, input.owner].map(historyOf);
+    const earlier = input.earlier && judgeSuccession(unhex(input.earlier), Infinity);
+    const succession = judgeSuccession(unhex(data), now);
+    checkHeir(succession, heir);
+    checkStands(succession, { branch, owner, earlier });
+    return { author: succession.principal };
   },
 
   admission: ({ answers }) => ({ admission: answers.reduce(standingAnswer) }),

@@ -11,6 +11,8 @@ _BODIES: dict[str, tuple[type[Wire], type[Wire]]] = {
     "register": (requests.Register, requests.Attested),
     "append": (requests.Append, requests.Attested),
     "reinstate": (requests.Reinstate, requests.Attested),
+    "tenure": (requests.ReadTenure, requests.TenureShown),
+    "appoint": (requests.AppointHeir, requests.Attested),
     "log": (requests.ReadLog, requests.LogPage),
     "recoveries": (requests.ReadRecoveries, requests.Recoveries),
     "submit": (requests.Submit, requests.Results),

@@ -14,7 +14,7 @@ from federation.core import cbor, cose, limits, requests
 from federation.core.attestation import Attestation
 from federation.core.checkpoints import Checkpoint
 from federation.core.descriptor import Descriptor, Handover, WellKnown, judge_descriptor
-from federation.core.entries import Acceptance, Consent, Entry, EntryBundle
+from federation.core.entries import Acceptance, Assent, Consent, Entry, EntryBundle
 from federation.core.envelope import Contents, Header, parse_envelope
 from federation.core.equivocation import Equivocation
 from federation.core.errors import Code, TidingsError
@@ -28,6 +28,7 @@ from federation.core.proofs import Proof
 from federation.core.receipts import Receipt
 from federation.core.units import decode_unit
 from federation.core.wire import Part, check_size
+from federation.core.workspaces import HeirAppointment, Succession, Tenure
 from node.errors import NodeCode
 from tidings.conformance.vectors import RUN, Json, expand
 
@@ -42,6 +43,9 @@ _PAYLOADS: dict[str, Callable[[bytes], object]] = {
     "unit": decode_unit,
     "receipt": Receipt.decode,
     "proof": Proof.decode,
+    "tenure": Tenure.decode,
+    "appointment": HeirAppointment.decode,
+    "assent": Assent.decode,
 }
 _UNSIGNED: dict[str, type[Part]] = {
     "bundle": EntryBundle,
@@ -57,6 +61,10 @@ _UNSIGNED: dict[str, type[Part]] = {
     "log-page": requests.LogPage,
     "recoveries": requests.ReadRecoveries,
     "recovered": requests.Recoveries,
+    "read-tenure": requests.ReadTenure,
+    "tenure-shown": requests.TenureShown,
+    "appoint": requests.AppointHeir,
+    "succession": Succession,
     **{
         model.__name__.lower(): model
         for model in (
@@ -79,6 +87,9 @@ _HOLDS_OBJECTS = {
     "register": "entries claim",
     "append": "entries",
     "recovered": "entries",
+    "tenure-shown": "tenure entries succession",
+    "appoint": "succession entries",
+    "succession": "member owner appointment",
     "reinstate": "entries attestation",
     "attested": "entries attestation checkpoint",
     "submit": "envelopes",

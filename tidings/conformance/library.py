@@ -187,8 +187,15 @@ def _envelope(given: Given) -> Json:
 @_operation
 def _unit(given: Given) -> Json:
     history, signed = given.history(), cose.parse("unit", given.data())
+    author, heirs = given.fields.get("author"), given.fields.get("heirs", ())
     content = judge_unit(
-        signed, history.current.key("signing"), history, given.data("receiver"), given["addresses"]
+        signed,
+        history.current.key("signing"),
+        history,
+        given.data("receiver"),
+        given["addresses"],
+        author=bytes.fromhex(author) if author else None,
+        heirs=list(map(bytes.fromhex, heirs)),
     ).content
     id_ = content.id if isinstance(content, Message | Revision) else None
     return {"name": signed.name, "kind": content.kind, "id": id_}
@@ -278,6 +285,7 @@ def _loaded_late(module: str, *operations: str) -> None:
 
 
 _loaded_late("of_witnesses", "vkey", "cosignature", "cosign", "quorum")
+_loaded_late("of_workspaces", "departure", "tenure", "succession")
 _loaded_late("scripted_network", "discovery", "problem", "reach", "lookup")
 _loaded_late("scripted_node", "reader", "chain")
 _loaded_late("scripted_daemons", "directory", "relay")

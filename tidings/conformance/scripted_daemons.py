@@ -17,8 +17,9 @@ from federation.core.entries import Link
 from federation.core.ids import digest
 from federation.core.keys import PrivateKey
 from federation.core.receipts import Receipt
-from federation.core.requests import Attested, Collected, Logged, LogPage, Result, Results
+from federation.core.requests import Attested, Collected, Logged, LogPage, Result, Results, TenureShown
 from federation.core.wire import Wire
+from federation.core.workspaces import Tenure
 from federation.keyring import Keyring
 from federation.service.serving import CLIENT, Requester
 from federation.service.sql import once
@@ -91,6 +92,9 @@ def _said(answer: Wire) -> Json:
             attested = Attestation.peek(answer.attestation)
             said |= {"head": attested.head, "name": attested.name, "entries": len(answer.entries)}
             said["stamp"] = _stamp(Link.parse(answer.entries[-1])) if answer.entries else None
+        case TenureShown():
+            tenure = Tenure.decode(cose.parse("tenure", answer.tenure).payload)
+            said = {"head": tenure.head, "succession": answer.succession}
         case Collected():
             said = {
                 "envelopes": [each.envelope for each in answer.envelopes],

@@ -7,6 +7,7 @@ import {
   bool, bytes, code, codePoints, domain, hash, list, map, name, optional, random, range, read, time, together, uint,
   where,
 } from './schema.js';
+import { TENURE_SHOWN } from './workspaces.js';
 
 const seen = optional(list(uint, 0, 2));
 const known = { head: optional(hash), seen, cosigned_since: optional(time) };
@@ -24,6 +25,8 @@ const REQUESTS = {
   register: map({ name, secret: hash, entries, claim: bytes, ...known }),
   append: map({ principal: hash, entries, ...known }),
   reinstate: map({ attestation: bytes, entries, ...known }),
+  tenure: map({ principal: hash }),
+  appoint: map({ succession: bytes, entries, ...known }),
   log: map({ seen, start: optional(uint) }),
   recoveries: map({ domain, principal: hash }),
   submit: map({ envelopes: batch(bytes) }),
@@ -43,6 +46,8 @@ const ANSWERS = {
   register: ATTESTED,
   append: ATTESTED,
   reinstate: ATTESTED,
+  tenure: TENURE_SHOWN,
+  appoint: ATTESTED,
   log: map({ checkpoint: bytes, prefixes: list(PREFIX, 0, 3), leaves: list(bytes, 0, LOG_PAGE) }),
   recoveries: map({ entries: list(bytes) }),
   submit: RESULTS,

@@ -14,6 +14,7 @@ import { check, refusingAs } from './refusal.js';
 import { bytes, hash, list, map, optional, read, text, time, uint } from './schema.js';
 import { cidOf, parseSigned, verify } from './signatures.js';
 import { idOf, readUnit } from './units.js';
+import { checkHeir, judgeSuccession } from './workspaces.js';
 
 const SEAL = map({
   format: optional(uint),
@@ -64,7 +65,9 @@ function checkLine(line, namesOf) {
     verify(signed, keyOf(headOf(signer.history), 'signing'));
     const unit = readUnit(signed);
     const about = unit.id ?? unit.record ?? unit.request;
-    check(unit.author.equals(signer.principal) && about && cidOf(about) === line.id);
+    const succession = each.succession && judgeSuccession(unhex(each.succession), Infinity);
+    if (succession) checkHeir(succession, signer.history);
+    check(unit.author.equals((succession || signer).principal) && about && cidOf(about) === line.id);
     return { ...unit, signer, kid: signed.kid };
   });
   for (const each of line.receipts) { // 4

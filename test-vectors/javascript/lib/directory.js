@@ -4,9 +4,11 @@ import { verifyAttestation } from './attestations.js';
 import { readRequest } from './bodies.js';
 import { hex, same } from './bytes.js';
 import { encode } from './cbor.js';
-import { inLineage, isGoodAt } from './descriptors.js';
-import { isMove, isStampedBy, keyOf, lists, readEntry, stampOf, withStampFrom } from './entries.js';
-import { followRun, hasEntry, headOf, isRecovery, principalOf, sharedBy, verifyByPrincipal } from './histories.js';
+import { isGoodAt } from './descriptors.js';
+import { isMove, isStampedBy, keyOf, lists, readEntry, speaksFor, stampOf, withStampFrom } from './entries.js';
+import {
+  compare, followRun, hasEntry, headOf, isRecovery, principalOf, sharedBy, verifyByPrincipal,
+} from './histories.js';
 import { sameKey } from './keys.js';
 import { LOG_PAGE } from './limits.js';
 import { subjectOfName } from './log.js';
@@ -14,6 +16,9 @@ import { NO_PIN, weigh } from './recoveries.js';
 import { check } from './refusal.js';
 import { domain, hash, map, name, read } from './schema.js';
 import { parseSigned, sign } from './signatures.js';
+import {
+  checkHeir, checkStands, decidingEntry, departureOf, homesOf, judgeSuccession, SUCCESSION,
+} from './workspaces.js';
 
 const CLAIM = map({ domain, name, head: hash });
 
@@ -21,6 +26,8 @@ export class Directory {
   #histories = new Map(); // principal: history
   #names = new Map(); // name: {principal, changed}; a released name has no principal
   #leaves = [];
+  #entries = new Set(); // the names of entries
+  #tenures = new Map(); // member: {branch, name, succession}
 
   /** `secret` is the private attestation key, and each invite is `{name, secret, expires}`. */
   constructor(descriptor, secret, invites) {
@@ -46,12 +53,11 @@ export class Directory {
     const history = this.#judge(this.#historyOf(principal), request.entries, now); // 2
     const signed = parseSigned('claim', request.claim);
     const { home, name: head } = headOf(history);
-    const isHome = home?.domain === this.descriptor.domain && inLineage(this.descriptor, home.authority);
-    check(isHome, 'attestation_not_home'); // 3
+    check(speaksFor(this.descriptor, home), 'attestation_not_home'); // 3
     verifyByPrincipal(signed, history, 'root'); // 4
     const claim = read(CLAIM, signed.payload);
     check(claim.domain === home.domain && claim.name === request.name && claim.head.equals(head), 'claim_invalid'); // 5
-    this.#store(history);
+    this.#store(history, now);
     invite.usedBy = principal;
     this.#bind(request.name, principal, now);
     return this.#attested(principal, request);
@@ -63,7 +69,7 @@ export class Directory {
     const last = readEntry(request.entries.at(-1));
     if (!hasEntry(stored, last.name)) {
       const run = isRecovery(last) ? request.entries : [this.#swapped(stored, request.entries, now)];
-      this.#store(this.#judge(stored, run, now));
+      this.#store(this.#judge(stored, run, now), now);
     } else if (isRecovery(last) && !stampOf(stored[last.position])?.overrides) {
       this.#store(stored.with(last.position, withStampFrom(last, stored[last.position], stored[last.position - 1])));
     }
@@ -77,18 +83,50 @@ export class Directory {
     if (!hasEntry(this.#historyOf(principal), head)) {
       const history = this.#judge(this.#historyOf(principal), request.entries, now);
       check(principalOf(history).equals(principal) && headOf(history).name.equals(head), 'attestation_mismatch');
-      this.#store(history);
+      this.#store(history, now);
     }
     const isLater = (each) => this.#names.get(each)?.changed >= time;
-    if (attested && !isLater(attested) && !isLater(this.#nameOf(principal))) this.#bind(attested, principal, time);
+    const isFree = attested && attested !== this.#tenureOf(principal).name;
+    if (isFree && !isLater(attested) && !isLater(this.#nameOf(principal))) this.#bind(attested, principal, time);
     return this.#attested(principal, request);
   }
 
   lookup(request) {
     const principal = request.principal ?? this.#holderOf(request.name);
-    check(principal, 'name_unknown');
+    check(principal, this.#isWithheld(request.name) ? 'name_withheld' : 'name_unknown');
     check(this.#historyOf(principal).length > 0, 'principal_unknown');
     return this.#attested(principal, request);
+  }
+
+  tenure({ principal }) {
+    const [{ branch, succession }, history] = [this.#tenureOf(principal), this.#historyOf(principal)];
+    const isClaimed = decidingEntry(history)?.workspace && homesOf(history).includes(this.descriptor.domain);
+    return { head: headOf(branch ?? (isClaimed ? history : []))?.name, succession: succession?.data };
+  }
+
+  appoint(request, now) {
+    const heir = readEntry(request.entries[0]).name;
+    const principal = readEntry(read(SUCCESSION, request.succession).member[0]).name;
+    const [member, known, kept] = [this.#historyOf(principal), this.#historyOf(heir), this.#tenureOf(principal)];
+    check(member.length > 0 || known.length > 0, 'principal_unknown'); // 1
+    const succession = judgeSuccession(request.succession, now); // 2
+    const [branch, owner] = [kept.branch ?? succession.member, this.#ownerFor(succession.owner)];
+    checkStands(succession, { branch, owner, earlier: kept.succession });
+    const history = known.length > 0 ? known : this.#judge([], request.entries, now);
+    check(speaksFor(this.descriptor, headOf(history).home), 'attestation_not_home'); // 3
+    checkHeir(succession, history);
+    const isLogged = this.#entries.has(hex(decidingEntry(succession.member).name));
+    const isDue = isLogged ? departureOf(member, succession.member) : !kept.branch && this.#nameOf(heir);
+    check(isDue, 'succession_invalid'); // 4
+    this.#store(history, now);
+    if (isLogged) this.#keep(succession.member, now);
+    const { name: withheld } = this.#tenureOf(principal);
+    const holder = this.#holderOf(withheld);
+    if (withheld && !this.#nameOf(heir) && (!holder || same(holder, kept.succession?.heir))) {
+      this.#bind(withheld, heir, now);
+    }
+    this.#tenures.set(hex(principal), { ...this.#tenureOf(principal), succession });
+    return this.#attested(heir, request);
   }
 
   log({ seen = [], start }) {
@@ -102,13 +140,33 @@ export class Directory {
 
   #nameOf = (principal) => [...this.#names.keys()].find((each) => same(this.#holderOf(each), principal));
 
+  #tenureOf = (principal) => this.#tenures.get(hex(principal)) ?? {};
+
+  #isWithheld = (wanted) => [...this.#tenures.values()].some((each) => each.name === wanted);
+
+  /** The owner's history here, unless that is only the start of one that has gone on elsewhere. */
+  #ownerFor(shown) {
+    const stored = this.#historyOf(principalOf(shown));
+    const hasMoved = headOf(stored)?.home?.domain !== this.descriptor.domain;
+    return hasMoved && ['contains', 'overrides'].includes(compare(shown, stored)) ? shown : stored;
+  }
+
+  /** Keeps the workspace's branch, and withholds the leaver's name. */
+  #keep(branch, now) {
+    const principal = principalOf(branch);
+    if (this.#tenureOf(principal).branch) return;
+    const withheld = this.#nameOf(principal);
+    if (withheld) this.#release(withheld, now);
+    this.#tenures.set(hex(principal), { ...this.#tenureOf(principal), branch, name: withheld });
+  }
+
   #usableInvite({ name: wanted, secret }, principal, now) {
     const invite = this.invites.find((each) => each.name === wanted && each.secret.equals(secret));
     check(invite, 'invite_invalid');
     const holder = this.#holderOf(wanted);
     if (invite.usedBy) check(invite.usedBy.equals(principal) && same(holder, principal), 'invite_used');
     else check(now <= invite.expires, 'invite_expired');
-    check(!holder || holder.equals(principal), 'name_taken');
+    check(holder ? holder.equals(principal) : !this.#isWithheld(wanted), 'name_taken');
     return invite;
   }
 
@@ -151,22 +209,27 @@ export class Directory {
     });
   }
 
-  #store(history) {
+  #store(history, now) {
     const principal = principalOf(history);
+    const before = this.#historyOf(principal);
     for (const entry of history) {
-      if (!hasEntry(this.#historyOf(principal), entry.name)) this.#write('entry', principal, entry.name);
+      if (!hasEntry(before, entry.name)) this.#write('entry', principal, entry.name);
+      this.#entries.add(hex(entry.name));
     }
     this.#histories.set(hex(principal), history);
+    if (departureOf(history, before) && !departureOf(before, before)) this.#keep(before, now);
   }
 
   #bind(wanted, principal, changed) {
     if (same(this.#holderOf(wanted), principal)) return;
-    for (const displaced of [this.#nameOf(principal), wanted].filter(this.#holderOf)) {
-      this.#write('release', this.#holderOf(displaced), subjectOfName(this.descriptor.domain, displaced));
-      this.#names.set(displaced, { changed });
-    }
+    for (const displaced of [this.#nameOf(principal), wanted].filter(this.#holderOf)) this.#release(displaced, changed);
     this.#write('bind', principal, subjectOfName(this.descriptor.domain, wanted));
     this.#names.set(wanted, { principal, changed });
+  }
+
+  #release(held, changed) {
+    this.#write('release', this.#holderOf(held), subjectOfName(this.descriptor.domain, held));
+    this.#names.set(held, { changed });
   }
 
   #write(kind, principal, subject) {

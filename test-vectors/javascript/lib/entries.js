@@ -6,13 +6,16 @@ import { inLineage, judgeDescriptor, verifyByDomain } from './descriptors.js';
 import { KEY, kidOf, sameKey } from './keys.js';
 import { CLOCK_SKEW, ENTRY_BYTES } from './limits.js';
 import { check, codeOf, refusingAs } from './refusal.js';
-import { bytes, code, domain, hash, list, map, oneOf, optional, read, time, together, uint, where } from './schema.js';
+import {
+  bool, bytes, code, domain, hash, list, map, oneOf, optional, read, time, together, uint, where,
+} from './schema.js';
 import { parseSigned, sign, verify } from './signatures.js';
 
 const RESETS = ['revoke', 'restore', 'recover'];
 const SINGLE_KEYS = ['recovery', 'root', 'signing', 'encryption'];
 
 const DOMICILE = map({ domain, authority: hash });
+const MEMBERSHIP = map({ owner: hash, personal: optional(bool), succeeds: optional(hash), assent: optional(bytes) });
 const ENTRY = where(
   map({
     action: oneOf('create', 'update', ...RESETS),
@@ -25,6 +28,7 @@ const ENTRY = where(
     versions: list(uint, 1, 16),
     capabilities: optional(list(code, 0, 64)),
     removed: optional(list(hash, 1, 256)),
+    workspace: optional(MEMBERSHIP),
     keys: list(KEY, 4, 20),
   }),
   (entry) =>

@@ -10,6 +10,11 @@ export const headOf = (history) => history.at(-1);
 export const hasEntry = (history, name) => history.some((entry) => entry.name.equals(name));
 export const isRecovery = (entry) => entry.action === 'recover';
 export const keysEverListed = (history) => history.flatMap((entry) => entry.keys);
+export const succeededBy = (history) => history[0].workspace?.succeeds;
+
+/** Its number of recoveries, and its position. An heir's number starts at its date: specs/workspaces.md#mail. */
+export const epochOf = (history) =>
+  [(succeededBy(history) ? history[0].time : 0) + history.filter(isRecovery).length, history.length - 1];
 
 /** Judges a whole history, with no regard to its times. */
 export const readHistory = (bundles) => followRun([], bundles, Infinity);

@@ -1,7 +1,7 @@
 // The fixed numbers of specs/limits.md that the CDDL does not already give.
 
 export const VERSION = 1;
-export const CAPABILITIES = ['inquiry', 'commitment', 'reinstatement', 'arbitration'];
+export const CAPABILITIES = ['inquiry', 'commitment', 'reinstatement', 'arbitration', 'workspace'];
 export const CBOR_DEPTH = 16;
 export const CBOR_ITEMS = 65_536;
 export const CLOCK_SKEW = 120;

@@ -2,7 +2,7 @@
 
 import { hex, same } from './bytes.js';
 import { encode } from './cbor.js';
-import { isRecovery } from './histories.js';
+import { epochOf } from './histories.js';
 import { causeOf } from './records.js';
 import { check, codeOf } from './refusal.js';
 import { parseSigned } from './signatures.js';
@@ -13,7 +13,6 @@ const STATES = ['current', 'superseded', 'retracted'];
 
 const compareOrders = (one, other) => other.map((number, place) => one[place] - number).find(Boolean) ?? 0;
 const byRank = (one, other) => compareOrders(one.order, other.order) || Buffer.compare(one.name, other.name);
-const epochOf = (history) => [history.filter(isRecovery).length, history.length - 1];
 const subjectOf = (unit) => unit.id ?? unit.record ?? unit.request;
 
 /** Each `revoke` and `recover`, with the first two numbers of an order at it. */

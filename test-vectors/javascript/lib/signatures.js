@@ -22,6 +22,9 @@ const PURPOSES = {
   receipt: ['receipt'],
   proof: ['installation', 'signing'],
   chain: ['signing'],
+  tenure: ['attestation'],
+  appointment: ['root'],
+  assent: ['root'],
 };
 
 const typeOf = (kind) => `application/tidings-${kind}+cbor`;

@@ -1,10 +1,10 @@
 // Writing and judging units: specs/envelopes.md#units.
 
 import { randomBytes } from 'node:crypto';
-import { sha256 } from './bytes.js';
+import { same, sha256 } from './bytes.js';
 import { encode } from './cbor.js';
 import { keyOf } from './entries.js';
-import { headOf, isRecovery, principalOf } from './histories.js';
+import { epochOf, headOf, principalOf, succeededBy } from './histories.js';
 import { kidOf, sameKey } from './keys.js';
 import { KINDS } from './kinds.js';
 import { check } from './refusal.js';
@@ -32,14 +32,16 @@ export function readUnit(signed) {
 }
 
 /** Judges a unit from an envelope that the active signing key of `history` signed. */
-export function judgeUnit(data, history, receiver, addresses) {
+export function judgeUnit(data, history, receiver, addresses, { author = principalOf(history), heirs = [] } = {}) {
   const signed = parseSigned('unit', data);
   verify(signed, keyOf(headOf(history), 'signing')); // 1
   const unit = readUnit(signed); // 2
-  checkParties(unit, history, receiver, addresses); // 3 and 4
+  // `author` is the member whose accepted heir the sender is, and `heirs` are the receiver's own.
+  const isHeirsAnswer = unit.kind === 'disposition' && same(unit.author, succeededBy(history));
+  checkParties(unit, isHeirsAnswer ? unit.author : author, [receiver, ...heirs], addresses); // 3 and 4
   const { order, standing, version_salt: salt } = unit;
   check(!order || !isAhead(order, history), 'object_invalid'); // 5
-  check(!standing?.reinstated || standing.reinstated <= order[1], 'object_invalid'); // 6
+  check(!standing?.reinstated || standing.reinstated <= order[1] || succeededBy(history), 'object_invalid'); // 6
   check(!salt || versionOf(salt, unit).equals(standing.version), 'version_mismatch'); // 7
   return unit;
 }
@@ -52,20 +54,21 @@ export function judgeReminder(data, history, asker, address) {
   verify(signed, key); // 1
   const unit = readUnit(signed);
   check(['message', 'record', 'correction'].includes(unit.kind), 'object_invalid'); // 2
-  checkParties(unit, history, asker, [address]); // 3
+  checkParties(unit, principalOf(history), [asker], [address]); // 3
   const last = history.findLastIndex((entry) => sameKey(keyOf(entry, 'signing'), key));
   const since = history.slice(last + 1).map(({ action }) => action);
   return { ...unit, restored: since.includes('restore') && !since.includes('revoke') && !since.includes('recover') };
 }
 
-function checkParties({ author, audience }, history, receiver, addresses) {
-  check(author.equals(principalOf(history)), 'unit_wrong_author');
-  const isReceiver = ({ principal, address }) => (principal ? principal.equals(receiver) : addresses.includes(address));
+function checkParties({ author, audience }, speaker, receivers, addresses) {
+  check(author.equals(speaker), 'unit_wrong_author');
+  const isReceiver = ({ principal, address }) =>
+    (principal ? receivers.some((each) => each.equals(principal)) : addresses.includes(address));
   check(audience.some(isReceiver), 'unit_wrong_audience');
 }
 
 function isAhead([recoveries, position], history) {
-  const known = history.filter(isRecovery).length;
+  const [known] = epochOf(history);
   return recoveries > known || (recoveries === known && position > headOf(history).position);
 }
 
