@@ -32,6 +32,8 @@ def _places(value):
     for name, each in value.items() if isinstance(value, dict) else enumerate(value):
         if name == "key":
             continue
+        if name == "served" and any("served" in step for step in value.get("steps", ())):
+            continue  # a relay may keep a descriptor or fetch it again, so the first must agree with a later step's
         if isinstance(each, dict | list):
             yield from _places(each)
         elif name in ("now", "text", "data") or (isinstance(each, str) and re.fullmatch("[0-9a-f]{66,}", each)):
