@@ -4,7 +4,7 @@ from typing import Any
 
 from generator import chains
 from generator.cast import ALICE, BOB, GENERATION, MALLORY, A, B, Domain, History, created
-from generator.directories import append, attested, directory_vector, register, step
+from generator.directories import append, attested, register, served, step
 from generator.recoveries import C
 from generator.units import message, unit
 from generator.vector import Outcome, Vector, Vectors
@@ -105,13 +105,13 @@ def tenures() -> Vectors:
     yield vector("seen with no deciding entry", found(_CLAIMED), _shown(), seen=_EARLY.then("signing"))
     old_way = _EARLY.reset("recover", to=B)
     yield vector("of a leaver who has upgraded since", found(_CLAIMED), _shown(), history=old_way.then(**_ABLE))
-    again = old_way.reset("recover")
+    again, own = old_way.reset("recover"), old_way.then(**_ABLE)
     yield vector(
         "of a leaver seen as his own since",
         found(_CLAIMED, (A, B)),
         _shown(),
         history=again,
-        seen=old_way.then(**_ABLE),
+        seen=own,
     )
     made_up = old_way.then(**_ABLE, workspace={"owner": MALLORY.principal, "personal": True}).reset("recover")
     yield vector("of a leaver who has made up a claim", found(_CLAIMED, (A, B)), _shown(), history=made_up)
@@ -207,7 +207,7 @@ def directory() -> Vectors:
     def kept(branch: History | None, succession: bytes | None = None) -> Map:
         return {"head": branch and branch.head, "succession": succession}
 
-    vector, invalid = directory_vector, "succession_invalid"
+    vector, invalid = served, "succession_invalid"
     joined, asked, named = register(_CLAIMED), step("tenure", principal=_EARLY.principal), step("lookup", name="alice")
     left, owner, seated = append(_LEFT), register(ALICE, "alicia"), attested(HEIR, 9)
     yield vector("tenure of a stranger", kept(None), asked)
@@ -238,8 +238,6 @@ def directory() -> Vectors:
     yield vector("appoint before a departure", invalid, joined, appoint())
     yield vector("appoint on a claim that was not logged", invalid, register(_EARLY), left, appoint())
     yield vector("appoint by a replaced root", invalid, joined, left, owner, append(ALICE.then("root")), appoint())
-    away = _heir(to=B)
-    yield vector(
-        "appoint one who lives elsewhere", "attestation_not_home", joined, left, appoint(_succession(heir=away), away)
-    )
+    away = appoint(_succession(heir=_heir("far", to=B)), _heir("far", to=B))
+    yield vector("appoint one who lives elsewhere", "attestation_not_home", joined, left, away)
     yield vector("appoint one who has moved here", attested(HEIR, 3), register(HEIR), appoint())

@@ -19,11 +19,16 @@ _RULES = {
     "prefixes": "prefix",
     "leaves": "leaf",
     "lookup": "attested",
+    "succession": "succession",
+    "member": "bundle",
 }
 _DATA = {"answer": "attested", "quorum": "attested", "misconduct": "misconduct", "equivocation": "equivocation"}
-_ANSWERS = dict.fromkeys(("lookup", "register", "append", "reinstate"), "attested")
+_DATA |= {"tenure": "tenure-shown", "succession": "succession"}
+_REQUESTS = {"tenure": "lookup"}  # the same bytes as a lookup by principal
+_ANSWERS = dict.fromkeys(("lookup", "register", "append", "reinstate", "appoint"), "attested")
 _ANSWERS |= dict.fromkeys(("submit", "acknowledge", "status", "room"), "results")
 _ANSWERS |= {"log": "log-page", "collect": "collected", "probe": "probed", "recoveries": "recovered"}
+_ANSWERS |= {"tenure": "tenure-shown"}
 
 
 def lines():
@@ -47,7 +52,8 @@ def layers(vector):
         if isinstance(value, dict):
             for name, each in value.items():
                 if name in ("arguments", "data") and "operation" in value and not sign1(each):
-                    if rule := (_ANSWERS.get if vector["operation"] == "response" else str)(value["operation"]):
+                    of = value["operation"]
+                    if rule := _ANSWERS.get(of) if vector["operation"] == "response" else _REQUESTS.get(of, of):
                         yield from encoded(rule, each)
                 else:
                     yield from inside(each, name)

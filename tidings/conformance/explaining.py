@@ -61,7 +61,6 @@ _UNSIGNED: dict[str, type[Part]] = {
     "log-page": requests.LogPage,
     "recoveries": requests.ReadRecoveries,
     "recovered": requests.Recoveries,
-    "read-tenure": requests.ReadTenure,
     "tenure-shown": requests.TenureShown,
     "appoint": requests.AppointHeir,
     "succession": Succession,
