@@ -143,6 +143,7 @@ class Bringer:
         changer = self.owner.acting_for(member.principal)
         if changer.standing().state == "active":
             await check_turn(changer)
+            self.muster.doubts += filter(None, [changer.doubt])
         await self._take_back(changer)
         self._tick_off(member)
 

@@ -153,6 +153,7 @@ class Restorer:
                     elif custody:
                         async with self._changing(db, principal) as own:
                             await check_turn(own)
+                            self.muster.doubts += filter(None, [own.doubt])
                     if principal == members.owner(db).principal:
                         with db.transaction():
                             bringing.list_everyone(db, "keys recover")

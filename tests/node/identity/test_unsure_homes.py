@@ -92,3 +92,20 @@ def test_new_keys_of_the_first_member_do_not_let_a_copy_go_on_as_the_second(doma
     take_over(twin, alice)
     with Workspace(twin.home, token=twin.call("member_token", name="cy")["token"]) as cy:
         assert cy.call("show", id=id_)["subject"] == "For Cy"
+
+
+def test_a_beacon_from_a_fast_clock_skips_no_turn_and_a_takeover_ends_the_alarm(friends):
+    _, bob = friends
+    snapshot = bob.twin()
+    bob.call("doctor", quick=True)  # which takes one turn
+    run("sync", "--home", snapshot.home, clock=3600)
+    assert is_unsure(snapshot)
+    take_over(snapshot)
+
+
+def test_a_snapshot_that_recovers_while_its_relay_is_down_is_told(world):
+    [a] = world.start(world.domain("a.test", apart=True))
+    exchange(bob := a.person())
+    a.relay.stop()
+    result = bob.call("keys_recover", recovery_file=bob.recovery_file, since="now")
+    assert "turn_unchecked" in [each["code"] for each in result["problems"]]
