@@ -305,7 +305,7 @@ def test_a_personal_identity_is_recovered_in_place_or_held_and_stays_the_firms(d
     ben = hire(ann, a, "ben", personal=True)
     acquaint(client, ben)
     ann.call("backup", file=tmp_path / "backup")
-    assert ann.call("keys_recover", recovery_file=ben.recovery_file, since="now")["member"] == "ben"
+    assert ann.call("keys_recover", recovery_file=ben.recovery_file, since=next_second())["member"] == "ben"
     assert (is_reached(client, ann, "ben"), ann.call("keys_list")["personal"], ann.alarms()) == (True, ["ben"], set())
     with refused("input_invalid"):
         ann.call("member_hold", name="ben", recovery_file=ann.recovery_file)
