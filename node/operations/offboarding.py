@@ -56,6 +56,7 @@ def member_remove(context: Context, request: RemoveMember) -> Removed:
     if not request.dry_run:
         with context.changing():
             revoked = offboarding.shut_out(db, context.origin(), leaver, request.reason)
+            db.after_commit(context.home.bell.ring)
             writer = Writer(context.reader(), context.origin(), request.reason)
             offboarding.hand_over(writer, leaver, request.to)
         error = _finish(context, leaver)

@@ -94,7 +94,6 @@ def shut_out(db: Connection, origin: Origin, leaver: Member, reason: str | None)
         MemberRemoved(cause=origin, principal=leaver.principal).write(db)
     desks.end_for_leaver(db, origin, leaver.principal)
     member_states.update(db, leaver.principal, due=0)  # if this command is interrupted, the node does the rest
-    db.wake()
     return revoked
 
 
