@@ -1,4 +1,4 @@
-"""Does for the other members what a restore, an adoption or a recovery has done for the owner.
+"""Does for the other members what a restore, an adoption, a revocation or a recovery has done for the owner.
 
 Each member is listed first, by an alarm that is withdrawn when their turn is done. So a run that is killed, or fails
 for someone, cannot go unnoticed, and the next goes on from there. One member's failure holds up no other.
@@ -24,7 +24,7 @@ from node.custody.vault import CustodyState
 from node.errors import NodeCode
 from node.identity import former_homes, gaps, holding, leaving, recovering, searching
 from node.identity.key_changes import KeyChanger, advised
-from node.identity.keys_and_moves import check_turn, renewed
+from node.identity.keys_and_moves import check_turn, renewed, revoke
 from node.identity.monitor import foreign_entry
 from node.identity.recovering import Recovery
 from node.identity.searching import Unlisted
@@ -55,7 +55,7 @@ def others(db: Connection) -> list[Member]:
 
 def list_everyone(db: Connection, command: str, *, searches: bool = True) -> None:
     """Raise the alarms that stand until each member's turn is done. It runs inside the caller's transaction."""
-    again = f"`tidings {command}` was interrupted, or is still at work. Run it again, with the same files"
+    again = f"`tidings {command}` was interrupted, or is still at work. Run it again, with the same options"
     for member in (listed := others(db)):
         _sound(db, member.principal, f"{member.name} has no new keys yet: {again}.", quietly=True)
     if listed and searches:
@@ -70,6 +70,17 @@ def strike_off(db: Connection, member: bytes) -> None:
         if member_states.of(db, author).state != "removed":
             member_states.update(db, author, state="active")
         gaps.forget(db, author)
+
+
+async def revoke_everyone(owner: KeyChanger, since: int, progress: Counter) -> Muster:
+    """Revoke the owner's keys, and then every member's."""
+    owner.require_active("fenced")
+    owner.custody()  # a wrong passphrase must raise no alarm
+    with owner.db.transaction():
+        list_everyone(owner.db, "keys revoke", searches=False)
+    await revoke(owner, since)
+    await (bringer := Bringer(owner, progress)).after_theft(since)
+    return bringer.muster
 
 
 async def latest(changer: KeyChanger) -> TrustedHistory:
@@ -129,22 +140,22 @@ class Bringer:
         waiting = [each for each in others(db) if each.principal.hex() in listed]
         await self._each(waiting, self._arrive)
 
-    async def after_theft(self, *, is_resumed: bool = False) -> None:
-        """Recover every held member, and revoke the keys of the personal ones, since the thief has those too."""
+    async def after_theft(self, since: int, *, is_resumed: bool = False) -> None:
+        """Replace every member's keys as stolen, since they lie in the same home as the owner's."""
         db = self.owner.db
         listed = alarms.subjects(db, NodeCode.CHANGE_UNFINISHED)
         wanted = {each.principal for each in others(db) if not is_resumed or each.principal.hex() in listed}
-        wanted |= {each.principal for each in holding.under_old_key(db, self.owner.vault)}
+        wanted |= {each.principal for each in holding.under_old_key(db, self.owner.vault) if self.recovery}
         waiting = [each for each in holding.signers(db) if each.principal in wanted - self._tried]
-        await self._each(waiting, self._take_back)
+        await self._each(waiting, lambda changer: self._take_back(changer, since))
 
-    async def recover_one(self, member: Member) -> None:
+    async def recover_one(self, member: Member, since: int) -> None:
         """Recover one held member, or raise."""
         changer = self.owner.acting_for(member.principal)
         if changer.standing().state == "active":
             await check_turn(changer)
             self.muster.doubts += filter(None, [changer.doubt])
-        await self._take_back(changer)
+        await self._take_back(changer, since)
         self._tick_off(member)
 
     async def add_unlisted(self, marks: Collection[bytes], since: int | None) -> None:
@@ -173,10 +184,9 @@ class Bringer:
             if new := self.muster.doubts[doubts:]:
                 _sound(db, None, " ".join(error.message for error in new))
 
-    async def _take_back(self, changer: KeyChanger) -> None:
-        """Replace a member's keys as stolen: by a recovery if they are held, and otherwise with their root."""
-        assert self.recovery
-        since, custody, shown = min(self.recovery.since, clock.now()), None, None
+    async def _take_back(self, changer: KeyChanger, since: int) -> None:
+        """Replace a member's keys as stolen: by a recovery if they are held and the file is at hand, or by a revoke."""
+        since, custody, shown = min(since, clock.now()), None, None
         with suppress(TidingsError):  # a recovery overrides it, and goes on where the home is gone
             await changer.settle()
         try:
@@ -184,7 +194,7 @@ class Bringer:
         except TidingsError:
             if not self.discard_keys:
                 raise
-        if not self.recovery.invite:
+        if not (self.recovery and self.recovery.invite):
             shown = await latest(changer)
             self._heed_mark(changer, shown)
         if key := self._key_of(changer, shown):
@@ -193,7 +203,7 @@ class Bringer:
             custody
             and shown
             and shown.home == changer.history().home
-            and not holding.is_held(changer.db, changer.vault, changer.member)
+            and not (self.recovery and holding.is_held(changer.db, changer.vault, changer.member))
             and (base := custody.principal.following(shown)).holds("root")
         ):
             await changer.make(renewed(custody, base, "revoke", since))
@@ -305,7 +315,10 @@ class Bringer:
                 "run `tidings keys recover` here with their own recovery file."
             )
         elif self.recovery is None:
-            why = "Their root key has been replaced since. Run the command again with --recovery-file FILE."
+            why = (
+                "Their root key has been replaced elsewhere, so this needs the owner's file. Run `tidings restore` "
+                "again with --recovery-file FILE or, after a theft, `tidings keys recover --recovery-file FILE`."
+            )
         else:
             why = (
                 "Their recovery key is not the one in this file. If replacing the file was interrupted, run "

@@ -112,10 +112,10 @@ class Restorer:
         with self.home.identity_lock.hold():
             async with self._bringing(recovery) as bringer:
                 await self._catch_up(bringer, min(manifest.time, clock.now()))
-                await (bringer.after_theft() if insist else bringer.after_arrival())
+                await (bringer.after_theft(recovery.since) if recovery and insist else bringer.after_arrival())
 
-    async def recover(self, recovery: Recovery, *, discard_keys: bool) -> None:
-        """Recover a principal into its own home, or an empty one. If it is the owner's, the members follow."""
+    async def recover(self, recovery: Recovery, *, discard_keys: bool, alone: bool = False) -> None:
+        """Recover a principal into its own home, or an empty one. The members follow the owner, unless `alone`."""
         principal, network = recovery.history.principal, NetworkFile(self.home.path)
         config = network.read()
         config.peers = recovery.peers(config.peers)
@@ -154,7 +154,7 @@ class Restorer:
                         async with self._changing(db, principal) as own:
                             await check_turn(own)
                             self.muster.doubts += filter(None, [own.doubt])
-                    if principal == members.owner(db).principal:
+                    if principal == members.owner(db).principal and not alone:
                         with db.transaction():
                             bringing.list_everyone(db, "keys recover")
                 if custody:
@@ -166,10 +166,10 @@ class Restorer:
                 if principal != bringer.owner.member:
                     with bringer.owner.db.transaction():
                         bringing.strike_off(bringer.owner.db, principal)
-                elif bringer.owner.standing().state == "active":
-                    await bringer.after_theft(is_resumed=is_begun)
+                elif bringer.owner.standing().state == "active" and not alone:
+                    await bringer.after_theft(recovery.since, is_resumed=is_begun)
                     await self._catch_up(bringer, None)
-                    await bringer.after_theft(is_resumed=True)
+                    await bringer.after_theft(recovery.since, is_resumed=True)
 
     async def recover_member(self, recovery: Recovery, name: str, *, discard_keys: bool) -> None:
         """Recover one held member with the owner's file, and leave everyone else as they are."""
@@ -178,7 +178,7 @@ class Restorer:
                 db, bringer.recovery = bringer.owner.db, recovery
                 if recovery.history.principal != bringer.owner.member:
                     raise invalid(f"--member needs the owner's recovery file, and {recovery.path} is not that.")
-                await bringer.recover_one(holding.by_name(db, self.vault, name))
+                await bringer.recover_one(holding.by_name(db, self.vault, name), recovery.since)
 
     @asynccontextmanager
     async def _bringing(self, recovery: Recovery | None, *, discard_keys: bool = False) -> AsyncIterator[Bringer]:

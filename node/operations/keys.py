@@ -102,14 +102,14 @@ class RevokeInstallation(Input):
     id: Text = Field(description="Its key's id, or its folder.")
 
 
-class Reset(Moved):
+class Reset(Mustered, Moved):
     since: Moment
     member: str = Field(description="Whose keys were replaced.")
     ended_tokens: int
     token: str | None = Field(description="It replaces the one with which you called, and is shown only now.")
 
 
-class Recovered(Mustered, Reset):
+class Recovered(Reset):
     recovery_file: Path
     """The one to keep."""
     replaced_recovery_key: bool
@@ -182,7 +182,7 @@ def keys_rotate(context: Context, request: Rotate) -> IdentityChanged:
 @operation("keys_revoke", "person-only")
 def keys_revoke(context: Context, request: RevokeKeys) -> Reset:
     """Replace every custody and installation key, end your tokens, and tell contacts to distrust the old keys."""
-    from node.identity import keys_and_moves
+    from node.identity import bringing, keys_and_moves
 
     member, since = administered(context, request.member).principal, _since(request)
     if since < clock.now() - DEFAULT_SINCE - CLOCK_SKEW and not context.caller.is_administrator:
@@ -193,11 +193,15 @@ def keys_revoke(context: Context, request: RevokeKeys) -> Reset:
     tokens = TokenEnder(context, member, since)
     tokens.end_others()
     _require_moderation(context)
-    context.change_keys(lambda changer: keys_and_moves.revoke(changer, since), member)
+    muster = bringing.Muster()
+    if context.token is None and request.member is None:  # it is the home itself that may have been stolen
+        muster = context.change_keys(lambda changer: bringing.revoke_everyone(changer, since, context.progress))
+    else:
+        context.change_keys(lambda changer: keys_and_moves.revoke(changer, since), member)
     result = moved(context, None)
     tokens.exchange_own()
     return Reset(
-        **vars(result),
+        **mustered(result, muster),
         since=since,
         member=members.by_principal(context.db, member).name,
         ended_tokens=tokens.ended,
@@ -222,7 +226,7 @@ def keys_recover(context: Context, request: Recover) -> Recovered:
         if named and named.principal != plan.history.principal:
             context.run(work.recover_member(plan, named.name, discard_keys=request.discard_keys))
         else:
-            context.run(work.recover(plan, discard_keys=request.discard_keys))
+            context.run(work.recover(plan, discard_keys=request.discard_keys, alone=bool(named)))
     except TidingsError as error:
         if error.code != NodeCode.PASSPHRASE_NEEDED:
             raise

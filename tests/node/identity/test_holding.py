@@ -344,3 +344,13 @@ def test_the_heir_of_a_member_who_left_with_their_file_comes_along(domains, tmp_
         result = ann.call("keys_recover", recovery_file=ann.recovery_file, new_recovery_file=file, since="now")
     assert (result["members"][-1:], result.get("left_behind", [])) == (["ben"], [])
     assert (is_reached(client, home, "ben"), home.alarms()) == (True, {"name_withheld"})
+
+
+def test_the_owners_revocation_is_for_everyone_unless_it_names_one_or_is_made_with_a_token(domains):
+    ann = domains[0].person()
+    ben, name = hire(ann, None, "ben"), ann.call("whoami")["name"]
+    before = key(ben, "root")
+    acting(ann, name).call("keys_revoke"), ann.call("keys_revoke", member=name)
+    ann.call("keys_recover", recovery_file=ann.recovery_file, member=name)
+    assert key(ben, "root") == before
+    assert (ann.call("keys_revoke")["members"], key(ben, "root") == before, ann.alarms()) == (["ben"], False, set())
