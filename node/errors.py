@@ -18,6 +18,7 @@ class NodeCode(StrEnum):
     TOKEN_ENDED = auto()
     DENIED = auto()
     APPROVAL_REQUIRED = auto()
+    DOMAIN_BLOCKED = auto()
     SEALED = auto()
     VERSION_CONFLICT = auto()
     ALREADY_CLAIMED = auto()
@@ -56,6 +57,7 @@ class NodeCode(StrEnum):
     RECORD_LOST = auto()
     STATE_DISPUTED = auto()
     EQUIVOCATION = auto()
+    ACCESS_GIVEN = auto()
 
 
 def incomplete(name: str, received: int, size: int) -> TidingsError:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
+from contextlib import suppress
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Annotated, Generic, Self, TypeVar
 
@@ -65,12 +66,22 @@ def _future(given: object) -> int:
     return time
 
 
+def _until(given: object) -> int:
+    """Read the end of a period, as `_past` does. A date includes its whole day, and it may be in the future."""
+    with suppress(ValueError, OverflowError):
+        return int(datetime.combine(date.fromisoformat(str(given).strip()), datetime.max.time()).timestamp())
+    with suppress(ValueError, OverflowError):
+        return int(datetime.fromisoformat(str(given).strip().upper()).timestamp())
+    return _past(given)
+
+
 def _seq_or_time(given: object) -> tuple[str, int]:
     text = str(given).strip()
     return ("seq", int(text)) if re.fullmatch("[0-9]{1,15}", text) else ("time", _past(text))
 
 
 Past = Annotated[int, BeforeValidator(_past, json_schema_input_type=str)]
+Until = Annotated[int, BeforeValidator(_until, json_schema_input_type=str)]
 Future = Annotated[int, BeforeValidator(_future, json_schema_input_type=str)]
 Tidied = BeforeValidator(lambda word: tidy(word) if isinstance(word, str) else word)
 Word = Annotated[str, Field(max_length=64, pattern=r"^\w+$"), Tidied]

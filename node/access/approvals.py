@@ -1,4 +1,4 @@
-"""What an agent has asked to send, until its member decides. The words are kept only while it is pending."""
+"""What waits to be sent, until an agent's member or a second person decides. The words are kept only until then."""
 
 from typing import Literal
 
@@ -18,7 +18,7 @@ class ApprovalAsked(PolicyEvent):
 
     def project(self, db: Connection, seq: int) -> None:
         by = self.cause
-        asked = (self.id, seq, by.person, by.agent, by.grant, by.time, cbor.encode(self.why), self.head)
+        asked = (self.id, seq, by.person, by.agent or "", by.grant or b"", by.time, cbor.encode(self.why), self.head)
         db.execute("INSERT INTO approvals VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'pending', NULL, NULL)", asked)
 
 
@@ -32,6 +32,8 @@ class ApprovalDecided(PolicyEvent):
     def project(self, db: Connection, seq: int) -> None:
         sql = "UPDATE approvals SET state = ?, records = ?, note = ? WHERE id = ?"
         db.execute(sql, (self.outcome, cbor.encode(self.records), self.note, self.id))
+        if self.outcome != "void":
+            db.execute("UPDATE referrals SET decided_by = ? WHERE approval = ?", (self.cause.person, self.id))
 
 
 class ApprovalReferred(PolicyEvent):

@@ -11,7 +11,7 @@ from federation.core import cbor
 from federation.core.errors import TidingsError
 from federation.core.wire import Part
 from federation.service.transactions import Connection
-from node.errors import denied
+from node.errors import NodeCode
 from node.store.events import PolicyEvent
 
 Outward = Literal["send", "attach", "share", "answer"]
@@ -87,7 +87,7 @@ def versions(db: Connection) -> int:
 
 
 def refusal(domain: str, advice: str = "") -> TidingsError:
-    return denied(f"The company's rules allow no mail with {domain}.{advice}")
+    return TidingsError(NodeCode.DOMAIN_BLOCKED, f"The company's rules allow no mail with {domain}.{advice}")
 
 
 def is_among(domain: str, domains: list[str]) -> bool:

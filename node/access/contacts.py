@@ -1,18 +1,27 @@
 """Whom each address means here, and whom a member has allowed, blocked or written to.
 
 An address is pinned to the first principal that was seen to hold it, so a name's next holder inherits nothing.
+What a grant allows, and whom an agent writes to, is kept apart from the member's own rules, and ends with the grant.
 """
 
 from dataclasses import dataclass
 from typing import Literal
 
+from federation import clock
+from federation.core import cbor
 from federation.core.ids import cid, cid_range
 from federation.service.transactions import Connection
 from node.store import events
 from node.store.events import Origin, PolicyEvent
 
 RuleAction = Literal["accept", "refuse"]
-_RULES = "SELECT who, principal, action, source, seq FROM rules WHERE member = :member"
+RuleSource = Literal["explicit", "grant", "wrote_to"]
+_RULES = """
+    SELECT who, principal, action, source, seq FROM (
+        SELECT member, who, principal, action, source, seq FROM rules UNION ALL
+        SELECT member, who, principal, 'accept', 'grant', seq FROM grant_rules WHERE coalesce(expires > :now, 1)
+        AND EXISTS (SELECT 1 FROM grants WHERE id = grant AND revoked IS NULL)
+    ) WHERE member = :member"""
 
 
 class NamePinned(PolicyEvent):
@@ -26,10 +35,13 @@ class NamePinned(PolicyEvent):
 
     def project(self, db: Connection, seq: int) -> None:
         if earlier := pinned(db, self.address):
-            db.execute("UPDATE OR REPLACE rules SET who = ? WHERE who = ?", (cid(earlier), self.address))
+            for table in ("rules", "grant_rules"):
+                db.execute(f"UPDATE OR REPLACE {table} SET who = ? WHERE who = ?", (cid(earlier), self.address))
             db.execute("INSERT INTO former_contacts VALUES (?, ?, ?, ?)", (self.address, seq, self.through, earlier))
         db.execute("REPLACE INTO contacts VALUES (?, ?)", (self.address, self.principal))
-        db.execute("UPDATE rules SET principal = ? WHERE who = ? AND principal IS NULL", (self.principal, self.address))
+        for table in ("rules", "grant_rules"):
+            sql = f"UPDATE {table} SET principal = ? WHERE who = ? AND principal IS NULL"
+            db.execute(sql, (self.principal, self.address))
 
 
 class RuleSet(PolicyEvent):
@@ -38,11 +50,29 @@ class RuleSet(PolicyEvent):
     who: str
     action: RuleAction
     source: Literal["explicit", "wrote_to"]
+    grant: bytes | None = None
+    """It lasts as long as this does."""
 
     def project(self, db: Connection, seq: int) -> None:
         principal = bounds[0] if (bounds := cid_range(self.who)) else pinned(db, self.who)
-        rule = (self.member, self.who, principal, self.action, self.source, seq)
-        db.execute("REPLACE INTO rules VALUES (?, ?, ?, ?, ?, ?)", rule)
+        if grant := self.grant or self._implied_grant(db, seq):
+            terms = cbor.decode(db.execute("SELECT terms FROM grants WHERE id = ?", (grant,)).get)
+            granted = (self.member, self.who, principal, grant, seq, terms.get("expires"))
+            db.execute("REPLACE INTO grant_rules VALUES (?, ?, ?, ?, ?, ?)", granted)
+        else:
+            rule = (self.member, self.who, principal, self.action, self.source, seq)
+            db.execute("REPLACE INTO rules VALUES (?, ?, ?, ?, ?, ?)", rule)
+
+    def _implied_grant(self, db: Connection, seq: int) -> bytes | None:
+        """Find the grant of a rule that names none. In format 1, one for each recipient followed it directly."""
+        if self.source == "wrote_to":
+            return self.cause.grant if self.cause.agent else None
+        is_persons = "NOT EXISTS (SELECT 1 FROM grants AS above WHERE above.id = grants.parent AND agent NOT NULL)"
+        sql = f"SELECT id, seq, terms FROM grants WHERE member = ? AND agent NOT NULL AND {is_persons}"
+        for id_, issued, terms in db.rows(f"{sql} ORDER BY seq DESC LIMIT 1", (self.member,)):
+            if self.action == "accept" and cbor.decode(terms)["recipients"][seq - issued - 1 :][:1] == [self.who]:
+                return bytes(id_)
+        return None
 
 
 @dataclass(frozen=True)
@@ -59,7 +89,7 @@ class ContactRule:
     who: str
     principal: bytes | None
     action: RuleAction
-    source: Literal["explicit", "wrote_to"]
+    source: RuleSource
     seq: int
 
 
@@ -93,31 +123,42 @@ def set_rule(db: Connection, origin: Origin, who: str, action: RuleAction) -> No
     RuleSet(cause=origin, member=origin.actor, who=who, action=action, source="explicit").write(db)
 
 
+def accept_under(db: Connection, origin: Origin, who: str, grant: bytes) -> None:
+    """Accept their mail while the grant holds, unless the member has blocked it."""
+    RuleSet(cause=origin, member=origin.actor, who=who, action="accept", source="explicit", grant=grant).write(db)
+
+
 def note_written_to(db: Connection, origin: Origin, address: str) -> bool:
     """Let someone whom a member deliberately writes to answer. True if that is a new rule.
 
     The address must be pinned. Otherwise a mistyped one would let in whoever takes that name later.
     """
-    if db.execute("SELECT 1 FROM rules WHERE member = ? AND who = ?", (origin.actor, address)).get:
+    sql = (
+        "SELECT 1 FROM rules WHERE member = ?1 AND who = ?2 "
+        "UNION ALL SELECT 1 FROM grant_rules WHERE member = ?1 AND who = ?2 AND grant = ?3"
+    )
+    if db.rows(sql, (origin.actor, address, origin.grant if origin.agent else None)):
         return False
     RuleSet(cause=origin, member=origin.actor, who=address, action="accept", source="wrote_to").write(db)
     return True
 
 
 def rules(db: Connection, member: bytes, before: int, limit: int) -> list[ContactRule]:
-    values = {"member": member, "before": before, "limit": limit}
+    values = {"member": member, "before": before, "limit": limit, "now": clock.now()}
     return [ContactRule(*row) for row in db.rows(f"{_RULES} AND seq < :before ORDER BY seq DESC LIMIT :limit", values)]
 
 
 def rule_for(db: Connection, member: bytes, sender: Sender) -> ContactRule | None:
     """Find the rule that decides, or None to hold.
 
-    What a person said outranks having written to someone; then a person outranks a domain; then the latest wins.
+    What a person said outranks what a grant allows, and having written to someone; then a person outranks a domain;
+    then the latest wins.
     Allowing a domain allows those who have a name there.
     """
+    values = {"member": member, "principal": sender.principal, "address": sender.address, "home": sender.home}
     found = db.rows(
         f"{_RULES} AND principal = :principal UNION ALL {_RULES} AND who IN (:address, :home) AND principal IS NULL",
-        {"member": member, "principal": sender.principal, "address": sender.address, "home": sender.home},
+        values | {"now": clock.now()},
     )
     rules = (ContactRule(*row) for row in found)
     matching = (rule for rule in rules if sender.address or rule.who != sender.home or rule.action == "refuse")

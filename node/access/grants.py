@@ -15,7 +15,7 @@ from federation.core.ids import digest
 from federation.core.names import domain_of
 from federation.core.wire import Part
 from federation.service.transactions import Connection
-from node.access import administrators, approvals, members
+from node.access import administrators, approvals, members, token_holders
 from node.access.members import Member
 from node.errors import NodeCode, denied, not_found
 from node.store import contents, events
@@ -63,6 +63,7 @@ class GrantIssued(PolicyEvent):
 
     def project(self, db: Connection, seq: int) -> None:
         terms = cbor.encode(self.terms.model_dump(exclude_none=True))
+        token_holders.note(db, self.id, self.member, self.cause)
         values = (self.id, seq, self.parent, self.member, self.agent, terms)
         db.execute("INSERT INTO grants VALUES (?, ?, ?, ?, ?, ?, NULL)", values)
 
@@ -166,8 +167,14 @@ def revoke(db: Connection, origin: Origin, id_: bytes, reason: str | None) -> in
 
 
 def revoke_all(db: Connection, origin: Origin, reason: str, member: bytes) -> int:
+    """End a member's grants, and the tokens that they have issued in others' names."""
     sql = "SELECT id FROM grants WHERE parent IS NULL AND revoked IS NULL AND member = ?"
-    return sum(revoke(db, origin, id_, reason) for (id_,) in db.rows(sql, (member,)))
+    return sum(revoke(db, origin, id_, reason) for (id_,) in db.rows(sql, (member,))) + revoke_lent(db, origin, member)
+
+
+def revoke_lent(db: Connection, origin: Origin, member: bytes) -> int:
+    reason = "Whoever issued it in this member's name is no longer an administrator."
+    return sum(revoke(db, origin, id_, reason) for id_ in token_holders.lent_by(db, member))
 
 
 def exposed_by_theft(db: Connection, member: bytes, since: int) -> list[Grant]:
@@ -247,12 +254,16 @@ def require_room(db: Connection, agent: str) -> None:
 
 
 def page(db: Connection, caller: Caller, before: int, limit: int) -> list[Grant]:
-    """List the caller's grants, the newest first. The home's owner sees everyone's."""
+    """List the caller's grants, the newest first. An administrator sees everyone's."""
     where = f"{_WHOSE} AND seq < :before ORDER BY seq DESC LIMIT :limit"
-    return _select(db, where, member=caller.grant and caller.member.principal, before=before, limit=limit)
+    return _select(db, where, member=_whose(caller), before=before, limit=limit)
 
 
 def find(db: Connection, caller: Caller, text: str) -> bytes:
-    if (id_ := match_id(db, text, "grants", _WHOSE, member=caller.grant and caller.member.principal)) is None:
+    if (id_ := match_id(db, text, "grants", _WHOSE, member=_whose(caller))) is None:
         raise not_found(f"No grant of yours has the id {text[:80]!r}. See `tidings grant list`.")
     return id_
+
+
+def _whose(caller: Caller) -> bytes | None:
+    return None if caller.is_administrator else caller.member.principal

@@ -8,10 +8,16 @@ import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from federation import clock
+from federation.client.memo import Recent
+from federation.core import limits
 from federation.core.errors import Code, TidingsError
+from federation.core.ids import digest
+from node.access import sign_ins
+from node.access.sign_ins import Step, Way
 from node.custody.passphrase import Passphrases
 from node.errors import NodeCode
 from node.home import Home
@@ -27,6 +33,7 @@ log = logging.getLogger(__name__)
 _STATUS: dict[str, int] = {
     **dict.fromkeys((NodeCode.TOKEN_UNKNOWN, NodeCode.TOKEN_ENDED), 401),
     **dict.fromkeys((NodeCode.DENIED, NodeCode.APPROVAL_REQUIRED, NodeCode.NOT_AUTHOR, NodeCode.READ_ONLY), 403),
+    NodeCode.DOMAIN_BLOCKED: 403,
     **dict.fromkeys((NodeCode.NOT_FOUND, NodeCode.OPERATION_UNKNOWN), 404),
     **dict.fromkeys((NodeCode.VERSION_CONFLICT, NodeCode.KEY_CONFLICT, NodeCode.SEALED), 409),
     **dict.fromkeys((NodeCode.ALREADY_CLAIMED, NodeCode.ALREADY_ANSWERED), 409),
@@ -37,6 +44,7 @@ _STATUS: dict[str, int] = {
 class Calls:
     home: Home
     passphrases: Passphrases
+    _noted: Recent[tuple[bytes, str, Step], int] = field(default_factory=lambda: Recent(10_000))
 
     def context(self, channel: str, token: str | None) -> "closing[Context]":
         return closing(Context(self.home, channel, self.passphrases, token, is_remote=True))
@@ -48,12 +56,33 @@ class Calls:
 
         try:
             found = operations(name).get(name)
-            return await in_thread(work, writes=bool(found and found.writes))
-        except TidingsError:
+            result = await in_thread(work, writes=bool(found and found.writes))
+        except TidingsError as error:
+            if error.code == NodeCode.TOKEN_ENDED:
+                self.note_daily("session.refused", token, channel)
             raise
         except Exception:
             log.exception("An operation failed.")
             raise TidingsError(Code.INTERNAL, "The node failed. Its log says why.") from None
+        if channel != "web":
+            self.note_daily("session.started", token, channel)
+        return result
+
+    def note_daily(self, step: Step, token: str | None, channel: str) -> None:
+        """Log a token's first use of the day. The call does not wait for that, so a read still needs no lock."""
+        key, today = (digest((token or "").encode(errors="replace")), channel, step), clock.now() // limits.DAY
+        if token and self._noted.get(key) != today:
+            self._noted.put(key, today)
+            _THREADS[True].submit(self.note, step, token, channel)
+
+    def note(self, step: Step, token: str | None, channel: str, way: Way = "token") -> None:
+        """Put a sign-in in the audit log. A workspace that cannot be written can still be read."""
+        try:
+            with self.context(channel, None) as context:
+                if not self.home.is_standby:
+                    sign_ins.note(context.db, step, token, channel, way)
+        except Exception:
+            log.exception("A sign-in could not be logged.")
 
 
 def status_of(error: TidingsError) -> int:

@@ -19,7 +19,7 @@ def page() -> str:
 
 def _section(operation: Operation) -> str:
     schema = operation.schema()
-    who = ", for the owner" if operation.owner else ""
+    who = ", for the owner" if operation.owner else ", for administrators" if operation.admin else ""
     lines = ["", f"## {operation.name}", "", f"*{operation.risk}{who}.* {operation.summary}"]
     if schema["properties"]:
         lines += ["", "| Argument | Type | Notes |", "|---|---|---|"]

@@ -9,6 +9,7 @@ from federation.core.errors import Code, TidingsError
 from federation.service.transactions import Connection
 from node.access import desks, members
 from node.attention import hooks
+from node.errors import NodeCode
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +24,15 @@ class Alarm:
     message: str
     has_proof: bool
     cleared: bool
+
+
+@dataclass(frozen=True)
+class Viewer:
+    member: bytes
+    sees_all: bool
+    """But a notice is for its own member alone."""
+    grants: list[bytes]
+    """The one under which they ask, and those that it comes from. A notice about one of these is not for its holder."""
 
 
 def sound(
@@ -59,16 +69,16 @@ def about_directory(db: Connection, domain: str, error: TidingsError) -> None:
         sound(db, error, domain, own=own, again=True)
 
 
-def standing(db: Connection, viewer: bytes | None, limit: int) -> list[Alarm]:
+def standing(db: Connection, viewer: Viewer | None, limit: int) -> list[Alarm]:
     """List uncleared alarms, the members' own first, so that nobody can crowd them out. None views all."""
     return _select(db, viewer, "NOT cleared ORDER BY own DESC, id DESC LIMIT ?2", limit)
 
 
-def page(db: Connection, viewer: bytes | None, before: int, limit: int) -> list[Alarm]:
+def page(db: Connection, viewer: Viewer | None, before: int, limit: int) -> list[Alarm]:
     return _select(db, viewer, "id < ?2 ORDER BY id DESC LIMIT ?3", before, limit)
 
 
-def by_id(db: Connection, viewer: bytes | None, id_: int) -> Alarm | None:
+def by_id(db: Connection, viewer: Viewer | None, id_: int) -> Alarm | None:
     return next(iter(_select(db, viewer, "id = ?2", id_)), None)
 
 
@@ -101,14 +111,17 @@ def withdraw(db: Connection, code: str, subject: str) -> None:
     db.execute("DELETE FROM alarms WHERE code = ? AND subject = ?", (code, subject))
 
 
-def _select(db: Connection, viewer: bytes | None, where: str, *values: int) -> list[Alarm]:
+def _select(db: Connection, viewer: Viewer | None, where: str, *values: int) -> list[Alarm]:
     """List the alarms that concern the viewer, or a desk that is wholly theirs."""
-    theirs = desks.of_member(db, viewer, clock.now()) if viewer else {}
+    theirs = desks.of_member(db, viewer.member, clock.now()) if viewer else {}
     whole = "".join(f", x'{desk.hex()}'" for desk, each in theirs.items() if each.is_whole)
+    grants = ", ".join(f"'{each.hex()}'" for each in viewer.grants) if viewer else ""
     concerns = (
-        f"?1 IS NULL OR member IN (?1{whole}) OR member IS NULL "
+        f"{bool(viewer and viewer.sees_all)} OR member IN (?1{whole}) OR member IS NULL "
         "AND (subject IN (SELECT home FROM correspondents WHERE member = ?1) "
         "OR EXISTS (SELECT 1 FROM members WHERE principal = ?1 AND address GLOB '*@' || subject))"
     )
-    sql = f"SELECT id, time, code, message, proof IS NOT NULL, cleared FROM alarms WHERE ({concerns}) AND {where}"
-    return [Alarm(*row) for row in db.rows(sql, (viewer, *values))]
+    shown = f"iif(code = '{NodeCode.ACCESS_GIVEN}', member = ?1 AND subject NOT IN ({grants}), {concerns})"
+    columns = "id, time, code, message, proof IS NOT NULL, cleared"
+    sql = f"SELECT {columns} FROM alarms WHERE (?1 IS NULL OR {shown}) AND {where}"
+    return [Alarm(*row) for row in db.rows(sql, (viewer.member if viewer else None, *values))]

@@ -148,9 +148,18 @@ def write(
 
 
 def read(path: Path) -> ChainAudit:
+    return check(_bytes_of(path))
+
+
+def text_of(path: Path) -> str:
+    """Read a chain for another node to check. Bytes that are not UTF-8 are marked, so that the check fails there."""
+    return _bytes_of(path).decode(errors="replace")
+
+
+def _bytes_of(path: Path) -> bytes:
     if path.stat().st_size > 2 * FILE_BYTES:
         raise TidingsError(FileCode.FILE_FOREIGN, f"{path} is too large to be a chain.")
-    return check(path.read_bytes())
+    return path.read_bytes()
 
 
 def check(data: bytes) -> ChainAudit:

@@ -1,8 +1,9 @@
 """Compares the words in another holder's chain with those that are held here under the same versions."""
 
 from pathlib import Path
+from typing import Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from federation.core import cose
 from federation.core.units import Revision, decode_unit
@@ -14,7 +15,14 @@ from node.records.items import Item
 
 
 class CrossCheck(Input):
-    file: Path = Field(description="A chain from someone else's `export --chain`.")
+    file: Path | None = Field(default=None, description="A chain from someone else's `export --chain`.")
+    text: str | None = Field(default=None, max_length=2 * chain_file.FILE_BYTES, description="Or that file's text.")
+
+    @model_validator(mode="after")
+    def _one_or_the_other(self) -> Self:
+        if (self.file is None) == (self.text is None):
+            raise ValueError("give a file, or its text")
+        return self
 
 
 class Compared(Item):
@@ -23,7 +31,8 @@ class Compared(Item):
 
 
 def compare(context: CallContext, request: CrossCheck) -> Page[Compared]:
-    audit, found = chain_file.read(request.file), dict[tuple[bytes, bytes], bool]()
+    audit = chain_file.read(request.file) if request.file else chain_file.check((request.text or "").encode())
+    found = dict[tuple[bytes, bytes], bool]()
     with context.changing():
         reader = context.reader()
         for theirs in (each for line in audit.lines for each in line.units):

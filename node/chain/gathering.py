@@ -15,6 +15,7 @@ from node.chain import chain_file, walks
 from node.chain.chain_file import Approved, ChainLine, ChainLink, ChainRevision, Relayed, SignedUnit
 from node.errors import invalid
 from node.fields import moment
+from node.mail import referrals
 from node.mail.mail_events import MessageSent, Received, Shared
 from node.mail.provenance import Provenance
 from node.mail.standing import last_word
@@ -129,7 +130,8 @@ def _receipts(reader: Reader, record: Record) -> list[Relayed]:
 def _approved(reader: Reader, change: timeline.Happening) -> Approved | None:
     model = _APPROVABLE.get(change.action)
     if model and (approval := events.read(reader.db, change.seq, model).approval):
-        return Approved(id=cid(approval), agent=change.agent, by=change.actor, time=moment(change.time))
+        by = referrals.decider(reader.db, approval) or change.actor
+        return Approved(id=cid(approval), agent=change.agent, by=by, time=moment(change.time))
     return None
 
 

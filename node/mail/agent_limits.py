@@ -65,16 +65,20 @@ def objections(drafter: Drafter, grant: Grant, messages: list[Outgoing]) -> list
 
 
 def pause(drafter: Drafter, messages: list[Outgoing], why: list[str]) -> TidingsError:
-    """Ask for an approval, and return what to tell the agent. The same request again makes no second one."""
+    """Ask the agent's member for an approval, and return what to tell the agent."""
+    return _paused(ask(drafter, messages, why), drafter.reader.access.caller.person.name, why)
+
+
+def ask(drafter: Drafter, messages: list[Outgoing], why: list[str], *, of_member: bool = True) -> bytes:
+    """Keep an action until it is decided, and return its approval. The same request again makes no second one."""
     db, origin = drafter.reader.db, drafter.origin
-    member = drafter.reader.access.caller.person.name
     desk = origin.actor if origin.by else None
     sql = "SELECT id FROM approvals WHERE member = ? AND state = 'pending' AND agent = ?"
-    pending = {id_: contents.get(db, id_) for (id_,) in db.rows(sql, (origin.person, origin.agent))}
+    pending = {id_: contents.get(db, id_) for (id_,) in db.rows(sql, (origin.person, origin.agent or ""))}
     for id_, data in pending.items():
         earlier = PausedSend.model_validate_json(data)
         if (earlier.desk, _without_runs(earlier.messages)) == (desk, _without_runs(messages)):
-            return _paused(id_, member, why)
+            return bytes(id_)
     action = PausedSend(messages=messages, desk=desk).model_dump_json().encode()
     size = len(action) + sum(map(len, pending.values()))
     if len(pending) >= PENDING_PER_AGENT or len(messages) > MESSAGES_PER_APPROVAL or size > PENDING_BYTES_PER_AGENT:
@@ -83,11 +87,12 @@ def pause(drafter: Drafter, messages: list[Outgoing], why: list[str]) -> Tidings
             f"{MESSAGES_PER_APPROVAL} messages at once, and {PENDING_PER_AGENT} actions or 8 MiB in all."
         )
     id_ = contents.put(db, action)
-    ApprovalAsked(cause=origin, id=id_, why=why, head=events.head(db)).write(db)
+    ApprovalAsked(cause=origin, id=id_, why=why if of_member else [], head=events.head(db)).write(db)
     for file in (file for each in messages for file in each.attached):
         attachments.keep(db, file.upload, file.attachment.id(origin.actor), id_)
-    hooks.awaiting(db, "approval", member)
-    return _paused(id_, member, why)
+    if of_member:
+        hooks.awaiting(db, "approval", drafter.reader.access.caller.person.name)
+    return id_
 
 
 def strangers(drafter: Drafter, grant: Grant, labels: list[str]) -> list[str]:

@@ -17,6 +17,7 @@ from node.access import members
 from node.errors import NodeCode, denied, invalid, not_found
 from node.fields import Ids, Text, Tidied, Title
 from node.mail import agent_limits, expectations, one_answer, tallies
+from node.mail.company_limits import CompanyLimits
 from node.mail.inbound import hold
 from node.mail.message import Outgoing
 from node.mail.sending import SendTransaction
@@ -71,6 +72,7 @@ def acknowledge(out: SendTransaction, writer: Writer, request: Ack) -> Written:
     if (asked := _put_to_me(writer, request.id)).expect != "ack":
         raise invalid(f"It expects {_HOW[asked.expect or 'none']}.")
     _require_first(writer, asked, request)
+    CompanyLimits(writer.db, writer.origin).require_unblocked([Outgoing(to=out.drafter.others_in(asked))])
     return _remark(writer, asked, ACKNOWLEDGEMENT, "acknowledges", Content(title="Acknowledged"))
 
 
@@ -97,7 +99,8 @@ def answer(out: SendTransaction, writer: Writer, request: Answer) -> Written:
     how = Write(reason=request.reason, run=request.run)
     out.post([("", partial(drafter.share, [cid(work.id)], to, follow=request.follow, boundary=None, how=how))])
     if out.paused:
-        recorded = f"The answer is recorded as {cid(work.id)}, and counts, but its words are not yet shared"
+        counts = "" if CompanyLimits(writer.db, writer.origin).withholds_answer(to[0]) else ", and counts"
+        recorded = f"The answer is recorded as {cid(work.id)}{counts}, but its words are not yet shared"
         out.paused = TidingsError(out.paused.code, out.paused.message.replace(agent_limits.NOT_SENT, recorded, 1))
     return work
 
@@ -233,6 +236,8 @@ def _require_seen(reader: Reader, asked: tallies.Asked, seen: str) -> None:
 
 def _require_may_say(out: SendTransaction, reason: str | None, to: list[str]) -> None:
     grant = out.context.caller.grant
+    if reason:
+        CompanyLimits(out.context.db, out.drafter.origin).require_may_give_reason(to)
     if (
         reason
         and grant

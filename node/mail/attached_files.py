@@ -7,6 +7,7 @@ from pydantic import Field
 
 from federation.core.parts import Attachment
 from node.fields import Id, Output
+from node.mail import referrals
 from node.mail.message import PausedSend
 from node.records.call_context import CallContext
 from node.records.reader import Reader
@@ -50,12 +51,13 @@ def find(context: CallContext, text: str) -> list[tuple[bytes, Attachment]]:
     ]
     sql = (
         "SELECT DISTINCT approval FROM files JOIN approvals ON approvals.id = approval "
-        "WHERE approvals.member = :member "
+        "WHERE (approvals.member = :member OR instr(:seconded, hex(approval))) "
         "AND state = 'pending' AND (files.id BETWEEN :low AND :high OR approval BETWEEN :low AND :high)"
     )
-    for (approval,) in [] if caller.agent else reader.query(sql, member=caller.member.principal, low=low, high=high):
+    whose = {"member": caller.member.principal, "seconded": referrals.open_to(context.db, caller)}
+    for (approval,) in [] if caller.agent else reader.query(sql, **whose, low=low, high=high):
         action = PausedSend.model_validate_json(contents.get(context.db, approval))
-        author = action.desk or caller.member.principal
+        author = referrals.asker(context.db, approval).actor
         waiting = [(author, file.attachment) for each in action.messages for file in each.attached]
         if low <= approval <= high:
             return waiting

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 
 from federation.core.errors import TidingsError
 from node.fields import ErrorReport
-from node.mail import agent_limits, posting
+from node.mail import agent_limits, posting, referrals
+from node.mail.company_limits import CompanyLimits
 from node.mail.drafts import Drafter
 from node.mail.inbound import ingest
 from node.mail.message import Outgoing
@@ -42,10 +43,8 @@ class SendTransaction:
                 raise TidingsError(fault.code, f"{place}{fault} Nothing was sent.") from None
         self.repeated = [record.content for _, earlier in outgoing for record in earlier]
         new = [each for each, earlier in outgoing if not earlier]
-        if caller.grant and caller.agent and new and (why := agent_limits.objections(drafter, caller.grant, new)):
-            for one in new:  # nobody is asked to approve what could not be sent
-                poster.require_first(one)
-            self.paused = agent_limits.pause(drafter, new, why)
+        if new and (paused := self._pause(poster, new)):
+            self.paused = paused
             return []
         chains = [agent_limits.chain_of(drafter, each) if caller.agent else None for each, _ in outgoing]
         # Asked again, since a batch may repeat a key.
@@ -56,3 +55,22 @@ class SendTransaction:
         if poster.changed_rules:
             ingest.reconsider(self.context.db, drafter.origin, caller.member)
         return ids
+
+    def _pause(self, poster: Poster, new: list[Outgoing]) -> TidingsError | None:
+        """Put the messages before whoever must approve them: the agent's member first, and then a second person."""
+        db, drafter, grant = self.context.db, self.drafter, self.context.caller.grant
+        company = CompanyLimits(db, drafter.origin)
+        company.require_unblocked(new)
+        why = agent_limits.objections(drafter, grant, new) if grant and grant.agent else []
+        referral = company.referral(new)
+        for each in new if why or referral else ():  # nobody is asked to approve what could not be sent
+            poster.require_first(each)
+        if referral:
+            referrals.require_someone(referral)
+        if why:
+            return agent_limits.pause(drafter, new, why)
+        if referral:
+            approval = agent_limits.ask(drafter, new, referral.why, of_member=False)
+            referrals.refer(db, drafter.origin, approval, referral)
+            return referrals.waiting(db, approval, referral)
+        return None

@@ -19,7 +19,8 @@ from node.access import approvals, desks, members
 from node.access.approvals import ApprovalAsked
 from node.access.folder_policies import at_least
 from node.attention import hooks
-from node.mail import expectations, one_answer, sharing, tallies
+from node.mail import expectations, one_answer, referrals, sharing, tallies
+from node.mail.company_limits import CompanyLimits
 from node.mail.message import Outgoing, PausedSend, Pinned
 from node.mail.outbound import last_sent
 from node.mail.outbound.last_sent import LastSent, Reached
@@ -167,10 +168,16 @@ class _Updater:
         followed = (
             shared if shared and (is_revised or record.external) and self._follows(record, reached, shared) else None
         )
-        if followed and (editor := self._agents_edit(record, followed)):
+        if followed and CompanyLimits(db, origin).blocked(reached.address):
+            followed = None
+        if followed and (editor := self._last_edit(record, followed, by_agent=True)):
             by = desks.answerable(db, member, editor.person, self._now)
             theirs = origin.model_copy(update={"agent": editor.agent, "grant": editor.grant, "by": by})
             approval, followed = self._ask(record, reached, followed, theirs), None
+        if followed and (editor := self._needs_second(record, reached, followed, origin)):
+            if is_revised or not approval:
+                approval, again = self._refer(record, reached, followed, origin, editor), True
+            followed = None
         said = last.gist if last else sharing.standing_digest(Standing(version=record.version, basis=record.basis))
         if again or is_revised or said != sharing.standing_digest(standing):
             if last and not is_revised:  # a record that was only moved has a new version, and is not revised
@@ -197,28 +204,38 @@ class _Updater:
         is_newly_private = record.boundary == "private" and then is not None and then.boundary != "private"
         return seen is not None and at_least(reader.level(seen), "edit") and not is_newly_private
 
-    def _agents_edit(self, record: Record, shared: LastSent) -> Origin | None:
-        """Find an agent's edit since the last that left. A person's later edit does not vouch for it."""
+    def _needs_second(self, record: Record, reached: Reached, shared: LastSent, origin: Origin) -> Origin | None:
+        """If a company rule keeps a revision from following by itself, return who made it."""
+        editor = self._last_edit(record, shared, by_agent=False) or origin
+        limits = CompanyLimits(self._db, origin, [editor.person])
+        return editor if limits.referral([_following(record, reached, shared)]) else None
+
+    def _refer(self, record: Record, reached: Reached, shared: LastSent, origin: Origin, editor: Origin) -> bytes:
+        by = desks.answerable(self._db, origin.actor, editor.person, self._now)
+        approval = self._ask(record, reached, shared, origin.model_copy(update={"by": by}))
+        if referral := referrals.needed(self._db, approval, editor):
+            referrals.refer(self._db, editor.model_copy(update={"time": self._now}), approval, referral)
+        return approval
+
+    def _last_edit(self, record: Record, shared: LastSent, *, by_agent: bool) -> Origin | None:
+        """Find an edit since the last that left. A person's later edit does not vouch for an agent's."""
         sql = (
-            "SELECT max(seq) FROM changes WHERE num = ? AND seq > ? AND agent NOT NULL "
+            "SELECT max(seq) FROM changes WHERE num = ? AND seq > ? AND (agent NOT NULL OR NOT ?) "
             "AND action IN ('edited', 'retyped', 'linked')"
         )
-        seq = self._db.execute(sql, (record.num, shared.revision)).get
+        seq = self._db.execute(sql, (record.num, shared.revision, by_agent)).get
         return events.read(self._db, seq, RecordEvent).cause if seq else None
 
     def _ask(self, record: Record, reached: Reached, shared: LastSent, origin: Origin) -> bytes:
-        pinned = Pinned(id=record.id, version=record.version)
-        outgoing = Outgoing(to=[reached.address], shares=[pinned], follow=True, boundary=shared.boundary)
         action = PausedSend(
-            messages=[outgoing],
+            messages=[_following(record, reached, shared)],
             follower=reached.route.principal,
             is_edit=True,
             desk=origin.actor if origin.by else None,
         )
         id_ = contents.put(self._db, action.model_dump_json().encode())
-        ApprovalAsked(
-            cause=origin, id=id_, why=[f"it edited a record that {reached.address} follows"], head=events.head(self._db)
-        ).write(self._db)
+        why = f"{'it edited' if origin.agent else 'there is a new revision of'} a record that {reached.address} follows"
+        ApprovalAsked(cause=origin, id=id_, why=[why], head=events.head(self._db)).write(self._db)
         hooks.awaiting(self._db, "approval", members.by_principal(self._db, origin.person).name)
         return id_
 
@@ -230,7 +247,8 @@ class _Updater:
             reached = last_sent.toward(self._db, member, sender, request.num)
             gist = _gist(answer.state, answer.version, answer.source)
             last = reached.last(self._db, "evidence")
-            if gist != (last.gist if last else _gist("open", None, None)) and request.status != "erased":
+            is_news = gist != (last.gist if last else _gist("open", None, None)) and request.status != "erased"
+            if is_news and not self._is_withheld(request, answer, reached, last):
                 unit = Evidence(
                     **reached.opening(self._db, self._now),
                     request=request.id,
@@ -240,6 +258,22 @@ class _Updater:
                     acted_by=one_answer.stand_in_for(self._all, one_answer.record_of(self._all, answer)),
                 )
                 reached.say(self._db, unit, gist, source=answer.source)
+
+    def _is_withheld(self, request: Record, answer: expectations.Response, to: Reached, last: LastSent | None) -> bool:
+        """Say whether the company's rules keep evidence back. What corrects earlier evidence always goes."""
+        work = self._all.by_id(answer.reference.record) if answer.reference else None
+        limits = CompanyLimits(self._db, Origin.of_node(to.route.author))
+        if limits.blocked(to.address):
+            return last is None
+        if answer.state != "satisfied" or request.expect not in ("action", "decision") or not work:
+            return False
+        doers = "SELECT DISTINCT coalesce(member, actor) FROM changes LEFT JOIN stand_ins USING (seq) WHERE num = ?"
+        people = [each for (each,) in self._db.rows(doers, (work.num,))]
+        return (
+            CompanyLimits(self._db, Origin.of_node(to.route.author), people).withholds_answer(to.address)
+            and not last_sent.was_sent(self._db, work, request.author)
+            and not (last and last.said(self._db, "state") == "satisfied")
+        )
 
     def _count(self, request: Record) -> list[int]:
         """Bring a request's obligations and closures up to date. Return the messages that count with it."""
@@ -287,6 +321,11 @@ class _Updater:
             self._db.execute(
                 "DELETE FROM obligations WHERE (member, side, num) = (?, ?, ?)", (member, side, request.num)
             )
+
+
+def _following(record: Record, reached: Reached, shared: LastSent) -> Outgoing:
+    pinned = Pinned(id=record.id, version=record.version)
+    return Outgoing(to=[reached.address], shares=[pinned], follow=True, boundary=shared.boundary)
 
 
 def _gist(*said: object) -> bytes:

@@ -11,9 +11,10 @@ from federation import clock
 from federation.core import names
 from federation.core.errors import TidingsError
 from federation.core.invite import Invite
-from node.access import appointing, contacts, desks, folder_policies, grants, member_states, members
+from node.access import administrators, appointing, contacts, desks, folder_policies, grants, member_states, members
 from node.access.folder_policies import EVERYONE, TOP, Level, PolicySet
 from node.access.grants import GrantTerms, RiskClass
+from node.attention import notices
 from node.errors import denied, invalid
 from node.fields import (
     ById,
@@ -83,6 +84,7 @@ class ListedMember(Output):
     principal: Id
     address: str | None
     agents: list[str]
+    administrator: bool
 
 
 class ByFolder(Input):
@@ -156,11 +158,15 @@ class Revoked(Output):
     revoked: int = Field(description="How many grants ended, with its descendants.")
 
 
-@operation("member_add", "person-only", owner=True)
+@operation("member_add", "person-only", admin=True)
 def member_add(context: Context, request: AddMember) -> Added:
     """Add a person, with a token, and an identity that the workspace holds unless it is personal."""
     from node.identity import creating, keys_and_moves
 
+    if request.personal and context.token is not None:
+        raise denied(
+            "A personal identity's recovery file is written on the node's machine, so the owner adds it there."
+        )
     invite, error = Invite.parse(request.invite) if request.invite else None, None
     member_states.require_active(context.db, context.caller.member.principal, "fenced")
     home, db, vault, origin = context.home, context.db, context.vault, context.origin()
@@ -177,25 +183,31 @@ def member_add(context: Context, request: AddMember) -> Added:
 
 @operation("member_token", "person-only")
 def member_token(context: Context, request: NewToken) -> Issued:
-    """Issue another token for yourself or, as the owner, for any member. One that a token issues ends with it."""
+    """Issue another token for yourself, which ends with this one; or, as an administrator, for a member who is told."""
     with context.changing():
         caller = context.caller
-        if caller.grant and request.name not in (None, caller.name):
-            raise denied("Another member's token is for the home's owner to issue.")
+        if not caller.is_administrator and request.name not in (None, caller.name):
+            raise denied("Another member's token is for an administrator to issue.")
         member = members.by_name(context.db, request.name or caller.name)
+        if caller.grant and member != caller.member and administrators.includes(context.db, member.principal):
+            raise denied("Another administrator's token is for the owner to issue, on the node's machine.")
         if desks.is_shared(context.db, member.principal):
             raise invalid(f"{member.name} is a shared address, and has no token. Use `tidings desk appoint`.")
         grants.require_depth(context.db, caller)
         token, grant = grants.issue(context.db, context.origin(), member.principal, None, grants.UNRESTRICTED)
+        notices.of_token(context.db, context.origin(), member.principal, grant)
     return Issued(name=member.name, token=token, grant=grant)
 
 
 @operation("member_list", "read")
 def member_list(context: Context, request: Nothing) -> Page[ListedMember]:
     """The members, the owner first, with their agents."""
-    everyone = desks.people(context.db)
+    db, in_charge = context.db, members.administrators(context.db)
     return Page(
-        items=[ListedMember(**vars(each), agents=list(members.agents(context.db, each.principal))) for each in everyone]
+        items=[
+            ListedMember(**vars(each), agents=list(members.agents(db, each.principal)), administrator=each in in_charge)
+            for each in desks.people(db)
+        ]
     )
 
 
@@ -225,7 +237,7 @@ def policy_set(context: Context, request: SetPolicy) -> Policy:
 
 @operation("agent_add", "person-only")
 def agent_add(context: Context, request: AddAgent) -> AddedAgent:
-    """Issue a grant to an agent of yours, making the agent if it is new. Mail from its recipients is allowed."""
+    """Issue a grant to an agent of yours, making the agent if it is new. Its recipients may write while it holds."""
     db = context.db
     with context.changing():
         caller, origin, terms = context.caller, context.origin(), _terms(context, request, GrantTerms())
@@ -236,7 +248,7 @@ def agent_add(context: Context, request: AddAgent) -> AddedAgent:
             raise invalid(f"A member, or another member's agent, is named {request.name}.")
         token, id_ = grants.issue(db, origin, origin.actor, request.name, terms)
         for who in terms.recipients:
-            contacts.set_rule(db, origin, who, "accept")
+            contacts.accept_under(db, origin, who, id_)
         ingest.reconsider(db, origin, context.member)
         folder = members.agents(db, origin.actor)[request.name]
     mcp = client_configuration(token, TIDINGS_HOME=str(context.home.path))
@@ -261,7 +273,7 @@ def grant_delegate(context: Context, request: Narrowing) -> Issued:
 
 @operation("grant_list", "person-only", writes=False)
 def grant_list(context: Context, request: Paging) -> Page[Granted]:
-    """Your tokens and your agents' grants, the newest first. The home's owner sees everyone's."""
+    """Your tokens and your agents' grants, the newest first. An administrator sees everyone's."""
     found = grants.page(context.db, context.caller, request.before, request.limit + 1)
     return request.page(found, lambda grant: grant.seq, partial(granted, context))
 
@@ -270,7 +282,14 @@ def grant_list(context: Context, request: Paging) -> Page[Granted]:
 def grant_revoke(context: Context, request: RevokeGrant) -> Revoked:
     """End a grant and all that descend from it, at once."""
     with context.db.transaction():  # whatever the member's standing
-        id_ = grants.find(context.db, context.caller, request.id)
+        context.forget_caller()
+        id_, owner = grants.find(context.db, context.caller, request.id), members.owner(context.db)
+        if (
+            context.caller.member != owner
+            and (grant := grants.by_id(context.db, id_))
+            and grant.member == owner.principal
+        ):
+            raise denied("The owner's tokens and agents are for the owner to revoke.")
         return Revoked(id=id_, revoked=grants.revoke(context.db, context.origin(), id_, request.reason))
 
 

@@ -11,6 +11,7 @@ from federation.core.invite import Invite
 from federation.service.transactions import Connection
 from node.access import appointing, desks, member_states, members
 from node.access.desks import AddressShared, Role
+from node.attention import notices
 from node.errors import invalid
 from node.fields import ErrorReport, Fallible, Future, Id, Input, Moment, Name, Nothing, Output, Page, Text
 from node.operations.context import Context
@@ -111,6 +112,9 @@ def desk_appoint(context: Context, request: Appoint) -> ShownDesk:
     with context.changing():
         desk = appointing.find(context.db, request.name)
         appointing.appoint(context.db, context.caller, context.origin(), desk, request.who, request.until)
+        for name in () if desks.is_shared(context.db, desk) else request.who:
+            if not (members.named(context.db, name) or (b"", False))[1]:
+                notices.of_delegate(context.db, context.origin(), desk, name)
     return _shown(context, desk)
 
 

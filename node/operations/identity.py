@@ -209,7 +209,7 @@ def join(context: Context, request: Join) -> Initialised:
     """Take the address that an invite offers, making the workspace first if there is none."""
     from node.identity import keys_and_moves
 
-    invite = _invite(context, request.invite)
+    invite = Invite.parse(request.invite)
     is_new = _create(context, invite.name, request)
     if context.token is not None:
         _require_first_address(context, invite, request)
@@ -232,7 +232,7 @@ def move(context: Context, request: Move) -> Relocated:
 
     member, invite, path = (
         administered(context, request.member),
-        _invite(context, request.invite),
+        Invite.parse(request.invite),
         request.recovery_file,
     )
     _require_own_file(context, member, path)
@@ -486,14 +486,6 @@ def _require_own_file(context: Context, member: Member, path: Path | None) -> No
 
     if path and holding.is_held(context.db, context.vault, member.principal):
         raise invalid(f"The workspace holds {member.name}, who has no recovery file. Leave --recovery-file out.")
-
-
-def _invite(context: Context, text: str) -> Invite:
-    """Parse an invite. Its URL will be listed for the whole node, so a member's must be one that the owner listed."""
-    invite = Invite.parse(text)
-    if context.token is not None and NetworkFile(context.home.path).read().peers.get(invite.domain) != invite.url:
-        raise denied(f"First ask the home's owner to run `tidings peer add {invite.domain} {invite.url}`.")
-    return invite
 
 
 def _create(context: Context, name: str, request: NewWorkspace) -> bool:

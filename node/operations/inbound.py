@@ -10,9 +10,9 @@ from federation.core import names
 from federation.core.errors import TidingsError
 from federation.core.ids import cid, cid_range
 from federation.core.units import Admission, Message
-from node.access import contacts
+from node.access import company_rules, contacts
 from node.access.contacts import RuleAction
-from node.errors import NodeCode
+from node.errors import NodeCode, denied
 from node.fields import ById, ErrorReport, Id, Moment, Output, Page, Paging, Text
 from node.installation.spool import Spool, Trouble
 from node.mail.attached_files import ShownAttachment, describe
@@ -49,7 +49,7 @@ class Rule(Output):
     who: str
     principal: Id | None
     action: RuleAction
-    source: Literal["explicit", "wrote_to"]
+    source: contacts.RuleSource
 
 
 class HeldItem(Output):
@@ -187,7 +187,11 @@ def _rule(context: Context, text: str, action: RuleAction) -> Ruled:
     low, high = cid_range(text) or (None, b"")
     who = cid(high) if low == high else names.parse_address_or_domain(text)
     with context.changing():
-        origin = context.origin()
+        origin, company, domain = context.origin(), company_rules.in_force(context.db), who.rpartition("@")[2]
+        if action == "accept" and low != high and company.blocks(domain):
+            raise company_rules.refusal(domain)
+        if action == "refuse" and company.allows(who) and "@" not in who:
+            raise denied(f"The company's rules accept mail from {who}. You can block one address there.")
         contacts.set_rule(context.db, origin, who, action)
         counts = ingest.reconsider(context.db, origin, context.member)
     principal = low if low == high else contacts.pinned(context.db, who)

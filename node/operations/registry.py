@@ -6,7 +6,6 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
-from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 
 from pydantic import ValidationError
@@ -20,6 +19,7 @@ from node.attention.faults import noting_damage
 from node.errors import NodeCode, denied, invalid
 from node.fields import Input, Output
 from node.mail import acting
+from node.operations import machine
 from node.operations.context import Context
 from node.records.items import AsDesk, Written
 from node.window import places
@@ -35,6 +35,7 @@ SUBJECTS = (
     "window",
     "inbound",
     "access",
+    "company",
     "desks",
     "offboarding",
     "upkeep",
@@ -68,6 +69,10 @@ class Operation:
     def input(self) -> type[Input]:
         model: type[Input] = get_type_hints(self.handler)["request"]
         return model
+
+    @cached_property
+    def path_fields(self) -> list[str]:
+        return machine.path_fields(self.input)
 
     @property
     def output(self) -> type[Output]:
@@ -133,16 +138,18 @@ def _dispatch(context: Context, name: str, arguments: Mapping[str, Any]) -> dict
         raise denied(refusal)
     if found.writes and context.home.is_standby:
         raise TidingsError(NodeCode.READ_ONLY, f"{context.home.workspace} is an export, and can only be read.")
-    # 3. The arguments are valid, and a caller from afar names no file of this machine.
+    # 3. The arguments are valid, and neither a token nor a caller from afar reaches this machine.
+    if caller or context.is_remote:
+        machine.require_no_path(found.path_fields, arguments)
     try:
         request = found.input.model_validate(arguments)
     except ValidationError as error:
         raise invalid(f"{first_fault(error)}.") from None
-    if context.is_remote and any(isinstance(value, Path) for value in vars(request).values()):
-        raise denied("That names a file on the node's machine, so it must be run there.")
+    if caller and (invite := vars(request).get("invite")):
+        machine.require_listed(context.home, invite)
     with nullcontext() if found.writes else snapshot(context.db):
         context.forget_caller()
-        context.has_news = False
+        context.has_news, context.needs_administrator = False, found.admin
         with context.acting_for(desk := _desk_for(context, name, request)):
             output = found.handler(context, request)
         result = output.model_dump(mode="json", by_alias=True)

@@ -1,5 +1,6 @@
 """Operations that look after a node: exchanging mail once, checking and mending the workspace, and alarms."""
 
+import base64
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,7 @@ from federation.core.proofs import Prover
 from federation.files import drafting, require_absent, write_file
 from federation.service.errors import RunCode
 from node.access import contacts, member_states
-from node.attention import alarms, hooks
+from node.attention import alarms, hooks, notices
 from node.errors import NodeCode, denied, not_found, not_joined
 from node.fields import ErrorReport, Fallible, Input, LocalPath, Nothing, Output, Page, Paging, ShownAlarm, Text
 from node.home import Home
@@ -84,11 +85,12 @@ class ByNumber(Input):
 
 
 class Save(ByNumber):
-    file: LocalPath
+    file: LocalPath | None = Field(default=None, description="Without it, the proof is in the result.")
 
 
 class Saved(Output):
-    file: Path
+    file: Path | None
+    data: str | None = Field(default=None, description="The proof, in Base64.")
 
 
 @operation("sync", "write")
@@ -110,7 +112,8 @@ def sync(context: Context, request: Nothing) -> Synced:
     done, total = delivery_status.transferring(context.db, member)
     problems = obstacles(context)
     try:
-        hooks.command(context.db)
+        if context.token is None:
+            hooks.command(context.db)
     except TidingsError as mistake:
         problems.append(ErrorReport.of(mistake))
     state = member_states.of(context.db, member).state
@@ -197,6 +200,8 @@ def alarms_save(context: Context, request: Save) -> Saved:
     _alarm(context, request.id)
     if (proof := alarms.proof(context.db, request.id)) is None:
         raise not_found(f"Alarm {request.id} has no proof.")
+    if request.file is None:
+        return Saved(file=None, data=base64.b64encode(proof).decode())
     write_file(request.file, proof, mode=0o644, replace=False)
     return Saved(file=request.file)
 
@@ -205,7 +210,8 @@ def alarms_save(context: Context, request: Save) -> Saved:
 def alarms_clear(context: Context, request: ByNumber) -> ShownAlarm:
     """Say that you have seen an alarm. It stays in the list, with its proof."""
     with context.db.transaction():
-        alarms.clear(context.db, _alarm(context, request.id).id)
+        notices.require_may_clear(context.db, context.origin(), alarm := _alarm(context, request.id))
+        alarms.clear(context.db, alarm.id)
     return ShownAlarm(**vars(_alarm(context, request.id)))
 
 

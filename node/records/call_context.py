@@ -20,6 +20,7 @@ from node.access.folder_policies import Access
 from node.access.grants import Caller
 from node.access.members import Member
 from node.attention import alarms
+from node.attention.alarms import Viewer
 from node.errors import denied, invalid
 from node.fields import ShownAlarm
 from node.records import timeline
@@ -40,6 +41,8 @@ class CallContext(ABC):
     def __init__(self, channel: str, token: str | None) -> None:
         self.channel, self.token = channel, token
         self._desk: bytes | None = None
+        self.needs_administrator = False
+        """Each write asks again whether the caller is one."""
         self.has_news = False
         """The call has queued something for others, and has not tried to deliver it."""
         self.progress: Callable[[str, int, int], None] = lambda *_: None
@@ -100,6 +103,8 @@ class CallContext(ABC):
     def changing(self) -> Iterator[None]:
         with self.db.transaction() as transaction:
             self.forget_caller()
+            if self.needs_administrator and not self.caller.is_administrator:
+                raise denied("You are no longer an administrator.")
             member_states.require_active(self.db, self.caller.member.principal, "fenced")
             yield
         self.has_news |= transaction.wakes
@@ -125,6 +130,8 @@ class CallContext(ABC):
         return []
 
     @property
-    def alarms_for(self) -> bytes | None:
+    def alarms_for(self) -> Viewer:
         """Whose alarms the caller sees. The owner sees everyone's."""
-        return None if (me := self.caller.member).principal == members.owner(self.db).principal else me.principal
+        me, grant = self.caller.member.principal, self.caller.grant
+        lineage = [each.id for each in grants.lineage(self.db, grant)] if grant else []
+        return Viewer(me, me == members.owner(self.db).principal, lineage)

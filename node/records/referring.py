@@ -21,7 +21,7 @@ from node.records.items import Item, OfRecord, Written
 from node.records.record_content import Content
 from node.records.record_events import Created, SourceChanged
 from node.records.writer import Writer
-from node.reliance import references, risks
+from node.reliance import named_files, references, risks
 from node.reliance.references import FILE, GIT, RECORD, Freshness, Ref
 from node.store import contents, events
 
@@ -75,6 +75,7 @@ def make(context: CallContext, request: MakeReference) -> MadeReference:
         location = f"{GIT if path.is_dir() else FILE}{path}"
         if (version := references.present_version(location, request.version)) is None:
             raise not_found(f"{path} is not a record's id, a file, or a repository with that commit.")
+        named_files.add(context.db, location)
         fields |= {"location": location, "version": version, "boundary": "private"}
     authority = {"authority": cid(context.member.principal), "role": "source"}
     ref = Ref.model_validate(authority | fields | request.model_dump(include={"role", "boundary"}, exclude_none=True))

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from federation.core import limits
 from federation.core.ids import cid, cid_range
-from node.errors import invalid, not_found
+from node.errors import denied, invalid, not_found
 from node.records.reader import Reader
 from node.records.record import Record, Reliance
-from node.reliance import references
+from node.reliance import named_files, references
 from node.reliance.references import Ref
 from node.store.short_ids import id_range
 
@@ -18,6 +18,7 @@ def resolve(reader: Reader, texts: Iterable[str], source: Record | None = None) 
     for text in texts:
         ref = Ref.parse(text) if text.strip().startswith((*references.SCHEMES, "{")) else None
         if ref and not ref.location.startswith(references.RECORD):
+            _require_may_name(reader, ref, source)
             others.append(str(ref))
             continue
         if not ref and not cid_range(text) and "." in text:
@@ -53,6 +54,13 @@ def held_version(reader: Reader, record: Record, text: str) -> bytes | None:
     if record.type != "Message":  # a message has one version, whatever a correction says
         found.update(version for version, _ in reader.stated(record) if low <= version <= high)
     return found.pop() if len(found) == 1 else None
+
+
+def _require_may_name(reader: Reader, ref: Ref, source: Record | None) -> None:
+    if ref.is_on_this_machine and reader.access.caller.grant and not named_files.has(reader.db, ref.location):
+        known = [Ref.parse(each).location for each in reader.said(source).sources] if source else []
+        if ref.location not in known:
+            raise denied("A token relies on a file of the node's machine only once the owner has run `ref make` on it.")
 
 
 def _enclosed(reader: Reader, request: Record) -> list[tuple[bytes, bytes]]:

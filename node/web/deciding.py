@@ -2,12 +2,11 @@
 
 from federation.core.errors import TidingsError
 from node.errors import NodeCode
-from node.web.visit import Done, Screen, Visit, action, page, plain_action
+from node.web.visit import Done, Screen, Visit, action, done, page, plain_action
 
 _HELD_COUNTED = 1000
 
 plain_action("held_refuse", "It is discarded, and its sender is told.", ["id", "desk"], to="/held")
-plain_action("approvals_approve", "It is approved, and on its way.", ["id", "if_version"])
 plain_action("approvals_decline", "It is declined. Nothing was sent.", ["id", "reason", "if_version"])
 plain_action("suggestion_accept", "The record is changed as suggested.", ["id", "if_version"])
 plain_action("suggestion_reject", "The record stays as it is.")
@@ -76,6 +75,13 @@ def approval(visit: Visit, id_: str) -> Screen:
     named += [*found["records"], *(id_ for each in found["messages"] for id_ in each["relies_on"])]
     records = {id_: visit.maybe("show", id=id_) for id_ in filter(None, named)}
     return Screen("approval", {"approval": found, "records": records})
+
+
+@action
+def approvals_approve(visit: Visit) -> Done:
+    result = visit.call("approvals_approve", **visit.fields("id", "if_version"))
+    waits = result["state"] == "pending"
+    return done(result, "It now waits for a second person." if waits else "It is approved, and on its way.")
 
 
 @action

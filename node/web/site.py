@@ -30,7 +30,7 @@ from node.web.visit import ACTIONS, PAGES, Screen, SignIn, Visit
 log = logging.getLogger(__name__)
 
 SESSION_SECONDS = 12 * 3600
-_SUBJECTS = ("mail", "deciding", "records", "views", "graph", "window", "desks", "settings")
+_SUBJECTS = ("mail", "deciding", "records", "views", "graph", "window", "desks", "settings", "company")
 _STATIC = {"site.css": "text/css", "site.js": "text/javascript", "icon.svg": "image/svg+xml"}
 _TEXT_BYTES = 4 * limits.MIB  # a full body, with every byte escaped
 _FORM_BYTES = limits.ATTACHMENTS * limits.ATTACHMENT_BYTES + _TEXT_BYTES
@@ -103,9 +103,13 @@ class Site:
         try:
             token = signing_in.redeem(self._calls.home, link) if link else str((await _form(request)).get("token", ""))
             if (await self._calls.call("web", token, "whoami", {}))["agent"]:
+                self._calls.note_daily("session.refused", token, "web")
                 raise denied("That is an agent's token. These pages are for people.")
         except TidingsError as error:
             return _sign_in_page(error.message, status_of(error), to=to)
+        await in_thread(
+            partial(self._calls.note, "session.started", token, "web", "link" if link else "token"), writes=True
+        )
         self._sessions.pop(request.cookies.get(self._cookie, ""))
         secret = secrets.token_hex()
         self._sessions.put(secret, SignIn(token, clock.exact() + SESSION_SECONDS, last_sign_out))
@@ -114,8 +118,10 @@ class Site:
         return response
 
     async def _sign_out(self, request: Request) -> Response:
-        if request.method == "POST":
-            self._sessions.pop(request.cookies.get(self._cookie, ""))
+        cookie = request.cookies.get(self._cookie, "")
+        if request.method == "POST" and (session := self._sessions.get(cookie)):
+            self._sessions.pop(cookie)
+            await in_thread(partial(self._calls.note, "session.ended", session.token, "web"), writes=True)
         return RedirectResponse("/sign-in", 303)
 
     async def _visit(self, show: Callable[..., Screen | Response], request: Request) -> Response:

@@ -1,4 +1,5 @@
-"""What waits for a person, in one queue: their agents' paused sends, and the proposals that the gate has halted.
+"""What waits for a person, in one queue: their agents' paused sends, what the company's rules put before them as a
+second person, and the proposals that the gate has halted.
 
 What is approved is exactly what was shown, and saying the same thing twice changes nothing.
 """
@@ -13,29 +14,37 @@ from federation.core import cbor
 from federation.core.errors import TidingsError
 from federation.core.ids import cid
 from federation.core.parts import Facet
-from node.access import approvals, desks, grants
+from node.access import approvals, desks, grants, member_states, members
 from node.access.approvals import ApprovalDecided
 from node.access.folder_policies import Access
-from node.access.grants import FAMILY
+from node.access.grants import FAMILY, Caller
 from node.errors import NodeCode, denied, invalid, not_found
 from node.fields import ById, Fallible, Id, Ids, Moment, Page, Paging, Reason, Text, Tidied
-from node.mail import attached_files
+from node.mail import attached_files, referrals
 from node.mail.attached_files import ShownAttachment
+from node.mail.company_limits import CompanyLimits
 from node.mail.drafts import Drafter
 from node.mail.inbound import ingest
 from node.mail.message import Outgoing, PausedSend, Sending
 from node.mail.posting import Poster
 from node.mail.sending import SendTransaction
 from node.mail.sharing import Sharer
+from node.records import versions
 from node.records.call_context import CallContext
 from node.records.items import Item
-from node.records.reader import Reader
+from node.records.reader import Reader, reader_for
 from node.store import contents, short_ids
+from node.store.events import Origin
 from node.store.short_ids import id_range
 from node.window import halts
 
 State = Literal["pending", "approved", "declined", "void"]
-_MINE = "member = :member AND agent = coalesce(:agent, agent)"
+_MINE = """(
+    member = :member AND agent = coalesce(:agent, agent) OR id IN (
+        SELECT approval FROM referrals
+        WHERE :agent IS NULL AND (decided_by = :member OR instr(:seconded, hex(approval)))
+    )
+)"""
 
 
 class ListApprovals(Paging):
@@ -73,10 +82,13 @@ class Approval(Fallible):
     version: Id = Field(description="A halt's changes with its proposals and their risks. An action's never does.")
     kind: Literal["action", "halt"] = "action"
     state: State
+    member: str | None = Field(default=None, description="Whose action it is, or whose agent's.")
     agent: str | None = None
     grant: Id | None = None
     time: Moment
     why: list[str]
+    waits_for: list[str] | None = Field(default=None, description="Who can approve it, if it needs a second person.")
+    decided_by: str | None = Field(default=None, description="Who decided, if it was put before a second person.")
     messages: list[ShownOutgoing] = Field(
         default=[], description="Exactly what would leave. It is kept only while it is pending."
     )
@@ -99,17 +111,19 @@ def send(out: SendTransaction, request: Approve) -> None:
     context = out.context
     if (approval := _undecided(context, request, "approved")).state == "pending":
         action = PausedSend.model_validate_json(contents.get(context.db, approval.id))
-        if action.desk not in (None, context.caller.member.principal):
-            raise denied("It is in the name of an address that you no longer act for, so it can only be declined.")
-        drafter = out.drafter if action.is_edit else _as_the_agent(context, approval)
+        asked = referrals.asker(context.db, approval.id)
+        CompanyLimits(context.db, asked).require_unblocked(action.messages)
+        drafter = _as_the_asker(context, asked, action)
+        if not _has_its_second(context, approval):
+            return
         poster, sent = Poster(drafter), []
         for outgoing in action.messages:
             _require_still_allowed(drafter, outgoing)
             sent += [each.id for each in poster.earlier(outgoing)] or poster.commit(
-                outgoing, None if action.is_edit else 1, approval.id, action.follower
+                outgoing, 1 if drafter.origin.agent else None, approval.id, action.follower
             )
         if poster.changed_rules:
-            ingest.reconsider(context.db, context.origin(), context.member)
+            ingest.reconsider(context.db, drafter.origin, drafter.reader.access.caller.member)
         _close(context, approval, "approved", request.reason, sent)
 
 
@@ -133,15 +147,33 @@ def _halts(context: CallContext, where: str, **values: object) -> list[tuple[int
     return [(seq, Approval(**fields)) for seq, fields in halts.select(context.reader(), where, **values)]
 
 
-def _as_the_agent(context: CallContext, approval: Approval) -> Drafter:
-    grant = grants.by_id(context.db, approval.grant or b"")
-    if grant is None or not grant.is_live(clock.now()):
+def _has_its_second(context: CallContext, approval: Approval) -> bool:
+    """Say whether it may leave now. If not, the caller is its first person, and it goes on to a second."""
+    db = context.db
+    if not referrals.needed(db, approval.id) or referrals.is_second(db, context.caller, approval.id):
+        return True
+    if not approval.agent and referrals.is_referred(db, approval.id):
+        raise denied("The company's rules need a second person for this. You can only decline it, which withdraws it.")
+    if referral := referrals.needed(db, approval.id, context.origin()):
+        referrals.require_someone(referral)
+        referrals.refer(db, context.origin(), approval.id, referral)
+    return False
+
+
+def _as_the_asker(context: CallContext, asked: Origin, action: PausedSend) -> Drafter:
+    """Give the rights of whoever asked, as they are now. An edit leaves under those of the member who shared it."""
+    db, now = context.db, clock.now()
+    grant = None if action.is_edit else grants.by_id(db, asked.grant or b"")
+    if grant and not grant.is_live(now):
         raise TidingsError(NodeCode.TOKEN_ENDED, "The agent's grant has expired, so its action can only be declined.")
-    origin = context.origin().model_copy(update={"agent": approval.agent, "grant": grant.id})
-    access = Access(context.db, replace(context.caller, grant=grant))
-    if origin.actor not in access.mailboxes:
-        raise denied("The agent no longer acts for that address, so its action can only be declined.")
-    return Drafter(Reader(context.db, access), origin)
+    caller = Caller(members.by_principal(db, asked.person), grant)
+    if action.desk:
+        if (appointment := desks.of_caller(db, caller, now).get(action.desk)) is None:
+            raise denied(f"{caller.name} no longer acts for that address, so the action can only be declined.")
+        caller = replace(caller, member=appointment.desk, stand_in=caller.member)
+    member_states.require_active(db, caller.member.principal)
+    how = {"channel": context.channel, "time": now, "run": None, "agent": caller.agent, "grant": grant and grant.id}
+    return Drafter(Reader(db, Access(db, caller)), asked.model_copy(update=how))
 
 
 def _require_still_allowed(drafter: Drafter, outgoing: Outgoing) -> None:
@@ -153,13 +185,16 @@ def _require_still_allowed(drafter: Drafter, outgoing: Outgoing) -> None:
 
 
 def _outgoing(context: CallContext, approval: bytes, outgoing: Outgoing, desk: bytes | None) -> ShownOutgoing:
-    reader = context.reader()
+    asked = referrals.asker(context.db, approval)
+    is_own = asked.person == context.caller.person.principal
+    reader = context.reader() if is_own else reader_for(context.db, members.by_principal(context.db, asked.person))
     sharer, shares = Sharer(reader, context.origin()), []
     for record in filter(None, (sharer.revision(each.id, each.version) for each in outgoing.shares)):
         said = reader.said(record)
         links = [f"{each.relation} {cid(each.other.id)}" for each in sharer.links(record, approval)]
-        shares.append(SharedRecord.of(record, body=said.body, facets=said.facets, sources=said.sources, links=links))
-    author = desks.by_principal(context.db, desk or context.caller.person.principal)
+        sources = said.sources if is_own else versions.shareable_sources(said)
+        shares.append(SharedRecord.of(record, body=said.body, facets=said.facets, sources=sources, links=links))
+    author = desks.by_principal(context.db, asked.actor)
     files = [attached_files.describe(reader, author.principal, each.attachment) for each in outgoing.attached]
     more = {"shares": shares, "attachments": files, "relies_on": [each.id for each in outgoing.relies_on]}
     return ShownOutgoing.model_validate(vars(outgoing) | more | {"desk": author.label if desk else None})
@@ -205,14 +240,16 @@ def find(context: CallContext, text: str) -> Approval:
 
 
 def _whose(context: CallContext) -> dict[str, object]:
-    return {"member": context.caller.person.principal, "agent": context.caller.agent}
+    caller = context.caller
+    return {"member": caller.person.principal, "agent": caller.agent, "seconded": referrals.open_to(context.db, caller)}
 
 
 def _select(context: CallContext, where: str, **values: Any) -> list[tuple[int, Approval]]:
-    sql = f"SELECT seq, id, state, agent, grant, time, why, records, note FROM approvals WHERE {_MINE} AND {where}"
+    db, columns = context.db, "seq, id, state, member, agent, grant, time, why, records, note"
+    sql = f"SELECT {columns} FROM approvals WHERE {_MINE} AND {where}"
     found, own = [], context.caller.grant if context.caller.agent else None
     family = context.db.rows(FAMILY, {"id": own.id}) if own else None
-    for seq, id_, state, agent, grant, time, why, records, name in context.db.rows(sql, _whose(context) | values):
+    for seq, id_, state, member, agent, grant, time, why, records, name in db.rows(sql, _whose(context) | values):
         # Another grant of the same agent may see less than the one that wrote it.
         action = contents.get(context.db, id_) if family is None or (grant,) in family else None
         paused = PausedSend.model_validate_json(action) if action else None
@@ -221,10 +258,13 @@ def _select(context: CallContext, where: str, **values: Any) -> list[tuple[int, 
             id=id_,
             version=id_,
             state=state,
-            agent=agent,
-            grant=grant,
+            member=members.by_principal(db, member).name,
+            agent=agent or None,
+            grant=grant or None,
             time=time,
-            why=cbor.decode(why),
+            why=[*cbor.decode(why), *referrals.reasons(db, id_)],
+            waits_for=referrals.awaited(db, id_) if state == "pending" else None,
+            decided_by=referrals.decider(db, id_),
             messages=[_outgoing(context, id_, each, paused.desk) for each in paused.messages] if paused else [],
             records=cbor.decode(records) if records else [],
             reason=note.reason if note else None,

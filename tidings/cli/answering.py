@@ -53,11 +53,17 @@ def _checked(result: Result) -> None:
         say("Not bound: you hold no words that give that version, so it could stand for others.", "yellow")
 
 
-@chain.command("ref compare FILE", doing="Comparing")
 def _compared(result: Result) -> None:
     same = ("Words", lambda item: "the same" if item["same"] else "DIFFERENT")
     version = ("Version", lambda item: short(item["compared"]))
     page(result, "You hold no version of a record that is in it.", "Id", version, "By", "Title", same)
+
+
+@chain.by_hand("ref compare FILE", _compared, doing="Comparing")
+def _compare(workspace: Workspace, file: Annotated[Path, "A chain from someone else's `export --chain`."]) -> Result:
+    from node.chain import chain_file
+
+    return workspace.call("ref_compare", text=chain_file.text_of(file))
 
 
 @chain.command("why ID")

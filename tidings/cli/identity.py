@@ -172,7 +172,18 @@ def _alarms(result: Result) -> None:
     page(result, "There have been no alarms.", ("Id", "id"), "Raised", state, proof, ("What", "message"))
 
 
-panel.command("alarms save ID FILE", says("Anyone can check it with `tidings alarms check {file}`."), id="NUMBER")
+@panel.by_hand("alarms save ID FILE", says("Anyone can check it with `tidings alarms check {file}`."), id="NUMBER")
+def _save_proof(workspace: Workspace, given: Result) -> Result:
+    from base64 import b64decode
+
+    from federation.files import write_file
+
+    file = Path(given.pop("file")).expanduser().resolve()
+    result = workspace.call("alarms_save", **given)
+    write_file(file, b64decode(result.pop("data")), mode=0o644, replace=False)
+    return result | {"file": str(file)}
+
+
 panel.command("alarms clear ID", says("Alarm {id} is cleared."), id="NUMBER")
 
 

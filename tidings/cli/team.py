@@ -19,6 +19,8 @@ panel.group("grant", "See and revoke tokens.")
 panel.group("policy", "Say who may view, edit and manage a folder.")
 panel.group("approvals", "Decide on what your agents wait to do, and on the gate's halts.")
 
+_ROLE = ("Role", lambda member: "administrator" if member["administrator"] else None)
+
 
 @panel.command("member add NAME")
 def _member(result: Result) -> None:
@@ -72,7 +74,7 @@ def _token(result: Result) -> None:
     say("The token is shown only this once. Whoever sets TIDINGS_TOKEN to it acts under that name.")
 
 
-panel.command("member list", lambda result: table(result["items"], "Name", "Address", "Agents"))
+panel.command("member list", lambda result: table(result["items"], "Name", "Address", "Agents", _ROLE))
 
 
 def _agent(result: Result) -> None:
@@ -153,7 +155,10 @@ def _approvals(result: Result) -> None:
             for each in item["messages"]
         )
 
-    asker, why = ("Agent", lambda item: item["agent"] or "(the gate)"), ("Why", lambda item: "; ".join(item["why"]))
+    asker, why = (
+        ("By", lambda item: item["agent"] or item["member"] or "(the gate)"),
+        ("Why", lambda item: "; ".join(item["why"])),
+    )
     page(result, "Nothing waits for approval.", "Id", "Asked", asker, "State", why, ("What", what))
     if any(item["state"] == "pending" for item in result["items"]):
         say("Read one whole with `tidings approvals show ID` before you approve it.", "dim")
@@ -167,7 +172,8 @@ def _approval(result: Result) -> None:
         _halt(result)
         return
     fields({"Approval": result["id"], "Agent": result["agent"], "State": result["state"], "Why": result["why"]})
-    fields({"Sent": result["records"], "Reason": result["reason"]})
+    fields({"Member": result["member"], "Waits for": " or ".join(result["waits_for"] or ())})
+    fields({"Decided by": result["decided_by"], "Sent": result["records"], "Reason": result["reason"]})
     for message in result["messages"]:
         say()
         fields({"From": message["desk"]})

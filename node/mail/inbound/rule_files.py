@@ -1,4 +1,4 @@
-"""What a member's policy says of one message: their `block`, then their rule file, then their `allow`."""
+"""What is to become of one message: by the company's rules, then the member's `block`, rule file and `allow`."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +9,7 @@ from federation.core.ids import cid
 from federation.core.units import Expectation, Message, Revision
 from federation.core.wire import Part
 from federation.service.transactions import Connection
-from node.access import contacts
+from node.access import company_rules, contacts
 from node.access.contacts import RuleSet, Sender
 from node.mail.mail_events import Admitted
 from node.records.reader import Reader
@@ -94,6 +94,8 @@ def describe(reader: Reader, seq: int) -> str | None:
     db, arrival = reader.db, events.read(reader.db, seq, Admitted)
     if arrival.ground:
         return "it came with a message" if arrival.ground == "enclosed" else "an earlier revision was admitted"
+    if db.rows("SELECT 1 FROM company_rules WHERE seq = ?", (arrival.rule,)):
+        return "the company allows its domain"
     desk = reader.access.desks.get(arrival.member)
     if arrival.member != reader.access.caller.person.principal and not (desk and desk.is_whole):
         return None
@@ -112,8 +114,18 @@ class SenderRules:
 
     def __init__(self, db: Connection, member: bytes, sender: Sender, file: RuleFile | None) -> None:
         self._db, self._member, self._sender, self._file = db, member, sender, file
+        self._company = company = company_rules.in_force(db)
+        self._is_barred = company.blocks(sender.home)
+        self._is_welcome = sender.address is not None and company.allows(sender.home)
 
     def decide(self, facts: Facts) -> Decision:
+        if self._is_barred:
+            return Decision("refuse", self._company.seq)
+        decision = self._by_the_member(facts)
+        is_overruled = self._is_welcome and decision.action != "accept" and not self.is_blocked
+        return Decision("accept", self._company.seq) if is_overruled else decision
+
+    def _by_the_member(self, facts: Facts) -> Decision:
         rule = self._rule
         if self._file and not self.is_blocked:
             for number, clause in self._clauses:
@@ -128,12 +140,15 @@ class SenderRules:
 
     @property
     def is_blocked(self) -> bool:
-        return self._rule is not None and self._rule.action == "refuse"
+        """Of a domain that the company allows, a member can block only single senders."""
+        rule = self._rule
+        is_refused = rule is not None and rule.action == "refuse"
+        return self._is_barred or (is_refused and not (self._is_welcome and rule and rule.who == self._sender.home))
 
     @property
     def has_a_say(self) -> bool:
         """False if all of the sender's mail is held, whatever it is."""
-        return bool(self._rule or self._clauses)
+        return bool(self._is_barred or self._is_welcome or self._rule or self._clauses)
 
     @cached_property
     def _rule(self) -> contacts.ContactRule | None:

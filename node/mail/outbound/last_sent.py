@@ -41,8 +41,11 @@ class LastSent:
 
     def version(self, db: Connection) -> bytes | None:
         """Return the version that it gave, unless it has been erased."""
+        return bytes(standing["version"]) if (standing := self.said(db, "standing")) else None
+
+    def said(self, db: Connection, field: str) -> Any:
         payload = db.execute("SELECT payload FROM deliveries WHERE id = ?", (self.id,)).get
-        return bytes(cbor.decode(payload)["standing"]["version"]) if payload else None
+        return cbor.decode(payload)[field] if payload else None
 
     def drop(self, db: Connection) -> None:
         """Forget a correction that has been said again, so that no number of questions adds rows."""

@@ -347,6 +347,11 @@ def give_up(db: Connection, which: Route | Sequence[Waiting], error: TidingsErro
             _close(db, "id = :id", {"id": unit.id}, "rejected", error)
 
 
+def reject(db: Connection, where: str, values: dict[str, Any], error: TidingsError) -> None:
+    """Give up the open deliveries that meet a condition, for a reason of this workspace's own."""
+    _close(db, where, values, "rejected", error)
+
+
 def may_expire(db: Connection, route: Route, now: float) -> tuple[bool, bool]:
     """Say whether `expire` would change anything, and whether `tidy` might. That needs no lock to know."""
     sql = (

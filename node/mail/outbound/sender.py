@@ -35,8 +35,10 @@ from node.errors import NodeCode
 from node.mail import correspondents
 from node.mail.identifying import Identifier
 from node.mail.inbound import ingest
-from node.mail.outbound import outbox
+from node.mail.outbound import blocking, outbox
 from node.mail.outbound.outbox import Route, Waiting
+from node.records.record_events import RecordEvent
+from node.store import events
 from node.store.events import Origin
 
 log = logging.getLogger(__name__)
@@ -104,6 +106,8 @@ class OutboxSender:
                     self._db, route.author, recipient
                 ):
                     await self._db.write(lambda db: correspondents.heed(db, Origin.of_node(route.author), recipient))
+                if blocking.is_blocked(self._db, recipient.home):
+                    await self._db.write(partial(blocking.stop, route=route, home=recipient.home))
                 is_scheduled = await self._send(route, recipient) | await self._follow_up(route, recipient)
         except Damaged:
             raise
@@ -128,8 +132,9 @@ class OutboxSender:
 
         def bind(db: Connection) -> Route:
             origin = Origin.of_node(route.author)
+            writers = _writers(db, route, origin)
             bound = outbox.bind(db, route, contacts.pin(db, origin, route.target, principal))
-            if contacts.note_written_to(db, origin, route.target):
+            if sum(contacts.note_written_to(db, each, route.target) for each in writers):
                 ingest.reconsider(db, origin, members.by_principal(db, route.author))
             return bound
 
@@ -325,6 +330,17 @@ class OutboxSender:
 
 def _as_own(answer: Waiting, author: bytes) -> Waiting:
     return replace(answer, payload=Disposition.decode(answer.payload).model_copy(update={"author": author}).encode())
+
+
+def _writers(db: Connection, route: Route, origin: Origin) -> list[Origin]:
+    """Give the origin once for each who wrote the mail on a route: the member, or an agent under its grant."""
+    sql = (
+        "SELECT max(seq) FROM changes WHERE seq IN (SELECT max(seq) FROM changes WHERE actor = :author "
+        f"AND action IN ('sent', 'shared') AND num IN (SELECT num FROM deliveries WHERE {outbox.ROUTE} AND open) "
+        "GROUP BY num) GROUP BY agent"
+    )
+    causes = [events.read(db, seq, RecordEvent).cause for (seq,) in db.rows(sql, route._asdict())]
+    return [origin.model_copy(update={"agent": each.agent, "grant": each.agent and each.grant}) for each in causes]
 
 
 def _is_new_mail(unit: Waiting) -> bool:

@@ -92,6 +92,7 @@ FILTERED = {
     "impact": [{"id": OPEN}],
     "obligations": [{}],
     "disputes": [{}],
+    "company_show": [{}],
     **{name: [{}] for name in ("window", "halts", "constitution_show")},
     "find": [{"text": SECRET}],
     "suggestion_list": [{}],
@@ -121,6 +122,9 @@ BY_CREDENTIAL_ALONE = {
     },
     "constitution_apply": [{"text": "format = 1"}],
     "member_add": [{"name": "eve"}],
+    **{name: [{"name": "cat"}] for name in ("admin_add", "admin_remove")},
+    "company_apply": [{"text": "format = 1"}],
+    **{name: [{}] for name in ("audit_list", "audit_export")},
     "desk_add": [{"name": "sales"}],
     **{name: [{"name": "cat", "who": "ann"}] for name in ("desk_appoint", "desk_relieve")},
     "delegate": [{"who": "cat", "until": "1d"}],
@@ -145,7 +149,7 @@ FOR_AGENTS = {
     "read": "show inbox search list why history changes diff status outbox bootstrap describe whoami run_show "
     "approvals_list approvals_show member_list policy_show obligations impact "
     "ref_make ref_check attachment_list attachment_read thread "
-    " suggestion_list view_show window find halts constitution_show disputes desk_list",
+    " suggestion_list view_show window find halts constitution_show company_show disputes desk_list",
     "write": "new edit retype archive unarchive delete link unlink claim release run_start stance dismiss withdraw "
     "grant_delegate sync reaffirm upload suggest view_new view_freeze propose dead_end confirm assign",
     "outward": "send send_batch share ack answer decline verdict close",
@@ -224,6 +228,7 @@ def test_a_denied_caller_changes_nothing_and_learns_nothing(team, name):
     denied += [(team.reader, "denied")] * (operation.risk != "read")
     denied += [(team.writer, "denied")] * (operation.risk not in ("read", "write"))
     denied += [(team.bot, "denied")] * (operation.risk == "person-only")
+    denied += [(team.ben, "denied")] * operation.admin
     denied += [(team.ben, "denied")] * (operation.owner or name in ("succeed", "member_token", "constitution_apply"))
     denied += [(team.ben, "denied")] * (name in ("desk_appoint", "desk_relieve"))
     cases = [case for table in TABLES for case in table.get(name, ())]
