@@ -116,7 +116,7 @@ def departure(history: TrustedHistory, branch: TrustedHistory) -> Link | None:
     shared = history.shared_with(branch.through(claim.entry.position))
     after = history.links[shared:]
     # A recovery may override the claim. An entry that a root signed in its place shows that it never stood.
-    if shared == 0 or (shared <= claim.entry.position and after and after[0].entry.action != "recover"):
+    if shared <= claim.entry.position and after and after[0].entry.action != "recover":
         return None
     for link in filter(_is_recovery, after):
         if not (membership := _assented(link, history.links[link.entry.position - 1])):

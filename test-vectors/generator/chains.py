@@ -119,11 +119,12 @@ def lines() -> Vectors:
     yield vector("confirmed for another statement", False, confirmations=idle, confirmed=_time(NOW + 60))
 
 
-def by_an_heir(member: History, heir: History, succession: bytes, forged: bytes) -> Vectors:
+def by_an_heir(member: History, heir: History, succession: bytes, forged: bytes, others: bytes) -> Vectors:
     """The member's record has been retracted by their heir."""
     record, id_ = _RECORD | {"author": member.principal}, record_id(member.principal, _RECORD["record_salt"])
     retraction = _received(_RETRACTION | {"author": member.principal, "record": id_}, heir)
-    for what, proof in (("with its succession", succession), ("with a forged succession", forged), ("alone", None)):
+    proofs = {"with its succession": succession, "with a forged one": forged, "with another's": others, "alone": None}
+    for what, proof in proofs.items():
         units = [_received(record, member), retraction | ({"succession": proof.hex()} if proof else {})]
         line = _line(id_, member, A.name, _VERSION, "Valves", external=True, freshness="retracted", units=units)
         yield _vector(f"an heir's unit {what}", _file(_ORDER, line), None if proof is succession else line)

@@ -85,8 +85,9 @@ def _shown(by: Domain = A, branch: History | None = _CLAIMED, key: Key | None = 
 
 
 def tenures() -> Vectors:
-    def vector(what: str, outcome: Outcome, *answers: Map, history: History = _LEFT, seen: Any = None) -> Vector:
-        given = {"now": NOW, "history": history.bundles, "seen": seen.bundles if seen else [], "answers": list(answers)}
+    def vector(what: str, outcome: Outcome, *answers: Map, history: History = _LEFT, **had: History) -> Vector:
+        given = {"now": NOW, "history": history.bundles, "answers": list(answers)}
+        given |= {name: had[name].bundles if name in had else [] for name in ("seen", "known")}
         return Vector("tenure", what, given, outcome)
 
     def found(branch: History | None, keepers: tuple[Domain, ...] = (A,), void: bool = False) -> Map:
@@ -102,6 +103,7 @@ def tenures() -> Vectors:
     yield vector("of a history with no recovery", found(None, ()), history=_CLAIMED)
     yield vector("of one who was their own before", found(None, ()), history=_OWN.reset("recover"))
     yield vector("of one whom the reader has seen as their own", found(None, ()), _shown(), seen=_OWN)
+    yield vector("found before", found(_CLAIMED, void=True), _shown(void=True), seen=_OWN, known=_CLAIMED)
     yield vector("seen with no deciding entry", found(_CLAIMED), _shown(), seen=_EARLY.then("signing"))
     old_way = _EARLY.reset("recover", to=B)
     yield vector("of a leaver who has upgraded since", found(_CLAIMED), _shown(), history=old_way.then(**_ABLE))
@@ -197,7 +199,8 @@ def heirs_units() -> Vectors:
     yield vector("ahead of an heir's order", unit("correction", **ben, order=[_HEIRS_DATE, 2, 1]), "object_invalid")
     back = unit("correction", **ben, order=[_HEIRS_DATE, 1, 1])
     yield vector("with the member's reinstatement", back | {"standing": back["standing"] | {"reinstated": 5}})
-    yield from chains.by_an_heir(_CLAIMED, HEIR, SUCCESSION, _succession(key=MALLORY.keys["root"]))
+    forged, others = _succession(key=MALLORY.keys["root"]), _succession(heir=_heir("other"))
+    yield from chains.by_an_heir(_CLAIMED, HEIR, SUCCESSION, forged, others)
 
 
 def directory() -> Vectors:

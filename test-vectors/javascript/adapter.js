@@ -313,15 +313,16 @@ const OPERATIONS = {
 
   departure: ({ history, branch }) => ({ departure: departureOf(historyOf(history), historyOf(branch))?.name }),
 
-  tenure({ now, seen, answers, ...input }) {
+  tenure({ now, seen, known, answers, ...input }) {
     const history = historyOf(input.history);
     const before = seen.length > 0 ? historyOf(seen) : [];
     if (before.length > 0) judgeHistory(before, input.history.map(unhex), now);
     const followed = before.length > sharedBy(history, before) ? [before] : [];
-    const keepers = keepersOf(history, followed);
+    const found = known.length > 0 ? [historyOf(known)] : [];
+    const keepers = keepersOf(history, followed, found);
     const tenures = answers.filter(({ domain }) => keepers.includes(domain)).map((each) =>
       judgeTenure(read(TENURE_SHOWN, unhex(each.data)), descriptorOf(each), history, now));
-    const { branch, isVoid } = weighBranches(history, followed, tenures);
+    const { branch, isVoid } = weighBranches(history, followed, found, tenures);
     return { keepers, branch: branch && headOf(branch).name, void: isVoid };
   },
 

@@ -35,9 +35,9 @@ def released(stored, as_released, home, member=None):
     return old
 
 
-def negotiation(stored, as_released):
+def negotiation(stored, as_released, released_domains=None):
     """Under the release, Ben shares a decision, Bob's order relies on it, and Bob asks Ben something."""
-    stored.serve()
+    stored.serve(released_domains)
     firm, bob = (released(stored, as_released, home) for home in ("ann", "bob"))
     ben = released(stored, as_released, "ann", "ben")
     decision = ben("new", "decision", "--title", "Buy 500")["id"]
@@ -88,6 +88,24 @@ def test_one_whom_the_release_removed_is_cut_off_at_the_firms_own_domain(stored,
     assert_the_firm_goes_on(deal, ann, bob, leaver)
     [listed] = [each for each in stored.domain("a.test", "names")["items"] if each["name"] == "ben"]
     assert (listed["state"], listed["workspace"]) == ("active", ann.call("whoami")["principal"])
+
+
+def test_mail_waits_for_the_firms_directory_to_be_upgraded(stored, as_released):
+    deal = negotiation(stored, as_released, {"a.test": as_released})
+    ann, bob = stored.online("ann"), stored.online("bob")
+    removed = ann.call("member_remove", name="ben", to="ann")
+    assert "knows nothing of workspaces" in removed["directory"]
+    mingle(bob)
+    leaver = recover(stored)
+    mingle(ann, bob)
+    waiting = bob.send("ben@a.test", "Meanwhile")
+    assert (leaver.call("whoami")["address"], bob.problem(waiting)) == ("ben@a.test", "name_withheld")
+    assert "request_unknown" in ann.alarms()
+    directory = stored.world.daemons[0]
+    directory.stop()
+    directory.start(clock=stored.clock)
+    assert_the_firm_goes_on(deal, ann, bob, leaver)
+    assert ("Meanwhile" in ann.subjects(), "request_unknown" in ann.alarms()) == (True, False)
 
 
 def test_the_operator_undoes_a_thiefs_claim_on_someone_who_had_not_upgraded(stored):

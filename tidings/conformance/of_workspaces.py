@@ -15,7 +15,8 @@ def tenure(given: Given) -> Json:
     history = given.history()
     if given["seen"]:
         history = judge_history(reread_history(given.each("seen")), history.entries, given["now"])
-    keepers = workspaces.keepers(history)
+    known = given.history("known") if given["known"] else None
+    keepers = workspaces.keepers(history, known)
     tenures = {
         each["domain"]: workspaces.judge_tenure(
             TenureShown.decode(each.data()), each.descriptor(), history, given["now"]
@@ -23,7 +24,7 @@ def tenure(given: Given) -> Json:
         for each in map(Given, given["answers"])
         if each["domain"] in keepers
     }
-    branch, is_void = workspaces.weigh(history, None, tenures)
+    branch, is_void = workspaces.weigh(history, known, tenures)
     return {"keepers": keepers, "branch": branch and branch.head, "void": is_void}
 
 

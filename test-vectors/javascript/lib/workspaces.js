@@ -46,14 +46,17 @@ function isAssented(recovery, parent) {
   }
 }
 
-/** Lists the domains to ask. `followed` are the branches that the reader had before a recovery overrode them. */
-export function keepersOf(history, followed) {
+/**
+ * Lists the domains to ask. `followed` are the branches that the reader had before a recovery overrode them.
+ * `found` has the workspace's if the reader has found that before.
+ */
+export function keepersOf(history, followed, found) {
   const wasOwn = (branch) => !branch.some(isRecovery) && decidingEntry(branch) && !decidingEntry(branch).workspace;
   const undecided = history.slice(0, (decidingEntry(history)?.position ?? Infinity) + 1);
   const doubtful = [...undecided.filter(isRecovery), ...[departureOf(history, history) ?? []].flat()];
-  if (doubtful.length === 0 || followed.some(wasOwn)) return [];
+  if (found.length === 0 && (doubtful.length === 0 || followed.some(wasOwn))) return [];
   const homes = doubtful.flatMap((each) => [history[each.position - 1].home, stampOf(each)?.overrides]);
-  homes.push(...followed.map((branch) => headOf(branch).home));
+  homes.push(...[...found, ...followed].map((branch) => headOf(branch).home));
   return [...new Set(homes.flatMap((home) => home?.domain ?? []))].slice(0, FORMER_HOMES);
 }
 
@@ -72,8 +75,8 @@ export function judgeTenure(shown, descriptor, history, now) {
 }
 
 /** Gives the workspace's `branch`, if the history has departed from one, and whether its claim `isVoid`. */
-export function weighBranches(history, followed, tenures) {
-  const branches = [history, ...followed, ...tenures.map(({ branch }) => branch ?? [])];
+export function weighBranches(history, followed, found, tenures) {
+  const branches = [...found, history, ...followed, ...tenures.map(({ branch }) => branch ?? [])];
   const leftAt = (each) => departureOf(history, each)?.position;
   const [branch] = branches.filter(leftAt).sort((one, other) => leftAt(one) - leftAt(other));
   if (!branch) return { isVoid: false };
