@@ -54,6 +54,7 @@ def _reset(result: Result) -> None:
     me(result)
     say(f"Every key is replaced. Contacts will mark what they got from you since {when(result['since'])} as suspect,")
     say("and send again what they sent you. Make a new backup.")
+    _members(result)
     if result["ended_tokens"]:
         say(f"Ended {count(result['ended_tokens'], 'token')} that a thief may have: see `tidings grant list`.")
         say("Make new ones with `tidings agent add` and `tidings member token`.")
@@ -67,7 +68,6 @@ def _reset(result: Result) -> None:
 @panel.command("keys recover", doing="Recovering")
 def _recovered(result: Result) -> None:
     _reset(result)
-    _members(result)
     if result["replaced_recovery_key"] and result["left_behind"]:
         say(f"Your recovery key is now in {result['recovery_file']}. Move it off this machine.", "bold")
         say("Keep the old file too: it still recovers any held member who was left behind.", "yellow")
