@@ -4,9 +4,11 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from node.api.chain_check import verify_chain
+    from node.api.disclosure_folder import verify_disclosure
     from node.api.python import Workspace
 
-__all__ = ["Workspace", "verify_chain"]
+__all__ = ["Workspace", "verify_chain", "verify_disclosure"]
+_MODULES = {"Workspace": "python", "verify_chain": "chain_check", "verify_disclosure": "disclosure_folder"}
 
 
 def __getattr__(name: str) -> object:
@@ -15,4 +17,4 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from importlib import import_module
 
-    return getattr(import_module("node.api.python" if name == "Workspace" else "node.api.chain_check"), name)
+    return getattr(import_module(f"node.api.{_MODULES[name]}"), name)

@@ -29,6 +29,7 @@ _SUBJECTS = (
     "folders",
     "team",
     "desks",
+    "legal",
     "identity",
     "processes",
     "domain_setup",

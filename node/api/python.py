@@ -68,9 +68,20 @@ class Workspace:
 
         return file_transfer.save(self.call, id_, Path(folder), progress)
 
+    def disclose(self, folder: str | Path, /, **request: Any) -> dict[str, Any]:
+        """Write a disclosure to a new folder of this machine. `request` has the fields of the operation `disclose`."""
+        from node.api import disclosure_folder
+
+        return disclosure_folder.write(self.call, Path(folder), request, self.progress)
+
     def watch(self, progress: Callable[[str, int, int], None]) -> None:
-        """Have work on a folder of Markdown say what it is doing, how many files are done, and how many there are."""
+        """Have long work, such as a disclosure, say what it is doing, how much is done, and how much there is."""
         self._context.progress = progress
+
+    @property
+    def progress(self) -> Callable[[str, int, int], None]:
+        """What `watch` was last given."""
+        return self._context.progress
 
     def alarms(self) -> list[dict[str, Any]]:
         """Return what the last call's result has under `alarms`, or would have had if it had not raised."""

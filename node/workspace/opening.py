@@ -24,12 +24,12 @@ from node.records.reader import whole_reader
 _NODE = Path(__file__).parents[1]
 PROJECTIONS = (
     *(_NODE / f"{each}/projections.sql" for each in ("records", "search", "reliance", "access")),
-    *(_NODE / f"{each}/projections.sql" for each in ("mail", "mail/standing", "window")),
+    *(_NODE / f"{each}/projections.sql" for each in ("mail", "mail/standing", "window", "legal")),
     _NODE / "access/company.sql",
 )
 """The tables that replaying the logs makes again."""
 OTHER_TABLES = (
-    *(_NODE / f"{each}/tables.sql" for each in ("store", "access", "attention", "identity", "markdown")),
+    *(_NODE / f"{each}/tables.sql" for each in ("store", "access", "attention", "identity", "markdown", "legal")),
     *(_NODE / f"{each}/tables.sql" for each in ("mail", "mail/outbound", "mail/inbound", "mail/standing")),
     PINS,
 )

@@ -23,6 +23,7 @@ from node.access.grants import GrantIssued, GrantRevoked
 from node.access.heirs import HeirMade
 from node.access.members import AgentAdded, MemberAdded, MemberAddressed, MemberRemoved
 from node.access.sign_ins import SignInNoted
+from node.disclosure.planning import Disclosed
 from node.mail.inbound import handlers
 from node.mail.inbound.rule_files import RulesApplied
 from node.mail.leavers import SuccessorNamed
@@ -69,6 +70,7 @@ _POLICY_EVENTS = (
     *(ApprovalAsked, ApprovalDecided, NamePinned, RuleSet, RulesApplied, HeirMade),
     *(AddressShared, Appointed, AppointmentEnded),
     *(AdministratorAdded, AdministratorRemoved, CompanyRulesApplied, ApprovalReferred, SignInNoted),
+    *(Disclosed,),
     *(ConstitutionApplied, Placed, Halted, HaltEnded),
 )
 _BY_TYPE: dict[tuple[Log, object], type[RecordEvent | PolicyEvent]] = {

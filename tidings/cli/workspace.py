@@ -88,6 +88,11 @@ def repinned(result: Result) -> None:
 
 
 def _verified(result: Result) -> None:
+    if "sealed_by" in result:
+        from tidings.cli.legal import disclosure_verified
+
+        disclosure_verified(result)
+        return
     if "exporter" in result:
         _chain_verified(result)
         return
@@ -122,10 +127,14 @@ def _chain_verified(result: Result) -> None:
 def _verify(
     workspace: Workspace,
     given: Result,
-    file: Annotated[Path | None, "A chain from `export --chain`. It needs no workspace."] = None,
+    file: Annotated[
+        Path | None, "A chain from `export --chain`, or a folder from `disclose`. It needs no workspace."
+    ] = None,
     chain: Annotated[Path | None, "The same."] = None,
 ) -> Result:
-    """Check every table, replay the logs and check every foreign signature, offline. Or check an exported chain."""
+    """Check every table, replay the logs and check each foreign signature, offline. Or a chain, or a disclosure."""
+    if file and file.is_dir():
+        return node.verify_disclosure(file, workspace.progress)
     return node.verify_chain(path) if (path := file or chain) else workspace.call("verify", **given)
 
 

@@ -130,6 +130,10 @@ def by_id(db: Connection, member: bytes, id_: bytes) -> Held | None:
     )
 
 
+def by_seq(db: Connection, seq: int) -> Held | None:
+    return next(iter(_select(db, "seq = ?", (seq,))), None)
+
+
 def senders(db: Connection, member: bytes) -> list[Sender]:
     """List the senders, in the order in which their first mail came."""
     sql = "SELECT sender, address, home FROM held WHERE member = ? GROUP BY sender, home, address ORDER BY min(seq)"

@@ -1,0 +1,3 @@
+from tests.node.desks.conftest import firm
+
+__all__ = ["firm"]
