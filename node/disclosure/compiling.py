@@ -22,6 +22,7 @@ from node.records import vocabulary
 from node.records.reader import whole_reader
 from node.records.record import Record
 from node.records.record_content import Content
+from node.records.record_events import Erased
 from node.store import attachments, contents, events
 
 _CHANGES = """
@@ -103,7 +104,9 @@ class Compiler:
         for seq, action, actor, agent, time, name, by, is_unit, content in db.rows(_CHANGES, {"num": record.num}):
             note, who = contents.get_note(db, name), self._who(actor, by, agent)
             step = Step(time=time, what=action.replace("_", " ").capitalize(), by=who, note=note and note.reason)
-            if action == "sent":
+            if action == "erased" and events.read(db, seq, Erased).rule:
+                step.by = "retention"
+            elif action == "sent":
                 step.payload = contents.get(db, record.content) or None
             elif action == "received" or (is_unit and seq != record.num):
                 if not self._add_arrival(step, record, seq):

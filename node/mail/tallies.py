@@ -81,7 +81,7 @@ def tally(reader: Reader, request: Record) -> Tally:
     found = Tally(messages[0], asked, need, json.loads(judges), closure)
 
     def is_moot(each: Asked) -> bool:
-        return each.state == "open" and bool(is_over or each.message.state != "current")
+        return each.state == "open" and bool(is_over or each.message.state != "current" or each.message.lapsed)
 
     is_over = found.closure or found.is_met
     return replace(found, asked=[replace(each, state="closed") if is_moot(each) else each for each in asked])
@@ -105,7 +105,7 @@ def owed(reader: Reader, request: Record, member: bytes) -> tuple[State, Respons
     if closure := expectations.closure(reader, request, member):
         word, reason, closed_at = closure
         judgement = Judgement(word.verdict, reason) if word.evidence == answer.version else Judgement()
-    is_moot = answer.state == "open" and (closed_at is not None or request.state != "current")
+    is_moot = answer.state == "open" and (closed_at is not None or request.state != "current" or request.lapsed)
     if closed_at and answer.state == "satisfied":
         is_moot = expectations.of_member(reader.as_of(closed_at), request, member).state != "satisfied"
     return "closed" if is_moot else answer.state, answer, judgement

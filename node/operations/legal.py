@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import BeforeValidator, Field, StringConstraints, TypeAdapter
 
+from federation import clock
 from node.access import members
 from node.errors import invalid
-from node.fields import Input, Output, Past, Text
-from node.legal import selection
+from node.fields import Id, Input, Moment, Nothing, Output, Page, Past, Text
+from node.legal import legal_holds, retention_rules, selection
+from node.legal.legal_holds import HoldPlaced
+from node.legal.retention_rules import RetentionSet
 from node.legal.selection import Selection
 from node.operations.context import Context
 from node.operations.registry import operation
@@ -18,6 +21,9 @@ from node.records.reader import whole_reader
 
 if TYPE_CHECKING:
     from federation.core.principal import Principal
+    from node.workspace.retention import Reckoning
+
+_DUE_LISTED = 50
 
 
 def _period_end(given: object) -> int:
@@ -85,6 +91,61 @@ class DisclosedChunk(Output):
     data: str
 
 
+class ShownHold(Output):
+    id: int
+    selection: str
+    reason: str
+    placed: Moment
+    placed_by: str
+    released: Moment | None
+    released_by: str | None
+    release_reason: str | None
+
+
+class ReleaseHold(Input):
+    id: Number = Field(description="Its number.")
+    reason: Grounds = Field(description="It goes in the policy log.")
+
+
+class Rehearsal(Input):
+    dry_run: bool = Field(default=False, description="Only say what would be erased.")
+
+
+class AddRetention(Selecting, Rehearsal):
+    period: Text = Field(description="How long after its last change a record is erased, such as 90d, 6mo or 7y.")
+    everything: bool = Field(default=False, description="For every folder and correspondent.")
+    even_in_use: bool = Field(default=False, description="Also open requests and tasks, and what is relied on.")
+    reason: Grounds | None = None
+
+
+class RemoveRetention(Input):
+    id: Number = Field(description="Its number.")
+    reason: Grounds | None = None
+
+
+class ShownRetention(Output):
+    id: int | None
+    selection: str
+    period: str
+    even_in_use: bool
+    reason: str | None
+
+
+class DueRecord(Output):
+    id: Id
+    kind: str
+    arrived: Moment
+    title: str | None = Field(description="Only if you can see it.")
+
+
+class Lapsing(Output):
+    erased: int
+    due: int = Field(description="How many the next run erases.")
+    kept: dict[str, int] = Field(description="How many are past their period and stay, by the reason.")
+    items: list[DueRecord] = Field(description="The oldest of those that are due.")
+    rule: ShownRetention | None = None
+
+
 @operation("disclose", "person-only", admin=True)
 def disclose(context: Context, request: Matter) -> DisclosureBegun:
     """Begin a disclosure of mail, and write it in the policy log. `disclosure_part` then gives its files."""
@@ -117,6 +178,106 @@ def disclosure_chunk(context: Context, request: OfChunk) -> DisclosedChunk:
 
     data = sealing.chunk(context, request.id, request.exhibit, request.place, request.index)
     return DisclosedChunk(data=base64.b64encode(data).decode())
+
+
+@operation("legal_hold_add", "person-only", admin=True)
+def legal_hold_add(context: Context, request: Matter) -> ShownHold:
+    """Keep mail and records, those to come too, from being destroyed in any way until the hold is released."""
+    with context.changing():
+        placed = HoldPlaced(cause=context.origin(), selection=_of_matter(context, request), reason=request.reason)
+        return _hold(context, placed.write(context.db))
+
+
+@operation("legal_hold_release", "person-only", admin=True)
+def legal_hold_release(context: Context, request: ReleaseHold) -> ShownHold:
+    """End a legal hold. What only it kept can then be erased, and refused mail that only it kept is destroyed."""
+    with context.changing():
+        legal_holds.release(context.db, context.origin(), request.id, request.reason)
+        return _hold(context, request.id)
+
+
+@operation("legal_hold_list", "person-only", admin=True, writes=False)
+def legal_hold_list(context: Context, request: Nothing) -> Page[ShownHold]:
+    """Every legal hold, in force or released, the oldest first."""
+    return Page(items=[_hold(context, id_) for id_ in legal_holds.numbers(context.db)])
+
+
+@operation("retention_add", "person-only", admin=True)
+def retention_add(context: Context, request: AddRetention) -> Lapsing:
+    """Have mail and records erased after a period, by folder or correspondent, from the next run on."""
+    from node.workspace import retention
+
+    db, chosen, (period, seconds) = (
+        context.db,
+        _selected(context, request),
+        retention_rules.parse_period(request.period),
+    )
+    if request.everything != (chosen == Selection()):
+        raise invalid("Give a correspondent (--with) or a folder (--in), or else --everything.")
+    terms = {"period": period, "seconds": seconds, "even_in_use": request.even_in_use, "reason": request.reason}
+    rule, id_ = RetentionSet.model_validate({"cause": context.origin(), "selection": chosen, **terms}), None
+    if not request.dry_run:
+        with context.changing():
+            id_ = rule.write(db)
+    found = retention.reckon(db, retention_rules.in_force(db) | {id_ or 0: rule}, clock.now())
+    return _lapsing(context, 0, found, _rule(context, id_, rule))
+
+
+@operation("retention_remove", "person-only", admin=True)
+def retention_remove(context: Context, request: RemoveRetention) -> Lapsing:
+    """Remove a rule of retention. What it kept for longer than another rule is then that other's to erase."""
+    with context.changing():
+        retention_rules.remove(context.db, context.origin(), request.id, request.reason)
+    return retention_run(context, Rehearsal(dry_run=True))
+
+
+@operation("retention_list", "person-only", admin=True, writes=False)
+def retention_list(context: Context, request: Nothing) -> Page[ShownRetention]:
+    """The rules of retention that are in force."""
+    return Page(items=[_rule(context, id_, rule) for id_, rule in retention_rules.in_force(context.db).items()])
+
+
+@operation("retention_run", "person-only", admin=True)
+def retention_run(context: Context, request: Rehearsal) -> Lapsing:
+    """Erase now what the rules of retention have made due, as a node does hourly and `sync` does too."""
+    from node.runtime import lapsing
+    from node.workspace import retention
+
+    db = context.db
+    if request.dry_run or not retention_rules.in_force(db):
+        return _lapsing(context, 0, retention.reckon(db, retention_rules.in_force(db), clock.now()))
+    now = context.run(lapsing.confirmed_date(context.home, db))
+    return _lapsing(context, *retention.enforce(db, now, context.progress))
+
+
+def _hold(context: Context, id_: int) -> ShownHold:
+    placed, released = legal_holds.read(db := context.db, id_)
+    return ShownHold(
+        id=id_,
+        selection=placed.selection.in_words(db),
+        reason=placed.reason,
+        placed=placed.cause.time,
+        placed_by=members.by_principal(db, placed.cause.person).name,
+        released=released.cause.time if released else None,
+        released_by=members.by_principal(db, released.cause.person).name if released else None,
+        release_reason=released.reason if released else None,
+    )
+
+
+def _rule(context: Context, id_: int | None, rule: RetentionSet) -> ShownRetention:
+    terms = rule.model_dump(include={"period", "even_in_use", "reason"})
+    return ShownRetention(id=id_, selection=rule.selection.in_words(context.db), **terms)
+
+
+def _lapsing(context: Context, erased: int, found: "Reckoning", rule: ShownRetention | None = None) -> Lapsing:
+    """Report on retention. It reads no words to an administrator, since only a disclosure is logged."""
+    reader = context.reader()
+    oldest = filter(None, map(reader.unrestricted().by_num, sorted(found.due)[:_DUE_LISTED]))
+    items = [
+        DueRecord(id=each.id, kind=each.kind, arrived=each.arrived, title=seen.title if seen else None)
+        for each, seen in ((each, reader.by_num(each.num)) for each in oldest)
+    ]
+    return Lapsing(erased=erased, due=len(found.due), kept=found.reasons, items=items, rule=rule)
 
 
 def _firm(context: Context) -> "Principal":

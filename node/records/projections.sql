@@ -136,6 +136,9 @@ CREATE INDEX dependents ON reliances (target) WHERE counts;
 -- The records that rely on files, commits or URLs.
 CREATE TABLE sourced (num INTEGER PRIMARY KEY) STRICT;
 
+-- The records that retention erased while they stood. They are gone from here, and not retracted.
+CREATE TABLE lapsed (num INTEGER PRIMARY KEY) STRICT;
+
 CREATE TABLE attachments (id BLOB NOT NULL, num INTEGER NOT NULL, PRIMARY KEY (id, num)) STRICT, WITHOUT ROWID;
 CREATE INDEX attachments_by_message ON attachments (num);
 

@@ -81,6 +81,7 @@ COLUMNS: Final = f"""
     EXISTS (SELECT 1 FROM suspects WHERE num = r.num AND seq <= :at),
     EXISTS (SELECT 1 FROM contacts WHERE address = r.author_address AND principal != r.author),
     EXISTS (SELECT 1 FROM risks WHERE num = r.num AND {AT_RISK}),
+    iif(v.status = 'erased', EXISTS (SELECT 1 FROM lapsed WHERE num = r.num), 0),
     (SELECT coalesce(max(state), 0) {_CORRECTIONS} AND state AND {COUNTS}),
     (SELECT version {_CORRECTIONS} AND (basis != v.basis OR {_REACHED}) ORDER BY rank DESC LIMIT 1),
     coalesce((SELECT successors {_CORRECTIONS} AND successors != '' AND {COUNTS} ORDER BY rank DESC LIMIT 1), ''),

@@ -83,6 +83,8 @@ class Record:
     other_holder: bool
     """Its author's address means another principal here."""
     is_marked: bool
+    lapsed: bool
+    """Retention has erased it. Nobody has taken it back, so it stands as it did."""
     said_state: int
     """This and the next are its sender's word, if it is from outside."""
     said_version: bytes | None
@@ -107,7 +109,9 @@ class Record:
 
     @property
     def state(self) -> State:
-        return "retracted" if self.is_gone else STATES[max(self.said_state, bool(self.superseded_by))]
+        return (
+            "retracted" if self.is_gone and not self.lapsed else STATES[max(self.said_state, bool(self.superseded_by))]
+        )
 
     @property
     def freshness(self) -> Literal["current", "revised", "superseded", "retracted"]:

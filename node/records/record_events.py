@@ -130,10 +130,16 @@ class Erased(RecordEvent):
     type: Literal["record.erased"] = "record.erased"
     remains: bytes | None = None
     """Of a message, so that replay can place it."""
+    rule: int | None = None
+    """The rule of retention that erased it. Without one a person did, which retracts it."""
 
     def apply(self, change: Projection, content: None) -> None:
         """Clear every revision, so that no read, as of any time, finds content."""
         db = change.db
+        if self.rule is None:
+            db.execute("DELETE FROM lapsed WHERE num = ?", (change.num,))
+        elif change.last()[1].status != "deleted":
+            change.insert("lapsed", change.num)
         for line in (change.num, *change.lines()):
             indexed = db.rows("SELECT DISTINCT words FROM revisions WHERE num = ?", (line,))
             index.remove(db, indexed)

@@ -12,6 +12,7 @@ from federation.service.transactions import Connection
 from node.access.folder_policies import TOP, Level, at_least
 from node.access.grants import Caller
 from node.errors import NodeCode, denied, invalid, sealed
+from node.legal.legal_holds import HoldsInForce
 from node.records import comparing, record_content, served, timeline, versions
 from node.records.items import Written
 from node.records.reader import Reader
@@ -19,7 +20,6 @@ from node.records.record import NewLink, Record, Reliance, Shape
 from node.records.record_content import Content
 from node.records.record_events import Claimed, Created, Erased, Linked, Reaffirmed, Revised, Unchanged
 from node.records.vocabulary import FOLDER, KINDS, RULE, SEALED_KINDS
-from node.search import index
 from node.store import attachments, contents, events, short_ids
 from node.store.events import Origin
 
@@ -32,6 +32,8 @@ class Writer:
     key: str | None = None
     request: bytes | None = field(default=None, repr=False)
     """The digest of what is asked for under the key."""
+    holds: HoldsInForce | None = None
+    """To save working them out for each record of a batch."""
 
     def earlier(self) -> Written | None:
         """Return the first result, if the key has been used for this same request."""
@@ -196,11 +198,18 @@ class Writer:
     def claim(self, record: Record, until: int | None) -> Written:
         return self.result(record, Claimed(**self.common(record.id), until=until).write(self.db))
 
-    def erase(self, record: Record) -> Written:
-        """Destroy a record's words, notes and files, and rewrite the index, which is slow."""
+    def erase(self, record: Record, rule: int | None = None) -> Written:
+        """Destroy a record's words, notes and files, by hand or by a rule of retention. The caller compacts the index."""
         db = self.db
+        if record.lapsed and not record.external:  # its words are gone, and now its author takes it back too
+            sql = "SELECT max(seq) FROM changes WHERE num = ? AND action = 'erased'"
+            remains = events.read(db, db.execute(sql, (record.num,)).get, Erased).remains
+            return self.result(record, Erased(**self.common(record.id), remains=remains).write(db))
         if record.status == "erased":
             return self.unchanged(record)
+        if holds := (HoldsInForce(db) if self.holds is None else self.holds).covering(record.num):
+            why = f"Legal hold {holds[0]} covers it." if self.caller.is_administrator else "Ask an administrator."
+            raise denied(f"That cannot be erased at present, and nothing was. {why}")
         message = self.reader.message(record) if record.type == "Message" else None
         sql = (
             "SELECT content FROM revisions WHERE num = ?1 UNION SELECT note FROM changes WHERE num = ?1 "
@@ -208,10 +217,10 @@ class Writer:
         )
         for (name,) in db.rows(sql, (record.num,)):
             contents.destroy(db, name)
-        seq = Erased(**self.common(record.id), remains=record_content.remains(message) if message else None).write(db)
+        remains = record_content.remains(message) if message else None
+        seq = Erased(**self.common(record.id), remains=remains, rule=rule).write(db)
         for attachment in (message.attachments if message else None) or ():
             attachments.erase(db, record.author, attachment)
-        index.compact(db)
         return self.result(record, seq)
 
     def common(self, record: bytes) -> dict[str, Any]:

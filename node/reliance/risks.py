@@ -217,7 +217,8 @@ def _state_of(db: Connection, num: int) -> tuple[State, bytes, bool]:
     A foreign record that is gone from here still changes, and its sender expects us to clear those causes too.
     """
     is_gone, is_external, basis, said, is_superseded = db.execute(
-        "SELECT status IN ('deleted', 'erased'), (SELECT external FROM records WHERE num = :num), "
+        "SELECT status IN ('deleted', 'erased') AND NOT EXISTS (SELECT 1 FROM lapsed WHERE num = :num), "
+        "(SELECT external FROM records WHERE num = :num), "
         "coalesce((SELECT basis FROM corrections WHERE num = :num ORDER BY rank DESC LIMIT 1), basis), "
         f"(SELECT coalesce(max(state), 0) FROM corrections WHERE num = :num AND state AND {COUNTS}), "
         "EXISTS (SELECT 1 FROM links "

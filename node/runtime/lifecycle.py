@@ -22,7 +22,7 @@ from node.identity.resolvers import resolving
 from node.installation.collector import claim
 from node.installation.spool import Spool
 from node.mail.outbound import outbox
-from node.runtime import periodic_checks
+from node.runtime import lapsing, periodic_checks
 from node.runtime.scheduler import LOCK_PAUSE, Scheduler
 from node.runtime.workers import surviving
 from node.workspace import verifying
@@ -67,6 +67,7 @@ async def serve(home: Home, vault: Vault, surface: AbstractAsyncContextManager[N
         if surface:
             await stack.enter_async_context(surface)
         await stack.enter_async_context(in_background(_watch_for_damage(home)))
+        await stack.enter_async_context(in_background(lapsing.run_hourly(home, db)))
         log.info("The node of %s is running.", home.path)
         await scheduler.run()
 
@@ -133,7 +134,9 @@ async def sync(
         hurry(home, db)
         if not ours:
             failure = await scheduler.collect(member, for_the_node=True)
-            return await scheduler.let_the_node() or failure, None
+            failure = await scheduler.let_the_node() or failure
+            await lapsing.run_once(home, db)
+            return failure, None
         _unlock(db, vault)
         await scheduler.check("member")
         await scheduler.check("correspondent", "former")
@@ -145,6 +148,7 @@ async def sync(
         await scheduler.send()
         await scheduler.check("heard")
         await scheduler.checks.destroy_spent_keys()
+        await lapsing.run_once(home, db)
         return failure, scheduler.checks.failures.get(member)
 
 

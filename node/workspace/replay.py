@@ -24,6 +24,8 @@ from node.access.heirs import HeirMade
 from node.access.members import AgentAdded, MemberAdded, MemberAddressed, MemberRemoved
 from node.access.sign_ins import SignInNoted
 from node.disclosure.planning import Disclosed
+from node.legal.legal_holds import HoldPlaced, HoldReleased
+from node.legal.retention_rules import RetentionEnforced, RetentionRemoved, RetentionSet
 from node.mail.inbound import handlers
 from node.mail.inbound.rule_files import RulesApplied
 from node.mail.leavers import SuccessorNamed
@@ -70,7 +72,7 @@ _POLICY_EVENTS = (
     *(ApprovalAsked, ApprovalDecided, NamePinned, RuleSet, RulesApplied, HeirMade),
     *(AddressShared, Appointed, AppointmentEnded),
     *(AdministratorAdded, AdministratorRemoved, CompanyRulesApplied, ApprovalReferred, SignInNoted),
-    *(Disclosed,),
+    *(Disclosed, HoldPlaced, HoldReleased, RetentionSet, RetentionRemoved, RetentionEnforced),
     *(ConstitutionApplied, Placed, Halted, HaltEnded),
 )
 _BY_TYPE: dict[tuple[Log, object], type[RecordEvent | PolicyEvent]] = {

@@ -24,6 +24,7 @@ from node.records.items import AsDesk, OfRecord, Written
 from node.records.record import Record
 from node.records.vocabulary import FOLDER
 from node.records.writer import Writer
+from node.search import index
 
 
 class Archive(OfRecord, AsDesk):
@@ -57,16 +58,22 @@ def erase(context: CallContext, request: Erase) -> Written:
         for each in others:
             Writer(writer.reader, writer.origin).erase(each)
         for each in (record, *others):
-            outbox.erase(context.db, each.content, each.num)
-        alarms.destroy_proof(context.db, NodeCode.EQUIVOCATION, cid(record.id))
-        bindings.forget_words(context.db, record.id)
-        ingest.discard_held_copies(context.db, writer.origin, record.id)
+            forget_copies(writer, each)
+        index.compact(context.db)
     if not scrub(context.db, patient=True):
         raise TidingsError(
             NodeCode.ALREADY_RUNNING,
             "It is erased, but a long read keeps an old copy in the write-ahead log. Run `tidings erase` again.",
         )
     return outcome
+
+
+def forget_copies(writer: Writer, record: Record) -> None:
+    """Destroy what other subjects have of a record that has been erased."""
+    outbox.erase(writer.db, record.content, record.num)
+    alarms.destroy_proof(writer.db, NodeCode.EQUIVOCATION, cid(record.id))
+    bindings.forget_words(writer.db, record.id)
+    ingest.discard_held_copies(writer.db, writer.origin, record.id)
 
 
 def set_status(

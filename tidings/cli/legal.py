@@ -6,12 +6,18 @@ from typing import Annotated
 from node import Workspace
 from tidings.cli.declaring import COUNTING, Panel
 from tidings.cli.options import Spelling
-from tidings.cli.printing import Result, count, fields, say, when
+from tidings.cli.printing import Result, count, fields, page, say, table, when
 
 panel = Panel("Disclosure and retention")
 
 _SELECTING: dict[str, Spelling | str | None] = {"correspondent": "--with WHO", "folder": "--in FOLDER"}
 _MATTER = _SELECTING | {"member": "NAME", "since": "WHEN", "until": "WHEN"}
+_KEPT = {
+    "legal_hold": "under a legal hold",
+    "undelivered": "until they are delivered",
+    "open": "while they are open",
+    "relied_on": "for something that relies on them",
+}
 
 
 def disclosure_verified(result: Result) -> None:
@@ -47,3 +53,48 @@ def _disclosed(result: Result) -> None:
 def _disclose(workspace: Workspace, given: Result, dir: Annotated[Path, "A new folder, on this machine."]) -> Result:
     """Write all mail with a correspondent, of a member or of a period, for a lawyer to read and `verify` to check."""
     return workspace.disclose(dir, **given)
+
+
+panel.group("legal-hold", "Keep mail and records from being destroyed.")
+panel.group("retention", "Have mail and records erased after a period.")
+
+
+@panel.command("legal-hold add", doing=None, **_MATTER)
+@panel.command("legal-hold release ID", id=Spelling(help="Its number."))
+def _hold(result: Result) -> None:
+    fields({"Legal hold": str(result["id"]), "Covers": result["selection"], "Reason": result["reason"]})
+    say("It is released." if result["released"] else "Nothing that it covers can be destroyed until it is released.")
+
+
+@panel.command("legal-hold list")
+def _holds(result: Result) -> None:
+    number, placed = ("No.", lambda each: str(each["id"])), ("Placed", lambda each: _done(each, "placed"))
+    released = ("Released", lambda each: _done(each, "released"))
+    page(result, "There has been no legal hold.", number, ("Covers", "selection"), "Reason", placed, released)
+
+
+def _done(hold: Result, what: str) -> str:
+    return f"{when(hold[what])} by {hold[f'{what}_by']}" if hold[what] else ""
+
+
+@panel.command("retention add PERIOD", doing="Counting", **_SELECTING)
+@panel.command("retention remove ID", id=Spelling(help="Its number."))
+@panel.command("retention run", doing=COUNTING)
+def _lapsing(result: Result) -> None:
+    if rule := result["rule"]:
+        name = f"Rule {rule['id']} erases" if rule["id"] else "Nothing was changed. The rule would erase"
+        say(f"{name} mail and records ({rule['selection']}) {rule['period']} after their last change.")
+    if result["items"]:
+        arrived, title = ("Arrived", lambda each: when(each["arrived"])), ("Title", lambda each: each["title"] or "")
+        table(result["items"], "Id", "Kind", arrived, title)
+    say(f"Erased now: {result['erased']}. Due at the next run: {result['due']}.", "yellow" if result["due"] else "")
+    for why, number in result["kept"].items():
+        say(f"Past their period, and kept {_KEPT[why]}: {number}.")
+
+
+@panel.command("retention list")
+def _rules(result: Result) -> None:
+    number = ("No.", lambda each: str(each["id"]))
+    in_use = ("In use", lambda each: "erased too" if each["even_in_use"] else "kept")
+    reason = ("Reason", lambda each: each["reason"] or "")
+    page(result, "There is no rule, so nothing is erased.", number, ("Covers", "selection"), "Period", in_use, reason)

@@ -8,6 +8,8 @@ from federation.core.units import Message, Revision, decode_unit
 from federation.service.transactions import Connection
 from node.access.contacts import Sender
 from node.errors import not_found
+from node.legal import legal_holds
+from node.legal.legal_holds import HoldsInForce
 from node.mail.provenance import Provenance
 from node.store.short_ids import match_id
 
@@ -114,8 +116,10 @@ def waiting_on(db: Connection, member: bytes, sender: bytes, id_: bytes, unit: b
 
 def forget_stray_statements(db: Connection, member: bytes, before: int) -> None:
     """Drop old statements about nothing that is here. Their senders say them again if they still care."""
+    holds = HoldsInForce(db)
     about_nothing = f"NOT EXISTS (SELECT 1 FROM held AS same WHERE same.id = held.id AND kind IN {JUDGED})"
     for held in _select(db, f"member = ? AND kind NOT IN {JUDGED} AND time < ? AND {about_nothing}", (member, before)):
+        preserve(db, member, held, read(db, held), holds)
         remove(db, held)
 
 
@@ -162,6 +166,13 @@ def judged(db: Connection, held: Held) -> Message | Revision:
     unit = read(db, held).unit
     assert isinstance(unit, Message | Revision)
     return unit
+
+
+def preserve(db: Connection, member: bytes, held: Held, mail: OpenedUnit, holds: HoldsInForce) -> None:
+    """Keep a copy of a unit that leaves the hold unadmitted, if a legal hold covers it."""
+    came = (member, held.sender.principal, held.sender.address, held.time)
+    if holds.cover_unadmitted(*came):
+        legal_holds.preserve(db, held.seq, came, mail.signed.encode(), mail.provenance.encode())
 
 
 def remove(db: Connection, held: Held) -> None:

@@ -17,6 +17,7 @@ from federation.service.transactions import Connection
 from node.access import members
 from node.access.contacts import RuleAction, Sender
 from node.access.members import Member
+from node.legal.legal_holds import HoldsInForce
 from node.mail import leavers, peers
 from node.mail.inbound import handlers, hold
 from node.mail.inbound.handlers import PassingHandler, StoredHandler
@@ -69,11 +70,13 @@ class Intake(UnitWriter):
             return
         hold.remove(self.db, held)
         if handler.conflicts(self, mail):  # another member has since admitted other words under its id
+            hold.preserve(self.db, self.member.principal, held, mail, self._holds)
             self.turn_away(held.unit, Code.UNIT_CONFLICT)
             return
         if held.suspect and held.kind not in hold.JUDGED:
             decision = Decision("refuse")  # its true author says it again, if it is true
         if decision.action == "refuse":
+            hold.preserve(self.db, self.member.principal, held, mail, self._holds)
             self.db.scrub_after_commit()
         self._conclude(handler, mail, decision, held.time)
         is_marked = self.db.execute("SELECT 1 FROM suspects JOIN records USING (num) WHERE id = ?", (held.id,)).get
@@ -98,6 +101,10 @@ class Intake(UnitWriter):
         dispositions.enqueue(self.db, self.member.principal, self.sender, self._outcomes, resend, now, due)
         if self.counts["refused"] and clock.agrees_with(self.sender.home):
             self.db.execute("DELETE FROM admissions WHERE admission = 'refused' AND time < ?", (now - _REFUSALS_KEPT,))
+
+    @cached_property
+    def _holds(self) -> HoldsInForce:
+        return HoldsInForce(self.db)
 
     @cached_property
     def _room(self) -> hold.HoldRoom:

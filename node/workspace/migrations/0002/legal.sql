@@ -12,3 +12,6 @@ CREATE TABLE preserved (
 CREATE TABLE legal_holds (seq INTEGER PRIMARY KEY, ended INTEGER) STRICT;
 
 CREATE TABLE retention_rules (seq INTEGER PRIMARY KEY, ended INTEGER) STRICT;
+
+-- The records that retention erased while they stood. They are gone from here, and not retracted.
+CREATE TABLE lapsed (num INTEGER PRIMARY KEY) STRICT;
