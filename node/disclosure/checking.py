@@ -17,7 +17,7 @@ from federation.core.units import Message
 from federation.files import FileCode, refuse_newer
 from node.chain.chain_file import Signer
 from node.disclosure import exhibits, rendering, sealing
-from node.disclosure.exhibits import MANIFEST, Cover, Exhibit, PartSeal, Piece, Volume
+from node.disclosure.exhibits import MANIFEST, Cover, DisclosedItem, PartSeal, SealedPiece, Volume
 from node.errors import NodeCode
 from node.mail.inbound import handlers
 from node.mail.provenance import Provenance
@@ -115,7 +115,7 @@ def _files(folder: Path, prefix: str = "") -> Iterator[tuple[str, int]]:
                 yield prefix + entry.name, entry.stat().st_size if entry.is_file(follow_symlinks=False) else -1
 
 
-def _has(path: Path, start: int, piece: Piece) -> bool:
+def _has(path: Path, start: int, piece: SealedPiece) -> bool:
     whole, left = hashlib.sha256(), piece.size
     with path.open("rb") as file:
         file.seek(start)
@@ -149,7 +149,7 @@ def _check_part(folder: Path, seal: PartSeal, audit: DisclosureAudit) -> Iterato
             yield f"{json.dumps(name)[1:-1]} was sealed, but is not what the data of part {seal.part} gives."
 
 
-def _check_exhibit(exhibit: Exhibit, volume: Volume, audit: DisclosureAudit) -> None:
+def _check_exhibit(exhibit: DisclosedItem, volume: Volume, audit: DisclosureAudit) -> None:
     senders, files = set(), []
     for step in exhibit.steps:
         if isinstance(step.unit, Message):

@@ -12,7 +12,7 @@ from federation.core.parts import Attachment
 from federation.core.units import Message, Revision, decode_unit
 from federation.service.transactions import Connection
 from node.access import members
-from node.disclosure.exhibits import Enclosed, Exhibit, KeptWords, Step, Volume
+from node.disclosure.exhibits import Enclosed, DisclosedItem, KeptWords, Occurrence, Volume
 from node.disclosure.planning import Slot
 from node.legal.selection import Selector, folder_path
 from node.mail.inbound import handlers, hold
@@ -64,7 +64,7 @@ class Compiler:
             return []
         return [(each.id(record.author), each) for each in self._reader.message(record).attachments or ()]
 
-    def _admitted(self, slot: Slot, number: int) -> Exhibit:
+    def _admitted(self, slot: Slot, number: int) -> DisclosedItem:
         record = self._reader.by_num(slot.source)
         assert record is not None
         steps = [*self._changes(record), *self._deliveries(record), *self._remarks(record)]
@@ -80,7 +80,7 @@ class Compiler:
         }
         has_files = self._db.rows("SELECT 1 FROM attachments WHERE num = ?", (record.num,))
         files = enumerate(self.attached(record.num) if has_files else (), start=1)
-        return Exhibit(
+        return DisclosedItem(
             number=number,
             thread=slot.thread,
             id=cid(record.id),
@@ -98,12 +98,12 @@ class Compiler:
             ],
         )
 
-    def _changes(self, record: Record) -> Iterator[Step]:
+    def _changes(self, record: Record) -> Iterator[Occurrence]:
         db = self._db
         shares = {seq: party for seq, *party in db.rows(_SHARES, (record.num,))}
         for seq, action, actor, agent, time, name, by, is_unit, content in db.rows(_CHANGES, {"num": record.num}):
             note, who = contents.get_note(db, name), self._who(actor, by, agent)
-            step = Step(time=time, what=action.replace("_", " ").capitalize(), by=who, note=note and note.reason)
+            step = Occurrence(time=time, what=action.replace("_", " ").capitalize(), by=who, note=note and note.reason)
             if action == "erased" and events.read(db, seq, Erased).rule:
                 step.by = "retention"
             elif action == "sent":
@@ -119,7 +119,7 @@ class Compiler:
                 step.words, step.what = _kept(Content.decode(contents.get(db, content))), f"{step.what} here"
             yield step
 
-    def _add_arrival(self, step: Step, record: Record, seq: int) -> bool:
+    def _add_arrival(self, step: Occurrence, record: Record, seq: int) -> bool:
         """Put a received unit in its step. False if it is a third party's answer, which is not theirs to see."""
         event = events.read(self._db, seq, Received)
         step.what, step.by, step.to = "Sent", event.origin, self._labels[event.member]
@@ -134,7 +134,7 @@ class Compiler:
             return self._selector.is_correspondent(None, event.origin)
         return True
 
-    def _deliveries(self, record: Record) -> Iterator[Step]:
+    def _deliveries(self, record: Record) -> Iterator[Occurrence]:
         """Yield what left here: to whom a message went and with what result, and each unit about the record."""
         found = self._db.rows(_SENT_ABOUT, (record.num,))
         if record.type == "Message" and not record.external:
@@ -146,13 +146,13 @@ class Compiler:
                     ended in ("rejected", "expired") and ended,
                     is_withdrawn and "withdrawn",
                 ]
-                step = Step(time=record.time, what="Delivery", to=address, payload=payload)
+                step = Occurrence(time=record.time, what="Delivery", to=address, payload=payload)
                 if step.unit:
                     step.time, step.what, step.by = step.unit.time, f"{_unit_name(step)} sent", self._labels[author]
                 step.what += f" ({', '.join(each for each in fate if each)})"
                 yield step
 
-    def _remarks(self, record: Record) -> Iterator[Step]:
+    def _remarks(self, record: Record) -> Iterator[Occurrence]:
         """Yield a request's refusals, verdicts and closures as they were written here, with who wrote them."""
         for (num,) in self._db.rows("SELECT num FROM anchors WHERE anchor = ?", (record.num,)):
             if (remark := self._reader.by_num(num)) and remark.kind not in _INTERNAL:
@@ -161,7 +161,7 @@ class Compiler:
                     step.note, step.words = step.words.body or step.words.title if step.words else step.note, None
                     yield step
 
-    def _unadmitted(self, slot: Slot, number: int) -> Exhibit:
+    def _unadmitted(self, slot: Slot, number: int) -> DisclosedItem:
         db, where = self._db, {"number": number, "thread": slot.thread, "external": True}
         if held := hold.by_seq(db, -slot.source):
             mail, mark = hold.read(db, held), "held: nobody has admitted it"
@@ -172,10 +172,10 @@ class Compiler:
             row, mark = db.execute(sql, (-slot.source,)).get, "refused: it is kept under a legal hold"
         if row is None:
             mark = "held when this disclosure began, and admitted or refused before this page was written"
-            return Exhibit.model_validate(dict(where, id="", kind="held", time=0, author="", to=[], marks=[mark]))
+            return DisclosedItem.model_validate(dict(where, id="", kind="held", time=0, author="", to=[], marks=[mark]))
         member, address, time, signed, provenance = row
         unit, to = decode_unit(cose.parse("unit", signed).payload), self._labels[member]
-        step = Step(time=time, what="", by=address, to=to, signed=signed, provenance=self._place(provenance))
+        step = Occurrence(time=time, what="", by=address, to=to, signed=signed, provenance=self._place(provenance))
         step.what = f"{_unit_name(step)} sent"
         files = (unit.attachments if isinstance(unit, Message) else None) or ()
         about = {
@@ -184,7 +184,7 @@ class Compiler:
             "author": address or cid(unit.author),
             "files": [_enclosed(each, "", is_whole=False) for each in files],
         }
-        return Exhibit.model_validate(dict(where | about, time=time, to=[to], marks=[mark], steps=[step]))
+        return DisclosedItem.model_validate(dict(where | about, time=time, to=[to], marks=[mark], steps=[step]))
 
     def _who(self, actor: bytes, by: bytes | None, agent: str | None) -> str:
         who = f"{self._labels[by]} for {self._labels[actor]}" if by else self._labels[actor]
@@ -194,7 +194,7 @@ class Compiler:
         return self._provenances.setdefault(provenance, len(self._provenances))
 
 
-def _unit_name(step: Step) -> str:
+def _unit_name(step: Occurrence) -> str:
     assert step.unit is not None
     return _UNIT_NAMES.get(step.unit.kind) or step.unit.kind.capitalize()
 

@@ -21,7 +21,7 @@ UNFINISHED: Final = "UNFINISHED.txt"
 CONTENTS: Final = (MANIFEST, INDEX, TABLE, "pages", "data", "attachments")
 
 
-class Piece(Part):
+class SealedPiece(Part):
     """Some bytes of a file. A file is its pieces, in the order of the seals."""
 
     path: str
@@ -48,7 +48,7 @@ class PartSeal(Wire):
     """The hash of its event in the policy log."""
     part: Count
     parts: Count
-    pieces: list[Piece]
+    pieces: list[SealedPiece]
     cover: Cover | None = None
 
 
@@ -58,7 +58,7 @@ class KeptWords(Stored):
     facets: dict[str, Facet]
 
 
-class Step(Stored):
+class Occurrence(Stored):
     """One thing that happened to an exhibit."""
 
     time: int
@@ -89,7 +89,7 @@ class Enclosed(Stored):
     """None if it has not arrived whole."""
 
 
-class Exhibit(Stored):
+class DisclosedItem(Stored):
     number: int
     thread: int
     id: str
@@ -100,7 +100,7 @@ class Exhibit(Stored):
     to: list[str]
     folder: str | None = None
     marks: list[str] = []
-    steps: list[Step] = []
+    steps: list[Occurrence] = []
     files: list[Enclosed] = []
 
 
@@ -109,7 +109,7 @@ class Volume(Stored):
 
     continues: bool
     """Its first thread began in the part before."""
-    exhibits: list[Exhibit]
+    exhibits: list[DisclosedItem]
     provenances: list[bytes]
 
 

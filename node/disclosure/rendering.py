@@ -14,7 +14,7 @@ from itertools import groupby
 
 from federation.core.ids import cid
 from federation.core.units import Closure, Correction, Evidence, Message, Revision
-from node.disclosure.exhibits import INDEX, TABLE, Cover, Exhibit, KeptWords, Step, Volume, page_path
+from node.disclosure.exhibits import INDEX, TABLE, Cover, DisclosedItem, KeptWords, Occurrence, Volume, page_path
 from node.fields import moment
 
 _HEAD = """<!doctype html>
@@ -75,7 +75,7 @@ def of_volume(volume: Volume, part: int, parts: int) -> dict[str, bytes]:
     }
 
 
-def _exhibit(exhibit: Exhibit) -> str:
+def _exhibit(exhibit: DisclosedItem) -> str:
     facts: dict[str, str | list[str]] = {
         "From": exhibit.author,
         "To": exhibit.to,
@@ -95,7 +95,7 @@ def _exhibit(exhibit: Exhibit) -> str:
     return f'<article id="e{exhibit.number}">{heading}{_facts(facts)}{marks}{steps}{"".join(files)}</article>\n'
 
 
-def _steps(steps: list[Step]) -> Iterator[str]:
+def _steps(steps: list[Occurrence]) -> Iterator[str]:
     last = None
     for step in steps:
         told = [_text(step.what), step.by and f"by {_text(step.by)}", step.to and f"to {_text(step.to)}"]
@@ -109,7 +109,7 @@ def _steps(steps: list[Step]) -> Iterator[str]:
             last = words
 
 
-def _words(step: Step) -> KeptWords | None:
+def _words(step: Occurrence) -> KeptWords | None:
     match step.unit:
         case Message() as unit:
             return KeptWords(title=unit.subject, body=unit.body, facets={})
@@ -118,7 +118,7 @@ def _words(step: Step) -> KeptWords | None:
     return step.words
 
 
-def _stated(step: Step) -> dict[str, str | list[str]]:
+def _stated(step: Occurrence) -> dict[str, str | list[str]]:
     """Give what a unit says besides its words."""
     said: dict[str, str | list[str] | None]
     match unit := step.unit:
@@ -146,11 +146,11 @@ def _stated(step: Step) -> dict[str, str | list[str]]:
     return {name: value for name, value in said.items() if value}
 
 
-def _subject(exhibit: Exhibit) -> str:
+def _subject(exhibit: DisclosedItem) -> str:
     return next((words.title for step in reversed(exhibit.steps) if (words := _words(step))), "(no words)")
 
 
-def _row(exhibit: Exhibit, path: str) -> tuple[object, ...]:
+def _row(exhibit: DisclosedItem, path: str) -> tuple[object, ...]:
     place = (exhibit.number, exhibit.thread, moment(exhibit.time))
     texts = (exhibit.kind, exhibit.author, ", ".join(exhibit.to), _subject(exhibit), ", ".join(exhibit.marks))
     # A spreadsheet would run a cell that starts like a formula, and some also start a cell at a semicolon or a tab.

@@ -17,7 +17,7 @@ from federation.service.transactions import Connection
 from node.access import member_states, members
 from node.disclosure import exhibits, planning, rendering
 from node.disclosure.compiling import Compiler
-from node.disclosure.exhibits import Cover, PartSeal, Piece
+from node.disclosure.exhibits import Cover, PartSeal, SealedPiece
 from node.disclosure.planning import Disclosed
 from node.errors import NodeCode, not_found
 from node.legal.selection import Selection, Selector
@@ -32,7 +32,7 @@ READABLE_SECONDS = limits.DAY
 class SealedPart(NamedTuple):
     files: dict[str, bytes]
     """What to add to each file."""
-    enclosed: list[tuple[int, int, Piece]]
+    enclosed: list[tuple[int, int, SealedPiece]]
     """The attachments, each with its exhibit and its place there."""
 
 
@@ -64,12 +64,12 @@ def part(context: CallContext, id_: int, number: int, firm: Principal) -> Sealed
         data = volume.model_dump_json(exclude_defaults=True).encode()
         files = {exhibits.data_path(number): data, **rendering.of_volume(volume, number, parts)}
         enclosed = [
-            (exhibit.number, place, Piece(path=file.path, size=file.size, digest=file.sha256))
+            (exhibit.number, place, SealedPiece(path=file.path, size=file.size, digest=file.sha256))
             for exhibit in volume.exhibits
             for place, file in enumerate(exhibit.files)
             if file.path
         ]
-    pieces = [Piece(path=path, size=len(data), digest=digest(data)) for path, data in files.items()]
+    pieces = [SealedPiece(path=path, size=len(data), digest=digest(data)) for path, data in files.items()]
     seal = PartSeal(
         of="disclosure",
         format=exhibits.FORMAT,

@@ -199,7 +199,7 @@ class Writer:
         return self.result(record, Claimed(**self.common(record.id), until=until).write(self.db))
 
     def erase(self, record: Record, rule: int | None = None) -> Written:
-        """Destroy a record's words, notes and files, by hand or by a rule of retention. The caller compacts the index."""
+        """Destroy a record's words, notes and files, by hand or by a `rule`. The caller compacts the index."""
         db = self.db
         if record.lapsed and not record.external:  # its words are gone, and now its author takes it back too
             sql = "SELECT max(seq) FROM changes WHERE num = ? AND action = 'erased'"

@@ -33,7 +33,8 @@ _CAN_LAPSE = (
     f"{_LAST.format('status')} != 'erased' AND r.num NOT IN (SELECT num FROM folders) "
     "AND r.num NOT IN (SELECT num FROM anchors)"
 )
-_LAST_CHANGE = "(SELECT max(+time) FROM changes WHERE num IN (SELECT r.num UNION ALL SELECT num FROM anchors WHERE anchor = r.num))"
+_WITH_REMARKS = "SELECT r.num UNION ALL SELECT num FROM anchors WHERE anchor = r.num"
+_LAST_CHANGE = f"(SELECT max(+time) FROM changes WHERE num IN ({_WITH_REMARKS}))"
 _STANDING_WORK = (
     f"status = 'live' AND (lifecycle IN ('open', 'in_progress', 'blocked') OR kind = '{vocabulary.RULE}') "
     "AND NOT EXISTS (SELECT 1 FROM links WHERE target_id = r.id AND relation = 'supersedes' AND removed IS NULL)"
@@ -52,7 +53,8 @@ _NEEDS = f"""
 """
 """Each record that is live, with one that it relies on or encloses; and each open request, with its answers so far."""
 _TOUCHED = """
-    SELECT num FROM changes WHERE seq > :head UNION SELECT anchor FROM changes JOIN anchors USING (num) WHERE seq > :head
+    SELECT num FROM changes WHERE seq > :head
+    UNION SELECT anchor FROM changes JOIN anchors USING (num) WHERE seq > :head
     UNION SELECT it.num FROM changes CROSS JOIN claimed_links ON source = changes.num
     CROSS JOIN records AS it ON it.id = claimed_links.target WHERE seq > :head
     UNION SELECT 0 FROM changes CROSS JOIN folders USING (num) WHERE seq > :head

@@ -7,8 +7,10 @@ from federation.core.limits import DAY
 from node.legal import retention_rules
 from node.workspace import retention
 from tests.kit import refused
+from tests.node.api.clients import listen
 from tests.node.legal.test_disclosure import attach, subjects, text_of
 from tests.node.team import files_with
+from tests.node.web.people import Visitor
 from tests.world import PASSPHRASE, until
 
 
@@ -175,3 +177,23 @@ def test_nothing_gets_out_of_a_hold_by_being_moved(team, ann, later):
         ann.call("erase", id=ann.new(), yes=True)
     ann.call("erase", id=within, yes=True)
     assert [bool(each["released"]) for each in ann.call("legal_hold_list")["items"]] == [True, False, False]
+
+
+@pytest.mark.slow
+def test_an_administrator_keeps_holds_and_rules_in_the_pages(firm):
+    ben, cat, at = firm.member("ben"), firm.member("cat"), "/retention"
+    firm.ann.call("admin_add", name="ben")
+    node = listen(firm.ann.world, firm.ann.home)
+    Visitor(node, cat.token).get(at, status=403)
+    bens = Visitor(node, ben.token)
+    assert "&lt;b&gt;Matter" in bens.post(at, "legal_hold_add", member="cat", until="2099-01-01", reason="<b>Matter")
+    [hold] = ben.call("legal_hold_list")["items"]
+    assert "Released by ben" in bens.post(at, "legal_hold_release", id=str(hold["id"]), reason="Settled")
+    assert "the next run erases 0" in bens.get(f"{at}?period=7y&correspondent=b.test")
+    assert ben.call("retention_list")["items"] == []
+    assert "7 years: " in bens.post(at, "retention_add", period="7y", correspondent="b.test")
+    [rule] = ben.call("retention_list")["items"]
+    assert "nothing is erased" in bens.post(at, "retention_remove", id=str(rule["id"]))
+    logged = [each["event"] for each in ben.call("audit_list")["items"] if each["event"].startswith(("legal", "ret"))]
+    assert sorted(logged) == ["legal_hold.placed", "legal_hold.released", "retention.removed", "retention.set"]
+    node.stop()
