@@ -12,7 +12,7 @@ from federation.core.parts import Attachment
 from federation.core.units import Message, Revision, decode_unit
 from federation.service.transactions import Connection
 from node.access import members
-from node.disclosure.exhibits import Enclosed, DisclosedItem, KeptWords, Occurrence, Volume
+from node.disclosure.exhibits import DisclosedItem, Enclosed, KeptWords, Occurrence, Volume
 from node.disclosure.planning import Slot
 from node.legal.selection import Selector, folder_path
 from node.mail.inbound import handlers, hold

@@ -196,6 +196,7 @@ class _Updater:
         if (
             not shared.follow
             or record.freshness in ("revised", "retracted")
+            or record.lapsed
             or shared.substance == sharing.content_digest(record)
         ):
             return False
@@ -286,9 +287,9 @@ class _Updater:
             message, delivery = each.message, each.delivery
             if delivery.is_local and delivery.principal:
                 self._note(delivery.principal, "owed", message, is_open=each.state == "open")
-            elif (
-                reached := by_recipient.get((message.num, delivery.principal, delivery.address))
-            ) and message.state == "current":
+            elif (reached := by_recipient.get((message.num, delivery.principal, delivery.address))) and (
+                message.state == "current" and not message.lapsed
+            ):
                 needed = not tally.closure and (each.state == "satisfied" or not tally.is_met)
                 self._close(reached, each, tally.closure, needed=needed)
         return list(messages)

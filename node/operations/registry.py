@@ -37,6 +37,7 @@ SUBJECTS = (
     "access",
     "company",
     "desks",
+    "legal",
     "offboarding",
     "upkeep",
     "identity",

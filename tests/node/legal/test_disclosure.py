@@ -96,6 +96,7 @@ def test_it_has_both_directions_with_all_that_became_of_them(firm, domains, tmp_
     assert subjects(firm.ann, tmp_path / "old", correspondent="b.test", until="2020-01-01") == []
 
 
+@pytest.mark.slow
 def test_it_follows_a_correspondent_through_a_move(domains, tmp_path):
     ann, sam = domains[0].person(), domains[1].person()
     ann.call("allow", who=(before := sam.address))
@@ -197,6 +198,7 @@ def test_one_that_was_cut_short_says_so_and_is_written_again(written, team, tmp_
     assert (team.state(), (tmp_path / "new").exists()) == (before, False)
 
 
+@pytest.mark.slow
 def test_an_administrator_gets_it_from_afar_and_nobody_else_does(firm, tmp_path):
     ben, ann, port = firm.member("ben"), firm.ann, free_port()
     ben.send(firm.client, "Sent", attach=[attach(ben, tmp_path, "a.txt", b"a")])

@@ -111,6 +111,7 @@ def test_outsiders_are_told_nothing_and_can_still_be_told_later(firm, at_once, t
     assert (client.standing(terms)[0], client.standing(order)[1]) == ("retracted", True)
 
 
+@pytest.mark.slow
 def test_it_waits_for_a_directory_to_confirm_the_date_and_a_node_runs_it(firm, at_once, later):
     ann = firm.ann
     note = ann.new()
@@ -126,6 +127,7 @@ def test_it_waits_for_a_directory_to_confirm_the_date_and_a_node_runs_it(firm, a
     ann.node.stop()
 
 
+@pytest.mark.slow
 def test_a_hold_outranks_every_way_of_destroying_and_comes_through_a_restore(firm, at_once, tmp_path):
     ann, ben, cat, client = firm.ann, firm.member("ben"), firm.member("cat", allows=False), firm.client
     hold = ann.cli("legal-hold", "add", "--with", client.address, "--reason", "xq-matter")["id"]

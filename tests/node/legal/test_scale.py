@@ -1,4 +1,4 @@
-"""A large disclosure, with real commands. `DISCLOSED=30000 pytest -m slow -s` on this file gives the manual's figures."""
+"""A large disclosure, with real commands. `DISCLOSED` says how many messages, and `-s` prints the figures."""
 
 import os
 import signal
