@@ -28,6 +28,7 @@ _SUBJECTS = (
     "window",
     "folders",
     "team",
+    "company",
     "desks",
     "legal",
     "identity",

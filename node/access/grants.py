@@ -143,14 +143,16 @@ def authenticate(db: Connection, token: str, now: int) -> Caller:
     return Caller(members.by_principal(db, grant.member), grant, has_admin_token=has_admin_token)
 
 
-def issue(db: Connection, origin: Origin, member: bytes, agent: str | None, terms: GrantTerms) -> tuple[str, bytes]:
+def issue(
+    db: Connection, origin: Origin, member: bytes, agent: str | None, terms: GrantTerms, *, as_root: bool = False
+) -> tuple[str, bytes]:
     """Issue a token, which is not seen again, and return it with its id.
 
-    It is a child of the origin's grant, if there is one and that is the same member's.
+    It is a child of the origin's grant, if there is one and that is the same member's, unless it is `as_root`.
     """
     token = _PREFIX + secrets.token_hex(24)
     id_ = digest(token.encode())
-    parent = origin.grant if origin.person == member else None
+    parent = origin.grant if origin.person == member and not as_root else None
     GrantIssued(cause=origin, id=id_, parent=parent, member=member, agent=agent, terms=terms).write(db)
     return token, id_
 

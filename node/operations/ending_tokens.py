@@ -40,8 +40,7 @@ class TokenEnder:
             caller, origin = context.caller, context.origin()
             self._end(spared=[])
             if caller.grant and caller.member.principal == self.member:
-                parentless = origin.model_copy(update={"grant": None})
-                self.token, _ = grants.issue(context.db, parentless, self.member, None, grants.UNRESTRICTED)
+                self.token, _ = grants.issue(context.db, origin, self.member, None, grants.UNRESTRICTED, as_root=True)
         if self.token:
             context.token = self.token
             context.forget_caller()

@@ -56,7 +56,7 @@ def halt_figures(context: Context, request: HaltsSince) -> Figures:
 
 @operation("approvals_list", "read")
 def approvals_list(context: Context, request: ListApprovals) -> Page[Approval]:
-    """Your agents' paused actions, and the gate's halts, the newest first. An agent sees its own actions."""
+    """Paused actions that are yours or need you as second person, and the gate's halts. An agent sees its own."""
     return approving.page(context, request)
 
 

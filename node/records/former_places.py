@@ -3,6 +3,7 @@
 A record that is moved out of a private folder begins, for everyone else, with that move: as of any earlier moment it is
 absent, and so are its earlier revisions, changes and reasons, and the remarks that were made on it there. The same
 holds for what is in a folder that is moved out. Whoever was one of the record's readers at the time keeps its past.
+Mail's time in no folder counts as time in the folder where it was filed next.
 
 Each function that gives SQL takes SQL expressions, and uses the values of `Reader.query`.
 """
@@ -20,9 +21,10 @@ def was_open(record: str, at: str) -> str:
     is_mine = f"(readers.member = :reader OR :desks NOT NULL AND {lines.is_desk('readers.member', f'{record}.scope')})"
     reads = f"SELECT 1 FROM readers WHERE readers.num = {num} AND {is_mine}"
     then = (
-        f"SELECT former.scope IS NULL OR EXISTS ({reads} AND instr(former.readers, hex(readers.member))) "
+        f"SELECT EXISTS ({reads} AND instr(former.readers, hex(readers.member))) "
         f"OR former.scope IN (SELECT value FROM json_each(:scopes)) AND {_had_come_out('former.scope', at)} "
-        f"FROM former_scopes AS former WHERE former.num = {num} AND former.until > {at} ORDER BY former.until LIMIT 1"
+        f"FROM former_scopes AS former WHERE former.num = {num} AND former.until > {at} "
+        "AND former.scope NOT NULL ORDER BY former.until LIMIT 1"
     )
     return f"(NOT :veiled OR coalesce(({then}), {_had_come_out(f'{record}.scope', at)} OR EXISTS ({reads})))"
 

@@ -94,3 +94,14 @@ def test_a_member_is_told_of_a_delegate_whom_an_administrator_names(team, ben):
     assert notices(cat) == []
     ben.call("desk_appoint", name="cat", who=["ben"], until="1d")
     assert "ben let ben read and answer the mail of cat" in notices(cat)[0]
+
+
+@pytest.mark.slow
+def test_a_lent_token_stays_lent_when_it_is_exchanged(firm):
+    ben, _ = firm.member("ben"), firm.member("cat")
+    firm.ann.call("admin_add", name="ben")
+    lent = firm._caller(ben.call("member_token", name="cat"))
+    assert lent.call("keys_revoke")["token"] != lent.token
+    assert firm.ann.call("admin_remove", name="ben")["revoked"] == 1
+    with refused("token_ended"):
+        lent.call("whoami")

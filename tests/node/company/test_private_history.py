@@ -7,6 +7,7 @@ import re
 import pytest
 
 from federation import TidingsError
+from node.chain import chain_file
 from tests.kit import refused
 from tests.node.team import Team
 
@@ -101,3 +102,25 @@ def test_whoever_could_read_it_then_keeps_its_past_and_a_later_reader_does_not_g
         cat.show(id_, as_of=moment)
     ann.call("policy_set", folder=first, levels={"ann": "manage", "cat": "view"})
     assert cat.show(id_, as_of=moment)["body"] == "xqsecret"
+
+
+@pytest.mark.slow
+def test_a_chain_has_no_revision_from_outside_that_came_while_the_record_was_private(firm):
+    ann, ben, client = firm.ann, firm.member("ben"), firm.client
+    ann.call("allow", who="b.test")
+    client.call("share", ids=[id_ := client.new(body="xqsecret")], to=ann.address, follow=True)
+    firm.settle()
+    ann.call("edit", id=id_, folder=ann.new("folder", "Private", private=True))
+    client.call("edit", id=id_, body="xqsecret too")
+    firm.settle()
+    client.call("edit", id=id_, body="final")
+    firm.settle()
+    ann.call("edit", id=id_, folder=ann.new("folder", "Open"))
+
+    def signed_words(caller):
+        audit = chain_file.check(caller.call("export_chain", id=id_)["text"].encode())
+        return b"".join(unit.signed for line in audit.lines for unit in line.units)
+
+    assert [b"xqsecret" in signed_words(each) for each in (ann, ben)] == [True, False]
+    assert b"final" in signed_words(ben)
+    assert "xqsecret" not in "".join(reads(ben, [id_], []))

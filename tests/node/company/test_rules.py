@@ -4,6 +4,7 @@ import pytest
 
 from federation import clock
 from tests.kit import refused
+from tests.world import settle
 
 BLOCK = 'blocked = ["b.test"]'
 
@@ -150,3 +151,16 @@ def test_each_version_is_kept_and_none_is_overwritten_unseen(ann):
     assert [ann.call("company_show", version=each)["text"] for each in (1, 2)] == texts
     with refused("version_conflict"):
         ann.call("company_apply", text="", if_version=1)
+
+
+@pytest.mark.slow
+def test_a_correspondent_who_moves_to_a_blocked_domain_is_blocked(three):
+    ann, bob = three[0].person(), three[1].person()
+    bob.call("allow", who="a.test")
+    ann.send(first := bob.address, "Before")
+    settle(ann, bob)
+    ann.call("company_apply", text='blocked = ["c.test"]')
+    bob.call("move", invite=three[2].invite())
+    settle(ann, bob)
+    with refused("domain_blocked"):
+        ann.send(first, "After")
