@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import Literal
 
-from node.access.audit_log import Entry
+from node.access.audit_log import AuditEntry
 
 Format = Literal["jsonl", "csv"]
 
@@ -18,7 +18,7 @@ _UNCHANGED = re.compile(
 """The start of text that a spreadsheet leaves alone. Anything else it may take for a formula, a number or a date."""
 
 
-def write(entries: Iterable[Entry], format_: Format, *, is_first: bool) -> str:
+def write(entries: Iterable[AuditEntry], format_: Format, *, is_first: bool) -> str:
     """Return one page of a file. The pages are joined as they are."""
     rows = [each.model_dump(mode="json") for each in entries]
     if format_ == "jsonl":
@@ -27,7 +27,7 @@ def write(entries: Iterable[Entry], format_: Format, *, is_first: bool) -> str:
     writer = csv.writer(text, quoting=csv.QUOTE_ALL)
     if is_first:
         text.write("\ufeff")  # without it, Excel does not read UTF-8
-        writer.writerow(Entry.model_fields)
+        writer.writerow(AuditEntry.model_fields)
     for row in rows:
         row["details"] = json.dumps(row["details"], ensure_ascii=False)
         writer.writerow(value if name in _OURS else _as_text(value or "") for name, value in row.items())

@@ -22,7 +22,7 @@ _TOKEN = re.compile("tdg_[0-9a-f]{48}", re.IGNORECASE)
 _ID_BYTES = 32
 
 
-class Entry(Output):
+class AuditEntry(Output):
     seq: int
     time: Moment
     event: str
@@ -44,7 +44,7 @@ class Wanted:
     """What they did, and what was done to them."""
 
 
-def entries(db: Connection, wanted: Wanted, after: int) -> Iterator[Entry]:
+def entries(db: Connection, wanted: Wanted, after: int) -> Iterator[AuditEntry]:
     """Yield the entries after that `seq`, the oldest first."""
     names = {each.principal: each.name for each in members.everyone(db)}
     while rows := db.rows("SELECT seq, data FROM policy_events WHERE seq > ? ORDER BY seq LIMIT 1000", (after,)):
@@ -60,7 +60,7 @@ def entries(db: Connection, wanted: Wanted, after: int) -> Iterator[Entry]:
         after = rows[-1][0]
 
 
-def _entry(db: Connection, seq: int, fields: dict[str, Any], names: dict[bytes, str]) -> Entry:
+def _entry(db: Connection, seq: int, fields: dict[str, Any], names: dict[bytes, str]) -> AuditEntry:
     cause, kind, note = Origin.model_validate(fields.pop("cause")), fields.pop("type"), fields.pop("note", None)
     fields.pop("text", None)  # a whole file, or its digest
     if kind == "approval.decided":
@@ -72,7 +72,7 @@ def _entry(db: Connection, seq: int, fields: dict[str, Any], names: dict[bytes, 
         del fields["terms"]  # a person's token has none
     said = contents.get_note(db, note) if isinstance(note, bytes) else None
     reason = fields.pop("reason") if isinstance(fields.get("reason"), str) else said and said.reason
-    return Entry(
+    return AuditEntry(
         seq=seq,
         time=cause.time,
         event=kind,
@@ -100,7 +100,7 @@ def _plain(value: Any, names: dict[bytes, str]) -> Any:
     return value
 
 
-def _concerns(entry: Entry, name: str) -> bool:
+def _concerns(entry: AuditEntry, name: str) -> bool:
     def mentions(value: Any) -> bool:
         if isinstance(value, dict):
             return name in value.get("levels", ()) or mentions(list(value.values()))

@@ -8,7 +8,7 @@ from pydantic import Field
 from node.access import administrators, audit_formats, audit_log, desks, grants, members
 from node.access.administrators import AdministratorAdded, AdministratorRemoved
 from node.access.audit_formats import Format
-from node.access.audit_log import Entry, Wanted
+from node.access.audit_log import AuditEntry, Wanted
 from node.errors import invalid
 from node.fields import Input, Name, Output, Page, Paging, Past, Tidied, Until
 from node.operations.context import Context
@@ -79,7 +79,7 @@ def company_apply(context: Context, request: ApplyCompanyRules) -> CompanyApplie
 
 
 @operation("audit_list", "person-only", admin=True, writes=False)
-def audit_list(context: Context, request: ReadAudit) -> Page[Entry]:
+def audit_list(context: Context, request: ReadAudit) -> Page[AuditEntry]:
     """Sign-ins, tokens, grants, approvals, disclosures and every other change of authority, the oldest first."""
     if request.member:
         members.require_named(context.db, request.member)

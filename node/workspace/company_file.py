@@ -95,7 +95,11 @@ def show(db: Connection, request: ShowRules) -> CompanyText:
 
 def apply(context: CallContext, request: ApplyCompanyRules) -> CompanyApplied:
     db, text = context.db, request.text.removeprefix("\ufeff")
-    rules = CompanyRules.model_validate(parse_toml(text, _File, "The company's rules").model_dump(exclude={"format"}))
+    if not text.strip():  # as a failed copy leaves it
+        raise invalid("The file is empty. To have no company rules, apply one that says only `format = 1`.")
+    rules = CompanyRules.model_validate(
+        parse_toml(text, _File, "The company's rule file").model_dump(exclude={"format"})
+    )
     with context.changing():
         before, version, origin = company_rules.in_force(db), company_rules.versions(db), context.origin()
         if request.if_version not in (None, version):

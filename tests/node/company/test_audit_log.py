@@ -67,7 +67,7 @@ def test_it_is_filtered_by_dates(team, monkeypatch):
         team.ann.call("audit_list", member="nobody")
 
 
-@pytest.mark.parametrize("format_", ["csv", "jsonl"])
+@pytest.mark.parametrize("format_", ["csv", pytest.param("jsonl", marks=pytest.mark.slow)])
 def test_the_pages_make_one_file_in_which_text_stays_text(team, tmp_path, format_):
     for reason in REASONS:
         team.ann.call("grant_revoke", id=team.ann.call("member_token")["grant"], reason=reason)

@@ -40,6 +40,7 @@ def test_an_administrator_runs_the_company_from_the_pages_and_a_member_only_read
     assert ben.get("/company/audit?format=csv") == team.ann.call("audit_export", format="csv")["text"]
 
 
+@pytest.mark.slow
 def test_sign_ins_are_logged_and_a_days_calls_are_one(team):
     def sessions():
         entries = team.ann.call("audit_list", member="dan")["items"]
@@ -60,6 +61,7 @@ def test_sign_ins_are_logged_and_a_days_calls_are_one(team):
     assert sessions() == [tuple(f"session.{each}".split()) for each in steps]
 
 
+@pytest.mark.slow
 def test_a_second_person_approves_in_the_pages(firm, shared_world):
     ben, cat = firm.member("ben"), firm.member("cat")
     firm.ann.call("company_apply", text='[[second_person]]\napprovers = ["cat"]')

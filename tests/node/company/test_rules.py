@@ -13,6 +13,7 @@ def admissions(sender, id_):
     return [each["admission"] for each in sender.call("status", id=id_)["recipients"]]
 
 
+@pytest.mark.slow
 def test_a_block_holds_on_every_way_in_whatever_a_member_says(firm):
     ben, cat, client = firm.member("ben"), firm.member("cat", allows=False), firm.client
     orders = firm.shared(ben)
@@ -70,7 +71,7 @@ def test_a_block_holds_on_every_way_out_and_corrections_still_go(firm):
     assert (sorted(client.subjects()), ben.problem(queued)) == (["Earlier", "Title"], "domain_blocked")
     assert [client.show(each)["freshness"] for each in (record, earlier)] == ["revised", "superseded"]
     assert (client.show(record)["body"], client.status(act)["expectation"]) == ("First", "open")
-    firm.ann.call("company_apply", text="")
+    firm.ann.call("company_apply", text="format = 1")
     firm.settle()
     assert client.status(act)["expectation"] == "satisfied"
 
@@ -95,6 +96,7 @@ def test_an_allowed_domain_is_accepted_for_all_but_a_member_can_block_one_sender
 
 
 @pytest.mark.parametrize("blocked", ["address", "domain"])
+@pytest.mark.slow
 def test_adding_an_agent_lifts_no_block(firm, blocked):
     ann, client = firm.ann, firm.client
     ann.call("block", who=client.address if blocked == "address" else "b.test")
@@ -105,6 +107,7 @@ def test_adding_an_agent_lifts_no_block(firm, blocked):
 
 
 @pytest.mark.parametrize("named", ["address", "domain"])
+@pytest.mark.slow
 def test_what_a_grant_allowed_ends_with_it_even_if_its_agent_wrote_to_them(firm, named):
     ann, client = firm.ann, firm.client
     bot = firm.agent("bot", of=ann, recipients=[client.address if named == "address" else "b.test"])
@@ -137,6 +140,7 @@ def test_a_members_own_allow_outlasts_a_grant_that_expires(ann, monkeypatch):
         ('[[second_person]]\napprovers = ["nobody"]', "input_invalid"),
         ('[[second_person]]\nmembers = ["nobody"]', "not_found"),
         ("format = 2", "format_newer"),
+        (" \r\n", "input_invalid"),
     ],
 )
 def test_a_file_with_a_mistake_changes_nothing(ann, text, code):
@@ -150,7 +154,7 @@ def test_each_version_is_kept_and_none_is_overwritten_unseen(ann):
     assert [ann.call("company_apply", text=each)["version"] for each in (*texts, f"\ufeff{texts[1]}")] == [1, 2, 2]
     assert [ann.call("company_show", version=each)["text"] for each in (1, 2)] == texts
     with refused("version_conflict"):
-        ann.call("company_apply", text="", if_version=1)
+        ann.call("company_apply", text="format = 1", if_version=1)
 
 
 @pytest.mark.slow

@@ -73,9 +73,10 @@ def test_nobody_is_their_own_second_person(firm):
     assert (len(senders), senders.count(cat.address), senders.count(ben.address)) == (4, 2, 1)
 
 
+@pytest.mark.slow
 def test_an_agents_action_that_was_waiting_needs_its_member_and_then_a_second(firm):
     ben, cat = firm.ben, firm.cat
-    firm.ann.call("company_apply", text="")
+    firm.ann.call("company_apply", text="format = 1")
     bot = firm.agent("bot", of=ben)
     id_ = paused(bot, "send", to=firm.client.address, subject="S")
     firm.ann.call("company_apply", text='[[second_person]]\nmembers = "ben"\napprovers = "cat"')
