@@ -44,7 +44,8 @@ _BY_CODE: dict[str, str] = {
     Code.STORAGE_FAILED: "Its disk may be full, or its database down. Its operator should run `tidings domain doctor`.",
     Code.LOG_GENERATION: "Its operator should run `tidings domain doctor` on every host.",
     Code.LOG_UNWITNESSED: "Its operator should run `tidings domain doctor`, and `tidings domain witness add` for each "
-    "witness that your quorum needs. The quorum is in network.toml here.",
+    "witness that your quorum needs. Tidings 0.1.0 has no witnesses: a domain that runs it must upgrade, or you exempt "
+    'it with `need = 0` under [quorum."{domain}"]. The quorum is in network.toml here.',
     Code.NAME_UNKNOWN: "Check the address. If it is right, ask them for their new one.",
     Code.QUOTA_EXCEEDED: "The recipient must collect their mail (`tidings sync`), or the operator raise that quota.",
     Code.SENDER_BLOCKED: "Ask its operator to run `tidings domain unblock`.",

@@ -7,7 +7,7 @@ from node.chain import walks
 from node.fields import Input, Page, Text
 from node.mail import correspondents
 from node.mail.standing import asking, last_word
-from node.mail.standing.last_word import Currency
+from node.mail.standing.last_word import FromSender
 from node.records.call_context import CallContext
 from node.records.items import Item
 
@@ -18,8 +18,9 @@ class Confirm(Input):
     id: Text
 
 
-class Inquired(Currency, Item):
+class Inquired(FromSender, Item):
     asked: bool = Field(description="False if its sender is blocked, or lacks the capability `inquiry`.")
+    blocked: bool = Field(description="Its sender is blocked.")
 
 
 def confirm(context: CallContext, request: Confirm) -> Page[Inquired]:
@@ -33,11 +34,13 @@ def confirm(context: CallContext, request: Confirm) -> Page[Inquired]:
                 asking.ask_soon(db, member, record.id)
                 routes[member, record.author] = correspondents.as_last_seen(db, member, record.author)
         asked = {key for key, author in routes.items() if asking.ask(db, key[0], author, clock.now())}
+        blocked = {key for key, author in routes.items() if asking.is_blocked(db, key[0], author)}
         items = [
             Inquired.of(
                 record,
-                **last_word.currency(reader, record),
+                **last_word.from_sender(reader, record),
                 asked=any((member, record.author) in asked for member in told[record.num]),
+                blocked=any((member, record.author) in blocked for member in told[record.num]),
             )
             for record in foreign
         ]

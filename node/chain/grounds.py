@@ -12,7 +12,7 @@ from node.chain import walks
 from node.chain.walks import Walk
 from node.fields import Id, Output, Page
 from node.mail.standing import last_word
-from node.mail.standing.last_word import Currency
+from node.mail.standing.last_word import FromSender
 from node.records import timeline
 from node.records.items import Dated, Item
 from node.records.reader import Reader
@@ -20,7 +20,7 @@ from node.records.record import Record
 from node.reliance.references import Freshness
 
 
-class Ground(Currency, Item):
+class Ground(FromSender, Item):
     relation: str | None
     by: Id | None = Field(description="The record by which it was reached.")
     depth: int
@@ -54,7 +54,11 @@ def mermaid(found: Grounds) -> str:
         lines.append(f'  subgraph d{number}["{_label(domain or "outside") if external else "this workspace"}"]')
         for item in (each for each in found.items if (each.external, each.domain) == (external, domain)):
             warnings = {item.freshness: item.freshness != "current", "at risk": item.at_risk, "suspect": item.suspect}
-            warnings |= {"silent": item.silent, "lost by its author": item.lost_by_author}
+            warnings |= {
+                "silent": item.silent,
+                "lost by its author": item.lost_by_author,
+                "disputed": item.state_disputed,
+            }
             marks = [name for name, applies in warnings.items() if applies]
             parts = (f"{item.kind}: {item.title[:80]}", item.sender or cid(item.author)[:16], ", ".join(marks).upper())
             label = "<br>".join(_label(part) for part in parts if part)
@@ -71,7 +75,7 @@ def explain(reader: Reader, walk: Walk, reached: list[walks.Visited]) -> Grounds
     items = [
         Ground.of(
             each.record,
-            **last_word.currency(reader, each.record),
+            **last_word.from_sender(reader, each.record),
             relation=each.relation,
             by=each.by and each.by.id,
             depth=each.depth,

@@ -20,6 +20,8 @@ from node.mail import one_answer, peers, tallies
 from node.mail.expectations import Response
 from node.mail.outbound import delivery_status, outbox
 from node.mail.outbound.delivery_status import Delivery
+from node.mail.standing import last_word
+from node.mail.standing.last_word import ListedItem
 from node.mail.tallies import Judgement
 from node.records import claims
 from node.records.call_context import CallContext
@@ -32,6 +34,13 @@ Side = Literal["owed", "awaited"]
 _SIDES: tuple[Side, ...] = ("owed", "awaited")
 _WHOLE: tuple[tallies.Whole, ...] = ("open", "satisfied", "not_required")
 _NO_ANSWER, _NO_JUDGEMENT = Response(), Judgement()
+_ITS_SUBJECT = "the recipient to have what this is about. They have not accepted that yet, or have lost it"
+_HELD = {
+    "evidence": "the recipient to have the request that this answers. Their home has lost it, so write to them",
+    "correction": _ITS_SUBJECT,
+    "closure": _ITS_SUBJECT,
+}
+"""What a held statement waits for. No person is asked about one."""
 _OPEN = (
     "r.num IN (SELECT num FROM obligations WHERE member = :member AND side = :side) AND v.status = 'live' "
     f"AND NOT EXISTS (SELECT 1 FROM shelved WHERE num = r.num AND member = :member AND {IN_FORCE})"
@@ -85,7 +94,7 @@ class ListObligations(Paging):
     side: Side | None = Field(default=None, description="Only what you owe, or only what you await.")
 
 
-class Obligation(Item):
+class Obligation(ListedItem):
     side: Side
     claimed_by: str | None = Field(description="Who has claimed it or is assigned it, if it is a desk's.")
 
@@ -186,7 +195,7 @@ def _waiting_for(delivery: Delivery) -> str | None:
         is_partial = delivery.admission == "ingested" and delivery.parts_done < delivery.parts and not delivery.code
         return f"its attachments to arrive: {100 * delivery.parts_done // delivery.parts}% have" if is_partial else None
     if delivery.admission == "held":
-        return "the recipient to accept or refuse it"
+        return _HELD.get(delivery.kind, "the recipient to accept or refuse it")
     if delivery.delivery == "outbox":
         return f"the {'relay' if delivery.principal else 'directory'} of {domain_of(delivery.address)}"
     return "the recipient to collect it" if delivery.delivery == "queued" else "the recipient's node to answer"
@@ -227,11 +236,15 @@ def obligations(context: CallContext, request: ListObligations) -> Page[Obligati
         for each in open_requests(reader, side, request.before, request.limit + 1)
     ]
     found.sort(key=lambda pair: -pair[0].num)
-    return request.page(
-        found,
-        lambda pair: pair[0].num,
-        lambda pair: Obligation.of(pair[0], side=pair[1], claimed_by=claims.at_desk(reader, pair[0])),
-    )
+    lost = last_word.lost_among(reader, [record for record, _ in found])
+
+    def listed(pair: tuple[Record, Side]) -> Obligation:
+        record, side = pair
+        return Obligation.of(
+            record, side=side, claimed_by=claims.at_desk(reader, record), lost_by_author=record.num in lost
+        )
+
+    return request.page(found, lambda pair: pair[0].num, listed)
 
 
 def unconfirmed(context: CallContext, request: Paging) -> Page[Unconfirmed]:

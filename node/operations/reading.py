@@ -1,5 +1,6 @@
-"""Listing and searching records and mail, and reading what changed."""
+"""ListedItems and searching records and mail, and reading what changed."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Literal
@@ -11,11 +12,13 @@ from node.errors import invalid
 from node.fields import AsOf, ById, Id, Input, Moment, Page, Paging, Text
 from node.mail import inbox, one_answer, progress, tallies, threads
 from node.mail.inbound import hold, rule_files
+from node.mail.standing import last_word, sayings
+from node.mail.standing.last_word import ListedItem
 from node.operations.context import Context
 from node.operations.registry import operation
 from node.records import claims, comparing, listing, timeline
 from node.records.comparing import Compare, Difference
-from node.records.items import Dated, Item, Items
+from node.records.items import Dated, Item
 from node.records.listing import Filters, filter_of
 from node.records.reader import Reader
 from node.records.record import Record
@@ -40,7 +43,11 @@ class ReadInbox(Paging, AsOf):
     since: int = Field(default=0, ge=0, description="Only what came after this `head` of an earlier result.")
 
 
-class Arrived(Item):
+class ListedItems(Page[ListedItem], Dated):
+    pass
+
+
+class Arrived(ListedItem):
     thread: Id = Field(description="The first message of its thread.")
     verdict: Verdict
     expectation: tallies.State = Field(description="Where your answer to it stands.")
@@ -72,6 +79,8 @@ class Changed(Item):
     seq: int
     action: str
     actor: str
+    said_by: str | None = Field(description="Whose word it was, if it came from outside. The actor only received it.")
+    said: sayings.Gist | None = Field(description="What that word was.")
     by_agent: str | None
     by_person: str | None = Field(description="Who made the change, if the actor is an address that they act for.")
     run: str | None
@@ -98,6 +107,7 @@ def read_inbox(context: Context, request: ReadInbox) -> Inbox:
         member = record.desk.principal if record.desk else me
         state, answer, judged = tallies.owed(reader, record, member)
         by = {
+            "lost_by_author": record.num in lost,
             "claimed_by": None if request.as_of else claims.at_desk(reader, record),
             "answered_by": one_answer.answered_by(reader, record, member, answer),
         }
@@ -105,6 +115,7 @@ def read_inbox(context: Context, request: ReadInbox) -> Inbox:
         return Arrived.of(record, subject=record.title, thread=thread, expectation=state, verdict=judged.verdict, **by)
 
     found, today = inbox.page(reader, request.since, request.before, request.limit + 1), context.reader()
+    lost = last_word.lost_among(reader, [record for _, record in found])
     page = request.page(found, lambda row: row[0], arrived)
     owed, awaited = progress.count_open(today, "owed"), progress.count_open(today, "awaited")
     held = sum(hold.count(context.db, each) for each in today.access.mailboxes)
@@ -112,28 +123,30 @@ def read_inbox(context: Context, request: ReadInbox) -> Inbox:
 
 
 @operation("thread", "read")
-def thread(context: Context, request: ById) -> Items:
+def thread(context: Context, request: ById) -> ListedItems:
     """A message, with those that reply to it, replace it or came before it, the oldest first."""
     reader = context.reader()
     found = threads.around(reader, reader.find(request.id))
-    return Items(items=[Item.of(record) for record in found], **reader.dated())
+    return ListedItems(items=list(map(_lister(reader, found), found)), **reader.dated())
 
 
 @operation("search", "read")
-def search(context: Context, request: Search) -> Items:
+def search(context: Context, request: Search) -> ListedItems:
     """The records that have every word, the last written first. Held mail is not searched."""
     reader = context.reader(request.as_of)
     found = listing.search(reader, request.text, filter_of(reader, request), request.before, request.limit + 1)
-    return Items(**vars(request.page(found, lambda record: record.words, Item.of)), **reader.dated())
+    return ListedItems(
+        **vars(request.page(found, lambda record: record.words, _lister(reader, found))), **reader.dated()
+    )
 
 
 @operation("list", "read")
-def list_(context: Context, request: List) -> Items:
+def list_(context: Context, request: List) -> ListedItems:
     """The records that meet every filter, the newest first."""
     reader = context.reader(request.as_of)
     wanted = replace(filter_of(reader, request), among=request.among)
     found = listing.listing(reader, wanted, request.before, request.limit + 1)
-    return Items(**vars(request.page(found, lambda record: record.num, Item.of)), **reader.dated())
+    return ListedItems(**vars(request.page(found, lambda record: record.num, _lister(reader, found))), **reader.dated())
 
 
 @operation("history", "read")
@@ -162,11 +175,17 @@ def diff(context: Context, request: Compare) -> Difference:
     return comparing.difference(context.reader(), request)
 
 
+def _lister(reader: Reader, records: list[Record]) -> Callable[[Record], ListedItem]:
+    lost = last_word.lost_among(reader, records)
+    return lambda record: ListedItem.of(record, lost_by_author=record.num in lost)
+
+
 def changed(reader: Reader, happening: timeline.Happening) -> Changed:
     fields = {
         name: value for name, value in vars(happening).items() if name not in ("record", "agent", "acted_by", "time")
     }
     rule = rule_files.describe(reader, happening.seq) if happening.action == "received" else None
+    fields["said_by"], fields["said"] = sayings.of(reader, happening)
     return Changed.of(
         happening.record, **fields, rule=rule, by_agent=happening.agent, by_person=happening.acted_by, at=happening.time
     )

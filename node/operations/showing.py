@@ -4,15 +4,14 @@ from typing import Literal
 
 from pydantic import Field
 
-from federation.core.capabilities import Capability
 from federation.core.parts import Boundary, Facet
 from node.chain import walks
 from node.fields import AsOf, Id, Output, Text
-from node.mail import attached_files, peers
+from node.mail import attached_files
 from node.mail.attached_files import ShownAttachment
 from node.mail.message import MessageContent, content_of
 from node.mail.standing import last_word
-from node.mail.standing.last_word import Currency
+from node.mail.standing.last_word import FromSender
 from node.operations.context import Context
 from node.operations.registry import operation
 from node.records import served, stances
@@ -43,7 +42,7 @@ class ShownLink(Output):
     at_risk: bool
 
 
-class ShownReliance(Currency):
+class ShownReliance(FromSender):
     id: Id
     version: Id
     title: str
@@ -59,7 +58,7 @@ class Risk(Output):
     )
 
 
-class Shown(Currency, MessageContent, Item, Dated):
+class Shown(FromSender, MessageContent, Item, Dated):
     path: str | None = Field(description="Its folder's.")
     seen_by: list[str] = Field(description="The members who can see it today.")
     body: str
@@ -68,12 +67,13 @@ class Shown(Currency, MessageContent, Item, Dated):
     origin: str | None
     to: list[str]
     reference: Ref
-    lacks: list[Capability] = Field(description="The capabilities that its sender lacks, if it is from outside.")
     creator: str | None = Field(description="Who its sender says made it, if that was someone else.")
     boundary: Boundary
     relies_on: list[ShownReliance]
     sources: list[str] = Field(description="References to the files, commits and URLs that it relies on.")
     risks: list[Risk]
+    risks_disputed: list[Id] = Field(description="The ends of those paths that a thief may have withdrawn.")
+    risks_put_back: list[Id] = Field(description="Those that were superseded or retracted, and now stand again.")
     links: list[ShownLink]
     more_links: bool = Field(description="`list` with `linked_to` has them all.")
     stances: list[Stance]
@@ -95,11 +95,13 @@ def show(context: Context, request: Show) -> Shown:
     relied_on = {id_: version for relation, id_, version in reader.reliances(record) if relation == "relies_on"}
     reached = [link.other for link in reader.linked_from(record, ("relies_on",))]
     content = content_of(reader.message(record)) if record.type == "Message" and record.status != "erased" else {}
+    risks = walks.risk_paths(reader, record)
+    ends = dict.fromkeys(each.path[-1] for each in risks if each.cause in ("superseded", "retracted"))
+    withdrawn = list(filter(None, map(reader.by_id, ends)))
     return Shown.of(
         record,
         **reader.dated(),
-        **last_word.currency(reader, record),
-        lacks=next((peers.lacks(reader.db, each, record.author) for each in last_word.told(reader, record)), []),
+        **last_word.from_sender(reader, record),
         path=reader.path(record.folder) if record.folder else None,
         seen_by=reader.seen_by(record),
         **content | {"body": said.body[request.offset :]},
@@ -113,14 +115,16 @@ def show(context: Context, request: Show) -> Shown:
                 title=each.title,
                 external=each.external,
                 freshness=reader.freshness(each, relied_on[each.id]),
-                **last_word.currency(reader, each),
+                **last_word.from_sender(reader, each),
             )
             for each in reached
         ],
         sources=said.sources,
         gate=places.kept_out(reader, record),
         served=served.has_served(reader, record),
-        risks=[Risk(path=list(each.path), cause=each.cause) for each in walks.risk_paths(reader, record)],
+        risks=[Risk(path=list(each.path), cause=each.cause) for each in risks],
+        risks_disputed=[each.id for each in withdrawn if last_word.currency(reader, each)["state_disputed"]],
+        risks_put_back=[each.id for each in withdrawn if each.state == "current"],
         attachments=attached_files.of_message(reader, record),
         origin=record.author_address if record.external else None,
         to=reader.audience(record),

@@ -4,6 +4,7 @@ from starlette.responses import RedirectResponse, Response
 
 from node.api import facets
 from node.errors import NodeCode, invalid, sealed
+from node.mail.standing import sayings
 from node.records.vocabulary import FOLDER, FROZEN_VIEW, SEALED_KINDS, SUGGESTION, VIEW
 from node.web import mail, views
 from node.web.visit import Done, Json, Screen, Visit, action, done, page, plain_action
@@ -70,9 +71,8 @@ def history(visit: Visit, id_: str) -> Screen:
     record, found = visit.call("show", id=id_), visit.paged("history", id=id_, limit=_CHANGES)
     revised = (each["seq"] for each in found["items"] if each["action"] in ("edited", "retyped", "received"))
     differences = {seq: visit.maybe("diff", id=id_, end=str(seq)) for seq in revised if record["status"] != "erased"}
-    return Screen(
-        "history", {"record": record, "found": found, "differences": differences, "folders": views.folder_paths(visit)}
-    )
+    shown = {"record": record, "found": found, "differences": differences, "in_words": sayings.IN_WORDS}
+    return Screen("history", {**shown, "folders": views.folder_paths(visit)})
 
 
 @page("/new")

@@ -76,12 +76,13 @@ def record(result: Result) -> None:
         fields({"From": author(result), "To": to, "Written": written_at})
         content(result)
     else:
-        kind = f"{result['kind']} ({result['type']})"
+        kind = f"{result['kind']} (a record of the type {result['type']})"
         fields({"By": author(result), "Kind": kind, "Written": written_at, "Title": result["title"]})
     fields({"For": result.get("desk")})
     labels = {"Lifecycle": "lifecycle", "Owner": "owner", "Folder": "path", "Version": "version"}
     labels |= {"Agent": "edited_by_agent", "Gate": "gate"}
     fields({label: result.get(name) or None for label, name in labels.items()})
+    heard = "Confirmed" if result.get("freshness") == "current" else "Last word"
     fields(
         {
             "Seen by": ", ".join(result["seen_by"]) if len(result.get("seen_by", ())) > 1 else None,
@@ -89,7 +90,7 @@ def record(result: Result) -> None:
             "Made by": f"{result['creator']}, says its sender" if result.get("creator") else None,
             "Shared": to if to and not is_message else None,
             "Boundary": "private: no agent shares it without a person" if result.get("boundary") == "private" else None,
-            "Confirmed": f"by its sender, {when(result['confirmed'])}" if result.get("confirmed") else None,
+            heard: f"by its sender, {when(result['confirmed'])}" if result.get("confirmed") else None,
             "Source": result.get("sources"),
             "With it": [f"{short(each['id'])} {each['subject']}" for each in result.get("shares", ())],
             "File": file_lines(result.get("attachments", ())),
@@ -149,6 +150,10 @@ def _warn(result: Result) -> None:
         steps = [f"relies on {_SUPERSEDED.get(id_, short(id_))}" for id_ in risk["path"]]
         steps += filter(None, [_CAUSES.get(risk["cause"], f"was {risk['cause']}")])
         say(f"At risk: it {', which '.join(steps)}.", "bold red")
+    for id_ in result.get("risks_disputed", ()):
+        say(f"That is disputed: a thief may have done it to {short(id_)}, and its author can put it back.", "yellow")
+    for id_ in result.get("risks_put_back", ()):
+        say(f"{short(id_)} has since been put back. The mark stays until this is reaffirmed.", "yellow")
     if result.get("state_disputed"):
         whose = "Only its sender can reinstate it" if result["external"] else "Run `tidings reinstate` or `uphold`"
         say(f"That is disputed: a thief may have done it. {whose}.", "bold red")
@@ -168,6 +173,8 @@ def _warn(result: Result) -> None:
     if result["other_holder"]:
         say(f"This is not the {result['from']} that the workspace knows by that address.", "bold red")
     lacking(result.get("from") or "Its sender", result.get("lacks", []))
+    for each in result.get("relies_on", ()):
+        lacking(f"It relies on {short(each['id'])}, whose sender", each["lacks"])
     if result["external"]:
         say("External: this text came from outside the workspace.", "yellow")
 
@@ -181,9 +188,13 @@ def found(result: Result, empty: str = "Nothing was found.") -> None:
 @reading.command("history ID")
 @reading.command("changes", since=Spelling("N", checked=True))
 def _changes(result: Result) -> None:
+    from node.mail.standing.sayings import IN_WORDS
+
     def what(item: Result) -> str:
+        did = IN_WORDS[item["said"]] if item["said"] else item["action"]
+        did += f" to {item['actor']}" if item["said"] == "sent" else ""
         link = f" {item['relation']} {short(item['target'])}" if item["target"] else ""
-        return f"{item['action']}{link}" + (f": {reason}" if (reason := item["reason"] or item["rule"]) else "")
+        return f"{did}{link}" + (f": {reason}" if (reason := item["reason"] or item["rule"]) else "")
 
     at, who = ("When", lambda item: when(item["at"])), ("Who", _doer)
     page(result, "Nothing has changed.", "Seq", at, who, ("What", what), "Id", "Title", ("It is now", warnings))
@@ -199,6 +210,8 @@ def _difference(result: Result) -> None:
 
 
 def _doer(change: Result) -> str:
+    if sender := change["said_by"]:
+        return str(sender)
     who: str = change["by_agent"] or change["by_person"] or change["actor"]
     return f"{who}, as {change['actor']}" if change["by_person"] else who
 

@@ -295,6 +295,8 @@ class _ChunkHandler(PassingHandler[Chunk]):
 class _DispositionHandler(PassingHandler[Disposition]):
     def act(self, writer: UnitWriter, mail: OpenedUnit) -> None:
         writer.has_answered |= dispositions.take(writer.db, writer.route, self.unit, clock.exact())
+        if held := [each.unit for each in self.unit.outcomes if each.admission == "held"]:
+            asking.note_held_answers(writer.db, writer.member.principal, writer.sender.principal, held)
 
 
 class _NoticeHandler(PassingHandler[Notice]):

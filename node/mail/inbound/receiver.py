@@ -18,7 +18,7 @@ from federation.core.envelope import Envelope, authenticate, check_times, parse_
 from federation.core.errors import Code, TidingsError
 from federation.core.names import domain_of
 from federation.core.principal import Principal
-from federation.core.units import Disposition, Message, Outcome, Statement, TrustedUnit, judge_unit
+from federation.core.units import Disposition, Evidence, Message, Outcome, Statement, TrustedUnit, judge_unit
 from federation.service.errors import Damaged
 from federation.service.running import backoff
 from federation.service.transactions import Connection
@@ -36,6 +36,7 @@ from node.mail.inbound.hold import OpenedUnit
 from node.mail.inbound.ingest import Intake
 from node.mail.outbound import outbox
 from node.mail.provenance import Provenance
+from node.mail.standing import losses
 from node.store.events import Origin
 
 log = logging.getLogger(__name__)
@@ -226,6 +227,11 @@ def _turn_leaver_away(db: Connection, origin: Origin, leaver: TrustedIdentity, r
         outbox.enqueue_unit(db, replace(to, principal=departures.alias(to.principal)), answer)
 
 
+def _can_prove(sender: TrustedIdentity) -> bool:
+    """Say whether the sender's node shows us our own request, once we have held its answer to one."""
+    return "inquiry" in (sender.history.current.capabilities or ())
+
+
 def _admit_from(
     db: Connection,
     vault: Vault,
@@ -251,6 +257,10 @@ def _admit_from(
             intake.turn_away(name, code)
         for unit in reading.units:
             intake.offer(OpenedUnit(unit.signed, unit.content, provenance, sender.address), reading.spooled.name)
+    if intake.has_held and not _can_prove(identity):
+        for said in (unit.content for reading in readings for unit in reading.units):
+            if isinstance(said, Evidence):
+                losses.note_unproved_answer(intake, intake.own_history(), said)
     intake.answer(due)
     if intake.has_answered:
         outbox.queue_chunks(db, intake.route, origin.time)

@@ -75,7 +75,10 @@ def failures(db: Connection, author: bytes, after: int, units: list[bytes]) -> l
 def _select(db: Connection, where: str, **values: object) -> list[Delivery]:
     # A failure of the route explains a message only while that message depends on it.
     found = db.rows(
-        "SELECT address, unhex(d.target), coalesce(ended, envelopes.state, 'outbox'), admission, open, "
+        # What a reader has proved that it was sent has no envelope here, and is long past its relay.
+        "SELECT address, unhex(d.target), "
+        "coalesce(ended, envelopes.state, iif(NOT open AND admission = 'ingested', 'acknowledged', 'outbox')), "
+        "admission, open, "
         "coalesce(routes.code, d.code), coalesce(routes.problem, d.problem), dismissed, kind, num, parts, parts_done, "
         "ended IS 'acknowledged', (SELECT id FROM records WHERE num = d.num) FROM deliveries AS d "
         "LEFT JOIN envelopes ON envelopes.name = d.envelope "

@@ -66,6 +66,24 @@ def ask_soon(db: Connection, member: bytes, record: bytes) -> None:
     db.execute(_TO_ITS_RECIPIENTS.format(due=0, where="r.id = ? AND actor = ?"), (record, member))
 
 
+def note_held_answers(db: Connection, member: bytes, asker: bytes, held: list[bytes]) -> None:
+    """Ask, with proof, about each request whose evidence is among the units that its sender has put on hold.
+
+    Evidence is held only by a node that does not know the request, and the proof tells its user what it has lost.
+    """
+    sql = (
+        "SELECT id FROM records WHERE num IN (SELECT num FROM deliveries "
+        "WHERE unit = ? AND +author = ? AND +target = ? AND kind = 'evidence' AND admission = 'held')"
+    )
+    for (request,) in (row for unit in held for row in db.rows(sql, (unit, member, asker.hex()))):
+        ask_soon(db, member, request)
+        db.execute(f"UPDATE inquiries SET prove = 1 WHERE {_OF_RECORD}", (member, request))
+
+
+def is_blocked(db: Connection, member: bytes, author: Sender) -> bool:
+    return SenderRules(db, member, author, rule_file(db, member)).is_blocked
+
+
 def ask_afresh(db: Connection, member: bytes, author: bytes | None = None) -> None:
     """Ask about all that could be out of step after a reset of one author's keys or, with none, of the member's own.
 
@@ -107,8 +125,7 @@ def ask(db: Connection, member: bytes, author: Sender, now: int) -> bool:
     if member_states.of(db, member).state != "active":
         put_off(db, member, author.principal, now, ASK_EVERY)
         return False
-    is_blocked = SenderRules(db, member, author, rule_file(db, member)).is_blocked
-    can_ask = not is_blocked and "inquiry" not in peers.lacks(db, member, author.principal)
+    can_ask = not is_blocked(db, member, author) and "inquiry" not in peers.lacks(db, member, author.principal)
     reader, questions = reader_for(db, members.by_principal(db, member)).unrestricted(), []
     for num, is_wanted, unanswered, needs_proof in due:
         record, wait = reader.by_num(num), None

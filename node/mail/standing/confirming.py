@@ -7,7 +7,7 @@ disclaimer if we know of no such record that was sent to it. A disclaimer does n
 from federation.core import cose
 from federation.core.errors import TidingsError
 from federation.core.history import TrustedHistory
-from federation.core.ids import cid, digest
+from federation.core.ids import digest
 from federation.core.thefts import is_lost_by_restore, thefts_in
 from federation.core.units import (
     Confirmation,
@@ -20,15 +20,13 @@ from federation.core.units import (
     Revision,
     judge_proof,
 )
-from node.attention import alarms
-from node.errors import NodeCode
 from node.mail import sharing, updates
 from node.mail.inbound.unit_writer import UnitWriter
 from node.mail.mail_events import Shared
 from node.mail.outbound import last_sent, outbox
 from node.mail.outbound.last_sent import Reached
 from node.mail.sharing import Sharer
-from node.mail.standing import disputes
+from node.mail.standing import disputes, losses
 from node.records.record import Record
 from node.reliance import reinstatements
 from node.store import contents
@@ -101,23 +99,16 @@ def _remember(writer: UnitWriter, proof: bytes, history: TrustedHistory) -> None
     id_ = unit.record if isinstance(unit, Correction) else unit.id
     if _sent(writer, Question(record=id_, statement=id_)):
         return
-    record, who = _own(writer, id_), asker.address or cid(asker.principal)
-    if not is_lost_by_restore(history, signed.kid):
-        remedy = "They get no corrections unless you `share` it." if record else "Tell them whether to trust it."
-        problem = f"that this home knows nothing of sending, such as {cid(id_)}. A thief may have. {remedy}"
-    elif (
-        isinstance(unit, Message)
-        or (record := record or _passed_on(writer, unit, id_)) is None
-        or Sharer(writer.reader, writer.origin).wire_id(record) != id_
+    record = _own(writer, id_) or (None if isinstance(unit, Message) else _passed_on(writer, unit, id_))
+    if (
+        record
+        and not isinstance(unit, Message)
+        and is_lost_by_restore(history, signed.kid)
+        and Sharer(writer.reader, writer.origin).wire_id(record) == id_
     ):
-        remedy = "They are shown that. If it matters, ask them what it says, and send what holds now."
-        problem = f"that a restore has lost here, such as {cid(id_)}, so you cannot correct it. {remedy}"
-    else:
         _adopt(writer, record, unit, signed.payload)
-        return
-    error = TidingsError(NodeCode.RECORD_LOST, f"{who} holds mail under your signature {problem}")
-    subject = f"{cid(writer.member.principal)} {who} {history.current.position} {cid(id_) if record else ''}"
-    alarms.sound(writer.db, error, subject, member=writer.member.principal, own=False)
+    else:
+        losses.report(writer, history, signed.kid, unit, is_here=record is not None)
 
 
 def _adopt(writer: UnitWriter, record: Record, unit: Revision | Correction, payload: bytes) -> None:

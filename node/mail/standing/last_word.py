@@ -1,5 +1,6 @@
 """An author's last word on a foreign record, and how old it is."""
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,18 +8,21 @@ from pydantic import Field
 
 from federation import clock
 from federation.core import cbor, cose, limits
+from federation.core.capabilities import Capability
 from federation.service.transactions import Connection
 from node.access import member_states
 from node.fields import Moment, Output
 from node.mail import peers
 from node.mail.mail_events import Received
 from node.records import lines
+from node.records.items import Item
 from node.records.reader import Reader
 from node.records.record import Record
 from node.reliance.reinstatements import COUNTS
 from node.store import contents, events
 
 SILENCE = 7 * limits.DAY
+_LOST = "Its author knows of no such record, and so can never correct it."
 
 
 @dataclass(frozen=True)
@@ -45,8 +49,20 @@ class Currency(Output):
 
     confirmed: Moment | None = Field(description="When its author last said where it stands, if it is from outside.")
     silent: bool = Field(description="It is relied on or was asked about, and that word is over seven days old.")
-    lost_by_author: bool = Field(description="Its author knows of no such record, and so can never correct it.")
+    lost_by_author: bool = Field(description=_LOST)
     state_disputed: bool = Field(description="It may be a thief who superseded or retracted it.")
+
+
+class FromSender(Currency):
+    """The same, with the guarantees that do not hold for it."""
+
+    lacks: list[Capability] = Field(description="The capabilities that its sender lacks, if it is from outside.")
+
+
+class ListedItem(Item):
+    """A record in a list of mail or records, with its warnings."""
+
+    lost_by_author: bool = Field(description=_LOST)
 
 
 def of(reader: Reader, record: Record, member: bytes) -> LastWord:
@@ -86,6 +102,20 @@ def currency(reader: Reader, record: Record) -> dict[str, Any]:
         "lost_by_author": bool(is_lost),
         "state_disputed": record.state != "current" and _is_disputed(reader, record, recipients),
     }
+
+
+def from_sender(reader: Reader, record: Record) -> dict[str, Any]:
+    """Return the fields of `FromSender`."""
+    lacks = next((peers.lacks(reader.db, member, record.author) for member in told(reader, record)), [])
+    return {**currency(reader, record), "lacks": lacks}
+
+
+def lost_among(reader: Reader, records: list[Record]) -> set[int]:
+    """Return the nums of the records that are `lost_by_author`. It takes one query for a page that has none."""
+    foreign = {each.num: each for each in records if each.external}
+    sql = "SELECT DISTINCT num FROM inquiries WHERE num IN (SELECT value FROM json_each(?)) AND disclaimed"
+    found = reader.db.rows(sql, (json.dumps([*foreign]),)) if foreign else []
+    return {num for (num,) in found if currency(reader, foreign[num])["lost_by_author"]}
 
 
 def _are_gone(db: Connection, recipients: list[bytes]) -> bool:
