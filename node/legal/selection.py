@@ -41,9 +41,15 @@ _OF_MEMBER = f"""(
     OR EXISTS (SELECT 1 FROM {_ITS_CHANGES}
                AND channel != 'retention' AND :member IN (c.actor, (SELECT member FROM stand_ins WHERE seq = c.seq)))
 )"""
+_SAYINGS = (
+    *("sent", "shared", "received", "deleted"),
+    *("corrected", "reinstated", "answered", "judged", "closed", "reopened"),
+)
+"""With new words, the changes in which someone says something. To be filed brings no old mail into a period."""
 _IN_PERIOD = (
     "(r.arrived BETWEEN :since AND :until OR r.time BETWEEN :since AND :until "
-    f"OR EXISTS (SELECT 1 FROM {_ITS_CHANGES} AND +c.time BETWEEN :since AND :until AND action != 'erased'))"
+    f"OR EXISTS (SELECT 1 FROM {_ITS_CHANGES} AND +c.time BETWEEN :since AND :until AND (action IN {_SAYINGS} "
+    "OR EXISTS (SELECT 1 FROM revisions WHERE (num, seq, words) = (c.num, c.seq, c.seq)))))"
 )
 _FOLDERS = "(SELECT value FROM json_each(:folders))"
 _EVER_FILED = f"(r.num IN {_FOLDERS} OR EXISTS (SELECT 1 FROM revisions WHERE num = r.num AND +folder IN {_FOLDERS}))"

@@ -1,16 +1,14 @@
 """Operations for administrators: disclosure, legal holds and retention."""
 
 import base64
-import re
-from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
-from pydantic import BeforeValidator, Field, StringConstraints, TypeAdapter
+from pydantic import Field, StringConstraints
 
 from federation import clock
 from node.access import members
 from node.errors import invalid
-from node.fields import Id, Input, Moment, Nothing, Output, Page, Past, Text
+from node.fields import Id, Input, Moment, Nothing, Output, Page, Past, Text, Until
 from node.legal import legal_holds, retention_rules, selection
 from node.legal.legal_holds import HoldPlaced
 from node.legal.retention_rules import RetentionSet
@@ -25,21 +23,6 @@ if TYPE_CHECKING:
 
 _DUE_LISTED = 50
 
-
-def _period_end(given: object) -> int:
-    """Read a time of the past or the future. A date alone means all of that day."""
-    try:
-        start = datetime.fromisoformat(text := str(given).strip().upper())
-        is_day = re.fullmatch(r"[0-9]{4}-?[0-9]{2}-?[0-9]{2}", text)
-        time = int((start.replace(hour=23, minute=59, second=59) if is_day else start).timestamp())
-    except (ValueError, OverflowError):
-        return TypeAdapter[int](Past).validate_python(given)
-    if not 0 <= time < 2**37:
-        raise ValueError("it must be after 1970, and before the year 6000")
-    return time
-
-
-PeriodEnd = Annotated[int, BeforeValidator(_period_end, json_schema_input_type=str)]
 Number = Annotated[int, Field(ge=0, lt=2**53)]
 Grounds = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4096)]
 
@@ -52,7 +35,7 @@ class Selecting(Input):
 class Matter(Selecting):
     member: Text | None = Field(default=None, description="A member or a shared address, present or removed.")
     since: Past | None = Field(default=None, description="From that date or time.")
-    until: PeriodEnd | None = Field(default=None, description="Up to that time, or the end of that day.")
+    until: Until | None = Field(default=None, description="Up to that time, or the end of that day.")
     reason: Grounds = Field(description="It goes in the policy log.")
 
 
@@ -296,6 +279,6 @@ def _of_matter(context: Context, request: Matter) -> Selection:
     more = {"member": member, "since": request.since, "until": request.until}
     if (chosen := _selected(context, request).model_copy(update=more)) == Selection():
         raise invalid("Say which mail is meant: by a correspondent (--with), a member, a folder or dates.")
-    if request.until is not None and (request.since or 0) > request.until:
-        raise invalid("The period ends before it begins.")
+    if request.until is not None and not (request.since or 0) <= request.until < 2**37:
+        raise invalid("The period must end after it begins, and between the years 1970 and 6000.")
     return chosen

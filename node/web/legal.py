@@ -16,7 +16,7 @@ def retention(visit: Visit) -> Screen:
     holds, rules = visit.call("legal_hold_list")["items"], visit.call("retention_list")["items"]
     wanted = {name: visit.asked(name) for name in ("period", "correspondent", "folder", "reason")}
     tried = _add(visit, wanted, dry_run=True) if wanted["period"] else None
-    return Screen("retention", {"holds": holds, "rules": rules, "wanted": wanted, "tried": tried})
+    return Screen("retention", {"holds": holds, "rules": rules, "wanted": wanted, "tried": tried, "is_admin": True})
 
 
 @action

@@ -104,6 +104,9 @@ def reckon(db: Connection, rules: dict[int, RetentionSet], now: int) -> Reckonin
     found.kept |= {num: "open" for (num,) in db.execute(_OPEN) if num in due and num in is_careful}
     found.kept |= {num: "undelivered" for (num,) in db.execute(_UNDELIVERED) if num in due}
     found.kept |= {num: "legal_hold" for num in (due if holds else ()) if holds.covering(num)}
+    for anchor, remark in db.rows("SELECT anchor, num FROM anchors") if holds else ():
+        if anchor in due and holds.covering(remark):
+            found.kept[anchor] = "legal_hold"
     found.groups = dict(db.rows("SELECT num, lead FROM requests"))
     needs = defaultdict[int, list[int]](list)
     for source, target in db.execute(_NEEDS):

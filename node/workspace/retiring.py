@@ -99,7 +99,7 @@ def set_status(
         if status == "deleted" and record.kind == FOLDER:
             _require_deletable(writer, record)
         for each in _beside(writer, record) if status == "deleted" else ():
-            if each.state != "retracted":
+            if not each.is_gone:
                 Writer(writer.reader, writer.origin).revise(each, action, status=status)
         return writer.revise(record, action, status=status)
 

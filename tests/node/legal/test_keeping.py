@@ -1,8 +1,10 @@
 """Retention erases what is past its period and tells nobody, and a legal hold outranks every way of destroying."""
 
+from contextlib import suppress
+
 import pytest
 
-from federation import clock
+from federation import TidingsError, clock
 from federation.core.limits import DAY
 from node.legal import retention_rules
 from node.workspace import retention
@@ -59,6 +61,46 @@ def test_it_erases_by_the_longest_rule_and_spares_what_is_in_use(team, ann, late
     assert ann.call("retention_run")["erased"] == 6
     assert (ann.show(elsewhere)["at_risk"], ben.call("obligations")["items"]) == (False, [])
     assert files_with(team.home, "xq-") == []
+
+
+def test_what_has_lapsed_can_be_looked_at_and_not_acted_on(team, ann, later):
+    ben, bot, folder = team.member("ben"), team.agent("bot"), ann.new("folder", "F")
+    note = bot.new(folder=folder)
+    asked = ann.call("send", to="ben", subject="S", expect="decision", folder=folder, share=[note])["id"]
+    with refused("approval_required"):
+        bot.call("share", ids=[note], to="ben")
+    ann.call("retention_add", period="1d", folder="F", even_in_use=True)
+    later(2)
+    assert ann.call("retention_run")["erased"] == 2
+    for name in ("show", "why", "history", "impact", "export_chain", "thread", "status"):
+        assert "error" not in ann.call(name, id=asked)
+    assert ann.call("status", id=asked)["recipients"][0]["expectation"] == "closed"
+    assert "(erased)" not in str([ben.call(name) for name in ("inbox", "window", "obligations")])
+    [approval] = ann.call("approvals_list")["items"]
+    attempts = (
+        (ann, "approvals_approve", {"id": approval["id"]}),
+        (ann, "share", {"ids": [note], "to": "ben"}),
+        (ann, "close", {"id": asked}),
+        (ann, "edit", {"id": note, "title": "T"}),
+        (ben, "answer", {"id": asked, "title": "T"}),
+        (ben, "decline", {"id": asked}),
+    )
+    done = []
+    for caller, name, arguments in attempts:
+        with suppress(TidingsError):
+            caller.call(name, **arguments)
+            done.append(name)
+    assert done == []
+
+
+def test_old_mail_that_is_only_filed_stays_out_of_a_later_period(team, ann, later, tmp_path):
+    team.member("ben")
+    old = ann.call("send", to="ben", subject="Old")["id"]
+    later(10)
+    ann.call("edit", id=old, folder=ann.new("folder", "F"))
+    ann.call("send", to="ben", subject="New")
+    assert subjects(ann, tmp_path / "since", since="5d") == ["New"]
+    assert subjects(ann, tmp_path / "until", until="5d") == ["Old"]
 
 
 @pytest.mark.parametrize("period", ["6m", "0d", "-1d", "7", "soon"])
