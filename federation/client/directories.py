@@ -145,9 +145,9 @@ class Directories:
         _, checkpoint = await self.logs.accept(domain, answer, seen)
         with answer_of(domain):
             claimed, kid = Attestation.peek(answer.attestation), cose.parse("attestation", answer.attestation).kid
+            check_logged(claimed, answer, checkpoint)
             if not anyone and claimed.principal != principal:
                 raise TidingsError(Code.ATTESTATION_MISMATCH, "The attestation is about another principal.")
-            check_logged(claimed, answer, checkpoint)
             home = Link.parse(answer.entries[-1]).entry.home if answer.entries else None
         if (shortfall := await self.witnesses.shortfall(claimed.principal, answer, checkpoint)) and witnessed:
             raise shortfall

@@ -227,6 +227,7 @@ def directory() -> Vectors:
     yield vector(
         "register a withheld name", "name_taken", joined, append(at_home), register(at_home, invite="alice again")
     )
+    yield vector("register while departing", "name_taken", joined, register(at_home, invite="alice again"))
     attestation = A.attestation(_EARLY, name="alice", generation=GENERATION - 1, time=NOW + 60)
     reminder = step("reinstate", attestation=attestation, entries=_EARLY.bundles)
     yield vector("reinstate a withheld name", "name_withheld", joined, left, reminder, named)

@@ -57,6 +57,8 @@ export class Directory {
     verifyByPrincipal(signed, history, 'root'); // 4
     const claim = read(CLAIM, signed.payload);
     check(claim.domain === home.domain && claim.name === request.name && claim.head.equals(head), 'claim_invalid'); // 5
+    const losesIt = this.#isNewDeparture(history) && this.#nameOf(principal) === request.name;
+    check(!losesIt, invite.usedBy ? 'invite_used' : 'name_taken');
     this.#store(history, now);
     invite.usedBy = principal;
     this.#bind(request.name, principal, now);
@@ -151,6 +153,11 @@ export class Directory {
     return hasMoved && ['contains', 'overrides'].includes(compare(shown, stored)) ? shown : stored;
   }
 
+  #isNewDeparture(history) {
+    const before = this.#historyOf(principalOf(history));
+    return departureOf(history, before) && !departureOf(before, before);
+  }
+
   /** Keeps the workspace's branch, and withholds the leaver's name. */
   #keep(branch, now) {
     const principal = principalOf(branch);
@@ -211,13 +218,13 @@ export class Directory {
 
   #store(history, now) {
     const principal = principalOf(history);
-    const before = this.#historyOf(principal);
+    const [before, departs] = [this.#historyOf(principal), this.#isNewDeparture(history)];
     for (const entry of history) {
       if (!hasEntry(before, entry.name)) this.#write('entry', principal, entry.name);
       this.#entries.add(hex(entry.name));
     }
     this.#histories.set(hex(principal), history);
-    if (departureOf(history, before) && !departureOf(before, before)) this.#keep(before, now);
+    if (departs) this.#keep(before, now);
   }
 
   #bind(wanted, principal, changed) {
