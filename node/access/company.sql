@@ -16,6 +16,7 @@ CREATE TABLE grant_rules (
     member BLOB NOT NULL,
     who TEXT NOT NULL,
     principal BLOB,
+    source TEXT NOT NULL,
     grant BLOB NOT NULL,
     seq INTEGER NOT NULL,
     expires INTEGER,

@@ -15,12 +15,12 @@ from node.store import events
 from node.store.events import Origin, PolicyEvent
 
 RuleAction = Literal["accept", "refuse"]
-RuleSource = Literal["explicit", "grant", "wrote_to"]
+RuleSource = Literal["explicit", "wrote_to"]
 _RULES = """
-    SELECT who, principal, action, source, seq FROM (
-        SELECT member, who, principal, action, source, seq FROM rules UNION ALL
-        SELECT member, who, principal, 'accept', 'grant', seq FROM grant_rules WHERE coalesce(expires > :now, 1)
-        AND EXISTS (SELECT 1 FROM grants WHERE id = grant AND revoked IS NULL)
+    SELECT who, principal, action, source, seq, grant FROM (
+        SELECT member, who, principal, action, source, seq, NULL AS grant FROM rules UNION ALL
+        SELECT member, who, principal, 'accept', source, seq, grant FROM grant_rules
+        WHERE coalesce(expires > :now, 1) AND EXISTS (SELECT 1 FROM grants WHERE id = grant AND revoked IS NULL)
     ) WHERE member = :member"""
 
 
@@ -49,7 +49,7 @@ class RuleSet(PolicyEvent):
     member: bytes
     who: str
     action: RuleAction
-    source: Literal["explicit", "wrote_to"]
+    source: RuleSource
     grant: bytes | None = None
     """It lasts as long as this does."""
 
@@ -57,8 +57,8 @@ class RuleSet(PolicyEvent):
         principal = bounds[0] if (bounds := cid_range(self.who)) else pinned(db, self.who)
         if grant := self.grant or self._implied_grant(db, seq):
             terms = cbor.decode(db.execute("SELECT terms FROM grants WHERE id = ?", (grant,)).get)
-            granted = (self.member, self.who, principal, grant, seq, terms.get("expires"))
-            db.execute("REPLACE INTO grant_rules VALUES (?, ?, ?, ?, ?, ?)", granted)
+            granted = (self.member, self.who, principal, self.source, grant, seq, terms.get("expires"))
+            db.execute("REPLACE INTO grant_rules VALUES (?, ?, ?, ?, ?, ?, ?)", granted)
         else:
             rule = (self.member, self.who, principal, self.action, self.source, seq)
             db.execute("REPLACE INTO rules VALUES (?, ?, ?, ?, ?, ?)", rule)
@@ -91,6 +91,11 @@ class ContactRule:
     action: RuleAction
     source: RuleSource
     seq: int
+    grant: bytes | None
+
+    @property
+    def is_the_members_word(self) -> bool:
+        return self.source == "explicit" and not self.grant
 
 
 def pinned(db: Connection, address: str) -> bytes | None:
@@ -162,4 +167,4 @@ def rule_for(db: Connection, member: bytes, sender: Sender) -> ContactRule | Non
     )
     rules = (ContactRule(*row) for row in found)
     matching = (rule for rule in rules if sender.address or rule.who != sender.home or rule.action == "refuse")
-    return max(matching, key=lambda rule: (rule.source == "explicit", rule.who != sender.home, rule.seq), default=None)
+    return max(matching, key=lambda rule: (rule.is_the_members_word, rule.who != sender.home, rule.seq), default=None)

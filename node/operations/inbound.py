@@ -50,6 +50,7 @@ class Rule(Output):
     principal: Id | None
     action: RuleAction
     source: contacts.RuleSource
+    grant: Id | None = Field(description="The agent's grant with which it ends.")
 
 
 class HeldItem(Output):

@@ -26,11 +26,11 @@ def test_a_lifted_block_is_back_a_grants_rules_end_with_it_and_a_private_past_is
         ann = ann.twin()
 
     def rules():
-        return sorted((each["who"], each["action"], each["source"]) for each in ann.call("rules_list")["items"])
+        return {(each["who"], each["action"], each["grant"]) for each in ann.call("rules_list")["items"]}
 
-    assert ("live.test", "accept", "grant") in rules()
+    assert ("live.test", "accept", live) in rules()
     ann.call("grant_revoke", id=live)
-    assert rules() == [("blocked.test", "refuse", "explicit"), ("own.test", "accept", "explicit")]
+    assert rules() == {("blocked.test", "refuse", None), ("own.test", "accept", None)}
     with Workspace(ann.home, token=token) as ben:
         assert ben.call("show", id=record)["body"] == "Open"
         with refused("not_found"):

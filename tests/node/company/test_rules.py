@@ -115,8 +115,8 @@ def test_what_a_grant_allowed_ends_with_it_even_if_its_agent_wrote_to_them(firm,
         bot.send(client, subject)
     during = client.send(ann)
     firm.settle()
-    assert {each["source"] for each in ann.call("rules_list")["items"]} == {"grant"}
-    ann.call("grant_revoke", id=bot.call("bootstrap")["grant"]["id"])
+    [grant] = {each["grant"] for each in ann.call("rules_list")["items"]}
+    ann.call("grant_revoke", id=grant)
     after = client.send(ann)
     firm.settle()
     assert (admissions(client, during), admissions(client, after)) == (["ingested"], ["held"])
@@ -127,7 +127,7 @@ def test_a_members_own_allow_outlasts_a_grant_that_expires(ann, monkeypatch):
     ann.call("allow", who="b.test")
     later = clock.now() + 3601
     monkeypatch.setattr("federation.clock.now", lambda: later)
-    assert [(each["who"], each["source"]) for each in ann.call("rules_list")["items"]] == [("b.test", "explicit")]
+    assert [(each["who"], each["grant"]) for each in ann.call("rules_list")["items"]] == [("b.test", None)]
 
 
 @pytest.mark.parametrize(
@@ -158,7 +158,8 @@ def test_each_version_is_kept_and_none_is_overwritten_unseen(ann):
 
 
 @pytest.mark.slow
-def test_a_correspondent_who_moves_to_a_blocked_domain_is_blocked(three):
+def test_a_correspondent_who_moves_to_a_blocked_domain_is_blocked(world):
+    three = world.start(*(world.domain(f"{name}.test") for name in "abc"))
     ann, bob = three[0].person(), three[1].person()
     bob.call("allow", who="a.test")
     ann.send(first := bob.address, "Before")
