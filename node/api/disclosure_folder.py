@@ -30,15 +30,21 @@ def write(call: Call, folder: Path, request: dict[str, Any], progress: Stages) -
     begun = call("disclose", **request)
     with _unfinished(folder):
         for number in range(begun["parts"] + 1):
-            part = call("disclosure_part", id=begun["id"], part=number)
-            for file in part["attachments"]:
-                where = {"id": begun["id"], "exhibit": file["exhibit"], "place": file["place"]}
-                indexes = range(-(-file["size"] // limits.CHUNK_BYTES))
-                _append(folder, file["path"], (call("disclosure_chunk", **where, index=at)["data"] for at in indexes))
-            for path, data in part["files"].items():
-                _append(folder, path, [data])
+            for path, pieces in additions(call, begun["id"], number):
+                _append(folder, path, pieces)
             progress("Writing pages", number, begun["parts"])
     return {**begun, "dir": str(folder.resolve())}
+
+
+def additions(call: Call, id_: int, number: int) -> Iterator[tuple[str, Iterable[str]]]:
+    """Yield each file that a part adds to, with its pieces in Base64. Read those before asking for the next file."""
+    part = call("disclosure_part", id=id_, part=number)
+    for file in part["attachments"]:
+        where = {"id": id_, "exhibit": file["exhibit"], "place": file["place"]}
+        indexes = range(-(-file["size"] // limits.CHUNK_BYTES))
+        yield file["path"], (call("disclosure_chunk", **where, index=at)["data"] for at in indexes)
+    for path, data in part["files"].items():
+        yield path, [data]
 
 
 def verify_disclosure(path: str | Path, progress: Stages = lambda *_: None) -> dict[str, Any]:

@@ -16,7 +16,7 @@ _TYPES = {"csv": "text/csv; charset=utf-8", "jsonl": "application/jsonl"}
 
 @page("/company")
 def company(visit: Visit) -> Screen:
-    return Screen("company", {"members": visit.call("member_list")["items"], "is_admin": _is_administrator(visit)})
+    return Screen("company", {"members": visit.call("member_list")["items"], "is_admin": is_administrator(visit)})
 
 
 @action
@@ -37,7 +37,7 @@ def member_remove(visit: Visit) -> Done:
 
 @page("/company/rules")
 def rules(visit: Visit) -> Screen:
-    return Screen("company_rules", {"rules": visit.call("company_show"), "is_admin": _is_administrator(visit)})
+    return Screen("company_rules", {"rules": visit.call("company_show"), "is_admin": is_administrator(visit)})
 
 
 @action
@@ -69,6 +69,6 @@ def _with_token(issued: Json) -> Done:
     return replace(said, secret={"token": issued["token"]})
 
 
-def _is_administrator(visit: Visit) -> bool:
+def is_administrator(visit: Visit) -> bool:
     me = visit.call("whoami")["name"]
     return any(each["administrator"] and each["name"] == me for each in visit.call("member_list")["items"])

@@ -30,7 +30,19 @@ from node.web.visit import ACTIONS, PAGES, Screen, SignIn, Visit
 log = logging.getLogger(__name__)
 
 SESSION_SECONDS = 12 * 3600
-_SUBJECTS = ("mail", "deciding", "records", "views", "graph", "window", "desks", "settings", "company", "legal")
+_SUBJECTS = (
+    "mail",
+    "deciding",
+    "records",
+    "views",
+    "graph",
+    "window",
+    "desks",
+    "settings",
+    "company",
+    "disclosing",
+    "legal",
+)
 _STATIC = {"site.css": "text/css", "site.js": "text/javascript", "icon.svg": "image/svg+xml"}
 _TEXT_BYTES = 4 * limits.MIB  # a full body, with every byte escaped
 _FORM_BYTES = limits.ATTACHMENTS * limits.ATTACHMENT_BYTES + _TEXT_BYTES

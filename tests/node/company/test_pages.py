@@ -1,13 +1,15 @@
 """An administrator on another machine: the pages and the HTTP API, and the sign-ins that those leave in the log."""
 
+import io
 import re
+from zipfile import ZipFile
 
 import pytest
 
-from node import Workspace
+from node import Workspace, verify_disclosure
 from tests.kit import refused
 from tests.node.api.clients import listen
-from tests.node.team import Caller, Team
+from tests.node.team import Caller, Team, files_with
 from tests.node.web.people import Visitor
 from tests.world import until
 
@@ -75,3 +77,23 @@ def test_a_second_person_approves_in_the_pages(firm, shared_world):
     assert "cat decided" in second.post(path, "approvals_approve", id=approval["id"], if_version=approval["version"])
     until(lambda: firm.client.sync() and firm.client.subjects())
     node.stop()
+
+
+@pytest.mark.slow
+def test_a_disclosure_from_the_pages_verifies(firm, shared_world, tmp_path):
+    ben, cat = firm.member("ben"), firm.member("cat")
+    firm.ann.call("admin_add", name="cat")
+    attach = [{"upload": ben.call("upload", data="eHFmaWxl")["upload"], "name": "terms.txt"}]
+    ben.send(firm.client, "xqoffer", attach=attach)
+    node = listen(shared_world, firm.ann.home)
+    admin, member = Visitor(node, cat.token), Visitor(node, ben.token)
+    shown = admin.post("/company/disclosure", "disclose", correspondent="b.test", reason="Audit")
+    [link] = re.findall(r'href="(/company/disclosure/\d+/\d+)"', shown)
+    for path in ("/company/disclosure", link):
+        member.get(path, status=403)
+    admin.get(link.rpartition("/")[0] + "/0", status=404)
+    ZipFile(io.BytesIO(admin.http.get(link).content)).extractall(folder := tmp_path / "unpacked")
+    node.stop()
+    assert verify_disclosure(folder)["problems"] == []
+    assert all(files_with(folder, each) for each in ("xqoffer", "xqfile"))
+    assert [each["member"] for each in cat.call("audit_list")["items"] if each["reason"] == "Audit"] == ["cat"]
