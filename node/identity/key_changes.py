@@ -178,7 +178,7 @@ class KeyChanger:
         if history.current.action in RESETS:
             alarms.resolve(db, self.member, [NodeCode.FOREIGN_ENTRY, Code.RECOVERY_VOID])
             gaps.close(db, self.member, history.current)
-            disputes.open_after_theft(db, self.origin, history)
+            disputes.open_after_theft(db, self.origin.model_copy(update={"actor": author}), history)
             updates.restate(db, author)
         former_homes.note(db, history, change.tell)
         if change.reseal:

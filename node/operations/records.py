@@ -5,6 +5,7 @@ from functools import partial
 from pydantic import Field
 
 from federation.core.thefts import thefts_in
+from node.access import heirs
 from node.chain import asking_by_hand, cross_check, gathering, grounds, walks
 from node.chain.asking_by_hand import Confirm, Inquired
 from node.chain.cross_check import Compared, CrossCheck
@@ -250,7 +251,7 @@ def disputes(context: Context, request: Paging) -> Page[Dispute]:
 @operation("reinstate", "person-only")
 def reinstate(context: Context, request: PutBack) -> Written:
     """Put back a record that a thief superseded or retracted. What that put at risk stays so until it is reaffirmed."""
-    thefts = thefts_in(context.vault.label(context.member.principal).history)
+    thefts = thefts_in(context.vault.label(heirs.signer(context.db, context.member.principal)).history)
     return context.write_once(request, partial(reinstating.reinstate, thefts=thefts))
 
 

@@ -249,6 +249,7 @@ def _admit_from(
     sender, provenance = Sender(identity.author, identity.address, identity.home), Provenance.of(identity)
     intake = Intake(db, origin, member, sender)
     intake.own_history = lambda: vault.label(member.principal).history
+    intake.signers_history = lambda: vault.label(heirs.signer(db, member.principal)).history
     for reading in readings:
         if reading.fault and reading.fault.code in _ASK_AGAIN:
             intake.ask_again(reading.spooled.name, reading.fault.code)

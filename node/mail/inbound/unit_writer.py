@@ -43,6 +43,8 @@ class UnitWriter:
         """The sender's keys may have changed, so that what we sealed for them did not open."""
         self.own_history: Callable[[], TrustedHistory] | None = None
         """The member's own, while mail is taken from the spool."""
+        self.signers_history: Callable[[], TrustedHistory] | None = None
+        """That of the keys that sign for the member now: the same, unless there is an heir."""
         self._provenances: dict[bytes, bytes] = {}
 
     @cached_property

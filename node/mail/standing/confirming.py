@@ -45,8 +45,8 @@ def answer(writer: UnitWriter, inquiry: Inquiry) -> None:
         is_in_step = updates.bring_in_step(db, record, reached, question)
         # A question may have crossed the reinstatement that answers it.
         is_belief = question.state != "current" and (is_in_step or not _is_reinstated(writer, record))
-        if is_belief and writer.own_history and not writer.rules.is_blocked:
-            disputes.note_belief(db, writer.origin, writer.own_history(), record, reached.address, question.state)
+        if is_belief and writer.signers_history and not writer.rules.is_blocked:
+            disputes.note_belief(db, writer.origin, writer.signers_history(), record, reached.address, question.state)
         if is_in_step:
             unit = Confirmation(
                 **outbox.opening(member, asker, now), record=question.record, statement=question.statement
@@ -60,7 +60,8 @@ def answer(writer: UnitWriter, inquiry: Inquiry) -> None:
 def _is_reinstated(writer: UnitWriter, record: Record) -> bool:
     """Say whether the member has reinstated the record since their last theft."""
     floor = reinstatements.latest(writer.db, record.num, writer.member.principal).floor
-    return bool(floor and writer.own_history and thefts_in(writer.own_history())[-1].floor == floor)
+    thefts = thefts_in(writer.signers_history()) if floor and writer.signers_history else []
+    return bool(thefts and thefts[-1].floor == floor)
 
 
 def _own(writer: UnitWriter, id_: bytes) -> Record | None:

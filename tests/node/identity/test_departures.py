@@ -8,7 +8,7 @@ import pytest
 from node import Workspace, verify_chain
 from tests.kit import refused
 from tests.node.identity.conftest import FRESH
-from tests.world import exchange, settle
+from tests.world import exchange, next_second, settle
 
 slow = pytest.mark.slow
 
@@ -145,3 +145,21 @@ def test_the_heir_outlasts_new_keys_and_a_restore_from_before_it_was_made(domain
     mingle(restored)
     deal.ben = member_of(restored, restored.call("member_token", name="ben")["token"])
     finish(deal)
+
+
+@slow
+def test_the_successor_puts_back_what_a_thief_retracted_through_the_heir(domains, tmp_path):
+    deal = negotiation(domains, tmp_path)
+    ann, supplier = deal.ann, deal.supplier
+    ann.call("member_remove", name="ben", to=ann.address)
+    leave(deal, domains[2])
+    exchange(ann, supplier, ann)
+    since = next_second()
+    ann.call("delete", id=deal.decision)
+    exchange(ann, supplier)
+    assert supplier.standing(deal.decision)[0] == "retracted"
+    ann.call("keys_recover", recovery_file=ann.recovery_file, since=since)
+    mingle(ann, supplier)
+    ann.call("reinstate", id=deal.decision)
+    exchange(ann, supplier)
+    assert supplier.standing(deal.decision)[0] == "current"
