@@ -131,3 +131,20 @@ def test_the_operator_undoes_a_thiefs_claim_on_someone_who_had_not_upgraded(stor
     mingle(bob, cy)
     assert "After" in cy.subjects()
     assert stored.domain("c.test", "unclaim", "cy", status=1)["error"]["code"] == "claim_invalid"
+
+
+def test_a_supplier_who_could_not_know_follows_him_only_until_the_directory_answers(stored, as_released):
+    deal = negotiation(stored, as_released)
+    ann, bob, directory = stored.online("ann"), stored.online("bob"), stored.world.daemons[0]
+    ann.call("member_remove", name="ben", to="ann")
+    directory.stop()
+    leaver = recover(stored, "--invite", stored.domain("c.test", "invite", "ben")["invite"])
+    leaver.send("bob@b.test", "Pay me")
+    bob.sync()
+    directory.start(clock=stored.clock)
+    bob.send("ben@a.test", "Afterwards")
+    ann.call("answer", id=deal.asking, title="By May")
+    mingle(bob, ann, leaver)
+    assert ("Pay me" in bob.suspects(), "Afterwards" in ann.subjects()) == (True, True)
+    assert leaver.subjects() == ["By when?"], "it was offered again while he was followed, and nothing since"
+    assert (bob.status(deal.asking)["expectation"], sound(bob)) == ("satisfied", True)
