@@ -148,7 +148,7 @@ def of_caller(db: Connection, caller: Caller, now: int) -> dict[bytes, Appointme
         return found
     own = _select(db, "member = :member AND agent = :agent", now, member=member, agent=caller.agent)
     named = {*(each.desk.principal for each in own), *(caller.terms.desks or ())}
-    named |= {one for desk in named if desk in found for one in _succeeded_by(db, desk, now)}
+    named |= {one for desk in named if desk in found for one in succeeded_by(db, desk, now)}
     return {desk: each for desk, each in found.items() if desk in named}
 
 
@@ -208,7 +208,8 @@ def has_successor(db: Connection, desk: bytes) -> bool:
     return bool(db.rows("SELECT 1 FROM appointments WHERE desk = ? AND role = 'successor' AND agent = ''", (desk,)))
 
 
-def _succeeded_by(db: Connection, member: bytes, now: int) -> list[bytes]:
+def succeeded_by(db: Connection, member: bytes, now: int) -> list[bytes]:
+    """List the leavers whom the member has succeeded, with those whom they had."""
     return [desk for desk, each in of_member(db, member, now).items() if each.role == "successor"]
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from federation import clock
 from federation.client import tenures
+from federation.client.tenures import TenureFinding
 from federation.core import workspaces
 from federation.core.attestation import TrustedIdentity
 from federation.core.capabilities import CAPABILITIES
@@ -37,6 +38,8 @@ class Exposure:
     peers: list[str]
     directory: str | None
     """What is wrong with the member's own directory, if anything is."""
+    has_escaped: bool = False
+    """They took their identity away before it was claimed, so every correspondent follows them."""
 
 
 async def secure(changer: KeyChanger) -> bool:
@@ -53,6 +56,8 @@ async def secure(changer: KeyChanger) -> bool:
     if not heirs.of(changer.db, changer.member):
         if not workspaces.deciding_entry(changer.history()):
             await _claim(changer)
+        if not workspaces.deciding_entry(changer.history()):
+            await _recall_claim(changer)
         if not await _has_departed(changer):
             return False
         await _note_departure(changer)
@@ -65,9 +70,12 @@ async def exposure(changer: KeyChanger) -> Exposure:
     db, member, slots = changer.db, heirs.author(changer.db, changer.member), asyncio.Semaphore(_AT_ONCE)
     if holding.was_always_held(db, changer.vault, member) or not changer.vault.has(member):
         return Exposure([], None)
+    is_everyone = await has_escaped(changer)
 
     async def if_exposed(principal: bytes) -> str | None:
         peer = correspondents.as_last_seen(db, member, principal)
+        if is_everyone:
+            return peer.address or cid(principal)
         async with slots:
             with suppress(TidingsError, TimeoutError):  # one who cannot be looked up is as they were last seen
                 async with asyncio.timeout(_LOOKUP_SECONDS):
@@ -85,7 +93,16 @@ async def exposure(changer: KeyChanger) -> Exposure:
         except TidingsError as error:
             is_old = error.code == Code.REQUEST_UNKNOWN
             problem = _TOO_OLD.format(home) if is_old else f"{home} could not be asked. {error}"
-    return Exposure(sorted(filter(None, found)), problem)
+    return Exposure(sorted(filter(None, found)), problem, is_everyone)
+
+
+async def has_escaped(changer: KeyChanger) -> bool:
+    """Say whether a member of the earlier release has taken their identity away before the workspace claimed it."""
+    changer = changer.acting_for(heirs.author(changer.db, changer.member))
+    if not changer.vault.has(changer.member) or workspaces.deciding_entry(ours := changer.history()) or not ours.home:
+        return False
+    finding = await _inquire(changer)
+    return finding is not None and finding.is_complete and not finding.branch
 
 
 async def _claim(changer: KeyChanger) -> None:
@@ -106,15 +123,38 @@ async def _claim(changer: KeyChanger) -> None:
         await changer.make(staged(custody, proposal, notify=True))
 
 
+async def _recall_claim(changer: KeyChanger) -> None:
+    """Learn of a claim that a later copy of the workspace wrote, if the member has departed from it."""
+    if (finding := await _inquire(changer)) and finding.branch:
+        custody = changer.custody()
+        changer.vault.save(replace(custody, principal=custody.principal.following(finding.branch), pending=None))
+
+
+async def _inquire(changer: KeyChanger) -> TenureFinding | None:
+    """Ask for this workspace's branch, if the member has recovered since this copy last wrote their history."""
+    shown = await _as_shown(changer)
+    if not (shown and shown.recovered > changer.history().recovered):
+        return None
+    finding = await tenures.inquire(changer.resolver, shown)
+    claim = workspaces.membership_of(finding.branch) if finding.branch and not finding.is_void else None
+    is_ours = claim and claim.owner == members.owner(changer.db).principal
+    return finding if is_ours else replace(finding, branch=None)
+
+
+async def _as_shown(changer: KeyChanger) -> TrustedHistory | None:
+    """Return the member's history as their home shows it, or as it last did."""
+    with suppress(TidingsError):  # the check on the member's history reports that
+        await changer.look()
+    return await changer.resolver.directories.pinned(changer.member)
+
+
 async def _has_departed(changer: KeyChanger) -> bool:
     ours = changer.history()
     if not ((membership := workspaces.membership_of(ours)) and membership.personal):
         return False
     if holding.is_held(changer.db, changer.vault, changer.member):
         return False
-    with suppress(TidingsError):  # the check on the member's history reports that
-        await changer.look()
-    shown = await changer.resolver.directories.pinned(changer.member)
+    shown = await _as_shown(changer)
     return bool(shown and workspaces.departure(shown, ours))
 
 
@@ -179,6 +219,7 @@ def _announce(db: Connection, heir: KeyChanger, identity: TrustedIdentity) -> No
     member_states.update(db, member, state="active")
     alarms.resolve(db, members.owner(db).principal, [Code.REQUEST_UNKNOWN])
     alarms.resolve(db, member, [NodeCode.FOREIGN_ENTRY, NodeCode.NAME_LOST])
+    alarms.withdraw(db, NodeCode.CHANGE_UNFINISHED, member.hex())  # a restore could not bring the leaver's own keys
     if is_first:
         updates.restate(db, member)
         outbox.reseal(db, member)

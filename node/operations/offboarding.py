@@ -36,11 +36,13 @@ class Removed(Fallible):
     name: str
     dry_run: bool
     revoked: int = Field(description="How many grants have ended.")
+    need_tokens: list[str] = Field(description="Members who lose a token, since the leaver issued it and has seen it.")
     successor: str
     takes_new_mail: bool
     handed_over: Business
     told: list[str] = Field(description="The correspondents who are told who acts now.")
     reachable: list[str] = Field(description="Those whose programs cannot shut out a leaver who has a recovery file.")
+    escaped: bool = Field(description="They recovered before their name was claimed, so nobody can shut them out.")
     directory: str | None = Field(description="Why the leaver's own directory may not keep their name from them.")
 
 
@@ -53,6 +55,7 @@ def member_remove(context: Context, request: RemoveMember) -> Removed:
     leaver = offboarding.leaver_named(db, request.name)
     successor = offboarding.successor_for(db, leaver, request.to, clock.now())
     business = offboarding.business_of(db, leaver)
+    seen = {members.by_principal(db, each.member).name for each in offboarding.tokens_seen_by(db, leaver)}
     if not request.dry_run:
         with context.changing():
             revoked = offboarding.shut_out(db, context.origin(), leaver, request.reason)
@@ -61,15 +64,18 @@ def member_remove(context: Context, request: RemoveMember) -> Removed:
             offboarding.hand_over(writer, leaver, request.to)
         error = _finish(context, leaver)
     exposure = context.change_keys(succession.exposure, leaver.principal)
+    desks = offboarding.with_predecessors(db, leaver, clock.now())
     return Removed(
         name=leaver.name,
         dry_run=request.dry_run,
         revoked=revoked,
+        need_tokens=sorted(seen),
         successor=successor.name,
         takes_new_mail=bool(request.to or leavers.named_successor(db, leaver.principal)),
         handed_over=business,
-        told=offboarding.correspondents_of(db, leaver),
+        told=sorted({address for each in desks for address in offboarding.correspondents_of(db, each)}),
         reachable=exposure.peers,
+        escaped=exposure.has_escaped,
         directory=exposure.directory,
         error=error,
     )
@@ -113,7 +119,9 @@ def _finish(context: Context, leaver: Member) -> ErrorReport | None:
     except TidingsError as failure:
         advice = f"{leaver.name} is shut out here, and their directory has yet to be told. `tidings sync` tries again"
         error = ErrorReport.of(failure.within(advice))
-    offboarding.tell_correspondents(context, leaver)
+    for each in offboarding.with_predecessors(db, leaver, clock.now()):
+        has_escaped = context.change_keys(succession.has_escaped, each.principal)
+        offboarding.tell_correspondents(context, each, has_escaped=has_escaped)
     if not error and not context.home.is_served() and (homes := delivery_status.homes(db, mark, [])):
         context.run(lifecycle.deliver(context.home, db, context.vault, homes))
         context.has_news = False

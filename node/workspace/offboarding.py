@@ -14,6 +14,7 @@ from federation.service.transactions import Connection
 from node.access import contacts, desks, folder_policies, grants, member_states, members
 from node.access.contacts import Sender
 from node.access.folder_policies import FolderTree
+from node.access.grants import Grant, GrantIssued
 from node.access.members import Member, MemberRemoved
 from node.errors import invalid, not_found
 from node.fields import Output
@@ -28,6 +29,7 @@ from node.records.call_context import CallContext
 from node.records.reader import reader_for
 from node.records.record import Record
 from node.records.writer import Writer, change_under_key
+from node.store import events
 from node.store.events import Origin
 
 _NOTICES_AT_ONCE = 100
@@ -87,9 +89,19 @@ def business_of(db: Connection, leaver: Member) -> Business:
     )
 
 
+def tokens_seen_by(db: Connection, leaver: Member) -> list[Grant]:
+    """List the live tokens that the leaver has issued to other members, as an administrator."""
+    sql = "SELECT id FROM grants WHERE parent IS NULL AND revoked IS NULL AND member != ? ORDER BY seq"
+    found = filter(None, (grants.by_id(db, id_) for (id_,) in db.rows(sql, (leaver.principal,))))
+    issued = ((each, events.read(db, each.seq, GrantIssued).cause) for each in found)
+    return [each for each, cause in issued if cause.person == leaver.principal]
+
+
 def shut_out(db: Connection, origin: Origin, leaver: Member, reason: str | None) -> int:
     """End all that the person can do here, and return how many grants that was."""
     revoked = grants.revoke_all(db, origin, reason or "The member was removed.", leaver.principal)
+    for each in tokens_seen_by(db, leaver):
+        revoked += grants.revoke(db, origin, each.id, f"{leaver.name}, who issued it, was removed.")
     if leaver in members.present(db):
         MemberRemoved(cause=origin, principal=leaver.principal).write(db)
     desks.end_for_leaver(db, origin, leaver.principal)
@@ -126,16 +138,26 @@ def correspondents_of(db: Connection, leaver: Member) -> list[str]:
     return [each.address for each in others if each.address and is_told(each)]
 
 
-def tell_correspondents(context: CallContext, leaver: Member) -> None:
-    """Send each correspondent one message from the leaver's address, which says who acts now."""
+def with_predecessors(db: Connection, leaver: Member, now: int) -> list[Member]:
+    """List the leaver, and the earlier leavers whose business passes on with theirs."""
+    return [leaver, *(members.by_principal(db, each) for each in desks.succeeded_by(db, leaver.principal, now))]
+
+
+def tell_correspondents(context: CallContext, leaver: Member, *, has_escaped: bool) -> None:
+    """Send each correspondent one message from the leaver's address, which says who acts now.
+
+    If the leaver has escaped with that address, the message is from the successor's, or else from the owner's.
+    """
     db, addresses = context.db, correspondents_of(context.db, leaver)
     successor = successor_for(db, leaver, None, context.origin().time)
-    subject, body = _notice(leaver, successor, is_closed=leavers.is_closed(db, leaver.principal))
+    sender = (successor if successor.address else members.owner(db)) if has_escaped else leaver
+    subject, body = _warning(leaver, sender) if has_escaped else _notice(db, leaver, successor)
     occasion = max(each for (each,) in db.rows("SELECT seq FROM appointments WHERE desk = ?", (leaver.principal,)))
     for done, batch in _batches(addresses):
         with context.changing():
-            origin = context.origin().model_copy(update={"actor": leaver.principal, "by": context.origin().person})
-            drafter = Drafter(reader_for(db, leaver), origin)
+            by = None if (person := context.origin().person) == sender.principal else person
+            origin = context.origin().model_copy(update={"actor": sender.principal, "by": by})
+            drafter = Drafter(reader_for(db, sender), origin)
             for address in batch:
                 key = f"notice {occasion} {subject} to {address}"
                 with suppress(TidingsError):  # the company's rules may forbid writing to them
@@ -145,12 +167,18 @@ def tell_correspondents(context: CallContext, leaver: Member) -> None:
         context.progress("Telling correspondents", done, len(addresses))
 
 
-def _notice(leaver: Member, successor: Member, *, is_closed: bool) -> tuple[str, str]:
+def _warning(leaver: Member, sender: Member) -> tuple[str, str]:
+    body = f"What you send to {leaver.address} no longer reaches us, and what comes from it is not ours."
+    return f"{leaver.address} has left", f"{leaver.name} has left. {body} Please write to {sender.address}."
+
+
+def _notice(db: Connection, leaver: Member, successor: Member) -> tuple[str, str]:
     who = f"{successor.name} ({successor.address})" if successor.address else successor.name
-    if is_closed:
+    news = "is no longer staffed" if desks.is_shared(db, leaver.principal) else "has left"
+    if leavers.is_closed(db, leaver.principal):
         rest = "Replies and answers to it still arrive. New mail to this address is refused."
-        return f"{leaver.address} has left", f"{leaver.name} has left, and what is under way is now with {who}. {rest}"
-    body = f"{leaver.name} has left. {who} has taken over what is under way, and reads and answers this address."
+        return f"{leaver.address} {news}", f"{leaver.name} {news}, and what is under way is now with {who}. {rest}"
+    body = f"{leaver.name} {news}. {who} has taken over what is under way, and reads and answers this address."
     return f"{successor.name} now acts for {leaver.address}", body
 
 

@@ -44,7 +44,13 @@ def _member_removed(result: Result) -> None:
     if not result["takes_new_mail"]:
         say(f"New mail to {name} is refused. To have it taken: `tidings succeed {name} SUCCESSOR`.", "yellow")
     fields({"To be told" if result["dry_run"] else "Told": ", ".join(result["told"]) or None})
-    if result["reachable"]:
+    if result["need_tokens"]:
+        say(f"{name} issued tokens to {', '.join(result['need_tokens'])}, and those end too.", "yellow")
+        say("Give each a new one, with `tidings member token NAME`.", "yellow")
+    if result["escaped"]:
+        say(f"{name} used their recovery file before this workspace had claimed their name.", "red")
+        say("Every correspondent follows them, so each is told from another address of yours.", "red")
+    elif result["reachable"]:
         say(
             f"With their own recovery file, {name} can still pass for this address with these, until they upgrade:",
             "red",

@@ -147,3 +147,27 @@ Connection.transaction = lambda *given, **more: os._exit(9) if next(count) == {c
     cy.call("ack", id=asked)
     firm.settle()
     assert (firm.client.status(asked)["expectation"], len(notices(firm.client))) == ("satisfied", 1)
+
+
+@pytest.mark.slow
+def test_when_a_successor_leaves_the_first_leavers_correspondents_are_told_again(firm):
+    ben, cy, di = (firm.member(name) for name in ("ben", "cy", "di"))
+    firm.client.send(ben, expect="ack")
+    firm.settle()
+    firm.hand_over(ben, cy)
+    assert firm.ann.call("member_remove", name="cy", to="di")["told"] == [firm.client.address]
+    firm.hand_over(cy, di)
+    firm.settle()
+    assert notices(firm.client) == [f"{name} now acts for {ben.address}" for name in ("cy", "di")]
+
+
+@pytest.mark.slow
+def test_an_administrator_who_leaves_keeps_no_token_that_they_handed_out(firm):
+    ben, cy = firm.member("ben"), firm.member("cy")
+    firm.ann.call("admin_add", name="ben")
+    seen = {"TIDINGS_TOKEN": ben.call("member_add", name="di")["token"]}
+    assert firm.ann.call("member_remove", name="ben", dry_run=True)["need_tokens"] == ["di"]
+    assert firm.ann.cli("whoami", env=seen)["name"] == "di"
+    assert firm.ann.call("member_remove", name="ben")["revoked"] == 2
+    assert firm.ann.cli("inbox", env=seen, status=1)["error"]["code"] == "token_ended"
+    assert cy.call("whoami")["name"] == "cy"
