@@ -122,7 +122,7 @@ class Cosigning:
         log, now = self._notary.log(db), clock.now()
         if old > log.size:
             raise TidingsError(
-                Code.LOG_ROLLBACK, f"The log has {log.size:,} leaves, and the witness {old:,}. {_FORKED}"
+                Code.LOG_ROLLBACK, f"The log has {log.size:,} entries, and the witness {old:,}. {_FORKED}"
             )
         key = self._notary.keys.signer(self._notary.descriptor(), now)
         return log.generation, AddCheckpoint(old, log.path_from(old), TreeHead(*log.checkpoint(now).tree).signed(key))

@@ -53,7 +53,7 @@ class SenderCheck:
             if header.recipient_home not in self._served:
                 raise _misaddressed()
             lookup = self._or_rival(header.sender, header.sender_home, self._resolver.sender_of(alike[0]))
-            sender = await self._identity(header.sender_home, lookup)
+            sender = await self._identity(header.sender, header.sender_home, lookup)
         except TidingsError as error:
             return [error] * len(alike)
         verdicts = [attempt(authenticate, envelope, sender, clock.now()) for envelope in alike]
@@ -70,7 +70,7 @@ class SenderCheck:
         if home not in self._served:
             raise _misaddressed()
         try:
-            recipient = await self._identity(home, self._resolver.by_principal(principal, home))
+            recipient = await self._identity(principal, home, self._resolver.by_principal(principal, home))
         except TidingsError as error:
             pinned = await self._resolver.directories.pinned(principal)
             if pinned and pinned.home not in self._served:
@@ -87,7 +87,7 @@ class SenderCheck:
         lookup = self._resolver.by_principal(proof.principal, proof.home, signed.kid, proof.head or signed.kid)
         if SIGNER[operation] != "installation":  # a mailbox is only ever opened to the pinned branch
             lookup = self._or_rival(proof.principal, proof.home, lookup)
-        prover = await self._identity(proof.home, lookup)
+        prover = await self._identity(proof.principal, proof.home, lookup)
         trusted = judge_proof(signed, proof, prover, clock.now())
         # Someone who has moved may still drain the mailbox.
         if SIGNER[operation] == "installation" and not await self._has_guarded(prover):
@@ -96,8 +96,8 @@ class SenderCheck:
 
     async def still_holds(self, proof: TrustedProof) -> TrustedProof:
         """After a wait: the key may have been replaced meanwhile."""
-        home = proof.prover.home
-        prover = await self._identity(home, self._resolver.by_principal(proof.prover.principal, home))
+        principal, home = proof.prover.principal, proof.prover.home
+        prover = await self._identity(principal, home, self._resolver.by_principal(principal, home))
         if not any(key.kid == proof.kid for key in prover.history.current.keys):
             raise TidingsError(Code.KEY_INACTIVE, "The installation's key has been replaced.")
         return replace(proof, prover=prover)
@@ -121,7 +121,7 @@ class SenderCheck:
         has_named_us = any(link.entry.relay == self._domain for link in identity.history.links)
         return has_named_us and await self._resolver.domains.pins.head(identity.principal) is not None
 
-    async def _identity(self, home: str, lookup: Awaitable[TrustedIdentity]) -> TrustedIdentity:
+    async def _identity(self, principal: bytes, home: str, lookup: Awaitable[TrustedIdentity]) -> TrustedIdentity:
         try:
             async with asyncio.timeout(_LOOKUP_SECONDS):
                 return await lookup
@@ -136,7 +136,13 @@ class SenderCheck:
             cause = error.code
         # Only the code: the message may tell of our own network.
         advice = _ADVICE.get(cause, "").format(home=home, domain=self._domain)
-        raise TidingsError(Code.LOOKUP_FAILED, f"It cannot look up principals at {home} ({cause}). {advice}".strip())
+        problem = f"It cannot look up principals at {home} ({cause})."
+        if (pinned := await self._resolver.directories.pinned(principal)) and pinned.home not in (None, home):
+            problem = (
+                f"It knows that principal as living at {pinned.home}, and not at {home}. It cannot settle that, "
+                f"since {pinned.home}, or else {home}, cannot be asked ({cause})."
+            )
+        raise TidingsError(Code.LOOKUP_FAILED, f"{problem} {advice}".strip())
 
 
 def _moved(home: str | None) -> TidingsError:

@@ -124,7 +124,7 @@ class Logs:
             if frontier.size < min(checkpoint.size, after.size + limits.LOG_PAGE) or (
                 frontier.size and (prefix is None or prefix.root != frontier.root())
             ):
-                raise TidingsError(Code.LOG_PROOF_INVALID, "The leaves are not those of the signed log.")
+                raise TidingsError(Code.LOG_PROOF_INVALID, "The entries are not those of the signed log.")
             if prefix:
                 prefix.check(checkpoint.size, checkpoint.root)
         return TrustedPage(descriptor, checkpoint, after.size, answer.leaves, frontier, prefix, nodes)

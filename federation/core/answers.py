@@ -36,7 +36,7 @@ def check_growth(descriptor: TrustedDescriptor, seen: Checkpoint, shown: Checkpo
     pair = [seen.encode(), shown.encode()]
     # 4. It is no shorter.
     if shown.size < seen.size:
-        error = TidingsError(Code.LOG_ROLLBACK, f"The log had {seen.size} leaves, and now has {shown.size}.")
+        error = TidingsError(Code.LOG_ROLLBACK, f"The log had {seen.size} entries, and now has {shown.size}.")
         raise accuse(error, descriptor, kind="rollback", checkpoints=pair)
     if seen.size == 0:
         return
@@ -44,12 +44,12 @@ def check_growth(descriptor: TrustedDescriptor, seen: Checkpoint, shown: Checkpo
     whole = Prefix(size=shown.size, root=shown.root, path=[])
     prefix = next((each for each in (whole, *proofs) if each.size == seen.size), None)
     if prefix is None:
-        raise TidingsError(Code.LOG_PROOF_INVALID, f"There is no proof that the log grew from {seen.size} leaves.")
+        raise TidingsError(Code.LOG_PROOF_INVALID, f"There is no proof that the log grew from {seen.size} entries.")
     prefix.check(shown.size, shown.root)
     # 6. That is the root that was seen.
     if prefix.root != seen.root:
         error = TidingsError(
-            Code.LOG_SPLIT, f"The directory has signed two logs, which differ within {seen.size} leaves."
+            Code.LOG_SPLIT, f"The directory has signed two logs, which differ within {seen.size} entries."
         )
         raise accuse(error, descriptor, kind="split", checkpoints=pair, prefix=prefix)
 

@@ -85,14 +85,14 @@ def check_inclusion(leaf: bytes, index: int, size: int, root: bytes, path: Seque
         siblings = _descend(size, index + 1, to_leaf=True)[1]
         if len(path) == len(siblings) and _climb(leaf, index, siblings, path)[1] == root:
             return
-    raise TidingsError(Code.LOG_PROOF_INVALID, f"The proof does not show leaf {index} in the log of {size} leaves.")
+    raise TidingsError(Code.LOG_PROOF_INVALID, f"The proof does not show entry {index} in the log of {size} entries.")
 
 
 def check_consistency(size: int, root: bytes, later_size: int, later_root: bytes, path: Sequence[bytes]) -> None:
     if not (size and extends(size, root, later_size, later_root, path)):
         raise TidingsError(
             Code.LOG_PROOF_INVALID,
-            f"The proof does not show that the log of {later_size} leaves grew from that of {size}.",
+            f"The proof does not show that the log of {later_size} entries grew from that of {size}.",
         )
 
 

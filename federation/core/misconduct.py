@@ -51,7 +51,7 @@ def judge_misconduct(proof: Misconduct) -> Finding:
             case "split", [one, other], []:
                 statement = _split(one, other, proof.prefix)
             case "rollback", [earlier, later], [] if later.time > earlier.time and later.size < earlier.size:
-                statement = f"signed a log of {earlier.size} leaves, and later one of only {later.size}"
+                statement = f"signed a log of {earlier.size} entries, and later one of only {later.size}"
             case "history", [], [first, second] if len(proof.histories) == 2:
                 statement = _history(first, second, proof.histories)
             case "rebinding", [checkpoint], [attestation]:
@@ -74,7 +74,7 @@ def _split(one: Checkpoint, other: Checkpoint, prefix: Prefix | None) -> str | N
     if prefix is None or prefix.size != one.size or prefix.root == one.root:
         return None
     prefix.check(other.size, other.root)
-    return f"signed two logs, of {one.size} and {other.size} leaves, that cannot both be true"
+    return f"signed two logs, of {one.size} and {other.size} entries, that cannot both be true"
 
 
 def _history(first: Attestation, second: Attestation, histories: list[list[bytes]]) -> str | None:

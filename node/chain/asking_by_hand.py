@@ -19,7 +19,7 @@ class Confirm(Input):
 
 
 class Inquired(FromSender, Item):
-    asked: bool = Field(description="False if its sender is blocked, or lacks the capability `inquiry`.")
+    asked: bool = Field(description="False if its sender is `blocked` or `lacks` `inquiry`, or no recipient is active.")
     blocked: bool = Field(description="Its sender is blocked.")
 
 

@@ -10,6 +10,7 @@ from federation.core.units import Revision, decode_unit
 from node.chain import chain_file
 from node.fields import Id, Input, Page
 from node.mail.standing import two_texts
+from node.records import versions
 from node.records.call_context import CallContext
 from node.records.items import Item
 
@@ -27,7 +28,7 @@ class CrossCheck(Input):
 
 class Compared(Item):
     compared: Id = Field(description="A version that both hold.")
-    same: bool = Field(description="If not, its sender signed both texts, and an alarm has the proof.")
+    same: bool = Field(description="If not, its sender signed both texts. Of a foreign one, an alarm has the proof.")
 
 
 def compare(context: CallContext, request: CrossCheck) -> Page[Compared]:
@@ -37,11 +38,14 @@ def compare(context: CallContext, request: CrossCheck) -> Page[Compared]:
         reader = context.reader()
         for theirs in (each for line in audit.lines for each in line.units):
             unit = decode_unit(cose.parse("unit", theirs.signed).payload)
-            if isinstance(unit, Revision) and (record := reader.by_id(unit.id)) and record.external:
-                version = unit.standing.version
-                if record.status != "erased" and reader.revision(record, version):
+            if not isinstance(unit, Revision) or not (record := reader.by_id(unit.id)) or record.status == "erased":
+                continue
+            if ours := reader.revision(record, version := unit.standing.version):
+                if record.external:
                     differs = two_texts.expose(reader.db, context.member.principal, unit, theirs.signed, theirs.history)
-                    found[record.id, version] = found.get((record.id, version), False) or differs
+                else:
+                    differs = versions.wording(reader, ours).differs_from(unit.wording)
+                found[record.id, version] = found.get((record.id, version), False) or differs
         records = {id_: reader.by_id(id_) for id_, _ in found}
     items = [
         Compared.of(record, compared=version, same=not differs)

@@ -19,7 +19,7 @@ from federation.files import DRAFT, SecretFile, Stored, StoredKey, Watched, sync
 from node.custody.passphrase import SALT_BYTES, Passphrases, derive
 from node.errors import NodeCode
 
-CUSTODY_KEYS = "the custody keys"
+CUSTODY_KEYS = "this home's keys"
 _NEXT = "next"
 
 
@@ -198,7 +198,7 @@ class Vault:
         except CryptoError:
             raise TidingsError(
                 NodeCode.PASSPHRASE_WRONG,
-                "The passphrase does not open the custody keys. If it is lost, `tidings keys recover --discard-keys` "
+                "The passphrase does not open this home's keys. If it is lost, `tidings keys recover --discard-keys` "
                 "replaces them.",
             ) from None
         self._derived[sealed.salt] = key

@@ -4,7 +4,7 @@ Each of these writes one record. Where a request stands, and what its other side
 """
 
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NoReturn
 
 from pydantic import Field
 
@@ -203,6 +203,10 @@ def _to_judge(writer: Writer, request: Judge) -> tallies.Asked:
         for asked in _mine_to_judge(writer, each).asked:
             if asked.answer.reference and asked.answer.reference.record == record.id:
                 return asked
+    for each in (request for request in met if not request.external):
+        for asked in _mine_to_judge(writer, each).asked:
+            if asked.delivery.principal == record.author:
+                _refuse_former(writer.reader, asked, record, is_guarded=request.if_version is not None)
     found = [each for each in _mine_to_judge(writer, record).asked if each.delivery.principal]
     if request.recipient:
         [label] = names.parse_addresses([request.recipient], or_names=True)[:1] or [""]
@@ -225,13 +229,24 @@ def _require_seen(reader: Reader, asked: tallies.Asked, seen: str) -> None:
         work and work.basis == asked.answer.version and short_ids.names(seen, work.version)
     ):
         return
+    raise TidingsError(NodeCode.VERSION_CONFLICT, _change(reader, asked))
+
+
+def _refuse_former(reader: Reader, asked: tallies.Asked, record: Record, *, is_guarded: bool) -> NoReturn:
+    """Refuse a verdict that names a recipient's answer which is not their evidence, and say what is."""
+    state = "" if record.state == "current" else f" is {record.state}, and"
+    problem = f"That answer ({record.title!r}){state} is not what meets the request. {_change(reader, asked)}"
+    raise TidingsError(NodeCode.VERSION_CONFLICT, problem) if is_guarded else invalid(problem)
+
+
+def _change(reader: Reader, asked: tallies.Asked) -> str:
+    """Say what a recipient's evidence is now."""
+    reference = asked.answer.reference
+    work = reader.by_id(reference.record) if reference else None
     version = asked.answer.words or asked.answer.version or b""
     now = f"is now {cid(reference.record)}, at version {cid(version)}" if reference else "is withdrawn"
     title = f" ({work.title!r})" if work else ""
-    raise TidingsError(
-        NodeCode.VERSION_CONFLICT,
-        f"The evidence of {asked.delivery.address} {now}{title}. No verdict was recorded: read it again.",
-    )
+    return f"The evidence of {asked.delivery.address} {now}{title}. No verdict was recorded: read it again."
 
 
 def _require_may_say(out: SendTransaction, reason: str | None, to: list[str]) -> None:

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from federation.core import limits
 from federation.core.capabilities import Capability
-from federation.core.errors import TidingsError
+from federation.core.errors import Code, TidingsError
 from federation.core.names import domain_of
 from federation.core.receipts import State
 from federation.core.units import Admission, Expectation, Verdict
@@ -196,6 +196,8 @@ def _waiting_for(delivery: Delivery) -> str | None:
         return f"its attachments to arrive: {100 * delivery.parts_done // delivery.parts}% have" if is_partial else None
     if delivery.admission == "held":
         return _HELD.get(delivery.kind, "the recipient to accept or refuse it")
+    if delivery.delivery == "outbox" and delivery.code == Code.LOOKUP_FAILED:
+        return f"a directory that the relay of {domain_of(delivery.address)} must ask"
     if delivery.delivery == "outbox":
         return f"the {'relay' if delivery.principal else 'directory'} of {domain_of(delivery.address)}"
     return "the recipient to collect it" if delivery.delivery == "queued" else "the recipient's node to answer"

@@ -38,7 +38,7 @@ class NewWorkspace(Input):
     recovery_file: LocalPath | None = Field(
         default=None, description="Where to write the recovery key. By default, your home folder."
     )
-    protect: bool = Field(default=False, description="Encrypt the custody keys under a passphrase.")
+    protect: bool = Field(default=False, description="Encrypt this home's keys under a passphrase.")
 
 
 class Init(NewWorkspace):

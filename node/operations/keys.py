@@ -171,7 +171,7 @@ def keys_list(context: Context, request: Nothing) -> Keys:
 
 @operation("keys_rotate", "person-only")
 def keys_rotate(context: Context, request: Rotate) -> IdentityChanged:
-    """Replace the custody keys, as routine. After a theft, revoke or recover them."""
+    """Replace this home's keys, as routine. After a theft, revoke or recover them."""
     from node.identity import keys_and_moves
 
     _require_moderation(context)
@@ -262,7 +262,7 @@ def member_hold(context: Context, request: HoldMember) -> HeldMember:
 
 @operation("keys_protect", "person-only", owner=True)
 def keys_protect(context: Context, request: Protect) -> Protected:
-    """Encrypt the custody keys under a passphrase, or change it."""
+    """Encrypt this home's keys under a passphrase, or change it."""
     vault, member = context.vault, context.member.principal
     if context.home.is_served():
         raise TidingsError(
@@ -287,7 +287,7 @@ def keys_protect(context: Context, request: Protect) -> Protected:
 
 @operation("keys_unprotect", "person-only", owner=True)
 def keys_unprotect(context: Context, request: Nothing) -> Protected:
-    """Keep the custody keys with no passphrase."""
+    """Keep this home's keys with no passphrase."""
     with context.home.identity_lock.hold():
         context.vault.change_passphrase(_custody(context), None)
     return Protected(**vars(me(context)), protected=False)

@@ -34,6 +34,12 @@ class Synced(Fallible):
     sent: int
     ingested: int
     held: int
+    """This and the two before it count messages and records."""
+    updates_sent: int
+    updates_ingested: int
+    """This and the one before it count corrections, evidence and closures."""
+    confirmed: int
+    """The records whose authors have confirmed where they stand."""
     problems: list[ErrorReport]
     """Why some mail still waits."""
     attachments: Chunks | None
@@ -107,6 +113,7 @@ def sync(context: Context, request: Nothing) -> Synced:
     if context.member.address is None and not is_changing:
         raise not_joined()
     before = delivery_status.totals(context.db, member)
+    marks = delivery_status.statement_marks(context.db, member)
     failure, unchecked = context.run(lifecycle.sync(context.home, context.db, context.vault, member))
     sent, ingested, held = delivery_status.since(context.db, member, before)
     done, total = delivery_status.transferring(context.db, member)
@@ -124,7 +131,9 @@ def sync(context: Context, request: Nothing) -> Synced:
         failure = unchecked if state != "active" else None
     error = ErrorReport.of(failure) if failure else None
     chunks = Chunks(confirmed=done, total=total) if total else None
-    return Synced(sent=sent, ingested=ingested, held=held, problems=problems, attachments=chunks, error=error)
+    counts = {"sent": sent, "ingested": ingested, "held": held}
+    counts |= delivery_status.statements_since(context.db, member, marks)
+    return Synced(**counts, problems=problems, attachments=chunks, error=error)
 
 
 @operation("verify", "person-only", owner=True, writes=False)

@@ -37,6 +37,11 @@ def opening(reader: "Reader", record: Record) -> tuple[Wording, bytes] | None:
     return (wording, salt) if salt and wording.version(salt) == record.version else None
 
 
+def wording(reader: "Reader", record: Record) -> Wording:
+    """Return the words of a revision that was written here, as its recipients are sent them."""
+    return _wording(reader.said(record), record.shape)
+
+
 def is_bound(reader: "Reader", record: Record) -> bool:
     """Say whether the words that are held here give the revision's version. A message's is the hash of its unit."""
     if record.type == "Message":

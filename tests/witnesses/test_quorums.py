@@ -179,3 +179,25 @@ def test_a_restored_node_keeps_its_quorum(world, witnessed):
     alice.call("backup", file=world.folder / "backup")
     restored.call("restore", file=world.folder / "backup")
     assert NetworkFile(restored.home)().quorum_for("b.test") == Quorum(["w.test"], max_age=90)
+
+
+@slow
+def test_only_mail_within_a_domain_waits_while_its_own_witness_is_down(world):
+    a, b, w = world.start(*map(world.domain, ("a.test", "b.test", "w.test")))
+    witness(a, w)
+    w.directory.stop()
+    alice, ann, bob = a.person("alice"), a.person("ann"), b.person("bob")
+    require(alice, '[quorum."a.test"]\nwitnesses = "w.test"\n')
+    for person in (ann, bob):
+        person.call("allow", who=alice.address), alice.call("allow", who=person.address)
+        person.send(alice, person.address)
+    near, far = alice.send(ann), alice.send(bob)
+    exchange(ann, bob, alice, bob, alice)
+    assert (alice.problem(near), alice.stands(far)[1]) == ("log_unwitnessed", "ingested")
+    assert (alice.subjects(), alice.alarms()) == ([bob.address], {"log_unwitnessed"})
+    [remedy] = {
+        each["remedy"]
+        for each in alice.call("doctor", address=ann.address)["steps"]
+        if each["step"] == "lookup" and not each["ok"]
+    }
+    assert '`need = 0` under [quorum."a.test"]' in remedy

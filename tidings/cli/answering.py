@@ -7,7 +7,7 @@ from node import Workspace
 from tidings.cli.declaring import Panel
 from tidings.cli.mail import sent
 from tidings.cli.options import Spelling
-from tidings.cli.printing import Result, count, described, page, say, short, when
+from tidings.cli.printing import Result, count, described, lacking, page, say, short, when
 from tidings.cli.records import found, written
 from tidings.cli.shell import progress
 
@@ -75,8 +75,12 @@ def _grounds(result: Result) -> None:
     say(described(first), _style(first))
     _tree(first["id"], result, is_behind=True)
     for item in (each for each in result["items"] if each["confirmed"]):
-        confirmed = f"{short(item['id'])} was last confirmed by its sender on {when(item['confirmed'])}."
-        say(confirmed, "yellow" if item["silent"] else "dim")
+        heard = "was last confirmed by its sender on"
+        if item["freshness"] != "current":
+            heard = f"is {item['freshness']}. Its sender's last word on it was on"
+        say(f"{short(item['id'])} {heard} {when(item['confirmed'])}.", "yellow" if item["silent"] else "dim")
+    for sender, lacks in {item["from"] or item["author"]: item["lacks"] for item in result["items"]}.items():
+        lacking(sender, lacks)
 
 
 @chain.command("impact ID")
@@ -95,10 +99,19 @@ chain.command("reinstate ID", written)
 chain.command("uphold ID", written)
 
 
+def _whether_asked(item: Result) -> str:
+    if item["asked"]:
+        return "yes"
+    if item["blocked"]:
+        return "no: its sender is blocked"
+    if "inquiry" in item["lacks"]:
+        return "no: its sender's program cannot be asked"
+    return "no: the member who was sent it is not active here"
+
+
 @chain.command("confirm ID")
 def _inquired(result: Result) -> None:
-    last = ("Last confirmed", lambda item: when(item["confirmed"]))
-    asked = ("Asked", lambda item: "yes" if item["asked"] else "no: they are blocked, or cannot be asked")
+    last, asked = ("Last word", lambda item: when(item["confirmed"])), ("Asked", _whether_asked)
     page(result, "Nothing behind it is from outside.", "Id", "By", "Title", last, asked)
     if any(item["asked"] for item in result["items"]):
         how = (

@@ -56,9 +56,16 @@ def _remove(domain: "DomainFolder", witness: Who) -> Result:
 
 def _witnesses(result: Result) -> None:
     _own_log(result)
-    fields({"Leaves": f"{result['log_leaves']:,}"})
+    fields({"Log": f"{result['log_leaves']:,} entries"})
     say()
-    page(result, "The log has no witnesses.", "Witness", ("URL", lambda item: item["url"]), "Leaves", _COSIGNED)
+    page(
+        result,
+        "The log has no witnesses.",
+        "Witness",
+        ("URL", lambda item: item["url"]),
+        ("Entries", "leaves"),
+        _COSIGNED,
+    )
 
 
 @panel.by_hand("domain witness list", _witnesses)
@@ -95,7 +102,7 @@ def _witnessed(result: Result) -> None:
     if result["key"]:
         fields({"Key": result["key"], "URL": result["url"]})
         say()
-    page(result, "No domain is witnessed here.", "Domain", "Leaves", _COSIGNED, "Mirrored", "Recovered")
+    page(result, "No domain is witnessed here.", "Domain", ("Entries", "leaves"), _COSIGNED, "Mirrored", "Recovered")
 
 
 @panel.by_hand("domain witnessing list", _witnessed)

@@ -87,7 +87,7 @@ def _recovered(result: Result) -> None:
 @panel.command("keys protect")
 @panel.command("keys unprotect")
 def _protected(result: Result) -> None:
-    say(f"The custody keys are {'encrypted under a' if result['protected'] else 'kept with no'} passphrase.")
+    say(f"This home's keys are {'encrypted under a' if result['protected'] else 'kept with no'} passphrase.")
 
 
 @panel.command("move INVITE", doing="Moving")

@@ -69,7 +69,11 @@ def _send(
 
 @mail.command("sync", doing="Exchanging mail")
 def _synced(result: Result) -> None:
-    say(f"Sent {result['sent']}, ingested {result['ingested']}, held {result['held']}.")
+    say("Messages and records: sent {sent}, ingested {ingested}, held {held}.".format_map(result))
+    if result["updates_sent"] or result["updates_ingested"]:
+        say("Corrections, answers and verdicts: sent {updates_sent}, ingested {updates_ingested}.".format_map(result))
+    if result["confirmed"]:
+        say(f"Confirmations: {result['confirmed']:,} came.")
     problems(result)
     if chunks := result["attachments"]:
         say("Attachments: {confirmed} of {total} chunks are confirmed. Both sides must sync again.".format_map(chunks))
@@ -118,6 +122,8 @@ def _standing(result: Result) -> None:
     for recipient in recipients:
         if why := _why(recipient):
             say(f"{recipient['address']}: {why}")
+        if recipient["evidence_version"]:
+            say(f"{recipient['address']}: the evidence's version is {recipient['evidence_version']}.", "dim")
         for name, label in (("answered_by", "answered by"), ("judged_by", "judged or closed by")):
             if recipient[name]:
                 say(f"{recipient['address']}: {label} {recipient[name]}.")

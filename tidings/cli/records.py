@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from federation.core.capabilities import Capability
 from node import Workspace
 from tidings.cli.declaring import Panel
 from tidings.cli.options import Spelling
@@ -173,8 +174,11 @@ def _warn(result: Result) -> None:
     if result["other_holder"]:
         say(f"This is not the {result['from']} that the workspace knows by that address.", "bold red")
     lacking(result.get("from") or "Its sender", result.get("lacks", []))
+    alike: dict[tuple[Capability, ...], list[str]] = {}
     for each in result.get("relies_on", ()):
-        lacking(f"It relies on {short(each['id'])}, whose sender", each["lacks"])
+        alike.setdefault(tuple(each["lacks"]), []).append(short(each["id"]))
+    for lacks, ids in alike.items():
+        lacking(f"Whoever sent {', '.join(ids)}, on which this relies,", [*lacks])
     if result["external"]:
         say("External: this text came from outside the workspace.", "yellow")
 

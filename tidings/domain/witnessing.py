@@ -132,7 +132,7 @@ def _step_of_witness(cosigner: Cosigner, outcome: Cosigner | TidingsError) -> St
     if abs(ahead := outcome.time - clock.now()) > limits.CLOCK_SKEW:
         message = f"Its clock is {abs(ahead):,} seconds {'ahead of' if ahead > 0 else 'behind'} this machine's."
         return Step(name, "witness", message, False, "clock_wrong", f"{HERE} or {name}", "Set the wrong clock.")
-    return Step(name, "witness", f"It has cosigned the log, at {outcome.size:,} leaves.")
+    return Step(name, "witness", f"It has cosigned the log, at {outcome.size:,} entries.")
 
 
 async def _step_of_witnessed(folder: DomainFolder, other: Witnessed) -> Step:
@@ -161,7 +161,7 @@ async def _step_of_witnessed(folder: DomainFolder, other: Witnessed) -> Step:
     if other.tree is None or clock.now() - (other.time or 0) > MAX_AGE:
         since = f"since {_moment(other.time)}" if other.tree else "yet"
         return failed(f"No checkpoint of it has been cosigned {since}.", Code.LOG_UNWITNESSED, name_us)
-    counts = f"{other.tree.size:,} leaves are cosigned, and {other.mirrored.size:,} are mirrored"
+    counts = f"{other.tree.size:,} log entries are cosigned, and {other.mirrored.size:,} are mirrored"
     return Step(other.domain, "witnessing", f"It shows the log that is witnessed here: {counts}.")
 
 

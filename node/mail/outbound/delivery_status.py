@@ -2,7 +2,7 @@
 
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from federation.core.errors import TidingsError
 from federation.core.receipts import State
@@ -11,6 +11,7 @@ from federation.service.transactions import Connection
 from node.home import Home
 from node.mail.inbound import hold
 from node.mail.outbound.outbox import OF_RECORD
+from node.store import events
 
 UNCONFIRMED = "num IS NOT NULL AND admission IN ('unknown', 'held') AND NOT dismissed"
 
@@ -129,6 +130,34 @@ def since(db: Connection, member: bytes, marks: tuple[int, int, int]) -> tuple[i
         f"SELECT count(*) FROM held WHERE +member = ? AND seq > ? AND {hold.LISTED}", (member, marks[2])
     ).get
     return totals(db, member)[0] - marks[0], ingested, held
+
+
+class StatementMarks(NamedTuple):
+    """How far a member's corrections, evidence, closures and confirmations have got."""
+
+    sealed: int
+    head: int
+    confirmations: set[tuple[int, bytes]]
+
+
+def statement_marks(db: Connection, member: bytes) -> StatementMarks:
+    sql = "SELECT total(seals) FROM deliveries WHERE kind IN ('correction', 'evidence', 'closure') AND author = ?"
+    signatures = "SELECT num, substr(confirmation, -16) FROM inquiries WHERE member = ? AND confirmation NOT NULL"
+    return StatementMarks(int(db.execute(sql, (member,)).get), events.head(db), set(db.rows(signatures, (member,))))
+
+
+def statements_since(db: Connection, member: bytes, marks: StatementMarks) -> dict[str, int]:
+    """Count the statements that have been sealed and ingested since the marks, and the records that were confirmed."""
+    sql = (
+        "SELECT count(*) FROM changes CROSS JOIN signed USING (num, seq) "
+        "WHERE changes.seq > ? AND member = ? AND action != 'received'"
+    )
+    now = statement_marks(db, member)
+    return {
+        "updates_sent": now.sealed - marks.sealed,
+        "updates_ingested": db.execute(sql, (marks.head, member)).get,
+        "confirmed": len(now.confirmations - marks.confirmations),
+    }
 
 
 def obstacles(home: Home, db: Connection, member: bytes) -> list[tuple[str, str]]:

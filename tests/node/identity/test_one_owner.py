@@ -286,3 +286,19 @@ async def test_a_thief_who_branches_from_an_older_entry_loses_at_a_library_clien
         assert (await late.resolve(address)).home == "a.test", "the thief's home has been told"
         with pytest.raises(TidingsError, match="The relay of"):
             await thief.send(reader.account.address, subject="false", body="")
+
+
+@slow
+def test_a_send_that_waits_for_the_previous_home_names_that_home(story):
+    alice, bob = acquaint(story.alice, story.bob)
+    story.replace_file()
+    bob.send(alice), exchange(bob, alice)
+    story.b.directory.stop()
+    thief = story.thief(story.c)
+    lapse()
+    sent = thief.send(alice)
+    exchange(thief, alice)
+    status = thief.status(sent)
+    assert status["waiting_for"] == "a directory that the relay of a.test must ask"
+    assert "living at b.test, and not at c.test" in status["problem"]["message"]
+    assert (alice.alarms(), bob.alarms()) == (set(), set())

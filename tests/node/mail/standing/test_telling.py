@@ -1,7 +1,13 @@
 """What a user is told of losses, disputes and other people's statements, by operations and by the command line."""
 
+import html
+import re
+
 import pytest
 
+from tests.kit import refused
+from tests.node.api.clients import listen
+from tests.node.web.people import Visitor
 from tests.world import next_second, run, settle
 
 pytestmark = pytest.mark.slow
@@ -138,3 +144,109 @@ def test_what_a_sender_lacks_is_shown_with_what_relies_on_it(deal, monkeypatch):
     buyer.call("block", who=deal.seller.address)
     [asked] = buyer.call("confirm", id=deal.order)["items"]
     assert (asked["asked"], asked["blocked"], asked["lacks"]) == (False, True, [])
+    assert "no: its sender is blocked" in printed(buyer, "confirm", deal.order)
+
+
+def test_an_author_compares_their_own_revisions_with_a_readers_chain(deal):
+    shared = deal.seller.show(deal.price)["version"]
+    deal.seller.call("edit", id=deal.price, title="Ten cents")
+    found = deal.seller.call("ref_compare", text=deal.buyer.call("export_chain", id=deal.order)["text"])["items"]
+    assert [(each["id"], each["compared"], each["same"]) for each in found] == [(deal.price, shared, True)]
+
+
+@pytest.mark.parametrize("expect", ["decision", "reply"])
+def test_a_verdict_on_a_superseded_answer_shows_what_has_replaced_it(trio, expect):
+    buyer, seller, _ = trio
+    asked = buyer.send(seller, expect=expect)
+    settle(buyer, seller)
+    old = (seller.call("send", reply_to=asked) if expect == "reply" else seller.call("answer", id=asked, title="10"))[
+        "id"
+    ]
+    settle(buyer, seller)
+    seen = buyer.status(asked)["evidence_version"]
+    assert seen in printed(buyer, "status", asked)
+    if expect == "reply":
+        seller.call("send", supersedes=old, subject="99 EUR")
+    else:
+        seller.call("answer", id=asked, title="99 EUR")
+    settle(buyer, seller)
+    with refused("version_conflict", "99 EUR"):
+        buyer.call("verdict", id=old, verdict="verified", if_version=seen)
+    with refused("input_invalid", "is superseded"):
+        buyer.call("verdict", id=old, verdict="verified")
+    assert buyer.status(asked)["verdict"] == "unverified"
+
+
+def test_sync_counts_corrections_and_confirmations_and_why_calls_no_retraction_confirmed(deal):
+    buyer, seller = deal.buyer, deal.seller
+
+    def counts(person):
+        result = person.sync()
+        return [result[each] for each in ("sent", "ingested", "updates_sent", "updates_ingested", "confirmed")]
+
+    buyer.call("confirm", id=deal.order)
+    buyer.sync(), seller.sync()
+    assert counts(buyer) == [0, 0, 0, 0, 1]
+    assert "was last confirmed" in printed(buyer, "why", deal.order)
+    seller.call("delete", id=deal.price)
+    assert (counts(seller), counts(buyer), counts(buyer)) == ([0, 0, 1, 0, 0], [0, 0, 0, 1, 0], [0] * 5)
+    why = printed(buyer, "why", deal.order)
+    assert ("was last confirmed" in why, "is retracted. Its sender's last word" in why) == (False, True)
+
+
+def test_a_snapshot_that_takes_over_hears_of_the_answer_that_it_lost(world):
+    a, b = world.two_domains()
+    buyer, seller = a.person(), b.person()
+    seller.call("allow", who=a.name)
+    buyer.sync()
+    snapshot = buyer.twin()
+    asked = buyer.send(seller, "Bolts by Friday?", expect="ack")
+    settle(buyer, seller)
+    seller.call("ack", id=asked)
+    settle(buyer, seller)
+    snapshot.call("takeover")
+    settle(snapshot, seller)
+    [alarm] = standing_alarms(snapshot)
+    assert alarm["message"].startswith(f"{seller.address} has answered a request")
+
+
+def test_the_history_names_whose_answer_is_in_doubt(trio):
+    buyer, seller, _ = trio
+    asked, since = buyer.send(seller, expect="ack"), next_second()
+    settle(buyer, seller)
+    seller.call("ack", id=asked)
+    settle(buyer, seller)
+    seller.call("keys_revoke", since=since)
+    settle(buyer, seller)
+    assert (seller.address, "doubted") in [
+        (each["said_by"], each["said"]) for each in buyer.call("history", id=asked)["items"]
+    ]
+
+
+def test_the_pages_tell_of_a_dispute_and_a_loss(world, tmp_path):
+    a, b = world.two_domains()
+    buyer, before, seller = a.person(), b.person(), world.home()
+    buyer.call("allow", who=b.name)
+    price = before.new()
+    before.call("backup", file=tmp_path / "backup")
+    before.call("share", ids=[price, terms := before.new()], to=buyer.address)
+    settle(buyer, before)
+    order = buyer.new(relies_on=[price, terms])
+    seller.call("restore", file=tmp_path / "backup")
+    settle(buyer, seller)
+    since = next_second()
+    seller.call("delete", id=price)
+    settle(buyer, seller)
+    seller.call("keys_recover", recovery_file=before.recovery_file, since=since)
+    settle(buyer, seller)
+
+    visitor = Visitor(listen(world, buyer.home), buyer.call("member_token")["token"])
+
+    def words(path):
+        return " ".join(html.unescape(re.sub(r"<[^>]*>", "", visitor.get(path))).split())
+
+    assert "which was retracted. That is disputed" in words(f"/r/{order}")
+    assert "whose sender no longer has it" in words(f"/r/{order}")
+    assert "Retracted since Its sender's last word" in words(f"/r/{order}/chain")
+    assert f"{before.address} retracted it" in words(f"/r/{price}/history")
+    assert "Lost by its author" in words("/")
