@@ -37,12 +37,14 @@ class Membership(Part):
     """The recovery key is the person's own, so a recovery is a departure."""
     succeeds: Hash | None = None
     """Of an heir: the member in whose place it signs, if the owner has appointed it."""
+    shared: Defaulted[bool] = False
+    """It is no person's, but an address that several answer. This is a note for a restore."""
     assent: bytes | None = None
-    """In a recovery that is no departure: an `Assent`, signed by the root of the entry before."""
+    """An `Assent`. In a claim, the owner's root signs it; in a recovery that is no departure, the root before."""
 
 
 class Assent(Wire):
-    """A workspace's word that the recovery which follows the entry `previous`, and brings that root, is its own."""
+    """The word of the root of the entry `previous`, that the claim or the recovery which has that root is its own."""
 
     previous: Hash
     root: Hash

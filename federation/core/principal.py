@@ -36,9 +36,12 @@ class Principal:
         now: int,
         capabilities: Sequence[str] = (),
         workspace: Membership | None = None,
+        owner: "Principal | None" = None,
     ) -> Self:
         """A new principal, with no home yet. The private halves of the two given keys are kept elsewhere."""
         keys = tuple(PrivateKey.generate(purpose) for purpose in CUSTODY)
+        if workspace and owner:
+            workspace = owner.assent_to(workspace, keys[0].kid)
         public = [recovery, *(key.public for key in keys), installation]
         entry = Entry(
             action="create",
@@ -96,8 +99,7 @@ class Principal:
         going = {key.purpose for key in coming} | ({"installation"} if installations is not None else set())
         new_root = next((key for key in fresh if key.purpose == "root"), None)
         if workspace and new_root and action == "recover":
-            assent = Assent(previous=self.history.head, root=new_root.kid).encode()
-            workspace = workspace.model_copy(update={"assent": cose.sign("assent", assent, self.key("root"))})
+            workspace = self.assent_to(workspace, new_root.kid)
         entry = Entry(
             action=action,
             position=current.position + 1,
@@ -113,6 +115,11 @@ class Principal:
             keys=[key for key in current.keys if key.purpose not in going] + coming,
         )
         return Proposal(sign_entry(entry, signer or self.key("root"), new_root), fresh)
+
+    def assent_to(self, workspace: Membership, root: bytes) -> Membership:
+        """Add the present root's word that the entry which says this, and has that root key, is the workspace's."""
+        assent = Assent(previous=self.history.head, root=root).encode()
+        return workspace.model_copy(update={"assent": cose.sign("assent", assent, self.key("root"))})
 
     def propose_home(self, home: Domicile, now: int, relay: str | None = None) -> Proposal:
         """The first root could name another first home, with nobody's acceptance. So it goes when there is one."""

@@ -19,7 +19,7 @@ class AdministratorAdded(PolicyEvent):
     member: bytes
 
     def project(self, db: Connection, seq: int) -> None:
-        db.execute("INSERT INTO administrators VALUES (?)", (self.member,))
+        db.execute("INSERT INTO administrators VALUES (?, ?)", (self.member, seq))
 
 
 class AdministratorRemoved(PolicyEvent):
@@ -27,7 +27,20 @@ class AdministratorRemoved(PolicyEvent):
     member: bytes
 
     def project(self, db: Connection, seq: int) -> None:
+        db.execute("INSERT INTO dismissals SELECT seq FROM administrators WHERE member = ?", (self.member,))
         db.execute("DELETE FROM administrators WHERE member = ?", (self.member,))
+
+
+def by_mark(db: Connection) -> dict[bytes, bytes]:
+    """Return the administrators besides the owner, by the hash of the event that made each one.
+
+    That hash marks their dismissal in the owner's history. It names nobody, and differs for each term of office.
+    """
+    return dict(db.rows("SELECT hash, member FROM administrators JOIN policy_events USING (seq)"))
+
+
+def marks_of_dismissed(db: Connection) -> list[bytes]:
+    return [mark for (mark,) in db.rows("SELECT hash FROM dismissals JOIN policy_events USING (seq)")]
 
 
 def includes(db: Connection, member: bytes) -> bool:

@@ -1,5 +1,8 @@
 -- The administrators besides the owner.
-CREATE TABLE administrators (member BLOB PRIMARY KEY) STRICT, WITHOUT ROWID;
+CREATE TABLE administrators (member BLOB PRIMARY KEY, seq INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+
+-- The events that made an administrator who has since been dismissed.
+CREATE TABLE dismissals (seq INTEGER PRIMARY KEY) STRICT;
 
 -- Each version of the company's rules. The last is in force.
 CREATE TABLE company_rules (seq INTEGER PRIMARY KEY, time INTEGER NOT NULL) STRICT;

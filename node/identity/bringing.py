@@ -158,15 +158,18 @@ class Bringer:
         await self._take_back(changer, since)
         self._tick_off(member)
 
-    async def add_unlisted(self, marks: Collection[bytes], since: int | None) -> None:
+    async def add_unlisted(
+        self, marks: Collection[bytes], since: int | None, overridden: TrustedHistory | None = None
+    ) -> None:
         """Enrol the held members whom this copy lacks, or name them if the recovery file is not at hand.
 
         `marks` are the removals that are known. Contacts offer again the mail since `since`, if there is one.
+        `overridden` is the owner's history as it was before a recovery.
         """
         db, doubts = self.owner.db, len(self.muster.doubts)
-        for each in await self._search():
+        for each in await self._search(overridden):
             principal, is_removed = each.history.principal, each.history.principal in marks
-            if self.recovery and each.is_held:
+            if each.has_departed or (self.recovery and each.is_held):
                 await self._enrol(each, is_removed=is_removed, since=since)
                 continue
             if is_removed and not each.is_held:
@@ -333,13 +336,13 @@ class Bringer:
             with changer.db.transaction():
                 self.muster.removed += leaving.remove_again(changer.db, self.owner.origin, [changer.member], self.keep)
 
-    async def _search(self) -> list[Unlisted]:
+    async def _search(self, overridden: TrustedHistory | None) -> list[Unlisted]:
         """Search wherever a member is, and wherever the owner has been. A former home may well be gone."""
         everyone, found = members.everyone(self.owner.db), list[Unlisted]()
         present = {domain_of(each.address) for each in everyone if each.address}
         for domain in sorted({*present, *self.owner.history().homes()}):
             try:
-                await searching.search(self.owner, domain, found)
+                await searching.search(self.owner, domain, found, overridden)
             except TidingsError as error:
                 if domain in present and (len(everyone) > 1 or found):
                     self.muster.doubts.append(error.within(f"{domain} may have members whom this home lacks"))
@@ -348,7 +351,8 @@ class Bringer:
     async def _enrol(self, found: Unlisted, *, is_removed: bool, since: int | None) -> None:
         db, principal = self.owner.db, found.history.principal
         # What came after the last recovery may be a thief's, so it is not filed as this home's own.
-        keyless = Principal(found.history.through(found.history.recovered), ())
+        ours = found.history if found.has_departed else found.history.through(found.history.recovered)
+        keyless = Principal(ours, ())
         self.owner.vault.save_like(CustodyState(keyless, self.owner.summary().recovery_file), self.owner.member)
         with db.transaction():
             name = searching.enrol(db, self.owner.origin, found)
@@ -356,6 +360,8 @@ class Bringer:
                 self.muster.removed += leaving.remove_again(db, self.owner.origin, [principal], self.keep)
             else:
                 self.muster.added.append(name)
+            if found.has_departed:
+                return  # the node's next check appoints an heir
             if since is not None:
                 gaps.open_at(db, principal, since)
             _sound(db, principal, f"{name} has no new keys yet. Run the command again.", quietly=True)

@@ -60,18 +60,22 @@ def enrol(
     recovery_file: Path | None = None,
     *,
     personal: bool = False,
-    with_token: bool = True,
+    shared: bool = False,
     also: Callable[[bytes], None] = lambda principal: None,
 ) -> Enrolled:
-    """Add a member, protected as the owner is. `also` runs in the transaction that adds them."""
+    """Add a member, protected as the owner is. `also` runs in the transaction that adds them.
+
+    A `shared` address gets no token.
+    """
     passphrase, token, grant = _owners_passphrase(db, vault), None, None
-    membership = Membership(owner=members.owner(db).principal, personal=personal)
+    membership = Membership(owner=members.owner(db).principal, personal=personal, shared=shared)
     with home.identity_lock.hold():
         if members.named(db, name):
             raise invalid(f"A member or an agent is or was named {name}. Choose another name.")
-        newcomer = _Newcomer(home, name, recovery_file, None if personal else _holder(db, vault), membership)
+        holder, owner = None if personal else _holder(db, vault), vault.load(membership.owner).principal
+        newcomer = _Newcomer(home, name, recovery_file, holder, membership, owner)
         with newcomer.entering(db, vault, origin, passphrase):
-            if with_token:
+            if not shared:
                 token, grant = grants.issue(db, origin, newcomer.principal.id, None, grants.UNRESTRICTED)
             also(newcomer.principal.id)
     return Enrolled(newcomer.principal.id, newcomer.path, token, grant)
@@ -80,7 +84,7 @@ def enrol(
 def enrol_heir(home: Home, db: Connection, vault: Vault, origin: Origin) -> bytes:
     """Make a held principal to sign in the place of the origin's actor. The caller holds the identity lock."""
     membership = Membership(owner=members.owner(db).principal, succeeds=origin.actor)
-    newcomer = _Newcomer(home, "heir", None, _holder(db, vault), membership)
+    newcomer = _Newcomer(home, "heir", None, _holder(db, vault), membership, vault.load(membership.owner).principal)
     with newcomer.entering(db, vault, origin, _owners_passphrase(db, vault)):
         return newcomer.principal.id
 
@@ -114,11 +118,14 @@ class _Newcomer:
         recovery_file: Path | None,
         holder: CustodySummary | None = None,
         membership: Membership | None = None,
+        owner: Principal | None = None,
     ) -> None:
         self._home, self._name, self._holder = home, name, holder
         own, self._installation = PrivateKey.generate("recovery"), PrivateKey.generate("installation")
         recovery = holder.history.current.key("recovery") if holder else own.public
-        self.principal = Principal.create(recovery, self._installation.public, clock.now(), CAPABILITIES, membership)
+        self.principal = Principal.create(
+            recovery, self._installation.public, clock.now(), CAPABILITIES, membership, owner
+        )
         id_, entries = self.principal.id, self.principal.history.entries
         self._file = HeldNotice(principal=id_) if holder else RecoveryFile(key=StoredKey.of(own), history=entries)
         self.path = recovery_files.place(recovery_file, home.path, name, id_) if recovery_file or not holder else None

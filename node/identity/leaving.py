@@ -2,6 +2,7 @@
 
 The owner's history has every mark, so it also serves for a leaver who has no domain or takes their identity away. The
 leaver's own has theirs, in case the owner has no domain. A mark that cannot be written now is written by a later check.
+An administrator's dismissal is marked in the same way, in the owner's history alone.
 """
 
 from collections.abc import Collection, Iterable
@@ -11,7 +12,8 @@ from federation.core import limits
 from federation.core.history import TrustedHistory
 from federation.core.keys import PrivateKey
 from federation.service.transactions import Connection
-from node.access import members
+from node.access import administrators, members
+from node.access.administrators import AdministratorRemoved
 from node.identity.key_changes import KeyChanger, staged
 from node.records.reader import reader_for
 from node.records.writer import Writer
@@ -24,7 +26,7 @@ async def seal(changer: KeyChanger) -> None:
 
     Call it once the removal is committed. If it raises, the node's periodic checks finish it.
     """
-    for each in (changer.acting_for(members.owner(changer.db).principal), changer):
+    for each in map(changer.acting_for, dict.fromkeys([members.owner(changer.db).principal, changer.member])):
         if each.vault.has(each.member) and each.standing().state == "active":
             await each.settle()
             if each.history().home and (await each.look()).history.head == each.history().head:
@@ -35,6 +37,7 @@ async def mark(changer: KeyChanger, also: Iterable[bytes] = ()) -> None:
     """Write the marks that the member's history lacks. The caller has seen that nobody else has written to it."""
     is_owner = changer.member == members.owner(changer.db).principal
     gone = [each.principal for each in members.removed(changer.db) if is_owner or each.principal == changer.member]
+    gone += administrators.marks_of_dismissed(changer.db) if is_owner else []
     while lacking := sorted({*gone, *also} - marks(changer.history())):
         custody = changer.custody()
         # The root stays, since a leaver never had it, and an earlier backup needs it.
@@ -51,8 +54,12 @@ def remove_again(db: Connection, origin: Origin, marked: Collection[bytes], keep
     """Remove the members whom a later copy of the workspace has removed, and name them. It needs a transaction.
 
     The owner succeeds them, with their address open, so that the mail which contacts offer again is not refused.
+    Administrators whom that copy has dismissed are dismissed too.
     """
     owner, *others = members.present(db)
+    for term, administrator in administrators.by_mark(db).items():
+        if term in marked and members.by_principal(db, administrator).name not in keep:
+            AdministratorRemoved(cause=origin, member=administrator).write(db)
     going = [each for each in others if each.principal in marked and each.name not in keep]
     for member in going:
         offboarding.shut_out(db, origin, member, "The member was removed in a later copy of the workspace.")

@@ -56,6 +56,8 @@ class Restorer:
     muster: Muster = field(default_factory=Muster)
     _marks: set[bytes] = field(default_factory=set)
     """The removals that the owner's history showed, before a recovery could override them."""
+    _shown: TrustedHistory | None = None
+    """That history."""
 
     async def adopt(self, path: Path) -> None:
         package, manifest = self._open(path)
@@ -193,12 +195,13 @@ class Restorer:
 
     async def _note_marks(self, resolver: Resolver, known: TrustedHistory | None, principal: bytes) -> None:
         if shown := await resolver.directories.pinned(principal):
+            self._shown = shown
             self._marks = leaving.marks_since(known or shown.through(0), shown) - {principal}
 
     async def _catch_up(self, bringer: Bringer, since: int | None) -> None:
         """Learn who has been added, and write again the marks of removal that a recovery has overridden."""
         owner = bringer.owner
-        await bringer.add_unlisted(self._marks | leaving.marks(owner.history()), since)
+        await bringer.add_unlisted(self._marks | leaving.marks(owner.history()), since, self._shown)
         here = {each.principal: each.name for each in members.present(owner.db)}
         for name in (here[each] for each in self._marks & here.keys() if here[each] not in self.keep):
             message = f"Another copy of this home removed {name}. Unless that was a thief, run `tidings member remove`."

@@ -119,6 +119,9 @@ async def _claim(changer: KeyChanger) -> None:
         is_personal = not holding.is_held(changer.db, changer.vault, changer.member)
         membership = Membership(owner=members.owner(changer.db).principal, personal=is_personal)
         custody = changer.custody()
+        with suppress(TidingsError):  # the name is kept without this, which only helps a restore to find the member
+            owner = changer.vault.load(membership.owner).principal
+            membership = owner.assent_to(membership, changer.history().current.key("root").kid)
         proposal = custody.principal.propose(clock.now(), capabilities=CAPABILITIES, workspace=membership)
         await changer.make(staged(custody, proposal, notify=True))
 

@@ -1,11 +1,13 @@
 """Operations for those who run a company's workspace: its administrators, its rules and its audit log."""
 
+from contextlib import suppress
 from itertools import islice
 from typing import Annotated
 
 from pydantic import Field
 
-from node.access import administrators, audit_formats, audit_log, desks, grants, members
+from federation.core.errors import TidingsError
+from node.access import administrators, audit_formats, audit_log, desks, grants, member_states, members
 from node.access.administrators import AdministratorAdded, AdministratorRemoved
 from node.access.audit_formats import Format
 from node.access.audit_log import AuditEntry, Wanted
@@ -55,6 +57,8 @@ def admin_add(context: Context, request: ByMember) -> Administrators:
 @operation("admin_remove", "person-only", admin=True)
 def admin_remove(context: Context, request: ByMember) -> Administrators:
     """Make an administrator an ordinary member, from their next call. The owner is always an administrator."""
+    from node.identity import leaving
+
     db, revoked = context.db, 0
     with context.changing():
         member, origin = _person(context, request.name), context.origin()
@@ -63,6 +67,9 @@ def admin_remove(context: Context, request: ByMember) -> Administrators:
         if administrators.includes(db, member):
             AdministratorRemoved(cause=origin, member=member).write(db)
             revoked = grants.revoke_lent(db, origin, member)
+            member_states.update(db, members.owner(db).principal, due=0)
+    with suppress(TidingsError):  # the node's next check marks it, for a restore to see
+        context.change_keys(leaving.seal, members.owner(db).principal)
     return Administrators(administrators=[each.name for each in members.administrators(db)], revoked=revoked)
 
 

@@ -82,7 +82,7 @@ def desk_add(context: Context, request: AddDesk) -> ShownDesk:
     if (desk := appointing.shared_address(db, request.name)) is None:
         appointing.require_staff(db, request.staff)  # before any key is made
         home, vault, origin = context.home, context.vault, context.origin()
-        desk = creating.enrol(home, db, vault, origin, request.name, with_token=False, also=share).principal
+        desk = creating.enrol(home, db, vault, origin, request.name, shared=True, also=share).principal
     else:
         has = members.by_principal(db, desk).address
         if invite and has not in (None, f"{invite.name}@{invite.domain}"):

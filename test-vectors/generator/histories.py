@@ -74,6 +74,10 @@ def entries() -> Vectors:
     yield _vector("two signing keys", ALICE.then(keys=[*listed, Key("spare", "signing").listed]), "entry_keys")
     yield _vector("a domain's key", ALICE.then(keys=[*listed, A.receipter.listed]), "entry_keys")
     yield _vector("a key twice", ALICE.then(keys=[*listed, listed[-1]]), "entry_keys")
+    desk = {"owner": MALLORY.principal, "shared": True}
+    yield _vector("notes a shared address", ALICE.then(workspace=desk))
+    yield _vector("shared is no flag", ALICE.then(workspace=desk | {"shared": 1}), "object_invalid")
+    yield _vector("a claim's assent is not judged", ALICE.then(workspace=desk | {"assent": b"for a restore"}))
     yield _vector("notes most removals", ALICE.then(removed=[bytes(32)] * 256))
     yield _vector("notes too many removals", ALICE.then(removed=[bytes(32)] * 257), "object_invalid")
     yield _vector("notes an empty list of removals", ALICE.then(removed=[]), "object_invalid")

@@ -15,7 +15,13 @@ const RESETS = ['revoke', 'restore', 'recover'];
 const SINGLE_KEYS = ['recovery', 'root', 'signing', 'encryption'];
 
 const DOMICILE = map({ domain, authority: hash });
-const MEMBERSHIP = map({ owner: hash, personal: optional(bool), succeeds: optional(hash), assent: optional(bytes) });
+const MEMBERSHIP = map({
+  owner: hash,
+  personal: optional(bool),
+  succeeds: optional(hash),
+  shared: optional(bool),
+  assent: optional(bytes),
+});
 const ENTRY = where(
   map({
     action: oneOf('create', 'update', ...RESETS),

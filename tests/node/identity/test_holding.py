@@ -5,7 +5,13 @@ import uuid
 
 import pytest
 
+from federation.core.entries import Membership
+from federation.core.ids import cid
+from federation.core.principal import Principal
+from federation.core.workspaces import membership_of
 from node import Workspace, limits
+from node.custody.vault import Vault
+from node.home import Home
 from tests.kit import refused
 from tests.node.identity.conftest import acquaint
 from tests.world import PASSPHRASE, exchange, next_second, run
@@ -42,6 +48,11 @@ def names(owner):
 
 def key(person, purpose):
     return next(each["id"] for each in person.call("keys_list")["items"] if each["purpose"] == purpose)
+
+
+def history_of(owner, principal):
+    [(id_,)] = [row for row in owner.rows("SELECT principal FROM members") if cid(row[0]) == principal]
+    return Vault(Home(owner.home).custody, None).label(id_).history
 
 
 def is_reached(sender, owner, name):
@@ -354,3 +365,63 @@ def test_the_owners_revocation_is_for_everyone_unless_it_names_one_or_is_made_wi
     ann.call("keys_recover", recovery_file=ann.recovery_file, member=name)
     assert key(ben, "root") == before
     assert (ann.call("keys_revoke")["members"], key(ben, "root") == before, ann.alarms()) == (["ben"], False, set())
+
+
+@slow
+@pytest.mark.parametrize("how", ["restore", "recovery", "takeover"])
+def test_a_dismissed_administrator_stays_dismissed_in_a_copy_from_before(domains, tmp_path, how):
+    ann = domains[0].person()
+    for name in ("ben", "cy"):
+        hire(ann, None, name), ann.call("admin_add", name=name)
+    ann.call("admin_remove", name="cy"), ann.call("admin_add", name="cy")
+    ann.call("backup", file=tmp_path / "backup")
+    new = ann.twin() if how == "takeover" else ann.world.home()
+    ann.call("admin_remove", name="ben")
+    theft = {"recovery_file": ann.recovery_file, "since": "1d"} if how == "recovery" else {}
+    new.call("takeover") if how == "takeover" else new.call("restore", file=tmp_path / "backup", **theft)
+    assert [each["administrator"] for each in new.call("member_list")["items"]] == [True, False, True]
+    assert new.call("verify")["ok"]
+
+
+@slow
+def test_the_file_alone_brings_back_a_shared_address_and_the_name_of_one_who_has_departed(domains):
+    a, b, c = domains
+    ann, client = a.person(), b.person()
+    ben = hire(ann, a, "ben", personal=True)
+    orders = ann.call("desk_add", name="orders", invite=a.invite())["address"]
+    acquaint(client, ben)
+    ann.call("member_remove", name="ben")
+    ann.world.home().call("keys_recover", recovery_file=ben.recovery_file, invite=c.invite(), since="now")
+    ann.sync(), exchange(ann, client)
+    (new := ann.world.home()).call("peer_add", domain=b.name, url=b.url)
+    new.call("keys_recover", recovery_file=ann.recovery_file)
+    desks = {each["address"]: (each["kind"], each["yours"]) for each in new.call("desk_list")["items"]}
+    assert (desks, names(new)) == ({orders: ("shared", True), ben.address: ("left", True)}, [])
+    new.call("allow", who=client.address, desk=ben.address)
+    new.sync(), next_second(), next_second(), next_second()
+    client.send(ben, "Still there?")
+    exchange(client, new, client, new)
+    assert "Still there?" in new.subjects()
+
+
+@slow
+@pytest.mark.parametrize("assent", ["none", "its own", "copied"])
+def test_a_restore_enrols_no_stranger_who_claims_to_be_a_member(domains, tmp_path, monkeypatch, assent):
+    a = domains[0]
+    ann, stranger = a.person(), a.person()
+    ann.call("backup", file=tmp_path / "backup")
+    ann.call("keys_rotate")  # the restore overrides the entry whose root assents to Ben
+    ben = hire(ann, a, "ben")
+    hers, his = (history_of(ann, each.call("whoami")["principal"]) for each in (ann, ben))
+    create = Principal.create
+
+    def as_one_of_anns(recovery, installation, now, capabilities, workspace, owner):
+        claim = Membership(owner=hers.principal, assent=membership_of(his).assent if assent == "copied" else None)
+        signer = owner if assent == "its own" else None
+        return create(hers.current.key("recovery"), installation, now, capabilities, claim, signer)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(Principal, "create", as_one_of_anns)
+        hire(stranger, a, "impostor")
+    result = (new := ann.world.home()).call("restore", file=tmp_path / "backup", recovery_file=ann.recovery_file)
+    assert (result["added"], result["left_behind"], new.alarms()) == ([ben.address.partition("@")[0]], [], set())
