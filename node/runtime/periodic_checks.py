@@ -90,8 +90,10 @@ class PeriodicChecks:
         except Unexpected as fault:
             await self._db.write(partial(_set_aside, check=check, fault=fault))
 
-    async def destroy_spent_keys(self) -> None:
-        for (member,) in self._db.rows("SELECT member FROM member_states WHERE state != 'arriving'"):
+    async def destroy_spent_keys(self, only: bytes | None = None) -> None:
+        """Destroy the spent keys of one member, or of all."""
+        sql = "SELECT member FROM member_states WHERE state != 'arriving'"
+        for (member,) in self._db.rows(f"{sql} AND member = ?", (only,)) if only else self._db.rows(sql):
             async with self._identity_lock() as is_ours:
                 if is_ours and self._vault.has(member):
                     await monitor.destroy_spent_keys(self._changer(member), self._spool)
@@ -111,7 +113,7 @@ class PeriodicChecks:
         try:
             wait = await self._check(changer) if self._vault.has(member) else _LATER
             self.failures.pop(member, None)
-            await self.destroy_spent_keys()
+            await self.destroy_spent_keys(member)
         except Damaged:
             raise
         except TidingsError as error:
