@@ -69,7 +69,7 @@ def _send(
 
 @mail.command("sync", doing="Exchanging mail")
 def _synced(result: Result) -> None:
-    say("Messages and records: sent {sent}, ingested {ingested}, held {held}.".format_map(result))
+    say("Sent {sent}, ingested {ingested}, held {held}. That counts only messages and records.".format_map(result))
     if result["updates_sent"] or result["updates_ingested"]:
         say("Corrections, answers and verdicts: sent {updates_sent}, ingested {updates_ingested}.".format_map(result))
     if result["confirmed"]:
