@@ -115,6 +115,11 @@ def end_for_leaver(db: Connection, origin: Origin, member: bytes) -> None:
         end(db, origin, each.desk.principal, each.member, each.agent)
 
 
+def end_delegations(db: Connection, origin: Origin) -> None:
+    for each in _select(db, "role = 'delegate'", origin.time):
+        end(db, origin, each.desk.principal, each.member, each.agent)
+
+
 def at(db: Connection, desk: bytes, now: int) -> list[Appointment]:
     """List the appointments to a desk that are in force."""
     return _select(db, "desk = :desk", now, desk=desk)
@@ -127,7 +132,7 @@ def in_force(db: Connection, now: int) -> list[Appointment]:
 def of_member(db: Connection, member: bytes, now: int) -> dict[bytes, Appointment]:
     """Return the desks that a member acts for, each with the appointment by which they do.
 
-    Whoever acts for a desk acts in the same way for those that it has succeeded to.
+    A successor acts too for those whom the leaver had succeeded. A delegate gets only the desk that was named.
     """
     found: dict[bytes, Appointment] = {}
     waiting = _select(db, "member = :member AND agent = ''", now, member=member)
@@ -135,6 +140,8 @@ def of_member(db: Connection, member: bytes, now: int) -> dict[bytes, Appointmen
         desk = each.desk.principal
         if desk != member and (desk not in found or (each.is_whole and not found[desk].is_whole)):
             found[desk] = each
+            if not each.is_whole:
+                continue
             earlier = _select(db, "member = :member AND agent = '' AND role = 'successor'", now, member=desk)
             waiting += [Appointment(one.desk, member, None, each.role, each.until) for one in earlier]
     return found

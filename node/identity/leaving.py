@@ -15,6 +15,7 @@ from federation.service.transactions import Connection
 from node.access import administrators, members
 from node.access.administrators import AdministratorRemoved
 from node.identity.key_changes import KeyChanger, staged
+from node.mail.leavers import AddressReopened
 from node.records.reader import reader_for
 from node.records.writer import Writer
 from node.store.events import Origin
@@ -63,7 +64,8 @@ def remove_again(db: Connection, origin: Origin, marked: Collection[bytes], keep
     going = [each for each in others if each.principal in marked and each.name not in keep]
     for member in going:
         offboarding.shut_out(db, origin, member, "The member was removed in a later copy of the workspace.")
-        offboarding.hand_over(Writer(reader_for(db, owner), origin), member, owner.name)
+        offboarding.hand_over(Writer(reader_for(db, owner), origin), member, None)
+        AddressReopened(cause=origin, leaver=member.principal).write(db)
     return [member.name for member in going]
 
 

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from federation.service.transactions import Connection
-from node.store.events import PolicyEvent
+from node.store.events import Origin, PolicyEvent
 
 
 class SuccessorNamed(PolicyEvent):
@@ -13,6 +13,29 @@ class SuccessorNamed(PolicyEvent):
 
     def project(self, db: Connection, seq: int) -> None:
         db.execute("REPLACE INTO successions VALUES (?, ?)", (self.leaver, self.successor))
+
+
+class AddressReopened(PolicyEvent):
+    """It takes new mail though nobody has been named, since a restore cannot know whether anyone was."""
+
+    type: Literal["member.address_reopened"] = "member.address_reopened"
+    leaver: bytes
+
+    def project(self, db: Connection, seq: int) -> None:
+        db.execute("REPLACE INTO successions VALUES (?, NULL)", (self.leaver,))
+
+
+class AddressClosed(PolicyEvent):
+    type: Literal["member.address_closed"] = "member.address_closed"
+    leaver: bytes
+
+    def project(self, db: Connection, seq: int) -> None:
+        db.execute("DELETE FROM successions WHERE leaver = ?", (self.leaver,))
+
+
+def close(db: Connection, origin: Origin, leaver: bytes) -> None:
+    if not is_closed(db, leaver):
+        AddressClosed(cause=origin, leaver=leaver).write(db)
 
 
 def named_successor(db: Connection, leaver: bytes) -> bytes | None:

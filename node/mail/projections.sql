@@ -78,4 +78,4 @@ CREATE TABLE closures (
 CREATE TABLE rule_files (member BLOB NOT NULL, seq INTEGER NOT NULL, PRIMARY KEY (member, seq)) STRICT, WITHOUT ROWID;
 
 -- The removed members for whom a successor was named, and whose addresses therefore take new mail.
-CREATE TABLE successions (leaver BLOB PRIMARY KEY, successor BLOB NOT NULL) STRICT, WITHOUT ROWID;
+CREATE TABLE successions (leaver BLOB PRIMARY KEY, successor BLOB) STRICT, WITHOUT ROWID;

@@ -247,9 +247,15 @@ def agent_add(context: Context, request: AddAgent) -> AddedAgent:
         elif known != (caller.member.principal, True):
             raise invalid(f"A member, or another member's agent, is named {request.name}.")
         token, id_ = grants.issue(db, origin, origin.actor, request.name, terms)
-        for who in terms.recipients:
-            contacts.accept_under(db, origin, who, id_)
-        ingest.reconsider(db, origin, context.member)
+        theirs = desks.of_member(db, origin.actor, origin.time)  # a delegate has no say in the rules
+        served = [each.desk for desk, each in theirs.items() if each.is_whole and desk in (terms.desks or ())]
+        for mailbox in (context.member, *served):
+            its = origin.model_copy(
+                update={"actor": mailbox.principal, "by": origin.actor} if mailbox in served else {}
+            )
+            for who in terms.recipients:
+                contacts.accept_under(db, its, who, id_)
+            ingest.reconsider(db, its, mailbox)
         folder = members.agents(db, origin.actor)[request.name]
     mcp = client_configuration(token, TIDINGS_HOME=str(context.home.path))
     return AddedAgent(name=request.name, token=token, grant=id_, folder=folder, mcp=mcp)

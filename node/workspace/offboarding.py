@@ -89,6 +89,19 @@ def business_of(db: Connection, leaver: Member) -> Business:
     )
 
 
+def posts_of(db: Connection, leaver: Member, now: int) -> list[str]:
+    """Describe what the leaver does for others, and others for them, that ends with their removal."""
+    posts = ["administrator"] * (leaver in members.administrators(db))
+    for each in desks.in_force(db, now):
+        if each.agent or each.role == "successor":
+            continue
+        if each.member == leaver.principal:
+            posts.append(f"{each.role} for {each.desk.label}")
+        elif each.desk.principal == leaver.principal:
+            posts.append(f"{members.by_principal(db, each.member).name} as their {each.role}")
+    return posts
+
+
 def tokens_seen_by(db: Connection, leaver: Member) -> list[Grant]:
     """List the live tokens that the leaver has issued to other members, as an administrator."""
     sql = "SELECT id FROM grants WHERE parent IS NULL AND revoked IS NULL AND member != ? ORDER BY seq"

@@ -28,7 +28,7 @@ from node.legal.legal_holds import HoldPlaced, HoldReleased
 from node.legal.retention_rules import RetentionEnforced, RetentionRemoved, RetentionSet
 from node.mail.inbound import handlers
 from node.mail.inbound.rule_files import RulesApplied
-from node.mail.leavers import SuccessorNamed
+from node.mail.leavers import AddressClosed, AddressReopened, SuccessorNamed
 from node.mail.mail_events import (
     ClosureReceived,
     CorrectionReceived,
@@ -68,6 +68,7 @@ _RECORD_EVENTS = (
     *(StateDisputed, DisputeDecided, StatementsOverruled),
 )
 _POLICY_EVENTS = (
+    *(AddressClosed, AddressReopened),
     *(MemberAdded, MemberRemoved, SuccessorNamed, MemberAddressed, AgentAdded, GrantIssued, GrantRevoked, PolicySet),
     *(ApprovalAsked, ApprovalDecided, NamePinned, RuleSet, RulesApplied, HeirMade),
     *(AddressShared, Appointed, AppointmentEnded),

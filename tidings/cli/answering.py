@@ -125,7 +125,12 @@ def _disputes(result: Result) -> None:
     where = ("Where", lambda item: ", ".join(["here"] * item["here"] + item["holders"]))
     page(result, "Nothing is disputed.", "Id", "Kind", "Title", ("It is", "state"), where)
     if result["items"]:
-        say("`tidings reinstate ID` puts one back. `tidings uphold ID` says that you did it yourself, here.", "dim")
+        say("If a thief did it, `tidings reinstate ID` puts it back.", "dim")
+    if any(not each["holders"] for each in result["items"]):
+        say("If you did it yourself, here, say so with `tidings uphold ID`.", "dim")
+    if any(each["holders"] for each in result["items"]):
+        say("If you did it yourself and a restore has lost that, do it again, which ends the dispute:", "dim")
+        say("`tidings new KIND --supersedes ID`, `tidings send WHO --supersedes ID` or `tidings delete ID`.", "dim")
 
 
 def _tree(top: str, result: Result, *, is_behind: bool) -> None:

@@ -234,7 +234,24 @@ def _claimed(result: Result) -> None:
 
 
 work.command("release ID", written)
-work.command("succeed HOLDER SUCCESSOR", found)
+
+
+def business(has: Result) -> str:
+    """Say how much of each kind a leaver has."""
+    nouns = {"owed": "owed answer", "awaited": "awaited request", "messages": "message", "held": "held message"}
+    nouns |= {"tasks": "task", "folders": "folder", "shares": "shared record"}
+    return ", ".join(count(has[each], noun) for each, noun in nouns.items() if has[each]) or "nothing so far"
+
+
+@work.command("succeed HOLDER SUCCESSOR")
+def _succeeded(result: Result) -> None:
+    if result["items"] or not result["handed_over"]:
+        found(result, f"{result['holder']} has no unfinished task to hand on.")
+    if has := result["handed_over"]:
+        say(f"{result['successor']} acts for {result['holder']}, takes their new mail, and gets: {business(has)}.")
+        fields({"Told": ", ".join(result["told"])})
+
+
 work.command("stance ID", written)
 work.command("endorse ID", written)
 work.group("run", "Group writes under an intent, to resume later.")

@@ -10,7 +10,7 @@ from tidings.cli import shell
 from tidings.cli.declaring import Panel
 from tidings.cli.options import Spelling
 from tidings.cli.printing import Result, author, count, fields, joined, page, quoted, say, short, table, warnings, when
-from tidings.cli.records import content, facet_lines, file_lines
+from tidings.cli.records import business, content, facet_lines, file_lines
 
 panel = Panel("People and agents")
 panel.group("member", "Share the workspace with other people.")
@@ -37,10 +37,8 @@ def _member_removed(result: Result) -> None:
     name, successor, has = result["name"], result["successor"], result["handed_over"]
     if not result["dry_run"]:
         say(f"{name} is removed, with {count(result['revoked'], 'grant')}.", "bold")
-    nouns = {"owed": "owed answer", "awaited": "awaited request", "messages": "message", "held": "held message"}
-    nouns |= {"tasks": "task", "folders": "folder", "shares": "shared record"}
-    gets = ", ".join(count(has[each], noun) for each, noun in nouns.items() if has[each]) or "nothing so far"
-    say(f"{successor} {'would act' if result['dry_run'] else 'acts'} for {name}, and gets: {gets}.")
+    say(f"{successor} {'would act' if result['dry_run'] else 'acts'} for {name}, and gets: {business(has)}.")
+    fields({"Agents that end": ", ".join(result["agents"]), "Posts that end": ", ".join(result["posts"])})
     if not result["takes_new_mail"]:
         say(f"New mail to {name} is refused. To have it taken: `tidings succeed {name} SUCCESSOR`.", "yellow")
     fields({"To be told" if result["dry_run"] else "Told": ", ".join(result["told"]) or None})

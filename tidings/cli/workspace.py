@@ -9,6 +9,7 @@ import typer
 import node
 from federation.files import require_absent, write_file
 from node import Workspace
+from node.errors import invalid
 from tidings.cli import inputs
 from tidings.cli.declaring import Panel
 from tidings.cli.options import Spelling
@@ -133,6 +134,10 @@ def _verify(
     chain: Annotated[Path | None, "The same."] = None,
 ) -> Result:
     """Check every table, replay the logs and check each foreign signature, offline. Or a chain, or a disclosure."""
+    import zipfile
+
+    if file and file.is_file() and zipfile.is_zipfile(file):
+        raise invalid(f"{file} is a ZIP file. Unzip it into a new folder, and run `tidings verify` on that folder.")
     if file and file.is_dir():
         return node.verify_disclosure(file, workspace.progress)
     return node.verify_chain(path) if (path := file or chain) else workspace.call("verify", **given)

@@ -87,8 +87,11 @@ def _is_open(db: Connection, record: Record, member: bytes, holder: str | None) 
 
 def _open(db: Connection, dispute: StateDisputed) -> None:
     dispute.write(db)
-    error = TidingsError(
-        NodeCode.STATE_DISPUTED,
-        "Some of your records have been superseded or retracted, perhaps not by you. See `tidings disputes`.",
-    )
+    what = "Some of your records have been superseded or retracted, perhaps not by you."
+    if dispute.holder:
+        what = (
+            "A reader takes one of your records to be superseded or retracted, and here it is not. If you did that "
+            "yourself, and a restore or a takeover has lost it, do it again here. Otherwise a thief may have."
+        )
+    error = TidingsError(NodeCode.STATE_DISPUTED, f"{what} See `tidings disputes`.")
     alarms.sound(db, error, cid(dispute.cause.actor), member=dispute.cause.actor, again=True)

@@ -62,7 +62,14 @@ def reinstate(writer: Writer, request: PutBack, thefts: Sequence[Theft]) -> Writ
 def uphold(writer: Writer, request: Uphold) -> Written:
     record, dispute = _disputed(writer, request.id)
     if dispute.holders:
-        raise invalid(f"It is not {dispute.state} here. To agree that it is, delete it or supersede it.")
+        how = f"`tidings delete {cid(record.id)}`"
+        if dispute.state == "superseded":
+            command = "send WHO" if record.type == "Message" else f"new {record.kind}"
+            how = f"`tidings {command} --supersedes {cid(record.id)}`"
+        raise invalid(
+            f"It is not {dispute.state} here. If that was your own doing, and a restore has lost it, do it again with "
+            f"{how}. That ends the dispute."
+        )
     updates.forget_what_was_said(writer.db, writer.origin.actor, record.num)
     return _decide(writer, record, None)
 

@@ -1,2 +1,2 @@
 -- The removed members for whom a successor was named, and whose addresses therefore take new mail.
-CREATE TABLE successions (leaver BLOB PRIMARY KEY, successor BLOB NOT NULL) STRICT, WITHOUT ROWID;
+CREATE TABLE successions (leaver BLOB PRIMARY KEY, successor BLOB) STRICT, WITHOUT ROWID;
