@@ -21,8 +21,7 @@ from node.mail.company_limits import CompanyLimits
 from node.mail.inbound import hold
 from node.mail.message import Outgoing
 from node.mail.sending import SendTransaction
-from node.records import editing, reliances
-from node.records.editing import New
+from node.records import reliances
 from node.records.items import ForDesk, OfRecord, Write, Written
 from node.records.reader import Reader
 from node.records.record import Record, Shape
@@ -122,15 +121,6 @@ def judge(out: SendTransaction, writer: Writer, request: Judge) -> Written:
 def close(out: SendTransaction, writer: Writer, request: Close) -> Written:
     tally = _mine_to_judge(writer, writer.reader.find(request.id))
     return _remark(writer, tally.lead, CLOSURE, "about", Content(title="No longer needed"))
-
-
-def create(writer: Writer, request: New) -> Written:
-    """Make a record, unless it would be a desk's second answer to a request that it is derived from."""
-    met = "decision" if request.kind == "decision" else "action" if request.lifecycle == "completed" else None
-    for asked in map(writer.reader.find, request.derived_from if met and not request.supersedes else ()):
-        if asked.expect == met:
-            _require_first(writer, asked, request)
-    return editing.create(writer, request)
 
 
 def _require_first(writer: Writer, asked: Record, request: ForDesk) -> None:

@@ -43,7 +43,7 @@ def of_member(reader: Reader, request: Record, member: bytes) -> Response:
 def by_work(reader: Reader, request: Record, member: bytes) -> Response:
     work = _work(reader, request, member)
     for record in work:
-        if not record.superseded_by and record.lifecycle in (None, "completed"):
+        if is_finished(record):
             return Response("satisfied", _reference(record))
     for refusal in reader.anchored(request, REFUSAL, _OWN, member=member)[:1]:
         if all(refusal.num > each.seq for each in work):
@@ -121,6 +121,15 @@ def requests_met_by(reader: Reader, record: Record) -> list[Record]:
     return [each for each in found if each.expect not in (None, "none")]
 
 
+def fits(record: Record, request: Record) -> bool:
+    """Say whether a record is the sort of work that a request asks for."""
+    return {"action": record.type == "WorkItem", "decision": record.kind == "decision"}.get(request.expect or "", False)
+
+
+def is_finished(work: Record) -> bool:
+    return not work.superseded_by and work.lifecycle in (None, "completed")
+
+
 def _work(reader: Reader, request: Record, member: bytes) -> list[Record]:
     """List the member's work on the request, the newest first."""
     if request.expect == "ack":
@@ -128,10 +137,7 @@ def _work(reader: Reader, request: Record, member: bytes) -> list[Record]:
     if request.expect not in ("action", "decision"):
         return []
     found = _with_successors(reader, reader.linked_to(request, "derived_from", "NOT r.external"), "NOT r.external")
-    fitting = (
-        each for each in found if (each.type == "WorkItem" if request.expect == "action" else each.kind == "decision")
-    )
-    own = (each for each in fitting if each.author == member and each.freshness != "retracted")
+    own = (each for each in found if fits(each, request) and each.author == member and each.freshness != "retracted")
     return sorted(own, key=lambda each: -each.num)
 
 

@@ -4,17 +4,22 @@ The check runs in the transaction that would write the second answer, and only o
 two members who answer at once, one is first, and the other is told so with nothing written.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from federation.core.errors import TidingsError
 from federation.core.ids import cid
 from node.access import desks
-from node.errors import NodeCode
+from node.errors import NodeCode, invalid
 from node.fields import moment
 from node.mail import expectations
 from node.mail.expectations import Response
+from node.records import served
+from node.records.call_context import W
+from node.records.items import MayAnswer, Written
 from node.records.reader import Reader
 from node.records.record import Record
+from node.records.writer import Writer
 from node.store.events import Origin
 
 
@@ -96,6 +101,50 @@ def require_first(reader: Reader, origin: Origin, request: Record, *, is_reply: 
                 f"{who} answered that for {desks.by_principal(reader.db, origin.actor).label} at {moment(first.time)}"
                 f"{with_what}, so yours was not sent. To send it all the same, add --again.",
             )
+
+
+def guarded(change: Callable[[Writer, W], Written]) -> Callable[[Writer, W], Written]:
+    """Have a change to a record fail if it makes a desk's second answer, or an answer that could never count.
+
+    What it has made is looked at afterwards, so the way there does not matter. The error undoes the transaction.
+    """
+
+    def checked(writer: Writer, request: W) -> Written:
+        written = change(writer, request)
+        if written.seq != written.before and writer.db.rows("SELECT 1 FROM appointments LIMIT 1"):
+            _check_work(writer, written, again=isinstance(request, MayAnswer) and request.again)
+        return written
+
+    return checked
+
+
+def _check_work(writer: Writer, written: Written, *, again: bool) -> None:
+    then, now = (writer.reader.unrestricted().as_of(seq) for seq in (written.before, written.seq))
+    old, work = then.by_id(written.id), now.by_id(written.id)
+    assert work is not None
+    earlier = {each.num for each in _asking_for(then, old)} if old else set()
+    for asked in _asking_for(now, work):
+        recipients = now.recipients(asked)
+        if work.author not in recipients:
+            theirs = [each.desk for desk, each in writer.reader.access.desks.items() if desk in recipients]
+            if theirs and old and asked.num not in earlier:
+                raise invalid(
+                    f"{theirs[0].label} was asked, and only what is written in that name can answer. Nothing was "
+                    f"changed. Use `tidings answer {cid(asked.id)} --relies-on {cid(work.id)}`, or link the two by "
+                    "relates_to."
+                )
+            continue
+        was_answer = old and asked.num in earlier and expectations.is_finished(old)
+        if expectations.is_finished(work) and not was_answer and not again:
+            given = record_of(then, expectations.of_member(then, asked, work.author))
+            if given and given.num not in (each.num for each in now.lineage(work)):
+                by = None if writer.origin.person == work.author else writer.origin.person
+                origin = writer.origin.model_copy(update={"actor": work.author, "by": by})
+                require_first(writer.reader.as_of(written.before), origin, asked)
+
+
+def _asking_for(reader: Reader, work: Record) -> list[Record]:
+    return [each for each in served.requests_behind(reader, work) if expectations.fits(work, each)]
 
 
 def _is_a_colleagues(reader: Reader, origin: Origin, first: Answerer) -> bool:

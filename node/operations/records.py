@@ -12,7 +12,7 @@ from node.chain.cross_check import Compared, CrossCheck
 from node.chain.grounds import Grounds
 from node.errors import not_found
 from node.fields import AsOf, ById, Id, Input, Nothing, Output, Page, Paging, RunKey, Text
-from node.mail import answering
+from node.mail import one_answer
 from node.mail.standing import reinstating
 from node.mail.standing.reinstating import Dispute, PutBack, Uphold
 from node.operations.context import Context
@@ -70,25 +70,25 @@ class Chain(Output):
 @operation("new", "write")
 def new(context: Context, request: New) -> Made:
     """Make a record: a note, a task, a decision, a folder, or any other kind."""
-    return editing.make(context, request, answering.create)
+    return editing.make(context, request, one_answer.guarded(editing.create))
 
 
 @operation("edit", "write")
 def edit(context: Context, request: Edit) -> Written:
     """Change a record. What is not given stays as it is."""
-    return context.write_once(request, editing.edit)
+    return context.write_once(request, one_answer.guarded(editing.edit))
 
 
 @operation("retype", "write")
 def retype(context: Context, request: Retype) -> Written:
     """Correct a record's type. An edit cannot, so that the correction stands out in its history."""
-    return context.write_once(request, editing.retype)
+    return context.write_once(request, one_answer.guarded(editing.retype))
 
 
 @operation("link", "write")
 def link(context: Context, request: AddLink) -> Written:
     """Link two records: relates_to, depends_on, blocks, implements, supersedes, derived_from, part_of, or other."""
-    return context.write_once(request, editing.set_link)
+    return context.write_once(request, one_answer.guarded(editing.set_link))
 
 
 @operation("unlink", "write")

@@ -19,7 +19,18 @@ from node.errors import denied, invalid, sealed
 from node.fields import Ids, Name, Text, Tidied, Title, Word
 from node.records import reliances, served, vocabulary
 from node.records.call_context import CallContext, W
-from node.records.items import FACETS, Facets, ForDesk, LifecycleName, Made, OfRecord, TypeName, Write, Written
+from node.records.items import (
+    FACETS,
+    Facets,
+    ForDesk,
+    LifecycleName,
+    Made,
+    MayAnswer,
+    OfRecord,
+    TypeName,
+    Write,
+    Written,
+)
 from node.records.record import Record, Shape
 from node.records.record_content import Content
 from node.records.vocabulary import FIXED_KINDS, FOLDER, KINDS, Type
@@ -58,7 +69,7 @@ class New(Write, ForDesk):
         return self
 
 
-class Edit(OfRecord):
+class Edit(OfRecord, MayAnswer):
     if_version: Text | None = Field(default=None, description="Write only if it is still at this version.")
     title: Title | None = None
     body: Body | None = Field(default=None, description="The whole new body. An agent must give `if_version` too.")
@@ -72,7 +83,7 @@ class Edit(OfRecord):
     minor: bool = Field(default=False, description="It puts nothing at risk.")
 
 
-class Retype(OfRecord):
+class Retype(OfRecord, MayAnswer):
     type: TypeName
     kind: Word | None = None
     if_version: Text | None = None
@@ -84,7 +95,7 @@ class Unlink(Write):
     target: Text
 
 
-class AddLink(Unlink):
+class AddLink(Unlink, MayAnswer):
     model_config = ConfigDict(title="Link")
 
     exact: bool = Field(default=False, description="Take a relation that looks like a misspelling of a usual one.")

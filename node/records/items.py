@@ -63,10 +63,12 @@ class AsDesk(Input):
     desk: Text | None = Field(default=None, exclude=True, description="An address that you act for, to do it as that.")
 
 
-class ForDesk(AsDesk):
-    """Of what may answer a desk's mail."""
-
+class MayAnswer(Input):
     again: bool = Field(default=False, exclude=True, description="Even if a colleague has answered for that address.")
+
+
+class ForDesk(MayAnswer, AsDesk):
+    """Of what may answer a desk's mail, in a name that the caller can choose."""
 
 
 class OfRecord(Write):

@@ -80,6 +80,37 @@ def test_a_second_answer_is_one_that_its_writer_means(firm):
     assert client.show(first)["freshness"] == "superseded"
 
 
+def test_no_change_to_a_record_makes_a_second_answer(team):
+    ann, ben, cy = team.ann, team.member("ben"), team.member("cy")
+    ann.call("desk_add", name="orders", staff=["ben", "cy"])
+    to_do, to_decide = (
+        ann.call("send", to="orders", subject="S", expect=each)["id"] for each in ("action", "decision")
+    )
+    bens, cys = (each.new("task", derived_from=to_do) for each in (ben, cy))
+    loose, old = cy.new("decision", desk="orders"), cy.new("decision", desk="orders")
+    note, own = cy.new(desk="orders", derived_from=to_decide), cy.new("decision")
+    with refused("input_invalid", "orders was asked"):
+        cy.call("link", source=own, relation="derived_from", target=to_decide)
+    ben.call("edit", id=bens, lifecycle="completed")
+    first = ben.new("decision", derived_from=to_decide)
+    before = team.state()
+    for operation, arguments in (
+        ("edit", {"id": cys, "lifecycle": "completed"}),
+        ("link", {"source": loose, "relation": "derived_from", "target": to_decide}),
+        ("retype", {"id": note, "type": "Resolution", "kind": "decision"}),
+        ("new", {"kind": "decision", "title": "T", "derived_from": to_decide, "supersedes": old}),
+    ):
+        with refused("already_answered", "ben answered"):
+            cy.call(operation, **arguments)
+    assert team.state() == before
+
+    cy.call("edit", id=cys, title="Still open")
+    cy.call("edit", id=bens, body="More on the answer that was given")
+    cy.call("edit", id=cys, lifecycle="completed", again=True)
+    last = cy.new("decision", supersedes=first)
+    assert [ann.call("status", id=each)["recipients"][0]["evidence"] for each in (to_do, to_decide)] == [cys, last]
+
+
 @pytest.mark.slow
 def test_the_staff_keep_its_rules_and_ask_in_its_name(firm):
     ben, cy, dee, client = firm.member("ben", allows=False), firm.member("cy"), firm.member("dee"), firm.client
