@@ -3,16 +3,18 @@
 | To appoint or relieve | Is for |
 |---|---|
 | a member, at a shared address | an administrator. Anyone may give up their own place |
-| a member's delegate | that member, or an administrator. A delegate may give it up |
+| a member's delegate | that member, or an administrator; but another administrator's is the owner's to name |
 | an agent | its member, or an administrator; and only while that member acts for the desk |
 | a successor | nobody here: `member remove` and `succeed` do that |
 """
 
 from federation.core import names
 from federation.service.transactions import Connection
-from node.access import desks, members
+from node.access import administrators, desks, members, token_holders
+from node.access.desks import Appointed
 from node.access.grants import Caller
 from node.errors import denied, invalid, not_found
+from node.store import events
 from node.store.events import Origin
 
 
@@ -57,11 +59,7 @@ def appoint(db: Connection, caller: Caller, origin: Origin, desk: bytes, who: li
             _require(db, caller, None, "Who acts for a shared address is for an administrator to say.")
             role = "staff"
         else:
-            _require(db, caller, desk, f"Only {name} or an administrator names a delegate for {name}.")
-            if member == desk:
-                raise invalid("Nobody can be their own delegate.")
-            if until is None:
-                raise invalid("A delegate acts until a time. Give --until, such as 14d.")
+            _require_may_delegate(db, caller, desk, member, until)
             role = "delegate"
         desks.appoint(db, origin, desk, member, role, agent=agent, until=until)
 
@@ -83,6 +81,26 @@ def relieve(db: Connection, caller: Caller, origin: Origin, desk: bytes, who: li
             whom = agent or members.by_principal(db, member).name
             advice = " If its grant names that address, revoke the grant." if agent else ""
             raise not_found(f"{whom} is not appointed to act for {name}.{advice}")
+
+
+def end_self_named(db: Connection, origin: Origin, member: bytes) -> None:
+    """End each delegation that a former administrator gave themselves, in their own name or with a lent token."""
+    sql = "SELECT desk, seq FROM appointments WHERE member = ? AND agent = '' AND role = 'delegate'"
+    for desk, seq in db.rows(sql, (member,)):
+        by = events.read(db, seq, Appointed).cause
+        if member in token_holders.behind(db, by.person, by.grant):
+            desks.end(db, origin, desk, member)
+
+
+def _require_may_delegate(db: Connection, caller: Caller, desk: bytes, member: bytes, until: int | None) -> None:
+    name = members.by_principal(db, desk).name
+    _require(db, caller, desk, f"Only {name} or an administrator names a delegate for {name}.")
+    if caller.grant and caller.person.principal != desk and administrators.includes(db, desk):
+        raise denied("Another administrator's delegate is for them to name, or for the owner on the node's machine.")
+    if member == desk:
+        raise invalid("Nobody can be their own delegate.")
+    if until is None:
+        raise invalid("A delegate acts until a time. Give --until, such as 14d.")
 
 
 def _actor(db: Connection, name: str) -> tuple[bytes, str | None]:

@@ -24,7 +24,8 @@ def of_token(db: Connection, origin: Origin, member: bytes, grant: bytes) -> Non
 
 
 def of_delegate(db: Connection, origin: Origin, member: bytes, delegate: str) -> None:
-    if origin.person != member:
+    """Tell the member, unless it is sure to have been they who named the delegate."""
+    if token_holders.behind(db, origin.person, origin.grant) != {member}:
         advice = (
             f"If that was not wanted, run `tidings desk relieve {members.by_principal(db, member).name} {delegate}`."
         )
@@ -41,5 +42,6 @@ def require_may_clear(db: Connection, origin: Origin, alarm: Alarm) -> None:
 
 def _tell(db: Connection, origin: Origin, member: bytes, what: str, advice: str, subject: str) -> None:
     by, whose = (members.by_principal(db, each).name for each in (origin.person, member))
+    by = "someone with a lent token" if origin.person == member else by
     notice = TidingsError(NodeCode.ACCESS_GIVEN, f"At {moment(origin.time)}, {by} {what} {whose}. {advice}")
     alarms.sound(db, notice, subject, member=member)

@@ -67,19 +67,22 @@ class CompanyLimits:
         if not found:
             return None
         db, people = self._db, desks.people(self._db)
-        first = {*token_holders.behind(db, self._origin.person, self._origin.grant), *self._others}
-        seconds = {each.principal for each in people} - first
+        seconds = {each.principal for each in people} - self._first()
         for rule in {number: rule for _, number, rule in found}.values():
             named = [each for each in people if each.name in (rule.approvers or ())]
             seconds &= {each.principal for each in (named if rule.approvers else members.administrators(db))}
         why = (f"company rule {number} asks a second person for what goes to {label}" for label, number, _ in found)
         return Referral(list(dict.fromkeys(why))[:10], seconds)
 
+    def _first(self) -> set[bytes]:
+        """Return everyone who may have had a hand in it, with whoever lent the token."""
+        return {*token_holders.behind(self._db, self._origin.person, self._origin.grant), *self._others}
+
     def _covering(self, actions: set[Outward], label: str) -> Iterator[tuple[int, SecondPerson]]:
         """Yield the rules that ask a second person for those actions toward a recipient, with their numbers."""
         if not (rules := self._company.rules.second_person) or not (domains := self._domains(label)):
             return
-        involved = (self._origin.actor, self._origin.person, *self._others)
+        involved = (self._origin.actor, *self._first())
         names = {members.by_principal(self._db, each).name for each in involved}
         for number, rule in enumerate(rules, start=1):
             if any(rule.covers(actions, names, domain) for domain in domains):

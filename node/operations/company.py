@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from federation.core.errors import TidingsError
-from node.access import administrators, audit_formats, audit_log, desks, grants, member_states, members
+from node.access import administrators, appointing, audit_formats, audit_log, desks, grants, member_states, members
 from node.access.administrators import AdministratorAdded, AdministratorRemoved
 from node.access.audit_formats import Format
 from node.access.audit_log import AuditEntry, Wanted
@@ -66,6 +66,7 @@ def admin_remove(context: Context, request: ByMember) -> Administrators:
             raise invalid("The home's owner is always an administrator.")
         if administrators.includes(db, member):
             AdministratorRemoved(cause=origin, member=member).write(db)
+            appointing.end_self_named(db, origin, member)
             revoked = grants.revoke_lent(db, origin, member)
             member_states.update(db, members.owner(db).principal, due=0)
     with suppress(TidingsError):  # the node's next check marks it, for a restore to see

@@ -111,10 +111,7 @@ def desk_appoint(context: Context, request: Appoint) -> ShownDesk:
     """Let members or agents act for a shared address, or for a member who is away."""
     with context.changing():
         desk = appointing.find(context.db, request.name)
-        appointing.appoint(context.db, context.caller, context.origin(), desk, request.who, request.until)
-        for name in () if desks.is_shared(context.db, desk) else request.who:
-            if not (members.named(context.db, name) or (b"", False))[1]:
-                notices.of_delegate(context.db, context.origin(), desk, name)
+        _appoint(context, desk, request.who, request.until)
     return _shown(context, desk)
 
 
@@ -132,7 +129,7 @@ def delegate(context: Context, request: Delegate) -> ShownDesk:
     """Let colleagues read and answer your mail until a time. They see none of your private folders."""
     with context.changing():
         me = context.member.principal
-        appointing.appoint(context.db, context.caller, context.origin(), me, request.who, request.until)
+        _appoint(context, me, request.who, request.until)
     return _shown(context, me)
 
 
@@ -140,6 +137,15 @@ def delegate(context: Context, request: Delegate) -> ShownDesk:
 def assign(context: Context, request: Assign) -> Taken:
     """Give a shared address's mail to one of those who act for it. It is a claim in their name that does not lapse."""
     return work.assign(context, request)
+
+
+def _appoint(context: Context, desk: bytes, who: list[str], until: int | None) -> None:
+    """Appoint them, and tell a member whose delegates someone else may have named."""
+    db, origin = context.db, context.origin()
+    appointing.appoint(db, context.caller, origin, desk, who, until)
+    for name in () if desks.is_shared(db, desk) else who:
+        if not (members.named(db, name) or (b"", False))[1]:
+            notices.of_delegate(db, origin, desk, name)
 
 
 def _shown(context: Context, desk: bytes) -> ShownDesk:

@@ -96,6 +96,26 @@ def test_a_member_is_told_of_a_delegate_whom_an_administrator_names(team, ben):
     assert "ben let ben read and answer the mail of cat" in notices(cat)[0]
 
 
+def test_no_administrator_makes_themselves_the_delegate_of_the_owner_or_of_another(team, ben):
+    team.member("cat")
+    ben.call("admin_add", name="cat")
+    for name in ("ann", "cat"):
+        with refused("denied", "for them to name"):
+            ben.call("desk_appoint", name=name, who=["ben"], until="1d")
+    assert team.ann.call("desk_appoint", name="cat", who=["ben"], until="1d")["kind"] == "absent"
+
+
+def test_a_former_administrator_keeps_only_the_delegations_that_others_gave_them(team, ben):
+    cat, _, eve = map(team.member, ("cat", "dan", "eve"))
+    Caller(team, **ben.call("member_token", name="cat")).call("delegate", who=["ben"], until="9d")
+    assert "someone with a lent token let ben read" in notices(cat)[0]
+    ben.call("desk_appoint", name="dan", who=["ben", "eve"], until="9d")
+    eve.call("delegate", who=["ben"], until="9d")
+    team.ann.call("admin_remove", name="ben")
+    left = {each["name"]: [one["member"] for one in each["acting"]] for each in ben.call("desk_list")["items"]}
+    assert left == {"dan": ["eve"], "eve": ["ben"]}
+
+
 @pytest.mark.slow
 def test_a_lent_token_stays_lent_when_it_is_exchanged(firm):
     ben, _ = firm.member("ben"), firm.member("cat")

@@ -74,6 +74,13 @@ def test_nobody_is_their_own_second_person(firm):
 
 
 @pytest.mark.slow
+def test_a_rule_about_a_member_covers_a_token_that_they_have_lent_themselves(firm):
+    firm.ann.call("company_apply", text='[[second_person]]\nmembers = "cat"')
+    firm.ben.send(firm.client)
+    paused(firm._caller(firm.cat.call("member_token", name="ben")), "send", to=firm.client.address, subject="S")
+
+
+@pytest.mark.slow
 def test_an_agents_action_that_was_waiting_needs_its_member_and_then_a_second(firm):
     ben, cat = firm.ben, firm.cat
     firm.ann.call("company_apply", text="format = 1")
