@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from node.access.audit_log import AuditEntry
+from node.store.spreadsheets import without_formulas
 
 Format = Literal["jsonl", "csv"]
 
@@ -35,4 +36,4 @@ def write(entries: Iterable[AuditEntry], format_: Format, *, is_first: bool) -> 
 
 
 def _as_text(cell: str) -> str:
-    return cell if not cell or _UNCHANGED.match(cell) else f"'{cell}"
+    return without_formulas(cell if not cell or _UNCHANGED.match(cell) else f"'{cell}")

@@ -16,6 +16,7 @@ from federation.core.ids import cid
 from federation.core.units import Closure, Correction, Evidence, Message, Revision
 from node.disclosure.exhibits import INDEX, TABLE, Cover, DisclosedItem, KeptWords, Occurrence, Volume, page_path
 from node.fields import moment
+from node.store.spreadsheets import without_formulas
 
 _HEAD = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
@@ -32,7 +33,6 @@ _END = "</body></html>\n"
 _COLUMNS = ("exhibit", "thread", "date", "kind", "from", "to", "subject", "state", "attachments", "page", "id")
 # Controls, and the characters that make text read in another order than it was written.
 _HIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_FORMULA = re.compile('(^|[;\t\r\n])(?=[\\s"]*[-=+@\uff0b\uff0d\uff1d\uff20])')
 
 
 def of_cover(cover: Cover, parts: int) -> dict[str, bytes]:
@@ -153,8 +153,7 @@ def _subject(exhibit: DisclosedItem) -> str:
 def _row(exhibit: DisclosedItem, path: str) -> tuple[object, ...]:
     place = (exhibit.number, exhibit.thread, moment(exhibit.time))
     texts = (exhibit.kind, exhibit.author, ", ".join(exhibit.to), _subject(exhibit), ", ".join(exhibit.marks))
-    # A spreadsheet would run a cell that starts like a formula, and some also start a cell at a semicolon or a tab.
-    return *place, *(_FORMULA.sub(r"\1'", _plain(each)) for each in texts), len(exhibit.files), path, exhibit.id
+    return *place, *(without_formulas(_plain(each)) for each in texts), len(exhibit.files), path, exhibit.id
 
 
 def _csv(rows: Iterable[Iterable[object]]) -> bytes:

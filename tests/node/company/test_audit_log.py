@@ -80,7 +80,12 @@ def test_the_pages_make_one_file_in_which_text_stays_text(team, tmp_path, format
     assert text.startswith("".join(each["text"] for each in pages))
     if format_ == "csv":
         rows = list(csv.DictReader(io.StringIO(text.removeprefix("\ufeff"), newline="")))
-        expected = [*(f"'{each}" for each in REASONS[:-1]), REASONS[-1]]
+        expected = [*(f"'{each}".replace("\t", "\t'") for each in REASONS[:-1]), REASONS[-1]]
     else:
         rows, expected = list(map(json.loads, text.splitlines())), REASONS
     assert [each["reason"] for each in rows if each["reason"]] == expected
+
+
+def test_no_formula_follows_a_semicolon_at_which_a_spreadsheet_may_split(team):
+    team.ann.call("grant_revoke", id=team.ann.call("member_token")["grant"], reason="lost;=1+1;")
+    assert "lost;'=1+1;" in team.ann.call("audit_export", format="csv")["text"]
