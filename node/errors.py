@@ -58,6 +58,7 @@ class NodeCode(StrEnum):
     STATE_DISPUTED = auto()
     EQUIVOCATION = auto()
     ACCESS_GIVEN = auto()
+    RETENTION_SUSPENDED = auto()
 
 
 def incomplete(name: str, received: int, size: int) -> TidingsError:

@@ -101,6 +101,10 @@ def resolve(db: Connection, member: bytes, codes: Collection[str]) -> None:
     db.executemany(sql, [(code, member) for code in codes])
 
 
+def is_standing(db: Connection, code: str) -> bool:
+    return bool(db.rows("SELECT 1 FROM alarms WHERE code = ? AND NOT cleared LIMIT 1", (code,)))
+
+
 def subjects(db: Connection, code: str) -> set[str]:
     """Return what the alarms with that code are about, whether or not a person has cleared them."""
     return {subject for (subject,) in db.rows("SELECT subject FROM alarms WHERE code = ?", (code,))}

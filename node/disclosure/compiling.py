@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cache, partial
 
 from federation.core import cose
-from federation.core.ids import cid
+from federation.core.ids import cid, cid_range
 from federation.core.parts import Attachment
 from federation.core.units import Message, Revision, decode_unit
 from federation.service.transactions import Connection
@@ -155,11 +155,18 @@ class Compiler:
     def _remarks(self, record: Record) -> Iterator[Occurrence]:
         """Yield a request's refusals, verdicts and closures as they were written here, with who wrote them."""
         for (num,) in self._db.rows("SELECT num FROM anchors WHERE anchor = ?", (record.num,)):
-            if (remark := self._reader.by_num(num)) and remark.kind not in _INTERNAL:
+            if (remark := self._reader.by_num(num)) and remark.kind not in _INTERNAL and self._is_theirs(remark):
                 for step in self._changes(remark):
                     step.what = f"{remark.kind.capitalize()}: {step.what.lower()}"
                     step.note, step.words = step.words.body or step.words.title if step.words else step.note, None
                     yield step
+
+    def _is_theirs(self, remark: Record) -> bool:
+        """Say whether a remark concerns the correspondent, as a verdict on another recipient's answer does not."""
+        if remark.kind != vocabulary.VERDICT or remark.status == "erased":
+            return True
+        judged = cid_range(str(self._reader.said(remark).facets.get("recipient")))
+        return judged is None or self._selector.is_correspondent(judged[0], None)
 
     def _unadmitted(self, slot: Slot, number: int) -> DisclosedItem:
         db, where = self._db, {"number": number, "thread": slot.thread, "external": True}

@@ -38,6 +38,7 @@ from node.identity.recovering import Recovery
 from node.identity.resolvers import trial_resolver
 from node.installation.spool import Spool
 from node.store.events import Origin
+from node.workspace import retention
 from node.workspace.opening import has_workspace, open_file, open_workspace
 
 Prepare = Callable[[Resolver, CustodyState], Awaitable[CustodyState]]
@@ -337,6 +338,8 @@ class Restorer:
                 member_states.update(db, member.principal, state="arriving", package=manifest.id, due=0)
         for member in bringing.others(db) if is_backup else ():
             gaps.open_at(db, member.principal, min(manifest.time, clock.now()))
+        if is_backup:
+            retention.suspend(db)
         bringing.list_everyone(db, "restore" if is_backup else "adopt", searches=is_backup)
 
     async def _settle(self, principal: bytes) -> None:

@@ -20,6 +20,7 @@ from node.identity.key_changes import KeyChanger
 from node.identity.keys_and_moves import renewed
 from node.identity.resolvers import resolving
 from node.store.events import Origin
+from node.workspace import retention
 
 
 @dataclass
@@ -44,6 +45,7 @@ async def take_over(
             vault.load(member.principal)  # a wrong passphrase must change nothing
         with db.transaction():
             starts = [gaps.open_gap(db, vault.label(each.principal).history, earlier) for each in everyone]
+            retention.suspend(db)
         outcome = TakeoverReport(min(starts))
         async with resolving(home, db) as resolver:
             owner = KeyChanger(home, db, vault, resolver, origin)

@@ -112,6 +112,11 @@ class Selector:
         sql = f"SELECT {columns} FROM records AS r WHERE {''.join(f'{each} AND ' for each in conditions if each)}"
         return iter(self._db.execute(sql + where, self._values | values))
 
+    def count(self) -> int:
+        """Count the records that it means, and the mail that is held."""
+        held = self._db.rows("SELECT member, sender, address, time FROM held")
+        return next(self.records("count(*)", "1"))[0] + sum(self.has_unadmitted(*each) for each in held)
+
     def has_record(self, num: int) -> bool:
         """Say whether it means that record, or the one on which that is a remark."""
         among = "r.num IN (SELECT :num UNION ALL SELECT anchor FROM anchors WHERE num = :num)"
@@ -158,7 +163,8 @@ def parse_correspondent(text: str) -> str:
     if "." in text or "@" in text:
         return names.parse_address_or_domain(text)
     if (bounds := cid_range(text)) is None or bounds[0] != bounds[1]:
-        raise invalid(f"{text[:80]!r} is not an address, a domain or the whole id of a principal.")
+        hint = " For a member's own mail, use --member."
+        raise invalid(f"{text[:80]!r} is not an address, a domain or the whole id of a principal.{hint}")
     return cid(bounds[0])
 
 

@@ -12,7 +12,7 @@ from node.fields import Id, Input, Moment, Nothing, Output, Page, Past, Text, Un
 from node.legal import legal_holds, retention_rules, selection
 from node.legal.legal_holds import HoldPlaced
 from node.legal.retention_rules import RetentionSet
-from node.legal.selection import Selection
+from node.legal.selection import Selection, Selector
 from node.operations.context import Context
 from node.operations.registry import operation
 from node.records.reader import whole_reader
@@ -83,6 +83,10 @@ class ShownHold(Output):
     released: Moment | None
     released_by: str | None
     release_reason: str | None
+
+
+class PlacedHold(ShownHold):
+    covers_now: int = Field(description="How many messages and records it covers so far. With 0, check the spelling.")
 
 
 class ReleaseHold(Input):
@@ -164,11 +168,12 @@ def disclosure_chunk(context: Context, request: OfChunk) -> DisclosedChunk:
 
 
 @operation("legal_hold_add", "person-only", admin=True)
-def legal_hold_add(context: Context, request: Matter) -> ShownHold:
+def legal_hold_add(context: Context, request: Matter) -> PlacedHold:
     """Keep mail and records, those to come too, from being destroyed in any way until the hold is released."""
     with context.changing():
         placed = HoldPlaced(cause=context.origin(), selection=_of_matter(context, request), reason=request.reason)
-        return _hold(context, placed.write(context.db))
+        id_ = placed.write(context.db)
+    return PlacedHold(**vars(_hold(context, id_)), covers_now=Selector(context.db, placed.selection).count())
 
 
 @operation("legal_hold_release", "person-only", admin=True)

@@ -9,13 +9,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Final, Literal
 
+from federation.core.errors import TidingsError
 from federation.service.sqlite import scrub, snapshot
 from federation.service.transactions import Connection
 from node.access import members
+from node.attention import alarms
+from node.errors import NodeCode
 from node.legal import retention_rules
 from node.legal.legal_holds import HoldsInForce
 from node.legal.retention_rules import RetentionEnforced, RetentionSet
-from node.legal.selection import Selector
+from node.legal.selection import IS_MAIL, Selector
 from node.records import vocabulary
 from node.records.reader import whole_reader
 from node.records.writer import Writer
@@ -94,7 +97,9 @@ def reckon(db: Connection, rules: dict[int, RetentionSet], now: int) -> Reckonin
     deciding, is_careful, found = dict[int, tuple[int, bool]](), set[int](), Reckoning()
     for seq, rule in sorted(rules.items(), key=lambda each: each[1].seconds):
         selector = Selector(db, rule.selection, ever_filed=False)
-        for num, changed in selector.records(f"r.num, {_LAST_CHANGE}", _CAN_LAPSE):
+        # Members are correspondents too, and what one only wrote down has passed with nobody.
+        where = f"{_CAN_LAPSE} AND {IS_MAIL}" if rule.selection.correspondent else _CAN_LAPSE
+        for num, changed in selector.records(f"r.num, {_LAST_CHANGE}", where):
             deciding[num] = seq, changed + rule.seconds <= now
             if not rule.even_in_use:
                 is_careful.add(num)
@@ -131,6 +136,7 @@ def enforce(db: Connection, now: int, progress: Callable[[str, int, int], None])
     Each batch is one transaction, so a kill loses nothing. If something that it was reckoned from has changed since,
     the rest is reckoned again.
     """
+    _require_running(db)
     erased = 0
     for _ in range(_ATTEMPTS):
         with snapshot(db):
@@ -149,6 +155,26 @@ def enforce(db: Connection, now: int, progress: Callable[[str, int, int], None])
         else:
             break
     return erased, found
+
+
+def suspend(db: Connection) -> None:
+    """Stop retention in a copy of the workspace that may lack later holds, until the owner clears an alarm."""
+    if retention_rules.in_force(db):
+        alarms.sound(db, _suspension(), "", again=True)
+
+
+def _require_running(db: Connection) -> None:
+    if alarms.is_standing(db, NodeCode.RETENTION_SUSPENDED):
+        raise _suspension()
+
+
+def _suspension() -> TidingsError:
+    return TidingsError(
+        NodeCode.RETENTION_SUSPENDED,
+        "Retention erases nothing for now: this is an earlier copy of the workspace, and lacks any legal hold or rule "
+        "that was made since. The owner should check `tidings legal-hold list` and `tidings retention list`, make "
+        "what is missing again, and then clear this alarm with `tidings alarms clear`.",
+    )
 
 
 def _erase(db: Connection, batch: dict[int, int], rules: dict[int, RetentionSet]) -> None:

@@ -4,14 +4,35 @@ from pathlib import Path
 from typing import Annotated
 
 from node import Workspace
+from node.errors import invalid
 from tidings.cli.declaring import COUNTING, Panel
 from tidings.cli.options import Spelling
 from tidings.cli.printing import Result, count, fields, page, say, table, when
 
 panel = Panel("Disclosure and retention")
 
-_SELECTING: dict[str, Spelling | str | None] = {"correspondent": "--with WHO", "folder": "--in FOLDER"}
-_MATTER = _SELECTING | {"member": "NAME", "since": "WHEN", "until": "WHEN"}
+
+def _once(usage: str, meaning: str) -> Spelling:
+    """Spell an option that is refused if it is repeated, since to take the last would leave mail out unnoticed."""
+
+    def only(given: list[str]) -> str | None:
+        if len(given) > 1:
+            raise invalid(f"Give {usage.partition(' ')[0]} once. For several, run the command for each.")
+        return given[0] if given else None
+
+    return Spelling(usage, meaning, typed_as=list[str], read=only)
+
+
+_SELECTING: dict[str, Spelling | str | None] = {
+    "correspondent": _once("--with WHO", "An address, a domain or a principal's id."),
+    "folder": _once("--in FOLDER", "A folder, with those in it."),
+}
+_MATTER: dict[str, Spelling | str | None] = {
+    **_SELECTING,
+    "member": _once("--member NAME", "A member or a shared address, present or removed."),
+    "since": "WHEN",
+    "until": "WHEN",
+}
 _KEPT = {
     "legal_hold": "under a legal hold",
     "undelivered": "until they are delivered",
@@ -64,6 +85,10 @@ panel.group("retention", "Have mail and records erased after a period.")
 def _hold(result: Result) -> None:
     fields({"Legal hold": str(result["id"]), "Covers": result["selection"], "Reason": result["reason"]})
     say("It is released." if result["released"] else "Nothing that it covers can be destroyed until it is released.")
+    if result.get("covers_now") == 0:
+        say("It covers nothing so far. Check the spelling and the dates.", "yellow")
+    elif "covers_now" in result:
+        say(f"Messages and records that it covers so far: {result['covers_now']:,}.")
 
 
 @panel.command("legal-hold list")

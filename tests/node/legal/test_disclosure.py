@@ -14,6 +14,8 @@ from federation.core.cose import Signed, parse
 from node import Workspace, verify_disclosure
 from node.disclosure import planning, rendering
 from tests.kit import refused
+from tests.node.identity.conftest import FRESH
+from tests.node.identity.test_departures import finish, leave, mingle, negotiation
 from tests.world import Daemon, free_port, run, run_json, settle
 
 ODD = '=1+1;@SUM(A1) <script>alert("x")</script> \u202e'
@@ -94,6 +96,46 @@ def test_it_has_both_directions_with_all_that_became_of_them(firm, domains, tmp_
     assert "Held" not in (of_ben := subjects(firm.ann, tmp_path / "ben", member="ben"))
     assert {"Order", "Unrelated", "Quote?"} <= set(of_ben)
     assert subjects(firm.ann, tmp_path / "old", correspondent="b.test", until="2020-01-01") == []
+
+
+@pytest.mark.slow
+def test_it_has_no_verdict_on_another_recipient(firm, domains, tmp_path):
+    ann, client, other = firm.ann, firm.client, domains[1].person()
+    asked = ann.call("send", to=[client.address, other.address], subject="Quote?", expect="decision")["id"]
+    settle(ann, client, other)
+    for each, reason in ((client, "xq-late"), (other, "xq-dear")):
+        ann.call("verdict", id=asked, verdict="not_met", recipient=each.address, reason=reason)
+    for who, reasons in ((client.address, {"late"}), ("b.test", {"late", "dear"})):
+        subjects(ann, tmp_path / who, correspondent=who)
+        assert set(re.findall(r"xq-(\w+)", text_of(tmp_path / who))) == reasons
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", [["disclose", "out"], ["legal-hold", "add"]])
+def test_a_second_correspondent_is_refused_and_not_dropped(team, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    before = team.state()
+    done = run(*command, "--with", "a.test", "--with", "b.test", "--reason", "R", "--home", team.home)
+    assert (done.returncode, b"Give --with once" in done.stderr, team.state()) == (1, True, before)
+
+
+@pytest.mark.slow
+def test_both_sides_disclose_what_a_leaver_and_then_his_heir_signed(world, tmp_path):
+    quick = {"directory": {"fresh_seconds": FRESH}}
+    domains = world.start(*(world.domain(name, **quick) for name in ("a.test", "b.test", "c.test")))
+    deal = negotiation(domains, tmp_path)
+    ann, ben, supplier, stranger = deal.ann, deal.ben, deal.supplier, domains[1].person()
+    leaver = leave(deal, domains[2])
+    mingle(supplier, leaver, ann)
+    finish(deal, leaver)
+    ben.send(supplier, "From the heir"), ben.send(stranger, "Held from the heir"), supplier.send(ben, "To the heir")
+    mingle(ann, supplier, stranger)
+    ann.call("member_remove", name="ben")
+    exchanged = {"Can you?", "Buy 500", "By when?", "By May", "We can", "From the heir", "To the heir"}
+    assert exchanged <= set(subjects(supplier, tmp_path / "theirs", correspondent=ben.address))
+    assert exchanged <= set(subjects(ann, tmp_path / "ours", correspondent=supplier.address))
+    assert exchanged <= set(subjects(ann, tmp_path / "his", member="ben"))
+    assert "Held from the heir" in subjects(stranger, tmp_path / "held", correspondent=ben.address)
 
 
 @pytest.mark.slow

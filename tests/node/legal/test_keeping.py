@@ -192,6 +192,7 @@ def test_a_hold_outranks_every_way_of_destroying_and_comes_through_a_restore(fir
     firm.ann = ann = ann.world.home()
     ann.cli("restore", tmp_path / "backup", env={"TIDINGS_PASSPHRASE": PASSPHRASE})
     ann.call("rebuild")
+    ann.call("alarms_clear", id=ann.call("alarms_list")["items"][0]["id"])
     assert ann.call("retention_run")["kept"]["legal_hold"] >= 2
     subjects(ann, tmp_path / "out", correspondent="b.test")
     words = [f"xq-{each}" for each in ("kept", "retracted", "refused", "blocked")]
@@ -201,12 +202,75 @@ def test_a_hold_outranks_every_way_of_destroying_and_comes_through_a_restore(fir
     assert [each for each in words if files_with(ann.home, each)] == []
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("way", ["restore", "takeover"])
+def test_retention_waits_in_a_copy_that_may_lack_a_later_hold(domains, at_once, tmp_path, way):
+    ann = domains[0].person()
+    note = ann.new()
+    ann.call("retention_add", period="1d", everything=True)
+    if way == "restore":
+        ann.call("backup", file=tmp_path / "backup")
+        ann.call("legal_hold_add", since="1d", reason="R")
+        ann = ann.world.home()
+        result = ann.cli("restore", tmp_path / "backup", env={"TIDINGS_PASSPHRASE": PASSPHRASE})
+    else:
+        result = ann.call("takeover")
+    [alarm] = result["alarms"]
+    ann.sync()
+    with refused("retention_suspended", "legal-hold list"):
+        ann.call("retention_run")
+    assert erased(ann, note) == [False]
+    ann.call("alarms_clear", id=alarm["id"])
+    assert ann.call("retention_run")["erased"] == 1
+
+
+@pytest.mark.slow
+def test_a_rule_for_mail_among_members_leaves_what_they_only_wrote_down(firm, at_once):
+    ann, ben = firm.ann, firm.member("ben")
+    note, mail = ann.new(), ann.send(ben)
+    ann.call("retention_add", period="1d", correspondent="a.test")
+    assert (ann.call("retention_run")["erased"], erased(ann, note, mail)) == (1, [False, True])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("lapsing", ["requests", "answers"])
+def test_neither_side_sees_a_request_change_when_half_of_it_lapses(firm, at_once, lapsing):
+    ann, client = firm.ann, firm.client
+    ann.call("allow", who="b.test")
+    kinds = ("reply", "decision", "action")
+    pairs = [(a, b, kind, a.send(b, expect=kind)) for a, b in ((ann, client), (client, ann)) for kind in kinds]
+    firm.settle()
+    answers = [
+        (b.call("send", reply_to=id_, body="Yes") if kind == "reply" else b.call("answer", id=id_, title="Yes"))["id"]
+        for _, b, kind, id_ in pairs
+    ]
+    firm.settle()
+    for asker, _, _, id_ in pairs:
+        asker.call("verdict", id=id_, verdict="verified")
+    folder, going = ann.new("folder", "Old"), answers if lapsing == "answers" else [each[3] for each in pairs]
+    for each in going:
+        ann.call("edit", id=each, folder=folder)
+    firm.settle()
+
+    def outside():
+        standing = [client.standing(each) for each in (*answers, *(pair[3] for pair in pairs))]
+        return standing, [[client.status(pair[3])[name] for name in ("expectation", "verdict")] for pair in pairs]
+
+    before = outside()
+    ann.call("retention_add", period="1d", folder="Old", even_in_use=True)
+    ann.call("retention_run")
+    assert erased(ann, *going) == [True] * 6
+    firm.settle()
+    assert (outside(), ann.call("obligations")["items"]) == (before, [])
+
+
 def test_nothing_gets_out_of_a_hold_by_being_moved(team, ann, later):
     ben, outer, other = team.member("ben"), ann.new("folder", "Outer"), ann.new("folder", "Other")
     inner = ann.new("folder", "Inner", folder=outer)
     moved, within, free, bens = ann.new(folder=outer), ann.new(folder=inner), ann.new(folder=other), ben.new()
     hold = ann.call("legal_hold_add", folder="Outer", reason="R")["id"]
-    ann.call("legal_hold_add", member="ben", reason="R")
+    assert ann.call("legal_hold_add", member="ben", reason="R")["covers_now"] == 1
+    assert ann.call("legal_hold_add", correspondent="misspelt.test", reason="R")["covers_now"] == 0
     for each in (moved, inner):
         ann.call("edit", id=each, folder=other)
     for each in (moved, within, inner, bens):
@@ -220,7 +284,7 @@ def test_nothing_gets_out_of_a_hold_by_being_moved(team, ann, later):
     with refused("denied"):
         ann.call("erase", id=ann.new(), yes=True)
     ann.call("erase", id=within, yes=True)
-    assert [bool(each["released"]) for each in ann.call("legal_hold_list")["items"]] == [True, False, False]
+    assert [bool(each["released"]) for each in ann.call("legal_hold_list")["items"]] == [True, False, False, False]
 
 
 @pytest.mark.slow
