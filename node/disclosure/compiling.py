@@ -39,7 +39,10 @@ _SENT_ABOUT = f"{_SENT} num = ? AND kind != 'message' AND kind != 'chunk' AND pa
 _UNIT_NAMES = {"message": "Message", "record": "Revision", "evidence": "Answer", "closure": "Closure or verdict"}
 _ADMISSIONS = {"ingested": "admitted", "held": "held", "refused": "refused", "unknown": "not confirmed"}
 _INTERNAL = (vocabulary.STANCE, vocabulary.SUGGESTION)
-_ACTIVE = re.compile(r"\.(x?html?|xht|svgz?|xml|xslt?|m?js|mht(ml)?|hta|lnk|url|exe|com|bat|cmd|scr|vbs)")
+_ACTIVE = re.compile(
+    r"\.([xs]?html?|xht|svgz?|xml|xslt?|m?js|mht(ml)?|webarchive|hta|chm|lnk|url|scf|webloc|desktop"
+    r"|exe|com|bat|cmd|scr|pif|cpl|ms[cip]|reg|vb[se]?|jse|ws[fh]?|ps1|jar|pyw?|sh|command)"
+)
 
 
 class Compiler:
@@ -158,7 +161,8 @@ class Compiler:
             if (remark := self._reader.by_num(num)) and remark.kind not in _INTERNAL and self._is_theirs(remark):
                 for step in self._changes(remark):
                     step.what = f"{remark.kind.capitalize()}: {step.what.lower()}"
-                    step.note, step.words = step.words.body or step.words.title if step.words else step.note, None
+                    said = step.words.body or step.words.title if step.words else None
+                    step.note, step.words = "; ".join(dict.fromkeys(filter(None, (said, step.note)))) or None, None
                     yield step
 
     def _is_theirs(self, remark: Record) -> bool:

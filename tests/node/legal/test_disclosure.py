@@ -99,13 +99,14 @@ def test_it_has_both_directions_with_all_that_became_of_them(firm, domains, tmp_
 
 
 @pytest.mark.slow
-def test_it_has_no_verdict_on_another_recipient(firm, domains, tmp_path):
+def test_it_has_the_reasons_that_were_given_and_no_verdict_on_another_recipient(firm, domains, tmp_path):
     ann, client, other = firm.ann, firm.client, domains[1].person()
     asked = ann.call("send", to=[client.address, other.address], subject="Quote?", expect="decision")["id"]
     settle(ann, client, other)
     for each, reason in ((client, "xq-late"), (other, "xq-dear")):
         ann.call("verdict", id=asked, verdict="not_met", recipient=each.address, reason=reason)
-    for who, reasons in ((client.address, {"late"}), ("b.test", {"late", "dear"})):
+    ann.call("close", id=asked, reason="xq-closed")
+    for who, reasons in ((client.address, {"late", "closed"}), ("b.test", {"late", "dear", "closed"})):
         subjects(ann, tmp_path / who, correspondent=who)
         assert set(re.findall(r"xq-(\w+)", text_of(tmp_path / who))) == reasons
 
