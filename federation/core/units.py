@@ -190,6 +190,7 @@ class Correction(Statement):
     kind: Literal["correction"] = "correction"
     record: Hash
     standing: Standing
+    acted_by: Name | None = None
 
 
 class Evidence(Statement):

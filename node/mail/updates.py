@@ -54,6 +54,11 @@ _CHANGED = """
     CROSS JOIN records ON id = claimed_links.target
     WHERE seq > :since AND (claimed_links.relation = 'supersedes' OR expect != 'none')
 """
+_CORRECTING = {  # the event that a correction reports, by the record's state
+    "current": "SELECT min(seq) FROM revisions WHERE num = :num AND version = :version",
+    "superseded": "SELECT max(added) FROM claimed_links WHERE (target, relation, removed) IS (:id, 'supersedes', NULL)",
+    "retracted": "SELECT max(seq) FROM changes WHERE num = :num AND action IN ('deleted', 'erased')",
+}
 _TOUCHED = "SELECT DISTINCT +num FROM changes WHERE seq > :since"
 _NEW_REQUESTS = """
     INSERT INTO obligations SELECT actor, 'awaited', num FROM changes CROSS JOIN records USING (num)
@@ -182,7 +187,8 @@ class _Updater:
         if again or is_revised or said != sharing.standing_digest(standing):
             if last and not is_revised:  # a record that was only moved has a new version, and is not revised
                 standing = standing.model_copy(update={"version": last.version(db) or standing.version})
-            unit = Correction(**reached.opening(db, self._now), record=id_, standing=standing)
+            corrector = self._corrector(record, member, is_revised=is_revised)
+            unit = Correction(**reached.opening(db, self._now), record=id_, standing=standing, acted_by=corrector)
             reached.say(
                 db, unit, sharing.standing_digest(standing), subject=id_, substance=substance, approval=approval
             )
@@ -190,6 +196,18 @@ class _Updater:
             to = Party(address=reached.address, principal=reached.route.principal)
             with suppress(TidingsError):
                 sharer.with_outsider(record, to, ShareTerms(follow=True, boundary=followed.boundary))
+
+    def _corrector(self, record: Record, member: bytes, *, is_revised: bool) -> str | None:
+        """Name whoever retracted, superseded or revised the record in the member's name, if that was someone else."""
+        if record.external or (record.state == "current" and not is_revised):
+            return None
+        sql = (
+            "SELECT members.name FROM changes JOIN stand_ins USING (seq) JOIN members ON principal = member "
+            f"WHERE changes.seq = ({_CORRECTING[record.state]}) AND actor = :member"
+        )
+        values = {"num": record.num, "id": record.id, "version": record.version, "member": member}
+        name: str | None = self._db.execute(sql, values).get
+        return name
 
     def _follows(self, record: Record, reached: Reached, shared: LastSent) -> bool:
         """Say whether there are new words for a follower, from someone who could still share them by hand."""

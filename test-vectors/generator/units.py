@@ -20,7 +20,7 @@ _FILE = {
     "salt": noise("file", 16),
     "chunks": [sha256(b"hello")],
 }
-_ACTED = ("message", "record", "evidence", "closure")
+_ACTED = ("message", "record", "correction", "evidence", "closure")
 _OWN: dict[str, Map] = {
     "message": {"subject": "Can you deliver by May?", "body": "Grüße,\nAlice", "expect": "decision"},
     "disposition": {"outcomes": [{"unit": _HASH, "admission": "ingested"}], "resend": []},
@@ -95,7 +95,7 @@ def kinds() -> Vectors:
         ),
         **{f"{kind} says who acted": unit(kind, acted_by="ben") for kind in _ACTED},
         "an agent acted for a person at a shared address": message(agent="buyer", acted_by="ben"),
-        "who acted is an unknown field of a correction": unit("correction", acted_by=1),
+        "who acted is an unknown field of a notice": unit("notice", acted_by=1),
         "unknown field": message(colour="red"),
         "longest subject": message(subject="\U0001f600" * 1000),
         "longest body": message(body="a" * 524_288),

@@ -87,7 +87,7 @@ const record = map({
   enclosed_in: optional(hash),
 });
 
-const correction = map({ ...statement, record: hash, standing });
+const correction = map({ ...statement, record: hash, standing, acted_by: optional(name) });
 
 const evidence = where(
   map({

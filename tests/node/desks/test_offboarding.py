@@ -171,3 +171,20 @@ def test_an_administrator_who_leaves_keeps_no_token_that_they_handed_out(firm):
     assert firm.ann.call("member_remove", name="ben")["revoked"] == 2
     assert firm.ann.cli("inbox", env=seen, status=1)["error"]["code"] == "token_ended"
     assert cy.call("whoami")["name"] == "cy"
+
+
+@pytest.mark.slow
+def test_a_successors_corrections_say_who_made_them(firm):
+    ben, cy = firm.member("ben"), firm.member("cy")
+    shared = edited, superseded, deleted, by_ben = [ben.new("decision", title) for title in "ABCD"]
+    ben.call("share", ids=shared, to=firm.client.address)
+    firm.settle()
+    ben.call("delete", id=by_ben)
+    firm.hand_over(ben, cy)
+    cy.call("edit", id=edited, title="A, revised")
+    cy.new("decision", "B, again", supersedes=[superseded])
+    cy.call("delete", id=deleted)
+    firm.settle()
+    histories = (firm.client.call("history", id=each)["items"] for each in shared)
+    correctors = [[each["by_person"] for each in history if each["action"] == "corrected"] for history in histories]
+    assert correctors == [["cy"], ["cy"], ["cy"], [None]]
