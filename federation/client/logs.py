@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from weakref import WeakValueDictionary
 
 from federation import clock
@@ -22,6 +23,8 @@ log = logging.getLogger(__name__)
 
 Alarm = Callable[[str, TidingsError], None]
 """Told of a domain's proven misconduct, and of each new generation of its log."""
+
+_decode_leaf = lru_cache(maxsize=4096)(Leaf.decode)  # each member of a workspace reads the same leaves
 
 
 def log_alarm(domain: str, error: TidingsError) -> None:
@@ -46,7 +49,7 @@ class TrustedPage:
 
     def read(self) -> Iterator[tuple[int, Leaf]]:
         with answer_of(self.descriptor.domain):
-            yield from enumerate(map(Leaf.decode, self.leaves), self.start)
+            yield from enumerate(map(_decode_leaf, self.leaves), self.start)
 
     def show(self, index: int) -> dict[str, object]:
         """The fields of a `Misconduct` that show one leaf. The directory need not help to make them."""

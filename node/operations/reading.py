@@ -82,7 +82,7 @@ class Changed(Item):
     said_by: str | None = Field(description="Whose word it was, if it came from outside. The actor only received it.")
     said: sayings.Gist | None = Field(description="What that word was.")
     by_agent: str | None
-    by_person: str | None = Field(description="Who made the change, if the actor is an address that they act for.")
+    by_person: str | None = Field(description="Who made the change, or said it outside, in the name of an address.")
     run: str | None
     channel: str
     at: Moment
@@ -186,6 +186,7 @@ def changed(reader: Reader, happening: timeline.Happening) -> Changed:
     }
     rule = rule_files.describe(reader, happening.seq) if happening.action == "received" else None
     fields["said_by"], fields["said"] = sayings.of(reader, happening)
+    person = sayings.stand_in(reader, happening) if fields["said_by"] else happening.acted_by
     return Changed.of(
-        happening.record, **fields, rule=rule, by_agent=happening.agent, by_person=happening.acted_by, at=happening.time
+        happening.record, **fields, rule=rule, by_agent=happening.agent, by_person=person, at=happening.time
     )

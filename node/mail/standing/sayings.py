@@ -68,6 +68,12 @@ def of(reader: Reader, happening: Happening) -> Saying:
     return Saying(sender, _STATEMENTS[action]) if record.external and action in _STATEMENTS else Saying()
 
 
+def stand_in(reader: Reader, happening: Happening) -> str | None:
+    """Name the person who said it in the sender's name, by the sender's own word."""
+    name: str | None = reader.db.execute("SELECT name FROM stand_ins WHERE seq = ?", (happening.seq,)).get
+    return name
+
+
 def _correction(reader: Reader, happening: Happening) -> Gist:
     """Give the gravest thing that a correction says. It says `revised` only if the statement before it did not."""
     standing, record = events.read(reader.db, happening.seq, CorrectionReceived).standing, happening.record

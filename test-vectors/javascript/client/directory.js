@@ -60,10 +60,10 @@ export async function ask(state, descriptor, operation, fields) {
 
   const attestation = verifyAttestation(answer.attestation, descriptor);
   check(!fields.principal || fields.principal.equals(principal), 'attestation_mismatch');
-  check(!fields.name || fields.name === attestation.name, 'attestation_mismatch');
   const taken = takeAnswer(pinOf(state, principal), answer.entries, attestation, descriptor, state.now());
   if (taken.isVoid) console.error(`${descriptor.domain} shows a void recovery of ${hex(principal)}.`);
   keepPin(state, taken.pin);
+  check(!fields.name || fields.name === attestation.name, 'attestation_mismatch');
   return taken.identity ?? { principal };
 }
 
