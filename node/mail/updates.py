@@ -175,7 +175,7 @@ class _Updater:
         )
         if followed and CompanyLimits(db, origin).blocked(reached.address):
             followed = None
-        if followed and (editor := self._last_edit(record, followed, by_agent=True)):
+        if followed and (editor := next((each for each in self._edits(record, followed) if each.agent), None)):
             by = desks.answerable(db, member, editor.person, self._now)
             theirs = origin.model_copy(update={"agent": editor.agent, "grant": editor.grant, "by": by})
             approval, followed = self._ask(record, reached, followed, theirs), None
@@ -224,10 +224,12 @@ class _Updater:
         return seen is not None and at_least(reader.level(seen), "edit") and not is_newly_private
 
     def _needs_second(self, record: Record, reached: Reached, shared: LastSent, origin: Origin) -> Origin | None:
-        """If a company rule keeps a revision from following by itself, return who made it."""
-        editor = self._last_edit(record, shared, by_agent=False) or origin
-        limits = CompanyLimits(self._db, origin, [editor.person])
-        return editor if limits.referral([_following(record, reached, shared)]) else None
+        """If a company rule keeps a revision from following by itself, return the last editor whom it covers."""
+        following = [_following(record, reached, shared)]
+        for editor in self._edits(record, shared) or [origin]:
+            if CompanyLimits(self._db, origin, [editor.person]).referral(following):
+                return editor
+        return None
 
     def _refer(self, record: Record, reached: Reached, shared: LastSent, origin: Origin, editor: Origin) -> bytes:
         by = desks.answerable(self._db, origin.actor, editor.person, self._now)
@@ -236,14 +238,14 @@ class _Updater:
             referrals.refer(self._db, editor.model_copy(update={"time": self._now}), approval, referral)
         return approval
 
-    def _last_edit(self, record: Record, shared: LastSent, *, by_agent: bool) -> Origin | None:
-        """Find an edit since the last that left. A person's later edit does not vouch for an agent's."""
+    def _edits(self, record: Record, shared: LastSent) -> list[Origin]:
+        """List each editor's last edit since the last that left, the latest first. None vouches for an earlier one."""
         sql = (
-            "SELECT max(seq) FROM changes WHERE num = ? AND seq > ? AND (agent NOT NULL OR NOT ?) "
-            "AND action IN ('edited', 'retyped', 'linked')"
+            "SELECT max(seq) FROM changes LEFT JOIN stand_ins USING (seq) WHERE num = ? AND seq > ? "
+            "AND action IN ('edited', 'retyped', 'linked') GROUP BY actor, agent, member ORDER BY 1 DESC"
         )
-        seq = self._db.execute(sql, (record.num, shared.revision, by_agent)).get
-        return events.read(self._db, seq, RecordEvent).cause if seq else None
+        found = self._db.rows(sql, (record.num, shared.revision))
+        return [events.read(self._db, seq, RecordEvent).cause for (seq,) in found]
 
     def _ask(self, record: Record, reached: Reached, shared: LastSent, origin: Origin) -> bytes:
         action = PausedSend(

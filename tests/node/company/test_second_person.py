@@ -138,3 +138,18 @@ def test_who_may_approve_is_judged_when_they_do(firm):
     firm.settle()
     assert {"1", "2", "3"} & set(firm.client.subjects()) == {"1", "3"}
     assert second not in str(waiting(firm.ann))
+
+
+@pytest.mark.slow
+def test_a_colleagues_later_edit_does_not_let_a_followed_revision_go(firm):
+    ann, ben, cat, client = firm.ann, firm.ben, firm.cat, firm.client
+    ann.call("company_apply", text='[[second_person]]\nmembers = "cat"')
+    record = ben.new(body="First")
+    ben.call("share", ids=[record], to=client.address, follow=True)
+    cat.call("edit", id=record, body="Second")
+    ben.call("edit", id=record, title="A typo")
+    firm.settle()
+    assert (client.show(record)["body"], waiting(cat)) == ("First", [])
+    ann.call("approvals_approve", id=waiting(ann)[0]["id"])
+    firm.settle()
+    assert client.show(record)["body"] == "Second"
