@@ -59,6 +59,7 @@ class NodeCode(StrEnum):
     EQUIVOCATION = auto()
     ACCESS_GIVEN = auto()
     RETENTION_SUSPENDED = auto()
+    SETTINGS_RESTORED = auto()
 
 
 def incomplete(name: str, received: int, size: int) -> TidingsError:

@@ -22,7 +22,7 @@ from node.records import vocabulary
 from node.records.reader import whole_reader
 from node.records.record import Record
 from node.records.record_content import Content
-from node.records.record_events import Erased
+from node.records.record_events import Claimed, Erased
 from node.store import attachments, contents, events
 
 _CHANGES = """
@@ -37,7 +37,12 @@ _SENT = "SELECT author, unhex(target), address, admission, ended, withdrawn, pay
 _SENT_MESSAGE = f"{_SENT} unit = ? AND kind = 'message' ORDER BY id"
 _SENT_ABOUT = f"{_SENT} num = ? AND kind != 'message' AND kind != 'chunk' AND payload NOT NULL ORDER BY id"
 _UNIT_NAMES = {"message": "Message", "record": "Revision", "evidence": "Answer", "closure": "Closure or verdict"}
-_ADMISSIONS = {"ingested": "admitted", "held": "held", "refused": "refused", "unknown": "not confirmed"}
+_ADMISSIONS = {
+    "ingested": "accepted into their mailbox",
+    "held": "held",
+    "refused": "refused",
+    "unknown": "not confirmed",
+}
 _INTERNAL = (vocabulary.STANCE, vocabulary.SUGGESTION)
 _ACTIVE = re.compile(
     r"\.([xs]?html?|xht|svgz?|xml|xslt?|m?js|mht(ml)?|webarchive|hta|chm|lnk|url|scf|webloc|desktop"
@@ -72,7 +77,11 @@ class Compiler:
         assert record is not None
         steps = [*self._changes(record), *self._deliveries(record), *self._remarks(record)]
         is_message = record.type == "Message"
-        to = self._reader.audience(record) if is_message else [each.to for each in steps if each.to]
+        to = (
+            self._reader.audience(record)
+            if is_message
+            else [each.to for each in steps if each.to and each.what != "Assigned"]
+        )
         marks = {
             record.status: record.status in ("deleted", "archived"),
             "erased: its words and attachments were destroyed": record.status == "erased",
@@ -88,7 +97,7 @@ class Compiler:
             thread=slot.thread,
             id=cid(record.id),
             kind=record.kind,
-            time=record.arrived,
+            time=steps[0].time if record.external else record.arrived,
             author=record.author_address or (not record.external and self._labels[record.author]) or cid(record.author),
             external=record.external,
             to=list(dict.fromkeys(to)),
@@ -109,6 +118,9 @@ class Compiler:
             step = Occurrence(time=time, what=action.replace("_", " ").capitalize(), by=who, note=note and note.reason)
             if action == "erased" and events.read(db, seq, Erased).rule:
                 step.by = "retention"
+            elif action == "assigned":
+                claim = events.read(db, seq, Claimed)
+                step.to = self._who(claim.holder or actor, None, claim.holder_agent)
             elif action == "sent":
                 step.payload = contents.get(db, record.content) or None
             elif action == "received" or (is_unit and seq != record.num):
@@ -132,6 +144,7 @@ class Compiler:
             if not record.external and not self._selector.is_correspondent(step.unit.author, event.origin):
                 return False
             step.what = f"{_unit_name(step)} sent"
+            step.time, step.accepted = step.unit.time, step.time
             step.provenance = self._place(self._stored_provenance(event.provenance))
         elif not record.external:
             return self._selector.is_correspondent(None, event.origin)
@@ -175,19 +188,19 @@ class Compiler:
     def _unadmitted(self, slot: Slot, number: int) -> DisclosedItem:
         db, where = self._db, {"number": number, "thread": slot.thread, "external": True}
         if held := hold.by_seq(db, -slot.source):
-            mail, mark = hold.read(db, held), "held: nobody has admitted it"
+            mail, mark = hold.read(db, held), "held: nobody has accepted it into a mailbox"
             member = db.execute("SELECT member FROM held WHERE seq = ?", (held.seq,)).get
             row = (member, held.sender.address, held.time, mail.signed.encode(), mail.provenance.encode())
         else:
             sql = "SELECT member, address, time, signed, provenance FROM preserved WHERE seq = ?"
             row, mark = db.execute(sql, (-slot.source,)).get, "refused: it is kept under a legal hold"
         if row is None:
-            mark = "held when this disclosure began, and admitted or refused before this page was written"
+            mark = "held when this disclosure began, and accepted or refused before this page was written"
             return DisclosedItem.model_validate(dict(where, id="", kind="held", time=0, author="", to=[], marks=[mark]))
         member, address, time, signed, provenance = row
         unit, to = decode_unit(cose.parse("unit", signed).payload), self._labels[member]
-        step = Occurrence(time=time, what="", by=address, to=to, signed=signed, provenance=self._place(provenance))
-        step.what = f"{_unit_name(step)} sent"
+        step = Occurrence(time=unit.time, what="", by=address, to=to, held=time, signed=signed)
+        step.what, step.provenance = f"{_unit_name(step)} sent", self._place(provenance)
         files = (unit.attachments if isinstance(unit, Message) else None) or ()
         about = {
             "id": cid(handlers.for_stored(unit).subject),
@@ -195,7 +208,7 @@ class Compiler:
             "author": address or cid(unit.author),
             "files": [_enclosed(each, "", is_whole=False) for each in files],
         }
-        return DisclosedItem.model_validate(dict(where | about, time=time, to=[to], marks=[mark], steps=[step]))
+        return DisclosedItem.model_validate(dict(where | about, time=unit.time, to=[to], marks=[mark], steps=[step]))
 
     def _who(self, actor: bytes, by: bytes | None, agent: str | None) -> str:
         who = f"{self._labels[by]} for {self._labels[actor]}" if by else self._labels[actor]

@@ -36,6 +36,8 @@ class Cover(Part):
     selection: str
     correspondents: list[str]
     counts: dict[str, Count]
+    cautions: list[str] | None = None
+    """When mail may be missing, since the workspace was restored."""
     history: list[bytes]
     """That of the workspace's owner, whose signing key seals each part."""
     provenance: bytes | None = None
@@ -66,6 +68,10 @@ class Occurrence(Stored):
     by: str | None = None
     to: str | None = None
     note: str | None = None
+    held: int | None = None
+    """When a unit from outside was put in the hold, if it never left that for a mailbox."""
+    accepted: int | None = None
+    """When it entered the mailbox. Its `time` is then its sender's word."""
     words: KeptWords | None = None
     """What was written here."""
     payload: bytes | None = None

@@ -30,6 +30,7 @@ strong {{ color: #a00 }} small {{ color: #555 }}
 </style></head><body>
 """
 _END = "</body></html>\n"
+_COUNTED = {"unadmitted": "Held or refused"}
 _COLUMNS = ("exhibit", "thread", "date", "kind", "from", "to", "subject", "state", "attachments", "page", "id")
 # Controls, and the characters that make text read in another order than it was written.
 _HIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -41,7 +42,8 @@ def of_cover(cover: Cover, parts: int) -> dict[str, bytes]:
         "Correspondents": cover.correspondents,
         "Reason": cover.reason,
         "Made": f"{moment(cover.time)} by {cover.by}",
-        **{name.capitalize(): f"{count:,}" for name, count in sorted(cover.counts.items())},
+        "Caution": cover.cautions or [],
+        **{_COUNTED.get(name, name.capitalize()): f"{count:,}" for name, count in sorted(cover.counts.items())},
     }
     index = (
         f"{_HEAD.format('Disclosure')}<h1>Disclosure</h1>\n{_facts(facts)}"
@@ -101,7 +103,9 @@ def _steps(steps: list[Occurrence]) -> Iterator[str]:
         told = [_text(step.what), step.by and f"by {_text(step.by)}", step.to and f"to {_text(step.to)}"]
         proof = " <small>(signed by its sender)</small>" * bool(step.signed)
         yield f"<p><small>{moment(step.time)}</small> {' '.join(filter(None, told))}{proof}</p>\n"
-        yield _facts({**_stated(step), "Note": step.note or ""})
+        here = (("Put in the hold", step.held), ("Accepted into the mailbox", step.accepted))
+        times = {name: moment(time) for name, time in here if time is not None}
+        yield _facts({**times, **_stated(step), "Note": step.note or ""})
         if (words := _words(step)) and words != last:
             facets = {f"Facet {name}": json.dumps(value, ensure_ascii=False) for name, value in words.facets.items()}
             yield _facts({"Title": "" if isinstance(step.unit, Message) else words.title, **facets})
@@ -139,7 +143,11 @@ def _stated(step: Occurrence) -> dict[str, str | list[str]]:
             work = cid(unit.reference.record) if unit.reference else None
             said = {"Request is": unit.state, "By the record": work, "Reason": unit.reason}
         case Closure():
-            said = {"Still needed": "yes" if unit.needed else "no", "Verdict": unit.verdict, "Reason": unit.reason}
+            said = {
+                "Closed": None if unit.needed else "no longer needed",
+                "Verdict": unit.verdict,
+                "Reason": unit.reason,
+            }
         case _:
             return {}
     said |= {"Acted by": getattr(unit, "acted_by", None), "Agent": getattr(unit, "agent", None)}

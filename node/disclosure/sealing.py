@@ -20,6 +20,7 @@ from node.disclosure.compiling import Compiler
 from node.disclosure.exhibits import Cover, PartSeal, SealedPiece
 from node.disclosure.planning import Disclosed
 from node.errors import NodeCode, not_found
+from node.legal import rollbacks
 from node.legal.selection import Selection, Selector
 from node.mail.provenance import Provenance
 from node.records.call_context import CallContext
@@ -54,7 +55,7 @@ def part(context: CallContext, id_: int, number: int, firm: Principal) -> Sealed
     if _key_id(firm) != event.key:
         raise TidingsError(NodeCode.VERSION_CONFLICT, "The owner's keys have changed meanwhile. Run it again.")
     if number == 0:
-        cover = _cover(db, event, selector, firm)
+        cover = _cover(db, id_, event, selector, firm)
         files = rendering.of_cover(cover, parts)
     else:
         start, end = [0, *event.ends][number - 1 : number + 1]
@@ -111,7 +112,7 @@ def _key_id(firm: Principal) -> bytes:
     return firm.history.current.key("signing").kid
 
 
-def _cover(db: Connection, event: Disclosed, selector: Selector, firm: Principal) -> Cover:
+def _cover(db: Connection, id_: int, event: Disclosed, selector: Selector, firm: Principal) -> Cover:
     by, provenance = members.by_principal(db, event.cause.person), None
     descriptor = db.execute("SELECT data FROM pinned_descriptors WHERE domain = ?", (firm.history.home,)).get
     if (attestation := member_states.of(db, firm.id).attestation) and descriptor:
@@ -128,6 +129,7 @@ def _cover(db: Connection, event: Disclosed, selector: Selector, firm: Principal
         selection=event.selection.in_words(db),
         correspondents=[f"{', '.join(names)} ({cid(each)})".strip() for each, names in selector.correspondents.items()],
         counts=event.counts,
+        cautions=rollbacks.cautions(db, id_) or None,
         history=firm.history.entries,
         provenance=provenance,
     )

@@ -38,7 +38,7 @@ from node.identity.recovering import Recovery
 from node.identity.resolvers import trial_resolver
 from node.installation.spool import Spool
 from node.store.events import Origin
-from node.workspace import retention
+from node.workspace import rolling_back
 from node.workspace.opening import has_workspace, open_file, open_workspace
 
 Prepare = Callable[[Resolver, CustodyState], Awaitable[CustodyState]]
@@ -339,7 +339,7 @@ class Restorer:
         for member in bringing.others(db) if is_backup else ():
             gaps.open_at(db, member.principal, min(manifest.time, clock.now()))
         if is_backup:
-            retention.suspend(db)
+            rolling_back.begin(db, origin, min(manifest.time, clock.now()))
         bringing.list_everyone(db, "restore" if is_backup else "adopt", searches=is_backup)
 
     async def _settle(self, principal: bytes) -> None:

@@ -20,7 +20,7 @@ from node.identity.key_changes import KeyChanger
 from node.identity.keys_and_moves import renewed
 from node.identity.resolvers import resolving
 from node.store.events import Origin
-from node.workspace import retention
+from node.workspace import rolling_back
 
 
 @dataclass
@@ -45,7 +45,6 @@ async def take_over(
             vault.load(member.principal)  # a wrong passphrase must change nothing
         with db.transaction():
             starts = [gaps.open_gap(db, vault.label(each.principal).history, earlier) for each in everyone]
-            retention.suspend(db)
         outcome = TakeoverReport(min(starts))
         async with resolving(home, db) as resolver:
             owner = KeyChanger(home, db, vault, resolver, origin)
@@ -100,6 +99,8 @@ async def _restore(changer: KeyChanger, origin: Origin, since: int, outcome: Tak
                 outcome.tokens += grants.revoke_all(db, origin, "This copy of the home has taken over.", each.principal)
         marked = leaving.marks_since(custody.principal.history, shown)
         outcome.muster.removed += leaving.remove_again(db, origin, marked if is_owner else marked & {changer.member})
+        if not outcome.members:
+            rolling_back.begin(db, origin, outcome.since)
     await changer.make(renewed(custody, base, "restore", since))
     with db.transaction():
         bringing.strike_off(db, changer.member)

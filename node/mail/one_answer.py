@@ -71,6 +71,15 @@ def answered_by(reader: Reader, request: Record, principal: bytes | None, answer
     return next((name for (name,) in reader.query(sql, num=request.num, party=principal)), None)
 
 
+def answering_agent(reader: Reader, answer: Response) -> str | None:
+    """Name the agent that answered for a desk's stand-in. An outsider's is known only if the answer is here."""
+    if answer.state == "open" or not reader.db.rows("SELECT 1 FROM stand_ins LIMIT 1"):
+        return None
+    if (record := record_of(reader.unrestricted(), answer)) is None or not stand_in_for(reader, record):
+        return None
+    return record.agent if record.external else of_record(reader, record).agent
+
+
 def judged_by(reader: Reader, request: Record, member: bytes | None, verdict: int | None) -> str | None:
     """Name the person who gave the verdict in the asker's name, or who closed a foreign request in it."""
     if not request.external:

@@ -65,6 +65,7 @@ class Recipient(Output):
     evidence_readable: bool = Field(description="Whether you have the record itself, and not only the reference.")
     reason: str | None = Field(description="Why they declined. It is their text, so it is external.")
     answered_by: str | None = Field(description="The person who answered in the name of that address.")
+    answered_by_agent: str | None = Field(description="Their agent, if it was one that answered.")
     verdict: Verdict
     judged_by: str | None = Field(description="The person who judged or closed it in the name of its sender.")
     verdict_reason: str | None
@@ -166,6 +167,7 @@ def _recipient(
         evidence_readable=bool(answer.reference and reader.by_id(answer.reference.record)),
         reason=answer.reason,
         answered_by=one_answer.answered_by(reader, record, delivery.principal, answer),
+        answered_by_agent=one_answer.answering_agent(reader, answer),
         verdict=judgement.verdict,
         judged_by=one_answer.judged_by(reader, record, delivery.principal, judgement.source),
         verdict_reason=judgement.reason,

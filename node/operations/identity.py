@@ -26,6 +26,7 @@ from node.mail.outbound import delivery_status
 from node.operations.context import Context
 from node.operations.orientation import Me, me
 from node.operations.registry import dispatch, operation
+from node.workspace import rolling_back
 
 if TYPE_CHECKING:
     from node.identity.bringing import Muster
@@ -89,7 +90,7 @@ class Adopted(Mustered, IdentityChanged):
 
 
 class Restored(Mustered, Moved):
-    pass
+    check: list[str] = Field(description="The company's settings that are back as they were, and must be checked.")
 
 
 class ByDomain(Input):
@@ -182,6 +183,7 @@ class TakenOver(IdentityChanged):
     members: list[str] = Field(description="Those for whom this home now speaks.")
     removed: list[str] = Field(description="Members whom the other copy had removed, and who stay removed.")
     missing: list[Loss] = Field(description="What it cannot get back, and what has ended.")
+    check: list[str] = Field(description="The company's settings that are back as they were, and must be checked.")
 
 
 class Packed(Me):
@@ -352,7 +354,7 @@ def restore(context: Context, request: Restore) -> Restored:
     recovery = Recovery(path, RecoveryFile.load(path), since, invite) if path else None
     insist = invite is not None or request.since is not None
     context.run((work := restorer(context, request.keep)).restore(request.file, recovery, insist=insist))
-    return Restored(**mustered(moved(context, path), work.muster))
+    return Restored(**mustered(moved(context, path), work.muster), check=rolling_back.to_check(context.db))
 
 
 @operation("takeover", "person-only", owner=True)
@@ -369,6 +371,7 @@ def takeover(context: Context, request: Takeover) -> TakenOver:
         members=speaking,
         removed=outcome.muster.removed,
         missing=_losses(outcome),
+        check=rolling_back.to_check(db),
     )
 
 
@@ -442,7 +445,8 @@ def _losses(outcome: "TakeoverReport") -> list[Loss]:
         Loss(what="sent", message="So does what it sent. Its recipients have that, and this home will not show it."),
         Loss(
             what="rules",
-            message="Its changes to members, rules about contacts and held mail, and its erasures, must be made again.",
+            message="Its changes to members, rules about contacts and held mail, and its erasures, must be made again. "
+            "So must any legal hold or company rule. Every delegation has ended.",
         ),
         Loss(
             what="new_contacts",

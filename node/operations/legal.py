@@ -9,7 +9,7 @@ from federation import clock
 from node.access import members
 from node.errors import invalid
 from node.fields import Id, Input, Moment, Nothing, Output, Page, Past, Text, Until
-from node.legal import legal_holds, retention_rules, selection
+from node.legal import legal_holds, retention_rules, rollbacks, selection
 from node.legal.legal_holds import HoldPlaced
 from node.legal.retention_rules import RetentionSet
 from node.legal.selection import Selection, Selector
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from node.workspace.retention import Reckoning
 
 _DUE_LISTED = 50
+_FAR_OFF = 2**37  # in the year 6325
 
 Number = Annotated[int, Field(ge=0, lt=2**53)]
 Grounds = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4096)]
@@ -44,6 +45,7 @@ class DisclosureBegun(Output):
     parts: int
     selection: str
     counts: dict[str, int]
+    cautions: list[str] = Field(description="When mail may be missing, since the workspace was restored.")
 
 
 class OfPart(Input):
@@ -131,6 +133,8 @@ class Lapsing(Output):
     kept: dict[str, int] = Field(description="How many are past their period and stay, by the reason.")
     items: list[DueRecord] = Field(description="The oldest of those that are due.")
     rule: ShownRetention | None = None
+    covers_now: int | None = Field(default=None, description="How many messages and records a new rule covers so far.")
+    first_due: Moment | None = Field(default=None, description="When the first of those is past its period.")
 
 
 @operation("disclose", "person-only", admin=True)
@@ -140,7 +144,13 @@ def disclose(context: Context, request: Matter) -> DisclosureBegun:
 
     chosen = _of_matter(context, request)
     id_, event = sealing.begin(context, chosen, request.reason, _firm(context))
-    return DisclosureBegun(id=id_, parts=len(event.ends), selection=chosen.in_words(context.db), counts=event.counts)
+    return DisclosureBegun(
+        id=id_,
+        parts=len(event.ends),
+        selection=chosen.in_words(context.db),
+        counts=event.counts,
+        cautions=rollbacks.cautions(context.db, id_),
+    )
 
 
 @operation("disclosure_part", "person-only", admin=True, writes=False)
@@ -208,7 +218,9 @@ def retention_add(context: Context, request: AddRetention) -> Lapsing:
         with context.changing():
             id_ = rule.write(db)
     found = retention.reckon(db, retention_rules.in_force(db) | {id_ or 0: rule}, clock.now())
-    return _lapsing(context, 0, found, _rule(context, id_, rule))
+    first = found.first_due(id_ or 0)
+    reach = {"covers_now": len(found.covered[id_ or 0]), "first_due": first if first and first < _FAR_OFF else None}
+    return Lapsing(**vars(_lapsing(context, 0, found, _rule(context, id_, rule))) | reach)
 
 
 @operation("retention_remove", "person-only", admin=True)
@@ -284,6 +296,6 @@ def _of_matter(context: Context, request: Matter) -> Selection:
     more = {"member": member, "since": request.since, "until": request.until}
     if (chosen := _selected(context, request).model_copy(update=more)) == Selection():
         raise invalid("Say which mail is meant: by a correspondent (--with), a member, a folder or dates.")
-    if request.until is not None and not (request.since or 0) <= request.until < 2**37:
+    if request.until is not None and not (request.since or 0) <= request.until < _FAR_OFF:
         raise invalid("The period must end after it begins, and between the years 1970 and 6000.")
     return chosen

@@ -53,6 +53,7 @@ class Arrived(ListedItem):
     expectation: tallies.State = Field(description="Where your answer to it stands.")
     claimed_by: str | None = Field(description="Who has claimed it or is assigned it, if it is a desk's.")
     answered_by: str | None = Field(description="The person who answered in the name of the address that it came to.")
+    answered_by_agent: str | None = Field(description="Their agent, if it was one that answered.")
 
 
 class Inbox(Page[Arrived], Dated):
@@ -110,6 +111,7 @@ def read_inbox(context: Context, request: ReadInbox) -> Inbox:
             "lost_by_author": record.num in lost,
             "claimed_by": None if request.as_of else claims.at_desk(reader, record),
             "answered_by": one_answer.answered_by(reader, record, member, answer),
+            "answered_by_agent": one_answer.answering_agent(reader, answer),
         }
         thread = threads.root(reader, record)
         return Arrived.of(record, subject=record.title, thread=thread, expectation=state, verdict=judged.verdict, **by)

@@ -118,7 +118,7 @@ def create(writer: Writer, request: New) -> Written:
         kind=request.kind,
         lifecycle=_lifecycle(request.type, request.lifecycle),
         owner=_known(writer, request.owner) or caller.name,
-        folder=writer.place(reader.folder_or_top(request.folder) if request.folder else default_folder(writer)),
+        folder=writer.place(reader.folder_or_top(request.folder) if request.folder else _home_for(writer, request)),
         boundary=request.boundary,
     )
     if request.kind == FOLDER:
@@ -137,6 +137,14 @@ def create(writer: Writer, request: New) -> Written:
     if request.private:
         PolicySet(cause=writer.origin, folder=written.id, levels={caller.name: "manage"}).write(writer.db)
     return written
+
+
+def _home_for(writer: Writer, request: New) -> Record | None:
+    """Return the folder of what it supersedes, if the caller may write there. Of several, the one that fewest see."""
+    reader = writer.reader
+    earlier = (reader.by_id(each.folder) for each in map(reader.find, request.supersedes) if each.folder)
+    usable = [each for each in earlier if each and not each.is_gone and reader.access.allows(each.num, "edit")]
+    return min(usable, key=lambda each: len(reader.seen_by(each))) if usable else default_folder(writer)
 
 
 def default_folder(writer: Writer) -> Record | None:
@@ -174,7 +182,10 @@ def make(context: CallContext, request: W, change: Callable[[Writer, W], Written
         written = writer.earlier() or change(writer, request)
         reader = context.reader()
         record = reader.find(cid(written.id))
-        return Made(**vars(written), path=reader.path(record.folder), seen_by=reader.seen_by(record))
+        replaced = (link.other for link in reader.linked_from(record, ("supersedes",)) if not link.other.external)
+        seen_by, sent = reader.seen_by(record), reader.audience(record)
+        left_out = {who: None for each in replaced for who in reader.audience(each) if who not in (*seen_by, *sent)}
+        return Made(**vars(written), path=reader.path(record.folder), seen_by=seen_by, not_shared_with=list(left_out))
 
 
 def set_link(writer: Writer, request: Unlink) -> Written:

@@ -134,3 +134,4 @@ class Items(Page[Item], Dated):
 class Made(Written):
     path: str = Field(description="Its folder's.")
     seen_by: list[str]
+    not_shared_with: list[str] = Field(description="They have what it supersedes, and get these words only by `share`.")

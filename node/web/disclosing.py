@@ -39,7 +39,8 @@ def disclosure(visit: Visit) -> Screen:
 def disclose(visit: Visit) -> Done:
     begun = visit.call("disclose", **visit.fields("correspondent", "member", "folder", "since", "until", "reason"))
     link = f"/company/disclosure/{begun['id']}/{begun['parts']}"
-    return Done(f"The disclosure is logged: {begun['selection']}.", secret={"link": link, "counts": begun["counts"]})
+    said = " ".join([f"The disclosure is logged: {begun['selection']}.", *begun["cautions"]])
+    return Done(said, secret={"link": link, "counts": begun["counts"]})
 
 
 @page("/company/disclosure/{id:int}/{parts:int}")

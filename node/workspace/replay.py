@@ -26,6 +26,7 @@ from node.access.sign_ins import SignInNoted
 from node.disclosure.planning import Disclosed
 from node.legal.legal_holds import HoldPlaced, HoldReleased
 from node.legal.retention_rules import RetentionEnforced, RetentionRemoved, RetentionSet
+from node.legal.rollbacks import RolledBack
 from node.mail.inbound import handlers
 from node.mail.inbound.rule_files import RulesApplied
 from node.mail.leavers import AddressClosed, AddressReopened, SuccessorNamed
@@ -68,7 +69,7 @@ _RECORD_EVENTS = (
     *(StateDisputed, DisputeDecided, StatementsOverruled),
 )
 _POLICY_EVENTS = (
-    *(AddressClosed, AddressReopened),
+    *(AddressClosed, AddressReopened, RolledBack),
     *(MemberAdded, MemberRemoved, SuccessorNamed, MemberAddressed, AgentAdded, GrantIssued, GrantRevoked, PolicySet),
     *(ApprovalAsked, ApprovalDecided, NamePinned, RuleSet, RulesApplied, HeirMade),
     *(AddressShared, Appointed, AppointmentEnded),

@@ -76,6 +76,9 @@ class Reckoning:
     kept: dict[int, Kept] = field(default_factory=dict)
     groups: dict[int, int] = field(default_factory=dict)
     """The lead of each request. Those that were sent separately are counted together, and so go together."""
+    covered: dict[int, list[int]] = field(default_factory=dict)
+    """The records of each rule, whatever their age."""
+    past_at: dict[int, int] = field(default_factory=dict)
 
     def batches(self) -> Iterator[list[int]]:
         together, batch = defaultdict[int, list[int]](list), list[int]()
@@ -87,6 +90,10 @@ class Reckoning:
                 batch = []
         yield from filter(None, [batch])
 
+    def first_due(self, rule: int) -> int | None:
+        """Return when the first record that a rule covers is past its period, and that of any longer rule."""
+        return min((self.past_at[num] for num in self.covered[rule]), default=None)
+
     @property
     def reasons(self) -> dict[str, int]:
         return Counter(self.kept.values())
@@ -97,10 +104,13 @@ def reckon(db: Connection, rules: dict[int, RetentionSet], now: int) -> Reckonin
     deciding, is_careful, found = dict[int, tuple[int, bool]](), set[int](), Reckoning()
     for seq, rule in sorted(rules.items(), key=lambda each: each[1].seconds):
         selector = Selector(db, rule.selection, ever_filed=False)
+        found.covered[seq] = []
         # Members are correspondents too, and what one only wrote down has passed with nobody.
         where = f"{_CAN_LAPSE} AND {IS_MAIL}" if rule.selection.correspondent else _CAN_LAPSE
         for num, changed in selector.records(f"r.num, {_LAST_CHANGE}", where):
             deciding[num] = seq, changed + rule.seconds <= now
+            found.covered[seq].append(num)
+            found.past_at[num] = changed + rule.seconds
             if not rule.even_in_use:
                 is_careful.add(num)
     if not (due := {num: seq for num, (seq, is_past) in deciding.items() if is_past}):
@@ -157,24 +167,14 @@ def enforce(db: Connection, now: int, progress: Callable[[str, int, int], None])
     return erased, found
 
 
-def suspend(db: Connection) -> None:
-    """Stop retention in a copy of the workspace that may lack later holds, until the owner clears an alarm."""
-    if retention_rules.in_force(db):
-        alarms.sound(db, _suspension(), "", again=True)
-
-
 def _require_running(db: Connection) -> None:
-    if alarms.is_standing(db, NodeCode.RETENTION_SUSPENDED):
-        raise _suspension()
-
-
-def _suspension() -> TidingsError:
-    return TidingsError(
-        NodeCode.RETENTION_SUSPENDED,
-        "Retention erases nothing for now: this is an earlier copy of the workspace, and lacks any legal hold or rule "
-        "that was made since. The owner should check `tidings legal-hold list` and `tidings retention list`, make "
-        "what is missing again, and then clear this alarm with `tidings alarms clear`.",
-    )
+    if alarms.is_standing(db, NodeCode.SETTINGS_RESTORED):
+        raise TidingsError(
+            NodeCode.RETENTION_SUSPENDED,
+            "Retention erases nothing for now: this is an earlier copy of the workspace, and lacks any legal hold or "
+            "rule that was made since. The owner should check `tidings legal-hold list` and `tidings retention list`, "
+            "make what is missing again, and then clear the alarm `settings_restored` with `tidings alarms clear`.",
+        )
 
 
 def _erase(db: Connection, batch: dict[int, int], rules: dict[int, RetentionSet]) -> None:

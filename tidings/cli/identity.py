@@ -10,7 +10,7 @@ from federation.core.ids import cid
 from node import Workspace
 from tidings.cli.declaring import Panel
 from tidings.cli.options import Spelling
-from tidings.cli.printing import Result, count, fields, page, problems, say, says, table, when
+from tidings.cli.printing import Result, count, fields, page, problems, say, says, table, to_check, when
 from tidings.cli.shell import working
 from tidings.cli.workspace import me
 
@@ -128,6 +128,8 @@ def _restored(result: Result) -> None:
     me(result)
     say("It is restored, under new keys. Contacts send again what they have sent since the backup. Make a new one.")
     say("Every token is revoked, since a backup cannot know which have been since. Issue new ones.")
+    say("Every delegation has ended too. Legal holds and rules that were made since the backup must be made again.")
+    to_check(result)
     _members(result)
     problems(result)
 

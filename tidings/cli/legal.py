@@ -66,6 +66,8 @@ def _disclosed(result: Result) -> None:
     say(f"Disclosed {what} ({result['selection']}): {counts['erased']} erased, and {counts['unadmitted']} more held.")
     if not result["parts"]:
         say("No mail matches. Check the spelling and the dates.", "yellow")
+    for caution in result["cautions"]:
+        say(caution, "yellow")
     say(f"Open {result['dir']}/index.html. The folder is not encrypted.")
     say(f"Anyone can check it, offline, with `tidings verify {result['dir']}`.", "dim")
 
@@ -85,6 +87,10 @@ panel.group("retention", "Have mail and records erased after a period.")
 def _hold(result: Result) -> None:
     fields({"Legal hold": str(result["id"]), "Covers": result["selection"], "Reason": result["reason"]})
     say("It is released." if result["released"] else "Nothing that it covers can be destroyed until it is released.")
+    _coverage(result)
+
+
+def _coverage(result: Result) -> None:
     if result.get("covers_now") == 0:
         say("It covers nothing so far. Check the spelling and the dates.", "yellow")
     elif "covers_now" in result:
@@ -109,6 +115,9 @@ def _lapsing(result: Result) -> None:
     if rule := result["rule"]:
         name = f"Rule {rule['id']} erases" if rule["id"] else "Nothing was changed. The rule would erase"
         say(f"{name} mail and records ({rule['selection']}) {rule['period']} after their last change.")
+        _coverage(result)
+        if result["first_due"]:
+            say(f"The first is past its period at {when(result['first_due'])}.")
     if result["items"]:
         arrived, title = ("Arrived", lambda each: when(each["arrived"])), ("Title", lambda each: each["title"] or "")
         table(result["items"], "Id", "Kind", arrived, title)

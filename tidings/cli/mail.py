@@ -10,7 +10,7 @@ from node import Workspace
 from tidings.cli import inputs
 from tidings.cli.declaring import Panel
 from tidings.cli.options import FROM_FILE, BodyFile, Spelling
-from tidings.cli.printing import Result, count, fields, lacking, page, problems, say, short, table
+from tidings.cli.printing import Result, answerer, count, fields, lacking, page, problems, say, short, table
 from tidings.cli.records import record
 from tidings.cli.shell import progress, working
 
@@ -124,9 +124,9 @@ def _standing(result: Result) -> None:
             say(f"{recipient['address']}: {why}")
         if recipient["evidence_version"]:
             say(f"{recipient['address']}: the evidence's version is {recipient['evidence_version']}.", "dim")
-        for name, label in (("answered_by", "answered by"), ("judged_by", "judged or closed by")):
-            if recipient[name]:
-                say(f"{recipient['address']}: {label} {recipient[name]}.")
+        for who, label in ((answerer(recipient), "answered by"), (recipient["judged_by"], "judged or closed by")):
+            if who:
+                say(f"{recipient['address']}: {label} {who}.")
         for name, label in (("reason", "their reason for declining"), ("verdict_reason", "the verdict's reason")):
             if recipient[name]:
                 say(f"{recipient['address']}, {label}: | {recipient[name]}")

@@ -82,6 +82,20 @@ def _cell(value: object) -> str:
     return ", ".join(str(each) for each in (value if isinstance(value, list) else [value]) if each is not None)
 
 
+def to_check(result: Result) -> None:
+    """List the settings that a restore or a takeover has brought back."""
+    if result["check"]:
+        say("These are as they were then. Check them, and clear the alarm. Until then, retention is paused.", "yellow")
+    for each in result["check"]:
+        say(f"- {each}")
+
+
+def answerer(item: Result) -> str | None:
+    """Name who answered for a desk, with their agent if it was one."""
+    person, agent = item.get("answered_by"), item.get("answered_by_agent")
+    return f"{person}'s agent {agent}" if person and agent else person
+
+
 def page(result: Result, empty: str, *columns: Column) -> None:
     """Print a result's `items` as a table, and say how to get the next page."""
     if result["items"]:
@@ -185,7 +199,7 @@ def warnings(item: Result) -> str:
         ("LOST BY ITS AUTHOR", item.get("lost_by_author")),
         (item.get("lifecycle"), True),
         (f"expects {expect}{state}", expect not in (None, "none")),
-        (f"answered by {item.get('answered_by')}", item.get("answered_by")),
+        (f"answered by {answerer(item)}", item.get("answered_by")),
         (f"{item.get('claimed_by')} has it", item.get("claimed_by") and not item.get("answered_by")),
         ("JUDGED NOT MET", item.get("verdict") == "not_met"),
     )

@@ -60,6 +60,9 @@ def written(result: Result) -> None:
         say("Others are to be told of this, and no node is running. Run `tidings sync`.", "yellow")
     if "seen_by" in result:
         say(f"It is in {result['path']}, and is seen by {', '.join(result['seen_by'])}.", "dim")
+    if others := ", ".join(result.get("not_shared_with", ())):
+        say(f"What it supersedes was shared with {others}. They are told that it is superseded,", "yellow")
+        say("but get the new words only when you `tidings share` this.", "yellow")
 
 
 @writing.by_hand("erase ID", written)

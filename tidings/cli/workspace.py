@@ -13,7 +13,7 @@ from node.errors import invalid
 from tidings.cli import inputs
 from tidings.cli.declaring import Panel
 from tidings.cli.options import Spelling
-from tidings.cli.printing import Result, count, fields, joined, page, problems, say, says, table, when
+from tidings.cli.printing import Result, count, fields, joined, page, problems, say, says, table, to_check, when
 from tidings.cli.shell import counting, working
 
 panel = Panel("Workspace")
@@ -66,6 +66,7 @@ def _taken_over(result: Result) -> None:
     say("What it cannot get back:", "bold")
     for loss in result["missing"]:
         say(f"- {loss['message']}")
+    to_check(result)
     problems(result)
 
 
