@@ -174,7 +174,9 @@ class KeyChanger:
             if answer.address and answer.address != members.by_principal(db, author).address:
                 MemberAddressed(cause=self.origin, principal=author, address=answer.address).write(db)
                 contacts.repin(db, self.origin, answer.address, author)
-                alarms.resolve(db, self.member, [NodeCode.NAME_LOST, Code.NAME_SUSPENDED])
+                alarms.resolve(db, self.member, [Code.NAME_SUSPENDED])
+            if answer.address:  # it may be the very name that was lost
+                alarms.resolve(db, self.member, [NodeCode.NAME_LOST])
         if history.current.action in RESETS:
             alarms.resolve(db, self.member, [NodeCode.FOREIGN_ENTRY, Code.RECOVERY_VOID])
             gaps.close(db, self.member, history.current)

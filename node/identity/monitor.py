@@ -143,7 +143,8 @@ async def _stop(changer: KeyChanger) -> None:
 
 
 async def _check_name(changer: KeyChanger, identity: TrustedIdentity) -> None:
-    address = members.by_principal(changer.db, heirs.author(changer.db, changer.member)).address or ""
+    member = members.by_principal(changer.db, heirs.author(changer.db, changer.member))
+    address, option = member.address or "", "" if member == members.owner(changer.db) else f" --member {member.name}"
 
     def store(db: Connection) -> None:
         changer.remember(db, identity)
@@ -154,7 +155,7 @@ async def _check_name(changer: KeyChanger, identity: TrustedIdentity) -> None:
     if identity.address != address:
         message = (
             f"{identity.home} no longer gives you the name {address}. Your keys and workspace are still yours: "
-            "ask its operator why, or take another address with `tidings move INVITE`."
+            f"ask its operator why, or take another address with `tidings move INVITE{option}`."
         )
         await changer.alarm(TidingsError(NodeCode.NAME_LOST, message), address)
     if identity.attestation.suspended:

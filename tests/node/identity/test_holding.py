@@ -12,6 +12,7 @@ from federation.core.workspaces import membership_of
 from node import Workspace, limits
 from node.custody.vault import Vault
 from node.home import Home
+from node.identity import monitor
 from tests.kit import refused
 from tests.node.identity.conftest import acquaint
 from tests.world import PASSPHRASE, exchange, next_second, run
@@ -425,3 +426,27 @@ def test_a_restore_enrols_no_stranger_who_claims_to_be_a_member(domains, tmp_pat
         hire(stranger, a, "impostor")
     result = (new := ann.world.home()).call("restore", file=tmp_path / "backup", recovery_file=ann.recovery_file)
     assert (result["added"], result["left_behind"], new.alarms()) == ([ben.address.partition("@")[0]], [], set())
+
+
+@slow
+def test_a_leavers_name_that_the_operator_released_is_taken_back_as_the_alarm_says(domains):
+    a = domains[0]
+    ann = a.person()
+    name = hire(ann, a, "ben").address.partition("@")[0]
+    ann.call("member_remove", name="ben")
+    a.cli("release", name)
+    ann.sync()
+    [alarm] = ann.call("whoami")["alarms"]
+    assert "`tidings move INVITE --member ben`" in alarm["message"]
+    ann.call("move", invite=a.invite(name), member="ben")
+    assert ann.alarms() == set()
+
+
+@slow
+def test_a_round_of_checks_looks_at_each_members_keys_a_fixed_number_of_times(domains, monkeypatch):
+    ann, looks, destroy = domains[0].person(), [], monitor.destroy_spent_keys
+    for number in range(6):
+        hire(ann, None, f"member{number}")
+    monkeypatch.setattr(monitor, "destroy_spent_keys", lambda *given: looks.append(given[0].member) or destroy(*given))
+    ann.sync()
+    assert 7 <= len(looks) <= 3 * 7
