@@ -4,6 +4,7 @@
 |---|---|
 | a member, at a shared address | an administrator. Anyone may give up their own place |
 | a member's delegate | that member, or an administrator; but another administrator's is the owner's to name |
+| a leaver's delegate | their successor, or an administrator |
 | an agent | its member, or an administrator; and only while that member acts for the desk |
 | a successor | nobody here: `member remove` and `succeed` do that |
 """
@@ -54,7 +55,11 @@ def appoint(db: Connection, caller: Caller, origin: Origin, desk: bytes, who: li
                 raise _alone(db, member, agent)
             role = theirs.role
         elif not is_present or desks.has_successor(db, desk):
-            raise invalid(f"{name} has been removed. `tidings succeed {name} MEMBER` says who acts for them.")
+            if until is None or _succeeds(db, origin, member, desk):
+                raise invalid(f"{name} has been removed. `tidings succeed {name} MEMBER` says who acts for them.")
+            if not _succeeds(db, origin, caller.person.principal, desk):
+                _require(db, caller, None, f"Only their successor or an administrator names a delegate for {name}.")
+            role = "delegate"
         elif desks.is_shared(db, desk):
             _require(db, caller, None, "Who acts for a shared address is for an administrator to say.")
             role = "staff"
@@ -68,14 +73,14 @@ def relieve(db: Connection, caller: Caller, origin: Origin, desk: bytes, who: li
     """End appointments, the agents' first."""
     name = members.by_principal(db, desk).name
     for member, agent in sorted({_actor(db, each) for each in who}, key=lambda pair: pair[1] is None):
-        if caller.person.principal != desk:
+        if caller.person.principal != desk and not _succeeds(db, origin, caller.person.principal, desk):
             _require(
                 db,
                 caller,
                 member,
                 "Only an administrator relieves another member, or their agent.",
             )
-        if not agent and desks.has_successor(db, desk):
+        if not agent and _succeeds(db, origin, member, desk):
             raise invalid(f"Someone must act for {name}. `tidings succeed {name} MEMBER` names another.")
         if not desks.end(db, origin, desk, member, agent):
             whom = agent or members.by_principal(db, member).name
@@ -101,6 +106,10 @@ def _require_may_delegate(db: Connection, caller: Caller, desk: bytes, member: b
         raise invalid("Nobody can be their own delegate.")
     if until is None:
         raise invalid("A delegate acts until a time. Give --until, such as 14d.")
+
+
+def _succeeds(db: Connection, origin: Origin, member: bytes, desk: bytes) -> bool:
+    return desk in desks.succeeded_by(db, member, origin.time)
 
 
 def _actor(db: Connection, name: str) -> tuple[bytes, str | None]:

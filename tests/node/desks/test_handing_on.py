@@ -8,7 +8,7 @@ from tests.world import run
 pytestmark = pytest.mark.slow
 
 
-def test_a_successors_delegate_gets_none_of_the_leavers_mail(firm):
+def test_a_successors_delegate_gets_none_of_the_leavers_mail_unless_named_for_it(firm):
     ann, ben, cy, dee = firm.ann, firm.member("ben"), firm.member("cy"), firm.member("dee")
     his, hers = ann.send("ben"), ann.send("cy")
     cy.call("delegate", who="dee", until="14d")
@@ -18,6 +18,17 @@ def test_a_successors_delegate_gets_none_of_the_leavers_mail(firm):
         dee.show(his)
     with refused("denied"):
         dee.send(firm.client, desk="ben")
+
+    with refused("denied"):
+        dee.call("desk_appoint", name="ben", who="dee", until="1d")
+    with refused("input_invalid"):
+        cy.call("desk_appoint", name="ben", who="cy", until="1d")
+    acting = cy.call("desk_appoint", name="ben", who="dee", until="1d")["acting"]
+    assert [(each["member"], each["role"]) for each in acting] == [("cy", "successor"), ("dee", "delegate")]
+    assert dee.show(his)["desk"] == ben.address
+    cy.call("desk_relieve", name="ben", who="dee")
+    with refused("not_found"):
+        dee.show(his)
 
 
 def test_removal_and_succession_say_what_they_do_and_an_address_can_be_closed(firm):
