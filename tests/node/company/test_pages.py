@@ -75,6 +75,7 @@ def test_a_second_person_approves_in_the_pages(firm, shared_world):
     assert "An offer" in second.get("/approvals")
     assert "You are its second person" in second.get(path)
     assert "cat decided" in second.post(path, "approvals_approve", id=approval["id"], if_version=approval["version"])
+    assert "It is now among the mail of ben" in second.get(path)
     until(lambda: firm.client.sync() and firm.client.subjects())
     node.stop()
 
