@@ -17,7 +17,6 @@ SURVIVORS = {
         "history.read_branch: raise TidingsError(Code.HISTORY_BROKEN, f'The entries start",
         "merkle.check_inclusion: len(leaf) == len(EMPTY)",
         "merkle.extends: root == EMPTY",
-        "misconduct._history: shared",
         "names.parse_domain: raise",
         "names.parse_address: not at",
         "names.parse_address: '@' in domain",
@@ -42,6 +41,8 @@ SURVIVORS = {
     ],
     "it is always so where it is asked, and is there for the type checker": [
         "attestation.judge_answer: pinned is None",
+        "misconduct._stamped_in_order: kept.stamp is not None",
+        "misconduct._stamped_in_order: rival.stamp is not None",
         "recoveries.heard: speaker.directory",
         "recoveries.arbitrate: hearing",
         "recoveries.arbitrate: contest",

@@ -8,6 +8,9 @@ from federation.core import limits
 from tests.kit import refused
 from tests.world import until
 
+_COUNTS = ("sent", "ingested", "held", "updates_sent", "updates_ingested", "confirmed")
+NOTHING_SYNCED = dict.fromkeys(_COUNTS, 0) | {"problems": [], "attachments": None}
+
 
 def test_a_conversation_with_no_node_running(pair):
     alice, bob = pair
@@ -15,7 +18,7 @@ def test_a_conversation_with_no_node_running(pair):
     asked = alice.send(f"Bob <{bob.address.upper()}>", "Which?", body="One or two?", expect="reply")
     assert alice.stands(asked) == ("queued", "unknown")
     assert alice.subjects("outbox") == ["Which?"]
-    assert bob.sync() == {"sent": 0, "ingested": 1, "held": 0, "problems": [], "attachments": None}
+    assert bob.sync() == NOTHING_SYNCED | {"ingested": 1}
     shown = bob.call("show", id=asked[:14].upper())
     assert (shown["id"], shown["body"], shown["external"], shown["origin"]) == (
         asked,
@@ -158,7 +161,7 @@ def test_a_running_node_is_woken_by_another_process(pair):
         id_ = alice.send(bob)
         until(lambda id_=id_: alice.stands(id_) == ("acknowledged", "ingested"), seconds=4)
     assert alice.cli("node", "serve", status=1)["error"]["code"] == "already_running"
-    assert alice.sync() == {"sent": 0, "ingested": 0, "held": 0, "problems": [], "attachments": None}
+    assert alice.sync() == NOTHING_SYNCED
     assert [person.node.stop() for person in pair] == [0, 0]
 
 
