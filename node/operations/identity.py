@@ -1,7 +1,7 @@
-"""Operations on a member's address and home: joining, moving, peers, and carrying the workspace elsewhere."""
+"""Operations on a member's address and home: joining, moving, and carrying the workspace elsewhere."""
 
 from collections.abc import Collection
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -12,16 +12,13 @@ from federation.core import limits, names
 from federation.core.errors import TidingsError
 from federation.core.invite import Invite
 from federation.files import FileCode
-from federation.service.config import NetworkFile
-from node.access import contacts, members
+from node.access import members
 from node.access.members import Member
 from node.custody import recovery_files
 from node.custody.recovery_files import RecoveryFile
-from node.errors import NodeCode, denied, invalid, not_found
-from node.fields import ErrorReport, Id, Input, LocalPath, Moment, Name, Nothing, Output, Page, Past, Text
-from node.installation.spool import Spool
+from node.errors import NodeCode, denied, invalid
+from node.fields import ErrorReport, Input, LocalPath, Moment, Name, Output, Past, Text
 from node.mail import correspondents
-from node.mail.inbound import ingest
 from node.mail.outbound import delivery_status
 from node.operations.context import Context
 from node.operations.orientation import Me, me
@@ -30,7 +27,6 @@ from node.workspace import rolling_back
 
 if TYPE_CHECKING:
     from node.identity.bringing import Muster
-    from node.identity.key_changes import KeyChanger
     from node.identity.restore import Restorer
     from node.identity.takeover import TakeoverReport
 
@@ -91,39 +87,6 @@ class Adopted(Mustered, IdentityChanged):
 
 class Restored(Mustered, Moved):
     check: list[str] = Field(description="The company's settings that are back as they were, and must be checked.")
-
-
-class ByDomain(Input):
-    domain: Text
-
-
-class AddPeer(ByDomain):
-    url: Text
-
-
-class Repin(ByDomain):
-    authority: Text | None = Field(default=None, description="The fingerprint that the domain's operator gave you.")
-
-
-class ByAddress(Input):
-    address: Text
-
-
-class Peer(Output):
-    domain: str
-    url: str
-
-
-class Repinned(IdentityChanged):
-    domain: str
-    authority: str
-    previous: str | None
-
-
-class Contact(Output):
-    address: str
-    principal: Id
-    previous: Id | None
 
 
 class ByFile(Input):
@@ -247,73 +210,6 @@ def move(context: Context, request: Move) -> Relocated:
         to=members.by_principal(context.db, member.principal).address,
         elsewhere=staying if member.principal == owner.principal else [],
     )
-
-
-@operation("peer_add", "person-only", owner=True)
-def peer_add(context: Context, request: AddPeer) -> Peer:
-    """Say where a domain with no public address is found."""
-    peer = Peer(domain=names.parse_domain(request.domain), url=names.parse_url(request.url))
-    context.home.make()
-    NetworkFile(context.home.path).add_peer(peer.domain, peer.url)
-    if context.home.is_served():
-        from node.runtime.lifecycle import hurry
-
-        hurry(context.home, context.db)
-    return peer
-
-
-@operation("peer_list", "person-only", owner=True, writes=False)
-def peer_list(context: Context, request: Nothing) -> Page[Peer]:
-    """The domains whose URLs are listed."""
-    peers = NetworkFile(context.home.path).read().peers
-    return Page(items=[Peer(domain=domain, url=url) for domain, url in sorted(peers.items())])
-
-
-@operation("peer_remove", "person-only", owner=True)
-def peer_remove(context: Context, request: ByDomain) -> Peer:
-    """Look for a domain at its public address again."""
-    domain, network = names.parse_domain(request.domain), NetworkFile(context.home.path)
-    if (url := network.read().peers.get(domain)) is None:
-        raise not_found(f"{domain} is not listed. See `tidings peer list`.")
-    network.remove_peer(domain)
-    return Peer(domain=domain, url=url)
-
-
-@operation("peer_repin", "person-only", owner=True)
-def peer_repin(context: Context, request: Repin) -> Repinned:
-    """Accept the authority key that a domain shows now. First ask its operator, by another way, if it is theirs."""
-    from federation.service.sql_pins import Direct, SqlPins
-    from node.identity import installations
-    from node.runtime.lifecycle import hurry
-
-    domain, expected = names.parse_domain(request.domain), names.parse_fingerprint(request.authority)
-
-    async def repin(changer: "KeyChanger") -> tuple[str, str | None]:
-        before = await changer.resolver.domains.pins.descriptor(domain)
-        descriptor = await changer.resolver.domains.repin(domain, expected)
-        for place in (context.home, *installations.elsewhere(context.db).values()):
-            if place.installation.is_dir():
-                with closing(Spool(place.installation)) as spool:
-                    await SqlPins(Direct(spool.db)).pin_descriptor(descriptor)
-        return descriptor.authority.hex(), before.authority.hex() if before else None
-
-    authority, previous = context.change_keys(repin)
-    hurry(context.home, context.db)
-    return Repinned(**vars(changed(context)), domain=domain, authority=authority, previous=previous)
-
-
-@operation("contact_repin", "person-only", owner=True)
-def contact_repin(context: Context, request: ByAddress) -> Contact:
-    """Let an address mean whoever holds it now. Your rule about it stays with its earlier holder."""
-    from node.mail.identifying import Identifier
-
-    address = names.parse_address(request.address)
-    holder = context.change_keys(lambda changer: Identifier(changer.db, changer.resolver).holder(address))
-    with context.db.transaction():
-        previous = contacts.pinned(context.db, address)
-        contacts.repin(context.db, context.origin(), address, holder)
-        ingest.reconsider(context.db, context.origin(), context.member)
-    return Contact(address=address, principal=holder, previous=previous)
 
 
 @operation("backup", "person-only", owner=True)

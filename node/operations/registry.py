@@ -41,6 +41,7 @@ SUBJECTS = (
     "offboarding",
     "upkeep",
     "identity",
+    "peering",
     "keys",
     "signing_in",
     "markdown",
