@@ -179,12 +179,13 @@ def answers() -> Vectors:
     yield taken("submit", "with the relay's time", results=[{"problem": _PROBLEM | skew}])
     yield refused("submit", "with no results", results=[])
     yield refused("submit", "with too many results", results=[{}] * 257)
-    for what, changes in {
+    faults: dict[str, Map] = {
         "no code": {"code": ABSENT},
         "a code in upper case": {"code": "BUSY"},
         "no detail": {"detail": ABSENT},
         "too long a detail": {"detail": "a" * 1001},
         "no word on retrying": {"retryable": ABSENT},
-    }.items():
+    }
+    for what, changes in faults.items():
         yield refused("submit", f"with a problem that has {what}", results=[{"problem": changed(_PROBLEM, changes)}])
     yield refused("probe", "with a negative time", time=-1)

@@ -37,8 +37,15 @@ def _received(fields: Map, by: History = ALICE, key: Key | None = None) -> Map:
 
 
 def _line(id_: bytes, by: History, home: str, version: bytes, title: str, **changes: Any) -> Map:
-    revision = {"version": _cid(version), "title": title, "body": "", "facets": {}, "lifecycle": None, "sources": []}
-    line = {"id": _cid(id_), "kind": "specification", "by": f"{by.who}@{home}", "author": _cid(by.principal)}
+    revision: Map = {
+        "version": _cid(version),
+        "title": title,
+        "body": "",
+        "facets": {},
+        "lifecycle": None,
+        "sources": [],
+    }
+    line: Map = {"id": _cid(id_), "kind": "specification", "by": f"{by.who}@{home}", "author": _cid(by.principal)}
     line |= {"agent": None, "external": by is ALICE, "written": _time(NOW), "freshness": "current"}
     line |= dict.fromkeys(("at_risk", "suspect", "erased", "silent", "lost_by_author", "state_disputed"), False)
     line |= {name: [] for name in ("links", "aliases", "reaffirmed", "approvals", "receipts", "units", "confirmations")}

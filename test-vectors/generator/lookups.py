@@ -62,9 +62,10 @@ def _served(at: Domain, history: History, step: Step, log: list[bytes]) -> Map:
     log += [
         each for each in (*(leaf("entry", history.principal, n) for n in history.names), binding) if each not in log
     ]
+    attested: Map = {"binding": log.index(binding)} | (step.attested or {})
     answer = {
         "entries": history.bundles,
-        "attestation": at.attestation(history, **{"binding": log.index(binding)} | (step.attested or {})),
+        "attestation": at.attestation(history, **attested),
         "checkpoint": checkpoint(log, origin=f"{at.name}/tidings/{GENERATION}", key=at.attester),
         "prefixes": [prefix(before, log)] if before else [],
         "head": inclusion(log.index(head), log),

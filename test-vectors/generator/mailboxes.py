@@ -37,7 +37,8 @@ def proved(operation: str, by: History, after: int = 0, proof: Map | None = None
 
 
 def _collect(by: History = BOB, **how: Any) -> Map:
-    return proved("collect", by, **{"wait": 0} | how)
+    usual: Map = {"wait": 0}
+    return proved("collect", by, **usual | how)
 
 
 def _acknowledge(envelope: bytes, after: int = 0, **more: Any) -> Map:

@@ -28,7 +28,7 @@ def _record(version: bytes = _VERSION, **changes: Any) -> Map:
 
 
 def versions() -> Vectors:
-    bare = _WORDS | {"body": "", "facets": {}, "lifecycle": None, "sources": []}
+    bare: Map = _WORDS | {"body": "", "facets": {}, "lifecycle": None, "sources": []}
     for what, words in {"with every part": _WORDS, "with few parts": bare}.items():
         yield Vector("version", what, {"salt": _SALT, **words}, {"version": sha256(_committed(words))})
     yield unit_vector("bound record", _record())
@@ -48,7 +48,8 @@ def equivocations() -> Vectors:
         return {"unit": sign("unit", fields, key or by.keys["signing"]), "history": by.bundles}
 
     def unbound(**changes: Any) -> Map:
-        return _record(**{"version_salt": ABSENT, "body": "99 EUR each"} | changes)
+        usual: Map = {"version_salt": ABSENT, "body": "99 EUR each"}
+        return _record(**usual | changes)
 
     def vector(what: str, outcome: Outcome, *others: Map, kind: str = "equivocation") -> Vector:
         return Vector("equivocation", what, {"data": encode({"kind": kind, "exhibits": [first, *others]})}, outcome)

@@ -128,8 +128,13 @@ def quorums() -> Vectors:
         }
 
     def vector(what: str, holds: bool, *cosigned: Map, **changes: Any) -> Vector:
-        answer = {"entries": [], "attestation": A.attestation(ALICE), "checkpoint": checkpoint(LOG[:5]), "prefixes": []}
-        answer |= {"head": inclusion(1, LOG[:5]), "name": inclusion(2, LOG[:5]), "cosigned": list(cosigned)}
+        answer: Map = {"entries": [], "attestation": A.attestation(ALICE), "checkpoint": checkpoint(LOG[:5])}
+        answer |= {
+            "prefixes": [],
+            "head": inclusion(1, LOG[:5]),
+            "name": inclusion(2, LOG[:5]),
+            "cosigned": list(cosigned),
+        }
         given = {"now": NOW, "data": encode(answer), "witnesses": [B.name, _OTHER.vkey()], "need": 1, "max_age": 600}
         given |= {"descriptors": {B.name: B.descriptor(witness_key=_OF_B.key.public)}}
         return Vector("quorum", what, given | changes, {} if holds else "log_unwitnessed")

@@ -10,7 +10,7 @@ from generator.units import message, unit
 from generator.vector import Outcome, Vector, Vectors
 from generator.wire import ABSENT, DAY, NOW, Key, Map, changed, encode, name_of, record_id, sign
 
-_ABLE = {"capabilities": ["workspace"]}
+_ABLE: Map = {"capabilities": ["workspace"]}
 _PERSONAL = {"owner": ALICE.principal, "personal": True}
 _EARLY = created("ben").then("root", to=A)
 """As a version that knew nothing of workspaces left him, and as his recovery file has him."""
