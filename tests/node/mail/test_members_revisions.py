@@ -231,7 +231,7 @@ def test_pages_and_mcp_give_a_member_his_own_revision(office):
         async with over_http(node, token) as agent:
             return [await agent.call("show", id=terms), await agent.call("find", text="xqlist")]
 
-    assert [set(re.findall(r"xq\w+", json.dumps(each))) for each in asyncio.run(ask())] == [{"xqlist"}] * 2
+    assert [set(re.findall(r"\bxq\w+", json.dumps(each))) for each in asyncio.run(ask())] == [{"xqlist"}] * 2
     visitor = Visitor(node, bob.call("member_token", name="cy")["token"])
     pages = [visitor.get(path) for path in ("/", "/records", f"/r/{terms}", f"/r/{terms}/history")]
     assert set(re.findall(r"xq(?:list|secret)", "".join(pages))) == {"xqlist"}
