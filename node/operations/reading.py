@@ -81,9 +81,10 @@ class Changed(Item):
     action: str
     actor: str
     said_by: str | None = Field(description="Whose word it was, if it came from outside. The actor only received it.")
+    said_by_person: str | None = Field(description="Who said it, if they acted for that address.")
     said: sayings.Gist | None = Field(description="What that word was.")
     by_agent: str | None
-    by_person: str | None = Field(description="Who made the change, or said it outside, in the name of an address.")
+    by_person: str | None = Field(description="Who made the change, if the actor is an address that they act for.")
     run: str | None
     channel: str
     at: Moment
@@ -188,7 +189,8 @@ def changed(reader: Reader, happening: timeline.Happening) -> Changed:
     }
     rule = rule_files.describe(reader, happening.seq) if happening.action == "received" else None
     fields["said_by"], fields["said"] = sayings.of(reader, happening)
-    person = sayings.stand_in(reader, happening) if fields["said_by"] else happening.acted_by
+    fields["said_by_person"] = sayings.stand_in(reader, happening) if fields["said_by"] else None
+    person = happening.acted_by
     return Changed.of(
         happening.record, **fields, rule=rule, by_agent=happening.agent, by_person=person, at=happening.time
     )

@@ -186,5 +186,5 @@ def test_a_successors_corrections_say_who_made_them(firm):
     cy.call("delete", id=deleted)
     firm.settle()
     histories = (firm.client.call("history", id=each)["items"] for each in shared)
-    correctors = [[each["by_person"] for each in history if each["action"] == "corrected"] for history in histories]
+    correctors = [[each["said_by_person"] for each in items if each["action"] == "corrected"] for items in histories]
     assert correctors == [["cy"], ["cy"], ["cy"], [None]]
