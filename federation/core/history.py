@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from federation.core import cose, limits, recoveries
+from federation.core.capabilities import Capability
 from federation.core.entries import Entry, Link, check_link
 from federation.core.errors import Code, TidingsError
 from federation.core.keys import PublicKey, Purpose
@@ -87,6 +88,10 @@ class TrustedHistory:
     def settled(self) -> bytes:
         """The entry after which to ask for more. A recovery with an open hearing may have been accepted since."""
         return self.links[self.hearings[0].position - 1].name if self.hearings else self.head
+
+    def lists(self, capability: Capability) -> bool:
+        """Say whether its last entry lists the capability."""
+        return capability in (self.current.capabilities or ())
 
     def shared_with(self, other: "TrustedHistory") -> int:
         """Count the entries before the two diverge, or one of them ends."""

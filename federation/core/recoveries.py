@@ -305,8 +305,7 @@ def _replacing(branch: Branch, position: int) -> Link | None:
 
 
 def _noting_replacement(hearing: Hearing, branch: Branch, now: int) -> Hearing:
-    key = branch[hearing.position - 1].entry.key("recovery")
-    if hearing.replaced is None and branch[-1].entry.key("recovery") != key:
+    if hearing.replaced is None and _replacing(branch, hearing.position):
         return hearing.model_copy(update={"replaced": now})
     return hearing
 

@@ -114,7 +114,7 @@ def _succeeds(db: Connection, origin: Origin, member: bytes, desk: bytes) -> boo
 
 def _actor(db: Connection, name: str) -> tuple[bytes, str | None]:
     """Return the member who has that name, or whose agent has; and the agent's name, if it is one."""
-    member, is_agent = members.named(db, members.require_named(db, name)) or (b"", False)
+    member, is_agent = members.find_named(db, name)
     if member not in (each.principal for each in desks.people(db)) or desks.has_successor(db, member):
         raise invalid(f"{name} cannot act for anyone: only present members and their agents can.")
     return member, name if is_agent else None

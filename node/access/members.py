@@ -102,10 +102,21 @@ def by_name(db: Connection, name: str) -> Member:
     raise not_found(f"No member is named {name}. See `tidings member list`.")
 
 
-def require_named(db: Connection, name: str) -> str:
-    if named(db, name) is None:
+def find_named(db: Connection, name: str) -> tuple[bytes, bool]:
+    """Do as `named` does, and raise if nobody has the name."""
+    if (found := named(db, name)) is None:
         raise not_found(f"No member or agent is named {name}. See `tidings member list`.")
+    return found
+
+
+def require_named(db: Connection, name: str) -> str:
+    find_named(db, name)
     return name
+
+
+def is_agent(db: Connection, name: str) -> bool:
+    found = named(db, name)
+    return found is not None and found[1]
 
 
 def agents(db: Connection, member: bytes) -> dict[str, bytes]:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Final, NamedTuple
+from typing import Any, Final, NamedTuple, Self
 
 from pydantic import Field, ValidationError
 
@@ -113,6 +113,10 @@ class Signer:
     authority: str | None
     """The fingerprint of its domain's authority key, which is all that the auditor must take on trust."""
 
+    @classmethod
+    def of(cls, identity: TrustedIdentity) -> Self:
+        return cls(cid(identity.principal), identity.address, identity.descriptor.authority.hex())
+
 
 @dataclass
 class ChainAudit:
@@ -214,12 +218,10 @@ def _open(heading: bytes) -> tuple[Seal, ChainAudit]:
 def _exporter(seal: Seal) -> Signer:
     if seal.attestation and seal.descriptor:
         history = cbor.encode(seal.history)
-        return _signer(Provenance(attestation=seal.attestation, descriptor=seal.descriptor, history=history).identity())
+        return Signer.of(
+            Provenance(attestation=seal.attestation, descriptor=seal.descriptor, history=history).identity()
+        )
     return Signer(cid(reread_history(seal.history).principal), None, None)
-
-
-def _signer(identity: TrustedIdentity) -> Signer:
-    return Signer(cid(identity.principal), identity.address, identity.descriptor.authority.hex())
 
 
 class _Verified(NamedTuple):
@@ -237,7 +239,7 @@ def _verified(proof: SignedUnit, line: ChainLine, audit: ChainAudit) -> _Verifie
     about = unit.record if isinstance(unit, Confirmation) else handlers.for_stored(unit).subject
     if unit.author != identity.author or cid(about) != line.id:
         raise ValueError("One of its units is about another record, or names another author.")
-    audit.signers[_signer(identity)] = None
+    audit.signers[Signer.of(identity)] = None
     audit.signatures += 1
     return _Verified(signed.name, signed.kid, unit, identity)
 

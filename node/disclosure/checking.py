@@ -102,7 +102,7 @@ def _sealer(cover: Cover) -> Signer:
         return Signer(cid(history.principal), None, None)
     if (identity := _identity(cover.provenance)).history.head != history.head:
         raise ValueError
-    return _signer(identity)
+    return Signer.of(identity)
 
 
 def _files(folder: Path, prefix: str = "") -> Iterator[tuple[str, int]]:
@@ -162,7 +162,7 @@ def _check_exhibit(exhibit: DisclosedItem, volume: Volume, audit: DisclosureAudi
             if cid(handlers.for_stored(step.unit).subject) != exhibit.id:
                 raise ValueError("A unit is about another record.")
             senders |= {identity.address, cid(step.unit.author)}
-            audit.signers[_signer(identity)] = None
+            audit.signers[Signer.of(identity)] = None
             audit.signatures += 1
         elif step.signed or (exhibit.external and (step.words or isinstance(step.unit, Message))):
             raise ValueError("It has words from outside with no proof.")
@@ -175,10 +175,6 @@ def _check_exhibit(exhibit: DisclosedItem, volume: Volume, audit: DisclosureAudi
 @lru_cache(maxsize=256)
 def _identity(provenance: bytes) -> TrustedIdentity:
     return Provenance.decode(provenance).identity()
-
-
-def _signer(identity: TrustedIdentity) -> Signer:
-    return Signer(cid(identity.principal), identity.address, identity.descriptor.authority.hex())
 
 
 def _failure(why: str) -> TidingsError:

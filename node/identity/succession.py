@@ -81,9 +81,7 @@ async def exposure(changer: KeyChanger) -> Exposure:
                 async with asyncio.timeout(_LOOKUP_SECONDS):
                     await changer.resolver.by_principal(principal, peer.home)
         history = await changer.resolver.directories.pinned(principal)
-        return (
-            None if history and "workspace" in (history.current.capabilities or ()) else peer.address or cid(principal)
-        )
+        return None if history and history.lists("workspace") else peer.address or cid(principal)
 
     found = await asyncio.gather(*map(if_exposed, correspondents.of(db, member)))
     problem = None

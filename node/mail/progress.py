@@ -108,12 +108,17 @@ class Dismissed(Output):
 
 def open_requests(reader: Reader, side: Side, before: int = limits.INTEGER, limit: int = 50) -> list[Record]:
     """List the open requests of the caller and their desks that are not archived, the newest first."""
-    found: dict[int, Record] = {}
     where = f"{_OPEN} AND r.num < :before ORDER BY r.num DESC LIMIT :limit"
+    return _in_any_mailbox(reader, where, side=side, before=before, limit=limit)[:limit]
+
+
+def _in_any_mailbox(reader: Reader, where: str, **values: object) -> list[Record]:
+    """Select with each of the caller's mailboxes as `:member`. Give each record once, the newest first."""
+    found: dict[int, Record] = {}
     for member in reader.access.mailboxes:
-        for record in reader.select(where, member=member, side=side, before=before, limit=limit):
+        for record in reader.select(where, member=member, **values):
             found.setdefault(record.num, reader.in_mailbox(record, member))
-    return sorted(found.values(), key=lambda each: -each.num)[:limit]
+    return sorted(found.values(), key=lambda each: -each.num)
 
 
 def count_open(reader: Reader, side: Side) -> int:
@@ -252,12 +257,10 @@ def obligations(context: CallContext, request: ListObligations) -> Page[Obligati
 
 
 def unconfirmed(context: CallContext, request: Paging) -> Page[Unconfirmed]:
-    reader, found = context.reader(), dict[int, Record]()
-    unconfirmed = f"SELECT num FROM deliveries WHERE author = :me AND {delivery_status.UNCONFIRMED}"
+    reader = context.reader()
+    unconfirmed = f"SELECT num FROM deliveries WHERE author = :member AND {delivery_status.UNCONFIRMED}"
     where = f"r.num IN ({unconfirmed}) AND r.num < :before ORDER BY r.num DESC LIMIT :limit"
-    for me in reader.access.mailboxes:
-        for record in reader.select(where, me=me, before=request.before, limit=request.limit + 1):
-            found.setdefault(record.num, reader.in_mailbox(record, me))
+    found = _in_any_mailbox(reader, where, before=request.before, limit=request.limit + 1)
 
     def waiting(record: Record) -> list[Recipient]:
         own = _asked(reader, record) if record.type == "Message" and not record.external else []
@@ -272,8 +275,7 @@ def unconfirmed(context: CallContext, request: Paging) -> Page[Unconfirmed]:
             found = []
         return found + [_recipient(reader, record, each) for each in others]
 
-    newest = sorted(found.values(), key=lambda each: -each.num)
-    return request.page(newest, lambda each: each.num, lambda each: Unconfirmed.of(each, recipients=waiting(each)))
+    return request.page(found, lambda each: each.num, lambda each: Unconfirmed.of(each, recipients=waiting(each)))
 
 
 def dismiss(context: CallContext, request: ById) -> Dismissed:

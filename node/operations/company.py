@@ -106,7 +106,7 @@ def audit_export(context: Context, request: ExportAudit) -> AuditText:
 
 
 def _person(context: Context, name: str) -> bytes:
-    _, is_agent = members.named(context.db, members.require_named(context.db, name)) or (b"", False)
+    _, is_agent = members.find_named(context.db, name)
     if is_agent or desks.is_shared(context.db, (member := members.by_name(context.db, name)).principal):
         raise invalid(f"Only a person can be an administrator, and {name} is not one.")
     return member.principal

@@ -144,7 +144,7 @@ def _appoint(context: Context, desk: bytes, who: list[str], until: int | None) -
     db, origin = context.db, context.origin()
     appointing.appoint(db, context.caller, origin, desk, who, until)
     for name in () if desks.is_shared(db, desk) else who:
-        if not (members.named(db, name) or (b"", False))[1]:
+        if not members.is_agent(db, name):
             notices.of_delegate(db, origin, desk, name)
 
 

@@ -104,7 +104,7 @@ def succeed(context: Context, request: Succeed) -> Succeeded:
     """Hand on a member's or an agent's unfinished tasks, and end their claims. Of one who has left, hand on all."""
     db = context.db
     leaver = next((each for each in members.removed(db) if each.name == request.holder), None)
-    if leaver is None or (members.named(db, request.successor) or (b"", False))[1]:
+    if leaver is None or members.is_agent(db, request.successor):
         return Succeeded(
             items=work.hand_over(context, request).items, holder=request.holder, successor=request.successor
         )

@@ -1,4 +1,4 @@
-"""ListedItems and searching records and mail, and reading what changed."""
+"""Listing and searching records and mail, and reading what changed."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -190,7 +190,6 @@ def changed(reader: Reader, happening: timeline.Happening) -> Changed:
     rule = rule_files.describe(reader, happening.seq) if happening.action == "received" else None
     fields["said_by"], fields["said"] = sayings.of(reader, happening)
     fields["said_by_person"] = sayings.stand_in(reader, happening) if fields["said_by"] else None
-    person = happening.acted_by
     return Changed.of(
-        happening.record, **fields, rule=rule, by_agent=happening.agent, by_person=person, at=happening.time
+        happening.record, **fields, rule=rule, by_agent=happening.agent, by_person=happening.acted_by, at=happening.time
     )

@@ -74,7 +74,7 @@ def assign(context: CallContext, request: Assign) -> Taken:
         if not (written := writer.earlier()):
             if not (its := _desks_of(reader, record)):
                 raise invalid("Only the mail of an address that you act for is assigned. A task has an owner instead.")
-            member, is_agent = members.named(db, members.require_named(db, request.to)) or (b"", False)
+            member, is_agent = members.find_named(db, request.to)
             agent = request.to if is_agent else None
             can_see = members.by_principal(db, member).name in reader.seen_by(record)
             if not can_see or not any(desks.acts_for(db, each, member, agent, writer.origin.time) for each in its):

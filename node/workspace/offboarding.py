@@ -61,16 +61,11 @@ def successor_for(db: Connection, leaver: Member, name: str | None, now: int) ->
     """Find whoever is named; or else whoever acts for the leaver already; or else the owner."""
     people = [each for each in desks.people(db) if each.principal != leaver.principal]
     if name is None:
-        acting = (each for each in people if _has_succeeded(db, each, leaver, now))
+        acting = (each for each in people if leaver.principal in desks.succeeded_by(db, each.principal, now))
         return next(acting, people[0])
     if found := next((each for each in people if name.strip().lower() in (each.name, each.address)), None):
         return found
     raise invalid(f"{name[:80]} cannot succeed {leaver.name}: name another person from `tidings member list`.")
-
-
-def _has_succeeded(db: Connection, member: Member, leaver: Member, now: int) -> bool:
-    appointment = desks.of_member(db, member.principal, now).get(leaver.principal)
-    return appointment is not None and appointment.role == "successor"
 
 
 def business_of(db: Connection, leaver: Member) -> Business:

@@ -43,7 +43,7 @@ class PenPal:
         self._collecting: asyncio.Task[None] | None = None
 
     def node_has(self, capability: Capability) -> bool:
-        return capability in (self.node.history.current.capabilities or ())
+        return self.node.history.lists(capability)
 
     def needs(self, capability: Capability) -> None:
         if not self.node_has(capability):

@@ -229,7 +229,7 @@ def _turn_leaver_away(db: Connection, origin: Origin, leaver: TrustedIdentity, r
 
 def _can_prove(sender: TrustedIdentity) -> bool:
     """Say whether the sender's node shows us our own request, once we have held its answer to one."""
-    return "inquiry" in (sender.history.current.capabilities or ())
+    return sender.history.lists("inquiry")
 
 
 def _admit_from(

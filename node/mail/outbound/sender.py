@@ -252,7 +252,7 @@ class OutboxSender:
 
     async def _signable(self, route: Route, units: list[Waiting], recipient: TrustedIdentity) -> list[Waiting]:
         """Give up what an heir would sign for someone who knows nothing of heirs. Its answers are given as its own."""
-        if "workspace" in (recipient.history.current.capabilities or ()):
+        if recipient.history.lists("workspace"):
             return units
         if (signer := self._signer(route)) == route.author or not units:
             return units

@@ -87,8 +87,12 @@ def told(reader: Reader, record: Record) -> list[bytes]:
 
 def currency(reader: Reader, record: Record) -> dict[str, Any]:
     """Return the fields of `Currency`. A read of an earlier moment has only the statements of then."""
+    return _currency(reader, record, told(reader, record))
+
+
+def _currency(reader: Reader, record: Record, recipients: list[bytes]) -> dict[str, Any]:
     db, times, is_asked, is_lost = reader.db, [], False, False
-    for member in (recipients := told(reader, record)):
+    for member in recipients:
         times.append(of(reader, record, member).time(db))
         sql = "SELECT confirmed, due NOT NULL, disclaimed FROM inquiries WHERE num = ? AND member = ? AND ?"
         for confirmed, is_due, is_disclaimed in db.rows(sql, (record.num, member, reader.at == events.head(db))):
@@ -106,8 +110,9 @@ def currency(reader: Reader, record: Record) -> dict[str, Any]:
 
 def from_sender(reader: Reader, record: Record) -> dict[str, Any]:
     """Return the fields of `FromSender`."""
-    lacks = next((peers.lacks(reader.db, member, record.author) for member in told(reader, record)), [])
-    return {**currency(reader, record), "lacks": lacks}
+    recipients = told(reader, record)
+    lacks = peers.lacks(reader.db, recipients[0], record.author) if recipients else []
+    return {**_currency(reader, record, recipients), "lacks": lacks}
 
 
 def lost_among(reader: Reader, records: list[Record]) -> set[int]:
