@@ -18,7 +18,7 @@ from node.errors import NodeCode, invalid
 from node.fields import ById, ErrorReport, Id, Output, Page, Paging
 from node.mail import one_answer, peers, tallies
 from node.mail.expectations import Response
-from node.mail.outbound import delivery_status, outbox
+from node.mail.outbound import delivery_status, endings
 from node.mail.outbound.delivery_status import Delivery
 from node.mail.standing import last_word
 from node.mail.standing.last_word import ListedItem
@@ -295,7 +295,7 @@ def dismiss(context: CallContext, request: ById) -> Dismissed:
 def withdraw(context: CallContext, request: ById) -> Dismissed:
     with context.changing():
         found, me = _own(context, request.id), context.member.principal
-        if not (count := sum(outbox.withdraw(context.db, me, each.content, each.num) for each in found)):
+        if not (count := sum(endings.withdraw(context.db, me, each.content, each.num) for each in found)):
             raise invalid("Nothing of it is still being tried. See `tidings status`.")
         for each in found:
             delivery_status.dismiss(context.db, me, each.content, each.num)

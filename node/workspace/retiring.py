@@ -16,7 +16,7 @@ from node.errors import NodeCode, denied, invalid
 from node.fields import Text
 from node.mail import inbox, tallies
 from node.mail.inbound import ingest
-from node.mail.outbound import outbox
+from node.mail.outbound import endings
 from node.markdown import bindings
 from node.records import listing, vocabulary
 from node.records.call_context import CallContext
@@ -70,7 +70,7 @@ def erase(context: CallContext, request: Erase) -> Written:
 
 def forget_copies(writer: Writer, record: Record) -> None:
     """Destroy what other subjects have of a record that has been erased."""
-    outbox.erase(writer.db, record.content, record.num)
+    endings.erase(writer.db, record.content, record.num)
     alarms.destroy_proof(writer.db, NodeCode.EQUIVOCATION, cid(record.id))
     bindings.forget_words(writer.db, record.id)
     ingest.discard_held_copies(writer.db, writer.origin, record.id)

@@ -2,7 +2,7 @@
 
 from federation.service.transactions import Connection
 from node.access import company_rules
-from node.mail.outbound import outbox
+from node.mail.outbound import endings
 from node.mail.outbound.outbox import ROUTE, Route
 
 _WORDS = f"{ROUTE} AND kind IN ('message', 'record', 'chunk')"
@@ -21,7 +21,7 @@ def stop(db: Connection, route: Route, home: str) -> int:
         {**values, "code": error.code, "problem": error.message},
     )
     count = db.execute(f"SELECT count(*) FROM deliveries WHERE {_WORDS} AND open AND kind != 'chunk'", values).get
-    outbox.reject(db, _WORDS, values, error)
+    endings.reject(db, _WORDS, values, error)
     return int(count)
 
 

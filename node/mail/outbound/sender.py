@@ -35,7 +35,7 @@ from node.errors import NodeCode
 from node.mail import correspondents
 from node.mail.identifying import Identifier
 from node.mail.inbound import ingest
-from node.mail.outbound import blocking, outbox
+from node.mail.outbound import blocking, endings, outbox
 from node.mail.outbound.outbox import Route, Waiting
 from node.records.record_events import RecordEvent
 from node.store import events
@@ -119,13 +119,13 @@ class OutboxSender:
         return route if outbox.is_due(self._db, route, clock.exact()) else None
 
     async def _expire(self, route: Route) -> None:
-        is_overdue, is_untidy = outbox.may_expire(self._db, route, now := clock.exact())
+        is_overdue, is_untidy = endings.may_expire(self._db, route, now := clock.exact())
         if is_overdue:
             own = domain_of(members.by_principal(self._db, route.author).address or "")
             await self._resolver.logs.confirm_date(own, route.home)
-            await self._db.write(lambda db: outbox.expire(db, route, min(now, clock.exact())))
+            await self._db.write(lambda db: endings.expire(db, route, min(now, clock.exact())))
         if is_overdue or is_untidy:
-            await self._db.write(lambda db: outbox.tidy(db, route, clock.exact()))
+            await self._db.write(lambda db: endings.tidy(db, route, clock.exact()))
 
     async def _look_up(self, route: Route) -> Route:
         principal = contacts.pinned(self._db, route.target) or await self._identifier.holder(route.target)
@@ -171,7 +171,7 @@ class OutboxSender:
                 if not isinstance(answer, TidingsError):
                     outbox.submitted(db, route, parcel.envelope, parcel.units, answer, clock.exact())
                 elif _is_permanent(answer):
-                    outbox.give_up(db, parcel.units, answer)
+                    endings.give_up(db, parcel.units, answer)
             if any(unit.address for parcel in parcels for unit in parcel.units):
                 correspondents.note(db, route.author, recipient, clock.now())
             if not refusals:
@@ -262,7 +262,7 @@ class OutboxSender:
         )
         lost = [each for each in units if each.kind != "disposition"]
         error = TidingsError(Code.CAPABILITY_UNSUPPORTED, problem)
-        await self._db.write(partial(outbox.give_up, which=lost, error=error))
+        await self._db.write(partial(endings.give_up, which=lost, error=error))
         return [_as_own(each, signer) for each in units if each.kind == "disposition"]
 
     async def _still_addressed(self, units: list[Waiting], recipient: TrustedIdentity) -> list[Waiting]:
@@ -279,7 +279,7 @@ class OutboxSender:
             )
             lost = [unit for unit in units if unit.address == address and _is_new_mail(unit)]
             await self._db.write(
-                partial(outbox.give_up, which=lost, error=TidingsError(NodeCode.NAME_CHANGED, problem))
+                partial(endings.give_up, which=lost, error=TidingsError(NodeCode.NAME_CHANGED, problem))
             )
             units = [unit for unit in units if unit.address != address or not _is_new_mail(unit)]
         return units
@@ -314,7 +314,7 @@ class OutboxSender:
         def note(db: Connection) -> int:
             """Return how often in a row the route has failed, or 0 if it has nothing left."""
             if _is_permanent(error):
-                outbox.give_up(db, route, error)
+                endings.give_up(db, route, error)
                 if not outbox.has_work(db, route):
                     outbox.reschedule(db, route)
                     return 0
