@@ -117,7 +117,8 @@ class Collector:
         elif answer.empty:
             await self._spool.note_empty(prover.principal, relay, asked)
         # A crash here does the same. The second copies are duplicates, to the spool or to the node.
-        is_trickle = wait and answer.envelopes and len(self._unacknowledged) < _FEW and answer.lease >= _SHORT_LEASE
+        is_early = answer.envelopes or request.has_missed(answer.turn)  # news of a turn ends a wait, as mail does
+        is_trickle = wait and is_early and len(self._unacknowledged) < _FEW and answer.lease >= _SHORT_LEASE
         if not is_trickle or clock.elapsed() - self._acknowledged > _ACKNOWLEDGEMENT_GAP:
             await self._acknowledge()
         return len(answer.envelopes)
