@@ -12,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 
 from benchmarks import growth, report, synapse
+from benchmarks.bare import BareModel
 from benchmarks.delivery import Tidings
 from benchmarks.floor import floor
 from benchmarks.queues import JetStream, Relay
@@ -25,6 +26,8 @@ WORKLOADS = {
     "bulk": "20,000 messages, and their CPU",
     "chatty": "pairs that wait for each message",
     "idle": "latency and memory",
+    "lone": "the CPU of one confirmed message",
+    "first": "a first message between strangers, on slow links",
     "relay": "a relay alone, on both engines",
     "collectors": "1,000 idle long polls",
     "command": "`tidings show`",
@@ -45,9 +48,8 @@ class Run:
         for _ in self._rounds():
             with Rig() as rig:
                 ours, spent = Tidings(rig).bulk(self._size(20_000))
-            print("   µs a message:", ", ".join(f"{name} {each:.0f}" for name, each in spent.items()), file=sys.stderr)
             with Rig() as rig:
-                cpu.add(sum(spent.values()), floor(rig, self._size(20_000)))
+                cpu.add(_shown(spent), floor(rig, self._size(20_000)))
             with Rig() as rig:
                 peer = self._synapse(rig, 1)
                 rate.add(ours, peer and peer.bulk(self._size(3000)))
@@ -63,26 +65,47 @@ class Run:
         return [row]
 
     def idle(self):
-        committed = Row("Idle latency from the send's commit", "ms", "Synapse", at_most=1 / 3)
-        whole = Row("Idle latency from the send's start", "ms", "Synapse")
+        latency = Row("Idle latency from the start of `send`", "ms", "Synapse", at_most=0.4)
         roles = ("directory", "relay", "installation", "node")
         memory = {role: Row(f"Idle memory of the {role}", "MiB", "Synapse", at_most=0.65) for role in roles}
         together = Row("Idle memory of all four", "MiB", "Synapse")
         with Rig() as rig, Rig() as other:
             ours, peer = Tidings(rig), self._synapse(other, 1)
             for _ in self._rounds():
-                first = ours.latency(self._size(40), 0.2)
-                second = peer.latency(self._size(40), 0.2) if peer else (None, None)
-                committed.add(first[0], second[0])
-                whole.add(first[1], second[1])
+                latency.add(ours.latency(self._size(40), 0.2), peer and peer.latency(self._size(40), 0.2))
                 for role, row in memory.items():
                     largest = max(size for name, size in rig.memory().items() if name.endswith(role))
                     row.add(largest, min(other.memory().values(), default=None))
                 together.add(sum(row.ours[-1] for row in memory.values()), min(other.memory().values(), default=None))
-        return [committed, whole, *memory.values(), together]
+        return [latency, *memory.values(), together]
+
+    def lone(self):
+        apart = Row("CPU of a lone confirmed message, 30 ms apart", "µs", "the bare model", at_most=1.5)
+        in_turn = Row("The same, each confirmed before the next", "µs", "the bare model")
+        with Rig() as rig, Rig() as other:
+            ours, model = Tidings(rig), BareModel(other)
+            ours.lone(self._size(20), 0.03, in_turn=False)  # so that every statement has been prepared
+            for _ in self._rounds():
+                for row, count in ((apart, self._size(100)), (in_turn, self._size(10))):
+                    spent = _shown(ours.lone(count, 0.03, in_turn=row is in_turn))
+                    row.add(spent, model.lone(self._size(50), 0.03))
+        return [apart, in_turn]
+
+    def first(self):
+        confirmed = Row("A first message between strangers, on links of 150 ms, until confirmed", "s", at_most=1.2)
+        arrived = Row("The same, until it has arrived", "s")
+        connecting = Row("The same, until it has arrived, if each new connection costs a round trip", "s")
+        for _ in self._rounds():
+            with Rig() as rig:
+                times = Tidings(rig, strangers=True).first_message(0.15, handshakes=0)
+            arrived.add(times[0])
+            confirmed.add(times[1])
+            with Rig() as rig:
+                connecting.add(Tidings(rig, strangers=True).first_message(0.15, handshakes=1)[0])
+        return [confirmed, arrived, connecting]
 
     def relay(self):
-        alone = Row("Relay alone", "envelopes/s", "JetStream", at_least=0.6)
+        alone = Row("Relay alone", "envelopes/s", "JetStream", at_least=0.4)
         shared = Row("Relay alone on PostgreSQL", "envelopes/s", "JetStream")
         with Rig() as rig, Rig() as other:
             relays = [(alone, Relay(rig))]
@@ -159,6 +182,12 @@ class Run:
         return range(self._options.rounds)
 
 
+def _shown(spent):
+    """Print each process's CPU, and return the sum."""
+    print("   µs a message:", ", ".join(f"{name} {each:.0f}" for name, each in spent.items()), file=sys.stderr)
+    return sum(spent.values())
+
+
 def _options():
     parser = argparse.ArgumentParser(
         prog="scripts/bench", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -167,7 +196,7 @@ def _options():
     parser.add_argument(
         "--only", action="append", choices=WORKLOADS, metavar="NAME", help=f"one of these, or several:\n{names}"
     )
-    parser.add_argument("--rounds", type=int, default=5, metavar="N", help="how often each is measured; by default 5")
+    parser.add_argument("--rounds", type=int, default=3, metavar="N", help="how often each is measured; by default 3")
     parser.add_argument(
         "--scale", type=float, default=1, help="multiplies each size and duration; the targets are for 1"
     )

@@ -2,19 +2,27 @@
 
 import tomlkit
 
+from benchmarks.forwarder import Forwarder
 from benchmarks.rig import TIDINGS
 from tidings.demo.stage import free_ports, is_listening
 from tidings.domain.folder import DomainFolder
 
 QUOTAS = ("sender", "domain_in_mailbox", "mailbox", "domain", "total")
+_ROLES = ("directory", "relay")
 _NO_LIMIT = 1_000_000
 
 
 class Domain:
-    def __init__(self, rig, name, database=None, label=None):
+    def __init__(self, rig, name, database=None, label=None, *, forwarded=False):
+        """With `forwarded`, everyone reaches each daemon through a forwarder of its own, in `forwarders`."""
         self.rig, self.name, self.label, self.ports = rig, name, label or name, free_ports(2)
         self.folder = DomainFolder(rig.folder / self.label)
-        self.url, relay_url = (f"http://127.0.0.1:{port}" for port in self.ports)
+        public, self.forwarders = self.ports, {}
+        if forwarded:
+            public, self.ports = (ports := free_ports(4))[:2], ports[2:]
+            for role, front, back in zip(_ROLES, public, self.ports, strict=True):
+                self.forwarders[f"{name} {role}"] = rig.enter_context(Forwarder(front, [back]))
+        self.url, relay_url = (f"http://127.0.0.1:{port}" for port in public)
         urls = ("--url", self.url, "--relay-url", relay_url)
         if self.folder.exists:
             self.command("publish", *urls)
@@ -33,8 +41,9 @@ class Domain:
         path.write_text(tomlkit.dumps(document))
 
     def start(self):
-        for role in ("directory", "relay"):
-            self.rig.start(f"{self.label} {role}", *TIDINGS, role, "serve", "--dir", self.label)
+        for role, port in zip(_ROLES, self.ports, strict=True):
+            where = ("--dir", self.label, "--listen", f"127.0.0.1:{port}")
+            self.rig.start(f"{self.label} {role}", *TIDINGS, role, "serve", *where)
         self.rig.until(lambda: all(map(is_listening, self.ports)))
         return self
 

@@ -25,16 +25,19 @@ class Row:
     @property
     def margin(self):
         """Of each round, how many times better than the target."""
-        return [each / self.at_least if self.at_least else self.at_most / each for each in self.ratios]
+        figures = self.ratios if self.against else self.ours
+        return [each / self.at_least if self.at_least else self.at_most / each for each in figures]
 
     @property
     def has_target(self):
-        return bool(self.theirs and (self.at_least or self.at_most))
+        """A target is for the ratio, so it needs the peer. In a row that is against nothing, it is for our figure."""
+        return bool((self.theirs or not self.against) and (self.at_least or self.at_most))
 
     def cells(self):
         target = ""
         if self.has_target:
             target = f"≥ {self.at_least:g}" if self.at_least else f"≤ {self.at_most:.2g}"
+            target += "" if self.against else f" {self.unit}"
             target += "" if statistics.median(self.margin) >= 1 else ", **missed**"
         theirs = f"{self.against}: {_spread(self.theirs)}" if self.theirs else ""
         return f"{self.what}, {self.unit}", _spread(self.ours), theirs, _spread(self.ratios), target

@@ -1,5 +1,6 @@
 """What every workload needs: a folder, processes that end with it, message bodies, and the check of what arrived."""
 
+import ctypes
 import json
 import random
 import statistics
@@ -57,11 +58,19 @@ class Rig(ExitStack):
 
     def cpu(self):
         """The seconds of each running process, and of this one."""
-        running = {name: sum(each.cpu_times()[:2]) for name, each in self.processes.items()}
+        running = {name: _cpu_seconds(each.pid) for name, each in self.processes.items()}
         return Counter(running, caller=time.process_time())
 
     def memory(self):
         return {name: each.memory_info().rss / 2**20 for name, each in self.processes.items()}
+
+
+def _cpu_seconds(pid):
+    """Read a process's own CPU clock, which counts every thread to the nanosecond. `times` counts in ticks of 10 ms."""
+    clock = ctypes.c_int()
+    if error := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise OSError(error, f"The CPU clock of process {pid} cannot be read.")
+    return time.clock_gettime(clock.value)
 
 
 def body():

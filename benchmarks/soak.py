@@ -18,7 +18,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.faulty import FaultyProxy
+from benchmarks.forwarder import Forwarder
 from tests.servers import Postgres
 from tests.world import PASSPHRASE, World, free_port, until
 
@@ -32,7 +32,7 @@ class Soak:
     def __init__(self, stack, folder, seed):
         self.chance, self.faults, self.sent = random.Random(seed), Counter(), Counter()
         self.postgres, self.world = stack.enter_context(Postgres(durable=True)), stack.enter_context(World(folder))
-        self.proxies = [stack.enter_context(FaultyProxy(free_port())) for _ in range(3)]
+        self.proxies = [stack.enter_context(Forwarder(free_port())) for _ in range(3)]
         urls, leases = [each.url for each in self.proxies], {"lease_seconds": 10}
         self.a = self.world.domain("a.test", apart=True, url=urls[0], relay_url=urls[1], relay=leases)
         self.b = self.world.domain("b.test", url=urls[2], database=self.postgres.database(), relay=leases)

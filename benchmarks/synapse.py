@@ -113,10 +113,9 @@ class Synapse:
                 for _ in range(count):
                     await asyncio.sleep(pause)
                     start = time.monotonic()
-                    number, committed = await self._send(*self._pairs[0]), time.monotonic()
-                    await self._arrivals[number].wait()
-                    times.append((time.monotonic() - committed, time.monotonic() - start))
-            return tuple(map(median_ms, zip(*times, strict=True)))
+                    await self._arrivals[await self._send(*self._pairs[0])].wait()
+                    times.append(time.monotonic() - start)
+            return median_ms(times)
 
         return uvloop.run(run())
 
