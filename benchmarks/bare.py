@@ -38,7 +38,8 @@ _TABLES = """
     CREATE TABLE IF NOT EXISTS objects (num INTEGER PRIMARY KEY, name BLOB UNIQUE, data BLOB);
     CREATE TABLE IF NOT EXISTS events (seq INTEGER PRIMARY KEY, name BLOB);
     CREATE TABLE IF NOT EXISTS states (name BLOB PRIMARY KEY, state TEXT) WITHOUT ROWID;
-    CREATE VIRTUAL TABLE IF NOT EXISTS search USING fts5 (body, content = '', contentless_delete = 1, tokenize = porter);
+    CREATE VIRTUAL TABLE IF NOT EXISTS search
+        USING fts5 (body, content = '', contentless_delete = 1, tokenize = porter);
 """
 
 
