@@ -213,6 +213,8 @@ class Closure(Statement):
     kind: Literal["closure"] = "closure"
     request: Hash
     needed: bool
+    met: bool | None = None
+    """Whether this recipient had met it when it was closed, if it has been. Only the sender knows which came first."""
     verdict: Verdict
     evidence: Hash | None = None
     """The version that was judged."""

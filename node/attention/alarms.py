@@ -105,6 +105,12 @@ def is_standing(db: Connection, code: str) -> bool:
     return bool(db.rows("SELECT 1 FROM alarms WHERE code = ? AND NOT cleared LIMIT 1", (code,)))
 
 
+def count_standing(db: Connection, code: str, about: str) -> int:
+    """Count the uncleared alarms with that code whose subject begins with `about`."""
+    sql = "SELECT count(*) FROM alarms WHERE code = ?1 AND NOT cleared AND substr(subject, 1, length(?2)) = ?2"
+    return int(db.execute(sql, (code, about)).get)
+
+
 def subjects(db: Connection, code: str) -> set[str]:
     """Return what the alarms with that code are about, whether or not a person has cleared them."""
     return {subject for (subject,) in db.rows("SELECT subject FROM alarms WHERE code = ?", (code,))}

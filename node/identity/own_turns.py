@@ -5,6 +5,7 @@ from typing import NamedTuple
 from federation import clock
 from federation.core.envelope import Envelope, check_times, parse_envelope
 from federation.core.errors import attempt
+from federation.core.history import TrustedHistory
 from federation.core.principal import Principal
 from federation.core.turns import make_beacon, next_turn
 from federation.service.transactions import Connection
@@ -49,6 +50,12 @@ def last_taken(db: Connection, member: bytes, relay: str) -> TakenBeacon | None:
     sql = "SELECT taken, received FROM turns WHERE member = ? AND relay = ? AND taken NOT NULL"
     row = db.execute(sql, (member, relay)).get
     return TakenBeacon(parse_envelope(row[0]), row[1]) if row else None
+
+
+def last_spoke(db: Connection, history: TrustedHistory) -> int:
+    """Return when this home last had a turn as that member or, if it has had none, when their history began."""
+    spoke = db.execute("SELECT spoke FROM turns WHERE member = ?", (history.principal,)).get
+    return int(spoke or history.links[0].entry.time)
 
 
 def pass_over_if_remade(db: Connection, beacon: Envelope) -> bool:

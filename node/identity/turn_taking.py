@@ -4,7 +4,8 @@
   answer is never mistaken for another copy.
 - An answer to a sender leaves only after a turn that was begun after the answer was written. So every copy that lacks
   a confirmed message is behind.
-- The members at one relay share the turns of the first of them. So two copies cannot divide the members either.
+- The members at one relay share the turns of the first of them. So two copies cannot divide the members either. A copy
+  may have gone on as another, so a turn that the relay shows for any member, and this home lacks, is put to the test.
 - A home that cannot know whether it is behind goes on, opens a gap, and tells its user.
 """
 
@@ -12,7 +13,7 @@ import asyncio
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Self
 
@@ -63,6 +64,8 @@ class _AtRelay:
     is_slow: bool = False
     has_sent: bool = False
     """Mail has left since the last turn began."""
+    overtaken: set[bytes] = field(default_factory=set)
+    """The members for whom the relay has shown a turn that this home has not claimed."""
 
     def is_known_within(self, seconds: float) -> bool:
         return 0 <= clock.exact() - self.known < seconds
@@ -116,9 +119,12 @@ class TurnTaker:
         if not self._vault.has(member) or not (relay := self._relay(member)):
             return
         at, ours = self._at[relay], installations.last_turn(self._db, member) if seen else None
-        if ours and any(turn.is_after(ours) for turn in seen):
+        if any(turn != ours and self._is_unclaimed(member, turn, ours) for turn in seen):
             at.known = -math.inf
+            at.overtaken.add(member)
             await self._take(relay, None)
+            if member in at.overtaken and not at.failure:  # that attempt had begun before we knew
+                await self._take(relay, None)
         elif ours in seen and not at.taking and not at.failure and at.known > -math.inf:
             at.known = clock.exact()
         elif has_mail and not at.is_known_within(_GOOD_FOR):
@@ -144,6 +150,12 @@ class TurnTaker:
 
     def _relay(self, member: bytes) -> str | None:
         return self._vault.label(member).history.current.relay
+
+    def _is_unclaimed(self, member: bytes, shown: Turn, ours: Turn | None) -> bool:
+        """Say whether a turn is past our last. Under a key with which we have taken none, every turn is."""
+        if ours and ours.series == shown.series:
+            return shown.is_after(ours)
+        return self._vault.label(member).history.current.key("signing").kid.startswith(shown.series)
 
     async def _take(self, relay: str, patience: float | None) -> None:
         """Wait for the attempt that is under way, or for a new one. It goes on when our patience has run out."""
@@ -183,8 +195,11 @@ class TurnTaker:
                 me = self._vault.load(member).principal
                 if taken and not self._at[relay].is_known_within(_GOOD_FOR):
                     await self._check_memory(me, relay, taken)
-                if taken and taken.beacon.header.sender_head != me.history.head:
-                    await self._take_for_the_others(member, relay)
+                # A copy that the first member's new entry has fenced will go on as the others.
+                has_new_entry = taken and taken.beacon.header.sender_head != me.history.head
+                if others := set(self._members("active") if has_new_entry else self._at[relay].overtaken):
+                    await self._take_for_each(others, member, relay)
+                    self._at[relay].overtaken -= others
                 return await self._take_for(member, relay)
             except TidingsError as error:
                 if error.code == Code.KEY_INACTIVE:  # the check on the member's history will say why
@@ -194,10 +209,10 @@ class TurnTaker:
                 refusal = error
         raise refusal
 
-    async def _take_for_the_others(self, first: bytes, relay: str) -> None:
-        """Take a turn as each other member. A copy that the first one's new entry has fenced will go on as them."""
+    async def _take_for_each(self, others: set[bytes], first: bytes, relay: str) -> None:
+        """Take a turn as each of those members but the first."""
         for member in self._members("active"):
-            if member != first and self._relay(member) == relay:
+            if member in others and member != first and self._relay(member) == relay:
                 try:
                     await self._take_for(member, relay)
                 except TidingsError as error:
@@ -263,8 +278,10 @@ class TurnTaker:
         if own_turns.pass_over_if_remade(db, beacon):
             self._doubt(db, beacon.header.sender, _UNANSWERED)
             return []
+        # Turns that this copy has since taken as another member say nothing of when the two parted.
+        parted = own_turns.last_spoke(db, self._vault.label(beacon.header.sender).history)
         for member in (stopped := [each for each in self._members("active") if self._relay(each)]):
-            gaps.open_gap(db, self._vault.label(member).history)
+            gaps.open_gap(db, self._vault.label(member).history, parted)
             member_states.update(db, member, state="behind", due=0)
             alarms.resolve(db, member, [NodeCode.TURN_UNCHECKED])
             alarms.sound(db, member_states.refusal("behind"), member.hex(), member=member, again=True)

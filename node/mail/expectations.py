@@ -5,7 +5,7 @@ The reader that these take sees everything, since a request stands where it stan
 
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import Final
+from typing import Final, NamedTuple
 
 from federation.core.parts import Reference
 from federation.core.units import Closure, Evidence, Progress
@@ -34,6 +34,17 @@ class Response:
     @property
     def version(self) -> bytes | None:
         return self.reference.version if self.reference else None
+
+
+class Closing(NamedTuple):
+    """The latest word of a foreign request's sender."""
+
+    word: ClosureReceived
+    reason: str | None
+    since: int | None
+    """The event since which the request is not needed."""
+    met: bool | None
+    """Whether they had our answer when they closed it, if they say."""
 
 
 def of_member(reader: Reader, request: Record, member: bytes) -> Response:
@@ -91,8 +102,7 @@ def _later_words(reader: Reader, work: Record, basis: bytes) -> bytes | None:
     return work.version if work.basis in oldest_first[oldest_first.index(basis) :] else None
 
 
-def closure(reader: Reader, request: Record, member: bytes) -> tuple[ClosureReceived, str | None, int | None] | None:
-    """Return the latest word of a foreign request's sender, its reason, and since which event it is not needed."""
+def closure(reader: Reader, request: Record, member: bytes) -> Closing | None:
     sql = (
         "SELECT seq FROM closures WHERE num = :num AND member = :member AND seq <= :at "
         "AND (doubted IS NULL OR doubted > :at) ORDER BY rank DESC"
@@ -101,7 +111,8 @@ def closure(reader: Reader, request: Record, member: bytes) -> tuple[ClosureRece
         return None
     closed = takewhile(lambda seq: not events.read(reader.db, seq, ClosureReceived).needed, seqs)
     unit = contents.get(reader.db, (event := events.read(reader.db, seqs[0], ClosureReceived)).content)
-    return event, Closure.decode(unit).reason if unit else None, min(closed, default=None)
+    said = Closure.decode(unit) if unit else None
+    return Closing(event, said.reason if said else None, min(closed, default=None), said.met if said else None)
 
 
 def judges(db: Connection, request: Record) -> list[bytes]:

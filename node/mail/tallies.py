@@ -32,6 +32,8 @@ class Asked:
     answer: Response
     judgement: Judgement
     state: State
+    was_met: bool | None = None
+    """Whether they had met it when it was closed, if it has been."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ def tally(reader: Reader, request: Record) -> Tally:
     ]
     if closure := next(reversed(reader.anchored(messages[0], CLOSURE)), None):  # the first, if a judge closed it too
         then = reader.as_of(closure.num)
-        asked = [replace(each, state="closed") if _came_after(then, each) else each for each in asked]
+        asked = [_once_closed(then, each) for each in asked]
     found = Tally(messages[0], asked, need, json.loads(judges), closure)
 
     def is_moot(each: Asked) -> bool:
@@ -101,19 +103,24 @@ def owed(reader: Reader, request: Record, member: bytes) -> tuple[State, Respons
         return next(
             ((each.state, each.answer, each.judgement) for each in mine), ("not_required", Response(), Judgement())
         )
-    answer, judgement, closed_at = expectations.of_member(reader, request, member), Judgement(), None
+    answer, judgement, closed_at, met = expectations.of_member(reader, request, member), Judgement(), None, None
     if closure := expectations.closure(reader, request, member):
-        word, reason, closed_at = closure
+        word, reason, closed_at, met = closure
         judgement = Judgement(word.verdict, reason) if word.evidence == answer.version else Judgement()
     is_moot = answer.state == "open" and (closed_at is not None or request.state != "current" or request.lapsed)
     if closed_at and answer.state == "satisfied":
-        is_moot = expectations.of_member(reader.as_of(closed_at), request, member).state != "satisfied"
+        if met is None:  # its sender has not said which came first, so the order here must do
+            met = expectations.of_member(reader.as_of(closed_at), request, member).state == "satisfied"
+        is_moot = not met
     return "closed" if is_moot else answer.state, answer, judgement
 
 
-def _came_after(then: Reader, asked: Asked) -> bool:
-    """Say whether it is met now, and was not then. Such an answer is shown, and does not count."""
-    return asked.state == "satisfied" and _asked(then, asked.message, asked.delivery).state != "satisfied"
+def _once_closed(then: Reader, asked: Asked) -> Asked:
+    """Note whether it was met `then`, at its closing. An answer that came later is shown, and does not count."""
+    was_met = _asked(then, asked.message, asked.delivery).state == "satisfied"
+    return replace(
+        asked, was_met=was_met, state="closed" if asked.state == "satisfied" and not was_met else asked.state
+    )
 
 
 def _asked(reader: Reader, message: Record, delivery: Delivery) -> Asked:

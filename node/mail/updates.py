@@ -317,7 +317,8 @@ class _Updater:
     def _close(self, reached: Reached, asked: tallies.Asked, closure: Record | None, *, needed: bool) -> None:
         judgement = asked.judgement
         judged = None if judgement.verdict == "unverified" else asked.answer.version
-        gist, last = _gist(needed, judgement.verdict, judged, judgement.source), reached.last(self._db, "closure")
+        met = [] if asked.was_met is None else [asked.was_met]
+        gist, last = _gist(needed, judgement.verdict, judged, judgement.source, *met), reached.last(self._db, "closure")
         if gist != (last.gist if last else None if self._is_restating else _gist(True, "unverified", None, None)):
             opening = reached.opening(self._db, self._now)
             said = self._all.by_num(judgement.source) if judgement.source else closure
@@ -325,6 +326,7 @@ class _Updater:
                 **opening,
                 request=asked.message.id,
                 needed=needed,
+                met=asked.was_met,
                 verdict=judgement.verdict,
                 evidence=judged,
                 reason=judgement.reason,

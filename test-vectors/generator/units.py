@@ -105,6 +105,7 @@ def kinds() -> Vectors:
             resend=[{"envelope": _HASH, "code": "hold_full"}],
         ),
         "declined": unit("evidence", state="declined", reference=ABSENT, reason="No stock."),
+        "closed before it was met": unit("closure", met=False),
         "verified": unit("closure", verdict="verified", evidence=_HASH, reason="As asked."),
     }.items():
         yield unit_vector(what, fields)
@@ -140,6 +141,7 @@ def forms() -> Vectors:
         "too many outcomes": unit("disposition", outcomes=[{"unit": _FILLER, "admission": "held"}] * 1025),
         "too many resends": unit("disposition", resend=[{"envelope": _FILLER, "code": "a"}] * 1025),
         "code in upper case": unit("disposition", resend=[{"envelope": _HASH, "code": "FULL"}]),
+        "met is a number": unit("closure", met=1),
         "order of two numbers": unit("closure", order=[0, 1]),
         "order of four numbers": unit("closure", order=[0, 1, 1, 1]),
         "unknown type": unit("record", type="Invoice"),

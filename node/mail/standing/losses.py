@@ -1,7 +1,7 @@
 """Tells a member that a reader holds mail of theirs which this home does not know. All in the caller's transaction.
 
-Proof of that is a unit under the member's own signature, so no stranger can raise the alarm. Only a contact whose
-program cannot send proof is taken at its word, and only after a restore.
+Proof of that is a unit under the member's own signature. Someone whose program cannot send proof is heard only after a
+restore, which may have lost them too, and the alarm then says that it is only their word.
 """
 
 from federation.core.errors import TidingsError
@@ -9,13 +9,12 @@ from federation.core.history import TrustedHistory
 from federation.core.ids import cid
 from federation.core.thefts import is_lost_by_restore
 from federation.core.units import Correction, Evidence, Message, Revision
-from node.access import contacts
 from node.attention import alarms
 from node.errors import NodeCode
 from node.mail.inbound.unit_writer import UnitWriter
-from node.mail.outbound import outbox
 
 _TITLE = 80
+_UNPROVED = 4  # from one sender at a time. It offers held evidence again daily, so the rest follow as these are cleared
 
 
 def report(
@@ -49,15 +48,17 @@ def report(
 
 
 def note_unproved_answer(writer: UnitWriter, history: TrustedHistory, unit: Evidence) -> None:
-    """Raise the alarm for a contact's evidence, if it is about nothing here and a restore can explain that."""
-    entries, sender = (link.entry for link in history.links), writer.sender
-    restores = [each for each in entries if each.action in ("restore", "recover")]
-    if not restores or restores[-1].time < unit.time - outbox.MESSAGE_LIFETIME:
+    """Raise the alarm for evidence that is about nothing here, if a restore can explain that."""
+    if not any(link.entry.action in ("restore", "recover") for link in history.links):
         return
-    is_contact = sender.address and contacts.pinned(writer.db, sender.address) == sender.principal
-    if is_contact and _is_answered(writer, unit.request) and writer.reader.by_id(unit.request) is None:
-        problem = f"has answered a request that this home does not have, {cid(unit.request)}. A restore may have lost"
-        _sound(writer, f"{problem} it. Ask them what it was, and send it again.", f"answer {restores[-1].position}")
+    if alarms.count_standing(writer.db, NodeCode.RECORD_LOST, _subject(writer, "answer")) >= _UNPROVED:
+        return
+    if _is_answered(writer, unit.request) and writer.reader.by_id(unit.request) is None:
+        problem = (
+            f"says that they have answered a request that this home does not have, {cid(unit.request)}. A restore may "
+            "have lost it, but their program can give no proof. If you know them, ask what it was, and send it again."
+        )
+        _sound(writer, problem, f"answer {cid(unit.request)}")
 
 
 def _is_answered(writer: UnitWriter, request: bytes) -> bool:
@@ -65,7 +66,10 @@ def _is_answered(writer: UnitWriter, request: bytes) -> bool:
     return bool(writer.db.execute(sql, (request, writer.member.principal, writer.sender.principal)).get)
 
 
+def _subject(writer: UnitWriter, occasion: str) -> str:
+    return f"{cid(writer.member.principal)} {cid(writer.sender.principal)} {occasion}"
+
+
 def _sound(writer: UnitWriter, problem: str, occasion: str) -> None:
-    member, who = writer.member.principal, writer.sender.address or cid(writer.sender.principal)
-    error, subject = TidingsError(NodeCode.RECORD_LOST, f"{who} {problem}"), cid(writer.sender.principal)
-    alarms.sound(writer.db, error, f"{cid(member)} {subject} {occasion}", member=member, own=False)
+    error = TidingsError(NodeCode.RECORD_LOST, f"{writer.sender.address or cid(writer.sender.principal)} {problem}")
+    alarms.sound(writer.db, error, _subject(writer, occasion), member=writer.member.principal, own=False)

@@ -105,6 +105,7 @@ const closure = map({
   ...statement,
   request: hash,
   needed: bool,
+  met: optional(bool),
   verdict: oneOf('unverified', 'verified', 'not_met'),
   evidence: optional(hash),
   reason: optional(line),

@@ -1,6 +1,8 @@
 """A home that cannot know whether it is behind goes on, says so, and gets the mail back by a takeover."""
 
 import itertools
+import time
+from datetime import datetime
 
 import pytest
 
@@ -109,3 +111,26 @@ def test_a_snapshot_that_recovers_while_its_relay_is_down_is_told(world):
     a.relay.stop()
     result = bob.call("keys_recover", recovery_file=bob.recovery_file, since="now")
     assert "turn_unchecked" in [each["code"] for each in result["problems"]]
+
+
+def test_a_snapshot_from_before_its_first_member_was_suspended_is_stopped(domains, friends, tmp_path):
+    alice, bob = friends
+    token = bob.call("member_add", name="cy", invite=domains[1].invite(), recovery_file=tmp_path / "cy")["token"]
+    with Workspace(bob.home, token=token) as cy:
+        cy.call("allow", who="a.test")
+        address = cy.call("whoami")["address"]
+    exchange(bob)
+    snapshot = bob.twin()
+    domains[1].cli("suspend", bob.address)
+    time.sleep(FRESH + 1)
+    id_ = alice.send(address, "For Cy")
+    bob.sync(), exchange(alice)
+    assert alice.stands(id_)[1] == "ingested"
+    confirmed = next_second()
+    domains[1].cli("resume", bob.address)
+    time.sleep(FRESH + 1)
+    snapshot.sync()
+    assert (standing(snapshot), snapshot.alarms()) == ("behind", {"home_behind"})
+    assert datetime.fromisoformat(take_over(snapshot, alice)["since"]).timestamp() < confirmed
+    with Workspace(snapshot.home, token=snapshot.call("member_token", name="cy")["token"]) as cy:
+        assert cy.call("show", id=id_)["subject"] == "For Cy"

@@ -186,6 +186,33 @@ def test_an_answer_that_comes_after_the_closure_is_shown_and_does_not_count(trio
     assert [progress(each, request)[0] for each in (alice, carol)] == ["satisfied", "satisfied"]
 
 
+@pytest.mark.parametrize("expect", ["decision", pytest.param("reply", marks=pytest.mark.slow)])
+def test_an_answer_that_crosses_the_closure_is_closed_at_both_ends(trio, expect):
+    alice, bob, _ = trio
+    request = alice.send(bob, expect=expect)
+    settle(alice, bob)
+    alice.call("close", id=request)
+    bob.call("answer", id=request, title="Yes") if expect == "decision" else bob.send(alice, reply_to=request)
+    assert progress(bob, request)[1] == "satisfied"
+    settle(alice, bob)
+    assert [progress(each, request) for each in (alice, bob)] == [("closed", "closed")] * 2
+
+
+@pytest.mark.slow
+def test_an_answer_that_was_in_time_is_replaced_alike_at_both_ends_though_its_retraction_crossed_the_closure(trio):
+    alice, bob, carol = trio
+    request = alice.send([bob.address, carol.address], expect="reply")
+    settle(*trio)
+    first = bob.send(alice, "Yes", reply_to=request)
+    settle(*trio)
+    alice.call("close", id=request)
+    bob.call("delete", id=first)
+    settle(*trio)
+    bob.send(alice, "No", reply_to=request)
+    settle(*trio)
+    assert [progress(each, request)[1] for each in (alice, bob)] == ["satisfied"] * 2
+
+
 def test_a_corrected_reply_becomes_the_evidence_and_needs_a_verdict_of_its_own(trio):
     alice, bob, _ = trio
     request = alice.send(bob, expect="reply", folder=(folder := alice.new("folder")))

@@ -43,21 +43,25 @@ def test_both_sides_are_told_of_an_answer_to_a_request_that_a_restore_lost(trio,
 
 
 @pytest.mark.parametrize("is_contact", [True, False])
-def test_an_answer_without_proof_is_believed_only_of_a_contact(trio, restored, monkeypatch, is_contact):
+def test_an_answer_without_proof_is_told_of_even_if_the_restore_lost_its_sender_too(
+    trio, restored, monkeypatch, is_contact
+):
     buyer, seller, _ = trio
     if is_contact:
         buyer.send(seller)
         settle(buyer, seller)
     restore = restored(buyer)
-    asked = buyer.send(seller, expect="ack")
+    asked = [buyer.send(seller, expect="ack") for _ in range(5)]
     settle(buyer, seller)
-    seller.call("ack", id=asked)
+    for each in asked:
+        seller.call("ack", id=each)
     settle(buyer, seller)
     monkeypatch.setattr("node.mail.standing.asking.note_held_answers", lambda *_: None)
     monkeypatch.setattr("node.mail.inbound.receiver._can_prove", lambda _: False)
     settle(buyer := restore(), seller)
-    told = [each["message"].partition(" a request")[0] for each in standing_alarms(buyer)]
-    assert told == [f"{seller.address} has answered"] * is_contact
+    told = [each["message"] for each in reversed(standing_alarms(buyer))]
+    said = f"{seller.address} says that they have answered a request that this home does not have"
+    assert [each.partition(". A restore")[0] for each in told] == [f"{said}, {each}" for each in asked[:4]]
 
 
 def test_a_loss_is_named_once_and_marked_in_the_readers_lists(trio, restored):
