@@ -3,6 +3,7 @@
 - A guarded connection commits only through `transaction` or `write`, so nothing can skip what must follow a write.
 - What is asked for with `after_commit` or `wake` happens once the commit is on disk, and never if it is undone.
 - `write` is for an event loop. The loop goes on while another process has the lock, and while a long job runs.
+- Every commit is on disk when it ends, unless `write` is told that a power cut may undo it.
 - A writer that has had the lock for long leaves a gap before it takes it again, in which others get their turn.
 """
 
@@ -56,6 +57,7 @@ class Connection(apsw.Connection):
         self.next_turn = 0.0
         """By `clock.elapsed`, when it may take the lock again."""
         self._queue: WriteQueue | None = None
+        self._syncs = True
 
     def guard(self) -> None:
         """From now on, undo and refuse any write that is made outside `transaction` and `write`."""
@@ -104,13 +106,21 @@ class Connection(apsw.Connection):
         with sqlite.storage_errors():
             self.execute("VACUUM INTO ?", (str(path),))
 
-    def write(self, job: Job[T]) -> "asyncio.Future[T]":
-        """Queue a job, from an event loop. Its result comes once it is on disk. If it raises, it alone is undone."""
+    def write(self, job: Job[T], *, durable: bool = True) -> "asyncio.Future[T]":
+        """Queue a job, from an event loop. Its result comes once it is on disk. If it raises, it alone is undone.
+
+        A job that is not `durable` is committed without waiting for the disk. Other processes see it, and it outlives
+        this one, but a power cut may undo it until any connection makes a durable change to the file.
+        """
         if self._queue is None:
             from federation.service.write_queue import WriteQueue  # a local command never loads asyncio
 
             self._queue = WriteQueue(self)
-        return self._queue.add(job)
+        return self._queue.add(job, durable=durable)
+
+    async def sync(self) -> None:
+        """Put on disk all that has been committed, by making the smallest durable change."""
+        await self.write(lambda db: db.pragma("user_version", db.pragma("user_version")))
 
     async def flush(self) -> None:
         """Give the jobs that nobody waits for a moment to be run, before the connection is closed."""
@@ -118,9 +128,12 @@ class Connection(apsw.Connection):
             await self._queue.flush()
 
     @contextmanager
-    def outermost(self, limit: AbstractContextManager[None]) -> Iterator[Transaction]:
+    def outermost(self, limit: AbstractContextManager[None], *, durable: bool = True) -> Iterator[Transaction]:
         """Begin, follow up, commit, and then act. `limit` is around all that can still be undone."""
         assert not self.in_transaction, "A snapshot is only for reading."
+        if durable != self._syncs:
+            self.pragma("synchronous", "FULL" if durable else "NORMAL")
+            self._syncs = durable
         self._current = current = Transaction()
         try:
             with sqlite.transaction(self):

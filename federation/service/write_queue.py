@@ -7,7 +7,7 @@ costs more than most of them do; but a group that takes half a second is undone,
 import asyncio
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import apsw
 
@@ -23,16 +23,22 @@ _LOOP_SECONDS = 0.5
 _STEPS_BETWEEN_LOOKS = 5000
 
 
+class _Waiting(NamedTuple):
+    job: Job[Any]
+    durable: bool
+    answer: "asyncio.Future[Any]"
+
+
 class WriteQueue:
     def __init__(self, db: Connection) -> None:
         self._db = db
-        self._queue: list[tuple[Job[Any], asyncio.Future[Any]]] = []
+        self._queue: list[_Waiting] = []
         self.task: asyncio.Task[None] | None = None
         """It runs while any job waits."""
 
-    def add(self, job: Job[T]) -> "asyncio.Future[T]":
+    def add(self, job: Job[T], *, durable: bool) -> "asyncio.Future[T]":
         answer: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._queue.append((job, answer))
+        self._queue.append(_Waiting(job, durable, answer))
         self.task = self.task or asyncio.create_task(self._drain())
         return answer
 
@@ -50,15 +56,15 @@ class WriteQueue:
         finally:
             self._queue, self.task = [], None
 
-    async def _settle(self, group: list[tuple[Job[Any], "asyncio.Future[Any]"]]) -> None:
+    async def _settle(self, group: list[_Waiting]) -> None:
         """Commit the group, and give each job its result."""
         give_up, (poll, longest) = clock.elapsed() + LOCK_SECONDS, _POLL_SECONDS
-        while group := [(job, answer) for job, answer in group if not answer.done()]:
+        while group := [each for each in group if not each.answer.done()]:
             if (pause := self._db.next_turn - clock.elapsed()) > 0:
                 await asyncio.sleep(pause)
                 continue
             try:
-                outcomes = await self._commit([job for job, _ in group])
+                outcomes = await self._commit([each.job for each in group], any(each.durable for each in group))
             except Exception as error:  # noqa: BLE001 - whoever waits for the job raises it
                 if isinstance(error.__cause__, apsw.BusyError) and clock.elapsed() < give_up:
                     self._db.next_turn, poll = clock.elapsed() + poll, min(longest, poll * 1.2)
@@ -68,15 +74,15 @@ class WriteQueue:
                         await self._settle([one])
                     return
                 outcomes = [error] * len(group)
-            for (_, answer), outcome in zip(group, outcomes, strict=True):
+            for (*_, answer), outcome in zip(group, outcomes, strict=True):
                 if not answer.done():
                     (answer.set_exception if isinstance(outcome, Exception) else answer.set_result)(outcome)
 
-    async def _commit(self, jobs: list[Job[Any]]) -> list[Any]:
+    async def _commit(self, jobs: list[Job[Any]], durable: bool) -> list[Any]:
         """Run the jobs here if the lock is free. If they prove long, undo them, and run them in a thread."""
         sqlite.wait_when_busy(self._db, 0)
         try:
-            with self._db.outermost(self._briefly()):
+            with self._db.outermost(self._briefly(), durable=durable):
                 return _run(self._db, jobs)
         except apsw.InterruptError:
             pass

@@ -124,3 +124,22 @@ async def test_an_error_that_no_future_can_hold_strands_no_job(db):
     writes = [db.write(lambda _: next(iter(()))), db.write(lambda db: note(db, "kept"))]
     outcomes = await asyncio.wait_for(asyncio.gather(*writes, return_exceptions=True), 5)
     assert ([type(each) for each in outcomes], notes(db)) == ([RuntimeError, type(None)], ["kept"])
+
+
+async def test_a_commit_waits_for_the_disk_unless_every_job_in_it_may_be_lost(db, opening):
+    def waits(db):
+        note(db, "one")
+        return db.pragma("synchronous") == 2
+
+    assert await db.write(waits, durable=False) is False
+    assert await asyncio.gather(db.write(waits, durable=False), db.write(waits)) == [True, True]
+    await db.write(waits, durable=False)
+    with db.transaction():
+        assert waits(db)
+
+    await db.write(waits, durable=False)
+    with closing(opening()) as other:
+        before = other.pragma("data_version")
+        await db.sync()
+        assert other.pragma("data_version") != before, "SQLite syncs only a commit that changes something"
+        assert (db.pragma("synchronous"), len(notes(other))) == (2, 6)
