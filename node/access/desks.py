@@ -10,6 +10,8 @@ An agent acts for a desk only while its member does, and only if it is appointed
 Nothing is copied, so the sight ends with the appointment.
 """
 
+import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -175,7 +177,7 @@ def has_any(db: Connection, caller: Caller) -> bool:
 
 def actors(db: Connection, now: int) -> dict[str, list[Appointment]]:
     """Return the desks of each present member who has any, by the member's name."""
-    sql = "SELECT DISTINCT principal, name FROM appointments JOIN members ON principal = member WHERE NOT removed"
+    sql = "SELECT DISTINCT principal, name FROM appointments CROSS JOIN members ON principal = member WHERE NOT removed"
     return {name: list(of_member(db, member, now).values()) for member, name in db.rows(sql)}
 
 
@@ -211,6 +213,15 @@ def people(db: Connection) -> list[Member]:
     return [each for each in members.present(db) if each.principal not in addresses]
 
 
+def present_names(db: Connection, names: Iterable[str], *, with_people: bool, with_desks: bool = True) -> list[str]:
+    """List those of the names that present members have and, `with_people`, every person's. The owner is first."""
+    named = "name IN (SELECT value FROM json_each(?))"
+    is_person = "principal NOT IN (SELECT desk FROM shared_addresses)"
+    where = f"({named} OR {is_person})" if with_people else named
+    sql = f"SELECT name FROM members WHERE NOT removed AND {where} AND (? OR {is_person}) ORDER BY +seq"
+    return [name for (name,) in db.rows(sql, (json.dumps(list(names)), with_desks))]
+
+
 def has_successor(db: Connection, desk: bytes) -> bool:
     return bool(db.rows("SELECT 1 FROM appointments WHERE desk = ? AND role = 'successor' AND agent = ''", (desk,)))
 
@@ -222,8 +233,9 @@ def succeeded_by(db: Connection, member: bytes, now: int) -> list[bytes]:
 
 def _select(db: Connection, where: str, now: int, **values: object) -> list[Appointment]:
     sql = (
-        "SELECT desk, name, address, member, agent, role, until FROM appointments JOIN members ON principal = desk "
-        f"WHERE {where} AND (until IS NULL OR until > :now) ORDER BY appointments.seq"
+        "SELECT desk, name, address, member, agent, role, until FROM appointments "
+        f"CROSS JOIN members ON principal = desk WHERE {where} AND (until IS NULL OR until > :now) "
+        "ORDER BY appointments.seq"
     )
     found = db.rows(sql, {"now": now, **values})
     return [Appointment(Desk(*row[:3]), row[3], row[4] or None, row[5], row[6]) for row in found]

@@ -1,23 +1,22 @@
 """Says who may view, edit and manage each folder. Only today's policy counts. A link grants nothing."""
 
-from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Final, Literal, get_args
+from typing import Any, Final, Literal, get_args
 
 from federation import clock
 from federation.core import cbor
 from federation.service.transactions import Connection
 from node.access import desks, grants, members
 from node.access.desks import Appointment
+from node.access.folder_tree import EVERYONE as EVERYONE
+from node.access.folder_tree import TOP as TOP
+from node.access.folder_tree import FolderTree
+from node.access.folder_tree import Level as Level
 from node.access.grants import Caller
 from node.store.events import Origin, PolicyEvent
 
-Level = Literal["view", "edit", "manage"]
 LEVELS: Final[tuple[Level, ...]] = get_args(Level)
-TOP = 0
-EVERYONE = "*"
 
 
 class PolicySet(PolicyEvent):
@@ -33,43 +32,13 @@ class PolicySet(PolicyEvent):
             db.execute("REPLACE INTO policies VALUES (?, ?)", (self.folder or b"", cbor.encode(self.levels)))
 
 
-@dataclass(frozen=True)
-class Governed:
-    levels: dict[str, Level]
-    by: int
-    """The folder whose policy that is."""
-
-
-class FolderTree:
-    """The folders, each with the nearest policy above it, which replaces those further up."""
-
-    def __init__(self, db: Connection) -> None:
-        own = {folder: cbor.decode(levels) for folder, levels in db.rows("SELECT folder, levels FROM policies")}
-        default: dict[str, Level] = {EVERYONE: "edit", members.owner(db).name: "manage"}
-        self.nums: dict[bytes, int] = {}
-        self._children: dict[int, list[int]] = defaultdict(list)
-        for num, id_, parent in db.rows("SELECT num, id, parent FROM folders"):
-            self.nums[id_] = num
-            self._children[parent].append(num)
-        policies = {self.nums[folder]: levels for folder, levels in own.items() if folder}
-        self.governed = {TOP: Governed(own.get(b"", default), TOP)}
-        for parent in self.below(TOP):
-            for num in self._children.get(parent, ()):
-                self.governed[num] = Governed(policies[num], num) if num in policies else self.governed[parent]
-
-    def below(self, *folders: int) -> list[int]:
-        """List those folders and all within them, each before its children."""
-        found = list(folders)
-        for num in found:
-            found.extend(self._children.get(num, ()))
-        return found
-
-
 class Access:
     def __init__(self, db: Connection, caller: Caller) -> None:
         self._db = db
         self.caller = caller
         self.tree = FolderTree(db)
+        self._levels: dict[int | None, Level | None] = {None: None}
+        self._came_out: dict[int | None, int] = {None: 0}
 
     @cached_property
     def desks(self) -> dict[bytes, Appointment]:
@@ -81,31 +50,37 @@ class Access:
         """The principals whose mail is the caller's to deal with: its member's, and then its desks'."""
         return [self.caller.person.principal, *self.desks]
 
-    @cached_property
-    def levels(self) -> dict[int, Level]:
-        """The caller's level in each folder that it can see."""
-        name = self.caller.person.name
-        given = ((num, each.levels.get(name) or each.levels.get(EVERYONE)) for num, each in self.tree.governed.items())
-        levels: dict[int, Level] = {num: level for num, level in given if level}
-        for desk in (each.desk.name for each in self.desks.values() if each.is_whole):
-            for num, each in self.tree.governed.items():
-                if (level := each.levels.get(desk)) and not at_least(levels.get(num), level):
-                    levels[num] = level
-        if self.caller.grant is None or self.caller.agent is None:
-            return levels
-        others = (
-            self.tree.nums[folder] for agent, folder in self._scratch_folders.items() if agent != self.caller.agent
-        )
-        reach = set(levels) - set(self.tree.below(*others))
-        for grant in grants.lineage(self._db, self.caller.grant):  # a folder may since have left a parent's reach
-            if (folders := grant.terms.folders) is not None:
-                reach &= set(self.tree.below(*(self.tree.nums[id_] for id_ in (self.scratch or b"", *folders))))
-        return {num: levels[num] for num in reach}
+    def level(self, scope: int | None) -> Level | None:
+        """Return the caller's level in a folder, or None if it cannot see that."""
+        if scope is not None and scope not in self._levels:
+            self._levels[scope] = self._given(self.tree.governed(scope).levels) if self._reaches(scope) else None
+        return self._levels[scope]
 
-    @property
+    def came_out(self, scope: int | None) -> int:
+        """Return the last move that brought a visible folder out from under the policy of a hidden one, or 0."""
+        if scope is not None and scope not in self._came_out:
+            today, moves = self.tree.governed(scope).by, self.tree.former_governors(scope)
+            hidden = (seq for seq, then in moves if then != today and not self.level(then))
+            self._came_out[scope] = next(hidden, 0) if scope != TOP and self.level(scope) else 0
+        return self._came_out[scope]
+
+    def visible_folders(self, most: int) -> list[int] | None:
+        """List the folders that the caller can see, or give None if it would have to look at more than `most`."""
+        if self._kept_to:
+            found = self.tree.below(*filter(None, map(self.tree.num_of, self._kept_to[0])), limit=most + 1)
+        else:
+            names = (EVERYONE, self.caller.person.name, *(each.desk.name for each in self.desks.values()))
+            if len(governing := self.tree.with_policy(names, most + 1)) > most:
+                return None
+            given = (num for num in governing if self._given(self.tree.governed(num).levels))
+            found = self.tree.below(*given, whole=False, limit=most + 1)
+        return [num for num in set(found) if self.level(num)] if len(found) <= most else None
+
+    @cached_property
     def scratch(self) -> bytes | None:
         """The agent's private folder."""
-        return self._scratch_folders.get(self.caller.agent or "")
+        agent = self.caller.agent
+        return self._db.execute("SELECT folder FROM agents WHERE name = ?", (agent,)).get if agent else None
 
     @property
     def reads_own_mail(self) -> bool:
@@ -113,17 +88,16 @@ class Access:
         return self.caller.terms.folders is None
 
     def allows(self, scope: int | None, level: Level) -> bool:
-        return scope in self.levels and at_least(self.levels[scope or TOP], level)
+        return at_least(self.level(scope), level)
 
     def viewers(self, scope: int | None) -> list[str]:
         """List the members to whom a folder's policy gives a level, and the shared addresses that it names."""
-        levels = {} if scope is None else self.tree.governed[scope].levels
-        people = desks.people(self._db) if EVERYONE in levels else []
-        return [each.name for each in members.present(self._db) if each.name in levels or each in people]
+        levels = {} if scope is None else self.tree.governed(scope).levels
+        return desks.present_names(self._db, levels, with_people=EVERYONE in levels) if levels else []
 
     def stand_ins(self, scope: int | None, readers: Collection[str]) -> list[str]:
         """List the members who see a record through a desk, given its folder and the names of its readers."""
-        levels = {} if scope is None else self.tree.governed[scope].levels
+        levels = {} if scope is None else self.tree.governed(scope).levels
 
         def shows(each: Appointment) -> bool:
             if each.is_whole:
@@ -132,9 +106,38 @@ class Access:
 
         return [name for name, theirs in desks.actors(self._db, clock.now()).items() if any(map(shows, theirs))]
 
+    def _given(self, levels: dict[str, Level]) -> Level | None:
+        """Return the highest level that a policy gives the caller's member, or a desk that is wholly theirs."""
+        own = levels.get(self.caller.person.name) or levels.get(EVERYONE)
+        theirs = (levels.get(each.desk.name) for each in self.desks.values() if each.is_whole)
+        return max(filter(None, (own, *theirs)), key=LEVELS.index, default=None)
+
+    def _reaches(self, scope: int) -> bool:
+        """Say whether a folder is within an agent's grant, and is no other agent's."""
+        if self.caller.agent is None:
+            return True
+        above = list(self.tree.above(scope))
+        is_anothers = any(each.agent not in (None, self.caller.agent) for each in above)
+        return not is_anothers and all(any(each.id in folders for each in above) for folders in self._kept_to)
+
     @cached_property
-    def _scratch_folders(self) -> dict[str, bytes]:
-        return dict(self._db.rows("SELECT name, folder FROM agents"))
+    def _kept_to(self) -> list[set[bytes | None]]:
+        """The folders of each of an agent's grants that names any. A folder may since have left a parent's reach."""
+        lineage = grants.lineage(self._db, self.caller.grant) if self.caller.grant and self.caller.agent else []
+        return [{self.scratch, *each.terms.folders} for each in lineage if each.terms.folders is not None]
+
+
+def teach(db: Connection) -> None:
+    """Give a connection the SQL functions `may_view` and `came_out`. Each takes an `Access` and a folder."""
+
+    def may_view(*given: Any) -> bool:
+        return given[0].level(given[1]) is not None
+
+    def came_out(*given: Any) -> int:
+        return int(given[0].came_out(given[1]))
+
+    db.create_scalar_function("may_view", may_view, 2)
+    db.create_scalar_function("came_out", came_out, 2)
 
 
 def at_least(level: Level | None, needed: Level) -> bool:
@@ -145,13 +148,14 @@ def has_manager(db: Connection, levels: dict[str, Level]) -> bool:
     """Say whether a present member would manage it, by their own name or by that of a desk which is wholly theirs."""
     theirs = (each for found in desks.actors(db, clock.now()).values() for each in found if each.is_whole)
     return any(levels.get(each.desk.name) == "manage" for each in theirs) or any(
-        (levels.get(each.name) or levels.get(EVERYONE)) == "manage" for each in desks.people(db)
+        (levels.get(name) or levels.get(EVERYONE)) == "manage"
+        for name in desks.present_names(db, levels, with_people=levels.get(EVERYONE) == "manage", with_desks=False)
     )
 
 
 def ensure_managers(db: Connection, origin: Origin) -> None:
     """Let the owner manage each folder whose last manager has been removed."""
     tree, owner = FolderTree(db), members.owner(db).name
-    for id_, num in (*tree.nums.items(), (None, TOP)):
-        if (governed := tree.governed[num]).by == num and not has_manager(db, governed.levels):
+    for num, id_ in tree.with_policy().items():
+        if not has_manager(db, (governed := tree.governed(num)).levels):
             PolicySet(cause=origin, folder=id_, levels=governed.levels | {owner: "manage"}).write(db)

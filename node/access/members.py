@@ -96,10 +96,13 @@ def addresses(db: Connection, member: bytes) -> list[str]:
 
 
 def by_name(db: Connection, name: str) -> Member:
-    for member in present(db):
-        if member.name == name:
-            return member
+    if row := db.execute("SELECT principal, name, address FROM members WHERE name = ? AND NOT removed", (name,)).get:
+        return Member(*row)
     raise not_found(f"No member is named {name}. See `tidings member list`.")
+
+
+def is_present(db: Connection, principal: bytes) -> bool:
+    return bool(db.rows("SELECT 1 FROM members WHERE principal = ? AND NOT removed", (principal,)))
 
 
 def find_named(db: Connection, name: str) -> tuple[bytes, bool]:

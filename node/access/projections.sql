@@ -89,3 +89,11 @@ CREATE INDEX rules_by_principal ON rules (principal);
 
 -- The principals whose keys sign, or once signed, in a member's place.
 CREATE TABLE heirs (heir BLOB PRIMARY KEY, member BLOB NOT NULL, seq INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+
+CREATE INDEX members_in_order ON members (seq);
+CREATE INDEX agents_by_folder ON agents (folder);
+CREATE INDEX agents_by_member ON agents (member);
+CREATE INDEX grants_in_order ON grants (seq);
+CREATE INDEX grants_by_member ON grants (member, seq);
+CREATE INDEX grants_by_agent ON grants (agent) WHERE agent NOT NULL AND revoked IS NULL;
+CREATE INDEX appointments_by_desk ON appointments (desk);

@@ -82,7 +82,7 @@ def explain(reader: Reader, walk: Walk, reached: list[walks.Visited]) -> Grounds
             domain=(each.record.author_address or "@").partition("@")[2] or None if each.record.external else None,
             to=reader.audience(each.record),
             sources=reader.said(each.record).sources,
-            source_changed=walks.RiskPath((), "source_changed") in walks.risk_paths(reader, each.record),
+            source_changed=walks.has_changed_source(reader, each.record),
             reaffirmed=_reaffirmed(reader, each.record),
         )
         for each in reached

@@ -1,6 +1,6 @@
 """Walks along links, as one caller sees them: back to what is behind a record, and on to what relies on it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from node.records import vocabulary
@@ -10,6 +10,23 @@ from node.reliance import risks
 from node.reliance.risks import AT_RISK
 
 RISKS_SHOWN = 10
+
+_Way = tuple[int, str | None]
+"""The record by which a cause came, and that record's fault if the cause starts there."""
+
+_OWN_FAULTS = {risks.SOURCE: "source_changed", risks.SUSPECT: "suspect", risks.TWO_TEXTS: "two_texts"}
+_ONLY_WAY = """
+    SELECT via FROM (SELECT min(via) AS via FROM risks WHERE num = ?1)
+    WHERE via = (SELECT max(via) FROM risks WHERE num = ?1)
+    AND NOT EXISTS (SELECT 1 FROM risks INDEXED BY risks_that_start WHERE num = ?1 AND fault NOT NULL)
+"""
+_FIRST_MARK = """
+    WITH RECURSIVE ways (way) AS (
+        SELECT min(via) FROM risks WHERE num = :num UNION ALL
+        SELECT (SELECT min(via) FROM risks WHERE num = :num AND via > way) FROM ways WHERE way NOT NULL
+    ) SELECT via, cause, fault FROM ways CROSS JOIN risks ON (num, via, cause) = (:num, way, :cause)
+    WHERE opened <= :at ORDER BY opened, via = 0, hops LIMIT 1
+"""
 
 
 @dataclass(frozen=True)
@@ -42,7 +59,7 @@ def behind(reader: Reader, first: Record, limit: int) -> Walk:
 
 def ahead(reader: Reader, first: Record, limit: int) -> Walk:
     def dependents(record: Record) -> Iterable[Neighbour]:
-        found = reader.linked_to(record, "relies_on", "1 ORDER BY r.num LIMIT :limit", limit=limit + 1)
+        found = reader.linked_to(record, "relies_on", limit=limit + 1)
         return (Neighbour("relies_on", False, each) for each in found)
 
     return _walk(first, limit, dependents)
@@ -53,32 +70,50 @@ def risk_paths(reader: Reader, record: Record) -> list[RiskPath]:
     sql = f"SELECT via, cause, fault FROM risks WHERE num = :num AND {AT_RISK} ORDER BY via <= 0, opened DESC LIMIT 100"
     marks = reader.query(sql, num=record.num) if record.at_risk else []
     known = {cause for via, cause, _ in marks if via != risks.REPORTED}
-    found = (_trace(reader, record, *mark) for mark in marks if mark[0] != risks.REPORTED or mark[1] not in known)
+    own = (mark for mark in marks if mark[0] != risks.REPORTED or mark[1] not in known)
+    found = [each for way, causes in _by_way(own).items() for each in _trace(reader, record, way, causes)]
     return sorted(dict.fromkeys(found), key=lambda risk: risk.cause == "withheld")[:RISKS_SHOWN]
+
+
+def has_changed_source(reader: Reader, record: Record) -> bool:
+    """Say whether a record is at risk by a file or a commit that it relies on itself."""
+    sql = f"SELECT 1 FROM risks WHERE num = :num AND via = {risks.SOURCE} AND {AT_RISK} LIMIT 1"
+    return record.at_risk and bool(reader.query(sql, num=record.num))
 
 
 def sealed_versions(reader: Reader, source: Record, relation: str, target: Record) -> list[bytes]:
     return [version for name, id_, version in reader.reliances(source) if (name, id_) == (relation, target.id)]
 
 
-def _trace(reader: Reader, record: Record, via: int, cause: bytes, fault: str | None) -> RiskPath:
-    path: dict[bytes, None] = {}
-    while via > 0:
-        if (ground := reader.by_num(via)) is None or not _is_told(reader, record, ground):
-            return RiskPath((*path, WITHHELD), "withheld")
-        record = ground
-        if record.id in path:
-            break
-        path[record.id] = None
-        if fault:
-            return RiskPath(tuple(path), fault)
-        first = "opened <= :at ORDER BY opened, via = 0, hops LIMIT 1"
-        sql = f"SELECT via, fault FROM risks WHERE num = :num AND cause = :cause AND {first}"
-        [(via, fault)] = reader.query(sql, num=via, cause=cause)
-    return RiskPath(
-        tuple(path),
-        {risks.SOURCE: "source_changed", risks.SUSPECT: "suspect", risks.TWO_TEXTS: "two_texts"}.get(via, "reported"),
-    )
+def _trace(reader: Reader, record: Record, way: _Way, causes: list[bytes]) -> Iterator[RiskPath]:
+    """Follow causes back to their faults. Those that came the same way are followed together, as far as they did."""
+    waiting: list[tuple[Record, tuple[bytes, ...], _Way, list[bytes]]] = [(record, (), way, causes)]
+    while waiting:
+        record, path, (via, fault), causes = waiting.pop()
+        if via <= 0:
+            yield RiskPath(path, _OWN_FAULTS.get(via, "reported"))
+        elif (ground := reader.by_num(via)) is None or not _is_told(reader, record, ground):
+            yield RiskPath((*path, WITHHELD), "withheld")
+        elif ground.id in path:
+            yield RiskPath(path, "reported")
+        elif fault:
+            yield RiskPath((*path, ground.id), fault)
+        else:
+            waiting += [(ground, (*path, ground.id), *each) for each in reversed(_ways_in(reader, via, causes).items())]
+
+
+def _ways_in(reader: Reader, num: int, causes: list[bytes]) -> dict[_Way, list[bytes]]:
+    """Sort causes by how each first reached a record. Most records have only ever been reached one way."""
+    if (only := reader.db.execute(_ONLY_WAY, (num,)).get) is not None:
+        return {(only, None): causes}
+    return _by_way(reader.query(_FIRST_MARK, num=num, cause=cause)[0] for cause in causes)
+
+
+def _by_way(marks: Iterable[tuple[int, bytes, str | None]]) -> dict[_Way, list[bytes]]:
+    found: dict[_Way, list[bytes]] = {}
+    for via, cause, fault in marks:
+        found.setdefault((via, fault), []).append(cause)
+    return found
 
 
 def _is_told(reader: Reader, source: Record, target: Record) -> bool:

@@ -23,15 +23,16 @@ from node.mail.outbound.delivery_status import Delivery
 from node.mail.standing import last_word
 from node.mail.standing.last_word import ListedItem
 from node.mail.tallies import Judgement
-from node.records import claims
+from node.records import candidates, claims
 from node.records.call_context import CallContext
+from node.records.candidates import Run
 from node.records.items import Item, Successor
 from node.records.reader import IN_FORCE, REVISION, Reader, visible
 from node.records.record import Record
 from node.reliance.references import Ref
 
 Side = Literal["owed", "awaited"]
-_SIDES: tuple[Side, ...] = ("owed", "awaited")
+SIDES: tuple[Side, ...] = ("owed", "awaited")
 _WHOLE: tuple[tallies.Whole, ...] = ("open", "satisfied", "not_required")
 _NO_ANSWER, _NO_JUDGEMENT = Response(), Judgement()
 _ITS_SUBJECT = "the recipient to have what this is about. They have not accepted that yet, or have lost it"
@@ -41,10 +42,10 @@ _HELD = {
     "closure": _ITS_SUBJECT,
 }
 """What a held statement waits for. No person is asked about one."""
-_OPEN = (
-    "r.num IN (SELECT num FROM obligations WHERE member = :member AND side = :side) AND v.status = 'live' "
-    f"AND NOT EXISTS (SELECT 1 FROM shelved WHERE num = r.num AND member = :member AND {IN_FORCE})"
+_IS_LISTED = (
+    f"v.status = 'live' AND NOT EXISTS (SELECT 1 FROM shelved WHERE num = r.num AND member = :member AND {IN_FORCE})"
 )
+_OPEN = f"EXISTS (SELECT 1 FROM obligations WHERE (member, side, num) = (:member, :side, r.num)) AND {_IS_LISTED}"
 
 
 class Chunks(Output):
@@ -106,23 +107,35 @@ class Dismissed(Output):
     """How many of them it was done for."""
 
 
-def open_requests(reader: Reader, side: Side, before: int = limits.INTEGER, limit: int = 50) -> list[Record]:
+def open_requests(
+    reader: Reader, side: Side, before: int = limits.INTEGER, limit: int = 50, where: str = "1"
+) -> list[Record]:
     """List the open requests of the caller and their desks that are not archived, the newest first."""
-    where = f"{_OPEN} AND r.num < :before ORDER BY r.num DESC LIMIT :limit"
-    return _in_any_mailbox(reader, where, side=side, before=before, limit=limit)[:limit]
+    open_ = ("SELECT num FROM obligations WHERE side = ? AND member = ?", (side,))
+    return _in_any_mailbox(reader, open_, f"{_OPEN} AND {where}", before, limit, side=side)
 
 
-def _in_any_mailbox(reader: Reader, where: str, **values: object) -> list[Record]:
-    """Select with each of the caller's mailboxes as `:member`. Give each record once, the newest first."""
+def is_open_for(reader: Reader, request: Record) -> bool:
+    """Say whether the caller, or one of their desks, owes or awaits an answer to it."""
+    ways = ({"member": member, "side": side} for member in reader.access.mailboxes for side in SIDES)
+    return any(reader.select(f"r.num = :num AND {_OPEN}", num=request.num, **each) for each in ways)
+
+
+def _in_any_mailbox(reader: Reader, run: Run, where: str, before: int, limit: int, **values: object) -> list[Record]:
+    """Select with each of the caller's mailboxes as `:member`, and as the run's last value. Give the newest, once."""
     found: dict[int, Record] = {}
     for member in reader.access.mailboxes:
-        for record in reader.select(where, member=member, **values):
+        source = candidates.in_order(reader, [(run[0], (*run[1], member))])
+        for record in candidates.newest(reader, [source], where, before, limit, member=member, **values):
             found.setdefault(record.num, reader.in_mailbox(record, member))
-    return sorted(found.values(), key=lambda each: -each.num)
+    return sorted(found.values(), key=lambda each: -each.num)[:limit]
 
 
 def count_open(reader: Reader, side: Side) -> int:
-    sql = f"SELECT count(*) FROM records AS r {REVISION} WHERE {visible('r')} AND {_OPEN}"
+    sql = (
+        f"SELECT count(*) FROM obligations AS own CROSS JOIN records AS r USING (num) {REVISION} "
+        f"WHERE own.member = :member AND own.side = :side AND {visible('r')} AND {_IS_LISTED}"
+    )
     return sum(reader.query(sql, member=member, side=side)[0][0] for member in reader.access.mailboxes)
 
 
@@ -241,7 +254,7 @@ def obligations(context: CallContext, request: ListObligations) -> Page[Obligati
     reader = context.reader()
     found = [
         (each, side)
-        for side in ([request.side] if request.side else _SIDES)
+        for side in ([request.side] if request.side else SIDES)
         for each in open_requests(reader, side, request.before, request.limit + 1)
     ]
     found.sort(key=lambda pair: -pair[0].num)
@@ -258,9 +271,8 @@ def obligations(context: CallContext, request: ListObligations) -> Page[Obligati
 
 def unconfirmed(context: CallContext, request: Paging) -> Page[Unconfirmed]:
     reader = context.reader()
-    unconfirmed = f"SELECT num FROM deliveries WHERE author = :member AND {delivery_status.UNCONFIRMED}"
-    where = f"r.num IN ({unconfirmed}) AND r.num < :before ORDER BY r.num DESC LIMIT :limit"
-    found = _in_any_mailbox(reader, where, before=request.before, limit=request.limit + 1)
+    run = (f"SELECT num FROM deliveries WHERE {delivery_status.UNCONFIRMED} AND author = ?", ())
+    found = _in_any_mailbox(reader, run, "1", request.before, request.limit + 1)
 
     def waiting(record: Record) -> list[Recipient]:
         own = _asked(reader, record) if record.type == "Message" and not record.external else []

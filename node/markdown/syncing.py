@@ -202,7 +202,7 @@ class Sync:
         folders = writer.reader.access.tree
         if old is None or record.home != self._folders.get(posixpath.dirname(old)):
             return {}
-        is_same_policy = folders.governed[record.scope or TOP].by == folders.governed[folders.nums[folder]].by
+        is_same_policy = folders.governed(record.scope or TOP).by == folders.governed(folders.num_of(folder) or TOP).by
         return {"folder": folder} if is_same_policy else {}
 
     def _inward(

@@ -316,14 +316,14 @@ def granted(context: Context, grant: grants.Grant) -> Granted:
 def _folder(reader: Reader, text: str) -> Record | None:
     if text.strip() != "/":
         return reader.find_folder(text)
-    if TOP not in reader.access.levels:
+    if not reader.access.level(TOP):
         raise denied("You cannot see the top folder.")
     return None
 
 
 def _policy(reader: Reader, folder: Record | None) -> Policy:
     num = folder.num if folder else TOP
-    governed = reader.access.tree.governed[num]
+    governed = reader.access.tree.governed(num)
     return Policy(folder=folder.id if folder else None, levels=governed.levels, inherited=governed.by != num)
 
 

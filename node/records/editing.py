@@ -17,7 +17,7 @@ from node.access.folder_policies import TOP, PolicySet
 from node.access.members import AgentAdded
 from node.errors import denied, invalid, sealed
 from node.fields import Ids, Name, Text, Tidied, Title, Word
-from node.records import reliances, served, vocabulary
+from node.records import reliances, served, terms, vocabulary
 from node.records.call_context import CallContext, W
 from node.records.items import (
     FACETS,
@@ -154,7 +154,8 @@ def default_folder(writer: Writer) -> Record | None:
 
 
 def require_unused(writer: Writer, title: str, parent: bytes | None, folder: Record | None = None) -> None:
-    siblings = writer.reader.folders()
+    reader = writer.reader
+    siblings = reader.folders(terms.named(title, reader.access.tree.num_of(parent) or TOP))
     if any((each.home, each.title.casefold()) == (parent, title.casefold()) and each != folder for each in siblings):
         raise invalid(f"There is already a folder named {title!r} there.")
 

@@ -28,7 +28,7 @@ def is_desk(member: str, scope: str) -> str:
 _SCOPE = "(SELECT scope FROM records WHERE records.num = lines.num)"
 _IS_SEEN = f"""(lines.line = coalesce(:line, lines.line) AND EXISTS (
     SELECT 1 FROM line_viewers WHERE line_viewers.line = lines.line AND (viewer = :reader OR iif(
-        viewer = x'', {_SCOPE} IN (SELECT value FROM json_each(:scopes)),
+        viewer = x'', may_view(:access, {_SCOPE}),
         :desks NOT NULL AND {is_desk("viewer", _SCOPE)}
     ))
 ))"""

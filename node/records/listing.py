@@ -1,7 +1,8 @@
 """Lists of records. None is ranked by a score, since scores would depend on records that the caller cannot see."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 from pydantic import Field
@@ -9,14 +10,21 @@ from pydantic import Field
 from federation.core.parts import Facet
 from node.access.folder_policies import TOP
 from node.fields import Input, Name, Text, Word
-from node.records import lines
+from node.records import candidates, lines, terms
+from node.records.candidates import Run, Source
 from node.records.items import Facets, LifecycleName, TypeName
 from node.records.projection import facet_texts
-from node.records.reader import COLUMNS, OF_KIND, REVISION, STANDS, Reader, visible
+from node.records.reader import COLUMNS, REVISION, STANDS, Reader, visible
 from node.records.record import Record
 from node.records.vocabulary import UNFINISHED, Lifecycle, Status, Type
-from node.reliance.risks import AT_RISK
+from node.reliance.risks import IS_MARKED
 from node.search import index
+
+_IS_PLAIN = "v.type != 'Message' AND NOT EXISTS (SELECT 1 FROM anchors WHERE num = r.num)"
+_SENT = "SELECT num FROM records WHERE author = ? AND expect NOT NULL AND NOT external"
+_LINKING = "SELECT source AS num FROM claimed_links WHERE target = ?"
+_LINKED = "SELECT num FROM claimed_links CROSS JOIN records ON id = target WHERE source = ?"
+_WITH_FACET = "SELECT num FROM facets CROSS JOIN changes ON seq = words WHERE name = ? AND value = ?"
 
 
 class Filters(Input):
@@ -54,18 +62,13 @@ class Filter:
             if (value := getattr(self, name)) is not None:
                 clauses.append(f"v.{name} = :{name}")
                 values[name] = value
-        # The clauses on `r.num` let SQLite start from an index.
-        if self.kind not in (None, "message"):
-            clauses.append(OF_KIND)
-        if self.owner is not None and not self.unfinished and self.kind in (None, "message"):
-            clauses.append("r.num IN (SELECT num FROM revisions WHERE owner = :owner)")
         if self.folder == TOP:
-            clauses.append("v.folder IS NULL AND v.type != 'Message' AND r.num NOT IN (SELECT num FROM anchors)")
+            clauses.append(f"v.folder IS NULL AND {_IS_PLAIN}")
         elif self.folder is not None:
-            clauses.append("v.folder = :folder AND r.num IN (SELECT num FROM revisions WHERE folder = :folder)")
+            clauses.append("v.folder = :folder")
             values["folder"] = self.folder
         if self.among == "records":
-            clauses.append("v.type != 'Message' AND r.num NOT IN (SELECT num FROM anchors)")
+            clauses.append(_IS_PLAIN)
         elif self.among == "sent":
             clauses.append(
                 "r.expect NOT NULL AND NOT r.external AND instr(:mine, hex(r.author)) "
@@ -74,12 +77,10 @@ class Filter:
         elif self.among == "own":
             clauses.append("NOT r.external")
         if self.unfinished:
-            unfinished = f"SELECT num FROM revisions WHERE owner = :owner AND lifecycle IN {UNFINISHED}"
-            clauses.append(f"r.num IN ({unfinished}) AND v.lifecycle IN {UNFINISHED}")
+            clauses.append(f"v.lifecycle IN {UNFINISHED}")
         if self.at_risk:
-            clauses.append(f"r.num IN (SELECT num FROM risks WHERE {AT_RISK})")
-        wanted = [(name, text) for name, value in self.facets.items() for text in facet_texts(value)]
-        for number, (name, text) in enumerate(wanted):
+            clauses.append(IS_MARKED)
+        for number, (name, text) in enumerate(self._facets()):
             clauses.append(
                 f"EXISTS (SELECT 1 FROM facets WHERE words = v.words AND name = :n{number} AND value = :v{number})"
             )
@@ -87,8 +88,8 @@ class Filter:
         link = f"{STANDS} AND relation = coalesce(:relation, relation)"
         if self.linked_to:
             clauses.append(
-                f"r.num IN (SELECT source FROM links WHERE target_id = :other AND {link} "
-                f"UNION SELECT target FROM links WHERE source = :other_num AND {link})"
+                f"(EXISTS (SELECT 1 FROM links WHERE source = r.num AND target_id = :other AND {link}) "
+                f"OR EXISTS (SELECT 1 FROM links WHERE source = :other_num AND target_id = r.id AND {link}))"
             )
             values |= {"other": self.linked_to.id, "other_num": self.linked_to.num, "relation": self.relation}
         elif self.relation:
@@ -97,13 +98,39 @@ class Filter:
             values["relation"] = self.relation
         return " AND ".join(clauses), values
 
+    def sources(self, reader: Reader) -> list[Source]:
+        """List the ways to the records that may pass, one for each condition that has an index."""
+        found = [candidates.in_order(reader, runs) for runs in self._runs(reader)]
+        found += [candidates.if_few(reader, _WITH_FACET, *each) for each in self._facets()]
+        return [*found, _marked(reader)] if self.at_risk else found
+
+    def _runs(self, reader: Reader) -> Iterator[list[Run]]:
+        with_term = partial(candidates.with_term, reader, only_live=self.statuses == ("live",))
+        for name in ("type", "kind", "lifecycle", "owner", "folder"):
+            if (value := getattr(self, name)) is None:
+                continue
+            if (name, value) not in (("type", "Message"), ("kind", "message")):
+                yield with_term(terms.term(name, value))
+            elif not reader.sees_all:
+                yield with_term(terms.term(name, value), terms.FILED) + candidates.own_mail(reader)
+        if self.unfinished:
+            yield with_term(terms.unfinished(self.owner))
+        if self.among == "records":
+            yield with_term(terms.PLAIN)
+        elif self.among == "sent":
+            yield [(_SENT, (each,)) for each in reader.access.mailboxes]
+        if other := self.linked_to:
+            yield [(_LINKING, (other.id,)), (_LINKED, (other.num,))]
+
+    def _facets(self) -> list[tuple[str, str]]:
+        return [(name, text) for name, value in self.facets.items() for text in facet_texts(value)]
+
 
 def listing(reader: Reader, wanted: Filter, before: int, limit: int) -> list[Record]:
     """List the records that pass the filter, the newest first."""
     where, values = wanted.sql()
-    where += " AND r.num < min(:before, :at + 1) ORDER BY r.num DESC LIMIT :limit"
     mine = " ".join(each.hex().upper() for each in reader.access.mailboxes)
-    return reader.select(where, before=before, limit=limit, mine=mine, **values)
+    return candidates.newest(reader, wanted.sources(reader), where, before, limit, mine=mine, **values)
 
 
 def search(reader: Reader, text: str, wanted: Filter, before: int, limit: int) -> list[Record]:
@@ -131,3 +158,13 @@ def filter_of(reader: Reader, request: Filters) -> Filter:
         linked_to=reader.find(request.linked_to) if request.linked_to else None,
         **request.model_dump(include={"type", "kind", "lifecycle", "owner", "relation", "at_risk"}),
     )
+
+
+def _marked(reader: Reader) -> Source:
+    """Offer the records that have marks, stepping over each one's other marks."""
+    marks = "risks INDEXED BY risks_open WHERE closed IS NULL AND" if reader.is_at_head else "risks WHERE"
+    sql = (
+        f"WITH RECURSIVE marked (last) AS (SELECT ? UNION ALL SELECT (SELECT max(num) FROM {marks} num < last) "
+        "FROM marked WHERE last NOT NULL LIMIT ? OFFSET 1) SELECT last FROM marked WHERE last NOT NULL"
+    )
+    return lambda before, count: [num for (num,) in reader.db.rows(sql, (before, count))]

@@ -14,6 +14,7 @@ from federation.core.ids import digest
 from federation.core.parts import Facet
 from federation.service.transactions import Connection
 from node.access.folder_policies import TOP
+from node.records import possible_answers, terms
 from node.records.record import Reliance, Shape
 from node.records.record_content import Content
 from node.records.vocabulary import FOLDER
@@ -101,6 +102,7 @@ class Projection:
         folder = self.num_of(shape.folder)
         form = (shape.type, shape.kind, shape.lifecycle, shape.owner, folder, shape.status, shape.boundary)
         self.insert("revisions", self.num, self.seq, *vars(words).values(), *form)
+        terms.add(self.db, self.num, self.seq, terms.Form(*form[:6], words.title))
         return folder
 
     def reshape(self, words: RevisionContent, shape: Shape) -> None:
@@ -151,6 +153,7 @@ class Projection:
         if not self.db.execute(sql, (self.num, relation, target)).get:
             is_void = relation == "supersedes" and reinstatements.is_disowned(self.db, self.seq, self.num, target)
             self.insert("claimed_links", self.num, relation, target, self.seq, self.seq if is_void else None)
+            possible_answers.note_link(self.db, self.num, relation, target, self.seq)
             if relation == "supersedes":
                 risks.reconsider(self.db, self.seq, target)
 

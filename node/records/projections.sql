@@ -36,9 +36,6 @@ CREATE TABLE revisions (
     boundary TEXT NOT NULL,
     PRIMARY KEY (num, seq)
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX revisions_by_kind ON revisions (kind) WHERE type != 'Message';
-CREATE INDEX revisions_by_folder ON revisions (folder) WHERE folder IS NOT NULL;
-CREATE INDEX revisions_by_owner ON revisions (owner, lifecycle) WHERE owner IS NOT NULL;
 
 -- A foreign record that several members have received has a line for each: what that member was sent of it.
 CREATE TABLE lines (
@@ -93,7 +90,6 @@ CREATE TABLE former_scopes (
     readers TEXT NOT NULL,
     PRIMARY KEY (num, until)
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX former_scopes_by_scope ON former_scopes (scope);
 
 -- Where a folder was before the event `seq` moved it.
 CREATE TABLE folder_moves (seq INTEGER PRIMARY KEY, num INTEGER NOT NULL, parent INTEGER NOT NULL) STRICT;
@@ -151,6 +147,27 @@ CREATE TABLE idempotency (
     seq INTEGER NOT NULL,
     PRIMARY KEY (actor, agent, key)
 ) STRICT, WITHOUT ROWID;
+
+-- The records that have each term. See `terms.py`.
+CREATE TABLE terms (
+    term TEXT NOT NULL,
+    is_past INTEGER NOT NULL,
+    num INTEGER NOT NULL,
+    PRIMARY KEY (term, is_past, num)
+) STRICT, WITHOUT ROWID;
+
+-- The records that may have been written for a request. See `possible_answers.py`.
+CREATE TABLE possible_answers (num INTEGER PRIMARY KEY) STRICT;
+
+CREATE INDEX records_by_scope ON records (scope) WHERE scope NOT NULL;
+CREATE INDEX sent_messages ON records (author) WHERE expect NOT NULL AND NOT external;
+CREATE INDEX readers_by_member ON readers (member);
+CREATE INDEX folders_by_parent ON folders (parent);
+CREATE INDEX moves_by_folder ON folder_moves (num);
+CREATE INDEX facets_by_value ON facets (name, value);
+CREATE INDEX anchors_by_remark ON anchors (num);
+CREATE INDEX successors ON claimed_links (target, relation) WHERE relation = 'supersedes';
+CREATE INDEX reaffirmations ON changes (num, action) WHERE action = 'reaffirmed';
 
 -- The links that count. A foreign record is superseded only by its own author, and an outsider's link reaches only
 -- what that outsider wrote or was sent. Judged on reading, so the order of arrival makes no difference.

@@ -7,10 +7,12 @@ A record's past in a folder that the caller may not view is absent too: see `for
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Final, TypeVar
+
+import apsw
 
 from federation.core.errors import TidingsError
 from federation.core.ids import cid, cid_range
@@ -21,13 +23,13 @@ from node.access.folder_policies import TOP, Access, Level
 from node.access.grants import Caller, Grant
 from node.access.members import Member
 from node.errors import NodeCode, not_found
-from node.records import former_places, lines, record_content
+from node.records import former_places, lines, record_content, terms
 from node.records.record import WITHHELD, Record
 from node.records.record_content import Content
-from node.records.vocabulary import FOLDER
+from node.records.vocabulary import FOLDER, RELATIONS
 from node.reliance.references import Freshness
 from node.reliance.reinstatements import COUNTS
-from node.reliance.risks import AT_RISK
+from node.reliance.risks import IS_MARKED
 from node.store import contents, events
 from node.store.short_ids import ambiguous, id_range
 
@@ -47,7 +49,7 @@ def stand_in(seq: str) -> str:
 
 def visible(record: str) -> str:
     return (
-        f"(:all OR ({record}.scope IN (SELECT value FROM json_each(:scopes)) "
+        f"(:all OR (may_view(:access, {record}.scope) "
         f"OR EXISTS (SELECT 1 FROM readers WHERE readers.num = {record}.num AND readers.member = :reader) "
         f"OR :desks NOT NULL AND EXISTS ({_desk_of(record)})) AND {former_places.is_open(record)})"
     )
@@ -59,11 +61,9 @@ IN_FORCE: Final = "added <= :at AND (removed IS NULL OR removed > :at)"
 STANDS: Final = f"{IN_FORCE} AND {lines.has_link('links.source', 'links.relation', 'links.target_id')}"
 """A condition on a row of `links`."""
 
-_WITH_KIND = "SELECT num FROM revisions WHERE kind = :kind AND type != 'Message'"
-OF_KIND: Final = (
-    f"r.num IN ({_WITH_KIND} AND num > 0 UNION ALL SELECT num FROM lines WHERE line IN ({_WITH_KIND} AND num < 0))"
-)
-"""It lets SQLite start from an index of revisions, and not from every record."""
+_WITH_TERM = "r.num IN (SELECT num FROM terms WHERE term IN (SELECT value FROM json_each(:terms)))"
+
+_STANDING = ("live", "archived")
 
 REVISION: Final = f"CROSS JOIN revisions AS v ON (v.num, v.seq) = {lines.revision('r')}"
 
@@ -80,7 +80,7 @@ COLUMNS: Final = f"""
     iif(:desks IS NULL, NULL, ({_desk_of("r")})),
     EXISTS (SELECT 1 FROM suspects WHERE num = r.num AND seq <= :at),
     EXISTS (SELECT 1 FROM contacts WHERE address = r.author_address AND principal != r.author),
-    EXISTS (SELECT 1 FROM risks WHERE num = r.num AND {AT_RISK}),
+    {IS_MARKED},
     iif(v.status = 'erased', EXISTS (SELECT 1 FROM lapsed WHERE num = r.num), 0),
     (SELECT coalesce(max(state), 0) {_CORRECTIONS} AND state AND {COUNTS}),
     (SELECT version {_CORRECTIONS} AND (basis != v.basis OR {_REACHED}) ORDER BY rank DESC LIMIT 1),
@@ -105,14 +105,18 @@ class Reader:
         self, db: Connection, access: Access, at: int | None = None, *, sees_all: bool = False, line: int | None = None
     ) -> None:
         """With no `at`, it follows the head, through the caller's own writes. With a `line`, it reads no other."""
-        self.db, self.access, self._at, self._sees_all, self._line = db, access, at, sees_all, line
+        self.db, self.access, self._at, self.sees_all, self._line = db, access, at, sees_all, line
 
     @property
     def at(self) -> int:
         return events.head(self.db) if self._at is None else self._at
 
+    @property
+    def is_at_head(self) -> bool:
+        return self._at is None or self._at == events.head(self.db)
+
     def as_of(self, at: int) -> "Reader":
-        return Reader(self.db, self.access, at, sees_all=self._sees_all)
+        return Reader(self.db, self.access, at, sees_all=self.sees_all)
 
     def unrestricted(self) -> "Reader":
         """Return a reader that sees everything. Nothing that it reads may be shown as it is."""
@@ -133,9 +137,10 @@ class Reader:
         """Return the fields of a `Dated` result."""
         return {"as_of": self.at, "head": events.head(self.db)}
 
-    def folders(self) -> list[Record]:
-        """List the folders that have not been deleted."""
-        return self.select("r.num IN (SELECT num FROM folders) AND v.status IN ('live', 'archived')")
+    def folders(self, *with_terms: str) -> list[Record]:
+        """List the folders that have not been deleted. With terms, list at least those that have one of them."""
+        where = f"{_WITH_TERM} AND EXISTS (SELECT 1 FROM folders WHERE num = r.num) AND v.status IN {_STANDING}"
+        return self.select(where, terms=json.dumps(with_terms or [terms.term("kind", FOLDER)]))
 
     def folder_or_top(self, text: str | None) -> Record | None:
         return self.find_folder(text) if text and text.strip() != "/" else None
@@ -211,8 +216,9 @@ class Reader:
 
     def _revision_at(self, record: Record, line: int, seq: int) -> Record | None:
         """Read the revision that `seq` made. If its folder was hidden then, it may have come out with that."""
-        for at in (seq, *sorted({each for each in self._came_out.values() if seq < each <= self.at})):
-            if found := Reader(self.db, self.access, at, sees_all=self._sees_all, line=line).by_num(record.num):
+        came_out = map(self.access.came_out, (record.scope, *former_places.scopes(self.db, record.num)))
+        for at in (seq, *sorted({each for each in came_out if seq < each <= self.at and not self.sees_all})):
+            if found := Reader(self.db, self.access, at, sees_all=self.sees_all, line=line).by_num(record.num):
                 return found if found.seq <= seq else None
         return None
 
@@ -228,7 +234,7 @@ class Reader:
 
     def level(self, record: Record) -> Level:
         """Return the caller's level. In no folder, its author manages it, or its readers if it is from outside."""
-        by_folder = self.access.levels.get(record.scope) if record.scope is not None else None
+        by_folder = self.access.level(record.scope)
         if record.is_reader and (record.external or record.author in self.access.mailboxes):
             return "manage"
         return by_folder or "view"
@@ -245,12 +251,13 @@ class Reader:
 
     def lineage(self, record: Record) -> Iterator[Record]:
         """Yield the record, and then all that it supersedes, the nearest first."""
-        found, seen = [record], {record.num}
-        for each in found:
-            yield each
-            earlier = [link.other for link in self.linked_from(each, ("supersedes",)) if link.other.num not in seen]
-            seen.update(other.num for other in earlier)
-            found += earlier
+        return _reachable(record, lambda each: [link.other for link in self.linked_from(each, ("supersedes",))])
+
+    def supersedes(self, later: Record, earlier: Record) -> bool:
+        """Say whether one is the other, or replaces it however many steps on. It costs the shorter of the two walks."""
+        onward = _reachable(earlier, lambda each: self.linked_to(each, "supersedes"))
+        walks = zip(self.lineage(later), onward, strict=False)
+        return any(back.num == earlier.num or on.num == later.num for back, on in walks)
 
     def message(self, record: Record) -> Message:
         return _decoded(self.db, record, Message)
@@ -266,17 +273,17 @@ class Reader:
 
     def links(self, record: Record, limit: int) -> list[Neighbour]:
         """List the links that it has, and then those that lead to it."""
-        found = self.query(
-            f"SELECT relation, outward, {COLUMNS} FROM ("
-            f"SELECT relation, 1 AS outward, target AS other FROM links WHERE source = :num AND {STANDS} UNION "
-            f"SELECT relation, 0, source FROM links WHERE target_id = :id AND {STANDS}"
-            f") CROSS JOIN records AS r ON r.num = other {REVISION} WHERE {visible('r')} "
-            "ORDER BY outward DESC, r.num, relation LIMIT :limit",
-            num=record.num,
-            id=record.id,
-            limit=limit,
-        )
-        return [Neighbour(row[0], bool(row[1]), self.record(row[2:])) for row in found]
+        found: list[Neighbour] = []
+        for outward, other, own in ((True, "target", "source = :num"), (False, "source", "target_id = :id")):
+            rows = self.query(
+                f"SELECT relation, {COLUMNS} FROM links CROSS JOIN records AS r ON r.num = {other} {REVISION} "
+                f"WHERE {own} AND {STANDS} AND {visible('r')} ORDER BY {other}, relation LIMIT :limit",
+                num=record.num,
+                id=record.id,
+                limit=limit - len(found),
+            )
+            found += [Neighbour(row[0], outward, self.record(row[1:])) for row in rows]
+        return found
 
     def linked_from(self, record: Record, relations: tuple[str, ...]) -> list[Neighbour]:
         found = self.query(
@@ -288,9 +295,16 @@ class Reader:
         )
         return [Neighbour(row[0], True, self.record(row[1:])) for row in found]
 
-    def linked_to(self, record: Record, relation: str, where: str, **values: object) -> list[Record]:
-        sources = f"SELECT source FROM links WHERE target_id = :target AND relation = :relation AND {STANDS}"
-        return self.select(f"r.num IN ({sources}) AND {where}", target=record.id, relation=relation, **values)
+    def linked_to(self, record: Record, relation: str, where: str = "1", **values: object) -> list[Record]:
+        """List the records that have such a link to it, the oldest first. A value named `limit` limits them."""
+        assert relation in RELATIONS  # it is spelled out, so that SQLite can use the index of successors
+        found = self.query(
+            f"SELECT {COLUMNS} FROM links CROSS JOIN records AS r ON r.num = source {REVISION} "
+            f"WHERE target_id = :target AND relation = '{relation}' AND {STANDS} AND {visible('r')} AND {where} "
+            "ORDER BY source LIMIT :limit",
+            **{"target": record.id, "limit": -1, **values},
+        )
+        return [self.record(row) for row in found]
 
     def anchored(self, record: Record, kind: str, where: str = "v.status = 'live'", **values: object) -> list[Record]:
         """List the remarks of one kind on it, the newest first."""
@@ -338,38 +352,38 @@ class Reader:
             successors = [WITHHELD]
         if desk := fields[_DESK]:
             fields[_IS_READER], fields[_DESK] = True, None if fields[_IS_READER] else self.access.desks[desk].desk
-        values: list[Any] = [*fields, row[_HOME] if row[_PARENT] in self.access.levels else None]
+        values: list[Any] = [*fields, row[_HOME] if self.access.level(row[_PARENT]) else None]
         values.append(sorted(successors, key=lambda id_: id_ == WITHHELD))
         return Record(*values)
 
     def _named(self, text: str) -> list[Record]:
-        def parts(path: str) -> list[str]:
-            return [part.strip().casefold() for part in path.split("/") if part.strip()]
-
-        wanted, is_whole = parts(text), text.strip().startswith("/")
-        folders = self.folders()
-        paths = [(each, self.path(each.id)) for each in folders if wanted and parts(each.title)[-1:] == wanted[-1:]]
-        found = [pair for pair in paths if parts(pair[1])[0 if is_whole else -len(wanted) :] == wanted]
+        wanted, is_whole = terms.parts(text), text.strip().startswith("/")
+        folders = self.folders(*self._naming(wanted)) if wanted else []
+        paths = [(each, self.path(each.id)) for each in folders if terms.parts(each.title)[-1:] == wanted[-1:]]
+        found = [pair for pair in paths if terms.parts(pair[1])[0 if is_whole else -len(wanted) :] == wanted]
         if len(found) > 1:
             choices = ", ".join(f"{path} ({cid(each.id)[:16]})" for each, path in found[:5])
             raise TidingsError(NodeCode.ID_AMBIGUOUS, f"More than one folder is named {text!r}: {choices}.")
         return [each for each, _ in found]
 
-    @cached_property
-    def _came_out(self) -> dict[int, int]:
-        return {} if self._sees_all else former_places.came_out(self.db, self.access.tree, self.access.levels)
+    def _naming(self, path: list[str]) -> list[str]:
+        """List the terms of the folders whose paths may end so. A title may itself have slashes."""
+        found = [terms.named(path[0])]
+        for name in path[1:]:
+            parents = self.db.rows(f"SELECT num FROM folders AS r WHERE {_WITH_TERM}", {"terms": json.dumps(found)})
+            found = [terms.named(name, each) for each in (terms.ANY_PARENT, *(num for (num,) in parents))]
+        return found
 
     @cached_property
     def _who(self) -> dict[str, object]:
-        access, came_out = self.access, self._came_out
+        access = self.access
         return {
-            "veiled": not self._sees_all and bool(came_out or former_places.has_left_hidden(self.db, access.levels)),
-            "came_out": json.dumps({f"f{folder}": seq for folder, seq in came_out.items()}),
-            "scopes": json.dumps(list(access.levels)),
+            "veiled": not self.sees_all and former_places.has_any(self.db),
+            "access": apsw.pyobject(access),
             "reader": access.caller.person.principal if access.reads_own_mail else None,
             "desks": " ".join(desk.hex().upper() for desk in access.desks) or None,
             "whole_desks": " ".join(desk.hex().upper() for desk, each in access.desks.items() if each.is_whole),
-            "all": self._sees_all,
+            "all": self.sees_all,
             "line": self._line,
         }
 
@@ -381,6 +395,15 @@ def reader_for(db: Connection, member: Member, grant: Grant | None = None) -> Re
 def whole_reader(db: Connection) -> Reader:
     """Return a reader that sees every record, for the workspace's own reckoning."""
     return reader_for(db, members.owner(db)).unrestricted()
+
+
+def _reachable(first: Record, onward: Callable[[Record], list[Record]]) -> Iterator[Record]:
+    found, seen = [first], {first.num}
+    for each in found:
+        yield each
+        further = [other for other in onward(each) if other.num not in seen]
+        seen.update(other.num for other in further)
+        found += further
 
 
 def _decoded(db: Connection, record: Record, model: type[C]) -> C:

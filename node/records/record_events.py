@@ -10,7 +10,7 @@ from federation.core.units import Message
 from federation.service.transactions import Connection
 from node.access import grants
 from node.access.folder_policies import TOP
-from node.records import dividing
+from node.records import dividing, terms
 from node.records.projection import Projection, RevisionContent
 from node.records.record import NewLink, Reliance, Shape
 from node.records.record_content import ERASED, Content
@@ -140,6 +140,7 @@ class Erased(RecordEvent):
             db.execute("DELETE FROM lapsed WHERE num = ?", (change.num,))
         elif change.last()[1].status != "deleted":
             change.insert("lapsed", change.num)
+        terms.erase(db, change.num, change.lines())
         for line in (change.num, *change.lines()):
             indexed = db.rows("SELECT DISTINCT words FROM revisions WHERE num = ?", (line,))
             index.remove(db, indexed)

@@ -12,9 +12,9 @@ from federation.core.ids import cid
 from federation.core.units import Body
 from node.errors import NodeCode, invalid, sealed
 from node.fields import Id, Page, Paging, Text, Title
-from node.records import comparing, editing, timeline
+from node.records import candidates, comparing, editing, terms, timeline
 from node.records.items import Item, OfRecord, Written
-from node.records.reader import OF_KIND, Reader
+from node.records.reader import Reader
 from node.records.record import Record
 from node.records.record_content import Content
 from node.records.vocabulary import FOLDER, SEALED_KINDS, SUGGESTION
@@ -59,15 +59,19 @@ def make(writer: Writer, subject: Record, title: str, body: str) -> Written:
 
 def undecided(reader: Reader, request: ListSuggestions) -> Page[Suggestion]:
     anchor = reader.find(request.id).num if request.id else None
-    found = reader.select(
-        f"{OF_KIND} AND EXISTS (SELECT 1 FROM links JOIN anchors ON (anchor, anchors.num) = (target, source) "
+    sources = [candidates.with_term(reader, terms.term("kind", SUGGESTION))]
+    sources += [[("SELECT num FROM anchors WHERE anchor = ?", (anchor,))]] if anchor else []
+    found = candidates.newest(
+        reader,
+        [candidates.in_order(reader, each) for each in sources],
+        "v.kind = :kind AND v.status = 'live' AND v.seq = r.num "
+        "AND EXISTS (SELECT 1 FROM links JOIN anchors ON (anchor, anchors.num) = (target, source) "
         "WHERE source = r.num AND anchor = coalesce(:anchor, anchor) "
-        "AND NOT EXISTS (SELECT 1 FROM revisions WHERE num = anchor AND status = 'deleted')) "
-        "AND v.status = 'live' AND v.seq = r.num AND r.num < :before ORDER BY r.num DESC LIMIT :limit",
+        "AND (SELECT status FROM revisions WHERE num = anchor ORDER BY seq DESC LIMIT 1) != 'deleted')",
+        request.before,
+        request.limit + 1,
         anchor=anchor,
         kind=SUGGESTION,
-        before=request.before,
-        limit=request.limit + 1,
     )
     return request.page(found, lambda record: record.num, lambda each: _described(reader, each, request.differences))
 

@@ -5,16 +5,19 @@ outsider sent to one member shows only to those who see that member's line, and 
 to those who may view that folder.
 """
 
+import json
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from federation.core import limits
 from federation.service.transactions import Connection
-from node.records import former_places, lines
+from node.records import candidates, former_places, lines
 from node.records.reader import COLUMNS, REVISION, Reader, stand_in, visible
 from node.records.record import Record
 from node.store import contents, events
 from node.store.short_ids import id_range
+
+_OF_RECORDS = "SELECT seq FROM json_each(:nums) CROSS JOIN changes ON num = value WHERE seq BETWEEN :low AND :high"
 
 
 @dataclass(frozen=True)
@@ -55,21 +58,26 @@ def revision(reader: Reader, record: Record, version: str) -> Record | None:
 
 
 def of_record(
-    reader: Reader, record: Record, before: int = limits.INTEGER, limit: int = -1, action: str | None = None
+    reader: Reader,
+    record: Record,
+    before: int = limits.INTEGER,
+    limit: int = -1,
+    action: Literal["reaffirmed"] | None = None,
 ) -> list[Happening]:
     """List the changes to a record, the newest first."""
-    where = "c.num = :num AND c.seq < :before AND c.action = coalesce(:action, c.action) ORDER BY c.seq DESC LIMIT :n"
-    return _select(reader, where, num=record.num, before=before, n=limit, action=action)
+    only = f"AND c.action = '{action}'" if action else ""  # spelled out, so that SQLite can use its index
+    where = f"c.num = :num AND c.seq < :before {only} ORDER BY c.seq DESC LIMIT :n"
+    return _select(reader, where, num=record.num, before=before, n=limit)
 
 
 def since(reader: Reader, start: int, limit: int) -> list[Happening]:
-    return _select(reader, "c.seq > :start ORDER BY c.seq LIMIT :limit", start=start, limit=limit)
+    return _in_sight(reader, range(start + 1, reader.at + 1), limit)
 
 
 def latest(reader: Reader, limit: int, run: str | None = None) -> list[Happening]:
     """List the last changes, or the last that the caller's member made in a run."""
     if not run:
-        return _select(reader, "1 ORDER BY c.seq DESC LIMIT :limit", limit=limit)
+        return _in_sight(reader, range(reader.at, 0, -1), limit)
     person = "coalesce((SELECT member FROM stand_ins WHERE stand_ins.seq = c.seq), c.actor)"
     where = f"c.actor = :actor AND c.run = :run AND {person} = :me ORDER BY c.seq DESC LIMIT :limit"
     me, *_ = mailboxes = reader.access.mailboxes
@@ -79,6 +87,23 @@ def latest(reader: Reader, limit: int, run: str | None = None) -> list[Happening
 
 def at(reader: Reader, seq: int) -> Happening | None:
     return next(iter(_select(reader, "c.seq = :seq", seq=seq)), None)
+
+
+def _in_sight(reader: Reader, seqs: range, limit: int) -> list[Happening]:
+    """List the first of those changes that the caller may see.
+
+    It reads the log in stretches that double, and turns to the caller's own records once those are the fewer.
+    """
+    found: list[Happening] = []
+    count, order = limit, f"ORDER BY c.seq {'DESC' if seqs.step < 0 else 'ASC'} LIMIT :limit"
+    while seqs and len(found) < limit:
+        nums = candidates.all_in_sight(reader, count) if count > limit else None
+        stretch, seqs = (seqs[:count], seqs[count:]) if nums is None else (seqs, range(0))
+        low, high = sorted((stretch[0], stretch[-1]))
+        where = f"c.seq BETWEEN :low AND :high {order}" if nums is None else f"c.seq IN ({_OF_RECORDS}) {order}"
+        found += _select(reader, where, low=low, high=high, nums=json.dumps(nums), limit=limit - len(found))
+        count *= 2
+    return found
 
 
 def _select(reader: Reader, where: str, **values: object) -> list[Happening]:

@@ -4,10 +4,12 @@ import secrets
 
 from pydantic import Field
 
+from federation.core import limits
 from federation.core.errors import TidingsError
 from node.access import desks, members
 from node.errors import NodeCode, denied, invalid, not_found
 from node.fields import Input, Name, Page, RunKey, Title, moment
+from node.records import listing
 from node.records.call_context import CallContext
 from node.records.claims import ASSIGNED, WorkClaim, standing_claims
 from node.records.editing import default_folder
@@ -16,7 +18,7 @@ from node.records.reader import Reader
 from node.records.record import Record
 from node.records.record_content import Content
 from node.records.record_events import Claimed
-from node.records.vocabulary import RUN, UNFINISHED
+from node.records.vocabulary import RUN
 from node.records.writer import Writer
 
 
@@ -138,7 +140,7 @@ def hand_over(context: CallContext, request: Succeed) -> Page[Item]:
     db = context.db
     with context.writer(request) as writer:
         holder, successor = (members.named(db, name) for name in (request.holder, request.successor))
-        if holder is None or successor is None or successor[0] not in [each.principal for each in members.present(db)]:
+        if holder is None or successor is None or not members.is_present(db, successor[0]):
             raise not_found("Both must be members or agents. See `tidings member list`.")
         if context.caller.grant and holder[0] != context.caller.member.principal:
             raise denied("You can hand over your own work and your agents'. Anyone else's is for the home's owner.")
@@ -148,9 +150,10 @@ def hand_over(context: CallContext, request: Succeed) -> Page[Item]:
 
 def unfinished(reader: Reader, name: str) -> list[Record]:
     """List a member's or an agent's unfinished tasks, whoever can see them."""
-    theirs = f"owner = :name AND lifecycle IN {UNFINISHED}"
-    among = f"r.num IN (SELECT num FROM revisions WHERE {theirs}) AND {theirs} AND v.status IN ('live', 'archived')"
-    return reader.unrestricted().select(f"{among} ORDER BY r.id", name=name)
+    theirs = listing.Filter(("live", "archived"), owner=name, unfinished=True)
+    return sorted(
+        listing.listing(reader.unrestricted(), theirs, limits.INTEGER, limits.INTEGER), key=lambda each: each.id
+    )
 
 
 def pass_on(writer: Writer, holder: str, successor: str, *, only_editable: bool = False) -> list[Record]:

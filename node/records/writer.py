@@ -112,7 +112,7 @@ class Writer:
             shape=shape,
             minor=minor,
             relies_on=list(relies_on),
-            saw_folder=(is_moved and record.external and record.scope in self.reader.access.levels) or None,
+            saw_folder=(is_moved and record.external and self.reader.access.allows(record.scope, "view")) or None,
         )
         return self.result(record, event.write(self.db, content))
 
@@ -154,7 +154,7 @@ class Writer:
     def require_move(self, record: Record, to: Record | None) -> None:
         """Check a move. One to another policy changes who sees the record, so takes more than `edit`."""
         access, target = self.reader.access, to.num if to else TOP
-        if record.kind == FOLDER and target in access.tree.below(record.num):
+        if record.kind == FOLDER and access.tree.is_within(target, record.num):
             raise invalid("A folder cannot be moved into itself.")
         if record.kind == FOLDER and self.origin.agent:
             within = json.dumps(access.tree.below(record.num))
@@ -162,11 +162,11 @@ class Writer:
             if self.reader.select(where, within=within, rule=RULE):
                 raise denied("It has a person's rule in it, and moving it would change which agents that instructs.")
         governed = access.tree.governed
-        has_policy = record.kind == FOLDER and governed[record.num].by == record.num
-        keeps_policy = not has_policy and record.scope is not None and governed[record.scope].by == governed[target].by
+        has_policy = record.kind == FOLDER and governed(record.num).by == record.num
+        keeps_policy = not has_policy and record.scope is not None and governed(record.scope).by == governed(target).by
         is_own = record.author == self.origin.actor and not record.external and record.kind != FOLDER
         if self.origin.agent:
-            from_scratch = record.scope in access.tree.below(access.tree.nums[access.scratch or b""])
+            from_scratch = access.tree.is_within(record.scope, access.tree.num_of(access.scratch))
             allowed = keeps_policy or (
                 from_scratch and is_own and record.agent == self.origin.agent and record.type != "Message"
             )
@@ -255,7 +255,7 @@ class Writer:
         if relation != "supersedes":
             return
         self.require_own_words(target)
-        if source and any(each.num == source.num for each in self.reader.lineage(target)):
+        if source and self.reader.supersedes(target, source):
             raise invalid("That record supersedes this one, so both would be out of date.")
 
 

@@ -17,7 +17,7 @@ from node.records.record import Record
 from node.records.vocabulary import UNFINISHED
 from node.store import contents
 from node.store.events import Origin
-from node.window import places
+from node.window import places, subjects
 from node.window.gate_events import HaltCause, Halted, HaltEnded, HaltOutcome, Placed, Placement
 
 _GROUNDS = ("relies_on", "depends_on")
@@ -158,8 +158,7 @@ class Gate:
             if state == "halted":
                 yield None, [ground]
             if "stale_ground" in halt and (state in _OUT or ground.state != "current" or ground.at_risk):
-                waiting = "r.id IN (SELECT id FROM placements WHERE id = r.id AND state = 'halted') LIMIT 1"
-                yield "stale_ground", [each for name in _GROUNDS for each in self._all.linked_to(ground, name, waiting)]
+                yield "stale_ground", places.waiting_on(self._all, ground, _GROUNDS)
 
     def _rivals(self, record: Record, others: list[Record]) -> list[Record]:
         def kept_with(each: Record) -> bytes | None:
@@ -175,25 +174,23 @@ class Gate:
             key = (subject, self._seen_by(record))
             if first := self._contested.get(key):
                 rivals.append(first)
-            elif found := self._rivals(record, list(filter(None, map(self._all.by_id, self._subjects[subject])))):
+            elif found := self._rivals(record, self._standing_on(subject)):
                 rivals += found
                 if place.state == "halted":
                     self._contested[key] = record
         return rivals
 
+    def _standing_on(self, subject: str) -> list[Record]:
+        """List the standing decisions on a subject, with those of this pass."""
+        stored = {each for each in subjects.standing_on(self._db, subject) if each not in self._drafts}
+        return list(filter(None, map(self._all.by_id, sorted(stored | self._drafted_subjects[subject]))))
+
     @cached_property
-    def _subjects(self) -> dict[str, set[bytes]]:
-        """The standing decisions on each subject, with those of this pass."""
-        drafted = [id_ for id_, place in self._drafts.items() if place.root == "decision"]
-        stored = self._db.rows("SELECT id FROM placements WHERE root = 'decision' AND state IN ('admitted', 'halted')")
-        sql = (
-            "SELECT value FROM facets WHERE name = 'subject' AND words = "
-            "(SELECT words FROM revisions WHERE num = (SELECT num FROM records WHERE id = ?) ORDER BY seq DESC LIMIT 1)"
-        )
+    def _drafted_subjects(self) -> dict[str, set[bytes]]:
         found = defaultdict[str, set[bytes]](set)
-        for id_ in {*drafted, *(each for (each,) in stored if each not in self._drafts)}:
-            for (subject,) in self._db.rows(sql, (id_,)):
-                found[places.folded(subject)].add(id_)
+        for id_ in (id_ for id_, place in self._drafts.items() if place.root == "decision"):
+            for subject in subjects.stated(self._db, id_):
+                found[subject].add(id_)
         return found
 
     def _settle(self, proposals: list[Record], causes: list[HaltCause], halt: bytes | None) -> None:

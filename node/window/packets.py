@@ -4,31 +4,29 @@ A packet never passes its budget, and says how much it left out.
 """
 
 import json
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from itertools import islice
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from federation import clock
 from federation.core import limits
 from federation.core.ids import cid
 from node.errors import denied, invalid
 from node.fields import Id, Ids, Input, Output, Page, Reason, RunKey, Text, moment
-from node.mail.progress import open_requests
 from node.records import listing
 from node.records.call_context import CallContext
 from node.records.items import Item
 from node.records.reader import Reader, visible
 from node.records.record import Record
-from node.records.vocabulary import FOLDER, REMARKS, RULE
+from node.records.vocabulary import FOLDER, REMARKS
 from node.records.writer import Writer
 from node.reliance.references import Ref
 from node.store import contents
-from node.window import places
+from node.window import places, subjects
 from node.window.constitution import Budget
 from node.window.gate import Gate
-from node.window.places import Resident
+from node.window.residents import COUNTED, Resident, Residents
 
 _LOOKED_AT = 200
 _NAMED = 10
@@ -36,7 +34,9 @@ _SHARE = 4
 _TITLE = 160
 _WARNINGS = ("suspect", "other_holder", "agent", "edited_by_agent", "lifecycle")
 _OUTSIDE = {None: "scratch", "admitted": "admitted, but no root reaches it", "dead_end": "a dead end"}
-_Rivals = dict[int, list[str]]
+_FEWEST_ROOTS = 40
+_SMALLEST_ITEM = 280
+"""No item has fewer bytes, so a budget says how many roots can be needed."""
 
 
 class ReadWindow(Input):
@@ -65,7 +65,7 @@ class Packet(Output):
         description="Each has `id`, `ref`, `kind`, `title`, `body`, `why`, `from`, `external` and `at_risk`; and, if "
         f"they apply, {', '.join(f'`{each}`' for each in _WARNINGS)}, `freshness`, `rivals` and `cut` (characters)."
     )
-    omitted: int = Field(description="How many the budget left out.")
+    omitted: int = Field(description=f"How many the budget left out. Roots are counted up to {COUNTED:,}.")
     omitted_ids: list[str] = Field(description="The first of those.")
     halted: int = Field(description="Proposals that wait for a person.")
     head: int
@@ -81,21 +81,27 @@ class ProposalResult(Output):
 
 def read(context: CallContext, request: ReadWindow) -> Packet:
     reader = context.reader()
-    found = [(each.record, _why(reader, each)) for each in _residents(reader).values()]
-    return _packet(context, reader, found, request.budget, _rivals(reader, [record for record, _ in found]))
+    residents, budget = Residents(reader), _budget(reader, request)
+    first, further = residents.first(max(_FEWEST_ROOTS, budget // _SMALLEST_ITEM + _NAMED))
+    by_num = {each.record.num: each for each in first}
+
+    def item(record: Record) -> dict[str, Any]:
+        return _item(reader, record, _why(reader, by_num[record.num]), _rivals(reader, residents, record))
+
+    return _packet(context, reader, [each.record for each in first], item, budget, further)
 
 
 def find(context: CallContext, request: Find) -> Packet:
     reader = context.reader()
     hits = listing.search(reader, request.text, listing.Filter(("live",)), limits.INTEGER, _LOOKED_AT)
-    resident = _residents(reader)
-    wanted = places.folded(request.text)
-    found = [
-        (each, f"It matches. {_whether_resident(reader, each, resident.get(each.num))}")
-        for each in sorted(hits, key=lambda each: (wanted not in places.folded(each.title), each.num not in resident))
-        if each.state == "current"
-    ]
-    return _packet(context, reader, found, request.budget, {})
+    current, residents = [each for each in hits if each.state == "current"], Residents(reader)
+    resident, wanted = {each.num: residents.find(each) for each in current}, subjects.folded(request.text)
+    current.sort(key=lambda each: (wanted not in subjects.folded(each.title), resident[each.num] is None))
+
+    def item(record: Record) -> dict[str, Any]:
+        return _item(reader, record, f"It matches. {_whether_resident(reader, record, resident[record.num])}", ())
+
+    return _packet(context, reader, current, item, _budget(reader, request))
 
 
 def propose(context: CallContext, request: Propose) -> Page[ProposalResult]:
@@ -142,36 +148,13 @@ def _placeable(writer: Writer, id_: str) -> Record:
 
 
 def _proposals(reader: Reader, records: list[Record]) -> Page[ProposalResult]:
-    resident, items = _residents(reader), []
+    residents, items = Residents(reader), []
     for record in records:
         if place := places.place(reader.db, record.id):
             halt = place.halt if place.state == "halted" else None
-            why = _whether_resident(reader, record, resident.get(record.num))
-            items.append(
-                ProposalResult(id=record.id, state=place.state, resident=record.num in resident, halt=halt, why=why)
-            )
+            why = _whether_resident(reader, record, resident := residents.find(record))
+            items.append(ProposalResult(id=record.id, state=place.state, resident=bool(resident), halt=halt, why=why))
     return Page(items=items)
-
-
-def _residents(reader: Reader) -> dict[int, Resident]:
-    """Return the window in order: rules, what the caller owes, its work, goals and decisions, what others do."""
-    caller, admitted = reader.access.caller, "SELECT id FROM placements WHERE root NOT NULL AND state = 'admitted'"
-    roots = reader.select(f"r.id IN ({admitted} AND root != :role) ORDER BY r.num DESC", role=places.OBLIGATION)
-
-    def requests(side: Any) -> list[Record]:
-        found = open_requests(reader, side, limit=_LOOKED_AT * 5)
-        placed = ((each, places.place(reader.db, each.id)) for each in found)
-        return [each for each, place in placed if place and place.root and place.state == "admitted"]
-
-    def rank(record: Record) -> int:
-        if record.type == "WorkItem":
-            return 2 if record.owner == caller.name else 5
-        return 0 if record.kind == RULE else 1 if record.expect else 3
-
-    ranked = [(rank(each), each) for each in (*requests("owed"), *roots)] + [(4, each) for each in requests("awaited")]
-    unique = {each.num: each for _, each in sorted(ranked, key=lambda pair: pair[0])}
-    found = places.residents(reader, list(unique.values()), places.constitution(reader.db)[1].keep, clock.now())
-    return {each.record.num: each for each in found}
 
 
 def _why(reader: Reader, resident: Resident) -> str:
@@ -198,52 +181,58 @@ def _whether_resident(reader: Reader, record: Record, resident: Resident | None)
     return f"It is not in the window: it is {_OUTSIDE.get(state, state)}." + (f" {note.reason}" if note else "")
 
 
-def _rivals(reader: Reader, records: list[Record]) -> _Rivals:
+def _rivals(reader: Reader, residents: Residents, record: Record) -> list[str]:
     """Find rivals that a person kept together, or that the gate judged apart as different members see them."""
-    claims = defaultdict[bytes | str, list[Record]](list)
-    for record in (each for each in records if not each.external and each.type != "Message"):
-        replaced = (link.other.id for link in reader.linked_from(record, ("supersedes",)))
-        for key in (*replaced, *(places.facet(reader, record, "subject") if record.kind == "decision" else ())):
-            claims[key].append(record)
-    found = defaultdict[int, list[str]](list)
-    for some in claims.values():
-        for record in some:
-            found[record.num] += [cid(each.id) for each in some[:_NAMED] if each is not record]
-    return found
+    if record.external or record.type == "Message":
+        return []
+    replaced = (link.other for link in reader.linked_from(record, ("supersedes",)))
+    others = [each for earlier in replaced for each in earlier.superseded_by[:_NAMED]]
+    for subject in places.facet(reader, record, "subject") if record.kind == "decision" else ():
+        others += subjects.standing_on(reader.db, subject)
+    seen = filter(None, (reader.by_id(id_) for id_ in dict.fromkeys(others) if id_ != record.id))
+    resident = (cid(each.id) for each in seen if not each.external and residents.find(each))
+    return list(islice(resident, _NAMED))
+
+
+def _budget(reader: Reader, request: ReadWindow) -> int:
+    return request.budget or places.constitution(reader.db)[1].budget
 
 
 def _packet(
-    context: CallContext, reader: Reader, found: list[tuple[Record, str]], budget: int | None, rivals: _Rivals
+    context: CallContext,
+    reader: Reader,
+    found: list[Record],
+    item_of: Callable[[Record], dict[str, Any]],
+    budget: int,
+    further: int = 0,
 ) -> Packet:
     """Take records in order, until one does not fit. No body has more than a quarter of the budget."""
-    budget = budget or places.constitution(reader.db)[1].budget
     [(halted,)] = reader.query(
         f"SELECT count(*) FROM placements CROSS JOIN records AS r USING (id) WHERE state = 'halted' AND {visible('r')}"
     )
-    packet = Packet(items=[], omitted=len(found), omitted_ids=[], halted=halted, head=reader.at)
+    packet = Packet(items=[], omitted=len(found) + further, omitted_ids=[], halted=halted, head=reader.at)
     alarms = context.alarms()
     room = budget - _size(packet.model_dump() | ({"alarms": alarms} if alarms else {}))
     if room < 0:
         raise invalid(f"With its alarms, an empty reply takes {budget - room} bytes.")
-    for record, why in found:
-        item = _item(reader, record, why, rivals.get(record.num))
+    for item in map(item_of, found):
         if not _cut(item, min(room - 1 - _size(item | {"body": "", "cut": limits.BODY_BYTES}), budget // _SHARE)):
             break
         packet.items.append(item)
         room -= _size(item) + 1
     packet.omitted -= len(packet.items)
-    left_out = [cid(record.id) for record, _ in found[len(packet.items) :][:_NAMED]]
+    left_out = [cid(record.id) for record in found[len(packet.items) :][:_NAMED]]
     packet.omitted_ids = left_out[: room // (_size(cid(bytes(32))) + 1)]
     return packet
 
 
-def _item(reader: Reader, record: Record, why: str, rivals: Iterable[str] | None) -> dict[str, Any]:
+def _item(reader: Reader, record: Record, why: str, rivals: Iterable[str]) -> dict[str, Any]:
     whole = Item.of(record).model_dump(mode="json", by_alias=True)
     item = {name: whole[name] for name in ("id", "kind", "title", "from", "external", "at_risk")}
     item |= {"ref": str(Ref.of(record.reference)), "why": why, "body": reader.said(record).body}
     if len(record.title) > _TITLE:
         item["title"] = record.title[:_TITLE] + "…"
-    more = {name: whole[name] for name in _WARNINGS} | {"rivals": sorted(set(rivals or ()))}
+    more = {name: whole[name] for name in _WARNINGS} | {"rivals": sorted(rivals)}
     more["freshness"] = record.freshness != "current" and record.freshness
     return item | {name: value for name, value in more.items() if value}
 

@@ -38,3 +38,7 @@ CREATE TABLE halts (
     note BLOB
 ) STRICT;
 CREATE INDEX halts_by_state ON halts (state, seq);
+
+-- The standing decisions on each subject, folded.
+CREATE TABLE subjects (subject TEXT NOT NULL, id BLOB NOT NULL, PRIMARY KEY (subject, id)) STRICT, WITHOUT ROWID;
+CREATE INDEX subjects_by_decision ON subjects (id);

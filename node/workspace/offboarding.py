@@ -13,7 +13,7 @@ from federation.core.errors import TidingsError
 from federation.service.transactions import Connection
 from node.access import contacts, desks, folder_policies, grants, member_states, members
 from node.access.contacts import Sender
-from node.access.folder_policies import FolderTree
+from node.access.folder_tree import FolderTree
 from node.access.grants import Grant, GrantIssued
 from node.access.members import Member, MemberRemoved
 from node.errors import invalid, not_found
@@ -79,7 +79,7 @@ def business_of(db: Connection, leaver: Member) -> Business:
         messages=count("inbox WHERE member = ?") + count("changes WHERE actor = ? AND action = 'sent'"),
         held=hold.count(db, leaver.principal),
         tasks=sum(len(work.unfinished(reader, name)) for name in _names(db, leaver)),
-        folders=sum(each.by == num and leaver.name in each.levels for num, each in tree.governed.items()),
+        folders=sum(leaver.name in tree.governed(num).levels for num in tree.with_policy([leaver.name])),
         shares=count("(SELECT DISTINCT num FROM deliveries WHERE author = ? AND kind = 'record')"),
     )
 

@@ -16,6 +16,7 @@ from federation.core.errors import TidingsError
 from federation.service.sql import Migration, Schema
 from federation.service.sqlite import PINS, connect, connect_read_only
 from federation.service.transactions import Connection
+from node.access import folder_policies
 from node.attention.faults import noting_damage
 from node.errors import NodeCode
 from node.home import Home
@@ -51,10 +52,13 @@ def open_file(home: Home, path: Path | None = None) -> Connection:
     """Open the home's database, or one that is to take its place. It is made or upgraded if need be."""
     if home.is_standby:
         with noting_damage(home, "Make another export."):
-            return connect_read_only(home.workspace, SCHEMA, Connection)
+            db = connect_read_only(home.workspace, SCHEMA, Connection)
+        folder_policies.teach(db)
+        return db
     with noting_damage(home, RESTORE):  # neither `verify` nor `rebuild` can do anything with a file that will not open
         db = connect(path or home.workspace, SCHEMA, Connection)
     db.follow_up, db.on_wake, db.reopen = _follow_up, lambda: home.bell.ring(), partial(open_file, home, path)
+    folder_policies.teach(db)
     db.guard()
     return db
 

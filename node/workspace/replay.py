@@ -60,6 +60,7 @@ from node.records.record_events import (
 )
 from node.store import attachments, contents, events
 from node.store.events import Log, PolicyEvent
+from node.window import subjects
 from node.window.gate_events import ConstitutionApplied, Halted, HaltEnded, Placed
 
 _RECORD_EVENTS = (
@@ -118,6 +119,7 @@ class Replay:
                     self._project(seq, decode(log, data))
                 except (TidingsError, ValueError, TypeError, AttributeError, apsw.ConstraintError) as error:
                     yield f"Row {seq} of {log} cannot be replayed: {str(error).splitlines()[0]}"
+        subjects.index_all(self._target)
 
     def _project(self, seq: int, event: RecordEvent | PolicyEvent) -> None:
         if isinstance(event, PolicyEvent):

@@ -7,10 +7,12 @@ those is replayed. This runs today's projections, so it must come after the last
 
 from contextlib import suppress
 
-from federation.service.integrity import damaged_parts
+from federation.service.integrity import DAMAGE, damaged_parts
 from federation.service.sqlite import savepoint
 from federation.service.transactions import Connection
+from node.records import possible_answers, terms
 from node.search import index
+from node.window import subjects
 from node.workspace.opening import PROJECTIONS, table_names
 from node.workspace.replay import Replay
 
@@ -30,6 +32,8 @@ class _LogIsDamaged(Exception):
 
 def reproject(db: Connection) -> None:
     """Replay the logs in place. If they or the file are damaged, leave all as it is, for `verify` to report."""
+    with suppress(*DAMAGE), savepoint(db):
+        _fill_indexes(db)
     if damaged_parts(db) or not db.execute(_DIFFERS).get:
         return
     with suppress(_LogIsDamaged), savepoint(db):
@@ -38,3 +42,11 @@ def reproject(db: Connection) -> None:
         if list(Replay(db, db).catch_up()):
             raise _LogIsDamaged
         index.compact(db)
+
+
+def _fill_indexes(db: Connection) -> None:
+    """Fill the tables that format 1 lacked, and that follow from the other projections."""
+    terms.index_all(db)
+    for claim in db.execute("SELECT source, relation, target, added FROM claimed_links"):
+        possible_answers.note_link(db, *claim)
+    subjects.index_all(db)

@@ -122,7 +122,7 @@ def _require_not_others_mail(writer: Writer, record: Record) -> None:
 
 
 def _require_deletable(writer: Writer, folder: Record) -> None:
-    if writer.reader.access.tree.governed[folder.num].by == folder.num:
+    if writer.reader.access.tree.governed(folder.num).by == folder.num:
         writer.require(folder, "manage")
         if writer.origin.agent:
             raise denied("A folder that has its own policy is for a person to delete.")

@@ -155,7 +155,7 @@ def trial(context: CallContext, request: Try) -> Page[Tried]:
 
     def tried(sender: Sender, facts: Facts, **about: Any) -> Tried:
         decision = SenderRules(db, member, sender, file).decide(facts)
-        viewers = reader.access.viewers(reader.access.tree.nums.get(decision.folder or b""))
+        viewers = reader.access.viewers(reader.access.tree.num_of(decision.folder))
         about |= {"seen_by": sorted({context.member.name, *decision.audience, *viewers}), "folder": decision.folder}
         return Tried(**about, sender=sender.address, action=decision.action, rule=decision.clause)
 

@@ -51,7 +51,7 @@ def reinstate(writer: Writer, request: PutBack, thefts: Sequence[Theft]) -> Writ
             f"If you did say that it is {dispute.state}, before a restore or in another copy of this home, that is "
             "final: delete or supersede it here too, and write a new one."
         )
-    if record.is_gone and record.home and not any(each.id == record.home for each in writer.reader.folders()):
+    if record.is_gone and record.home and ((home := writer.reader.by_id(record.home)) is None or home.is_gone):
         raise invalid(f"Its folder is deleted too. Put that back first: {cid(record.home)}.")
     for each in (each for each in tallies.group(writer.reader, record) if each.num != record.num):
         if _of(writer.reader, each, writer.origin.actor):  # a copy that was sent separately

@@ -6,7 +6,6 @@ CREATE TABLE former_scopes (
     readers TEXT NOT NULL,
     PRIMARY KEY (num, until)
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX former_scopes_by_scope ON former_scopes (scope);
 
 -- Where a folder was before the event `seq` moved it.
 CREATE TABLE folder_moves (seq INTEGER PRIMARY KEY, num INTEGER NOT NULL, parent INTEGER NOT NULL) STRICT;

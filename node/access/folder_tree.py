@@ -1,0 +1,121 @@
+"""The folders and their policies, read one folder at a time, so that a call pays only for the folders that it meets."""
+
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Final, Literal
+
+from federation.core import cbor, limits
+from federation.service.transactions import Connection
+from node.access import members
+
+Level = Literal["view", "edit", "manage"]
+TOP: Final = 0
+EVERYONE: Final = "*"
+
+_FOLDER = """
+    SELECT id, parent, (SELECT levels FROM policies WHERE folder = id), (SELECT name FROM agents WHERE folder = id)
+    FROM folders WHERE num = ?
+"""
+_BELOW = """
+    WITH RECURSIVE below (num) AS (
+        SELECT value FROM json_each(:folders) UNION ALL
+        SELECT folders.num FROM below CROSS JOIN folders ON parent = below.num
+        WHERE :whole OR NOT EXISTS (SELECT 1 FROM policies WHERE folder = id) LIMIT :limit
+    ) SELECT num FROM below
+"""
+_WITH_POLICY = """
+    SELECT num, id FROM policies CROSS JOIN records ON id = folder
+    WHERE EXISTS (SELECT 1 FROM json_each(?) WHERE instr(levels, CAST(value AS BLOB))) LIMIT ?
+"""
+
+
+@dataclass(frozen=True)
+class Governed:
+    levels: dict[str, Level]
+    by: int
+    """The folder whose policy that is."""
+
+
+@dataclass(frozen=True)
+class TreeFolder:
+    num: int
+    id: bytes
+    parent: int
+    policy: bytes | None
+    """Its own, as it is stored."""
+    agent: str | None
+    """The agent whose private folder it is."""
+
+
+class FolderTree:
+    """A folder is under the nearest policy above it, which replaces those further up. What is read is remembered."""
+
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+        self._folders: dict[int, TreeFolder] = {}
+        self._governed: dict[int, Governed] = {}
+
+    def num_of(self, id_: bytes | None) -> int | None:
+        num: int | None = self._db.execute("SELECT num FROM records WHERE id = ?", (id_,)).get
+        return num
+
+    def folder(self, num: int) -> TreeFolder:
+        if num not in self._folders:
+            self._folders[num] = TreeFolder(num, *self._db.execute(_FOLDER, (num,)).get)
+        return self._folders[num]
+
+    def above(self, num: int | None) -> Iterator[TreeFolder]:
+        """Yield a folder and those that it is in, the nearest first. The top is none of them."""
+        while num:
+            yield (folder := self.folder(num))
+            num = folder.parent
+
+    def is_within(self, num: int | None, outer: int | None) -> bool:
+        """Say whether a folder is that other one, or is somewhere in it."""
+        return any(each.num == outer for each in self.above(num))
+
+    def governed(self, num: int) -> Governed:
+        passed = []
+        while num not in self._governed:
+            if num == TOP:
+                self._governed[num] = Governed(self._at_the_top(), num)
+            elif (folder := self.folder(num)).policy:
+                self._governed[num] = Governed(cbor.decode(folder.policy), num)
+            else:
+                passed.append(num)
+                num = folder.parent
+        self._governed |= dict.fromkeys(passed, self._governed[num])
+        return self._governed[num]
+
+    def below(self, *folders: int, whole: bool = True, limit: int = -1) -> list[int]:
+        """List those folders and all within them, each before its children. Unless `whole`, stop at other policies."""
+        values = {"folders": json.dumps(folders), "whole": whole, "limit": limit}
+        return [num for (num,) in self._db.rows(_BELOW, values)]
+
+    def with_policy(self, names: Collection[str] = ("",), limit: int = -1) -> dict[int, bytes | None]:
+        """Return the ids of the top and of folders with a policy of their own: at least those that have such a name."""
+        return {**dict(self._db.rows(_WITH_POLICY, (json.dumps(list(names)), limit))), TOP: None}
+
+    def former_governors(self, num: int) -> Iterator[tuple[int, int]]:
+        """Yield each move of a folder, or of one that it was in, the latest first, with whose policy it had before."""
+        until = limits.INTEGER
+        while True:
+            *path, _ = self._path_before(num, until)
+            sql = "SELECT max(seq) FROM folder_moves WHERE num = ? AND seq < ?"
+            until = max((self._db.execute(sql, (each, until)).get or 0 for each in path), default=0)
+            if until < num:
+                return
+            yield until, self._path_before(num, until)[-1]
+
+    def _path_before(self, num: int, seq: int) -> list[int]:
+        """List a folder and those that it was in just before that event, up to one that has a policy today."""
+        path, sql = [num], "SELECT parent FROM folder_moves WHERE num = ? AND seq >= ? ORDER BY seq LIMIT 1"
+        while num != TOP and not (folder := self.folder(num)).policy:
+            earlier = self._db.execute(sql, (num, seq)).get
+            path.append(num := folder.parent if earlier is None else earlier)
+        return path
+
+    def _at_the_top(self) -> dict[str, Level]:
+        own = self._db.execute("SELECT levels FROM policies WHERE folder = x''").get
+        return cbor.decode(own) if own else {EVERYONE: "edit", members.owner(self._db).name: "manage"}
