@@ -37,10 +37,11 @@ from federation.service.crowd import Turns
 from federation.service.database import Database
 from federation.service.rates import Rate
 from federation.service.running import wait_for
-from federation.service.serving import CLIENT, Endpoint, for_outsiders, operation
+from federation.service.serving import CLIENT, Endpoint, Upgrade, for_outsiders, operation
 from federation.service.sql import Sql, Store
 from relay import beacons, mailboxes, quotas
 from relay.admission import SenderCheck
+from relay.attaching import AttachedMailboxes, Handlers, MailboxHandlers
 from relay.blocks import Blocks
 from relay.quotas import Ledger, Way
 from relay.settings import RelaySettings
@@ -82,7 +83,7 @@ class Relay:
         self._collectors: dict[bytes, set[asyncio.Event]] = {}
         self._draining = False
 
-    def routes(self) -> Iterable[Endpoint]:
+    def routes(self) -> Iterable[Endpoint | Upgrade]:
         return (
             operation("/v1/relay/submit", limits.REQUEST_BYTES, self.submit),
             operation("/v1/relay/collect", limits.PROOF_BYTES, self.collect),
@@ -90,7 +91,19 @@ class Relay:
             operation("/v1/relay/status", limits.PROOF_BYTES, self.status),
             operation("/v1/relay/room", limits.PROOF_BYTES, self.room),
             operation("/v1/relay/probe", limits.REQUEST_BYTES, self.probe),
+            Upgrade("/v1/relay/connect", self._connected),
         )
+
+    def _connected(self) -> AttachedMailboxes:
+        requests: Handlers = {
+            "submit": self.submit,
+            "collect": self.collect,
+            "acknowledge": self.acknowledge,
+            "status": self.status,
+            "room": self.room,
+        }
+        of_a_mailbox: MailboxHandlers = {"collect": self._collect, "acknowledge": self._acknowledge}
+        return AttachedMailboxes(self._gate, requests, of_a_mailbox)
 
     async def submit(self, body: bytes) -> Results:
         envelopes, address = Submit.decode(body).envelopes, CLIENT.get().address
@@ -127,7 +140,10 @@ class Relay:
 
     async def collect(self, body: bytes) -> Collected:
         proof = await self._gate.prove(body, "collect")
-        request, seconds = Collect.decode(proof.fields.arguments), self._settings.lease_seconds
+        return await self._collect(proof, proof.fields.arguments)
+
+    async def _collect(self, proof: TrustedProof, arguments: bytes) -> Collected:
+        request, seconds = Collect.decode(arguments), self._settings.lease_seconds
         deadline = clock.elapsed() + request.wait
 
         def take(db: Sql) -> tuple[mailboxes.Lease, bytes | None]:
@@ -148,7 +164,10 @@ class Relay:
 
     async def acknowledge(self, body: bytes) -> Results:
         proof = await self._gate.prove(body, "acknowledge")
-        request, recipient, now = Acknowledge.decode(proof.fields.arguments), proof.fields.principal, clock.now()
+        return await self._acknowledge(proof, proof.fields.arguments)
+
+    async def _acknowledge(self, proof: TrustedProof, arguments: bytes) -> Results:
+        request, recipient, now = Acknowledge.decode(arguments), proof.fields.principal, clock.now()
         return self._results(
             await self._write_once(proof, lambda db: mailboxes.settle(db, recipient, request.envelopes, now))
         )
@@ -251,11 +270,13 @@ class Relay:
         return Ledger(db, self._settings, self._database.now())
 
     async def _write_once(self, proof: TrustedProof, job: Callable[[Sql], T]) -> T:
-        """Spend the proof and do its work, in one transaction."""
+        """Spend the proof and do its work, in one transaction. An attachment's lasts as long as its connection."""
 
         def spend_and_work(db: Sql) -> T:
-            mailboxes.spend(db, proof)
-            rates.take(db, Rate("proofs by one key", proof.kid, self._settings.proofs_per_second), self._database.now())
+            if proof.fields.operation != "attach":
+                mailboxes.spend(db, proof)
+                rate = Rate("proofs by one key", proof.kid, self._settings.proofs_per_second)
+                rates.take(db, rate, self._database.now())
             return job(db)
 
         return await self._database.write(spend_and_work)

@@ -1,6 +1,6 @@
 """Finds a domain's descriptor, and calls the daemons that it names."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -82,11 +82,18 @@ class Domains:
         cap: int = limits.MIB,
         deadline: float = DEADLINE,
     ) -> A:
+        def post(url: str) -> Awaitable[bytes]:
+            return self.http.request(domain, f"{url}/v1/{role}/{operation}", body, cap=cap, deadline=deadline)
+
+        return await self.ask(domain, role, post, answer)
+
+    async def ask(self, domain: str, role: Service, send: Callable[[str], Awaitable[bytes]], answer: type[A]) -> A:
+        """Give `send` the URL of the domain's daemon, and decode what it brings back."""
         url = (await self.descriptor(domain)).url(role)
         try:
             if url is None:
                 raise TidingsError(Code.UNREACHABLE, f"{domain} runs no {role}.")
-            data = await self.http.request(domain, f"{url}/v1/{role}/{operation}", body, cap=cap, deadline=deadline)
+            data = await send(url)
         except TidingsError as error:
             self.doubt(domain, error)
             raise

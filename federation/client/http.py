@@ -3,10 +3,11 @@
 import asyncio
 import os
 import ssl
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import aiohttp
 from aiohttp.abc import AbstractResolver
@@ -20,6 +21,10 @@ from federation.core.requests import Problem
 
 DEADLINE = 10.0
 _PROBLEM_BYTES = 16 * limits.KIB
+_CLOSE_SECONDS = 0.5
+
+Passage = tuple[Reach, ssl.SSLContext | bool]
+"""Which addresses a request may reach, and whose certificates it trusts."""
 
 
 class Http:
@@ -27,6 +32,7 @@ class Http:
         self.network = network
         self._dns = dns
         self._sessions: dict[Reach, aiohttp.ClientSession] = {}
+        self._background: set[asyncio.Task[None]] = set()
 
     async def request(self, domain: str, url: str, body: bytes | None, *, cap: int, deadline: float) -> bytes:
         """GET, or POST `body`, to a URL that belongs to `domain`."""
@@ -39,39 +45,60 @@ class Http:
     async def response(
         self, domain: str, url: str, body: bytes | None, deadline: float, content_type: str = "application/cbor"
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        network = self.network()
-        session = self._session(reach_for(network, domain, url))
-        try:
+        reach, tls = self.passage(domain, url)
+        with _failures(domain, url, deadline):
             async with (
                 asyncio.timeout(deadline),
-                session.request(
+                self._session(reach).request(
                     "GET" if body is None else "POST",
                     url,
                     data=body,
                     headers=None if body is None else {"Content-Type": content_type},
                     allow_redirects=False,
-                    ssl=_tls(network.ca_file, network.certificates),
+                    ssl=tls,
                 ) as response,
             ):
                 yield response
-        except TimeoutError:
-            raise TidingsError(Code.TIMEOUT, f"{url} did not answer within {deadline:g} seconds.") from None
-        except aiohttp.ClientConnectorCertificateError as error:
-            reason = getattr(error.certificate_error, "verify_message", "it is not trusted")
-            raise TidingsError(Code.TLS_FAILED, f"The certificate of {url} is refused: {reason.rstrip('.')}.") from None
-        except aiohttp.ClientSSLError:
-            raise TidingsError(Code.TLS_FAILED, f"The TLS handshake with {url} failed.") from None
-        except aiohttp.ClientConnectorDNSError:
-            raise TidingsError(
-                Code.UNREACHABLE,
-                f"The host of {url} was not found. If {domain} has no public address, give its URL with `peer add`.",
-            ) from None
-        except (aiohttp.ClientError, OSError) as error:
-            number = getattr(error, "errno", None)
-            reason = os.strerror(number).lower() if number else "the connection failed"
-            raise TidingsError(Code.UNREACHABLE, f"{url} cannot be reached: {reason}.") from None
+
+    @asynccontextmanager
+    async def websocket(self, domain: str, url: str, cap: int) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
+        """Open a WebSocket as a request is made. Its messages have at most `cap` bytes, and nothing answers pings."""
+
+        async def only_an_upgrade(
+            request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+        ) -> aiohttp.ClientResponse:
+            """Refuse any other answer here, since aiohttp would follow a redirect, and has no switch for that."""
+            if (response := await send(request)).status == 101:
+                return response
+            with closing(response):
+                raise await _refusal(domain, url, response)
+
+        reach, tls = self.passage(domain, url)
+        pool = self._session(reach).connector
+        async with _new_session(pool, connector_owner=False, middlewares=[only_an_upgrade]) as session:
+            with _failures(domain, url, DEADLINE):
+                async with asyncio.timeout(DEADLINE):
+                    socket = await session.ws_connect(url, ssl=tls, autoping=False, max_msg_size=cap + 1)
+            try:
+                yield socket
+            finally:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(socket.close(), _CLOSE_SECONDS)
+
+    def passage(self, domain: str, url: str) -> Passage:
+        """Return what the settings now allow a request to `url`, or raise if they allow none."""
+        network = self.network()
+        return reach_for(network, domain, url), _tls(network.ca_file, network.certificates)
+
+    def beside(self, work: Coroutine[Any, Any, None]) -> None:
+        """Run `work` in the background, until this client is closed."""
+        self._background.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._background.discard)
 
     async def close(self) -> None:
+        for task in self._background:
+            task.cancel()
+        await asyncio.gather(*self._background, return_exceptions=True)
         for session in self._sessions.values():
             await session.close()
 
@@ -79,14 +106,42 @@ class Http:
         """One pool for each reach, so that a connection made for a listed peer never serves a stranger's URL."""
         if reach not in self._sessions:
             resolver = GuardedResolver(self._dns or aiohttp.ThreadedResolver(), reach)
-            self._sessions[reach] = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(resolver=resolver, use_dns_cache=False, limit=0),
-                cookie_jar=aiohttp.DummyCookieJar(),
-                timeout=aiohttp.ClientTimeout(),
-                headers={"User-Agent": "tidings", "Accept-Encoding": "identity"},
-                auto_decompress=False,
-            )
+            self._sessions[reach] = _new_session(aiohttp.TCPConnector(resolver=resolver, use_dns_cache=False, limit=0))
         return self._sessions[reach]
+
+
+def _new_session(pool: aiohttp.BaseConnector | None, **options: Any) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=pool,
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(),
+        headers={"User-Agent": "tidings", "Accept-Encoding": "identity"},
+        auto_decompress=False,
+        **options,
+    )
+
+
+@contextmanager
+def _failures(domain: str, url: str, deadline: float) -> Iterator[None]:
+    """Raise what goes wrong on the way to `url` as an error that names the cause."""
+    try:
+        yield
+    except TimeoutError:
+        raise TidingsError(Code.TIMEOUT, f"{url} did not answer within {deadline:g} seconds.") from None
+    except aiohttp.ClientConnectorCertificateError as error:
+        reason = getattr(error.certificate_error, "verify_message", "it is not trusted")
+        raise TidingsError(Code.TLS_FAILED, f"The certificate of {url} is refused: {reason.rstrip('.')}.") from None
+    except aiohttp.ClientSSLError:
+        raise TidingsError(Code.TLS_FAILED, f"The TLS handshake with {url} failed.") from None
+    except aiohttp.ClientConnectorDNSError:
+        raise TidingsError(
+            Code.UNREACHABLE,
+            f"The host of {url} was not found. If {domain} has no public address, give its URL with `peer add`.",
+        ) from None
+    except (aiohttp.ClientError, OSError) as error:
+        number = getattr(error, "errno", None)
+        reason = os.strerror(number).lower() if number else "the connection failed"
+        raise TidingsError(Code.UNREACHABLE, f"{url} cannot be reached: {reason}.") from None
 
 
 @cache

@@ -1,17 +1,22 @@
 """The client of relays: submit, collect, acknowledge, status and room."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
+from typing import Literal, TypeVar
 
 from federation import clock
+from federation.client.calling import ConnectionLost, NotBegun, RelayConnection
+from federation.client.connecting import Connector
 from federation.client.domains import Domains, answer_of
 from federation.client.http import DEADLINE
 from federation.core import cose, limits
 from federation.core.envelope import Envelope
 from federation.core.errors import Code, TidingsError
-from federation.core.proofs import Prover
+from federation.core.proofs import Operation, Prover
 from federation.core.receipts import TrustedReceipt, judge_receipt
 from federation.core.requests import Acknowledge, Collect, Collected, Result, Results, Room, Settlement, Status, Submit
+from federation.core.wire import Wire
 
+A = TypeVar("A", bound=Wire)
 Answer = TrustedReceipt | TidingsError
 
 _TRANSFER_DEADLINE = 60.0
@@ -20,32 +25,74 @@ _TRANSFER_DEADLINE = 60.0
 class Relays:
     def __init__(self, domains: Domains) -> None:
         self._domains = domains
+        self._connector = Connector(domains.http)
 
     async def submit(self, relay: str, envelopes: Sequence[Envelope]) -> list[Answer]:
         """A receipt or a refusal for each envelope. It raises only if the whole request failed."""
-        body = Submit(envelopes=[envelope.data for envelope in envelopes]).encode()
-        deadline = DEADLINE + _TRANSFER_DEADLINE * len(body) / limits.MIB
-        results = await self._domains.call(relay, "relay", "submit", body, Results, deadline=deadline)
+        request = Submit(envelopes=[envelope.data for envelope in envelopes])
+        deadline = DEADLINE + _TRANSFER_DEADLINE * sum(map(len, request.envelopes)) / limits.MIB
+        results = await self._ask(relay, "submit", None, request, Results, deadline=deadline)
         return await self._answers(relay, [envelope.name for envelope in envelopes], results)
 
     async def status(self, relay: str, sender: Prover, envelopes: list[bytes]) -> list[Answer]:
-        proof = sender.prove("status", relay, Status(envelopes=envelopes), clock.now())
-        return await self._answers(relay, envelopes, await self._domains.call(relay, "relay", "status", proof, Results))
+        results = await self._ask(relay, "status", sender, Status(envelopes=envelopes), Results)
+        return await self._answers(relay, envelopes, results)
 
-    async def collect(self, relay: str, installation: Prover, request: Collect) -> Collected:
-        proof = installation.prove("collect", relay, request, clock.now())
+    async def collect(self, relay: str, installation: Prover, request: Collect, *, staying: bool = False) -> Collected:
+        """Lease mail. `staying` says that the caller will go on collecting, so that a connection is worth opening."""
         cap, deadline = limits.REQUEST_BYTES + limits.MIB, request.wait + _TRANSFER_DEADLINE
-        return await self._domains.call(relay, "relay", "collect", proof, Collected, cap=cap, deadline=deadline)
+        return await self._ask(
+            relay, "collect", installation, request, Collected, cap=cap, deadline=deadline, staying=staying
+        )
 
     async def acknowledge(self, relay: str, installation: Prover, envelopes: list[Settlement]) -> list[Result]:
-        proof = installation.prove("acknowledge", relay, Acknowledge(envelopes=envelopes), clock.now())
-        return (await self._domains.call(relay, "relay", "acknowledge", proof, Results)).results
+        return (await self._ask(relay, "acknowledge", installation, Acknowledge(envelopes=envelopes), Results)).results
 
     async def require_room(self, relay: str, sender: Prover, request: Room) -> None:
-        proof = sender.prove("room", relay, request, clock.now())
-        for result in (await self._domains.call(relay, "relay", "room", proof, Results)).results:
+        for result in (await self._ask(relay, "room", sender, request, Results)).results:
             if result.problem:
                 raise result.problem.error(f"The relay of {relay}")
+
+    async def _ask(
+        self,
+        relay: str,
+        operation: Operation | Literal["submit"],
+        prover: Prover | None,
+        request: Wire,
+        answer: type[A],
+        *,
+        cap: int = limits.MIB,
+        deadline: float = DEADLINE,
+        staying: bool = False,
+    ) -> A:
+        """Make a call on the open connection if there is one that can take it, and a plain request otherwise."""
+
+        def body() -> bytes:
+            if prover and operation != "submit":
+                return prover.prove(operation, relay, request, clock.now())
+            return request.encode()
+
+        def call(connection: RelayConnection) -> Awaitable[bytes]:
+            if prover and operation in ("collect", "acknowledge"):
+                return connection.call_as(prover, operation, request.encode(), cap=cap, patience=deadline)
+            return connection.call(operation, body(), cap=cap, patience=deadline)
+
+        async def send(url: str) -> bytes:
+            prospect = await self._connector.prospect(relay, url, staying=staying)
+            try:
+                if prospect.connection:
+                    return await call(prospect.connection)
+            except NotBegun:
+                pass
+            except ConnectionLost:
+                if operation == "collect":  # its caller must reclaim what was leased. The others are safe to repeat.
+                    raise
+            url = f"{url}/v1/relay/{operation}"
+            data = await self._domains.http.request(relay, url, body(), cap=cap, deadline=deadline)
+            prospect.note_answer()
+            return data
+
+        return await self._domains.ask(relay, "relay", send, answer)
 
     async def _answers(self, relay: str, envelopes: list[bytes], results: Results) -> list[Answer]:
         if len(results.results) != len(envelopes) or not all(each.problem or each.receipt for each in results.results):

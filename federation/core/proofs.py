@@ -10,11 +10,12 @@ from federation.core.errors import Code, TidingsError, clock_skew
 from federation.core.keys import PrivateKey, Purpose
 from federation.core.wire import Domain, Hash, Random, Time, Wire, check_size
 
-Operation = Literal["collect", "acknowledge", "status", "room"]
+Operation = Literal["collect", "acknowledge", "status", "room", "attach"]
 
 SIGNER: Final[dict[Operation, Purpose]] = {
     "collect": "installation",
     "acknowledge": "installation",
+    "attach": "installation",
     "status": "signing",
     "room": "signing",
 }
@@ -74,9 +75,13 @@ def parse_proof(data: bytes, operation: Operation, relay: str, now: int) -> tupl
             Code.PROOF_SCOPE, f"The proof is for {proof.operation} at {proof.relay}, not for {operation} at {relay}."
         )
     # 3. It was made just now.
-    if abs(proof.time - now) > limits.CLOCK_SKEW:
-        raise clock_skew("The proof", proof.time, now)
+    check_date("The proof", proof.time, now)
     return signed, proof
+
+
+def check_date(what: str, time: int, now: int) -> None:
+    if abs(time - now) > limits.CLOCK_SKEW:
+        raise clock_skew(what, time, now)
 
 
 def judge_proof(signed: cose.Signed, proof: Proof, prover: TrustedIdentity, now: int) -> TrustedProof:

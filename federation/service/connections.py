@@ -23,7 +23,7 @@ _HEAD_BYTES = 16 * limits.KIB
 _TURNS = 16  # of the event loop, in which a head that is whole has started its request
 _HANDSHAKES = 1024
 _HANDSHAKE_SECONDS = 10
-_FINISH_SECONDS = 5
+FINISH_SECONDS = 5
 _SPARE_FILES = 256
 
 
@@ -149,7 +149,7 @@ async def listening(
     app: web.Application, listen: Listen, most: int, tls: ssl.SSLContext | None = None
 ) -> AsyncIterator[Connections]:
     # A collector that hangs up must stop waiting, or it would take a lease that nobody holds.
-    runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=_FINISH_SECONDS)
+    runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=FINISH_SECONDS)
     await runner.setup()
     assert runner.server
     async with AsyncExitStack() as stack:

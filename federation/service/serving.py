@@ -4,11 +4,11 @@ import asyncio
 import logging
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 import prometheus_client
 from aiohttp import web
@@ -16,13 +16,17 @@ from aiohttp import web
 from federation import clock
 from federation.client.memo import Recent
 from federation.core.errors import Code, TidingsError
+from federation.core.frames import Call, Greeting
 from federation.core.requests import Problem
 from federation.core.wire import Wire
 from federation.service import connections, crowd, observing
 from federation.service.config import HttpSettings
+from federation.service.multiplexing import CallBudget, Multiplexer
 from federation.service.running import Listen
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 _BODY_SECONDS = 300
 _CHECK_SECONDS = 5
@@ -48,8 +52,25 @@ class Endpoint:
     handle: Callable[[bytes], Awaitable[web.Response]]
 
 
+class Callee(Protocol):
+    """Answers the calls of one open connection."""
+
+    greeting: Greeting
+    operations: set[str]
+
+    async def answer(self, call: Call) -> Wire: ...
+
+
+@dataclass(frozen=True)
+class Upgrade:
+    """Where a client opens a connection, for the operations beside that path."""
+
+    path: str
+    callee: Callable[[], Callee]
+
+
 class Daemon(Protocol):
-    def routes(self) -> Iterable[Endpoint]: ...
+    def routes(self) -> Iterable[Endpoint | Upgrade]: ...
 
     async def check(self) -> None:
         """Raise unless the daemon can write."""
@@ -83,7 +104,10 @@ async def serving(
             Endpoint("GET", "/healthz", 0, site.healthz),
             *(route for each in daemons for route in each.routes()),
         ]:
-            app.router.add_route(route.method, prefix + route.path, partial(site.answer, route))
+            if isinstance(route, Upgrade):
+                app.router.add_route("GET", prefix + route.path, partial(site.connect, route))
+            else:
+                app.router.add_route(route.method, prefix + route.path, partial(site.answer, route))
     app.router.add_route("*", "/{rest:.*}", partial(site.answer, None))
     async with connections.listening(app, listen, settings.connections, tls) as open_:
         observing.CONNECTIONS.set_function(lambda: len(open_))
@@ -94,6 +118,7 @@ async def serving(
             await asyncio.sleep(settings.drain_seconds)  # for a load balancer to see that, and send no more
             for daemon in daemons:
                 daemon.drain()
+            await site.close_connections()
 
 
 @asynccontextmanager
@@ -134,35 +159,85 @@ class _Site:
         self._daemons, self._proxies = daemons, settings.trusted_proxies
         self._pace, self._bodies = crowd.Pace(settings.requests_per_second), crowd.Bodies(settings.body_bytes)
         self._logged: Recent[tuple[str, str], float] = Recent(10_000)
+        self._open: set[Multiplexer] = set()
+        self._calls = CallBudget(settings.connections)  # as many as there could be requests
         self.is_draining = False
 
     async def healthz(self, _: bytes) -> web.Response:
-        if self.is_draining:
-            raise TidingsError(Code.BUSY, "This replica is stopping.")
+        self._require_staying()
         await _check(self._daemons)
         return web.json_response({"ok": True})
 
-    async def answer(self, route: Endpoint | None, request: web.Request) -> web.Response:
-        name, started = route.path.removeprefix("/v1/").lstrip("/") if route else "unknown", clock.elapsed()
+    async def answer(self, route: Endpoint | None, request: web.Request) -> web.StreamResponse:
         client = crowd.client_address(request, self._proxies)
+        with connections.asking(request):
+            work = partial(self._handle, route, request, client) if route else None
+            outcome = await self._attend(route.path if route else "", client, work)
+        return _refusal(outcome) if isinstance(outcome, TidingsError) else outcome
+
+    async def connect(self, route: Upgrade, request: web.Request) -> web.StreamResponse:
+        """Keep a connection open. Each call on it is paced, counted and refused as a request would be."""
+        client, callee = crowd.client_address(request, self._proxies), route.callee()
+        folder = route.path.rpartition("/")[0]
+
+        async def accept() -> web.StreamResponse:
+            self._require_staying()
+            return await multiplexer.accept()
+
+        async def handle(call: Call) -> bytes:
+            with self._bodies.one(client, request.transport) as body:
+                self._bodies.add(body, call.body)
+                self._bodies.whole(body)
+                return (await callee.answer(call)).encode()
+
+        async def answer(call: Call) -> bytes | Problem:
+            work = partial(handle, call) if call.operation in callee.operations else None
+            outcome = await self._attend(f"{folder}/{call.operation}", client, work)
+            return Problem.of(for_outsiders(outcome)) if isinstance(outcome, TidingsError) else outcome
+
+        multiplexer = Multiplexer(request, answer, self._calls)
+        with connections.asking(request):
+            if isinstance(outcome := await self._attend(route.path, client, accept), TidingsError):
+                return _refusal(outcome)
+            CLIENT.set(_requester(client, request))
+            self._open.add(multiplexer)
+            try:
+                await multiplexer.run(callee.greeting)
+            finally:
+                self._open.remove(multiplexer)
+        return outcome
+
+    async def close_connections(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(connections.FINISH_SECONDS):
+                await asyncio.gather(*(each.leave() for each in self._open))
+
+    def _require_staying(self) -> None:
+        if self.is_draining:
+            raise TidingsError(Code.BUSY, "This replica is stopping.")
+
+    async def _attend(self, path: str, client: str, work: Callable[[], Awaitable[T]] | None) -> T | TidingsError:
+        """Pace a request or a call, do its work if it is known, and count it."""
+        name, started = path.removeprefix("/v1/").lstrip("/") if work else "unknown", clock.elapsed()
+        outcome: T | TidingsError
         try:
-            with connections.asking(request):
-                self._pace.take(client)
-                if route is None:
-                    raise TidingsError(Code.REQUEST_UNKNOWN, "No such operation is served here.")
-                response = await self._handle(route, request, client)
-                code = "ok" if response.status == 200 else str(response.status)  # a witness refuses as C2SP has it
+            self._pace.take(client)
+            if work is None:
+                raise TidingsError(Code.REQUEST_UNKNOWN, "No such operation is served here.")
+            outcome = await work()
         except TidingsError as error:
-            response, code = self._refuse(error, name, client), error.code
+            outcome = error
         except Exception:
             log.exception("A request failed.", extra={"fields": {"operation": name}})
-            response, code = (
-                self._refuse(TidingsError(Code.INTERNAL, "The server failed. Its log says why."), name, client),
-                Code.INTERNAL,
-            )
+            outcome = TidingsError(Code.INTERNAL, "The server failed. Its log says why.")
+        if isinstance(outcome, TidingsError):
+            self._log_refusal(outcome, name, client)
+            code = outcome.code
+        else:  # a witness refuses as C2SP has it
+            code = str(outcome.status) if isinstance(outcome, web.Response) and outcome.status != 200 else "ok"
         observing.REQUESTS.labels(name, code).inc()
         observing.SECONDS.labels(name).observe(clock.elapsed() - started)
-        return response
+        return outcome
 
     async def _handle(self, route: Endpoint, request: web.Request, client: str) -> web.Response:
         too_large = TidingsError(Code.REQUEST_TOO_LARGE, f"This request may have at most {route.cap:,} bytes.")
@@ -178,24 +253,34 @@ class _Site:
                         del chunk
             except (TimeoutError, ConnectionError, web.RequestPayloadError):
                 raise TidingsError(Code.TIMEOUT, "The request's body did not arrive whole.") from None
-            CLIENT.set(Requester(client, request.get_extra_info("sockname", ("", 0))[1], request.path))
+            CLIENT.set(_requester(client, request))
             with connections.served(request):
                 return await route.handle(self._bodies.whole(body))
 
-    def _refuse(self, error: TidingsError, name: str, client: str) -> web.Response:
-        status = error.code.status if isinstance(error.code, Code) else 500
+    def _log_refusal(self, error: TidingsError, name: str, client: str) -> None:
         if clock.elapsed() - (self._logged.get((client, error.code)) or -_LOGGED_EVERY) >= _LOGGED_EVERY:
             self._logged.put((client, error.code), clock.elapsed())
             fields = {"operation": name, "code": error.code, "client": client}
-            is_ours = status >= 500 and error.code not in (Code.BUSY, Code.TIMEOUT, Code.LOOKUP_FAILED)
+            is_ours = _status(error) >= 500 and error.code not in (Code.BUSY, Code.TIMEOUT, Code.LOOKUP_FAILED)
             log.log(
                 logging.ERROR if is_ours else logging.INFO,
                 "%s",
                 error if is_ours else "A request was refused.",
                 extra={"fields": fields},
             )
-        problem = {"status": status, **Problem.of(for_outsiders(error)).model_dump(exclude_none=True)}
-        return web.json_response(problem, status=status, content_type="application/problem+json")
+
+
+def _requester(client: str, request: web.Request) -> Requester:
+    return Requester(client, request.get_extra_info("sockname", ("", 0))[1], request.path)
+
+
+def _status(error: TidingsError) -> int:
+    return error.code.status if isinstance(error.code, Code) else 500
+
+
+def _refusal(error: TidingsError) -> web.Response:
+    problem = {"status": _status(error), **Problem.of(for_outsiders(error)).model_dump(exclude_none=True)}
+    return web.json_response(problem, status=_status(error), content_type="application/problem+json")
 
 
 def for_outsiders(error: TidingsError) -> TidingsError:

@@ -1,8 +1,8 @@
-"""Collects a mailbox. An envelope is leased, stored durably, and only then acknowledged, so a crash loses none."""
+"""Collects a mailbox. An envelope is leased, stored on disk, and only then acknowledged, so a crash loses none."""
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from typing import Protocol
 
@@ -23,6 +23,7 @@ from federation.service.sql_pins import Direct, SqlPins
 from node.errors import NodeCode
 from node.home import Home, Lock
 from node.installation import turn_files
+from node.installation.acknowledger import Acknowledger
 from node.installation.key_files import STALE_VIEW, InstallationFile, Mailbox, files, mailboxes, path_of
 from node.installation.spool import Spool
 
@@ -33,9 +34,6 @@ _WAIT_WHEN_FULL = 2
 _LONGEST_BACKOFF = 15
 _LONGEST_BACKOFF_AT_AN_OLD_RELAY = 600
 _REREAD_SECONDS = 2
-_ACKNOWLEDGEMENT_GAP = 0.5  # the first leaves at once, and the few that follow closely wait for one another
-_FEW = 32
-_SHORT_LEASE = 10
 _PARTING_SECONDS = 1
 _TRIES_TO_RECLAIM = 8  # an answer that only tells of a new turn has reclaimed nothing
 _NO_TURN = Turn.from_id(bytes(16))
@@ -54,45 +52,61 @@ class Collector:
         self._spool = spool
         self._relays = relays
         self._guard = guard
-        self._arrived = arrived
+        self._acknowledger = Acknowledger(mailbox, spool, relays)
+        spool.db.on_wake = arrived  # once for each commit, however many mailboxes share it
         path = path_of(spool.folder, mailbox.prover.principal)
         self._is_ours = Watched(path, lambda: path.exists() and mailbox in mailboxes([InstallationFile.load(path)]))
-        self._unacknowledged: list[Settlement] = []
-        self._acknowledged = float("-inf")
         self._turn = _NO_TURN.id
+        self._must_reclaim = True
+        """Leases that this key holds from before a restart, or a lost answer, are ours to take back."""
 
     async def run(self) -> None:
+        tasks = [
+            asyncio.create_task(self._keep_trying("collect from", self._collect_and_wait)),
+            asyncio.create_task(self._keep_trying("acknowledge to", self._acknowledger.send_in_time)),
+        ]
         try:
-            await self._keep_collecting()
+            for ended in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]:
+                ended.result()
         finally:
+            await stop(*tasks)
             with suppress(TidingsError, TimeoutError):
-                await asyncio.wait_for(self._acknowledge(), _PARTING_SECONDS)
+                await asyncio.wait_for(self._acknowledger.send(), _PARTING_SECONDS)
 
-    async def _keep_collecting(self) -> None:
+    async def _keep_trying(self, what: str, step: Callable[[], Awaitable[None]]) -> None:
         failures, last = 0, ""
         longest = _LONGEST_BACKOFF_AT_AN_OLD_RELAY if self._mailbox.left else _LONGEST_BACKOFF
-        reclaim = True  # leases that this key holds from before a restart, or a lost answer, are ours to take back
         while True:
             try:
-                if await self.collect(wait=1 if self._unacknowledged else _WAIT, reclaim=reclaim) is None:
-                    await asyncio.sleep(_WAIT_WHEN_FULL)
-                    continue
+                await step()
                 if failures:
-                    log.info("Collecting from %s again.", self._mailbox.relay)
-                failures, last, reclaim = 0, "", False
+                    log.info("Able to %s %s again.", what, self._mailbox.relay)
+                failures, last = 0, ""
             except Damaged:
                 raise
             except TidingsError as error:
                 if error.code != last:
-                    log.warning("Cannot collect from %s, and will keep trying: %r", self._mailbox.relay, error.message)
-                failures, last, reclaim = failures + 1, error.code, True
+                    log.warning("Cannot %s %s, and will keep trying: %r", what, self._mailbox.relay, error.message)
+                failures, last = failures + 1, error.code
                 await asyncio.sleep(backoff(failures, longest=longest))
 
+    async def _collect_and_wait(self) -> None:
+        reclaim, self._must_reclaim = self._must_reclaim, True
+        if await self._collect(wait=_WAIT, reclaim=reclaim) is None:
+            self._must_reclaim = reclaim
+            await asyncio.sleep(_WAIT_WHEN_FULL)
+        else:
+            self._must_reclaim = False
+
     async def collect(self, *, wait: int, reclaim: bool) -> int | None:
-        """Collect once. Return how many envelopes the relay handed over, or None if we cannot take any."""
+        """Collect and acknowledge once. Return how many envelopes were handed over, or None if we cannot take any."""
+        count = await self._collect(wait=wait, reclaim=reclaim)
+        await self._acknowledger.send()
+        return count
+
+    async def _collect(self, *, wait: int, reclaim: bool) -> int | None:
         relay, prover, full = self._mailbox.relay, self._mailbox.prover, self._spool.full_domains()
         if full is None:
-            await self._acknowledge()
             return None
         wait, asked = min(wait, _WAIT_WHEN_FULL) if full else wait, clock.now()
         if reclaim:  # so that a copy which starts up does not even lease what it must not keep
@@ -100,34 +114,22 @@ class Collector:
             self._turn = (turn_files.read(self._spool.folder, prover.principal) or _NO_TURN).id
         for _ in range(_TRIES_TO_RECLAIM if reclaim else 1):
             request = Collect(limit=limits.REQUEST_ENVELOPES, wait=wait, reclaim=reclaim, skip=full, turn=self._turn)
-            answer = await self._relays.collect(relay, prover, request)
+            answer = await self._relays.collect(relay, prover, request, staying=wait > 0)
             mail, beacons = self._sort(answer.envelopes)
             seen = [*beacons.values(), *([Turn.from_id(answer.turn)] if answer.turn else [])]
             await self._guard.before_collecting(prover.principal, seen, has_mail=bool(mail))
             self._turn = answer.turn or self._turn
             if answer.envelopes or not request.has_missed(answer.turn):
                 break
-        self._unacknowledged += [Settlement(envelope=name) for name in beacons]
+        self._acknowledger.owe((Settlement(envelope=name) for name in beacons), answer.lease)
         if mail:
-            # A crash here leaves the envelopes leased, and they are handed over again.
-            if not (settlements := await self._spool.db.write(lambda _: self._store_all(mail))):
+            # A crash here, or a power cut soon after, leaves the envelopes leased, and they are handed over again.
+            if not (settlements := await self._spool.db.write(lambda _: self._store_all(mail), durable=False)):
                 return None
-            self._arrived()
-            self._unacknowledged += settlements
+            self._acknowledger.owe(settlements, answer.lease)
         elif answer.empty:
             await self._spool.note_empty(prover.principal, relay, asked)
-        # A crash here does the same. The second copies are duplicates, to the spool or to the node.
-        is_early = answer.envelopes or request.has_missed(answer.turn)  # news of a turn ends a wait, as mail does
-        is_trickle = wait and is_early and len(self._unacknowledged) < _FEW and answer.lease >= _SHORT_LEASE
-        if not is_trickle or clock.elapsed() - self._acknowledged > _ACKNOWLEDGEMENT_GAP:
-            await self._acknowledge()
         return len(answer.envelopes)
-
-    async def _acknowledge(self) -> None:
-        owed, self._unacknowledged = self._unacknowledged, []
-        for first in range(0, len(owed), limits.REQUEST_ENVELOPES):
-            self._acknowledged, some = clock.elapsed(), owed[first : first + limits.REQUEST_ENVELOPES]
-            await self._relays.acknowledge(self._mailbox.relay, self._mailbox.prover, some)
 
     def _sort(self, envelopes: list[Leased]) -> tuple[list[tuple[Leased, Envelope | TidingsError]], dict[bytes, Turn]]:
         """Parse the envelopes, and set apart the beacons, which a relay that knows nothing of turns hands over."""
@@ -148,7 +150,10 @@ class Collector:
 
     def _store_all(self, mail: list[tuple[Leased, Envelope | TidingsError]]) -> list[Settlement]:
         """Store them, unless an eject has stopped the mailbox: all that is acknowledged must be in its package."""
-        return [self._store(*each) for each in mail] if self._is_ours() else []
+        if not self._is_ours():
+            return []
+        self._spool.db.wake()
+        return [self._store(*each) for each in mail]
 
     def _store(self, leased: Leased, envelope: Envelope | TidingsError) -> Settlement:
         if isinstance(envelope, TidingsError):
@@ -176,7 +181,7 @@ async def collect_all(spool: Spool, relays: Relays, guard: TurnGuard, arrived: C
     tasks: dict[Mailbox, asyncio.Task[None]] = {}
     try:
         while True:
-            wanted = undrained(spool)
+            wanted = dict.fromkeys(undrained(spool))
             for mailbox in [mailbox for mailbox in tasks if mailbox not in wanted]:
                 await stop(tasks.pop(mailbox))
             for mailbox in wanted:

@@ -3,11 +3,13 @@
 Each sending domain has a bounded share of it, so that none can crowd out the others.
 """
 
+import math
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from federation import clock
 from federation.core import limits
 from federation.core.envelope import Envelope, parse_envelope
 from federation.core.errors import TidingsError
@@ -22,6 +24,7 @@ DOMAIN_BOUND = (5_000, 512 * limits.MIB)
 TOTAL_BOUND = (20_000, 2 * limits.GIB)
 _DROPS_KEPT = 10_000
 _EMPTY_NOTED_EVERY = 60
+_FULLNESS_SECONDS = 1  # after which room that another process has made is seen
 _FROM = "recipient = ? AND sender = ? AND home = ?"
 
 
@@ -53,11 +56,23 @@ class Trouble:
     time: int | None
 
 
+class _Fullness(NamedTuple):
+    """What `full_domains` last found. No other domain can be full until the spool's `seq` has passed `through`."""
+
+    domains: list[str] | None
+    through: int
+    until: float
+
+
+_UNMEASURED = _Fullness(None, -1, -math.inf)
+
+
 class Spool:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.db = connect(folder / "spool.db", SCHEMA, Connection)
         self.db.guard()
+        self._fullness = _UNMEASURED
 
     def close(self) -> None:
         self.db.close()
@@ -118,33 +133,59 @@ class Spool:
 
     def full_domains(self) -> list[str] | None:
         """List the sending domains that have used up their share, or return None if the whole spool is full."""
-        used = self.db.rows("SELECT home, count(*), sum(bytes) FROM spool GROUP BY home")
-        if sum(row[1] for row in used) >= TOTAL_BOUND[0] or sum(row[2] for row in used) >= TOTAL_BOUND[1]:
-            return None
-        return [home for home, count, size in used if count >= DOMAIN_BOUND[0] or size >= DOMAIN_BOUND[1]]
+        last = self.db.execute("SELECT seq FROM sqlite_sequence WHERE name = 'spool'").get or 0
+        if last > self._fullness.through or clock.elapsed() > self._fullness.until:
+            self._fullness = self._measure(last)
+        return self._fullness.domains
+
+    def _measure(self, last: int) -> _Fullness:
+        used = {home: use for home, *use in self.db.rows("SELECT home, count(*), sum(bytes) FROM spool GROUP BY home")}
+        room = {home: _room(DOMAIN_BOUND, *use) for home, use in used.items()}
+        in_all = _room(TOTAL_BOUND, sum(count for count, _ in used.values()), sum(size for _, size in used.values()))
+        least = min(in_all, _room(DOMAIN_BOUND, 0, 0), *(left for left in room.values() if left > 0))
+        full = [home for home, left in room.items() if left <= 0] if in_all > 0 else None
+        return _Fullness(full, last + least - 1, clock.elapsed() + _FULLNESS_SECONDS)
 
     def due(self, now: float) -> list[Source]:
-        sql = "SELECT DISTINCT recipient, sender, home FROM spool INDEXED BY by_due WHERE due <= ?"
-        return [Source(*row) for row in self.db.rows(sql, (now,))]
+        """List the sources that have an envelope due. It reads one row for each, however many wait."""
+        sql = (
+            "SELECT due, recipient, sender, home FROM spool INDEXED BY by_due "
+            "WHERE (due, recipient, sender, home) >= (?, ?, ?, ?) AND due <= ? LIMIT 1"
+        )
+        sources: dict[Source, None] = {}
+        start = (-math.inf, b"", b"", "")
+        while row := self.db.execute(sql, (*start, now)).get:
+            sources[Source(*row[1:])], start = None, (*row[:3], row[3] + " ")  # no domain lies between the two
+        return list(sources)
 
     def next_due(self, now: float) -> float | None:
         due: float | None = self.db.execute("SELECT min(due) FROM spool WHERE due > ?", (now,)).get
         return due
 
-    def take(self, source: Source, now: float) -> list[Spooled]:
-        """Return the oldest that are due, up to as many as can be ingested in a moment."""
+    def arrived_after(self, seq: int) -> list[tuple[Source, int]]:
+        """List the sources that have envelopes above `seq`, each with its highest."""
+        sql = "SELECT recipient, sender, home, seq FROM spool WHERE seq > ? ORDER BY seq"
+        return list({Source(*source): last for *source, last in self.db.execute(sql, (seq,))}.items())
+
+    def take(self, source: Source, now: float, after: int = 0) -> list[Spooled]:
+        """Return the oldest above `after` that are due, up to as many as can be ingested in a moment."""
         taken, room = [], limits.ENVELOPE_BYTES
-        sql = f"SELECT seq, name, failures, bytes FROM spool WHERE {_FROM} AND +due <= ? ORDER BY seq LIMIT 128"
-        for seq, name, failures, size in self.db.rows(sql, (*source, now)):
-            data = self.db.execute("SELECT data FROM ciphertexts WHERE seq = ?", (seq,)).get
-            taken.append(Spooled(seq, name, failures, data))
-            if (room := room - size) <= 0:
-                break
+        sql = (
+            "SELECT seq, name, failures, data FROM spool INDEXED BY by_sender CROSS JOIN ciphertexts USING (seq) "
+            f"WHERE {_FROM} AND spool.seq > ? AND due <= ? ORDER BY spool.seq LIMIT 128"
+        )
+        with closing(self.db.execute(sql, (*source, after, now))) as found:
+            for row in found:
+                taken.append(spooled := Spooled(*row))
+                if (room := room - len(spooled.data)) <= 0:
+                    break
         return taken
 
     def remove(self, spooled: Spooled) -> None:
         self.db.execute("DELETE FROM spool WHERE seq = ?", (spooled.seq,))
         self.db.execute("DELETE FROM ciphertexts WHERE seq = ?", (spooled.seq,))
+        if self._fullness.domains != []:
+            self._fullness = _UNMEASURED
 
     def defer(self, which: Source | Spooled, error: TidingsError, until: float) -> None:
         where, key = (_FROM, which) if isinstance(which, Source) else ("seq = ?", (which.seq,))
@@ -172,6 +213,11 @@ class Spool:
     def _troubles(self, select: str, recipient: bytes, before: int, limit: int) -> list[Trouble]:
         sql = f"{select} recipient = ? AND seq < ? ORDER BY seq DESC LIMIT ?"
         return [Trouble(*row) for row in self.db.rows(sql, (recipient, before, limit))]
+
+
+def _room(bound: tuple[int, int], count: int, size: int) -> int:
+    """Return how many envelopes it takes at the least to reach the bound."""
+    return min(bound[0] - count, math.ceil((bound[1] - size) / limits.ENVELOPE_BYTES))
 
 
 def damage(folder: Path) -> list[str]:

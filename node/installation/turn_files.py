@@ -7,13 +7,14 @@ installation waiting until the home's next turn.
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from pydantic import Field
 
 from federation.core.errors import TidingsError
 from federation.core.turns import Turn
-from federation.files import DRAFT, Numbered
+from federation.files import DRAFT, Numbered, Watched
 from node.errors import NodeCode
 
 
@@ -44,10 +45,13 @@ class Follower:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._seen: dict[bytes, Turn] = {}
+        self._files: dict[bytes, Watched[Turn | None]] = {}
 
     async def before_collecting(self, member: bytes, seen: Sequence[Turn], *, has_mail: bool) -> None:
+        if member not in self._files:
+            self._files[member] = Watched(_path(self._folder, member), partial(read, self._folder, member))
         turns = [*seen, *filter(None, [self._seen.pop(member, None)])]
-        if turns and (ours := read(self._folder, member)) and (later := [t for t in turns if t.is_after(ours)]):
+        if turns and (ours := self._files[member]()) and (later := [t for t in turns if t.is_after(ours)]):
             self._seen[member] = max(later)
             raise TidingsError(
                 NodeCode.HOME_BEHIND,

@@ -1,0 +1,64 @@
+"""What travels on an open connection to a relay. Each frame is one binary WebSocket message.
+
+The relay greets. The client then makes calls, many at once, and each reply names the call that it answers.
+"""
+
+from collections.abc import Iterator
+from typing import Annotated, Final, Self
+
+from pydantic import Field, model_validator
+
+from federation.core import limits
+from federation.core.requests import Problem
+from federation.core.wire import Count, Defaulted, Hash, Random, Time, Wire
+
+FRAME_BYTES: Final = 65 * limits.KIB
+FRAME_BODY_BYTES: Final = 64 * limits.KIB
+CONNECTION_CALLS: Final = 2048
+CONNECTION_MAILBOXES: Final = 1024
+CONNECTION_SILENCE: Final = 60
+
+CANCEL: Final = "cancel"
+"""The operation that withdraws the call with the same id. It has no reply."""
+
+_Piece = Annotated[bytes, Field(max_length=FRAME_BODY_BYTES)]
+
+
+class Greeting(Wire):
+    challenge: Random
+    """A proof of `attach` repeats it, and so is good on this connection alone."""
+
+
+class Call(Wire):
+    id: Count
+    operation: Annotated[str, Field(pattern="^[a-z_]{1,32}$")]
+    body: _Piece
+    mailbox: Hash | None = None
+    """An attached principal. The body is then the operation's bare arguments, and not a proof."""
+    time: Time | None = None
+
+    @model_validator(mode="after")
+    def _is_dated_like_a_proof(self) -> Self:
+        if (self.mailbox is None) != (self.time is None):
+            raise ValueError("mailbox and time go together")
+        return self
+
+
+class Reply(Wire):
+    id: Count
+    body: _Piece | None = None
+    more: Defaulted[bool] = False
+    """The answer goes on in another reply."""
+    problem: Problem | None = None
+
+    @model_validator(mode="after")
+    def _answers_or_refuses(self) -> Self:
+        if (self.body is None) == (self.problem is None):
+            raise ValueError("a reply has a body or a problem")
+        return self
+
+
+def in_pieces(call: int, answer: bytes) -> Iterator[Reply]:
+    """Cut an answer into replies, so that a long one holds up neither other calls nor a heartbeat."""
+    for start in range(0, len(answer), size := FRAME_BODY_BYTES):
+        yield Reply(id=call, body=answer[start : start + size], more=start + size < len(answer))

@@ -1,0 +1,144 @@
+"""A daemon's end of an open connection: a WebSocket on which many calls are under way at once.
+
+What it holds is bounded. A frame is small, a call counts until its last reply has been taken, and a client that stops
+talking or stops reading is cut off.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+
+from aiohttp import WSCloseCode, WSMsgType, web
+
+from federation import clock
+from federation.core import frames, limits
+from federation.core.errors import Code, TidingsError
+from federation.core.frames import CANCEL, Call, Greeting, Reply, in_pieces
+from federation.core.requests import Problem
+from federation.service import connections
+from federation.service.running import in_background, stop
+
+_CLOSE_SECONDS = 1
+_LOOKS = 4  # in each span of the longest silence
+
+
+@dataclass
+class CallBudget:
+    """How many more calls may be under way, on all of a daemon's connections together."""
+
+    left: int
+
+
+class Multiplexer:
+    def __init__(
+        self, request: web.Request, answer: Callable[[Call], Awaitable[bytes | Problem]], budget: CallBudget
+    ) -> None:
+        self._request, self._answer, self._budget = request, answer, budget
+        self._socket = web.WebSocketResponse(
+            autoping=False,
+            compress=False,
+            max_msg_size=frames.FRAME_BYTES + 1,  # it refuses a message of this very size
+            timeout=_CLOSE_SECONDS,
+            writer_limit=limits.INTEGER,  # `_keep_pace` does the waiting, and not for ever
+        )
+        self._calls: dict[int, asyncio.Task[None]] = {}
+        self._while_busy = ExitStack()
+        self._heard = self._called = clock.elapsed()
+        self._is_leaving = False
+
+    async def accept(self) -> web.WebSocketResponse:
+        if not self._socket.can_prepare(self._request):
+            raise TidingsError(Code.REQUEST_UNKNOWN, "This is for a WebSocket. A proxy may have dropped the upgrade.")
+        with suppress(ConnectionError):
+            await self._socket.prepare(self._request)
+        return self._socket
+
+    async def run(self, greeting: Greeting) -> None:
+        """Answer calls until the connection ends. Those that are under way then are cancelled."""
+        try:
+            with suppress(ConnectionError):
+                async with in_background(self._watch()):
+                    await self._send(greeting)
+                    await self._read()
+        finally:
+            await stop(*self._calls.values())
+
+    async def leave(self) -> None:
+        """Begin no more calls, answer those that have begun, and close. The client may then repeat the others."""
+        self._is_leaving = True
+        if self._calls:
+            await asyncio.wait(self._calls.values())
+        if self._socket.prepared:
+            await self._socket.close(code=WSCloseCode.GOING_AWAY)
+
+    async def _read(self) -> None:
+        async for message in self._socket:
+            self._heard = clock.elapsed()
+            if message.type is WSMsgType.BINARY:
+                await self._take(message.data)
+            elif message.type is WSMsgType.PING:
+                await self._socket.pong(message.data)
+                await self._keep_pace()
+            elif message.type is WSMsgType.TEXT:
+                await self._socket.close(code=WSCloseCode.UNSUPPORTED_DATA)
+
+    async def _take(self, frame: bytes) -> None:
+        try:
+            call = Call.decode(frame)
+        except TidingsError as error:
+            await self._socket.close(code=WSCloseCode.PROTOCOL_ERROR, message=error.code.encode())
+            return
+        if call.operation == CANCEL:
+            if (task := self._calls.get(call.id)) and not task.cancelling():
+                task.cancel()
+        elif call.id in self._calls:
+            await self._socket.close(code=WSCloseCode.PROTOCOL_ERROR, message=Code.OBJECT_INVALID.encode())
+        elif len(self._calls) >= frames.CONNECTION_CALLS or self._budget.left <= 0:
+            busy = TidingsError(Code.BUSY, "Too many calls are under way.")
+            await self._send(Reply(id=call.id, problem=Problem.of(busy)))
+        elif not self._is_leaving:
+            self._begin(call)
+
+    def _begin(self, call: Call) -> None:
+        def end(_: asyncio.Task[None]) -> None:
+            del self._calls[id_]
+            self._budget.left += 1
+            self._called = clock.elapsed()
+            if not self._calls:
+                self._while_busy.close()
+
+        if not self._calls:
+            self._while_busy.enter_context(connections.served(self._request))
+        self._budget.left -= 1
+        self._calls[id_ := call.id] = task = asyncio.create_task(self._reply(call))
+        task.add_done_callback(end)
+
+    async def _reply(self, call: Call) -> None:
+        answer = await self._answer(call)
+        with suppress(ConnectionError):
+            for reply in (
+                in_pieces(call.id, answer) if isinstance(answer, bytes) else [Reply(id=call.id, problem=answer)]
+            ):
+                await self._send(reply)
+
+    async def _send(self, frame: Greeting | Reply) -> None:
+        await self._socket.send_bytes(frame.encode())
+        await self._keep_pace()
+
+    async def _keep_pace(self) -> None:
+        """Wait while the client is behind with its reading."""
+        if (transport := self._request.transport) and transport.get_write_buffer_size():
+            try:
+                async with asyncio.timeout(frames.CONNECTION_SILENCE):
+                    await self._request.writer.drain()
+            except TimeoutError:
+                transport.abort()
+
+    async def _watch(self) -> None:
+        while clock.elapsed() - self._heard < frames.CONNECTION_SILENCE:
+            if not self._calls and clock.elapsed() - self._called > connections.IDLE_SECONDS:
+                await self.leave()
+            await asyncio.sleep(frames.CONNECTION_SILENCE / _LOOKS)
+        if transport := self._request.transport:
+            transport.abort()
