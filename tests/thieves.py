@@ -1,10 +1,13 @@
-"""Makes the program in a stolen home a thief's: it takes no turns, so it neither stops itself nor gives itself away."""
+"""Makes the program in a stolen home a thief's: it neither stops itself by turns nor gives itself away by bookmarks."""
+
+from pathlib import Path
 
 from federation.core import limits
 from node.identity.turn_taking import TurnTaker
+from node.mail import bookmarks
 
 _MARK = "stolen"
-_honestly = TurnTaker._take_for_anyone
+_honestly, _enclose = TurnTaker._take_for_anyone, bookmarks.enclose
 
 
 def steal(home):
@@ -15,4 +18,8 @@ async def _take_unless_stolen(self, relay):
     return limits.INTEGER if (self._home.path / _MARK).exists() else await _honestly(self, relay)
 
 
-TurnTaker._take_for_anyone = _take_unless_stolen
+def _enclose_unless_stolen(db, *rest):
+    return None if Path(db.filename).with_name(_MARK).exists() else _enclose(db, *rest)
+
+
+TurnTaker._take_for_anyone, bookmarks.enclose = _take_unless_stolen, _enclose_unless_stolen

@@ -25,6 +25,7 @@ Kind = Literal[
     "tenure",
     "appointment",
     "assent",
+    "bookmark",
 ]
 
 SIGNERS: Final[dict[Kind, tuple[Purpose, ...]]] = {
@@ -43,6 +44,7 @@ SIGNERS: Final[dict[Kind, tuple[Purpose, ...]]] = {
     "tenure": ("attestation",),
     "appointment": ("root",),
     "assent": ("root",),
+    "bookmark": ("signing",),
 }
 
 _ALG, _KID, _TYP = 1, 4, 16

@@ -13,6 +13,7 @@ from pydantic import Field
 
 from federation.core import cbor, cose, limits
 from federation.core.attestation import TrustedIdentity
+from federation.core.bookmarks import Bookmarks
 from federation.core.errors import Code, TidingsError, clock_skew
 from federation.core.ids import digest
 from federation.core.keys import PrivateKey, PublicKey
@@ -51,6 +52,7 @@ class Contents(Wire):
     units: Annotated[list[bytes], Field(min_length=1, max_length=limits.ENVELOPE_UNITS)]
     checkpoints: Defaulted[Annotated[list[Annotated[bytes, Field(max_length=limits.KIB)]], Field(max_length=2)]] = []
     """The sender's latest of its own domain's log and of the recipient's, for the recipient to compare with its own."""
+    bookmarks: Bookmarks | None = None
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,7 @@ def seal(
     now: int,
     expires: int,
     checkpoints: Sequence[bytes] = (),
+    bookmarks: Bookmarks | None = None,
 ) -> Envelope:
     """Sign each unit's payload, and seal them together for the recipient."""
     from federation.core import xwing  # a relay parses envelopes, and loads nothing that opens one
@@ -101,7 +104,7 @@ def seal(
     )
     _check_lifetime(header)
     units = [cose.sign("unit", payload, signer) for payload in payloads]
-    contents = Contents.read({"units": units, "checkpoints": list(checkpoints)})
+    contents = Contents.read({"units": units, "checkpoints": list(checkpoints), "bookmarks": bookmarks})
     ciphertext = xwing.seal(pad(contents.encode()), recipient_key.key, info(encoded := header.encode()))
     signed = cose.Signed.by(signer, "envelope", (sealed := Sealed(header=encoded, ciphertext=ciphertext)).encode())
     check_size(data := signed.encode(), limits.ENVELOPE_BYTES, "The envelope", Code.ENVELOPE_TOO_LARGE)

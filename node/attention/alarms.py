@@ -111,6 +111,11 @@ def count_standing(db: Connection, code: str, about: str) -> int:
     return int(db.execute(sql, (code, about)).get)
 
 
+def last_raised(db: Connection, code: str, subject: str) -> int:
+    """Return when that alarm was last raised, or 0 if it never was."""
+    return db.execute("SELECT max(time) FROM alarms WHERE code = ? AND subject = ?", (code, subject)).get or 0
+
+
 def subjects(db: Connection, code: str) -> set[str]:
     """Return what the alarms with that code are about, whether or not a person has cleared them."""
     return {subject for (subject,) in db.rows("SELECT subject FROM alarms WHERE code = ?", (code,))}

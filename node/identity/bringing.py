@@ -22,12 +22,13 @@ from node.access.members import Member
 from node.attention import alarms
 from node.custody.vault import CustodyState
 from node.errors import NodeCode
-from node.identity import former_homes, gaps, holding, leaving, recovering, searching
+from node.identity import former_homes, holding, leaving, recovering, searching
 from node.identity.key_changes import KeyChanger, advised
 from node.identity.keys_and_moves import check_turn, renewed, revoke
 from node.identity.monitor import foreign_entry
 from node.identity.recovering import Recovery
 from node.identity.searching import Unlisted
+from node.mail import gaps
 
 Counter = Callable[[str, int, int], None]
 """Is told of a stage of the work, how many members are done, and how many there are."""

@@ -32,10 +32,10 @@ from node.custody import recovery_files
 from node.custody.vault import CustodyState, CustodySummary, KeyChange, Pending, Vault
 from node.errors import NodeCode
 from node.home import Home
-from node.identity import former_homes, gaps, installations
+from node.identity import former_homes, installations
 from node.identity.resolvers import resolving, trial_resolver
 from node.installation.spool import Spool
-from node.mail import correspondents, updates
+from node.mail import correspondents, gaps, updates
 from node.mail.outbound import outbox
 from node.mail.standing import disputes
 from node.store.events import Origin

@@ -29,7 +29,7 @@ from node.custody.package import Package
 from node.custody.vault import CUSTODY_KEYS, CustodyState, Vault
 from node.errors import NodeCode, invalid
 from node.home import Home
-from node.identity import bringing, creating, gaps, holding, installations, leaving, recovering
+from node.identity import bringing, creating, holding, installations, leaving, recovering
 from node.identity.backup import PACKAGE, Manifest
 from node.identity.bringing import Bringer, Counter, Muster
 from node.identity.key_changes import KeyChanger, advised, changing_keys
@@ -37,6 +37,7 @@ from node.identity.keys_and_moves import check_turn, renewed
 from node.identity.recovering import Recovery
 from node.identity.resolvers import trial_resolver
 from node.installation.spool import Spool
+from node.mail import gaps
 from node.store.events import Origin
 from node.workspace import rolling_back
 from node.workspace.opening import has_workspace, open_file, open_workspace

@@ -22,9 +22,3 @@ CREATE TABLE turns (
     received INTEGER,        -- the time in the receipt for that
     spoke INTEGER            -- when it was made
 ) STRICT;
-
--- A member for whom another copy may have confirmed mail, until contacts have been asked to offer it again.
-CREATE TABLE gaps (
-    member BLOB PRIMARY KEY,
-    since INTEGER NOT NULL
-) STRICT;

@@ -14,11 +14,12 @@ from node.access.members import Member
 from node.custody.vault import Vault
 from node.errors import NodeCode, not_joined
 from node.home import Home
-from node.identity import bringing, gaps, holding, installations, leaving
+from node.identity import bringing, holding, installations, leaving
 from node.identity.bringing import Bringer, Counter, Muster
 from node.identity.key_changes import KeyChanger
 from node.identity.keys_and_moves import renewed
 from node.identity.resolvers import resolving
+from node.mail import gaps
 from node.store.events import Origin
 from node.workspace import rolling_back
 

@@ -32,8 +32,9 @@ from node.attention import alarms
 from node.custody.vault import Vault
 from node.errors import NodeCode
 from node.home import Home
-from node.identity import gaps, installations, own_turns
+from node.identity import installations, own_turns
 from node.installation.key_files import files, mailboxes
+from node.mail import gaps
 
 _GOOD_FOR = 30.0  # longer than a collect waits, whose answer says that the turn is still ours
 _JUST_NOW = 1.0

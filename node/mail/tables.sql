@@ -37,3 +37,24 @@ CREATE TABLE departures (
     branch BLOB,
     succession BLOB
 ) STRICT;
+
+-- A member for whom another copy may have confirmed mail, until contacts have been asked to offer it again.
+CREATE TABLE gaps (
+    member BLOB PRIMARY KEY,
+    since INTEGER NOT NULL
+) STRICT;
+
+-- The bookmarks that have passed between a member and a correspondent.
+CREATE TABLE bookmarks (
+    member BLOB NOT NULL,
+    principal BLOB NOT NULL,
+    given BLOB,             -- the name of the member's last
+    sent INTEGER NOT NULL,  -- when that left
+    vouched BLOB NOT NULL,  -- the names of the member's that were last shown, and prove no loss
+    held BLOB NOT NULL,     -- the correspondent's
+    PRIMARY KEY (member, principal)
+) STRICT;
+
+-- It only keeps a bookmark from showing how long the log is.
+CREATE TABLE bookmark_secret (secret BLOB NOT NULL) STRICT;
+INSERT INTO bookmark_secret VALUES (randomblob(32));

@@ -26,7 +26,7 @@ from node.identity import former_homes, log_scan, monitor, succession
 from node.identity.key_changes import KeyChanger
 from node.identity.turn_taking import TurnTaker
 from node.installation.spool import Spool
-from node.mail import correspondents
+from node.mail import bookmarks, correspondents
 from node.mail.identifying import Identifier
 from node.mail.inbound import heard
 from node.mail.standing import asking
@@ -161,7 +161,8 @@ class PeriodicChecks:
             if self._resolver.is_latest(identity):
                 correspondents.heed(db, Origin.of_node(member), identity)
             correspondents.put_off(db, member, principal, clock.now(), correspondents.RECHECK)
-            asking.ask(db, member, correspondents.as_last_seen(db, member, principal), clock.now())
+            asking.ask(db, member, peer := correspondents.as_last_seen(db, member, principal), clock.now())
+            bookmarks.show_after_silence(db, member, peer, clock.now())
 
         await self._db.write(note)
 

@@ -14,6 +14,7 @@ from federation.client.memo import Recent
 from federation.client.resolver import Resolver
 from federation.core import cose, limits
 from federation.core.attestation import TrustedIdentity
+from federation.core.bookmarks import Bookmarks
 from federation.core.envelope import Envelope, authenticate, check_times, parse_envelope, unseal
 from federation.core.errors import Code, TidingsError
 from federation.core.names import domain_of
@@ -29,7 +30,7 @@ from node.attention import faults, hooks
 from node.attention.faults import Unexpected
 from node.custody.vault import Vault
 from node.installation.spool import Source, Spool, Spooled
-from node.mail import correspondents, departures
+from node.mail import bookmarks, correspondents, departures
 from node.mail.identifying import Identifier
 from node.mail.inbound import heard
 from node.mail.inbound.hold import OpenedUnit
@@ -57,6 +58,7 @@ class Reading:
     units: list[TrustedUnit] = field(default_factory=list)
     faulty_units: dict[bytes, str] = field(default_factory=dict)
     checkpoints: list[bytes] = field(default_factory=list)
+    bookmarks: Bookmarks | None = None
     is_leavers: bool = False
     """Its sender has left the workspace under whose name it is known here, and has no say."""
     is_stale: bool = False
@@ -147,7 +149,7 @@ class Receiver:
             author=sender.author,
             heirs=[recipient.id],
         )
-        reading.checkpoints = contents.checkpoints
+        reading.checkpoints, reading.bookmarks = contents.checkpoints, contents.bookmarks
         for signed in [cose.parse("unit", data) for data in contents.units]:
             try:
                 reading.units.append(judge(signed))
@@ -270,6 +272,7 @@ def _admit_from(
         outbox.ask_again(db, intake.route, clock.exact())
     if intake.has_answered or intake.counts["ingested"] or intake.counts["held"]:
         correspondents.note(db, member.principal, identity, origin.time)
+    bookmarks.take(intake, [reading.bookmarks for reading in readings if reading.bookmarks])
     shown = list(dict.fromkeys(data for reading in readings for data in reading.checkpoints))
     heard.note(db, sender.principal, {sender.home, domain_of(member.address or "")}, shown, origin.time)
     return intake.counts["held"]

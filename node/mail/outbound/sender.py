@@ -18,6 +18,7 @@ from federation.client.relays import Relays
 from federation.client.resolver import Resolver
 from federation.core import limits
 from federation.core.attestation import TrustedIdentity
+from federation.core.bookmarks import Bookmarks
 from federation.core.envelope import CAPACITY, UNIT_OVERHEAD, Envelope, seal
 from federation.core.errors import Code, TidingsError
 from federation.core.names import domain_of
@@ -32,7 +33,7 @@ from node.attention import faults
 from node.attention.faults import Unexpected
 from node.custody.vault import Vault
 from node.errors import NodeCode
-from node.mail import correspondents
+from node.mail import bookmarks, correspondents
 from node.mail.identifying import Identifier
 from node.mail.inbound import ingest
 from node.mail.outbound import blocking, endings, outbox
@@ -66,6 +67,7 @@ _OUR_KEY_REFUSED = (Code.KEY_INACTIVE, Code.HEAD_UNKNOWN, Code.NAME_SUSPENDED, C
 class Parcel:
     envelope: Envelope
     units: list[Waiting]
+    bookmarks: Bookmarks | None
 
 
 class TurnKeeper(Protocol):
@@ -172,6 +174,8 @@ class OutboxSender:
                     outbox.submitted(db, route, parcel.envelope, parcel.units, answer, clock.exact())
                 elif _is_permanent(answer):
                     endings.give_up(db, parcel.units, answer)
+            if not all(isinstance(each, TidingsError) for each in answers):
+                bookmarks.note_sent(db, route, parcels[0].bookmarks, clock.now())
             if any(unit.address for parcel in parcels for unit in parcel.units):
                 correspondents.note(db, route.author, recipient, clock.now())
             if not refusals:
@@ -214,12 +218,11 @@ class OutboxSender:
         heads, earlier = (author.history.head, recipient.history.head), self._unanswered.get(route)
         if earlier and earlier[0] == heads and all(outbox.are_waiting(self._db, each.units) for each in earlier[1]):
             return earlier[1]
-        parcels = []
+        parcels, enclosed = [], bookmarks.enclose(self._db, route, author, recipient, now)
         for pack in _packs(units, min(CAPACITY, _payload_of(accepts.envelope_bytes)), room):
             expires = min(now + limits.ENVELOPE_LIFETIME, *(unit.expires for unit in pack))
-            parcels.append(
-                Parcel(seal([unit.payload for unit in pack], author, recipient, now, expires, checkpoints), pack)
-            )
+            envelope = seal([unit.payload for unit in pack], author, recipient, now, expires, checkpoints, enclosed)
+            parcels.append(Parcel(envelope, pack, enclosed))
         self._unanswered.put(route, (heads, parcels))
         return parcels
 
