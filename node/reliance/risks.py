@@ -66,7 +66,9 @@ def forestalled(db: Connection, id_: bytes) -> list[tuple[int, bytes, str]]:
 def returned(db: Connection, since: int) -> list[tuple[int, bytes, bytes]]:
     """List the reaffirmed records that a cause could not reach again, with what each relies on and a new cause.
 
-    A record that is put at risk anew must put what relies on it at risk anew, even if by a cause that it has had.
+    A record that is put at risk anew must put what relies on it at risk anew, even if by a cause that it has had, and
+    still has by another way: the reaffirmation weighed only the ways that there were, and a sender may have invented
+    those. It is no news when a sender reports a cause that was already known to have reached its record.
     """
     sql = """
         SELECT DISTINCT passed.num, id, new.cause, new.opened FROM risks AS new CROSS JOIN records USING (num)
@@ -75,9 +77,9 @@ def returned(db: Connection, since: int) -> list[tuple[int, bytes, bytes]]:
         WHERE new.opened > ?1 AND new.closed IS NULL AND passed.closed < new.opened
         AND NOT EXISTS (SELECT 1 FROM risks AS since WHERE (since.num, since.via) = (source, new.num)
             AND since.opened > ?1)
-        AND NOT (SELECT external FROM records WHERE num = source) AND NOT EXISTS (
+        AND NOT (SELECT external FROM records WHERE num = source) AND NOT (new.via = 0 AND EXISTS (
             SELECT 1 FROM risks AS open WHERE (open.num, open.cause) = (new.num, new.cause)
-            AND open.opened < new.opened AND coalesce(open.closed, new.opened) >= new.opened)
+            AND open.opened < new.opened AND coalesce(open.closed, new.opened) >= new.opened))
     """
     return [(num, via, _renew(db, cause, opened)) for num, via, cause, opened in db.rows(sql, (since,))]
 

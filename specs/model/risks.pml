@@ -45,7 +45,7 @@ byte lies;
 bool quiet;
 
 byte owed;                      /* for the properties: records with a fault under them, and no reaffirmation since */
-hidden byte e, struck, renewed, had, is_spent;
+hidden byte e, struck, renewed, had, gained, is_spent;
 
 #define HAS_CAUSE(r) (reported & BIT(r) || r == ORDER && marked[0] || r == QUOTE && marked[1] || \
     r == PAYMENT && (marked[2] || marked[3]))
@@ -57,10 +57,13 @@ inline spread() {
         :: struck & BIT(ground[e]) && !passed[e] ->
             passed[e] = true;
             marked[e] = !(e == QUOTE_ON_ORDER && cleared);
+#ifndef NO_SECOND_WAY
+            if :: marked[e] -> gained = gained | BIT(relier[e]) :: else fi;
+#endif
             if :: relier[e] != QUOTE || !quote_is_retracted -> struck = struck | BIT(relier[e]) :: else fi
 #ifndef NO_MARKING_AGAIN
         /* What it relies on is at risk anew, by a cause that it has had and was reaffirmed against. */
-        :: passed[e] && !marked[e] && relier[e] != QUOTE && HAS_CAUSE(ground[e]) && !(had & BIT(ground[e])) ->
+        :: passed[e] && !marked[e] && relier[e] != QUOTE && HAS_CAUSE(ground[e]) && (~had | gained) & BIT(ground[e]) ->
             marked_anew[e] = true; renewed = renewed | BIT(relier[e])
 #endif
         :: else
@@ -75,7 +78,7 @@ inline spread() {
 }
 
 inline begin() {
-    struck = 0; renewed = 0; had = 0;
+    struck = 0; renewed = 0; had = 0; gained = 0;
     EACH(e) { if :: HAS_CAUSE(ground[e]) -> had = had | BIT(ground[e]) :: else fi }
 }
 
@@ -116,7 +119,7 @@ inline event() {
         see(PRICE)
 #endif
     :: !has_happened && fault == upstream && !(reported & BIT(PRICE)) ->
-        has_happened = true; owed = owed | BIT(ORDER); report(PRICE)
+        has_happened = true; owed = owed | BIT(ORDER) | (passed[0] -> 0 : BIT(PAYMENT) | BIT(BUDGET)); report(PRICE)
     :: !quote_is_retracted && fault == retracted ->
         quote_is_retracted = true; owed = owed | BIT(PAYMENT) | BIT(BUDGET) | BIT(PLAN); see(QUOTE)
     :: lies < LIES && !(reported & BIT(PRICE)) -> lies++; report(PRICE)

@@ -205,6 +205,35 @@ async def test_a_cause_is_not_spent_by_another_record_to_which_she_gave_the_same
             bob.call("reaffirm", id=each, reason="It holds without.")
 
 
+async def test_a_cause_that_she_named_in_advance_marks_what_was_reaffirmed_when_it_comes_by_another_way(eve):
+    bob, decoy, price, named = eve.person, eve.record(), eve.record(), [cause(V2, "retracted", b"")]
+    await eve.say(decoy, price)
+    order = bob.new(relies_on=[cid(decoy.id), cid(price.id)])
+    payment = bob.new(relies_on=[order])
+    for record in (decoy, price):
+        await eve.say(eve.correction(record.id, causes=named))
+        assert bob.show(payment)["at_risk"]
+        bob.call("reaffirm", id=payment, reason="That part of the order does not concern it.")
+    await eve.say(eve.correction(price.id, causes=named))
+    assert [bob.show(each)["at_risk"] for each in (order, payment)] == [True, False]
+
+
+@pytest.mark.slow
+async def test_her_report_of_a_cause_that_was_known_to_have_reached_her_record_is_no_news(eve):
+    bob = eve.person
+    price = bob.new()
+    bob.call("share", ids=[price], to=eve.client.account.address)
+    await bob.sync_in_thread()
+    [version] = [each.standing.version for each in await eve.hear() if isinstance(each, Revision)]
+    await eve.say(quote := eve.record(relies_on=[eve.reference(raw(price), version)]))
+    plan = bob.new(relies_on=[cid(quote.id)])
+    bob.call("delete", id=price)
+    assert bob.show(plan)["at_risk"]
+    bob.call("reaffirm", id=plan, reason="It holds without.")
+    await eve.say(eve.correction(quote.id, causes=[cause(version, "retracted", b"")]))
+    assert [bob.show(each)["at_risk"] for each in (cid(quote.id), plan)] == [True, False]
+
+
 async def test_work_that_she_supersedes_only_by_a_link_stops_meeting_the_request(eve):
     bob = eve.person
     request = bob.send(eve.client.account.address, expect="decision")
