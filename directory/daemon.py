@@ -1,5 +1,6 @@
 """The directory's operations, and the two files by which others find the domain."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 
@@ -13,11 +14,13 @@ from directory.witness import WitnessService
 from federation import clock
 from federation.client.memo import Recent, off_the_loop
 from federation.client.network import Network
-from federation.core import cose, limits, workspaces
+from federation.core import cose, introductions, limits, workspaces
 from federation.core.attestation import signed_by
+from federation.core.descriptor import DESCRIPTOR_PATH, WELL_KNOWN_PATH
 from federation.core.entries import Link
 from federation.core.errors import Code, TidingsError
 from federation.core.history import TrustedHistory, judge_history, read_branch, reread_history
+from federation.core.introductions import Introduction
 from federation.core.recoveries import unasked
 from federation.core.requests import (
     AboutPrincipal,
@@ -27,6 +30,7 @@ from federation.core.requests import (
     LogPage,
     Lookup,
     NameClaim,
+    Problem,
     ReadLog,
     ReadTenure,
     Register,
@@ -39,12 +43,13 @@ from federation.keyring import Keyring
 from federation.service import observing, rates
 from federation.service.database import Database
 from federation.service.rates import Rate
-from federation.service.serving import Endpoint, operation
+from federation.service.serving import CLIENT, Endpoint, for_outsiders, operation
 from federation.service.sql import Sql, Store
 
 Decide = Callable[[TrustedHistory | None], Awaitable[TrustedHistory]]
 
 _SMALL = 4 * limits.KIB
+_OPENING_SECONDS = limits.WITNESS_WAIT + 1  # so that a database which hangs keeps nobody from finding the relay
 _WITH_HISTORY = limits.HISTORY_BYTES + limits.MIB
 
 
@@ -67,8 +72,8 @@ class Directory:
 
     def routes(self) -> Iterable[Endpoint]:
         return (
-            Endpoint("GET", "/.well-known/tidings", 0, self._serve_well_known),
-            Endpoint("GET", "/v1/descriptor", 0, self._serve_descriptor),
+            Endpoint("GET", WELL_KNOWN_PATH, 0, self._serve_well_known),
+            Endpoint("GET", DESCRIPTOR_PATH, 0, self._serve_descriptor),
             operation("/v1/directory/lookup", _SMALL, self.lookup),
             operation("/v1/directory/log", _SMALL, self.log),
             operation("/v1/directory/vet", _SMALL, self.vet),
@@ -275,10 +280,29 @@ class Directory:
         return await self._database.witness(with_cosignatures)
 
     async def _serve_well_known(self, _: bytes) -> web.Response:
-        return web.json_response(self._notary.descriptor().well_known().model_dump())
+        return await self._introduce() or web.json_response(self._notary.descriptor().well_known().model_dump())
 
     async def _serve_descriptor(self, _: bytes) -> web.Response:
-        return web.Response(body=self._notary.descriptor().data, content_type="application/cose")
+        plain = web.Response(body=self._notary.descriptor().data, content_type="application/cose")
+        return await self._introduce() or plain
+
+    async def _introduce(self) -> web.Response | None:
+        """Answer the request's opening, if it has one that is meant for this directory's URL."""
+        descriptor = self._notary.descriptor()
+        opening = introductions.read_opening(text := CLIENT.get().headers.get(introductions.HEADER, ""))
+        if opening is None or opening.directory != descriptor.fields.directory:
+            return None
+        bare = Introduction(descriptor=descriptor.data, opening=bytes.fromhex(text))
+        try:
+            async with asyncio.timeout(_OPENING_SECONDS):
+                reply: dict[str, object] = {"answer": (await self.lookup(opening.lookup)).encode()}
+        except TimeoutError:
+            reply = {"problem": Problem.of(TidingsError(Code.BUSY, "The directory is slow to answer."))}
+        except TidingsError as error:
+            reply = {"problem": Problem.of(for_outsiders(error))}
+        whole = bare.model_copy(update=reply).encode()
+        body = whole if len(whole) <= limits.INTRODUCTION_BYTES else bare.encode()
+        return web.Response(body=body, content_type="application/cbor", headers={"Cache-Control": "no-store"})
 
 
 async def _judge(standing: TrustedHistory | None, entries: Sequence[bytes]) -> TrustedHistory:

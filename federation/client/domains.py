@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import TypeVar
 
 from pydantic import ValidationError
@@ -10,10 +11,19 @@ from federation import clock
 from federation.client.http import DEADLINE, Http
 from federation.client.memo import Flights, Recent
 from federation.client.pins import Pins
-from federation.core import limits
-from federation.core.descriptor import Service, TrustedDescriptor, WellKnown, judge_descriptor
+from federation.core import introductions, limits
+from federation.core.descriptor import (
+    DESCRIPTOR_PATH,
+    WELL_KNOWN_PATH,
+    Service,
+    TrustedDescriptor,
+    WellKnown,
+    judge_descriptor,
+)
 from federation.core.errors import Code, TidingsError
-from federation.core.wire import Wire
+from federation.core.introductions import Introduction, Opening
+from federation.core.requests import Problem
+from federation.core.wire import Wire, check_size
 
 A = TypeVar("A", bound=Wire)
 
@@ -48,6 +58,24 @@ def read_well_known(url: str, text: bytes) -> WellKnown:
         raise TidingsError(Code.RESPONSE_INVALID, f"{url} is not a Tidings well-known file.") from None
 
 
+@dataclass
+class _Lookup:
+    """A lookup that goes along with discovery, and what came of it."""
+
+    body: bytes
+    reply: bytes | Problem | None = None
+
+
+@dataclass(frozen=True)
+class _Published:
+    """What discovery has found, unjudged."""
+
+    descriptor: bytes
+    fingerprint: bytes | None
+    """That of the well-known file. None if the descriptor itself was served in that file's place."""
+    introduced: tuple[Opening, Introduction] | None
+
+
 class Domains:
     def __init__(self, http: Http, pins: Pins) -> None:
         self.http = http
@@ -57,10 +85,8 @@ class Domains:
 
     async def descriptor(self, domain: str, will_do: Callable[[TrustedDescriptor], bool] = bool) -> TrustedDescriptor:
         """A recent descriptor. If the one at hand will not do, as when it lacks a key, it is fetched again."""
-        if fetched := self._fetched.get(domain):
-            descriptor, when = fetched
-            if clock.elapsed() - when < _KEEP_SECONDS and will_do(descriptor):
-                return descriptor
+        if (descriptor := self._at_hand(domain)) and will_do(descriptor):
+            return descriptor
         return await self._flights.share(domain, lambda: self._fetch(domain))
 
     async def introduce(self, domain: str, fingerprint: bytes) -> TrustedDescriptor:
@@ -82,8 +108,17 @@ class Domains:
         cap: int = limits.MIB,
         deadline: float = DEADLINE,
     ) -> A:
-        def post(url: str) -> Awaitable[bytes]:
-            return self.http.request(domain, f"{url}/v1/{role}/{operation}", body, cap=cap, deadline=deadline)
+        """Call an operation. If the domain must first be discovered, a lookup goes along with that."""
+        lookup = _Lookup(body)
+        if (role, operation) == ("directory", "lookup") and not self._at_hand(domain):
+            await self._flights.share(domain, lambda: self._fetch(domain, lookup=lookup))
+
+        async def post(url: str) -> bytes:
+            if isinstance(lookup.reply, Problem):
+                raise lookup.reply.error(domain)
+            if lookup.reply is not None:
+                return lookup.reply
+            return await self.http.request(domain, f"{url}/v1/{role}/{operation}", body, cap=cap, deadline=deadline)
 
         return await self.ask(domain, role, post, answer)
 
@@ -112,22 +147,53 @@ class Domains:
         await self._flights.close()
         await self.http.close()
 
-    async def _fetch(self, domain: str, fingerprint: bytes | None = None, *, afresh: bool = False) -> TrustedDescriptor:
-        published, data = await self.published(domain)
-        pinned = None if afresh else await self.pins.descriptor(domain)
+    async def published(self, domain: str) -> bytes:
+        """Fetch the descriptor that the well-known file leads to, and leave it unjudged."""
+        return (await self._discover(domain, None, None)).descriptor
+
+    def _at_hand(self, domain: str) -> TrustedDescriptor | None:
+        fetched = self._fetched.get(domain)
+        return fetched[0] if fetched and clock.elapsed() - fetched[1] < _KEEP_SECONDS else None
+
+    async def _fetch(
+        self, domain: str, fingerprint: bytes | None = None, *, afresh: bool = False, lookup: _Lookup | None = None
+    ) -> TrustedDescriptor:
+        found = await self._discover(domain, lookup, await self.pins.descriptor(domain) if lookup else None)
+        pinned, known = None if afresh else await self.pins.descriptor(domain), fingerprint or found.fingerprint
         with answer_of(domain):
-            descriptor = judge_descriptor(data, domain, fingerprint=fingerprint or published, pinned=pinned)
-        if pinned is None or pinned.data != data:
+            descriptor = judge_descriptor(found.descriptor, domain, fingerprint=known, pinned=pinned)
+        if pinned is None or pinned.data != descriptor.data:
             await self.pins.pin_descriptor(descriptor)
         self._fetched.put(domain, (descriptor, clock.elapsed()))
+        if lookup and found.introduced:
+            opening, introduction = found.introduced
+            lookup.reply = introduction.reply_to(opening, descriptor)
         return descriptor
 
-    async def published(self, domain: str) -> tuple[bytes, bytes]:
-        """The fingerprint in the well-known file, and the descriptor that it leads to, unjudged."""
-        url = f"{self.http.network().peers.get(domain) or f'https://{domain}'}/.well-known/tidings"
-        text = await self.http.request(domain, url, None, cap=_WELL_KNOWN_BYTES, deadline=DEADLINE)
-        well_known = read_well_known(url, text)
-        data = await self.http.request(
-            domain, well_known.descriptor, None, cap=limits.DESCRIPTOR_BYTES, deadline=DEADLINE
-        )
-        return bytes.fromhex(well_known.authority), data
+    async def _discover(self, domain: str, lookup: _Lookup | None, pinned: TrustedDescriptor | None) -> _Published:
+        """Get the well-known file, and then the descriptor. Either may be answered with an introduction."""
+
+        async def get(url: str, path: str, cap: int) -> bytes | tuple[Opening, Introduction]:
+            base = url.removesuffix(path)
+            # Once we know where the directory is, no other server is told whom we look up.
+            if not lookup or base == url or (pinned and pinned.fields.directory != base):
+                return await self.http.request(domain, url, None, cap=cap, deadline=DEADLINE)
+            opening = Opening.model_construct(directory=base, lookup=lookup.body)
+            headers = {introductions.HEADER: opening.encode().hex()}
+            data = await self.http.request(
+                domain, url, None, cap=limits.INTRODUCTION_BYTES, deadline=DEADLINE, headers=headers
+            )
+            if introduction := introductions.read_introduction(data):
+                return opening, introduction
+            check_size(data, cap, f"The answer of {url}", Code.RESPONSE_INVALID)
+            return data
+
+        url = f"{self.http.network().peers.get(domain) or f'https://{domain}'}{WELL_KNOWN_PATH}"
+        served, fingerprint = await get(url, WELL_KNOWN_PATH, _WELL_KNOWN_BYTES), None
+        if isinstance(served, bytes):
+            well_known = read_well_known(url, served)
+            fingerprint = bytes.fromhex(well_known.authority)
+            served = await get(well_known.descriptor, DESCRIPTOR_PATH, limits.DESCRIPTOR_BYTES)
+        if isinstance(served, bytes):
+            return _Published(served, fingerprint, None)
+        return _Published(served[1].descriptor, fingerprint, served)

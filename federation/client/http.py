@@ -23,6 +23,7 @@ DEADLINE = 10.0
 _PROBLEM_BYTES = 16 * limits.KIB
 _CLOSE_SECONDS = 0.5
 
+Headers = dict[str, str] | None
 Passage = tuple[Reach, ssl.SSLContext | bool]
 """Which addresses a request may reach, and whose certificates it trusts."""
 
@@ -34,16 +35,24 @@ class Http:
         self._sessions: dict[Reach, aiohttp.ClientSession] = {}
         self._background: set[asyncio.Task[None]] = set()
 
-    async def request(self, domain: str, url: str, body: bytes | None, *, cap: int, deadline: float) -> bytes:
-        """GET, or POST `body`, to a URL that belongs to `domain`."""
-        async with self.response(domain, url, body, deadline) as response:
+    async def request(
+        self, domain: str, url: str, body: bytes | None, *, cap: int, deadline: float, headers: Headers = None
+    ) -> bytes:
+        """GET with `headers`, or POST `body`, to a URL that belongs to `domain`."""
+        async with self.response(domain, url, body, deadline, headers=headers) as response:
             if response.status != 200:
                 raise await _refusal(domain, url, response)
             return await read_body(url, response, cap)
 
     @asynccontextmanager
     async def response(
-        self, domain: str, url: str, body: bytes | None, deadline: float, content_type: str = "application/cbor"
+        self,
+        domain: str,
+        url: str,
+        body: bytes | None,
+        deadline: float,
+        content_type: str = "application/cbor",
+        headers: Headers = None,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         reach, tls = self.passage(domain, url)
         with _failures(domain, url, deadline):
@@ -53,7 +62,7 @@ class Http:
                     "GET" if body is None else "POST",
                     url,
                     data=body,
-                    headers=None if body is None else {"Content-Type": content_type},
+                    headers=headers if body is None else {"Content-Type": content_type},
                     allow_redirects=False,
                     ssl=tls,
                 ) as response,

@@ -14,6 +14,9 @@ from federation.core.wire import Count, Domain, Hash, Part, Time, Url, Versions,
 Service = Literal["directory", "witness", "relay"]
 """The first part of an operation's path. A domain's witness is served by its directory."""
 
+WELL_KNOWN_PATH = "/.well-known/tidings"
+DESCRIPTOR_PATH = "/v1/descriptor"
+
 
 class WellKnown(Part):
     """The JSON file at `/.well-known/tidings`."""
@@ -95,7 +98,7 @@ class TrustedDescriptor:
         return self.fields.relay if role == "relay" else self.fields.directory
 
     def well_known(self) -> WellKnown:
-        return WellKnown(authority=self.authority.hex(), descriptor=f"{self.fields.directory}/v1/descriptor")
+        return WellKnown(authority=self.authority.hex(), descriptor=self.fields.directory + DESCRIPTOR_PATH)
 
     def verify(self, signed: cose.Signed, time: int) -> None:
         """Check that one of the domain's keys, good at `time`, signed the object."""

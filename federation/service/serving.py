@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -39,6 +39,7 @@ class Requester(NamedTuple):
     port: int
     """Ours, on which it came in."""
     path: str
+    headers: Mapping[str, str] = {}
 
 
 CLIENT: ContextVar[Requester] = ContextVar("client")
@@ -271,7 +272,7 @@ class _Site:
 
 
 def _requester(client: str, request: web.Request) -> Requester:
-    return Requester(client, request.get_extra_info("sockname", ("", 0))[1], request.path)
+    return Requester(client, request.get_extra_info("sockname", ("", 0))[1], request.path, request.headers)
 
 
 def _status(error: TidingsError) -> int:

@@ -42,7 +42,7 @@ _GROUPS = (
     *(chains.seals, chains.lines),
     *(relays.receipts, relays.proofs),
     *(bodies.directory_requests, bodies.relay_requests, bodies.answers),
-    *(network.well_known_files, network.problems, network.reach),
+    *(network.well_known_files, network.introductions, network.problems, network.reach),
     *(lookups.names, lookups.pins, lookups.pointers, lookups.former_homes, lookups.arbiters),
     *(
         directories.registrations,

@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from generator.cast import A
+from generator.cast import A, B
 from generator.vector import Outcome, Vector, Vectors
-from generator.wire import ABSENT, NOW, changed
+from generator.wire import ABSENT, NOW, changed, encode
 
 _URL, _PLAIN, _PEER = "https://tidings.a.example/v1/descriptor", "http://node.a.example:7001", "http://node.a.example"
 _PUBLIC = "93.184.215.14"
@@ -31,6 +31,35 @@ def well_known_files() -> Vectors:
         "url with a query": text(descriptor=f"{_URL}?fresh"),
     }.items():
         yield Vector("discovery", what, {"data": data}, "response_invalid")
+
+
+def introductions() -> Vectors:
+    def opening(directory: str = "https://tidings.a.example", name: str = "alice") -> bytes:
+        return encode({"directory": directory, "lookup": encode({"name": name})})
+
+    def vector(what: str, outcome: Outcome, sent: bytes = opening(), data: bytes = b"", **changes: Any) -> Vector:
+        data = data or encode(changed({"descriptor": A.descriptor(), "opening": sent, "answer": answer}, changes))
+        return Vector("introduction", what, {"domain": A.name, "opening": sent, "data": data}, outcome)
+
+    answer = encode({})  # it is judged later, as any answer is
+    problem = {"code": "name_unknown", "detail": "Nobody here is named alice.", "retryable": False}
+    unanswered, site = {"serial": 5, "answer": None, "refusal": None}, opening("https://a.example")
+    yield vector("sound", unanswered | {"answer": answer})
+    yield vector("a refusal", unanswered | {"refusal": "name_unknown"}, answer=ABSENT, problem=problem)
+    yield vector("a refusal and an answer", unanswered | {"refusal": "name_unknown"}, problem=problem)
+    yield vector("only the descriptor", unanswered, answer=ABSENT)
+    yield vector("an answer from the web site", unanswered, site)
+    yield vector("a refusal from the web site", unanswered, site, answer=ABSENT, problem=problem)
+    yield vector("kept from another request", unanswered, opening=opening(name="eve"), answer=ABSENT, problem=problem)
+    for what, data in {
+        "the plain well-known file": json.dumps({"authority": A.authority.kid.hex(), "descriptor": _URL}).encode(),
+        "the plain descriptor": A.descriptor(),
+    }.items():
+        yield vector(what, unanswered | {"serial": None}, data=data)
+    yield vector("no descriptor", "response_invalid", descriptor=ABSENT)
+    yield vector("no opening", "response_invalid", opening=ABSENT)
+    yield vector("cut short", "response_invalid", data=b"\xa1")
+    yield vector("another domain's descriptor", "descriptor_wrong_domain", descriptor=B.descriptor())
 
 
 def problems() -> Vectors:

@@ -17,6 +17,7 @@ import { Directory } from './lib/directory.js';
 import { authenticateEnvelope, openEnvelope, readEnvelope, sealEnvelope } from './lib/envelopes.js';
 import { judgeEquivocation } from './lib/equivocation.js';
 import { followRun, headOf, principalOf, readHistory, sharedBy } from './lib/histories.js';
+import { readIntroduction, replyOf } from './lib/introductions.js';
 import { parseInvite } from './lib/invites.js';
 import { readProblem, readWellKnown } from './lib/json.js';
 import { KEY, secretKey } from './lib/keys.js';
@@ -276,6 +277,13 @@ const OPERATIONS = {
   },
 
   discovery: ({ data }) => readWellKnown(unhex(data)),
+
+  introduction({ domain, opening, data }) {
+    const introduction = readIntroduction(unhex(data));
+    const descriptor = introduction && judgeDescriptor(introduction.descriptor, domain);
+    const { answer, problem } = introduction ? replyOf(introduction, unhex(opening), descriptor) : {};
+    return { serial: descriptor?.serial ?? null, answer: answer ?? null, refusal: problem?.code ?? null };
+  },
 
   reach({ url, peer, listed, addresses }) {
     checkUrl(url, peer, listed);

@@ -286,7 +286,7 @@ def _loaded_late(module: str, *operations: str) -> None:
 
 _loaded_late("of_witnesses", "vkey", "cosignature", "cosign", "quorum")
 _loaded_late("of_workspaces", "departure", "tenure", "succession")
-_loaded_late("scripted_network", "discovery", "problem", "reach", "lookup")
+_loaded_late("scripted_network", "discovery", "introduction", "problem", "reach", "lookup")
 _loaded_late("scripted_node", "reader", "chain")
 _loaded_late("scripted_daemons", "directory", "relay")
 

@@ -13,7 +13,10 @@ from federation.client.guard import reach_for
 from federation.client.network import Network
 from federation.client.pins import MemoryPins
 from federation.client.resolver import Resolver
+from federation.core.descriptor import judge_descriptor
 from federation.core.errors import Code, TidingsError
+from federation.core.introductions import Opening, read_introduction
+from federation.core.requests import Problem
 from tidings.conformance.given import Given, Json, dated
 
 _DOMAIN = "a.example"
@@ -28,7 +31,7 @@ class Scripted(http.Http):
         self._served = served
         self.asked: set[str] = set()
 
-    async def request(self, domain: str, url: str, body: bytes | None, *, cap: int, deadline: float) -> bytes:
+    async def request(self, domain: str, url: str, body: bytes | None, **_: object) -> bytes:
         self.asked.add(domain)
         served, file = self._served.get(domain, {}), urlsplit(url).path.rpartition("/")[2]
         if served and file == "tidings":
@@ -40,6 +43,15 @@ class Scripted(http.Http):
 
 def discovery(given: Given) -> Json:
     return read_well_known("The text", given.data()).model_dump()
+
+
+def introduction(given: Given) -> Json:
+    if (read := read_introduction(given.data())) is None:
+        return {"serial": None, "answer": None, "refusal": None}
+    descriptor = judge_descriptor(read.descriptor, given["domain"])
+    reply = read.reply_to(Opening.decode(given.data("opening")), descriptor)
+    answer, refusal = (None, reply.code) if isinstance(reply, Problem) else (reply, None)
+    return {"serial": descriptor.fields.serial, "answer": answer, "refusal": refusal}
 
 
 def problem(given: Given) -> Json:

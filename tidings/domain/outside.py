@@ -100,7 +100,7 @@ async def _audit(
 async def _domain_at(url: str, network: Network) -> str:
     domains = Domains(Http(lambda: replace(network, peers={_UNNAMED: url})), MemoryPins())
     try:
-        _, data = await domains.published(_UNNAMED)
+        data = await domains.published(_UNNAMED)
     finally:
         await domains.close()
     with answer_of(url):

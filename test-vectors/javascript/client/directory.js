@@ -11,7 +11,7 @@ import { FORMER_HOMES, FORWARDS } from '../lib/limits.js';
 import { judgeAnswer } from '../lib/log.js';
 import { weighMirrored } from '../lib/recoveries.js';
 import { check, codeOf, refuse } from '../lib/refusal.js';
-import { call, discover } from './domains.js';
+import { call, discover, discoverWith } from './domains.js';
 
 const FORMER_HOME_SECONDS = 3;
 const MOST_ASKED = 32;
@@ -47,14 +47,21 @@ function pinnedCheckpoint(state, descriptor) {
   }
 }
 
-/** Asks one directory, and pins what passes. Gives the identity if it is the home, and otherwise only the principal. */
-export async function ask(state, descriptor, operation, fields) {
-  const seen = pinnedCheckpoint(state, descriptor);
+/** Encodes a request about a principal, with what is pinned of it and of the domain's log. */
+function bodyOf(state, domain, fields) {
+  const seen = state.checkpoints[domain] && readCheckpoint(unhex(state.checkpoints[domain]));
   const known = fields.principal && pinOf(state, fields.principal);
   const head = known && headOf(known.history.slice(0, known.hearings[0]?.position))?.name;
-  const body = encode({ ...fields, head, seen: seen && [seen.size] });
-  const answer = await call(state, descriptor, 'directory', operation, body);
+  return encode({ ...fields, head, seen: seen && [seen.size] });
+}
 
+/** Asks one directory, and pins what passes. Gives the identity if it is the home, and otherwise only the principal. */
+export async function ask(state, descriptor, operation, fields) {
+  const [seen, body] = [pinnedCheckpoint(state, descriptor), bodyOf(state, descriptor.domain, fields)];
+  return take(state, descriptor, fields, seen, await call(state, descriptor, 'directory', operation, body));
+}
+
+function take(state, descriptor, fields, seen, answer) {
   const { checkpoint, principal } = judgeAnswer(answer, descriptor, seen, state.now());
   state.checkpoints[descriptor.domain] = hex(checkpoint.data);
 
@@ -67,7 +74,14 @@ export async function ask(state, descriptor, operation, fields) {
   return taken.identity ?? { principal };
 }
 
-const askOne = async (state, domain, query) => ask(state, await discover(state, domain), 'lookup', query);
+/** Discovers a domain and looks a principal up there, in one request if its directory introduces itself. */
+async function askOne(state, domain, query) {
+  const before = state.checkpoints[domain];
+  const { descriptor, answer } = await discoverWith(state, domain, bodyOf(state, domain, query));
+  // An answer proves growth only from the checkpoint that was pinned when it was asked for.
+  if (!answer || state.checkpoints[domain] !== before) return ask(state, descriptor, 'lookup', query);
+  return take(state, descriptor, query, pinnedCheckpoint(state, descriptor), answer);
+}
 
 async function askWitness(state, witness, domain, principal) {
   const body = encode({ domain, principal });

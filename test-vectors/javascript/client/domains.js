@@ -2,24 +2,50 @@
 
 import { readAnswer } from '../lib/bodies.js';
 import { hex, unhex } from '../lib/bytes.js';
+import { encode } from '../lib/cbor.js';
 import { judgeDescriptor } from '../lib/descriptors.js';
+import { readIntroduction, replyOf } from '../lib/introductions.js';
 import { readWellKnown } from '../lib/json.js';
-import { DESCRIPTOR_BYTES, HISTORY_BYTES, REQUEST_BYTES } from '../lib/limits.js';
-import { check } from '../lib/refusal.js';
+import { DESCRIPTOR_BYTES, HISTORY_BYTES, INTRODUCTION_BYTES, REQUEST_BYTES } from '../lib/limits.js';
+import { check, refuse } from '../lib/refusal.js';
 
+const WELL_KNOWN_PATH = '/.well-known/tidings';
 const WELL_KNOWN_BYTES = 4_096;
 const FRAMING_BYTES = 262_144;
 
+function pinnedDescriptor(state, domain) {
+  return state.descriptors[domain] && judgeDescriptor(unhex(state.descriptors[domain]), domain);
+}
+
 /** Fetches, judges and pins a domain's descriptor. Nothing is cached, so it is never out of date. */
-export async function discover(state, domain) {
-  const peer = state.peers[domain];
-  const start = `${peer ?? `https://${domain}`}/.well-known/tidings`;
-  const wellKnown = readWellKnown(await state.request(start, { domain, peer, maxBytes: WELL_KNOWN_BYTES }));
-  const data = await state.request(wellKnown.descriptor, { domain, peer, maxBytes: DESCRIPTOR_BYTES });
-  const pinned = state.descriptors[domain] && judgeDescriptor(unhex(state.descriptors[domain]), domain);
-  const descriptor = judgeDescriptor(data, domain, { fingerprint: wellKnown.authority, pinned });
-  state.descriptors[domain] = hex(data);
-  return descriptor;
+export const discover = async (state, domain) => (await discoverWith(state, domain)).descriptor;
+
+/** The same, and sends an encoded lookup along. Gives the `descriptor`, and the `answer` if the directory gave one. */
+export async function discoverWith(state, domain, lookup) {
+  const [peer, pinned] = [state.peers[domain], pinnedDescriptor(state, domain)];
+
+  async function get(url, path, maxBytes) {
+    const directory = url.endsWith(path) && url.slice(0, -path.length);
+    if (!lookup || !directory || (pinned && pinned.directory !== directory)) {
+      return { data: await state.request(url, { domain, peer, maxBytes }) };
+    }
+    const opening = encode({ directory, lookup });
+    const headers = { 'tidings-opening': hex(opening) };
+    const data = await state.request(url, { domain, peer, headers, maxBytes: INTRODUCTION_BYTES });
+    const introduction = readIntroduction(data);
+    check(introduction || data.length <= maxBytes, 'response_invalid');
+    return { data: introduction?.descriptor ?? data, introduction, opening };
+  }
+
+  const first = await get(`${peer ?? `https://${domain}`}${WELL_KNOWN_PATH}`, WELL_KNOWN_PATH, WELL_KNOWN_BYTES);
+  const wellKnown = first.introduction ? undefined : readWellKnown(first.data);
+  const last = wellKnown ? await get(wellKnown.descriptor, '/v1/descriptor', DESCRIPTOR_BYTES) : first;
+  const fingerprint = wellKnown?.authority;
+  const descriptor = judgeDescriptor(last.data, domain, { fingerprint, pinned: pinnedDescriptor(state, domain) });
+  state.descriptors[domain] = hex(last.data);
+  const { answer, problem } = last.introduction ? replyOf(last.introduction, last.opening, descriptor) : {};
+  if (problem) refuse(problem.code, problem.detail);
+  return { descriptor, answer: answer && readAnswer('lookup', answer) };
 }
 
 /** Calls an operation of a domain's `directory`, `witness` or `relay` with an encoded body, and reads the answer. */

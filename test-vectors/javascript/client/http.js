@@ -9,14 +9,14 @@ import { checkAddresses, checkUrl } from '../lib/reach.js';
 import { check, Refusal, refuse } from '../lib/refusal.js';
 
 /** GETs a URL, or POSTs `body` to it. `peer` is the URL that was configured for the domain, if any. */
-export async function request(target, { body, peer, maxBytes, seconds = 20 }) {
+export async function request(target, { body, headers = {}, peer, maxBytes, seconds = 20 }) {
   checkUrl(target, peer);
   const url = new URL(target);
   const signal = AbortSignal.timeout(seconds * 1000);
   try {
     const addresses = await resolve(url, signal);
     checkAddresses(target, peer, addresses.map(({ address }) => address));
-    const response = await exchange(url, addresses, body, signal);
+    const response = await exchange(url, addresses, body, headers, signal);
     const data = await readAtMost(response, maxBytes);
     if (response.statusCode === 200) return data;
     const { code, detail } = readProblem(response.statusCode, data);
@@ -39,10 +39,10 @@ async function resolve(url, signal) {
 }
 
 /** Connects to exactly the addresses that were vetted. */
-function exchange(url, addresses, body, signal) {
+function exchange(url, addresses, body, headers, signal) {
   const options = {
     method: body ? 'POST' : 'GET',
-    headers: body ? { 'content-type': 'application/cbor', 'content-length': body.length } : {},
+    headers: body ? { 'content-type': 'application/cbor', 'content-length': body.length } : headers,
     lookup: (host, hints, done) => done(null, addresses),
     autoSelectFamily: true,
     agent: false,

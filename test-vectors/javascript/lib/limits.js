@@ -6,6 +6,7 @@ export const CBOR_DEPTH = 16;
 export const CBOR_ITEMS = 65_536;
 export const CLOCK_SKEW = 120;
 export const FRESHNESS = 900;
+export const INTRODUCTION_BYTES = 262_144;
 export const DESCRIPTOR_BYTES = 65_536;
 export const ENTRY_BYTES = 98_304;
 export const HISTORY_ENTRIES = 10_000;
