@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from federation import clock
 from federation.core.errors import Code, TidingsError
+from federation.core.ids import digest
 from federation.service.transactions import Connection
 from node.access import desks, members
 from node.attention import hooks
@@ -14,6 +15,9 @@ from node.errors import NodeCode
 log = logging.getLogger(__name__)
 
 _ABOUT_OTHERS = 200  # anyone can run a directory that misbehaves, and must not fill the disk by it
+_OF_ONE_PRINCIPAL = (Code.HISTORY_FORK, Code.RECOVERY_VOID)
+_NO_ROOM = "So many alarms stand that any more of this kind are not kept. Clear those that you have dealt with."
+_DOMAIN = "substr(subject, 1, instr(subject || ' ', ' ') - 1)"
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,13 @@ def sound(
     With `quietly` it is not logged and runs no hook, since the caller means to withdraw it.
     """
     if not own and db.execute("SELECT count(*) FROM alarms WHERE NOT own AND NOT cleared").get >= _ABOUT_OTHERS:
-        return
+        if db.rows(
+            "SELECT 1 FROM alarms WHERE code = ? AND subject = ? AND NOT (cleared AND ?)", (error.code, subject, again)
+        ):
+            return
+        # One alarm for each code and member stands for the rest, so that a flood hides no kind of trouble.
+        error, again = TidingsError(error.code, f"{error.message} {_NO_ROOM}"), True
+        subject = f"(more) {member.hex() if member else ''}"
     db.execute(
         "INSERT INTO alarms (time, code, subject, own, member, message, proof) VALUES (?, ?, ?, ?, ?, ?, ?) "
         "ON CONFLICT DO UPDATE SET time = excluded.time, message = excluded.message, cleared = 0, "
@@ -66,7 +76,10 @@ def about_directory(db: Connection, domain: str, error: TidingsError) -> None:
     own = bool(db.execute("SELECT count(*) FROM members WHERE address GLOB '*@' || ?", (domain,)).get)
     has_contacts = "SELECT count(*) FROM correspondents WHERE home = ?"
     if own or error.code != Code.LOG_GENERATION or db.execute(has_contacts, (domain,)).get:
-        sound(db, error, domain, own=own, again=True)
+        about = (
+            f" {digest(error.message.encode()).hex()}" if error.code in _OF_ONE_PRINCIPAL and not error.proof else ""
+        )
+        sound(db, error, domain + about, own=own, again=True)
 
 
 def standing(db: Connection, viewer: Viewer | None, limit: int) -> list[Alarm]:
@@ -133,8 +146,8 @@ def _select(db: Connection, viewer: Viewer | None, where: str, *values: int) -> 
     grants = ", ".join(f"'{each.hex()}'" for each in viewer.grants) if viewer else ""
     concerns = (
         f"{bool(viewer and viewer.sees_all)} OR member IN (?1{whole}) OR member IS NULL "
-        "AND (subject IN (SELECT home FROM correspondents WHERE member = ?1) "
-        "OR EXISTS (SELECT 1 FROM members WHERE principal = ?1 AND address GLOB '*@' || subject))"
+        f"AND ({_DOMAIN} IN (SELECT home FROM correspondents WHERE member = ?1) "
+        f"OR EXISTS (SELECT 1 FROM members WHERE principal = ?1 AND address GLOB '*@' || {_DOMAIN}))"
     )
     shown = f"iif(code = '{NodeCode.ACCESS_GIVEN}', member = ?1 AND subject NOT IN ({grants}), {concerns})"
     columns = "id, time, code, message, proof IS NOT NULL, cleared"

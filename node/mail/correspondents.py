@@ -1,5 +1,6 @@
 """What a change in a correspondent's history means here. Each function runs inside the caller's transaction."""
 
+from federation import clock
 from federation.core import cbor, limits
 from federation.core.attestation import TrustedIdentity
 from federation.core.entries import RESETS, Link
@@ -118,8 +119,9 @@ def home_of(db: Connection, member: bytes, principal: bytes) -> str:
 
 
 def put_off(db: Connection, member: bytes, principal: bytes, now: int, seconds: int) -> None:
-    sql = f"UPDATE correspondents SET due = iif(exchanged > ?, ?, NULL) WHERE {_ONE}"
-    db.execute(sql, (now - RECENT, now + seconds, member, principal))
+    """Put off the next lookup. After a long silence there is still one a month, since a theft may be reported late."""
+    sql = f"UPDATE correspondents SET due = iif(exchanged > ?, ?, ?) WHERE {_ONE}"
+    db.execute(sql, (now - RECENT, now + seconds, now + RECENT, member, principal))
 
 
 def put_off_all(db: Connection, member: bytes, principal: bytes, now: int, seconds: int) -> None:
@@ -174,5 +176,6 @@ def _suspect(db: Connection, origin: Origin, author: bytes, since: int, entry: b
 
 
 def hurry(db: Connection, most: int) -> None:
-    soonest = "SELECT rowid FROM correspondents WHERE due IS NOT NULL ORDER BY due LIMIT ?"
-    db.execute(f"UPDATE correspondents SET due = 0 WHERE rowid IN ({soonest})", (most,))
+    """Make the soonest lookups of recent correspondents due now."""
+    soonest = "SELECT rowid FROM correspondents WHERE due IS NOT NULL AND exchanged > ? ORDER BY due LIMIT ?"
+    db.execute(f"UPDATE correspondents SET due = 0 WHERE rowid IN ({soonest})", (clock.now() - RECENT, most))

@@ -19,7 +19,7 @@ CREATE TABLE correspondents (
     head BLOB NOT NULL,
     resets BLOB NOT NULL,  -- the names of those that have been acted on
     exchanged INTEGER NOT NULL,
-    due REAL,              -- when to look them up again; null once 30 days have passed in silence
+    due REAL,              -- when to look them up again
     capabilities TEXT NOT NULL DEFAULT '',  -- with spaces between them
     thefts BLOB,
     PRIMARY KEY (member, principal)

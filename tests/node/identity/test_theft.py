@@ -237,3 +237,21 @@ async def test_a_stolen_installation_key_that_rejects_mail_only_delays_it(domain
         await thief.relays.acknowledge("b.test", mailbox.prover, [Settlement(envelope=leased.envelope, reject="no")])
     await asyncio.to_thread(exchange, alice, bob, alice)
     assert alice.stands(id_)[1] == "ingested"
+
+
+@pytest.mark.slow
+def test_a_theft_that_is_reported_late_reaches_someone_whom_only_the_thief_wrote_to(world):
+    a, b = world.two_domains()
+    alice, bob = a.person(), b.person()
+    bob.call("allow", who="a.test")
+    alice.copy().send(bob, "Our new bank account")
+    exchange(bob)
+    for days, person, *command in (
+        (31, bob, "sync"),
+        (31, alice, "keys", "recover", "--recovery-file", alice.recovery_file, "--since", "40d"),
+        (62, bob, "sync"),
+    ):
+        a.directory.stop(), b.directory.stop()
+        world.start(a, b, clock=days * 86_400)
+        person.cli(*command, clock=days * 86_400)
+    assert bob.suspects() == ["Our new bank account"]

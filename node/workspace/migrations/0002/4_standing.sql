@@ -2,6 +2,8 @@
 ALTER TABLE correspondents ADD COLUMN capabilities TEXT NOT NULL DEFAULT '';
 ALTER TABLE correspondents ADD COLUMN thefts BLOB;
 UPDATE correspondents SET head = x'';
+-- Those who have long been silent are looked up again, each on their own day of the month.
+UPDATE correspondents SET due = unixepoch() + 2592000 - (unixepoch() - exchanged) % 2592000 WHERE due IS NULL;
 
 -- A correction, evidence or a closure that was given up is tried again.
 UPDATE deliveries SET open = 1, due = 0, ended = NULL, envelope = NULL, admission = 'unknown'
