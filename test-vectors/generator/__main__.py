@@ -35,7 +35,7 @@ _GROUPS = (
     *(logs.checkpoints, logs.inclusions, logs.growth, logs.answers),
     *(witnesses.verifier_keys, witnesses.cosignatures, witnesses.additions, witnesses.quorums),
     *(misconduct.of_logs, misconduct.of_histories, misconduct.of_names, misconduct.of_rivals),
-    *(envelopes.seals, envelopes.headers, envelopes.senders, envelopes.contents),
+    *(envelopes.seals, envelopes.headers, envelopes.senders, envelopes.contents, envelopes.bookmarks),
     *(units.kinds, units.forms, units.parties, units.chunks, units.causes, units.admissions),
     *(versions.versions, versions.equivocations, standings.reinstatements, standings.inquiries, standings.reminders),
     *(readers.admissions, readers.ranks, readers.risks, readers.thefts),

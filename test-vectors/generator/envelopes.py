@@ -138,5 +138,29 @@ def contents() -> Vectors:
     yield _vector("checkpoint too large", "object_invalid", checkpoints=[bytes(1025)])
 
 
+def bookmarks() -> Vectors:
+    old, new = [noise(f"bookmark {number}", 16) for number in range(8)], noise("a new bookmark", 16)
+    fullest = {"new": bytes(320), "vouched": [bytes(32)] * 9, "shown": [bytes(320)] * 8}
+    yield _vector("as many bookmarks as may be", bookmarks=fullest)
+    for what, change in {
+        "bookmark too large": {"new": bytes(321)},
+        "too many bookmarks vouched for": {"vouched": [bytes(32)] * 10},
+        "too many bookmarks shown": {"shown": [b""] * 9},
+    }.items():
+        yield _vector(what, "object_invalid", bookmarks=fullest | change)
+
+    def vector(what: str, held: list[bytes], vouched: list[bytes], then: list[bytes], *, show: bool) -> Vector:
+        data = encode({"new": new, "vouched": list(map(sha256, vouched)), "shown": []})
+        return Vector("bookmarks", what, {"held": held, "data": data}, {"held": then, "show": show})
+
+    yield vector("the first", [], [], [new], show=False)
+    yield vector("follows the last", old[:1], old[:1], [new], show=False)
+    yield vector("does not follow the last", old[:1], old[1:2], [old[0], new], show=True)
+    yield vector("an older one stays", old[:2], old[1:2], [old[0], new], show=False)
+    yield vector("all are vouched for", old, old, [new], show=False)
+    yield vector("again", [old[0], new], old[:1], [old[0], new], show=False)
+    yield vector("no room", old, [], [*old[:7], new], show=True)
+
+
 def _with_ciphertext(alter: Callable[..., bytes]) -> Callable[[Map], Map]:
     return lambda parts: parts | {"ciphertext": alter(parts["ciphertext"])}

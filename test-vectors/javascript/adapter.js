@@ -8,6 +8,7 @@ import { parseAddress } from './lib/addresses.js';
 import { takeAnswer } from './lib/answers.js';
 import { checkFresh, judgeAttestation, takenFromPointer, verifyAttestation } from './lib/attestations.js';
 import { readAnswer, readRequest } from './lib/bodies.js';
+import { ENCLOSED_BOOKMARKS, holdBookmarks } from './lib/bookmarks.js';
 import { hex, sha256, unhex } from './lib/bytes.js';
 import { countItems, decode, encode } from './lib/cbor.js';
 import { checkChain } from './lib/chains.js';
@@ -344,6 +345,8 @@ const OPERATIONS = {
   },
 
   admission: ({ answers }) => ({ admission: answers.reduce(standingAnswer) }),
+
+  bookmarks: ({ held, data }) => holdBookmarks(held.map(unhex), read(ENCLOSED_BOOKMARKS, unhex(data))),
 };
 
 /** For JSON.stringify: bytes as hex, and an absent value as null. */

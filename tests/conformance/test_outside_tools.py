@@ -61,7 +61,8 @@ def test_every_layer_of_every_accepted_vector_fits_its_rule():
         except pycddl.ValidationError as error:
             faults[name, rule] = str(error)[-300:]
     assert faults == {}
-    assert {rule for rule, _ in found} >= {*cose.SIGNERS, "attested", "contents", "misconduct"} - {"envelope", "chain"}
+    without_a_rule = {"envelope", "chain", "bookmark"}  # only its giver reads a bookmark
+    assert {rule for rule, _ in found} >= {*cose.SIGNERS, "attested", "contents", "misconduct"} - without_a_rule
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from importlib import import_module
 
 from federation.core import answers, cbor, cose, envelope, limits, names, parts, units
 from federation.core.attestation import Attestation, TrustedPointer, judge_answer, judge_pointer, signed_by
+from federation.core.bookmarks import Bookmarks, hold
 from federation.core.checkpoints import Checkpoint, judge_checkpoint
 from federation.core.commitments import Wording
 from federation.core.descriptor import judge_descriptor
@@ -230,6 +231,12 @@ def _reminder(given: Given) -> Json:
     content = units.judge_proof(given.data(), given.history(), given.data("asker"), given["address"])
     signed = cose.parse("unit", given.data())
     return {"name": signed.name, "kind": content.kind, "restored": is_lost_by_restore(given.history(), signed.kid)}
+
+
+@_operation
+def _bookmarks(given: Given) -> Json:
+    held, is_broken = hold(given.each("held"), Bookmarks.read(cbor.decode(given.data())))
+    return {"held": held, "show": is_broken}
 
 
 @_operation

@@ -2,6 +2,7 @@
 
 import { randomBytes } from 'node:crypto';
 import { checkFresh } from './attestations.js';
+import { ENCLOSED_BOOKMARKS } from './bookmarks.js';
 import { sha256 } from './bytes.js';
 import { decode, encode } from './cbor.js';
 import { keyOf } from './entries.js';
@@ -29,6 +30,7 @@ const HEADER = map({
 const CONTENTS = map({
   units: list(bytes, 1, 256),
   checkpoints: optional(list(bytesUpTo(ENCLOSED_CHECKPOINT_BYTES), 0, 2)),
+  bookmarks: optional(ENCLOSED_BOOKMARKS),
 });
 const LENGTH_BYTES = 4;
 

@@ -1,7 +1,9 @@
 // The fixed numbers of specs/limits.md that the CDDL does not already give.
 
 export const VERSION = 1;
-export const CAPABILITIES = ['inquiry', 'commitment', 'reinstatement', 'arbitration', 'workspace'];
+export const CAPABILITIES = ['inquiry', 'commitment', 'reinstatement', 'arbitration', 'workspace', 'bookmark'];
+export const BOOKMARKS = 8;
+export const BOOKMARK_BYTES = 320;
 export const CBOR_DEPTH = 16;
 export const CBOR_ITEMS = 65_536;
 export const CLOCK_SKEW = 120;

@@ -25,6 +25,7 @@ const PURPOSES = {
   tenure: ['attestation'],
   appointment: ['root'],
   assent: ['root'],
+  bookmark: ['signing'],
 };
 
 const typeOf = (kind) => `application/tidings-${kind}+cbor`;
