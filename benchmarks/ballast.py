@@ -16,6 +16,7 @@ from federation.core.envelope import TrustedEnvelope
 from federation.core.keys import PrivateKey
 from federation.core.principal import Principal
 from federation.service.sql import once, rows
+from federation.service.writing import Writing
 from node import Workspace
 from node.custody.passphrase import Passphrases
 from node.home import Home as NodeHome
@@ -25,7 +26,6 @@ from node.records.record import Shape
 from node.records.record_content import Content
 from node.records.writer import Writer
 from relay import mailboxes
-from relay.quotas import Ledger
 
 RARE_WORD = "zyzzyva"
 _GROUP, _RELAY_GROUP = 2000, 50_000
@@ -91,8 +91,7 @@ def fill_relay(folder, envelopes, sample: TrustedEnvelope):
             some.append(replace(sample, envelope=envelope))
         with once(folder.store("relay")) as db:
             db.execute("PRAGMA cache_size = -1000000")
-            if any(
-                isinstance(each, Exception)
-                for each in mailboxes.enqueue(db, Ledger(db, settings, time.time()), domain, some, clock.now())
-            ):
+            outcomes = mailboxes.enqueue(writing := Writing(db, time.time()), settings, domain, some)
+            writing.save()
+            if any(isinstance(each, Exception) for each in outcomes):
                 raise RuntimeError("The relay's quota is too small.")

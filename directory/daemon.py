@@ -45,6 +45,7 @@ from federation.service.database import Database
 from federation.service.rates import Rate
 from federation.service.serving import CLIENT, Endpoint, for_outsiders, operation
 from federation.service.sql import Sql, Store
+from federation.service.writing import Writing
 
 Decide = Callable[[TrustedHistory | None], Awaitable[TrustedHistory]]
 
@@ -123,9 +124,9 @@ class Directory:
         request = Append.decode(body)
         rate = Rate("appends to one history", request.principal, self._settings.appends_per_second)
 
-        def count(db: Sql, is_new: bool) -> None:
+        def count(db: Writing, is_new: bool) -> None:
             if is_new and Link.parse(request.entries[-1]).entry.action != "recover":
-                rates.take(db, rate, self._database.now())
+                rates.take(db, rate)
 
         await self._change(request.principal, lambda standing: self._appended(standing, request.entries), count)
         return await self._attest(request.principal, request)
@@ -227,7 +228,7 @@ class Directory:
         # The acceptance leaves only if the entry is stored, so no two moves from one head ever have one.
         return await _judge(standing, entries if last.entry.home == home else [self._notary.accepted(last, home).data])
 
-    async def _change(self, principal: bytes, decide: Decide, also: Callable[[Sql, bool], None]) -> None:
+    async def _change(self, principal: bytes, decide: Decide, also: Callable[[Writing, bool], None]) -> None:
         """Compare and swap. If another change comes first, this one is decided again, against the new head."""
 
         async def attempt() -> bool:
@@ -235,7 +236,7 @@ class Directory:
             decided = await decide(standing)
             history = await off_the_loop(len(decided.links), lambda: self._notary.stamped(standing, decided))
 
-            def store(db: Sql) -> bool:
+            def store(db: Writing) -> bool:
                 self._notary.log(db)
                 if swapped := histories.swap(db, standing, history):
                     kept_names.note(db, standing, history, clock.now())

@@ -25,8 +25,8 @@ from federation.files import FileCode
 from federation.keyring import Keyring
 from federation.service.database import Database
 from federation.service.serving import CLIENT, Endpoint, operation
-from federation.service.sql import Sql
 from federation.service.sql_pins import SqlPins
+from federation.service.writing import Writing
 
 _SMALL = 4 * limits.KIB
 
@@ -102,13 +102,15 @@ class WitnessService:
                 return descriptor
         raise _unknown()
 
-    def _advance(self, db: Sql, theirs: TrustedDescriptor, request: AddCheckpoint, note: SignedNote) -> SignatureLine:
+    def _advance(
+        self, db: Writing, theirs: TrustedDescriptor, request: AddCheckpoint, note: SignedNote
+    ) -> SignatureLine:
         """Compare and store in one transaction, so that racing requests cannot take the tree back, or fork it."""
         generation, found = theirs.fields.generation, witnessed_logs.listing(db, theirs.domain)
         if not found or (found[0].generation or 0) > generation:  # or a domain could keep two logs cosigned at once
             raise _unknown()
         request.check_follows(found[0].tree if found[0].generation == generation else None)
-        ours, time = self._descriptor(), int(self._database.now())
+        ours, time = self._descriptor(), int(db.now)
         line = cosign(note, witness_name(ours.domain), cosigning_key(self._keys, ours), time)
         cosigned = replace(note, lines=(*note.lines, line))
         witnessed_logs.advance(db, theirs.domain, generation, request.tree.size, time, cosigned)

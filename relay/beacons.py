@@ -10,24 +10,26 @@ from federation.core.turns import Turn
 from federation.service import rates
 from federation.service.rates import Rate
 from federation.service.sql import Sql
+from federation.service.writing import Writing
 
 
-def take(db: Sql, beacon: Envelope, per_second: float, now: float) -> int:
+def take(db: Writing, beacon: Envelope, per_second: float) -> int:
     """Give the beacon its turn, unless that or a later one is taken. Return when it first came."""
     principal, claimed = beacon.header.sender, Turn.from_id(beacon.header.id)
+    db.require([principal])
     if row := db.execute("SELECT id, beacon, taken FROM turns WHERE principal = ?", (principal,)).get:
         last = Turn.from_id(row[0])
         if row[1] == beacon.name:
             return int(row[2])
         if last == claimed or last.is_after(claimed):
             raise TidingsError(Code.ENVELOPE_CONFLICT, f"Turn {last.number} has been taken already.")
-    rates.take(db, Rate("turns by one principal", principal, per_second), now)
+    rates.take(db, Rate("turns by one principal", principal, per_second))
     db.execute(
         "INSERT INTO turns VALUES (?, ?, ?, ?) ON CONFLICT (principal) "
         "DO UPDATE SET id = excluded.id, beacon = excluded.beacon, taken = excluded.taken",
-        (principal, claimed.id, beacon.name, int(now)),
+        (principal, claimed.id, beacon.name, int(db.now)),
     )
-    return int(now)
+    return int(db.now)
 
 
 def latest(db: Sql, principal: bytes) -> bytes | None:

@@ -38,14 +38,16 @@ from federation.service.database import Database
 from federation.service.rates import Rate
 from federation.service.running import wait_for
 from federation.service.serving import CLIENT, Endpoint, Upgrade, for_outsiders, operation
-from federation.service.sql import Sql, Store
+from federation.service.sql import Store
+from federation.service.writing import Job, Writing
 from relay import beacons, mailboxes, quotas
 from relay.admission import SenderCheck
 from relay.attaching import AttachedMailboxes, Handlers, MailboxHandlers
 from relay.blocks import Blocks
-from relay.quotas import Ledger, Way
+from relay.quotas import Way
 from relay.settings import RelaySettings
 from relay.stranger_pins import RelayPins
+from relay.sweeping import sweep
 
 T = TypeVar("T")
 Outcome = Receipt | TidingsError | None
@@ -146,10 +148,10 @@ class Relay:
         request, seconds = Collect.decode(arguments), self._settings.lease_seconds
         deadline = clock.elapsed() + request.wait
 
-        def take(db: Sql) -> tuple[mailboxes.Lease, bytes | None]:
+        def take(db: Writing) -> tuple[mailboxes.Lease, bytes | None]:
             if request.has_missed(turn := beacons.latest(db, proof.fields.principal)):
                 return mailboxes.Lease([], None, empty=False), turn  # it may be a copy that is now behind
-            return mailboxes.lease(db, proof, request, self._database.now(), seconds), turn
+            return mailboxes.lease(db, proof, request, db.now, seconds), turn
 
         with self._waiting(proof.fields.principal) as arrived:
             lease, turn = await self._write_once(proof, take)
@@ -159,7 +161,7 @@ class Relay:
                 lapse = left if lease.next_lapse is None else lease.next_lapse
                 await wait_for(arrived, min(left, lapse))
                 proof = await self._gate.still_holds(proof)
-                lease, turn = await self._database.write(take)
+                lease, turn = await self._database.write(take, locks=[proof.fields.principal])
         return Collected(envelopes=lease.envelopes, lease=seconds, empty=lease.empty, turn=turn)
 
     async def acknowledge(self, body: bytes) -> Results:
@@ -187,7 +189,11 @@ class Relay:
         await self._gate.require_way(sender, request.recipient, request.home)
         way = Way(sender.principal, sender.home, request.recipient)
         return self._results(
-            [await self._write_once(proof, lambda db: attempt(self._ledger(db).require_room, way, _SMALLEST_ENVELOPE))]
+            [
+                await self._write_once(
+                    proof, lambda db: attempt(quotas.require_room, db, self._settings, way, _SMALLEST_ENVELOPE)
+                )
+            ]
         )
 
     async def probe(self, body: bytes) -> Probed:
@@ -211,9 +217,7 @@ class Relay:
     async def sweep_forever(self) -> None:
         while True:
             try:
-                while await self._database.write(lambda db: mailboxes.sweep(db, clock.now())):
-                    pass
-                await self._database.scrub()
+                await sweep(self._database)
             except TidingsError as error:
                 log.error("Expired envelopes were not pruned. %s", error)
             await asyncio.sleep(_SWEEP_SECONDS)
@@ -248,38 +252,35 @@ class Relay:
         for recipient in recipients:
             self._wake(recipient)
         try:
-            return await self._database.write(lambda db: self._store(db, admitted), news=recipients)
+            return await self._database.write(lambda db: self._store(db, admitted), news=recipients, locks=recipients)
         except TidingsError as error:
             if error.code == Code.STORAGE_FAILED:
                 self._log_failure(error)
             return [error] * len(admitted)
 
-    def _store(self, db: Sql, admitted: list[TrustedEnvelope]) -> list[Outcome]:
+    def _store(self, db: Writing, admitted: list[TrustedEnvelope]) -> list[Outcome]:
         """Queue the mail, and give each beacon its turn. The outcomes are in the envelopes' order."""
-        now, rate = self._database.now(), self._settings.proofs_per_second
+        rate = self._settings.proofs_per_second
 
         def take_turn(beacon: Envelope) -> Receipt:
-            return mailboxes.first_receipt(self._domain, beacon, beacons.take(db, beacon, rate, now))
+            return mailboxes.first_receipt(self._domain, beacon, beacons.take(db, beacon, rate))
 
         turns = [attempt(take_turn, each.envelope) if turn_of(each.envelope) else None for each in admitted]
         mail = [each for each, turn in zip(admitted, turns, strict=True) if turn is None]
-        queued = iter(mailboxes.enqueue(db, self._ledger(db), self._domain, mail, int(now)))
+        queued = iter(mailboxes.enqueue(db, self._settings, self._domain, mail))
         return [next(queued) if turn is None else turn for turn in turns]
 
-    def _ledger(self, db: Sql) -> Ledger:
-        return Ledger(db, self._settings, self._database.now())
-
-    async def _write_once(self, proof: TrustedProof, job: Callable[[Sql], T]) -> T:
+    async def _write_once(self, proof: TrustedProof, job: Job[T]) -> T:
         """Spend the proof and do its work, in one transaction. An attachment's lasts as long as its connection."""
 
-        def spend_and_work(db: Sql) -> T:
+        def spend_and_work(db: Writing) -> T:
             if proof.fields.operation != "attach":
                 mailboxes.spend(db, proof)
-                rate = Rate("proofs by one key", proof.kid, self._settings.proofs_per_second)
-                rates.take(db, rate, self._database.now())
+                key = proof.fields.principal + proof.kid  # so that the principal's lock covers the bucket
+                rates.take(db, Rate("proofs by one key", key, self._settings.proofs_per_second))
             return job(db)
 
-        return await self._database.write(spend_and_work)
+        return await self._database.write(spend_and_work, locks=[proof.fields.principal])
 
     @contextmanager
     def _waiting(self, mailbox: bytes) -> Iterator[asyncio.Event]:

@@ -4,6 +4,7 @@ Invariants:
 
 - An envelope's state moves only as `receipts.TRANSITIONS` allows.
 - Its ciphertext is stored, and counted in `usage`, exactly while it is queued or collected.
+- A mailbox's envelopes, and its principal's nonces and turn, change only under the lock that is that principal's id.
 - A receipt is a function of the row, so it is the same bytes whenever it is asked for.
 """
 
@@ -23,14 +24,17 @@ from federation.core.requests import Collect, Leased, Settlement
 from federation.service import rates
 from federation.service.sql import Schema, Sql, marks, rows
 from federation.service.sqlite import PINS
+from federation.service.writing import Writing
 from relay.quotas import Ledger, Way, give_back
+from relay.settings import RelaySettings
 
 _HERE = Path(__file__).parent
 _MIGRATIONS = (_HERE / "migrations/0002_turns.sql",)
 SCHEMA = Schema("relay's database", b"TdRe", (_HERE / "tables.sql", PINS, rates.TABLES), _MIGRATIONS)
 
 KEPT_AFTER_EXPIRY = 7 * limits.DAY
-_SWEEP_ROWS = 1000
+SWEEP_ROWS = 250
+_SWEEP_BYTES = 8 * limits.MIB  # of ciphertext, which is overwritten as it is deleted
 _WAITING = "state IN ('queued', 'collected')"
 
 
@@ -74,16 +78,19 @@ class End(NamedTuple):
 
 
 def enqueue(
-    db: Sql, ledger: Ledger, relay: str, admitted: Sequence[TrustedEnvelope], now: int
+    db: Writing, settings: RelaySettings, relay: str, admitted: Sequence[TrustedEnvelope]
 ) -> list[Receipt | TidingsError]:
-    """In their order. Each succeeds or fails alone."""
+    """Queue the envelopes in their order. Each succeeds or fails alone."""
+    ways = [Way(each.envelope.header.sender, each.sender.home, each.envelope.header.recipient) for each in admitted]
+    db.require(way.recipient for way in ways)
     outcomes: list[Receipt | TidingsError] = []
     known, new = _known(db, [each.envelope.header for each in admitted]), []
-    for trusted in admitted:
+    ledger, now = Ledger(db, settings, set(ways)), int(db.now)
+    for trusted, way in zip(admitted, ways, strict=True):
         envelope, header = trusted.envelope, trusted.envelope.header
         try:
             if (header.sender, header.id) not in known:
-                ledger.take(way := Way(header.sender, trusted.sender.home, header.recipient), len(envelope.data))
+                ledger.take(way, len(envelope.data))
                 known[header.sender, header.id] = envelope.name, now
                 new.append((envelope, way))
             name, queued = known[header.sender, header.id]
@@ -101,7 +108,6 @@ def enqueue(
         )
         sql = "INSERT INTO ciphertexts VALUES ((SELECT seq FROM envelopes WHERE name = ?), ?)"
         db.executemany(sql, [(each.name, each.data) for each, _ in new])
-        ledger.save()
     return outcomes
 
 
@@ -110,9 +116,10 @@ def first_receipt(relay: str, envelope: Envelope, time: int) -> Receipt:
     return Receipt(relay=relay, envelope=envelope.name, sender=sender, recipient=recipient, state="queued", time=time)
 
 
-def spend(db: Sql, proof: TrustedProof) -> None:
+def spend(db: Writing, proof: TrustedProof) -> None:
     # 5. Its nonce is new.
     fields = proof.fields
+    db.require([fields.principal])
     db.execute(
         "INSERT INTO nonces VALUES (?, ?, ?) ON CONFLICT DO NOTHING", (fields.time, fields.principal, fields.nonce)
     )
@@ -120,8 +127,9 @@ def spend(db: Sql, proof: TrustedProof) -> None:
         raise TidingsError(Code.PROOF_REPLAYED, "This proof has been used. Each request needs a new one.")
 
 
-def lease(db: Sql, proof: TrustedProof, request: Collect, now: float, seconds: int) -> Lease:
+def lease(db: Writing, proof: TrustedProof, request: Collect, now: float, seconds: int) -> Lease:
     """The oldest envelopes that nobody holds, as many as fit one answer."""
+    db.require([proof.fields.principal])
     holders = [key.kid for key in proof.prover.history.current.keys if key.kid != proof.kid or not request.reclaim]
     skip = ["", *request.skip]
     mailbox = f"FROM envelopes WHERE recipient = ? AND {_WAITING} AND expires > ? AND home NOT IN ({marks(skip)})"
@@ -145,8 +153,9 @@ def lease(db: Sql, proof: TrustedProof, request: Collect, now: float, seconds: i
     return Lease(leased, next_lapse and next_lapse - now, empty=not leased and next_lapse is None and not request.skip)
 
 
-def settle(db: Sql, recipient: bytes, settlements: Sequence[Settlement], now: int) -> list[TidingsError | None]:
+def settle(db: Writing, recipient: bytes, settlements: Sequence[Settlement], now: int) -> list[TidingsError | None]:
     """Acknowledge or reject. Saying it again, or after the end, changes nothing."""
+    db.require([recipient])
     found = _named(db, [each.envelope for each in settlements])
     outcomes: list[TidingsError | None] = []
     ends: dict[int, End] = {}
@@ -163,7 +172,9 @@ def settle(db: Sql, recipient: bytes, settlements: Sequence[Settlement], now: in
     return outcomes
 
 
-def status(db: Sql, relay: str, sender: bytes, envelopes: Sequence[bytes], now: int) -> list[Receipt | TidingsError]:
+def status(
+    db: Writing, relay: str, sender: bytes, envelopes: Sequence[bytes], now: int
+) -> list[Receipt | TidingsError]:
     found = {name: row for name, row in _named(db, envelopes).items() if row.sender == sender}
     if lapsed := [row for row in found.values() if now >= row.expires and "expired" in TRANSITIONS[row.state]]:
         _finish(db, [End("expired", row.expires, None, row) for row in lapsed])
@@ -176,19 +187,13 @@ def status(db: Sql, relay: str, sender: bytes, envelopes: Sequence[bytes], now: 
     ]
 
 
-def sweep(db: Sql, now: int) -> bool:
-    """Expire and prune a bounded number of rows. True if there may be more."""
-    expired = _select(db, f"{_WAITING} AND expires <= ? LIMIT ?", (now, _SWEEP_ROWS))
-    _finish(db, [End("expired", row.expires, None, row) for row in expired])
-    rates.prune(db, now)
-    # A proof this old fails on its time alone, with room to spare if our clock is put back a little.
-    db.execute("DELETE FROM nonces WHERE time < ?", (now - 10 * limits.CLOCK_SKEW,))
-    db.execute(
-        "DELETE FROM envelopes WHERE seq IN "
-        "(SELECT seq FROM envelopes WHERE state NOT IN ('queued', 'collected') AND expires <= ? LIMIT ?)",
-        (now - KEPT_AFTER_EXPIRY, _SWEEP_ROWS),
-    )
-    return _SWEEP_ROWS in (len(expired), db.changes())
+def expire(db: Writing, now: int) -> bool:
+    """End a bounded number of envelopes whose time has come. True if there may be more."""
+    due = _select(db, f"{_WAITING} AND expires <= ? ORDER BY expires LIMIT ?", (now, SWEEP_ROWS))
+    sizes = accumulate(row.size for row in due)
+    fitting = [row for row, size in zip(due, sizes, strict=True) if size <= _SWEEP_BYTES]
+    _finish(db, [End("expired", row.expires, None, row) for row in fitting])
+    return bool(due)
 
 
 def _known(db: Sql, headers: Sequence[Header]) -> dict[tuple[bytes, bytes], tuple[bytes, int]]:
@@ -214,7 +219,8 @@ def _select(db: Sql, where: str, values: Sequence[object]) -> list[Row]:
     return [Row(*row) for row in rows(db, sql, values)]
 
 
-def _finish(db: Sql, ends: Collection[End]) -> None:
+def _finish(db: Writing, ends: Collection[End]) -> None:
+    db.require(end.row.recipient for end in ends)
     alike: dict[tuple[State, int, str | None], list[int]] = defaultdict(list)
     for end in ends:
         alike[end.state, end.time, end.code].append(end.row.seq)

@@ -1,15 +1,22 @@
-"""Quotas and rates: what one envelope counts against."""
+"""Quotas and rates: what one envelope counts against.
 
-from collections import Counter
+Three of the five quotas belong to a mailbox, and change only under its lock. Those of a sending domain and of the whole
+relay are shared by all mailboxes.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from federation.core.errors import Code, TidingsError
 from federation.service.rates import Buckets, Rate
 from federation.service.sql import Sql, marks, rows
+from federation.service.writing import Tally, Writing
 from relay.settings import Quota, RelaySettings
 
-Key = tuple[str, bytes]
+Key = tuple[bytes, str]
+"""Whose row it is, and of which quota."""
 
 _WHAT = {
     "sender": "this sender to this mailbox",
@@ -18,7 +25,8 @@ _WHAT = {
     "domain": "this domain",
     "total": "this relay",
 }
-_THOSE = f"({marks(_WHAT, 'quota = ? AND key = ?', ' OR ')})"
+_SHARED = ("domain", "total")
+_NOTHING = (0, 0)
 
 
 class Way(NamedTuple):
@@ -32,81 +40,112 @@ class Way(NamedTuple):
     def keys(self) -> list[Key]:
         home = self.home.encode()
         return list(
-            zip(_WHAT, (self.recipient + self.sender, self.recipient + home, self.recipient, home, b""), strict=True)
+            zip((self.recipient + self.sender, self.recipient + home, self.recipient, home, b""), _WHAT, strict=True)
         )
 
 
-class Ledger:
-    """What one transaction's envelopes count against. Each count is read once, and written by `save`."""
+class Usage(Tally):
+    """The envelopes and the bytes that wait under each quota."""
 
-    def __init__(self, db: Sql, settings: RelaySettings, now: float) -> None:
-        self._db, self._buckets = db, Buckets(db, now)
-        self._quotas: list[Quota] = [getattr(settings, name) for name in _WHAT]
-        self._used: dict[Key, list[int]] = {}
-        self._ways: dict[Way, tuple[list[list[int]], list[Rate]]] = {}
+    def __init__(self, db: Writing) -> None:
+        super().__init__(db)
+        self._room: dict[Key, tuple[int, int]] = {}
+        self._quotas: dict[str, Quota] = {}
 
-    def require_room(self, way: Way, size: int) -> None:
-        for what, quota, (envelopes, used) in zip(_WHAT.values(), self._quotas, self._of(way)[0], strict=True):
-            if envelopes >= quota.envelopes or used + size > quota.bytes:
+    def read(self, keys: Iterable[Key], settings: RelaySettings) -> None:
+        """Fetch, in one statement, those that have not been read."""
+        if new := {key for key in keys if key not in self._room}:
+            whose = list({key for key, _ in new})
+            sql = f"SELECT key, quota, envelopes, bytes FROM usage WHERE key IN ({marks(whose)})"
+            stored = {row[:2]: row[2:] for row in rows(self.db, sql, whose)}
+            self._quotas = {name: getattr(settings, name) for name in _WHAT}
+            for key in new:
+                quota, (envelopes, size) = self._quotas[key[1]], stored.get(key, _NOTHING)
+                self._room[key] = (quota.envelopes - envelopes, quota.bytes - size)
+
+    def require_room(self, keys: list[Key], size: int) -> None:
+        for key in keys:
+            room, added = self._room[key], self.added.get(key, _NOTHING)
+            if added[0] >= room[0] or added[1] + size > room[1]:
+                quota = self._quotas[key[1]]
                 raise TidingsError(
                     Code.QUOTA_EXCEEDED,
-                    f"The quota of {what} is full (envelopes: {quota.envelopes:,}; bytes: {quota.bytes:,}). "
+                    f"The quota of {_WHAT[key[1]]} is full (envelopes: {quota.envelopes:,}; bytes: {quota.bytes:,}). "
                     "There will be room when waiting mail is collected.",
                 )
 
-    def take(self, way: Way, size: int) -> None:
-        """Count the envelope, or raise having counted nothing."""
-        self.require_room(way, size)
-        counts, rates = self._of(way)
-        self._buckets.take(rates)
-        for count in counts:
-            count[0] += 1
-            count[1] += size
+    def add(self, keys: list[Key], envelopes: int, size: int) -> None:
+        for key in keys:
+            added = self.added.get(key, _NOTHING)
+            self.added[key] = (added[0] + envelopes, added[1] + size)
 
     def save(self) -> None:
-        self._buckets.save()
-        self._db.executemany(
-            "INSERT INTO usage VALUES (?, ?, ?, ?) ON CONFLICT (quota, key) "
-            "DO UPDATE SET envelopes = excluded.envelopes, bytes = excluded.bytes",
-            [(*key, *count) for key, count in self._used.items() if count[0]],
+        self.db.executemany(
+            "INSERT INTO usage VALUES (?, ?, ?, ?) ON CONFLICT (key, quota) "
+            "DO UPDATE SET envelopes = usage.envelopes + excluded.envelopes, bytes = usage.bytes + excluded.bytes",
+            [(name, key, *added) for (key, name), added in self.added.items()],
         )
-
-    def _of(self, way: Way) -> tuple[list[list[int]], list[Rate]]:
-        if way not in self._ways:
-            keys = way.keys
-            sql = f"SELECT quota, key, envelopes, bytes FROM usage WHERE {_THOSE}"
-            for name, key, *count in rows(self._db, sql, [part for pair in keys for part in pair]):
-                self._used.setdefault((name, key), count)
-            self._ways[way] = (
-                [self._used.setdefault(key, [0, 0]) for key in keys],
-                [
-                    Rate(_WHAT[name], key, quota.per_second)
-                    for (name, key), quota in zip(keys, self._quotas, strict=True)
-                ],
+        if lowered := list({key for (key, _), (envelopes, _) in self.added.items() if envelopes <= 0}):
+            self.db.execute(f"DELETE FROM usage WHERE key IN ({marks(lowered)}) AND envelopes = 0", lowered)
+        raised = defaultdict[str, list[bytes]](list)
+        for (key, name), added in self.added.items():
+            room = self._room.get((key, name))
+            # Otherwise nothing was taken. What waits may be over a quota that has been lowered, and must still leave.
+            if name in _SHARED and room and added[0] <= room[0] and added[1] <= room[1]:
+                raised[name].append(key)
+        for name, keys in raised.items():
+            self.db.insist(
+                f"SELECT 1 FROM usage WHERE key IN ({marks(keys)}) AND quota = ? AND (envelopes > ? OR bytes > ?)",
+                (*keys, name, self._quotas[name].envelopes, self._quotas[name].bytes),
             )
-        return self._ways[way]
+
+    def is_shared(self) -> bool:
+        return True  # every envelope counts in the total
 
 
-def give_back(db: Sql, ended: Iterable[tuple[Way, int]]) -> None:
-    """Each is an envelope's way and size."""
-    counts, sizes = Counter[Way](), Counter[Way]()
+class Ledger:
+    """The quotas and rates of some ways, read together."""
+
+    def __init__(self, db: Writing, settings: RelaySettings, ways: Iterable[Way]) -> None:
+        self._usage, self._buckets = db.tally(Usage), db.tally(Buckets)
+        self._keys = {way: way.keys for way in ways}
+        self._rates = {
+            way: [
+                Rate(_WHAT[name], key, getattr(settings, name).per_second, shared=name in _SHARED) for key, name in keys
+            ]
+            for way, keys in self._keys.items()
+        }
+        self._usage.read(chain(*self._keys.values()), settings)
+        self._buckets.read(chain(*self._rates.values()))
+
+    def take(self, way: Way, size: int) -> None:
+        """Count the envelope, or raise having counted nothing."""
+        self._usage.require_room(keys := self._keys[way], size)
+        self._buckets.take(self._rates[way])
+        self._usage.add(keys, 1, size)
+
+
+def require_room(db: Writing, settings: RelaySettings, way: Way, size: int) -> None:
+    (usage := db.tally(Usage)).read(way.keys, settings)
+    usage.require_room(way.keys, size)
+
+
+def give_back(db: Writing, ended: Iterable[tuple[Way, int]]) -> None:
+    """Stop counting envelopes, each of which is given as its way and its size."""
+    sizes = defaultdict[Way, list[int]](list)
     for way, size in ended:
-        counts[way] += 1
-        sizes[way] += size
-    for way, count in counts.items():
-        keys = [part for key in way.keys for part in key]
-        db.execute(f"DELETE FROM usage WHERE {_THOSE} AND envelopes = ?", [*keys, count])
-        db.execute(
-            f"UPDATE usage SET envelopes = envelopes - ?, bytes = bytes - ? WHERE {_THOSE}", [count, sizes[way], *keys]
-        )
+        sizes[way].append(size)
+    for way, its in sizes.items():
+        db.tally(Usage).add(way.keys, -len(its), -sum(its))
 
 
 def fullest(db: Sql, name: str, quota: Quota, limit: int) -> list[tuple[bytes, int, int, float]]:
-    """The keys that use most of one quota, each with its envelopes, its bytes, and how full that is."""
+    """List the keys that use most of one quota, each with its envelopes, its bytes, and how full that is."""
     fullness = (
         "CASE WHEN envelopes * 1.0 / :envelopes > bytes * 1.0 / :bytes THEN envelopes "
         "* 1.0 / :envelopes ELSE bytes * 1.0 / :bytes END"
     )
-    sql = f"SELECT key, envelopes, bytes, {fullness} FROM usage WHERE quota = :name ORDER BY 4 DESC, key LIMIT :limit"
-    found = rows(db, sql, {"name": name, "limit": limit, "envelopes": quota.envelopes, "bytes": quota.bytes})
-    return [(key, envelopes, size, float(share)) for key, envelopes, size, share in found]
+    those = "quota = :name AND key = :only" if name == "total" else "quota = :name"
+    sql = f"SELECT key, envelopes, bytes, {fullness} FROM usage WHERE {those} ORDER BY 4 DESC, key LIMIT :limit"
+    values = {"name": name, "only": b"", "limit": limit, "envelopes": quota.envelopes, "bytes": quota.bytes}
+    return [(key, envelopes, size, float(share)) for key, envelopes, size, share in rows(db, sql, values)]

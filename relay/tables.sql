@@ -23,13 +23,13 @@ CREATE INDEX finished ON envelopes (expires) WHERE state NOT IN ('queued', 'coll
 -- Only while the envelope is queued or collected.
 CREATE TABLE ciphertexts (seq INTEGER PRIMARY KEY, data BLOB NOT NULL) STRICT;
 
--- What `ciphertexts` holds under each quota, so that no submission has to count.
+-- What `ciphertexts` holds under each quota, so that no submission has to count. A mailbox's rows lie together.
 CREATE TABLE usage (
     quota TEXT NOT NULL,
     key BLOB NOT NULL,
     envelopes INTEGER NOT NULL,
     bytes INTEGER NOT NULL,
-    PRIMARY KEY (quota, key)
+    PRIMARY KEY (key, quota)
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE nonces (

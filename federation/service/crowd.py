@@ -52,7 +52,8 @@ class Pace:
 
     def take(self, client: str) -> None:
         if not client.startswith("127.") and client != "::1":
-            self._full_at.put(client, self._rate.after_one(self._full_at.get(client) or 0, clock.elapsed()))
+            now = clock.elapsed()
+            self._full_at.put(client, now + self._rate.after_one(max((self._full_at.get(client) or now) - now, 0)))
 
 
 @dataclass(eq=False)

@@ -19,6 +19,7 @@ from federation.core.errors import Code, TidingsError
 from federation.core.ids import digest
 from federation.files import FileCode, refuse_newer
 from federation.service.errors import RunCode, upgrade_blocked
+from federation.service.postgres_writers import PostgresWriters
 from federation.service.running import backoff
 from federation.service.sql import UPGRADE_PATIENCE, Schema, Sql
 
@@ -74,6 +75,9 @@ class Postgres:
                 session.begin_serving()
             unless_ready.pop_all()
         return session
+
+    def writers(self) -> PostgresWriters:
+        return PostgresWriters(self.open(serving=True))
 
     @contextmanager
     def alone(self) -> Iterator[None]:
@@ -175,9 +179,6 @@ class _PostgresSession:
         )
         for table, column in self.execute(sql, (self._store.name,)).fetchall():
             self.execute(f"SELECT setval(pg_get_serial_sequence('{table}', '{column}'), max({column})) FROM {table}")
-
-    def scrub(self) -> None:
-        """That is autovacuum's work."""
 
     def hang_up(self) -> None:
         # To cancel a commit that waits for a standby would make it report success.

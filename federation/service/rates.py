@@ -1,60 +1,87 @@
 """Rates. All that a bucket keeps is the time at which it will be full again, and once that has passed, nothing."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from federation.core.errors import Code, TidingsError
-from federation.service.sql import Sql, marks, rows
+from federation.service.sql import UNLESS_LOCKED, Sql, marks, rows
+from federation.service.writing import Tally, Writing
 
 TABLES = Path(__file__).with_name("daemon.sql")
 
 BURST_SECONDS = 10
+_ROUNDING = 1e-6  # of a time, as a float
 
 
-@dataclass(frozen=True)
 class Rate:
-    what: str
-    key: bytes
-    per_second: float
+    """One bucket. It is `shared` unless every job that draws on it holds one and the same lock."""
 
-    def after_one(self, full_at: float, now: float) -> float:
-        """When the bucket is full again, with one more taken. It raises if there is none to take."""
-        cost = 1 / self.per_second
-        burst = max(BURST_SECONDS, cost)
-        owed = min(max(full_at - now, 0), burst)  # the clock may have been put back
-        if owed + cost > burst + 1e-6:
+    def __init__(self, what: str, key: bytes, per_second: float, *, shared: bool = False) -> None:
+        self.what, self.per_second, self.shared = what, per_second, shared
+        self.key = what.encode() + b"\0" + key
+        self.cost = 1 / per_second
+        """The seconds in which the bucket gets one back."""
+        self.burst = max(BURST_SECONDS, self.cost) + _ROUNDING
+        """The most seconds that it may be from full."""
+
+    def after_one(self, owed: float) -> float:
+        """Give the seconds that a bucket is from full once one more is taken. Raise if there is none to take."""
+        if owed + self.cost > self.burst:
             raise TidingsError(Code.RATE_LIMITED, f"The rate of {self.what} is {self.per_second:g} a second.")
-        return now + owed + cost
+        return owed + self.cost
 
 
-class Buckets:
-    """Those that one transaction draws on. Each is read once, and written by `save`. Replicas share them."""
+class Buckets(Tally):
+    """The buckets that one transaction draws on. What it adds to each is seconds. Replicas share them."""
 
-    def __init__(self, db: Sql, now: float) -> None:
-        self._db, self._now = db, now
-        self._full_at: dict[bytes, float] = {}
+    def __init__(self, db: Writing) -> None:
+        super().__init__(db)
+        self._owed: dict[bytes, float] = {}
+        self._shared: dict[bytes, Rate] = {}
+
+    def read(self, rates: Iterable[Rate]) -> None:
+        """Fetch, in one statement, those that have not been read."""
+        if new := {rate.key: rate for rate in rates if rate.key not in self._owed}:
+            full_at = dict(rows(self.db, f"SELECT key, full_at FROM rates WHERE key IN ({marks(new)})", list(new)))
+            self._owed |= {key: max(full_at.get(key, 0) - self.db.now, 0) for key in new}
+            self._shared |= {key: rate for key, rate in new.items() if rate.shared}
 
     def take(self, rates: Sequence[Rate]) -> None:
-        """One from each bucket, or none from any: a sender over its own rate uses up nobody else's."""
-        keys = [rate.what.encode() + b"\0" + rate.key for rate in rates]
-        if new := [key for key in keys if key not in self._full_at]:
-            self._full_at |= dict.fromkeys(new, 0)
-            self._full_at |= rows(self._db, f"SELECT key, full_at FROM rates WHERE key IN ({marks(new)})", new)
-        self._full_at |= [
-            (key, rate.after_one(self._full_at[key], self._now)) for key, rate in zip(keys, rates, strict=True)
-        ]
+        """Take one from each bucket, which has been read, or none from any.
+
+        So a sender who is over their own rate uses up nobody else's.
+        """
+        added = self.added
+        for rate in rates:
+            rate.after_one(self._owed[rate.key] + added.get(rate.key, 0))
+        for rate in rates:
+            added[rate.key] = added.get(rate.key, 0) + rate.cost
 
     def save(self) -> None:
-        sql = "INSERT INTO rates VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET full_at = excluded.full_at"
-        self._db.executemany(sql, [bucket for bucket in self._full_at.items() if bucket[1]])
+        now = self.db.now
+        self.db.executemany(
+            "INSERT INTO rates VALUES (?, ?) ON CONFLICT (key) DO UPDATE "
+            "SET full_at = excluded.full_at + CASE WHEN rates.full_at > ? THEN rates.full_at - ? ELSE 0 END",
+            [(key, now + seconds, now, now) for key, seconds in self.added.items()],
+        )
+        alike = defaultdict[float, list[bytes]](list)
+        for key in self._shared.keys() & self.added.keys():
+            alike[self._shared[key].burst].append(key)
+        for burst, keys in alike.items():
+            sql = f"SELECT 1 FROM rates WHERE key IN ({marks(keys)}) AND full_at > ?"
+            self.db.insist(sql, (*keys, now + burst + _ROUNDING))
+
+    def is_shared(self) -> bool:
+        return not self._shared.keys().isdisjoint(self.added)
 
 
-def take(db: Sql, rate: Rate, now: float) -> None:
-    (buckets := Buckets(db, now)).take([rate])
-    buckets.save()
+def take(db: Writing, rate: Rate) -> None:
+    (buckets := db.tally(Buckets)).read([rate])
+    buckets.take([rate])
 
 
 def prune(db: Sql, now: float) -> None:
-    """With those that are further ahead than any bucket can be, since the clock was put back."""
-    db.execute("DELETE FROM rates WHERE full_at < ? OR full_at > ?", (now, now + 3600))
+    """Delete the full buckets, and those that are further ahead than any can be, since the clock was put back."""
+    idle = f"SELECT key FROM rates WHERE full_at < ? OR full_at > ? {UNLESS_LOCKED}"
+    db.execute(f"DELETE FROM rates WHERE key IN ({idle})", (now, now + 3600))

@@ -1,18 +1,24 @@
 """What a daemon asks of a database, whichever engine it is. Rules are written once, in the SQL that both take.
 
-Both engines give one writer at a time, and readers a snapshot. So a rule that is right on one is right on the other,
-with any number of replicas.
+Both engines give readers a snapshot, and one writer at a time to the rows that a lock stands for. So a rule that is
+right on one is right on the other, with any number of replicas. `writing.py` says what a job must do for that.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from federation.core.errors import TidingsError
 from federation.service.errors import RunCode
+
+if TYPE_CHECKING:
+    from federation.service.writers import Writers
+
+UNLESS_LOCKED = "/* unless locked */"
+"""It ends a `SELECT` of rows to delete, and leaves out those that another writer is changing."""
 
 UPGRADE_PATIENCE = 2.0
 """How many seconds an upgrade waits for other processes to let go of a database."""
@@ -72,14 +78,8 @@ class Session(Protocol):
     def witnessing(self) -> AbstractContextManager[Sql]:
         """Reading, such that whatever is read at a later `now` is of a later state, at any replica."""
 
-    def attempt(self, job: Callable[[], Any]) -> Any:
-        """Inside `writing`: the job's result; or its error, with its writes alone undone."""
-
     def now(self) -> float:
         """Inside `writing` or `witnessing`: the time by the one clock that all replicas share."""
-
-    def announce(self, news: Iterable[bytes]) -> None:
-        """Inside `writing`: tell other replicas, once it is committed."""
 
     def tables(self) -> list[str]: ...
 
@@ -88,8 +88,6 @@ class Session(Protocol):
 
     def loaded(self) -> None:
         """Inside `writing`: rows were inserted with numbers of their own."""
-
-    def scrub(self) -> None: ...
 
     def hang_up(self) -> None:
         """From any thread: make what waits for a server fail. A commit may then have happened, or not."""
@@ -103,6 +101,9 @@ class Store(Protocol):
 
     def open(self, *, serving: bool = False) -> Session:
         """It makes the tables if need be. A daemon's sessions are `serving`."""
+
+    def writers(self) -> "Writers":
+        """Connect what commits a daemon's writes."""
 
     def alone(self) -> AbstractContextManager[None]:
         """Keeps out the daemons of every host, or raises `domain_in_use`."""

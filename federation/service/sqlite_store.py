@@ -1,10 +1,10 @@
 """An SQLite file as a `Store`."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import apsw
 
@@ -12,6 +12,9 @@ from federation import clock
 from federation.files import sync_folder
 from federation.service import sqlite
 from federation.service.sql import Schema, Sql, rows
+
+if TYPE_CHECKING:
+    from federation.service.writers import Writers
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,11 @@ class Sqlite:
             with sqlite.storage_errors():
                 db.pragma("journal_mode", "DELETE")
         return _Session(db)
+
+    def writers(self) -> "Writers":
+        from federation.service.sqlite_writer import SqliteWriter  # a local command never loads asyncio
+
+        return SqliteWriter(sqlite.connect(self.path, self.schema))
 
     def alone(self) -> AbstractContextManager[None]:
         """A file's daemons are on this host, and hold its folder."""
@@ -64,14 +72,8 @@ class _Session:
         """A file's one daemon reads in turn."""
         return self.reading()
 
-    def attempt(self, job: Callable[[], Any]) -> Any:
-        return sqlite.attempt(self.db, job)
-
     def now(self) -> float:
         return clock.exact()
-
-    def announce(self, news: Iterable[bytes]) -> None:
-        """A file has no replicas."""
 
     def tables(self) -> list[str]:
         sql = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB 'sqlite_*' ORDER BY name"
@@ -82,9 +84,6 @@ class _Session:
 
     def loaded(self) -> None:
         """SQLite keeps count by itself."""
-
-    def scrub(self) -> None:
-        sqlite.scrub(self.db)
 
     def hang_up(self) -> None:
         """A file has no server."""

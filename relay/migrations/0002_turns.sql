@@ -5,3 +5,16 @@ CREATE TABLE turns (
     beacon BLOB NOT NULL,  -- its name
     taken INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
+
+-- `usage` is ordered by key, so that a mailbox's rows lie together.
+CREATE TABLE old_usage AS SELECT * FROM usage;
+DROP TABLE usage;
+CREATE TABLE usage (
+    quota TEXT NOT NULL,
+    key BLOB NOT NULL,
+    envelopes INTEGER NOT NULL,
+    bytes INTEGER NOT NULL,
+    PRIMARY KEY (key, quota)
+) STRICT, WITHOUT ROWID;
+INSERT INTO usage SELECT * FROM old_usage;
+DROP TABLE old_usage;

@@ -1,7 +1,10 @@
 import asyncio
 import shutil
+import time
+from contextlib import closing
 from dataclasses import replace
 
+import apsw
 import pytest
 
 from federation.core.errors import TidingsError
@@ -63,6 +66,31 @@ async def test_when_the_disk_is_full_nobody_in_the_group_is_promised_anything(da
     assert [(error.code, error.retryable) for error in outcomes] == [("storage_failed", True)] * 2
     await database.write(note("later"))
     assert await database.read(lambda db: db.execute("SELECT text FROM notes").fetchall()) == [("later",)]
+
+
+async def test_a_lone_write_that_raises_is_undone(database):
+    with refused("no"):
+        await database.write(note("lone", refuse))
+    assert await database.read(lambda db: db.execute("SELECT text FROM notes").fetchall()) == []
+
+
+async def test_the_loop_goes_on_while_another_process_has_the_lock(database, store):
+    with closing(store.open()) as other, other.writing():
+        waiting = asyncio.create_task(database.write(note("after")))
+        await asyncio.sleep(0.2)
+        assert not waiting.done()
+    await waiting
+
+
+async def test_the_loop_goes_on_while_a_slow_disk_commits(tmp_path, schema, monkeypatch):
+    monkeypatch.setattr(apsw, "connection_hooks", [lambda db: db.set_commit_hook(lambda: time.sleep(0.1) or False)])
+    database = Database(Sqlite(tmp_path / "slow.db", schema))
+    await database.write(note("by this it learns that the disk is slow"))
+    writing, turns = asyncio.create_task(database.write(note("second"))), 0
+    while not writing.done():
+        turns += await asyncio.sleep(0.001, 1)
+    await database.close()
+    assert turns > 5
 
 
 def test_a_newer_format_is_refused(store, schema, tmp_path):

@@ -1,0 +1,100 @@
+"""A daemon's one writer of an SQLite file.
+
+Jobs run on the event loop, since waking a thread costs more than most of them do. What only waits is given to a
+thread: the lock, while another process has it, and the commit, while commits are slow.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import apsw
+
+from federation import clock
+from federation.service import sqlite
+from federation.service.writers import COMMIT_SECONDS, Write, Writers
+from federation.service.writing import Writing
+
+_GROUP = 256
+_QUICK_SECONDS = 0.001  # a commit that usually takes longer is worth a thread
+_WEIGHT = 0.25  # of the latest commit, in how long they usually take
+
+
+class SqliteWriter(Writers):
+    def __init__(self, db: apsw.Connection) -> None:
+        super().__init__()
+        self._db, self._thread = db, ThreadPoolExecutor(1)
+        self._turn = asyncio.Lock()
+        self._draining: asyncio.Task[None] | None = None
+        self._usual_seconds = 0.0
+        sqlite.wait_when_busy(db, 0)
+
+    async def scrub(self) -> None:
+        async with self._turn:
+            await self._in_thread(partial(sqlite.scrub, self._db))
+            sqlite.wait_when_busy(self._db, 0)
+
+    async def close(self) -> None:
+        if self._draining:
+            await self._draining
+        self._thread.shutdown()
+        self._db.close()
+
+    def _start(self) -> None:
+        self._draining = self._draining or asyncio.create_task(self._drain())
+
+    async def _drain(self) -> None:
+        while self._pool:
+            async with self._turn:
+                group, self._pool = self._pool[:_GROUP], self._pool[_GROUP:]
+                try:
+                    self._answer(group, await self._commit(group))
+                except Exception as error:  # noqa: BLE001 - every caller in the group raises it
+                    self._fail(group, error)
+            if self._pool:
+                await asyncio.sleep(0)
+        self._draining = None
+
+    async def _commit(self, group: list[Write]) -> list[Any]:
+        db = self._db
+        with sqlite.storage_errors():
+            try:
+                db.execute("BEGIN IMMEDIATE")
+            except apsw.BusyError:
+                await self._in_thread(self._begin_patiently)
+            try:
+                changes = db.total_changes()
+                outcomes = Writing(db, clock.exact()).run([write.job for write in group], partial(sqlite.attempt, db))
+                if db.total_changes() == changes:
+                    db.execute("COMMIT")  # it touches no disk, and so says nothing of the disk's speed
+                elif self._usual_seconds < _QUICK_SECONDS:
+                    self._end()
+                else:
+                    await self._in_thread(self._end)
+            finally:
+                if db.in_transaction:
+                    db.execute("ROLLBACK")
+        return outcomes
+
+    def _begin_patiently(self) -> None:
+        sqlite.wait_when_busy(self._db, COMMIT_SECONDS)
+        try:
+            self._db.execute("BEGIN IMMEDIATE")
+        finally:
+            sqlite.wait_when_busy(self._db, 0)
+
+    def _end(self) -> None:
+        began = time.perf_counter()
+        self._db.execute("COMMIT")
+        self._usual_seconds += _WEIGHT * (time.perf_counter() - began - self._usual_seconds)
+
+    async def _in_thread(self, work: Callable[[], object]) -> None:
+        loop = asyncio.get_running_loop()
+        overdue = loop.call_later(COMMIT_SECONDS, self._give_up)
+        try:
+            await loop.run_in_executor(self._thread, work)
+        finally:
+            overdue.cancel()

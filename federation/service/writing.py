@@ -1,0 +1,98 @@
+"""What a daemon's job writes through: one transaction, which it shares with the other jobs of its group.
+
+- A job that raises is undone alone, with what it has added to any tally.
+- A job may be undone and run again, perhaps in another thread, so it has no effect but through the transaction.
+- Rows that belong to a lock, as a mailbox's do, are changed only by a transaction that holds it.
+- Rows that belong to no lock are counts. They are changed only through a `Tally`, last of all.
+"""
+
+from collections.abc import Callable, Iterable, Sequence, Set
+from functools import partial
+from typing import Any, TypeVar, cast
+
+from federation.service.sql import Cursor, Sql
+
+T = TypeVar("T")
+K = TypeVar("K", bound="Tally")
+Job = Callable[["Writing"], T]
+Attempt = Callable[[Callable[[], Any]], Any]
+"""It gives a function's result; or its error, with its statements alone undone."""
+
+
+class LocksNeeded(Exception):
+    """The job has come upon rows whose locks its transaction does not hold."""
+
+    def __init__(self, locks: Set[bytes]) -> None:
+        self.locks = locks
+
+
+class Tally:
+    """Counts that many jobs change. A transaction reads each once, and adds its sum to each once."""
+
+    def __init__(self, db: "Writing") -> None:
+        self.db = db
+        self.added: dict[Any, Any] = {}
+        """What the jobs have added so far. A value is replaced and never changed, so that a job can be undone."""
+
+    def save(self) -> None:
+        """Add the sums to the rows, and `insist` on the bounds by which the jobs judged."""
+        raise NotImplementedError
+
+    def is_shared(self) -> bool:
+        """Tell whether a transaction with other locks may be adding to one of the same rows."""
+        raise NotImplementedError
+
+
+class Writing:
+    """A transaction beside which no other writes. `PipelinedWriting` is the kind that holds only some locks."""
+
+    def __init__(self, db: Sql, now: float) -> None:
+        self._db = db
+        self.now = now
+        """The time by the one clock that all replicas share."""
+        self._tallies: dict[type[Tally], Tally] = {}
+
+    def execute(self, sql: str, values: Any = (), /) -> Cursor:
+        return self._db.execute(sql, values)
+
+    def executemany(self, sql: str, values: Any, /) -> object:
+        return self._db.executemany(sql, values)
+
+    def changes(self) -> int:
+        return self._db.changes()
+
+    def require(self, locks: Iterable[bytes]) -> None:
+        """Have the job run again with these locks, unless the transaction holds them."""
+
+    def insist(self, query: str, values: Sequence[object]) -> None:
+        """Have the whole group run again if the query finds a row, as only another writer's work can make it."""
+
+    def tally(self, kind: type[K]) -> K:
+        """Give this transaction's one tally of that kind."""
+        if kind not in self._tallies:
+            self._tallies[kind] = kind(self)
+        return cast(K, self._tallies[kind])
+
+    def run(self, jobs: Sequence[Job[Any]], attempt: Attempt) -> list[Any]:
+        """Give each job's result or error, and save the tallies.
+
+        A savepoint copies each page that is changed, so a lone job has none: its error is raised, and undoes it all.
+        """
+        outcomes = [jobs[0](self)] if len(jobs) == 1 else [self._attempt(job, attempt) for job in jobs]
+        self.save()
+        return outcomes
+
+    def save(self) -> None:
+        """Write the tallies. Nothing but the commit follows."""
+        for tally in self._changed():
+            tally.save()
+
+    def _attempt(self, job: Job[Any], attempt: Attempt) -> Any:
+        before = {kind: dict(tally.added) for kind, tally in self._tallies.items()}
+        if isinstance(outcome := attempt(partial(job, self)), Exception):
+            for kind, tally in self._tallies.items():
+                tally.added = before.get(kind, {})
+        return outcome
+
+    def _changed(self) -> list[Tally]:
+        return [tally for tally in self._tallies.values() if tally.added]
