@@ -41,7 +41,7 @@ def test_yesterdays_backup_converges_and_reuses_nothing(setting, tmp_path):
     alice.send(bob, "waiting in the backup")
     before = b.cli("status")
     b.cli("backup", file := tmp_path / "backup", env=SECRET)
-    assert b"bob" not in file.read_bytes()
+    assert b"b.test" not in file.read_bytes()
     bob.call("keys_rotate")
     carol = b.person("carol")
     carol.call("allow", who="a.test")
