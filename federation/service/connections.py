@@ -42,13 +42,14 @@ class _Connection(web.RequestHandler):
         self.idle_since = clock.elapsed()
         self.unasked = 0
         """Bytes that have come and have started no request."""
+        self.requests = 0
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
         if not self.is_asking:
             self.unasked += len(data)
             if self.unasked > _HEAD_BYTES:
-                self._drop_if_unasked(_TURNS)
+                self._drop_if_unasked(self.requests, _TURNS)
 
     def rest(self) -> None:
         self.is_asking = False
@@ -57,10 +58,12 @@ class _Connection(web.RequestHandler):
         if self.transport:
             self.transport.abort()
 
-    def _drop_if_unasked(self, turns: int) -> None:
+    def _drop_if_unasked(self, requests: int, turns: int) -> None:
+        if requests != self.requests:
+            return  # those bytes did start one. It may be answered already, and the next have begun to come
         if turns:
-            asyncio.get_running_loop().call_soon(self._drop_if_unasked, turns - 1)
-        elif self.unasked > _HEAD_BYTES:
+            asyncio.get_running_loop().call_soon(self._drop_if_unasked, requests, turns - 1)
+        else:
             self.drop()
 
 
@@ -69,6 +72,7 @@ def asking(request: web.Request) -> Iterator[None]:
     """From its head to its answer."""
     connection = cast(_Connection, request.protocol)
     connection.is_asking, connection.unasked = True, 0
+    connection.requests += 1
     try:
         yield
     finally:
