@@ -132,7 +132,8 @@ def lease(db: Writing, proof: TrustedProof, request: Collect, now: float, second
     db.require([proof.fields.principal])
     holders = [key.kid for key in proof.prover.history.current.keys if key.kid != proof.kid or not request.reclaim]
     skip = ["", *request.skip]
-    mailbox = f"FROM envelopes WHERE recipient = ? AND {_WAITING} AND expires > ? AND home NOT IN ({marks(skip)})"
+    # The `+` keeps either engine from going by the index of expiries, which has every mailbox in it.
+    mailbox = f"FROM envelopes WHERE recipient = ? AND {_WAITING} AND +expires > ? AND home NOT IN ({marks(skip)})"
     values = [proof.fields.principal, int(now), *skip]
     # A key that has been replaced will never acknowledge, so nobody waits for its leases to lapse.
     unheld = f"(lease_ends <= ? OR lease_key NOT IN ({marks(holders)}))"

@@ -3,9 +3,8 @@
 import asyncio
 import os
 import re
-import socket
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -15,10 +14,12 @@ from typing import Any
 import psycopg
 
 from federation import clock
-from federation.core.errors import Code, TidingsError
+from federation.core.errors import TidingsError
 from federation.core.ids import digest
-from federation.files import FileCode, refuse_newer
+from federation.files import refuse_newer
 from federation.service.errors import RunCode, upgrade_blocked
+from federation.service.postgres_commits import Shared
+from federation.service.postgres_pipeline import hang_up, storage_errors
 from federation.service.postgres_writers import PostgresWriters
 from federation.service.running import backoff
 from federation.service.sql import UPGRADE_PATIENCE, Schema, Sql
@@ -56,6 +57,8 @@ class Postgres:
     owner: str
     """Such as `relay acme.example`."""
     schema: Schema
+    voice: str = field(default_factory=lambda: os.urandom(8).hex(), compare=False)
+    """It marks what this replica announces."""
     engine = "postgresql"
 
     @property
@@ -64,7 +67,7 @@ class Postgres:
 
     @property
     def lock(self) -> int:
-        """The writer's. Daemons share the next for as long as they are connected."""
+        """The writer's. Daemons share the next for as long as they are connected, and the one after is the counts'."""
         return int.from_bytes(digest(self.name.encode())[:7])
 
     def open(self, *, serving: bool = False) -> "_PostgresSession":
@@ -77,7 +80,11 @@ class Postgres:
         return session
 
     def writers(self) -> PostgresWriters:
-        return PostgresWriters(self.open(serving=True))
+        def connect() -> psycopg.Connection[Any]:
+            (session := _PostgresSession(self)).begin_serving()
+            return session.connection
+
+        return PostgresWriters(Shared(self.name, self.lock, self.voice, connect))
 
     @contextmanager
     def alone(self) -> Iterator[None]:
@@ -94,7 +101,9 @@ class Postgres:
                     failures = 0
                     heard(None)
                     async for notice in connection.notifies():
-                        heard(bytes.fromhex(notice.payload))
+                        voice, _, news = notice.payload.partition(":")
+                        if voice != self.voice:
+                            heard(bytes.fromhex(news))
             except (psycopg.Error, ValueError):
                 await asyncio.sleep(backoff(failures := failures + 1, longest=2))
 
@@ -113,16 +122,16 @@ class _PostgresSession:
     def __init__(self, store: Postgres) -> None:
         self._store, self._changes, self._now = store, 0, 0.0
         self._lock, self._serving = store.lock, False
-        with self._errors():
-            self._connection = self._connect()
+        with storage_errors():
+            self.connection = self._connect()
 
     def execute(self, sql: str, values: Any = (), /) -> _Cursor:
-        cursor = self._connection.execute(_marked(sql), values, binary=True)
+        cursor = self.connection.execute(_marked(sql), values, binary=True)
         self._changes = cursor.rowcount
         return _Cursor(cursor)
 
     def executemany(self, sql: str, values: Any, /) -> None:
-        self._connection.cursor().executemany(_marked(sql), values)
+        self.connection.cursor().executemany(_marked(sql), values)
 
     def changes(self) -> int:
         return self._changes
@@ -144,31 +153,16 @@ class _PostgresSession:
             self._now = self.execute("SELECT date_part('epoch', clock_timestamp())").get
             yield self
 
-    def attempt(self, job: Callable[[], Any]) -> Any:
-        try:
-            with self._connection.transaction():
-                return job()
-        except psycopg.Error:
-            raise
-        except Exception as error:  # noqa: BLE001 - its caller raises it
-            return error
-
     def now(self) -> float:
         return self._now
-
-    def announce(self, news: Iterable[bytes]) -> None:
-        if payloads := [each.hex() for each in news]:
-            self._connection.execute(
-                "SELECT pg_notify(%s, each) FROM unnest(%s::text[]) each", (self._store.name, payloads)
-            )
 
     def tables(self) -> list[str]:
         sql = "SELECT tablename FROM pg_tables WHERE schemaname = ? AND tablename != 'format' ORDER BY 1"
         return [name for (name,) in self.execute(sql, (self._store.name,)).fetchall()]
 
     def scan(self, table: str) -> Iterator[Sequence[Any]]:
-        self._connection.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
-        with self._connection.cursor("scan", binary=True) as cursor:
+        self.connection.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+        with self.connection.cursor("scan", binary=True) as cursor:
             cursor.itersize = 16
             yield from cursor.execute(f"SELECT * FROM {table}")
 
@@ -181,23 +175,21 @@ class _PostgresSession:
             self.execute(f"SELECT setval(pg_get_serial_sequence('{table}', '{column}'), max({column})) FROM {table}")
 
     def hang_up(self) -> None:
-        # To cancel a commit that waits for a standby would make it report success.
-        with suppress(psycopg.Error, OSError), socket.socket(fileno=os.dup(self._connection.fileno())) as line:
-            line.shutdown(socket.SHUT_RDWR)
+        hang_up(self.connection)
 
     def keep_daemons_out(self) -> None:
-        with self._errors():
+        with storage_errors():
             try:
-                self._connection.execute(f"SET lock_timeout = '2s'; SELECT pg_advisory_lock({self._lock + 1})")
+                self.connection.execute(f"SET lock_timeout = '2s'; SELECT pg_advisory_lock({self._lock + 1})")
             except psycopg.errors.LockNotAvailable:
                 raise TidingsError(
                     RunCode.DOMAIN_IN_USE,
-                    f"The database {self._connection.info.dbname} is in use. Stop the domain's daemons on every host. "
+                    f"The database {self.connection.info.dbname} is in use. Stop the domain's daemons on every host. "
                     "To reach the same database by another URL, only edit domain.toml.",
                 ) from None
 
     def close(self) -> None:
-        self._connection.close()
+        self.connection.close()
 
     def bring_up_to_date(self) -> None:
         """Make the tables, or run the migrations, in one transaction under the writer's lock."""
@@ -206,24 +198,22 @@ class _PostgresSession:
             if not self.execute("SELECT to_regnamespace(?) IS NOT NULL", (name,)).get:
                 self.execute(f"CREATE SCHEMA {name}")
             if not self.execute("SELECT to_regclass('format') IS NOT NULL").get:
-                self._connection.execute(
-                    "CREATE TABLE format (version INTEGER NOT NULL); INSERT INTO format VALUES (0)"
-                )
+                self.connection.execute("CREATE TABLE format (version INTEGER NOT NULL); INSERT INTO format VALUES (0)")
             if (found := self._format()) == schema.format:
                 return
             if found:
                 self._require_no_daemon()
-            self._connection.execute(_UNHURRIED)
+            self.connection.execute(_UNHURRIED)
             for step in schema.steps_from(found):
                 if isinstance(step, Path):
-                    self._connection.execute(_translated(step.read_text(encoding="utf-8")))
+                    self.connection.execute(_translated(step.read_text(encoding="utf-8")))
                 else:
                     step(self)
             self.execute("UPDATE format SET version = ?", (schema.format,))
 
     def begin_serving(self) -> None:
         self._serving = True
-        with self._errors():
+        with storage_errors():
             self._rejoin()
 
     def _rejoin(self) -> None:
@@ -231,12 +221,12 @@ class _PostgresSession:
         if not self._serving:
             return
         try:
-            self._connection.execute(f"SELECT pg_advisory_lock_shared({self._lock + 1})")
+            self.connection.execute(f"SELECT pg_advisory_lock_shared({self._lock + 1})")
             # The writer's lock waits for an upgrade that began before this daemon could be seen.
-            self._connection.execute(f"SELECT pg_advisory_xact_lock_shared({self._lock})")
+            self.connection.execute(f"SELECT pg_advisory_xact_lock_shared({self._lock})")
             self._format()
         except BaseException:
-            self._connection.close()  # so that the next transaction connects, and is checked, again
+            self.connection.close()  # so that the next transaction connects, and is checked, again
             raise
 
     def _format(self) -> int:
@@ -259,34 +249,22 @@ class _PostgresSession:
 
     @contextmanager
     def _transaction(self, how: str) -> Iterator[None]:
-        with self._errors():
+        with storage_errors():
             try:
-                self._connection.execute(f"BEGIN {how}")
+                self.connection.execute(f"BEGIN {how}")
             except psycopg.Error:  # the server may have restarted since this connection was last used
-                self._connection.close()
-                self._connection = self._connect()
+                self.connection.close()
+                self.connection = self._connect()
                 self._rejoin()
-                self._connection.execute(f"BEGIN {how}")
+                self.connection.execute(f"BEGIN {how}")
             try:
                 yield
-                if self._connection.execute("COMMIT").statusmessage != "COMMIT":
+                if self.connection.execute("COMMIT").statusmessage != "COMMIT":
                     raise psycopg.InternalError("the transaction was rolled back")
             finally:
-                if self._connection.info.transaction_status != psycopg.pq.TransactionStatus.IDLE:
+                if self.connection.info.transaction_status != psycopg.pq.TransactionStatus.IDLE:
                     with suppress(psycopg.Error):
-                        self._connection.execute("ROLLBACK")
-
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            yield
-        except psycopg.Error as error:
-            cause = (error.diag.message_primary or str(error)).strip().splitlines()[0]
-            if isinstance(error, psycopg.ProgrammingError) and error.sqlstate is None:
-                raise TidingsError(
-                    FileCode.CONFIG_INVALID, "database: that is not a URL that PostgreSQL takes."
-                ) from None
-            raise TidingsError(Code.STORAGE_FAILED, f"The database cannot be used: {cause}.") from error
+                        self.connection.execute("ROLLBACK")
 
 
 def _translated(script: str) -> str:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from federation import clock
@@ -20,6 +20,15 @@ class Write:
     locks: frozenset[bytes]
     news: Collection[bytes]
     answer: "asyncio.Future[Any]"
+    since: float = field(default_factory=clock.elapsed)
+    # The rest is for an engine that has several writers, where a write may have to be tried again.
+    was_put_back: bool = False
+    misses: int = 0
+    """How often another writer had one of its locks."""
+    has_raced: bool = False
+    """Another writer has taken what it counted on."""
+    is_resting: bool = False
+    """It is not to be tried for a moment."""
 
 
 class Writers:

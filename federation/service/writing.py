@@ -44,7 +44,7 @@ class Tally:
 
 
 class Writing:
-    """A transaction beside which no other writes. `PipelinedWriting` is the kind that holds only some locks."""
+    """A transaction beside which no other writes. `postgres_commits.py` has the kind that holds only some locks."""
 
     def __init__(self, db: Sql, now: float) -> None:
         self._db = db
