@@ -49,7 +49,7 @@ class Run:
             with Rig() as rig:
                 ours, spent = Tidings(rig).bulk(self._size(20_000))
             with Rig() as rig:
-                cpu.add(_shown(spent), floor(rig, self._size(20_000)))
+                cpu.add_parts(spent, floor(rig, self._size(20_000)))
             with Rig() as rig:
                 peer = self._synapse(rig, 1)
                 rate.add(ours, peer and peer.bulk(self._size(3000)))
@@ -81,20 +81,20 @@ class Run:
 
     def lone(self):
         apart = Row("CPU of a lone confirmed message, 30 ms apart", "µs", "the bare model", at_most=1.5)
-        in_turn = Row("The same, each confirmed before the next", "µs", "the bare model")
+        in_turn = Row("CPU of a lone message, each confirmed before the next", "µs", "the bare model")
         with Rig() as rig, Rig() as other:
             ours, model = Tidings(rig), BareModel(other)
             ours.lone(self._size(20), 0.03, in_turn=False)  # so that every statement has been prepared
             for _ in self._rounds():
                 for row, count in ((apart, self._size(100)), (in_turn, self._size(10))):
-                    spent = _shown(ours.lone(count, 0.03, in_turn=row is in_turn))
-                    row.add(spent, model.lone(self._size(50), 0.03))
+                    spent = ours.lone(count, 0.03, in_turn=row is in_turn)
+                    row.add_parts(spent, model.lone(self._size(50), 0.03))
         return [apart, in_turn]
 
     def first(self):
         confirmed = Row("A first message between strangers, on links of 150 ms, until confirmed", "s", at_most=1.2)
-        arrived = Row("The same, until it has arrived", "s")
-        connecting = Row("The same, until it has arrived, if each new connection costs a round trip", "s")
+        arrived = Row("A first message, until it has arrived", "s")
+        connecting = Row("A first message, until it has arrived, if connecting costs a round trip", "s")
         for _ in self._rounds():
             with Rig() as rig:
                 times = Tidings(rig, strangers=True).first_message(0.15, handshakes=0)
@@ -182,12 +182,6 @@ class Run:
         return range(self._options.rounds)
 
 
-def _shown(spent):
-    """Print each process's CPU, and return the sum."""
-    print("   µs a message:", ", ".join(f"{name} {each:.0f}" for name, each in spent.items()), file=sys.stderr)
-    return sum(spent.values())
-
-
 def _options():
     parser = argparse.ArgumentParser(
         prog="scripts/bench", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -222,7 +216,7 @@ def _stop(*_):
 
 
 def main():
-    options, rows = _options(), []
+    options, rows, started = _options(), [], time.monotonic()
     for number in _STOPS:
         signal.signal(number, _stop)
     run = Run(options)
@@ -230,10 +224,11 @@ def main():
         print(f"{time.strftime('%H:%M:%S')} {name}: {WORKLOADS[name]}", file=sys.stderr)
         rows += (found := getattr(run, name)())
         print("\n".join(f"   {row.summary()}" for row in found), file=sys.stderr)
-    print(report.table(rows))
+    print(report.tables(rows))
     print(
         f"\nRounds: {options.rounds}. Scale: {options.scale:g}. "
-        f"Cores: {os.cpu_count()}. Python {platform.python_version()}."
+        f"Cores: {os.cpu_count()}. Python {platform.python_version()}. "
+        f"The run took {(time.monotonic() - started) / 60:.0f} min."
     )
     if options.scale != 1:
         print("The targets are for the scale 1, and figures at another cannot be held against them.")

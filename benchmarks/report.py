@@ -13,10 +13,16 @@ class Row:
     at_most: float | None = None
     ours: list[float] = field(default_factory=list)
     theirs: list[float] = field(default_factory=list)
+    parts: list[dict[str, float]] = field(default_factory=list)
+    """Of each round, what each process adds to our figure."""
 
     def add(self, ours, theirs=None):
         self.ours.append(ours)
         self.theirs += [] if theirs is None else [theirs]
+
+    def add_parts(self, parts, theirs):
+        self.parts.append(parts)
+        self.add(sum(parts.values()), theirs)
 
     @property
     def ratios(self):
@@ -48,9 +54,20 @@ class Row:
         return "; ".join([f"{what}: {ours}", *(label + cell for label, cell in labelled if cell)])
 
 
-def table(rows):
-    lines = [("Workload", "Tidings", "Against", "Ratio", "Target"), ("---",) * 5, *(row.cells() for row in rows)]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+def tables(rows):
+    """Write the rows in Markdown, and below them what each process adds to those that are sums."""
+    text = _table(("Workload", "Tidings", "Against", "Ratio", "Target"), [row.cells() for row in rows])
+    if sums := [row for row in rows if row.parts]:
+        lines = [
+            (process, *(_figure(statistics.median(each.get(process, 0) for each in row.parts)) for row in sums))
+            for process in sorted({process for row in sums for process in row.parts[0]})
+        ]
+        text += "\n\n" + _table(("By process", *(row.cells()[0] for row in sums)), lines)
+    return text
+
+
+def _table(heads, lines):
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (heads, ("---",) * len(heads), *lines))
 
 
 def chart(rows, path):

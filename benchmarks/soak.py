@@ -257,7 +257,7 @@ def report(run, found):
 
     def verify(person):
         line = command_line(["verify", "--home", person.home, "--json"], run.date.prelude)
-        return json.loads(subprocess.run(line, stdout=subprocess.PIPE).stdout)["problems"]
+        return json.loads(subprocess.run(line, capture_output=True).stdout)["problems"]
 
     print(*found.lines(), "Verifying the workspaces ...", sep="\n", flush=True)
     lost = doubled = 0
