@@ -294,16 +294,19 @@ class Directory:
         if opening is None or opening.directory != descriptor.fields.directory:
             return None
         bare = Introduction(descriptor=descriptor.data, opening=bytes.fromhex(text))
-        try:
-            async with asyncio.timeout(_OPENING_SECONDS):
-                reply: dict[str, object] = {"answer": (await self.lookup(opening.lookup)).encode()}
-        except TimeoutError:
-            reply = {"problem": Problem.of(TidingsError(Code.BUSY, "The directory is slow to answer."))}
-        except TidingsError as error:
-            reply = {"problem": Problem.of(for_outsiders(error))}
-        whole = bare.model_copy(update=reply).encode()
+        whole = bare.model_copy(update=await self._reply(opening.lookup) if opening.lookup else {}).encode()
         body = whole if len(whole) <= limits.INTRODUCTION_BYTES else bare.encode()
         return web.Response(body=body, content_type="application/cbor", headers={"Cache-Control": "no-store"})
+
+    async def _reply(self, lookup: bytes) -> dict[str, object]:
+        """Give the field of an introduction that answers or refuses a lookup."""
+        try:
+            async with asyncio.timeout(_OPENING_SECONDS):
+                return {"answer": (await self.lookup(lookup)).encode()}
+        except TimeoutError:
+            return {"problem": Problem.of(TidingsError(Code.BUSY, "The directory is slow to answer."))}
+        except TidingsError as error:
+            return {"problem": Problem.of(for_outsiders(error))}
 
 
 async def _judge(standing: TrustedHistory | None, entries: Sequence[bytes]) -> TrustedHistory:

@@ -60,9 +60,9 @@ def read_well_known(url: str, text: bytes) -> WellKnown:
 
 @dataclass
 class _Lookup:
-    """A lookup that goes along with discovery, and what came of it."""
+    """The lookup of an opening, and what came of it. With no body, the opening asks only for the descriptor."""
 
-    body: bytes
+    body: bytes | None = None
     reply: bytes | Problem | None = None
 
 
@@ -87,7 +87,7 @@ class Domains:
         """A recent descriptor. If the one at hand will not do, as when it lacks a key, it is fetched again."""
         if (descriptor := self._at_hand(domain)) and will_do(descriptor):
             return descriptor
-        return await self._flights.share(domain, lambda: self._fetch(domain))
+        return await self._flights.share(domain, lambda: self._fetch(domain, lookup=_Lookup()))
 
     async def introduce(self, domain: str, fingerprint: bytes) -> TrustedDescriptor:
         """The descriptor of a domain whose authority key we were told, as by an invite."""
@@ -171,7 +171,7 @@ class Domains:
         return descriptor
 
     async def _discover(self, domain: str, lookup: _Lookup | None, pinned: TrustedDescriptor | None) -> _Published:
-        """Get the well-known file, and then the descriptor. Either may be answered with an introduction."""
+        """Get the well-known file, and then the descriptor. With `lookup`, an introduction may come for either."""
 
         async def get(url: str, path: str, cap: int) -> bytes | tuple[Opening, Introduction]:
             base = url.removesuffix(path)

@@ -13,11 +13,11 @@ HEADER = "Tidings-Opening"
 
 
 class Opening(Wire):
-    """A lookup that is sent along with a request for the well-known file or the descriptor."""
+    """Asks for the descriptor at once, and for a lookup's answer with it. It goes with a request of discovery."""
 
     directory: Url
     """The URL at which the reader hopes that the directory is."""
-    lookup: bytes
+    lookup: bytes | None = None
 
 
 class Introduction(Wire):

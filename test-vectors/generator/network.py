@@ -47,7 +47,7 @@ def introductions() -> Vectors:
     yield vector("sound", unanswered | {"answer": answer})
     yield vector("a refusal", unanswered | {"refusal": "name_unknown"}, answer=ABSENT, problem=problem)
     yield vector("a refusal and an answer", unanswered | {"refusal": "name_unknown"}, problem=problem)
-    yield vector("only the descriptor", unanswered, answer=ABSENT)
+    yield vector("only the descriptor", unanswered, encode({"directory": "https://tidings.a.example"}), answer=ABSENT)
     yield vector("an answer from the web site", unanswered, site)
     yield vector("a refusal from the web site", unanswered, site, answer=ABSENT, problem=problem)
     yield vector("kept from another request", unanswered, opening=opening(name="eve"), answer=ABSENT, problem=problem)

@@ -6,15 +6,16 @@ from types import SimpleNamespace
 import pytest
 from aiohttp import web
 
-from federation import Account, Client
+from federation import Account, Client, clock
 from federation.client.domains import Domains
 from federation.client.http import Http
 from federation.client.network import Network
 from federation.client.pins import MemoryPins
 from federation.client.resolver import Resolver
+from federation.core import limits
 from federation.core.introductions import HEADER, Introduction
 from federation.core.requests import Problem
-from tests.kit import refused
+from tests.kit import append, refused, rotated
 from tests.proxy import Proxy
 from tests.world import free_port, get
 
@@ -71,6 +72,35 @@ async def site(domain):
 async def test_a_directory_at_the_well_known_url_answers_a_stranger_in_one_request(domain, reader):
     resolver, paths = reader(domain.url)
     assert (await resolver.by_address("bob@a.test")).address == "bob@a.test"
+    assert paths == [WELL_KNOWN]
+
+
+async def test_the_descriptor_alone_takes_one_request_and_the_doctors_way_to_it_two(domain, reader):
+    resolver, paths = reader(domain.url)
+    assert (await resolver.domains.descriptor("a.test")).data == await resolver.domains.published("a.test")
+    assert paths == [WELL_KNOWN, WELL_KNOWN, DESCRIPTOR]
+
+
+@pytest.mark.slow
+async def test_a_history_too_long_for_an_introduction_is_asked_for_by_itself(world, reader):
+    [domain] = world.start(world.domain("a.test", directory={"appends_per_second": 1000}))
+    async with await domain.client("bob") as bob:
+        while (principal := bob.account.principal).history.size <= limits.INTRODUCTION_BYTES:
+            bob.account.principal = rotated(principal, ["encryption"], clock.now())
+            await append(bob, bob.account.principal.history)
+    resolver, paths = reader(domain.url)
+    assert (await resolver.by_address("bob@a.test")).history.head == principal.history.head
+    assert paths == [WELL_KNOWN, LOOKUP]
+
+
+@pytest.mark.slow
+async def test_a_lookup_that_hangs_keeps_nobody_from_the_descriptor(world, reader):
+    hanging = "import asyncio, directory.daemon; directory.daemon.Directory.lookup = lambda *_: asyncio.sleep(60)"
+    [domain] = world.start(world.domain("a.test"), prelude=hanging)
+    resolver, paths = reader(domain.url)
+    with refused("busy"):
+        await resolver.by_address("bob@a.test")
+    assert (await resolver.domains.descriptor("a.test")).fields.relay == domain.relay_url
     assert paths == [WELL_KNOWN]
 
 

@@ -26,7 +26,7 @@ export async function discoverWith(state, domain, lookup) {
 
   async function get(url, path, maxBytes) {
     const directory = url.endsWith(path) && url.slice(0, -path.length);
-    if (!lookup || !directory || (pinned && pinned.directory !== directory)) {
+    if (!directory || (pinned && pinned.directory !== directory)) {
       return { data: await state.request(url, { domain, peer, maxBytes }) };
     }
     const opening = encode({ directory, lookup });

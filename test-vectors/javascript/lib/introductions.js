@@ -5,7 +5,7 @@ import { refusingAs } from './refusal.js';
 import { bytes, map, optional, read, url } from './schema.js';
 
 const CBOR_MAP = 5;
-const OPENING = map({ directory: url, lookup: bytes });
+const OPENING = map({ directory: url, lookup: optional(bytes) });
 const INTRODUCTION = map({ descriptor: bytes, opening: bytes, answer: optional(bytes), problem: optional(PROBLEM) });
 
 /** Reads what was served for an opening. Gives nothing if it is the plain file. */
