@@ -25,6 +25,8 @@ class AttachedMailboxes:
         self._proofs: dict[bytes, TrustedProof] = {}
 
     async def answer(self, call: Call) -> Wire:
+        if call.operation not in self.operations:
+            raise TidingsError(Code.REQUEST_UNKNOWN, "No such operation is served on a connection.")
         if call.mailbox is None or call.time is None:
             return await (self._attach if call.operation == "attach" else self._requests[call.operation])(call.body)
         if not (handle := self._of_a_mailbox.get(call.operation)) or not (proof := self._proofs.get(call.mailbox)):

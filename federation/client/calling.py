@@ -36,7 +36,7 @@ class _Pending:
 
 class RelayConnection:
     def __init__(self, socket: ClientWebSocketResponse, greeting: Greeting, relay: str, url: str) -> None:
-        self._socket, self._greeting, self._relay, self._url = socket, greeting, relay, url
+        self._socket, self.greeting, self._relay, self._url = socket, greeting, relay, url
         self._ids = itertools.count(1)
         self._pending: dict[int, _Pending] = {}
         self._attached: dict[bytes, bytes | None] = {}
@@ -76,7 +76,7 @@ class RelayConnection:
             if principal not in self._attached and len(self._attached) >= frames.CONNECTION_MAILBOXES:
                 raise NotBegun
             self._attached[principal] = None
-            proof = installation.prove("attach", self._relay, self._greeting, clock.now())
+            proof = installation.prove("attach", self._relay, self.greeting, clock.now())
             await self.call("attach", proof, cap=cap, patience=patience)
             self._attached[principal] = installation.key.kid
         try:

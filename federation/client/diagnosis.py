@@ -6,6 +6,7 @@ from typing import TypeVar
 from urllib.parse import urlsplit
 
 from federation import clock
+from federation.client.connecting import connect
 from federation.client.http import DEADLINE
 from federation.client.relays import Relays
 from federation.client.resolver import Resolver
@@ -30,6 +31,8 @@ _BY_STEP = {
     "directory": "Start the directory (`tidings domain serve`), and see that the proxy passes /v1/directory/ to it.",
     "relay": "Start the relay (`tidings domain serve`), and see that the proxy passes /v1/relay/ to it.",
     "body_limit": "Raise the proxy's limit to 5 MiB. In nginx: client_max_body_size 5m.",
+    "connection": "Have the proxy pass WebSocket upgrades at /v1/relay/connect, as deploy/nginx.conf does. "
+    "A relay that runs Tidings 0.1.0 must be upgraded.",
     "long_poll": "Raise the proxy's timeout to 70 seconds. In nginx: proxy_read_timeout 70s.",
 }
 _BY_CODE: dict[str, str] = {
@@ -205,6 +208,7 @@ class Diagnosis:
             except TidingsError:
                 slower = "The largest envelope gets through. A full batch does not, so bulk mail is slower."
                 self.note(Step(name, "body_limit", slower, remedy=_BY_STEP["body_limit"]))
+        await self._connection(name, url.geturl())
         if answer.direct and url.scheme == "http":
             self.note(Step(name, "long_poll", "There is no proxy to cut it short."))
         elif long_poll:
@@ -212,6 +216,15 @@ class Diagnosis:
                 name, "long_poll", probe(limits.COLLECT_WAIT), f"A request can wait {limits.COLLECT_WAIT} seconds."
             )
         return True
+
+    async def _connection(self, name: str, url: str) -> None:
+        """Mail goes on without a connection, so the lack of one is no failure."""
+        try:
+            async with connect(self._domains.http, name, url):
+                self.note(Step(name, "connection", "It keeps a connection open."))
+        except TidingsError as error:
+            slower = f"It keeps no connection open, so each message costs more time and requests. {error}"
+            self.note(Step(name, "connection", slower, remedy=_BY_STEP["connection"]))
 
 
 def _advice(step: str, error: TidingsError) -> tuple[str | None, str]:

@@ -33,6 +33,7 @@ _REQUESTS: dict[str, Map] = {
     "submit": {"envelopes": [_ENVELOPE]},
     **ARGUMENTS,
     "probe": {"port": 443},
+    "call": {"id": 1, "operation": "submit", "body": b""},
 }
 _ANSWERS: dict[str, Map] = {
     "lookup": _ATTESTED,
@@ -53,6 +54,8 @@ _ANSWERS: dict[str, Map] = {
     "status": {"results": [{"receipt": receipt(state="collected")}]},
     "room": {"results": [{}]},
     "probe": {"time": NOW, "direct": True},
+    "attach": {"results": [{}]},
+    "call": {"id": 1, "body": encode({"results": [{}]})},
 }
 
 
@@ -143,6 +146,15 @@ def relay_requests() -> Vectors:
     yield taken("probe", "with null for absent", wait=None, padding=None, home=None)
     yield refused("probe", "of a negative port", port=-1)
     yield refused("probe", "padded with text", padding="x")
+    yield refused("attach", "with a short challenge", challenge=bytes(15))
+    yield taken("call", "for a mailbox", operation="collect", mailbox=BOB.principal, time=NOW)
+    yield taken("call", "of a later operation", operation="a_later_operation")
+    yield taken("call", "with the longest body", body=bytes(65_536))
+    yield refused("call", "with too long a body", body=bytes(65_537))
+    yield refused("call", "for a mailbox at no time", mailbox=BOB.principal)
+    yield refused("call", "with a time and no mailbox", time=NOW)
+    yield refused("call", "of a path", operation="../directory/log")
+    yield refused("call", "with a negative id", id=-1)
     for of in ("collect", "probe"):
         yield refused(of, "waits too long", wait=51)
         yield refused(of, "waits less than nothing", wait=-1)
@@ -189,3 +201,7 @@ def answers() -> Vectors:
     for what, changes in faults.items():
         yield refused("submit", f"with a problem that has {what}", results=[{"problem": changed(_PROBLEM, changes)}])
     yield refused("probe", "with a negative time", time=-1)
+    yield taken("call", "with more to come", body=bytes(65_536), more=True)
+    yield taken("call", "with a problem", body=ABSENT, problem=_PROBLEM)
+    yield refused("call", "with a body and a problem", problem=_PROBLEM)
+    yield refused("call", "with too long a body", body=bytes(65_537))

@@ -31,7 +31,7 @@ def _submit(*envelopes: bytes, after: int = 0) -> Map:
 def proved(operation: str, by: History, after: int = 0, proof: Map | None = None, **arguments: Any) -> Map:
     fields = {"operation": operation, "relay": B.name, "principal": by.principal, "home": by.place["home"]["domain"]}
     fields |= {"arguments": encode(ARGUMENTS[operation] | arguments), "time": NOW + after}
-    key = by.keys["installation" if operation in ("collect", "acknowledge") else "signing"]
+    key = by.keys["installation" if operation in ("collect", "acknowledge", "attach") else "signing"]
     data = sign("proof", fields | {"nonce": noise(f"nonce {next(_NONCES)}", 16)} | (proof or {}), key)
     return {"operation": operation, "data": data, "after": after}
 
@@ -88,7 +88,53 @@ def submissions() -> Vectors:
     yield _vector("room at another relay", "envelope_misaddressed", proved("room", ALICE, home=A.name))
 
 
+def _connect(label: str = "challenge") -> Map:
+    return {"operation": "connect", "data": encode({"challenge": noise(label, 16)}), "after": 0}
+
+
+def _call(step: Map, **fields: Any) -> Map:
+    """Carry a request on the open connection."""
+    call = {"id": 1, "operation": step["operation"], "body": step["data"], **fields}
+    return step | {"operation": "call", "data": encode(call)}
+
+
+def _call_as(by: History, operation: str, time: int = NOW, **arguments: Any) -> Map:
+    step = {"operation": operation, "data": encode(ARGUMENTS[operation] | arguments), "after": 0}
+    return _call(step, mailbox=by.principal, time=time)
+
+
+def _connections() -> Vectors:
+    def vector(what: str, outcome: Outcome, *steps: Map) -> Vector:
+        return _vector(f"call {what}", outcome, _connect(), *steps)
+
+    one, attach, collect = _call(_submit(_ONE)), _call(proved("attach", BOB)), _call_as(BOB, "collect", wait=0)
+    yield vector("submits", _results(_receipt()), one)
+    yield vector("with a proof", _handed(_ONE), one, _call(signed := _collect()))
+    yield vector("with a spent proof", "proof_replayed", signed, _call(signed))
+    yield vector("of an unknown operation", "request_unknown", _call({"operation": "forget", "data": b"", "after": 0}))
+    yield vector("attaches", _results({}), attach)
+    yield vector("attaches twice with one proof", _results({}), attach, attach)
+    yield vector("attaches with the proof of another connection", "proof_scope", attach, _connect("other"), attach)
+    yield vector("attaches with a proof of collect", "proof_scope", _call(_collect() | {"operation": "attach"}))
+    yield vector("attaches a mailbox of another relay", "mailbox_unknown", _call(proved("attach", ALICE)))
+    yield vector("collects with no signature", _handed(_ONE), one, attach, collect)
+    yield vector("collects what is leased", _handed(), one, attach, collect, collect)
+    yield vector("collects before attaching", "proof_scope", one, collect)
+    yield vector("collects on a later connection", "proof_scope", one, attach, _connect("other"), collect)
+    yield vector("collects another mailbox", "proof_scope", attach, _call_as(ALICE, "collect", wait=0))
+    yield vector("collects by a wrong clock", "clock_skew", attach, _call_as(BOB, "collect", NOW + 121, wait=0))
+    yield vector("asks for a status with no signature", "proof_scope", attach, _call_as(BOB, "status"))
+    acknowledge = _call_as(BOB, "acknowledge", envelopes=[{"envelope": name_of(_ONE)}])
+    ended = _results(_receipt("acknowledged"))
+    yield vector("acknowledges with no signature", ended, one, attach, collect, acknowledge, _call(_status(_ONE)))
+    replaced, log = BOB.then("installation"), list[bytes]()
+    before, after = (serving({B: each}, log) for each in (BOB, replaced))
+    steps = (_connect(), attach, *(each | {"served": after} for each in (_collect(replaced), collect)))
+    yield _vector("call collects after its key was replaced", "key_inactive", *steps, served=before)
+
+
 def collections() -> Vectors:
+    yield from _connections()
     both, taken = _submit(_ONE, _TWO), _collect()
     yield _vector("collect nothing", _handed(empty=True), taken)
     yield _vector("collect oldest first", _handed(_ONE, _TWO), both, _submit(_ONE), taken)

@@ -12,6 +12,7 @@ ARGUMENTS: dict[str, Map] = {
     "acknowledge": {"envelopes": [{"envelope": _ENVELOPE}]},
     "status": {"envelopes": [_ENVELOPE]},
     "room": {"recipient": BOB.principal, "home": B.name},
+    "attach": {"challenge": noise("challenge", 16)},
 }
 
 
@@ -56,6 +57,7 @@ def proofs() -> Vectors:
     for operation, key in {
         "collect": installation,
         "acknowledge": installation,
+        "attach": installation,
         "status": signing,
         "room": signing,
     }.items():
@@ -75,6 +77,7 @@ def proofs() -> Vectors:
     yield vector("prover kept too long", proof(), "attestation_stale", prover=A.kept_too_long(ALICE))
     yield vector("a stranger's key", proof(key=MALLORY.keys["installation"]), "key_unknown")
     yield vector("collect by the signing key", proof(key=signing), "key_wrong_purpose")
+    yield vector("attach by the signing key", proof("attach", signing), "key_wrong_purpose", operation="attach")
     yield vector("status by the installation", proof("status"), "key_wrong_purpose", operation="status")
     yield vector("forged", flipped(proof(), -40), "signature_invalid")
     yield vector("revoked installation", proof(), "key_inactive", prover=A.identity(ALICE.then("installation")))

@@ -27,12 +27,12 @@ def forgetful(db, proof, *rest):
 mailboxes.lease = forgetful
 """
 ONE_STATUS = """
-from federation.service.serving import _Site
-refuse = _Site._refuse
-def teapot(*arguments):
-    (response := refuse(*arguments)).set_status(418)
-    return response
-_Site._refuse = teapot
+from federation.service import serving
+serving._status = lambda error: 418
+"""
+ANY_CHALLENGE = """
+from relay import attaching
+attaching.os = type("Fixed", (), {"urandom": bytes})
 """
 FORKS = """
 from directory.daemon import Directory
@@ -58,9 +58,9 @@ def test_our_daemons_conform(world):
     a, b = world.start(world.domain("a.test"), world.domain("b.test", relay={"lease_seconds": 5}))
     assert examine(b, "directory", invite := b.invite())["passed"] == 14
     assert examine(b, "directory", invite, status=1)["error"]["code"] == "invite_used"
-    assert examine(b, "relay")["passed"] == 18
+    assert examine(b, "relay")["passed"] == 21
     across = run_json("conformance", "relay", "--invite", a.invite(), b.invite())
-    assert (across["passed"], len(across["skipped"])) == (16, 2)
+    assert (across["passed"], len(across["skipped"])) == (19, 2)
 
 
 @pytest.mark.slow
@@ -77,10 +77,11 @@ def test_low_rates_are_no_fault(world):
         ("relay", LOSES, "hands-over-all-that-it-accepts-in-order"),
         ("relay", LEASES_TWICE, "leases-each-envelope-once"),
         ("relay", LEASES_TO_TWO, "keeps-a-lease-from-another-installation"),
+        ("relay", ANY_CHALLENGE, "attaches-only-on-this-connections-proof"),
         ("directory", ONE_STATUS, "keeps-the-http-binding"),
         ("directory", FORKS, "refuses-a-fork"),
     ],
-    ids=["loses", "leases-twice", "leases-to-two", "one-status", "forks"],
+    ids=["loses", "leases-twice", "leases-to-two", "one-challenge", "one-status", "forks"],
 )
 def test_a_faulty_daemon_does_not(world, role, fault, check):
     [b] = world.start(world.domain("b.test"), prelude=fault)

@@ -51,10 +51,10 @@ def test_every_request_that_a_daemon_serves_has_vectors_of_its_body_and_its_answ
     source = "".join(path.read_text() for role in ("directory", "relay") for path in ROOT.glob(f"{role}/*.py"))
     served = set(re.findall(r'"/v1/\w+/([\w-]+)"', source))
     served -= {"add-checkpoint"}  # its body is text, and `cosign` has its vectors
-    served -= {"connect"}  # it has frames, and no body
+    served = served - {"connect"} | {"attach", "call"}  # a connection has no body, but these travel on it
     assert inputs("request", "operation") == inputs("response", "operation") == served
     daemons = (each for each in VECTORS if each["operation"] in ("directory", "relay"))
-    assert {each["input"]["steps"][-1]["operation"] for each in daemons} == served - {"probe", "recoveries"}
+    assert {each["input"]["steps"][-1]["operation"] for each in daemons} == served - {"probe", "recoveries", "attach"}
 
 
 def test_every_operation_and_every_unit_has_a_vector():

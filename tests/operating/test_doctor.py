@@ -38,8 +38,14 @@ def from_alice(site):
 def test_all_is_well_and_then_the_proxy_is_set_up_wrongly(site):
     well = site.alice.cli("doctor", site.bob.address)
     wanted = {"well_known", "tls", "descriptor", "directory", "clock", "lookup", "relay", "body_limit", "mailbox"}
+    wanted.add("connection")
     assert ({step["step"] for step in well["steps"] if step["domain"] == "b.test"}, faults(well)) == (wanted, [])
     assert faults(site.cli("doctor", "a.test", "--quick")) == []
+    assert not any(step["remedy"] for step in well["steps"])
+    site.proxy(("proxy_set_header Upgrade $http_upgrade;", ""))
+    slower = site.alice.call("doctor", address=site.bob.address)
+    [advised] = (step for step in slower["steps"] if step["remedy"])
+    assert (advised["step"], "WebSocket" in advised["remedy"], faults(slower)) == ("connection", True, [])
     where = "location / {"
     for change, fault in (
         ((where, f"location /.well-known/ {{ return 404; }} {where}"), ("well_known", "response_invalid")),

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from federation.core import cbor, requests
+from federation.core import cbor, frames, requests
 from federation.core.wire import Part, Wire
 
 _BODIES: dict[str, tuple[type[Wire], type[Wire]]] = {
@@ -21,6 +21,8 @@ _BODIES: dict[str, tuple[type[Wire], type[Wire]]] = {
     "status": (requests.Status, requests.Results),
     "room": (requests.Room, requests.Results),
     "probe": (requests.Probe, requests.Probed),
+    "attach": (frames.Greeting, requests.Results),
+    "call": (frames.Call, frames.Reply),
 }
 REQUESTS = {operation: request for operation, (request, _) in _BODIES.items()}
 ANSWERS = {operation: answer for operation, (_, answer) in _BODIES.items()}

@@ -58,6 +58,13 @@ async def patiently(work: Callable[[], Awaitable[T]]) -> T:
     raise Nonconforming(f"It could not be tested: the server was busy, or limited our rate, for {_PATIENCE} seconds.")
 
 
+def raise_limits(answer: Results, role: Role) -> None:
+    """Raise if an item was refused only for now, so that `patiently` tries again."""
+    for result in answer.results:
+        if result.problem and result.problem.code in _LIMITS:
+            raise result.problem.error(f"The {role}")
+
+
 def code_of(result: Result) -> str | None:
     return result.problem.code if result.problem else None
 
@@ -71,9 +78,8 @@ class LiveServer:
 
         async def once() -> A:
             answered = await self._domains.call(self.domain, self._role, operation, data, answer, deadline=_DEADLINE)
-            for result in answered.results if isinstance(answered, Results) else ():
-                if result.problem and result.problem.code in _LIMITS:
-                    raise result.problem.error(f"The {self._role}")
+            if isinstance(answered, Results):
+                raise_limits(answered, self._role)
             return answered
 
         return await patiently(once)

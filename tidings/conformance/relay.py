@@ -2,10 +2,14 @@
 
 import asyncio
 import os
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from federation import Account, Client, TrustedIdentity, clock
+from federation.client.calling import NotBegun, RelayConnection
+from federation.client.connecting import connect
 from federation.core import cbor, cose, limits
 from federation.core.envelope import Envelope, Sealed, parse_envelope, seal
 from federation.core.errors import Code, TidingsError
@@ -15,10 +19,23 @@ from federation.core.proofs import Operation, Prover
 from federation.core.receipts import Receipt, State, judge_receipt
 from federation.core.requests import Acknowledge, Collect, Collected, Result, Results, Room, Settlement, Status, Submit
 from federation.core.wire import Wire
-from tidings.conformance.live import LiveServer, Skipped, code_of, expect, patiently, refused, run_checks, vet
+from federation.service.running import in_background, stop
+from tidings.conformance.live import (
+    LiveServer,
+    Nonconforming,
+    Skipped,
+    code_of,
+    expect,
+    patiently,
+    raise_limits,
+    refused,
+    run_checks,
+    vet,
+)
 from tidings.conformance.report import Report
 
 _MANY = 24
+_CAP = 2 * limits.REQUEST_BYTES
 _LONGEST_LEASE_AWAITED = 10
 
 
@@ -210,9 +227,72 @@ class _RelayChecks:
         again = await self._collect(wait=lease + 5)
         expect(_names(again) == [envelope.name], "An envelope whose lease has lapsed must be handed over again.")
 
+    async def carries_calls_on_a_connection(self) -> None:
+        async with self._connection() as connection:
+            waiting = asyncio.ensure_future(self._call_as(connection, "collect", _collecting(wait=10)))
+            try:
+                body = Submit(envelopes=[(envelope := self._seal()).data]).encode()
+                await self._receipt(Results.decode(await _call(connection, "submit", body)).results, envelope)
+                handed = _names(Collected.decode(await waiting))
+            finally:
+                await stop(waiting)
+            expect(handed == [envelope.name], "A call that waits must hold up no other, and be handed what arrives.")
+            await self._call_as(connection, "acknowledge", Acknowledge(envelopes=[Settlement(envelope=envelope.name)]))
+            await self._stands(envelope, "acknowledged")
+            await refused(Code.REQUEST_UNKNOWN, _call(connection, "no_such", b""), "An unknown operation")
+            many = [each.name for each in await self._queue(3, size=40_000)]
+            handed = _names(Collected.decode(await self._call_as(connection, "collect", _collecting())))
+            expect(handed == many, "A long answer must come whole, in pieces.")
+
+    async def attaches_only_on_this_connections_proof(self) -> None:
+        async with self._connection() as first, self._connection() as second:
+            proof = self._collector.prove("attach", self._server.domain, first.greeting, clock.now())
+            await _call(first, "attach", proof)
+            await refused(Code.PROOF_SCOPE, _call(second, "attach", proof), "A proof for another connection")
+            unsigned = _call(second, "collect", _collecting().encode(), self._to.principal)
+            await refused(Code.PROOF_SCOPE, unsigned, "A call for a mailbox that is not attached")
+
+    async def leases_nothing_to_a_cancelled_call(self) -> None:
+        async with self._connection() as connection:
+            await self._call_as(connection, "collect", _collecting())
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._call_as(connection, "collect", _collecting(wait=10)), 0.3)
+            await asyncio.sleep(0.3)
+            [envelope] = await self._queue(1)
+            await self._stands(envelope, "queued")
+
     async def stops_a_revoked_installation(self) -> None:
-        await self._collect(replace(self._second, head=await self._install(self._second)))
-        await refused(Code.KEY_INACTIVE, self._collect(), "A revoked installation")
+        async with AsyncExitStack() as stack:
+            connection = None
+            with suppress(Skipped):
+                connection = await stack.enter_async_context(self._connection())
+                await self._call_as(connection, "collect", _collecting())
+            await self._collect(replace(self._second, head=await self._install(self._second)))
+            await refused(Code.KEY_INACTIVE, self._collect(), "A revoked installation")
+            if connection:
+                attached = self._call_as(connection, "collect", _collecting())
+                await refused(Code.KEY_INACTIVE, attached, "An installation that was revoked while it was attached")
+
+    @asynccontextmanager
+    async def _connection(self) -> AsyncIterator[RelayConnection]:
+        domains, relay = self._recipient.resolver.domains, self._server.domain
+        async with AsyncExitStack() as stack:
+            try:
+                url = (await domains.descriptor(relay)).url("relay") or ""
+                connection = await stack.enter_async_context(connect(domains.http, relay, url))
+            except TidingsError as error:
+                if error.code == Code.REQUEST_UNKNOWN or error.http_status:
+                    raise Skipped("It needs a relay, and a proxy, that take connections.") from None
+                raise
+            await stack.enter_async_context(in_background(connection.run()))
+            try:
+                yield connection
+            except NotBegun:
+                raise Nonconforming("The relay closed a connection that was in use.") from None
+
+    async def _call_as(self, connection: RelayConnection, operation: Operation, request: Wire) -> bytes:
+        body = request.encode()
+        return await patiently(lambda: connection.call_as(self._collector, operation, body, cap=_CAP, patience=30))
 
     async def _empty_the_mailbox(self) -> None:
         for key in (self._collector, self._second):
@@ -237,14 +317,13 @@ class _RelayChecks:
         return account.principal.history.head
 
     async def _collect(self, by: Prover | None = None, /, **how: object) -> Collected:
-        sound = Collect(limit=limits.REQUEST_ENVELOPES, wait=0, reclaim=False, skip=[])
-        request = sound.model_copy(update=how)  # which is not validated, so that it can break a bound
+        request = _collecting().model_copy(update=how)  # which is not validated, so that it can break a bound
         proof = (by or self._collector).prove("collect", self._server.domain, request, clock.now())
         return await self._server.call("collect", proof, Collected)
 
-    def _seal(self) -> Envelope:
-        """Seal an envelope with an empty unit, which a relay cannot tell from any other."""
-        return seal([b""], self._sender.principal, self._to, clock.now(), clock.now() + 3600)
+    def _seal(self, size: int = 0) -> Envelope:
+        """Seal an envelope with a unit of zeros, which a relay cannot tell from any other."""
+        return seal([bytes(size)], self._sender.principal, self._to, clock.now(), clock.now() + 3600)
 
     def _altered(self, envelope: Envelope, key: PrivateKey | None = None, **changes: object) -> bytes:
         sealed = Sealed(
@@ -260,8 +339,8 @@ class _RelayChecks:
             await self._receipt([result], envelope)
         return results
 
-    async def _queue(self, count: int) -> list[Envelope]:
-        envelopes = [self._seal() for _ in range(count)]
+    async def _queue(self, count: int, size: int = 0) -> list[Envelope]:
+        envelopes = [self._seal(size) for _ in range(count)]
         await self._submit(*envelopes)
         return envelopes
 
@@ -292,6 +371,20 @@ class _RelayChecks:
         receipt = await self._receipt(first, envelope)
         expect((receipt.state, receipt.code) == (state, code), f"The envelope must be {state}, and is {receipt.state}.")
         expect(first == again, "A state's receipt must be the same bytes each time.")
+
+
+def _collecting(wait: int = 0) -> Collect:
+    return Collect(limit=limits.REQUEST_ENVELOPES, wait=wait, reclaim=False, skip=[])
+
+
+async def _call(connection: RelayConnection, operation: str, body: bytes, mailbox: bytes | None = None) -> bytes:
+    async def once() -> bytes:
+        answer = await connection.call(operation, body, cap=_CAP, patience=30, by=mailbox)
+        if operation == "submit":
+            raise_limits(Results.decode(answer), "relay")
+        return answer
+
+    return await patiently(once)
 
 
 def _names(collected: Collected) -> list[bytes]:

@@ -14,6 +14,7 @@ from federation.core import cose
 from federation.core.attestation import Attestation
 from federation.core.checkpoints import Checkpoint
 from federation.core.entries import Link
+from federation.core.frames import Call, Greeting
 from federation.core.ids import digest
 from federation.core.keys import PrivateKey
 from federation.core.receipts import Receipt
@@ -25,6 +26,7 @@ from federation.service.serving import CLIENT, Requester
 from federation.service.sql import once
 from federation.service.sqlite_store import Sqlite
 from relay import mailboxes
+from relay.attaching import AttachedMailboxes
 from relay.daemon import Relay
 from relay.settings import RelaySettings
 from tidings.conformance.given import Given, Json, dated
@@ -63,10 +65,18 @@ def _empty_relay(folder: Path, given: Given) -> Relay:
 def _last_outcome(given: Given, start: Callable[[Path, Given], Directory | Relay]) -> Json:
     """Answer each request in turn, as a daemon that starts empty, and give what the last answer says."""
 
+    connection: AttachedMailboxes | None = None
+
     def answer(step: Given) -> Json:
+        nonlocal connection
         if isinstance(daemon, Relay):
             daemon._resolver.domains.http = Scripted(step.fields.get("served", given["served"]))
         with dated(given["now"] + step.fields.get("after", 0)):
+            if isinstance(daemon, Relay) and step["operation"] == "connect":
+                (connection := daemon._connected()).greeting = Greeting.decode(step.data())
+                return {}
+            if connection and step["operation"] == "call":
+                return _said(loop.run(connection.answer(Call.decode(step.data()))))
             return _said(loop.run(getattr(daemon, step["operation"])(step.data())))
 
     async def started() -> Directory | Relay:

@@ -4,8 +4,8 @@ import { COLLECT_WAIT, LOG_PAGE, REQUEST_ENVELOPES } from './limits.js';
 import { ATTESTED, PREFIX } from './log.js';
 import { refusingAs } from './refusal.js';
 import {
-  bool, bytes, code, codePoints, domain, hash, list, map, name, optional, random, range, read, time, together, uint,
-  where,
+  bool, bytes, bytesUpTo, code, codePoints, domain, hash, list, map, name, optional, random, range, read, text, time,
+  together, uint, where,
 } from './schema.js';
 import { TENURE_SHOWN } from './workspaces.js';
 
@@ -14,6 +14,8 @@ const known = { head: optional(hash), seen, cosigned_since: optional(time) };
 const entries = list(bytes, 1);
 const wait = range(0, COLLECT_WAIT);
 const turn = optional(random);
+const piece = bytesUpTo(65_536);
+const operationName = where(text, (value) => /^[a-z_]{1,32}$/.test(value));
 const batch = (type) => list(type, 1, REQUEST_ENVELOPES);
 
 const REQUESTS = {
@@ -35,6 +37,11 @@ const REQUESTS = {
   status: map({ envelopes: batch(hash) }),
   room: map({ recipient: hash, home: domain }),
   probe: map({ port: uint, wait: optional(wait), padding: optional(bytes), home: optional(domain) }),
+  attach: map({ challenge: random }), // which is the relay's greeting
+  call: where(
+    map({ id: uint, operation: operationName, body: piece, mailbox: optional(hash), time: optional(time) }),
+    (call) => together(call.mailbox, call.time),
+  ),
 };
 
 export const PROBLEM = map({ code, detail: codePoints(0, 1_000), retryable: bool, server_time: optional(time) });
@@ -61,6 +68,11 @@ const ANSWERS = {
   status: RESULTS,
   room: RESULTS,
   probe: map({ time, direct: bool }),
+  attach: RESULTS,
+  call: where(
+    map({ id: uint, body: optional(piece), more: optional(bool), problem: optional(PROBLEM) }),
+    (reply) => !together(reply.body, reply.problem),
+  ),
 };
 
 /** Reads the body of a request, or the `arguments` of a proof. */

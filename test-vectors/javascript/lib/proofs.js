@@ -9,7 +9,9 @@ import { check } from './refusal.js';
 import { bytes, domain, hash, map, oneOf, optional, random, read, time } from './schema.js';
 import { parseSigned, sign } from './signatures.js';
 
-const SIGNERS = { collect: 'installation', acknowledge: 'installation', status: 'signing', room: 'signing' };
+export const SIGNERS = {
+  collect: 'installation', acknowledge: 'installation', attach: 'installation', status: 'signing', room: 'signing',
+};
 const PROOF = map({
   operation: oneOf(...Object.keys(SIGNERS)),
   relay: domain,

@@ -5,12 +5,14 @@ import { hex } from './bytes.js';
 import { authenticateEnvelope, checkTimes, readEnvelope } from './envelopes.js';
 import { headOf } from './histories.js';
 import { kidOf } from './keys.js';
-import { REQUEST_DOMAINS } from './limits.js';
-import { judgeProof, readProof } from './proofs.js';
+import { CLOCK_SKEW, REQUEST_DOMAINS } from './limits.js';
+import { judgeProof, readProof, SIGNERS } from './proofs.js';
 import { check, codeOf, refuse } from './refusal.js';
 
 const WAITING = ['queued', 'collected'];
+const CALLS = ['submit', ...Object.keys(SIGNERS)];
 
+const isActive = (history, kid) => headOf(history).keys.some((key) => kidOf(key).equals(kid));
 const seriesOf = (bytes) => bytes.subarray(0, 8);
 const isBeacon = ({ header, ciphertext, signed }) =>
   header.sender.equals(header.recipient) && ciphertext.length === 16 &&
@@ -23,6 +25,7 @@ export class Relay {
   #rows = []; // {name, header, home, queued, receipt: {state, time, code}, lease: {kid, ends}}, oldest first
   #nonces = new Set();
   #beacons = new Map(); // principal: {name, turn, queued}, of the last that it took
+  #connection; // {challenge, attached: principal to proof}, of the one that is open
 
   /** `identify(principal, home)` gives an identity on a fresh attestation. */
   constructor(domain, leaseSeconds, identify) {
@@ -33,15 +36,44 @@ export class Relay {
   async answer(operation, data, now) {
     for (const row of this.#rows) if (now >= row.header.expires) this.#end(row, 'expired', row.header.expires);
     if (operation === 'submit') return this.submit(readRequest(operation, data), now);
-    const proof = readProof(data, operation, this.domain, now); // 1 to 3
-    const prover = await this.#lookUp(proof.principal, proof.home);
-    judgeProof(proof, prover, now); // 4
-    if (['collect', 'acknowledge'].includes(operation)) check(this.#hasNamedUs(prover), 'mailbox_unknown');
-    const request = readRequest(operation, proof.arguments);
+    if (operation === 'connect') return this.#connect(readRequest('attach', data));
+    if (operation === 'call') return this.#call(readRequest(operation, data), now);
+    const { proof, prover, request } = await this.#prove(operation, data, now);
     const nonce = hex(proof.principal) + hex(proof.nonce);
     check(!this.#nonces.has(nonce), 'proof_replayed'); // 5
     this.#nonces.add(nonce);
     return this[operation](request, { ...prover, proof }, now);
+  }
+
+  async #prove(operation, data, now) {
+    const proof = readProof(data, operation, this.domain, now); // 1 to 3
+    const prover = await this.#lookUp(proof.principal, proof.home);
+    judgeProof(proof, prover, now); // 4
+    if (SIGNERS[operation] === 'installation') check(this.#hasNamedUs(prover), 'mailbox_unknown');
+    return { proof, prover, request: readRequest(operation, proof.arguments) };
+  }
+
+  #connect({ challenge }) {
+    this.#connection = { challenge, attached: new Map() };
+    return {};
+  }
+
+  async #call({ operation, body, mailbox, time }, now) {
+    check(CALLS.includes(operation), 'request_unknown');
+    if (!mailbox) return operation === 'attach' ? this.#attach(body, now) : this.answer(operation, body, now);
+    const proof = this.#connection.attached.get(hex(mailbox));
+    check(proof && ['collect', 'acknowledge'].includes(operation), 'proof_scope'); // 1
+    check(Math.abs(time - now) <= CLOCK_SKEW, 'clock_skew'); // 2
+    const prover = await this.#lookUp(proof.principal, proof.home);
+    check(isActive(prover.history, proof.signed.kid), 'key_inactive'); // 3
+    return this[operation](readRequest(operation, body), { ...prover, proof }, now);
+  }
+
+  async #attach(data, now) {
+    const { proof, request } = await this.#prove('attach', data, now);
+    check(request.challenge.equals(this.#connection.challenge), 'proof_scope');
+    this.#connection.attached.set(hex(proof.principal), proof);
+    return { results: [{}] };
   }
 
   async submit({ envelopes }, now) {
@@ -61,7 +93,7 @@ export class Relay {
     const waiting = mailbox.filter(({ receipt }) => WAITING.includes(receipt.state));
     const isHeld = ({ lease }) =>
       now < lease?.ends &&
-      headOf(history).keys.some((key) => kidOf(key).equals(lease.kid)) &&
+      isActive(history, lease.kid) &&
       !(reclaim && kid.equals(lease.kid));
     const handed = waiting.filter((row) => !isHeld(row) && !skip.includes(row.home)).slice(0, limit);
     for (const row of handed) {
