@@ -4,7 +4,7 @@ import os
 from collections.abc import Awaitable, Callable, Mapping
 
 from federation import clock
-from federation.core import frames
+from federation.core import limits
 from federation.core.errors import Code, TidingsError
 from federation.core.frames import Call, Greeting
 from federation.core.proofs import TrustedProof, check_date
@@ -40,7 +40,7 @@ class AttachedMailboxes:
         proof = await self._gate.prove(body, "attach")
         if Greeting.decode(proof.fields.arguments).challenge != self.greeting.challenge:
             raise TidingsError(Code.PROOF_SCOPE, "The proof was made for another connection.")
-        if proof.fields.principal not in self._proofs and len(self._proofs) >= frames.CONNECTION_MAILBOXES:
-            raise TidingsError(Code.BUSY, f"At most {frames.CONNECTION_MAILBOXES} mailboxes may share a connection.")
+        if proof.fields.principal not in self._proofs and len(self._proofs) >= limits.CONNECTION_MAILBOXES:
+            raise TidingsError(Code.BUSY, f"At most {limits.CONNECTION_MAILBOXES} mailboxes may share a connection.")
         self._proofs[proof.fields.principal] = proof
         return Results(results=[Result()])

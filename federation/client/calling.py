@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from aiohttp import ClientWebSocketResponse, WSCloseCode, WSMsgType
 
 from federation import clock
-from federation.core import frames
+from federation.core import limits
 from federation.core.errors import Code, TidingsError
 from federation.core.frames import CANCEL, Call, Greeting, Reply
 from federation.core.proofs import Prover
 
-HEARTBEAT_SECONDS = frames.CONNECTION_SILENCE / 3
+HEARTBEAT_SECONDS = limits.CONNECTION_SILENCE / 3
 IDLE_SECONDS = 30  # sooner than a relay closes it
 
 
@@ -49,7 +49,7 @@ class RelayConnection:
 
     async def call(self, operation: str, body: bytes, *, cap: int, patience: float, by: bytes | None = None) -> bytes:
         """Make a call, for the attached mailbox `by` if it is given. `patience` is the longest silence about it."""
-        if not self._is_open or len(body) > frames.FRAME_BODY_BYTES or len(self._pending) >= frames.CONNECTION_CALLS:
+        if not self._is_open or len(body) > limits.FRAME_BODY_BYTES or len(self._pending) >= limits.CONNECTION_CALLS:
             raise NotBegun
         call = Call(id=next(self._ids), operation=operation, body=body, mailbox=by, time=clock.now() if by else None)
         answer: asyncio.Future[bytes] = asyncio.get_running_loop().create_future()
@@ -73,7 +73,7 @@ class RelayConnection:
         """Make a call about the installation's mailbox, attaching that first if need be."""
         principal = installation.principal
         if self._attached.get(principal) != installation.key.kid:
-            if principal not in self._attached and len(self._attached) >= frames.CONNECTION_MAILBOXES:
+            if principal not in self._attached and len(self._attached) >= limits.CONNECTION_MAILBOXES:
                 raise NotBegun
             self._attached[principal] = None
             proof = installation.prove("attach", self._relay, self.greeting, clock.now())
@@ -141,7 +141,7 @@ class RelayConnection:
         heard, due = -1, clock.elapsed() + HEARTBEAT_SECONDS
         with suppress(ConnectionError, TimeoutError):
             while not self.has_failed:
-                async with asyncio.timeout(frames.CONNECTION_SILENCE):
+                async with asyncio.timeout(limits.CONNECTION_SILENCE):
                     while self._withdrawn:
                         await self._socket.send_bytes(
                             Call(id=self._withdrawn.pop(), operation=CANCEL, body=b"").encode()

@@ -17,7 +17,7 @@ from federation import clock
 from federation.client.calling import IDLE_SECONDS, RelayConnection
 from federation.client.http import DEADLINE, Http, Passage
 from federation.client.memo import Recent
-from federation.core import frames
+from federation.core import limits
 from federation.core.errors import Code, TidingsError
 from federation.core.frames import Greeting
 
@@ -76,7 +76,7 @@ class Connector:
                 prospect.connection = connection
                 opened.set()
                 await connection.run()
-            if clock.elapsed() - began > frames.CONNECTION_SILENCE or not connection.has_failed:
+            if clock.elapsed() - began > limits.CONNECTION_SILENCE or not connection.has_failed:
                 prospect.failures = 0
             prospect.failures += connection.has_failed
         except TidingsError as error:
@@ -91,7 +91,7 @@ class Connector:
 @asynccontextmanager
 async def connect(http: Http, relay: str, url: str) -> AsyncIterator[RelayConnection]:
     """Open a connection to the relay at `url`, and take its greeting. It makes calls while its `run` runs."""
-    async with http.websocket(relay, url := f"{url}/v1/relay/connect", frames.FRAME_BYTES) as socket:
+    async with http.websocket(relay, url := f"{url}/v1/relay/connect", limits.FRAME_BYTES) as socket:
         try:
             first = await socket.receive(DEADLINE)
         except TimeoutError:

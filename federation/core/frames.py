@@ -12,16 +12,10 @@ from federation.core import limits
 from federation.core.requests import Problem
 from federation.core.wire import Count, Defaulted, Hash, Random, Time, Wire
 
-FRAME_BYTES: Final = 65 * limits.KIB
-FRAME_BODY_BYTES: Final = 64 * limits.KIB
-CONNECTION_CALLS: Final = 2048
-CONNECTION_MAILBOXES: Final = 1024
-CONNECTION_SILENCE: Final = 60
-
 CANCEL: Final = "cancel"
 """The operation that withdraws the call with the same id. It has no reply."""
 
-_Piece = Annotated[bytes, Field(max_length=FRAME_BODY_BYTES)]
+_Piece = Annotated[bytes, Field(max_length=limits.FRAME_BODY_BYTES)]
 
 
 class Greeting(Wire):
@@ -60,5 +54,5 @@ class Reply(Wire):
 
 def in_pieces(call: int, answer: bytes) -> Iterator[Reply]:
     """Cut an answer into replies, so that a long one holds up neither other calls nor a heartbeat."""
-    for start in range(0, len(answer), size := FRAME_BODY_BYTES):
+    for start in range(0, len(answer), size := limits.FRAME_BODY_BYTES):
         yield Reply(id=call, body=answer[start : start + size], more=start + size < len(answer))

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from aiohttp import WSCloseCode, WSMsgType, web
 
 from federation import clock
-from federation.core import frames, limits
+from federation.core import limits
 from federation.core.errors import Code, TidingsError
 from federation.core.frames import CANCEL, Call, Greeting, Reply, in_pieces
 from federation.core.requests import Problem
@@ -38,7 +38,7 @@ class Multiplexer:
         self._socket = web.WebSocketResponse(
             autoping=False,
             compress=False,
-            max_msg_size=frames.FRAME_BYTES + 1,  # it refuses a message of this very size
+            max_msg_size=limits.FRAME_BYTES + 1,  # it refuses a message of this very size
             timeout=_CLOSE_SECONDS,
             writer_limit=limits.INTEGER,  # `_keep_pace` does the waiting, and not for ever
         )
@@ -94,7 +94,7 @@ class Multiplexer:
                 task.cancel()
         elif call.id in self._calls:
             await self._socket.close(code=WSCloseCode.PROTOCOL_ERROR, message=Code.OBJECT_INVALID.encode())
-        elif len(self._calls) >= frames.CONNECTION_CALLS or self._budget.left <= 0:
+        elif len(self._calls) >= limits.CONNECTION_CALLS or self._budget.left <= 0:
             busy = TidingsError(Code.BUSY, "Too many calls are under way.")
             await self._send(Reply(id=call.id, problem=Problem.of(busy)))
         elif not self._is_leaving:
@@ -130,15 +130,15 @@ class Multiplexer:
         """Wait while the client is behind with its reading."""
         if (transport := self._request.transport) and transport.get_write_buffer_size():
             try:
-                async with asyncio.timeout(frames.CONNECTION_SILENCE):
+                async with asyncio.timeout(limits.CONNECTION_SILENCE):
                     await self._request.writer.drain()
             except TimeoutError:
                 transport.abort()
 
     async def _watch(self) -> None:
-        while clock.elapsed() - self._heard < frames.CONNECTION_SILENCE:
+        while clock.elapsed() - self._heard < limits.CONNECTION_SILENCE:
             if not self._calls and clock.elapsed() - self._called > connections.IDLE_SECONDS:
                 await self.leave()
-            await asyncio.sleep(frames.CONNECTION_SILENCE / _LOOKS)
+            await asyncio.sleep(limits.CONNECTION_SILENCE / _LOOKS)
         if transport := self._request.transport:
             transport.abort()

@@ -10,7 +10,7 @@ import pytest
 
 from federation import Account, Client, clock
 from federation.client import calling
-from federation.core import cbor, frames
+from federation.core import cbor, limits
 from federation.core.frames import Call, Greeting, Reply
 from federation.core.requests import Collect, Collected
 from federation.core.turns import make_beacon, next_turn
@@ -20,8 +20,8 @@ from tests.proxy import Proxy
 from tests.servers import Authority, Nginx
 from tests.world import free_port
 
-IMPATIENT = "from federation.core import frames; frames.CONNECTION_SILENCE = 1"
-NARROW = "from federation.core import frames; frames.CONNECTION_CALLS, frames.CONNECTION_MAILBOXES = 4, 1"
+IMPATIENT = "from federation.core import limits; limits.CONNECTION_SILENCE = 1"
+NARROW = "from federation.core import limits; limits.CONNECTION_CALLS, limits.CONNECTION_MAILBOXES = 4, 1"
 
 
 @pytest.fixture(scope="module")
@@ -110,7 +110,7 @@ async def test_news_of_a_turn_comes_before_any_mail(post):
         (cbor.encode({"id": 1, "operation": "submit", "body": b""}) + b"\0", 1002),
         (cbor.encode({"id": 1, "operation": "collect", "body": b"", "mailbox": bytes(32)}), 1002),
         ("text", 1003),
-        (bytes(frames.FRAME_BYTES + 1), 1009),
+        (bytes(limits.FRAME_BYTES + 1), 1009),
     ],
     ids=["empty", "trailing-byte", "undated", "text", "too-large"],
 )

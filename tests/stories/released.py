@@ -26,7 +26,7 @@ for line in sys.stdin:
 
 class Release:
     def __init__(self, source):
-        self._how = {"afresh": True, "prelude": f"import sys; sys.path.insert(0, {str(source)!r})"}
+        self.how = {"afresh": True, "prelude": f"import sys; sys.path.insert(0, {str(source)!r})"}
         line = [sys.executable, "-P", "-c", _CALLER, source, PASSPHRASE]
         self._process = subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
@@ -37,12 +37,12 @@ class Release:
     def serve(self, domain):
         """Make the domain again, and have all its daemons be the release's."""
         domain.folder.path.rename(domain.world.folder / f"{domain.name}-unused")
-        domain.cli("init", domain.name, "--url", domain.url, **self._how)
+        domain.cli("init", domain.name, "--url", domain.url, **self.how)
         for other in (each for each in domain.world.domains if each is not domain):
-            domain.cli("peer", "add", other.name, other.url, **self._how)
+            domain.cli("peer", "add", other.name, other.url, **self.how)
         start = domain.directory.start
-        domain.directory.start = lambda wait=True: start(wait, **self._how)
-        domain.invite = lambda name=None: domain.cli("invite", name, **self._how)["invite"]
+        domain.directory.start = lambda wait=True: start(wait, **self.how)
+        domain.invite = lambda name=None: domain.cli("invite", name, **self.how)["invite"]
 
     def stop_serving(self, domain):
         """Upgrade the domain's daemons."""

@@ -63,3 +63,25 @@ def test_2000_messages_each_arrive_once_and_no_server_or_workspace_keeps_a_secre
 
 def files(*paths):
     return [file for path in paths for file in (path, *path.rglob("*")) if file.is_file()]
+
+
+@pytest.mark.slow
+def test_a_conversation_on_open_connections_loses_and_doubles_nothing(world):
+    """Lone messages travel as calls, and with the usual lease the kills fall while acknowledgements are owed."""
+    chance = random.Random(int(os.environ.get("KILL_SEED", 1)))
+    a, b = world.two_domains(apart=True)
+    alice, bob = a.person(), b.person()
+    bob.call("allow", who=alice.address)
+    for daemon in [daemon.start(wait=False) for daemon in (alice.node, bob.node, alice.installation, bob.installation)]:
+        daemon.ready()
+    ids = []
+    for victim in chance.sample([a.relay, b.relay, alice.node, bob.node, alice.installation, bob.installation] * 2, 12):
+        for _ in range(15):
+            ids.append(alice.send(bob))
+            time.sleep(chance.uniform(0, 0.02))
+        victim.kill()
+        victim.start()
+        until(lambda: len(bob.subjects()) >= len(ids), seconds=30)  # which is less than a lease
+    until(lambda: not alice.call("outbox", limit=1)["items"])
+    assert Counter(item["id"] for item in bob.call("inbox", limit=1000)["items"]) == Counter(ids)
+    assert b.relay_rows("SELECT count(*) FROM nonces")[0][0] < len(ids), "it was not collected by requests"
