@@ -24,7 +24,7 @@ _RULES = {
 }
 _DATA = {"answer": "attested", "quorum": "attested", "misconduct": "misconduct", "equivocation": "equivocation"}
 _DATA |= {"tenure": "tenure-shown", "succession": "succession"}
-_REQUESTS = {"tenure": "lookup", "connect": "greeting"}  # the first is the same bytes as a lookup by principal
+_REQUESTS = {"tenure": "lookup", "connect": "greeting", "attach": "greeting"}  # rules of the same bytes
 _ANSWERS = dict.fromkeys(("lookup", "register", "append", "reinstate", "appoint"), "attested")
 _ANSWERS |= dict.fromkeys(("submit", "acknowledge", "status", "room", "attach"), "results")
 _ANSWERS |= {"log": "log-page", "collect": "collected", "probe": "probed", "recoveries": "recovered"}

@@ -10,7 +10,7 @@ from typing import Any, get_args
 
 from pydantic import ValidationError
 
-from federation.core import cbor, cose, limits, requests
+from federation.core import cbor, cose, frames, limits, requests
 from federation.core.attestation import Attestation
 from federation.core.checkpoints import Checkpoint
 from federation.core.descriptor import Descriptor, Handover, WellKnown, judge_descriptor
@@ -70,6 +70,7 @@ _UNSIGNED: dict[str, type[Part]] = {
             *(requests.Lookup, requests.Vet, requests.Register, requests.Append, requests.Reinstate, requests.Attested),
             *(requests.Status, requests.Submit, requests.Collect, requests.Collected, requests.Acknowledge),
             *(requests.Room, requests.Probe, requests.Probed, requests.Results),
+            *(frames.Greeting, frames.Call, frames.Reply),
         )
     },
 }
