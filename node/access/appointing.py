@@ -22,17 +22,16 @@ from node.store.events import Origin
 def find(db: Connection, text: str) -> bytes:
     """Find a shared address or a member, present or not, by name or address."""
     [label] = names.parse_addresses([text], or_names=True)[:1] or [""]
-    for each in members.everyone(db):
-        if label in (each.name, each.address):
-            return each.principal
+    sql = f"SELECT principal FROM members WHERE {'address' if '@' in label else 'name'} = ? ORDER BY +seq LIMIT 1"
+    if principal := db.execute(sql, (label,)).get:
+        return bytes(principal)
     raise not_found(f"No shared address or member is {label[:80]}. See `tidings desk list`.")
 
 
 def shared_address(db: Connection, name: str) -> bytes | None:
-    return next(
-        (each.principal for each in members.present(db) if each.name == name and desks.is_shared(db, each.principal)),
-        None,
-    )
+    found = members.with_name(db, name)
+    is_one = found and members.is_present(db, found.principal) and desks.is_shared(db, found.principal)
+    return found.principal if found and is_one else None
 
 
 def require_staff(db: Connection, who: list[str]) -> None:
@@ -45,7 +44,7 @@ def require_staff(db: Connection, who: list[str]) -> None:
 
 def appoint(db: Connection, caller: Caller, origin: Origin, desk: bytes, who: list[str], until: int | None) -> None:
     """Appoint members and agents, the members first."""
-    name, is_present = members.by_principal(db, desk).name, desk in (each.principal for each in members.present(db))
+    name, is_present = members.by_principal(db, desk).name, members.is_present(db, desk)
     for member, agent in sorted((_actor(db, each) for each in who), key=lambda pair: pair[1] is not None):
         if agent:
             _require(db, caller, member, "Only its member or an administrator appoints an agent.")
@@ -115,7 +114,7 @@ def _succeeds(db: Connection, origin: Origin, member: bytes, desk: bytes) -> boo
 def _actor(db: Connection, name: str) -> tuple[bytes, str | None]:
     """Return the member who has that name, or whose agent has; and the agent's name, if it is one."""
     member, is_agent = members.find_named(db, name)
-    if member not in (each.principal for each in desks.people(db)) or desks.has_successor(db, member):
+    if not members.is_present(db, member) or desks.is_shared(db, member) or desks.has_successor(db, member):
         raise invalid(f"{name} cannot act for anyone: only present members and their agents can.")
     return member, name if is_agent else None
 

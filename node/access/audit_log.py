@@ -5,21 +5,30 @@ kinds that describe a member's own mail and work are left out. The log never has
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-from federation.core import cbor
+from federation.core import cbor, limits
 from federation.core.ids import cid
 from federation.service.transactions import Connection
 from node.access import members
 from node.fields import Id, Moment, Output
-from node.store import contents
+from node.store import contents, mentions
 from node.store.events import Origin
 
-_PRIVATE_KINDS = ("name.pinned", "rule.set", "rules.applied", "gate.placed", "gate.halted", "gate.resumed")
 _TOKEN = re.compile("tdg_[0-9a-f]{48}", re.IGNORECASE)
 _ID_BYTES = 32
+_AT_ONCE = 64
+_MENTIONING = "SELECT seq FROM mentions WHERE what = {} AND seq > :after AND time BETWEEN :since AND :until"
+_NEXT = f"""
+    SELECT seq, data FROM policy_events WHERE seq IN (
+        {_MENTIONING.format(":name")} UNION {_MENTIONING.format(":principal")} ORDER BY seq LIMIT {_AT_ONCE}
+    ) ORDER BY seq
+"""
+
+_Names = Callable[[bytes], str | None]
 
 
 class AuditEntry(Output):
@@ -46,28 +55,27 @@ class Wanted:
 
 def entries(db: Connection, wanted: Wanted, after: int) -> Iterator[AuditEntry]:
     """Yield the entries after that `seq`, the oldest first."""
-    names = {each.principal: each.name for each in members.everyone(db)}
-    while rows := db.rows("SELECT seq, data FROM policy_events WHERE seq > ? ORDER BY seq LIMIT 1000", (after,)):
-        for seq, data in rows:
-            fields = cbor.decode(data)
-            time = fields["cause"]["time"]
-            if fields["type"] in _PRIVATE_KINDS or time < (wanted.since or 0):
-                continue
-            if wanted.until is None or time <= wanted.until:
-                entry = _entry(db, seq, fields, names)
-                if wanted.member is None or _concerns(entry, wanted.member):
-                    yield entry
-        after = rows[-1][0]
+    names = cache(lambda principal: db.execute("SELECT name FROM members WHERE principal = ?", (principal,)).get)
+    member = members.with_name(db, wanted.member) if wanted.member else None
+    values = {"name": wanted.member or mentions.EVERY, "principal": member and member.principal}
+    period = {"since": wanted.since or 0, "until": limits.INTEGER if wanted.until is None else wanted.until}
+    if wanted.since and not after:
+        first = "SELECT min(seq) FROM mentions INDEXED BY mentions_by_time WHERE what = '' AND time >= ?"
+        after = (db.execute(first, (wanted.since,)).get or limits.INTEGER) - 1
+    while rows := db.rows(_NEXT, {**values, **period, "after": after}):
+        for after, data in rows:
+            entry = _entry(db, after, cbor.decode(data), names)
+            if wanted.member is None or _concerns(entry, wanted.member):
+                yield entry
 
 
-def _entry(db: Connection, seq: int, fields: dict[str, Any], names: dict[bytes, str]) -> AuditEntry:
+def _entry(db: Connection, seq: int, fields: dict[str, Any], names: _Names) -> AuditEntry:
+    if member := mentions.whose(db, fields):
+        fields["member"] = member
     cause, kind, note = Origin.model_validate(fields.pop("cause")), fields.pop("type"), fields.pop("note", None)
     fields.pop("text", None)  # a whole file, or its digest
     if kind == "approval.decided":
         note = None  # it is about the words of a message
-    if kind.startswith(("grant.", "approval.")) and "member" not in fields:
-        sql = "SELECT member FROM grants WHERE id = ?1 UNION ALL SELECT member FROM approvals WHERE id = ?1"
-        fields["member"] = db.execute(sql, (fields.get("id"),)).get
     if kind == "grant.issued" and not fields.get("agent"):
         del fields["terms"]  # a person's token has none
     said = contents.get_note(db, note) if isinstance(note, bytes) else None
@@ -76,9 +84,9 @@ def _entry(db: Connection, seq: int, fields: dict[str, Any], names: dict[bytes, 
         seq=seq,
         time=cause.time,
         event=kind,
-        member=names.get(cause.person) or cid(cause.person),
+        member=names(cause.person) or cid(cause.person),
         agent=cause.agent,
-        acting_for=names.get(cause.actor) if cause.by else None,
+        acting_for=names(cause.actor) if cause.by else None,
         channel=cause.channel,
         grant=cause.grant,
         reason=_plain(reason, names),
@@ -86,7 +94,7 @@ def _entry(db: Connection, seq: int, fields: dict[str, Any], names: dict[bytes, 
     )
 
 
-def _plain(value: Any, names: dict[bytes, str]) -> Any:
+def _plain(value: Any, names: _Names) -> Any:
     """Spell a value for JSON: a member by name, any other id as text, and no other bytes at all."""
     match value:
         case dict():
@@ -94,16 +102,16 @@ def _plain(value: Any, names: dict[bytes, str]) -> Any:
         case list():
             return [_plain(each, names) for each in value]
         case bytes():
-            return names.get(value) or (cid(value) if len(value) == _ID_BYTES else None)
+            return (names(value) or cid(value)) if len(value) == _ID_BYTES else None
         case str():
             return _TOKEN.sub("[a token]", value)  # as in "revoked, since tdg_... was posted"
     return value
 
 
 def _concerns(entry: AuditEntry, name: str) -> bool:
-    def mentions(value: Any) -> bool:
+    def has_it(value: Any) -> bool:
         if isinstance(value, dict):
-            return name in value.get("levels", ()) or mentions(list(value.values()))
-        return any(map(mentions, value)) if isinstance(value, list) else bool(value == name)
+            return name in value.get("levels", ()) or has_it(list(value.values()))
+        return any(map(has_it, value)) if isinstance(value, list) else bool(value == name)
 
-    return name in (entry.member, entry.agent, entry.acting_for) or mentions(entry.details)
+    return name in (entry.member, entry.agent, entry.acting_for) or has_it(entry.details)

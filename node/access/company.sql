@@ -26,3 +26,7 @@ CREATE TABLE grant_rules (
     PRIMARY KEY (member, who, grant)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX grant_rules_by_principal ON grant_rules (principal);
+CREATE INDEX grant_rules_in_order ON grant_rules (member, seq);
+CREATE INDEX grant_rules_by_who ON grant_rules (who);
+CREATE INDEX referrals_by_decider ON referrals (decided_by);
+CREATE INDEX tokens_by_holder ON token_holders (holder);

@@ -23,6 +23,13 @@ from node.store.events import Origin, PolicyEvent
 
 Role = Literal["staff", "delegate", "successor"]
 
+_MAY_ACT = """
+    WITH RECURSIVE acting (principal) AS (
+        SELECT member FROM json_each(?) CROSS JOIN members ON name = value CROSS JOIN appointments ON desk = principal
+        UNION SELECT member FROM acting CROSS JOIN appointments ON desk = principal
+    ) SELECT principal, name FROM acting CROSS JOIN members USING (principal) WHERE NOT removed ORDER BY principal
+"""
+
 
 class AddressShared(PolicyEvent):
     """The principal, which has just been added, is no person's: it is a shared address."""
@@ -175,17 +182,18 @@ def has_any(db: Connection, caller: Caller) -> bool:
     return bool(db.rows("SELECT 1 FROM appointments WHERE member = ? LIMIT 1", (caller.person.principal,)))
 
 
-def actors(db: Connection, now: int) -> dict[str, list[Appointment]]:
-    """Return the desks of each present member who has any, by the member's name."""
-    sql = "SELECT DISTINCT principal, name FROM appointments CROSS JOIN members ON principal = member WHERE NOT removed"
-    return {name: list(of_member(db, member, now).values()) for member, name in db.rows(sql)}
+def actors(db: Connection, names: Iterable[str], now: int) -> dict[str, list[Appointment]]:
+    """Return the desks of each present member who may act for one that has such a name, by the member's name."""
+    found = db.rows(_MAY_ACT, (json.dumps(list(names)),))
+    return {name: list(of_member(db, member, now).values()) for member, name in found}
 
 
 def answerable(db: Connection, principal: bytes, preferred: bytes, now: int) -> bytes | None:
     """Return the member who is asked to approve what would leave in a principal's name, or None for that principal."""
     if principal in of_member(db, preferred, now):
         return preferred
-    found = (each for theirs in actors(db, now).values() for each in theirs if each.is_whole)
+    name = members.by_principal(db, principal).name
+    found = (each for theirs in actors(db, [name], now).values() for each in theirs if each.is_whole)
     return next((each.member for each in found if each.desk.principal == principal), None)
 
 

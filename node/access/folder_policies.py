@@ -104,7 +104,8 @@ class Access:
                 return each.desk.name in readers or each.desk.name in levels
             return each.desk.name in readers and scope is None
 
-        return [name for name, theirs in desks.actors(self._db, clock.now()).items() if any(map(shows, theirs))]
+        actors = desks.actors(self._db, (*readers, *levels), clock.now())
+        return [name for name, theirs in actors.items() if any(map(shows, theirs))]
 
     def _given(self, levels: dict[str, Level]) -> Level | None:
         """Return the highest level that a policy gives the caller's member, or a desk that is wholly theirs."""
@@ -146,16 +147,17 @@ def at_least(level: Level | None, needed: Level) -> bool:
 
 def has_manager(db: Connection, levels: dict[str, Level]) -> bool:
     """Say whether a present member would manage it, by their own name or by that of a desk which is wholly theirs."""
-    theirs = (each for found in desks.actors(db, clock.now()).values() for each in found if each.is_whole)
+    theirs = (each for found in desks.actors(db, levels, clock.now()).values() for each in found if each.is_whole)
     return any(levels.get(each.desk.name) == "manage" for each in theirs) or any(
         (levels.get(name) or levels.get(EVERYONE)) == "manage"
         for name in desks.present_names(db, levels, with_people=levels.get(EVERYONE) == "manage", with_desks=False)
     )
 
 
-def ensure_managers(db: Connection, origin: Origin) -> None:
-    """Let the owner manage each folder whose last manager has been removed."""
+def ensure_managers(db: Connection, origin: Origin, leaver: str) -> None:
+    """Let the owner manage each folder whose last manager has been removed: by name, or as the last at a desk."""
     tree, owner = FolderTree(db), members.owner(db).name
-    for num, id_ in tree.with_policy().items():
+    shared = (members.by_principal(db, each).name for each in desks.shared(db))
+    for num, id_ in tree.with_policy([leaver, EVERYONE, *shared]).items():
         if not has_manager(db, (governed := tree.governed(num)).levels):
             PolicySet(cause=origin, folder=id_, levels=governed.levels | {owner: "manage"}).write(db)

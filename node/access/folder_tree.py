@@ -93,7 +93,7 @@ class FolderTree:
         values = {"folders": json.dumps(folders), "whole": whole, "limit": limit}
         return [num for (num,) in self._db.rows(_BELOW, values)]
 
-    def with_policy(self, names: Collection[str] = ("",), limit: int = -1) -> dict[int, bytes | None]:
+    def with_policy(self, names: Collection[str], limit: int = -1) -> dict[int, bytes | None]:
         """Return the ids of the top and of folders with a policy of their own: at least those that have such a name."""
         return {**dict(self._db.rows(_WITH_POLICY, (json.dumps(list(names)), limit))), TOP: None}
 

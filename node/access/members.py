@@ -96,9 +96,20 @@ def addresses(db: Connection, member: bytes) -> list[str]:
 
 
 def by_name(db: Connection, name: str) -> Member:
-    if row := db.execute("SELECT principal, name, address FROM members WHERE name = ? AND NOT removed", (name,)).get:
-        return Member(*row)
+    if (member := with_name(db, name)) and is_present(db, member.principal):
+        return member
     raise not_found(f"No member is named {name}. See `tidings member list`.")
+
+
+def with_name(db: Connection, name: str) -> Member | None:
+    """Find the member who has that name, present or not."""
+    row = db.execute("SELECT principal, name, address FROM members WHERE name = ?", (name,)).get
+    return Member(*row) if row else None
+
+
+def with_principal(db: Connection, principal: bytes | None) -> Member | None:
+    row = db.execute("SELECT principal, name, address FROM members WHERE principal = ?", (principal,)).get
+    return Member(*row) if row else None
 
 
 def is_present(db: Connection, principal: bytes) -> bool:

@@ -97,3 +97,8 @@ CREATE INDEX grants_in_order ON grants (seq);
 CREATE INDEX grants_by_member ON grants (member, seq);
 CREATE INDEX grants_by_agent ON grants (agent) WHERE agent NOT NULL AND revoked IS NULL;
 CREATE INDEX appointments_by_desk ON appointments (desk);
+CREATE INDEX approvals_in_order ON approvals (member, seq);
+CREATE INDEX rules_in_order ON rules (member, seq);
+CREATE INDEX rules_by_who ON rules (who);
+CREATE INDEX approved_sends ON sends (agent, seq) WHERE approved;
+CREATE INDEX members_by_address ON members (address);

@@ -3,6 +3,7 @@
 The plan has only numbers. It is kept, so the log says exactly what was disclosed.
 """
 
+import json
 import struct
 from collections import Counter
 from typing import Final, Literal, NamedTuple
@@ -60,11 +61,12 @@ def outline(db: Connection, selection: Selection) -> Outline:
     """List the selected mail by thread, and cut the list into parts. It only reads."""
     selector, counts = Selector(db, selection), Counter({"messages": 0, "records": 0, "erased": 0, "unadmitted": 0})
     times, sizes = dict[int, int](), dict[int, int]()
-    for num, time, is_message, is_erased, size in selector.records(_FACTS, IS_MAIL):
+    for num, time, is_message, is_erased, size in selector.all_records(_FACTS, IS_MAIL):
         times[num], sizes[num] = time, size
         counts["messages" if is_message else "records"] += 1
         counts["erased"] += is_erased
-    for seq, member, sender, address, time, size in db.rows(f"{_UNADMITTED} held UNION {_UNADMITTED} preserved"):
+    unadmitted = [] if selection.folder else db.rows(f"{_UNADMITTED} held UNION {_UNADMITTED} preserved")
+    for seq, member, sender, address, time, size in unadmitted:
         if selector.has_unadmitted(member, sender, address, time):
             times[-seq], sizes[-seq] = time, size
             counts["unadmitted"] += 1
@@ -93,10 +95,11 @@ def _roots(db: Connection, selected: dict[int, int]) -> dict[int, int]:
         return num
 
     sql = (
-        "SELECT source, target, relation FROM links JOIN records AS it ON it.num = target WHERE relation = 'encloses' "
-        "OR relation IN ('reply_to', 'supersedes', 'derived_from') AND it.expect NOT NULL ORDER BY added"
+        "SELECT source, target, relation FROM json_each(?) CROSS JOIN links ON source = value "
+        "CROSS JOIN records AS it ON it.num = target WHERE relation = 'encloses' "
+        "OR relation IN ('reply_to', 'supersedes', 'derived_from') AND it.expect NOT NULL ORDER BY added, source"
     )
-    for source, target, relation in db.execute(sql):
+    for source, target, relation in db.execute(sql, (json.dumps(list(selected)),)):
         record = {"encloses": target, "derived_from": source}.get(relation)
         if source in parents and target in parents and record not in placed:
             parents[root(source)] = root(target)

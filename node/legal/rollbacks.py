@@ -22,8 +22,8 @@ class RolledBack(PolicyEvent):
 def cautions(db: Connection, before: int) -> list[str]:
     """Say what mail may be missing, for each rollback before that event of the policy log."""
     name = RolledBack.model_fields["type"].default
-    sql = "SELECT seq, data FROM policy_events WHERE seq < ? AND instr(data, ?) ORDER BY seq"
-    ours = (seq for seq, data in db.rows(sql, (before, name.encode())) if cbor.decode(data).get("type") == name)
+    sql = "SELECT seq, data FROM mentions CROSS JOIN policy_events USING (seq) WHERE seq < ? AND what = ? ORDER BY seq"
+    ours = (seq for seq, data in db.rows(sql, (before, name)) if cbor.decode(data).get("type") == name)
     ends = {each.since: each.cause.time for each in (events.read(db, seq, RolledBack) for seq in ours)}
     return [
         f"This workspace was restored from an earlier copy. What it sent between {moment(since)} and {moment(end)} may "

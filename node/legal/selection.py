@@ -54,6 +54,15 @@ _IN_PERIOD = (
 _FOLDERS = "(SELECT value FROM json_each(:folders))"
 _EVER_FILED = f"(r.num IN {_FOLDERS} OR EXISTS (SELECT 1 FROM revisions WHERE num = r.num AND +folder IN {_FOLDERS}))"
 _NOW_FILED = f"r.scope IN {_FOLDERS}"
+_IN_THE_FOLDERS = f"""r.num IN (
+    SELECT num FROM json_each(:folders) CROSS JOIN terms ON term = 'folder:' || value
+    UNION ALL SELECT num FROM records WHERE scope IN {_FOLDERS}
+)"""
+_EVER_WITHIN = """
+    SELECT terms.num FROM tree CROSS JOIN terms ON term = 'folder:' || tree.num
+    CROSS JOIN folders ON folders.num = terms.num
+"""
+_NOW_WITHIN = "SELECT folders.num FROM tree CROSS JOIN folders ON parent = tree.num"
 
 
 class Selection(Part):
@@ -112,10 +121,14 @@ class Selector:
         sql = f"SELECT {columns} FROM records AS r WHERE {''.join(f'{each} AND ' for each in conditions if each)}"
         return iter(self._db.execute(sql + where, self._values | values))
 
+    def all_records(self, columns: str, where: str) -> Iterator[tuple[int, ...]]:
+        """Do as `records` does, where all are wanted. A folder's are found from its index."""
+        return self.records(columns, f"{_IN_THE_FOLDERS} AND {where}" if self.selection.folder else where)
+
     def count(self) -> int:
         """Count the records that it means, and the mail that is held."""
-        held = self._db.rows("SELECT member, sender, address, time FROM held")
-        return next(self.records("count(*)", "1"))[0] + sum(self.has_unadmitted(*each) for each in held)
+        held = [] if self.selection.folder else self._db.rows("SELECT member, sender, address, time FROM held")
+        return next(self.all_records("count(*)", "1"))[0] + sum(self.has_unadmitted(*each) for each in held)
 
     def has_record(self, num: int) -> bool:
         """Say whether it means that record, or the one on which that is a remark."""
@@ -140,12 +153,9 @@ class Selector:
 
     @cached_property
     def _values(self) -> dict[str, object]:
-        below = (
-            "revisions ON folder = tree.num AND kind = 'folder'" if self._ever_filed else "folders ON parent = tree.num"
-        )
         folders = self._db.rows(
             "WITH RECURSIVE tree (num) AS (SELECT num FROM records WHERE id = ? "
-            f"UNION SELECT {below.split()[0]}.num FROM tree JOIN {below}) SELECT num FROM tree",
+            f"UNION {_EVER_WITHIN if self._ever_filed else _NOW_WITHIN}) SELECT num FROM tree",
             (self.selection.folder,),
         )
         return {

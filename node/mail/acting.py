@@ -69,7 +69,8 @@ def _found(reader: Reader, *texts: str | None) -> Iterator[Record]:
 def _senders(reader: Reader, record: Record, to: list[str] | None = None) -> list[bytes]:
     """List the principals here that have sent the record out: to anyone, or to one of those addresses."""
     found = reader.db.rows(
-        "SELECT DISTINCT author, address FROM deliveries WHERE num = ? AND kind = 'record'", (record.num,)
+        "SELECT DISTINCT author, address FROM deliveries WHERE num = ? AND kind != 'message' AND kind = 'record'",
+        (record.num,),
     )
     return [author for author, address in found if to is None or address in to]
 

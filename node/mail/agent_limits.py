@@ -16,6 +16,7 @@ from node.attention import hooks
 from node.errors import NodeCode, denied
 from node.mail.drafts import Drafter
 from node.mail.message import Outgoing, PausedSend
+from node.records import timeline
 from node.store import attachments, contents, events
 
 NOT_SENT = "Nothing was sent"
@@ -36,11 +37,12 @@ def chain_of(drafter: Drafter, outgoing: Outgoing) -> int:
     sql = (
         "SELECT max(chain) FROM (SELECT chain FROM records WHERE id = :reply_to UNION ALL "
         "SELECT chain FROM inbox JOIN records USING (num) WHERE member = :member "
-        f"AND seq > coalesce(({last.format('AND approved')}), 0) "
-        f"AND seq >= min(coalesce(({last.format('')}), 0), (SELECT max(seq) FROM inbox WHERE member = :member)) "
+        f"AND seq > max(:yesterday, coalesce(({last.format('AND approved')}), 0), "
+        f"min(coalesce(({last.format('')}), 0), (SELECT max(seq) FROM inbox WHERE member = :member)) - 1) "
         "AND arrived > :time)"
     )
     values = {"agent": origin.agent, "reply_to": outgoing.reply_to, "time": origin.time - limits.DAY}
+    values["yesterday"] = timeline.seq_at(db, origin.time - limits.DAY)
     longest = max(db.execute(sql, values | {"member": each}).get or 0 for each in drafter.reader.access.mailboxes)
     return min(longest + 1, limits.INTEGER)
 

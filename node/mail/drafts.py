@@ -114,9 +114,8 @@ class Drafter:
         self.reader, self.origin = reader, origin
         self._db, self._me = reader.db, reader.access.caller.member
         self._pinned_as = cache(partial(contacts.pinned, self._db))
-        everyone = members.everyone(self._db)
-        self._by_name = {each.name: each for each in everyone}
-        self._by_principal = {each.principal: each for each in everyone}
+        self._by_name = cache(partial(members.with_name, self._db))
+        self._by_principal = cache(partial(members.with_principal, self._db))
 
     def message(self, draft: Draft) -> Outgoing:
         original = self.reader.find(draft.reply_to) if draft.reply_to else None
@@ -167,8 +166,8 @@ class Drafter:
 
     def member_at(self, label: str) -> Member | None:
         if "@" not in label:
-            return self._by_name.get(label)
-        return self._by_principal.get(self._pinned_as(label) or b"")
+            return self._by_name(label)
+        return self._by_principal(self._pinned_as(label))
 
     def label(self, to: str, *, is_under_way: bool = False) -> str:
         """Return how a recipient is written: a member by their address, if they have one."""

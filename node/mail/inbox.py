@@ -3,11 +3,21 @@
 Mail that several members have is shelved, and not archived, so that it leaves only one member's inbox.
 """
 
+import json
+
+from node.mail import put_away
 from node.mail.mail_events import Shelved
+from node.records import candidates
 from node.records.items import Written
 from node.records.reader import COLUMNS, IN_FORCE, REVISION, Reader, visible
 from node.records.record import Record
 from node.records.writer import Writer
+
+_RECENT = 250
+_PLACES = """
+    SELECT value FROM json_each(:seqs) UNION ALL
+    SELECT seq FROM json_each(:nums) CROSS JOIN changes ON num = value WHERE seq > :since AND seq < :before
+"""
 
 
 def page(reader: Reader, since: int, before: int, limit: int) -> list[tuple[int, Record]]:
@@ -22,19 +32,31 @@ def page(reader: Reader, since: int, before: int, limit: int) -> list[tuple[int,
 def of_member(
     reader: Reader, member: bytes, since: int, before: int, limit: int, *, only_external: bool = False
 ) -> list[tuple[int, Record]]:
-    """List one mailbox, the newest first, each with its place."""
-    found = reader.query(
-        f"SELECT inbox.seq, {COLUMNS} FROM inbox CROSS JOIN records AS r ON r.num = inbox.num {REVISION} "
-        "WHERE member = :member AND inbox.seq > :since AND inbox.seq < min(:before, :at + 1) AND v.status = 'live' "
-        f"AND NOT EXISTS (SELECT 1 FROM shelved WHERE num = r.num AND member = :member AND {IN_FORCE}) "
-        f"AND {visible('r')} AND r.external >= :external ORDER BY inbox.seq DESC LIMIT :limit",
-        member=member,
-        external=only_external,
-        since=since,
-        before=before,
-        limit=limit,
-    )
-    return [(row[0], reader.record(row[1:])) for row in found]
+    """List one mailbox, the newest first, each with its place. Mail from outside is sought only among the recent."""
+    found: list[tuple[int, Record]] = []
+    before, count, skips = min(before, reader.at + 1), limit, reader.is_at_head
+    while len(found) < limit:
+        # The inbox is read in stretches that double, until what the caller may see at all is less than a stretch.
+        nums = candidates.all_in_sight(reader, count) if count > limit else None
+        seqs = put_away.others(reader.db, member, since, before, count, skips=skips) if nums is None else []
+        rows = reader.query(
+            f"SELECT inbox.seq, {COLUMNS} FROM inbox CROSS JOIN records AS r ON r.num = inbox.num {REVISION} "
+            f"WHERE member = :member AND inbox.seq IN ({_PLACES}) AND v.status = 'live' "
+            f"AND NOT EXISTS (SELECT 1 FROM shelved WHERE num = r.num AND member = :member AND {IN_FORCE}) "
+            f"AND {visible('r')} AND r.external >= :external ORDER BY inbox.seq DESC LIMIT :limit",
+            member=member,
+            external=only_external,
+            seqs=json.dumps(seqs),
+            nums=json.dumps(nums or []),
+            since=since,
+            before=before,
+            limit=limit - len(found),
+        )
+        found += [(row[0], reader.record(row[1:])) for row in rows]
+        if len(seqs) < count or (only_external and count > _RECENT):
+            break
+        before, count = seqs[-1], count * 2
+    return found
 
 
 def shelve(writer: Writer, record: Record, *, present: bool) -> Written:

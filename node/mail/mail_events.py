@@ -353,6 +353,6 @@ def _add_standing(change: Projection, event: RecordReceived | CorrectionReceived
 
 def _add_to_inbox(change: Projection, member: bytes) -> None:
     """List the record in the member's inbox, unless an earlier arrival has done so."""
-    sql = "SELECT 1 FROM changes JOIN inbox USING (seq) WHERE changes.num = ? AND member = ?"
+    sql = "SELECT 1 FROM changes CROSS JOIN inbox USING (seq) WHERE changes.num = ? AND member = ?"
     if not change.db.execute(sql, (change.num, member)).get:
         change.insert("inbox", member, change.seq, change.num)

@@ -27,7 +27,7 @@ from node.records import candidates, claims
 from node.records.call_context import CallContext
 from node.records.candidates import Run
 from node.records.items import Item, Successor
-from node.records.reader import IN_FORCE, REVISION, Reader, visible
+from node.records.reader import Reader
 from node.records.record import Record
 from node.reliance.references import Ref
 
@@ -42,10 +42,7 @@ _HELD = {
     "closure": _ITS_SUBJECT,
 }
 """What a held statement waits for. No person is asked about one."""
-_IS_LISTED = (
-    f"v.status = 'live' AND NOT EXISTS (SELECT 1 FROM shelved WHERE num = r.num AND member = :member AND {IN_FORCE})"
-)
-_OPEN = f"EXISTS (SELECT 1 FROM obligations WHERE (member, side, num) = (:member, :side, r.num)) AND {_IS_LISTED}"
+_OPEN = "EXISTS (SELECT 1 FROM listed_obligations WHERE (member, side, num) = (:member, :side, r.num))"
 
 
 class Chunks(Output):
@@ -111,7 +108,7 @@ def open_requests(
     reader: Reader, side: Side, before: int = limits.INTEGER, limit: int = 50, where: str = "1"
 ) -> list[Record]:
     """List the open requests of the caller and their desks that are not archived, the newest first."""
-    open_ = ("SELECT num FROM obligations WHERE side = ? AND member = ?", (side,))
+    open_ = ("SELECT num FROM listed_obligations WHERE side = ? AND member = ?", (side,))
     return _in_any_mailbox(reader, open_, f"{_OPEN} AND {where}", before, limit, side=side)
 
 
@@ -129,14 +126,6 @@ def _in_any_mailbox(reader: Reader, run: Run, where: str, before: int, limit: in
         for record in candidates.newest(reader, [source], where, before, limit, member=member, **values):
             found.setdefault(record.num, reader.in_mailbox(record, member))
     return sorted(found.values(), key=lambda each: -each.num)[:limit]
-
-
-def count_open(reader: Reader, side: Side) -> int:
-    sql = (
-        f"SELECT count(*) FROM obligations AS own CROSS JOIN records AS r USING (num) {REVISION} "
-        f"WHERE own.member = :member AND own.side = :side AND {visible('r')} AND {_IS_LISTED}"
-    )
-    return sum(reader.query(sql, member=member, side=side)[0][0] for member in reader.access.mailboxes)
 
 
 def recipients(reader: Reader, record: Record) -> list[Recipient]:

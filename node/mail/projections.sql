@@ -79,3 +79,7 @@ CREATE TABLE rule_files (member BLOB NOT NULL, seq INTEGER NOT NULL, PRIMARY KEY
 
 -- The removed members for whom a successor was named, and whose addresses therefore take new mail.
 CREATE TABLE successions (leaver BLOB PRIMARY KEY, successor BLOB) STRICT, WITHOUT ROWID;
+
+-- The stretches of an inbox in which nothing is left to show. See `put_away.py`.
+CREATE TABLE put_away (member BLOB NOT NULL, low INTEGER NOT NULL, high INTEGER NOT NULL, PRIMARY KEY (member, high))
+STRICT, WITHOUT ROWID;

@@ -70,9 +70,8 @@ def is_second(db: Connection, caller: Caller, approval: bytes) -> bool:
 
 def open_to(db: Connection, caller: Caller) -> str:
     """Give the pending approvals that the caller may decide on as a second person, in hex, for SQL's `instr`."""
-    sql = (
-        "SELECT approval FROM referrals JOIN approvals ON id = approval WHERE decided_by IS NULL AND state = 'pending'"
-    )
+    undecided = "SELECT approval FROM referrals CROSS JOIN approvals ON id = approval WHERE decided_by IS NULL"
+    sql = f"{undecided} AND state = 'pending'"
     found = [] if caller.agent else db.rows(sql)
     return " ".join(approval.hex().upper() for (approval,) in found if is_second(db, caller, approval))
 

@@ -58,3 +58,21 @@ CREATE TABLE bookmarks (
 -- It only keeps a bookmark from showing how long the log is.
 CREATE TABLE bookmark_secret (secret BLOB NOT NULL) STRICT;
 INSERT INTO bookmark_secret VALUES (randomblob(32));
+
+-- The obligations that are neither archived nor shelved, and how many there are in each folder. No folder is -1.
+CREATE TABLE listed_obligations (
+    member BLOB NOT NULL,
+    side TEXT NOT NULL,
+    num INTEGER NOT NULL,
+    scope INTEGER NOT NULL,
+    PRIMARY KEY (member, side, num)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX listed_obligations_by_request ON listed_obligations (num);
+
+CREATE TABLE open_counts (
+    member BLOB NOT NULL,
+    side TEXT NOT NULL,
+    scope INTEGER NOT NULL,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (member, side, scope)
+) STRICT, WITHOUT ROWID;

@@ -19,7 +19,7 @@ from node.access import approvals, desks, members
 from node.access.approvals import ApprovalAsked
 from node.access.folder_policies import at_least
 from node.attention import hooks
-from node.mail import expectations, one_answer, referrals, sharing, tallies
+from node.mail import expectations, one_answer, open_counts, put_away, referrals, sharing, tallies
 from node.mail.company_limits import CompanyLimits
 from node.mail.message import Outgoing, PausedSend, Pinned
 from node.mail.outbound import last_sent
@@ -55,7 +55,7 @@ _CHANGED = """
     WHERE seq > :since AND (claimed_links.relation = 'supersedes' OR expect != 'none')
 """
 _CORRECTING = {  # the event that a correction reports, by the record's state
-    "current": "SELECT min(seq) FROM revisions WHERE num = :num AND version = :version",
+    "current": "SELECT min(seq) FROM versions WHERE num = :num AND version = :version",
     "superseded": "SELECT max(added) FROM claimed_links WHERE (target, relation, removed) IS (:id, 'supersedes', NULL)",
     "retracted": "SELECT max(seq) FROM changes WHERE num = :num AND action IN ('deleted', 'erased')",
 }
@@ -64,9 +64,9 @@ _NEW_REQUESTS = """
     INSERT INTO obligations SELECT actor, 'awaited', num FROM changes CROSS JOIN records USING (num)
     CROSS JOIN requests USING (num) WHERE seq > :since AND action = 'sent' AND expect != 'none' AND lead = num
     ON CONFLICT DO NOTHING RETURNING num;
-    INSERT INTO obligations SELECT member, 'owed', num FROM members CROSS JOIN inbox ON member = principal
-    JOIN records USING (num) WHERE inbox.seq > :since AND expect != 'none'
-    AND (SELECT action FROM changes WHERE seq = inbox.seq) != 'shared' ON CONFLICT DO NOTHING RETURNING num
+    INSERT INTO obligations SELECT member, 'owed', num FROM changes CROSS JOIN records USING (num)
+    CROSS JOIN readers USING (num) CROSS JOIN inbox USING (member, seq, num)
+    WHERE seq > :since AND expect != 'none' AND action != 'shared' ON CONFLICT DO NOTHING RETURNING num
 """
 
 
@@ -148,6 +148,8 @@ class _Updater:
             elif request.num not in counted:
                 counted.update(self._count(request))
         self._changed |= {num: each for num in opened if (each := self._all.by_num(num))}
+        open_counts.recount(self._db, (num for num, each in self._changed.items() if each.expect not in (None, "none")))
+        put_away.review(self._db, nums)
         return list(self._changed.values())
 
     def correct(self, record: Record, reached: Reached, *, as_record: bool, again: bool = False) -> None:

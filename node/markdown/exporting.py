@@ -3,6 +3,7 @@
 No title can name a path outside it, and no two files differ only in letter case.
 """
 
+import json
 import re
 from collections import Counter
 from pathlib import Path, PurePosixPath
@@ -47,9 +48,10 @@ def export(context: CallContext, request: ExportMarkdown) -> Files:
         raise TidingsError(FileCode.FILE_EXISTS, f"{request.dir} is not an empty folder, and is left as it is.")
     reader = context.reader()
     top = reader.folder_or_top(request.folder)
-    found = reader.select(
-        f"v.status = 'live' AND (r.external OR v.kind NOT IN {(*REMARKS, RUN, FROZEN_VIEW, FOLDER)}) ORDER BY r.num"
-    )
+    wanted = f"v.status = 'live' AND (r.external OR v.kind NOT IN {(*REMARKS, RUN, FROZEN_VIEW, FOLDER)})"
+    within = "r.scope IN (SELECT value FROM json_each(:within)) AND" if top else ""
+    folders = json.dumps(reader.access.tree.below(top.num) if top else [])
+    found = reader.select(f"{within} {wanted} ORDER BY r.num", within=folders)
     paths = _paths(reader, found, top)
     request.dir.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=request.dir.parent, prefix=DRAFT) as scratch:

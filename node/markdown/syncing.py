@@ -146,19 +146,20 @@ class Sync:
         wanted = {"/".join(parts[:end]) for parts in (path.split("/") for path in paths) for end in range(len(parts))}
         with self._context.changing():
             writer = Writer(self._context.reader(), self._context.origin())
-            standing = writer.reader.folders()
-            named = {(each.home, each.title.casefold()): each.id for each in standing}
-            known, made = {each.id: each for each in standing}, set[bytes]()
-            if self._folders[""] not in known:
+            reader = writer.reader
+
+            def standing(id_: bytes | None) -> Record | None:
+                return found if id_ and (found := reader.by_id(id_)) and not found.is_gone else None
+
+            if not standing(self._folders[""]):
                 raise not_found("Its folder in the workspace has been deleted, or is hidden.")
-            for path in (each for each in sorted(wanted) if self._folders.get(each) not in known):
-                parent, title = self._folders[posixpath.dirname(path)], _title(path)
-                if (id_ := named.get((parent, title.casefold()))) is None:
-                    home = parent if parent in made else writer.place(known[parent])
-                    id_ = writer.create(Content(title=title), writer.shape(FOLDER, folder=home)).id
-                    made.add(id_)
-                self._folders[path] = named[parent, title.casefold()] = id_
-                bindings.put_folder(self._context.db, self._root, path, id_)
+            for path in (each for each in sorted(wanted) if not standing(self._folders.get(each))):
+                parent, title = standing(self._folders[posixpath.dirname(path)]), _title(path)
+                if found := editing.folder_named(reader, title, parent.id if parent else None):
+                    self._folders[path] = found.id
+                else:
+                    shape = writer.shape(FOLDER, folder=writer.place(parent))
+                    self._folders[path] = writer.create(Content(title=title), shape).id
 
     def _sync_file(self, writer: Writer, file: File, old: str | None) -> Bound:
         reader, folder = writer.reader, self._folders.get(posixpath.dirname(file.path), b"")

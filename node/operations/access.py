@@ -337,7 +337,7 @@ def _terms(context: Context, request: Narrowing, giver: GrantTerms) -> GrantTerm
         parts = dict.fromkeys(part.strip().lower() for each in request.recipients for part in names.split(each))
         if len(parts) > _MOST:
             raise invalid(f"A grant names at most {_MOST:,} recipients. Use domains.")
-        named = given["members"] = [each.name for each in members.present(context.db) if each.name in parts]
+        named = given["members"] = desks.present_names(context.db, parts, with_people=False)
         given["recipients"] = [names.parse_address_or_domain(part) for part in parts if part not in named]
     if request.folders is not None:
         reader = context.reader()

@@ -101,7 +101,7 @@ def desk_add(context: Context, request: AddDesk) -> ShownDesk:
 def desk_list(context: Context, request: Nothing) -> Page[ShownDesk]:
     """The shared addresses, the members who have a delegate, and those who have left; each with who acts for it."""
     db = context.db
-    listed = desks.shared(db) & {each.principal for each in members.present(db)}
+    listed = {each for each in desks.shared(db) if members.is_present(db, each)}
     listed |= {each.desk.principal for each in desks.in_force(db, clock.now()) if not each.agent}
     return Page(items=sorted((_shown(context, each) for each in listed), key=lambda each: each.name))
 

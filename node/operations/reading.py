@@ -10,7 +10,7 @@ from pydantic import Field
 from federation.core.units import Verdict
 from node.errors import invalid
 from node.fields import AsOf, ById, Id, Input, Moment, Page, Paging, Text
-from node.mail import inbox, one_answer, progress, tallies, threads
+from node.mail import inbox, one_answer, open_counts, tallies, threads
 from node.mail.inbound import hold, rule_files
 from node.mail.standing import last_word, sayings
 from node.mail.standing.last_word import ListedItem
@@ -114,13 +114,14 @@ def read_inbox(context: Context, request: ReadInbox) -> Inbox:
             "answered_by": one_answer.answered_by(reader, record, member, answer),
             "answered_by_agent": one_answer.answering_agent(reader, answer),
         }
-        thread = threads.root(reader, record)
+        thread = roots[record.num]
         return Arrived.of(record, subject=record.title, thread=thread, expectation=state, verdict=judged.verdict, **by)
 
     found, today = inbox.page(reader, request.since, request.before, request.limit + 1), context.reader()
     lost = last_word.lost_among(reader, [record for _, record in found])
+    roots = threads.roots(reader, [record for _, record in found[: request.limit]])
     page = request.page(found, lambda row: row[0], arrived)
-    owed, awaited = progress.count_open(today, "owed"), progress.count_open(today, "awaited")
+    owed, awaited = open_counts.count(today, "owed"), open_counts.count(today, "awaited")
     held = sum(hold.count(context.db, each) for each in today.access.mailboxes)
     return Inbox(**vars(page), held=held, owed=owed, awaited=awaited, **reader.dated())
 

@@ -31,6 +31,7 @@ from node.records.items import (
     Write,
     Written,
 )
+from node.records.reader import Reader
 from node.records.record import Record, Shape
 from node.records.record_content import Content
 from node.records.vocabulary import FIXED_KINDS, FOLDER, KINDS, Type
@@ -153,10 +154,15 @@ def default_folder(writer: Writer) -> Record | None:
     return writer.reader.by_id(access.scratch) if access.scratch and not access.allows(TOP, "edit") else None
 
 
+def folder_named(reader: Reader, title: str, parent: bytes | None, besides: Record | None = None) -> Record | None:
+    """Find the folder that has that title in that parent, whatever its case."""
+    alike = reader.folders(terms.named(title, reader.access.tree.num_of(parent) or TOP))
+    same = (each for each in alike if (each.home, each.title.casefold()) == (parent, title.casefold()))
+    return next((each for each in same if each != besides), None)
+
+
 def require_unused(writer: Writer, title: str, parent: bytes | None, folder: Record | None = None) -> None:
-    reader = writer.reader
-    siblings = reader.folders(terms.named(title, reader.access.tree.num_of(parent) or TOP))
-    if any((each.home, each.title.casefold()) == (parent, title.casefold()) and each != folder for each in siblings):
+    if folder_named(writer.reader, title, parent, folder):
         raise invalid(f"There is already a folder named {title!r} there.")
 
 

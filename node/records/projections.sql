@@ -169,10 +169,15 @@ CREATE INDEX anchors_by_remark ON anchors (num);
 CREATE INDEX successors ON claimed_links (target, relation) WHERE relation = 'supersedes';
 CREATE INDEX reaffirmations ON changes (num, action) WHERE action = 'reaffirmed';
 
+-- The revisions, for a search by version. A record's first has no place in the index, so a message adds nothing to it.
+CREATE INDEX later_revisions ON revisions (num, version) WHERE seq != num;
+CREATE VIEW versions AS
+SELECT * FROM revisions WHERE seq = num UNION ALL SELECT * FROM revisions INDEXED BY later_revisions WHERE seq != num;
+
 -- The links that count. A foreign record is superseded only by its own author, and an outsider's link reaches only
 -- what that outsider wrote or was sent. Judged on reading, so the order of arrival makes no difference.
 CREATE VIEW links AS
-SELECT source.num AS source, source.id AS source_id, relation, target.num AS target, target.id AS target_id,
+SELECT claim.source AS source, source.id AS source_id, relation, target.num AS target, target.id AS target_id,
     max(added, target.num) AS added, removed
 FROM claimed_links AS claim
 JOIN records AS source ON source.num = claim.source

@@ -138,9 +138,9 @@ class Reader:
         return {"as_of": self.at, "head": events.head(self.db)}
 
     def folders(self, *with_terms: str) -> list[Record]:
-        """List the folders that have not been deleted. With terms, list at least those that have one of them."""
+        """List the folders that have not been deleted, and have or once had one of those terms."""
         where = f"{_WITH_TERM} AND EXISTS (SELECT 1 FROM folders WHERE num = r.num) AND v.status IN {_STANDING}"
-        return self.select(where, terms=json.dumps(with_terms or [terms.term("kind", FOLDER)]))
+        return self.select(where, terms=json.dumps(with_terms))
 
     def folder_or_top(self, text: str | None) -> Record | None:
         return self.find_folder(text) if text and text.strip() != "/" else None
@@ -205,7 +205,7 @@ class Reader:
     def revisions(self, record: Record, low: bytes, high: bytes) -> list[Record]:
         """List the record as it last was at each version from `low` to `high`: at most two, to tell if there is one."""
         found = self.query(
-            "SELECT num, max(seq) FROM revisions WHERE version BETWEEN :low AND :high AND seq <= :at "
+            "SELECT num, max(seq) FROM versions WHERE version BETWEEN :low AND :high AND seq <= :at "
             f"AND num IN (SELECT :num WHERE NOT {lines.is_divided(':num')} UNION {lines.seen(':num')} AND NOT :all) "
             "GROUP BY version LIMIT 2",
             num=record.num,
@@ -323,7 +323,7 @@ class Reader:
             return record.state
         if record.external:
             return "current" if version == record.said_version else "revised"
-        sql = "SELECT content, type, kind, lifecycle FROM revisions WHERE num = :num AND version = :version LIMIT 1"
+        sql = "SELECT content, type, kind, lifecycle FROM versions WHERE num = :num AND version = :version LIMIT 1"
         now = (record.content, record.type, record.kind, record.lifecycle)
         return "current" if self.query(sql, num=record.num, version=version) == [now] else "revised"
 

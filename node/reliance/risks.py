@@ -206,7 +206,7 @@ def _faults(db: Connection, id_: bytes, dependents: list[tuple[int, bytes]]) -> 
         if state != "current":
             return state
         sql = "SELECT basis FROM {} WHERE num = ?1 AND version = ?2"
-        sql = f"{sql.format('revisions')} UNION ALL {sql.format('corrections')} LIMIT 1"
+        sql = f"{sql.format('versions')} UNION ALL {sql.format('corrections')} LIMIT 1"
         return None if db.execute(sql, (num, version)).get in (None, basis) else "revised"
 
     for source, version in dependents:

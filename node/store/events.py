@@ -12,6 +12,7 @@ from federation.core import cbor, limits
 from federation.core.ids import digest
 from federation.core.wire import Part
 from federation.service.transactions import Connection
+from node.store import mentions
 
 Log = Literal["events", "policy_events"]
 
@@ -56,8 +57,14 @@ class PolicyEvent(Event, ABC):
     def write(self, db: Connection) -> int:
         """Append it to the policy log and project it. Return its sequence number."""
         seq = self.append_to(db, "policy_events")
-        self.project(db, seq)
+        self.enter(db, seq)
         return seq
+
+    def enter(self, db: Connection, seq: int) -> None:
+        """Project it, and put it in the log's index."""
+        self.project(db, seq)
+        if vars(self)["type"] not in mentions.PRIVATE_KINDS:
+            mentions.add(db, seq, self.model_dump(exclude_none=True))
 
     @abstractmethod
     def project(self, db: Connection, seq: int) -> None: ...

@@ -16,7 +16,7 @@ _TYPES = {"csv": "text/csv; charset=utf-8", "jsonl": "application/jsonl"}
 
 @page("/company")
 def company(visit: Visit) -> Screen:
-    return Screen("company", {"members": visit.call("member_list")["items"], "is_admin": is_administrator(visit)})
+    return Screen("company", {"members": visit.call("member_list")["items"], "is_admin": visit.is_administrator})
 
 
 @action
@@ -37,7 +37,7 @@ def member_remove(visit: Visit) -> Done:
 
 @page("/company/rules")
 def rules(visit: Visit) -> Screen:
-    return Screen("company_rules", {"rules": visit.call("company_show"), "is_admin": is_administrator(visit)})
+    return Screen("company_rules", {"rules": visit.call("company_show"), "is_admin": visit.is_administrator})
 
 
 @action
@@ -67,8 +67,3 @@ def _pages(visit: Visit, **wanted: str | None) -> Iterator[str]:
 def _with_token(issued: Json) -> Done:
     said = done(issued, f"Hand this token to {issued['name']} in private. It is shown only now.")
     return replace(said, secret={"token": issued["token"]})
-
-
-def is_administrator(visit: Visit) -> bool:
-    me = visit.call("whoami")["name"]
-    return any(each["administrator"] and each["name"] == me for each in visit.call("member_list")["items"])

@@ -12,7 +12,6 @@ from starlette.responses import Response, StreamingResponse
 from node.api import disclosure_folder
 from node.api.file_transfer import Call
 from node.errors import denied, not_found
-from node.web.company import is_administrator
 from node.web.visit import Done, Screen, Visit, action, page
 
 
@@ -30,7 +29,7 @@ class _Outflow(io.BytesIO):
 
 @page("/company/disclosure")
 def disclosure(visit: Visit) -> Screen:
-    if not is_administrator(visit):
+    if not visit.is_administrator:
         raise denied("A disclosure is for an administrator.")
     return Screen("disclosure", {"is_admin": True})
 

@@ -72,7 +72,7 @@ def history(visit: Visit, id_: str) -> Screen:
     revised = (each["seq"] for each in found["items"] if each["action"] in ("edited", "retyped", "received"))
     differences = {seq: visit.maybe("diff", id=id_, end=str(seq)) for seq in revised if record["status"] != "erased"}
     shown = {"record": record, "found": found, "differences": differences, "in_words": sayings.IN_WORDS}
-    return Screen("history", {**shown, "folders": views.folder_paths(visit)})
+    return Screen("history", {**shown, "folders": views.moved_between(visit, differences.values())})
 
 
 @page("/new")
@@ -116,7 +116,7 @@ def edit_form(visit: Visit, id_: str) -> Screen:
     elif visit.error:
         values, base, facet_lines = {name: visit.text(name) for name in _EDITED}, _base(visit), visit.text("facets")
     form = {"values": values | {"facets": facet_lines}, "as_of": base["as_of"], "theirs": theirs}
-    return Screen("edit", {"record": record, **form, **_choices(visit)})
+    return Screen("edit", {"record": record, **form, "moved": views.moved_between(visit, [theirs]), **_choices(visit)})
 
 
 @action
@@ -171,6 +171,7 @@ def _changes(visit: Visit, before: Json) -> dict[str, str]:
         name: visit.text(name)
         for name in _EDITED
         if name in visit.form and visit.text(name) != as_posted(name, was[name])
+        if (name, visit.text(name)) != ("folder", before["path"])
     }
 
 
@@ -190,6 +191,6 @@ def _facet_changes(visit: Visit, before: Json) -> Json:
 def _choices(visit: Visit) -> Json:
     members = visit.call("member_list")["items"]
     return {
-        "folders": views.folder_paths(visit),
+        "folders": views.folder_choices(visit),
         "owners": [name for each in members for name in (each["name"], *each["agents"])],
     }

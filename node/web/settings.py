@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from node.web.views import folder_paths
+from node.web.views import folder_choices, folder_paths
 from node.web.visit import Done, Screen, Visit, action, done, page, plain_action
 
 plain_action("grant_revoke", "The grant has ended, with all that came from it.")
@@ -13,7 +13,9 @@ plain_action("alarms_clear", "The alarm is cleared.", ["id"])
 
 @page("/agents")
 def agents(visit: Visit) -> Screen:
-    return Screen("agents", {"found": visit.paged("grant_list"), "folders": folder_paths(visit)})
+    found = visit.paged("grant_list")
+    named = folder_paths(visit, (id_ for grant in found["items"] for id_ in grant["folders"] or ()))
+    return Screen("agents", {"found": found, "named": named, "folders": folder_choices(visit)})
 
 
 @action

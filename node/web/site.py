@@ -4,7 +4,7 @@ import hmac
 import logging
 import re
 import secrets
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -60,6 +60,13 @@ _HEADERS = {
 }
 
 
+def pages() -> Mapping[str, Callable[..., Screen | Response]]:
+    """Return every page of someone who is signed in, by its path."""
+    for subject in _SUBJECTS:
+        import_module(f"{__package__}.{subject}")
+    return PAGES
+
+
 class Site:
     def __init__(self, calls: Calls, url: str, hosts: Collection[str]) -> None:
         """`hosts` are the names that it answers to, beside the address on which a request comes in."""
@@ -69,10 +76,8 @@ class Site:
         self._sessions: Recent[str, SignIn] = Recent(10_000)
 
     def routes(self) -> list[Route]:
-        for subject in _SUBJECTS:
-            import_module(f"{__package__}.{subject}")
         handlers: dict[str, Callable[[Request], Any]] = {
-            path: partial(self._visit, show) for path, show in PAGES.items()
+            path: partial(self._visit, show) for path, show in pages().items()
         }
         handlers |= {"/sign-in": self._sign_in, "/sign-out": self._sign_out, "/static/{name}": _static}
         return [Route(path, partial(self._guarded, each), methods=["GET", "POST"]) for path, each in handlers.items()]

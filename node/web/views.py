@@ -1,11 +1,14 @@
 """The pages for making, showing and freezing views."""
 
+from collections.abc import Iterable
+
 from federation.core.errors import TidingsError
 from node.errors import NodeCode
 from node.records.vocabulary import FOLDER, FROZEN_VIEW, VIEW
 from node.web.visit import Done, Json, Screen, Visit, action, page
 
-_FOLDERS = 1000
+_OFFERED = 200
+"""Where there are more folders than this, a form asks for a path."""
 
 
 @page("/views")
@@ -16,7 +19,7 @@ def listing(visit: Visit) -> Screen:
 
 @page("/views/new")
 def new_form(visit: Visit) -> Screen:
-    return Screen("view_new", {"folders": folder_paths(visit)})
+    return Screen("view_new", {"folders": folder_choices(visit)})
 
 
 @action
@@ -48,11 +51,18 @@ def view_freeze(visit: Visit) -> Done:
     return Done("This is exactly what the view showed. Only you can see it, until you share it.", f"/r/{made['id']}")
 
 
-def folder_paths(visit: Visit) -> dict[str, str]:
-    """Return each folder's path by its id, in the order of the paths."""
-    found = {
-        each["id"]: each for each in visit.call("list", kind=FOLDER, limit=_FOLDERS)["items"] if not each["external"]
-    }
+def folder_paths(visit: Visit, ids: Iterable[str | None]) -> dict[str, str]:
+    """Return the paths of those of the folders that the visitor can see, by their ids."""
+    shown = (visit.maybe("show", id=id_) for id_ in dict.fromkeys(filter(None, ids)))
+    return {each["id"]: f"{each['path'] or ''}/{each['title']}"[1:].replace("/", " / ") for each in shown if each}
+
+
+def folder_choices(visit: Visit) -> dict[str, str] | None:
+    """Return each folder's path by its id, in the order of the paths; or None if there are too many to choose from."""
+    listed = visit.call("list", kind=FOLDER, limit=_OFFERED)
+    if listed["next"]:
+        return None
+    found = {each["id"]: each for each in listed["items"] if not each["external"]}
     paths = {}
     for id_, folder in found.items():
         above = [folder]
@@ -60,3 +70,8 @@ def folder_paths(visit: Visit) -> dict[str, str]:
             above.append(found[above[-1]["folder"]])
         paths[id_] = " / ".join(each["title"] for each in reversed(above))
     return dict(sorted(paths.items(), key=lambda pair: pair[1].casefold()))
+
+
+def moved_between(visit: Visit, differences: Iterable[Json | None]) -> dict[str, str]:
+    """Return the paths of the folders that those differences name."""
+    return folder_paths(visit, (id_ for each in differences if each for id_ in each["fields"].get("folder", ())))

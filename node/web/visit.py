@@ -124,6 +124,10 @@ class Visit:
         return self.form
 
     @property
+    def is_administrator(self) -> bool:
+        return self._context.caller.is_administrator
+
+    @property
     def stamp(self) -> str:
         """A digest of all that the page was made from."""
         return self._seen.hexdigest()

@@ -11,7 +11,7 @@ from typing import Final
 
 from federation import clock
 from federation.core import limits
-from node.mail import progress
+from node.mail import open_counts, progress
 from node.records import candidates, terms
 from node.records.reader import COLUMNS, REVISION, STANDS, Reader, visible
 from node.records.record import Record
@@ -37,7 +37,7 @@ _BACK = (
     f"SELECT value AS near, relation, source_id AS id, target_id AS kept, {_SINCE} AS since FROM json_each(:near) "
     f"CROSS JOIN records AS it ON it.num = value CROSS JOIN links ON target_id = it.id WHERE {STANDS} UNION ALL "
     f"SELECT value, '{FOR}', kept_by, records.id, 0 FROM json_each(:near) CROSS JOIN records ON num = value "
-    "CROSS JOIN placements USING (id)"
+    "CROSS JOIN placements ON placements.id = records.id"
 )
 
 
@@ -133,7 +133,7 @@ class Residents:
         sql = f"SELECT 1 {_ROOTS} IN (SELECT value FROM json_each(:roles)) AND {visible('r')} LIMIT {COUNTED}"
         [(count,)] = self._reader.query(f"SELECT count(*) FROM ({sql})", roles=roles)
         sides = progress.SIDES if OBLIGATION in self._rules.roots else ()
-        return min(COUNTED, int(count) + sum(progress.count_open(self._reader, side) for side in sides))
+        return min(COUNTED, int(count) + sum(open_counts.count(self._reader, side) for side in sides))
 
     def _is_root(self, record: Record, role: str | None) -> bool:
         """Say whether an admitted record is a root for this caller. A request is one only for its parties."""

@@ -39,11 +39,10 @@ from node.store.short_ids import id_range
 from node.window import halts
 
 State = Literal["pending", "approved", "declined", "void"]
-_MINE = """(
-    member = :member AND agent = coalesce(:agent, agent) OR id IN (
-        SELECT approval FROM referrals
-        WHERE :agent IS NULL AND (decided_by = :member OR instr(:seconded, hex(approval)))
-    )
+_OWN = "member = :member AND agent = coalesce(:agent, agent)"
+_REFERRED = """id IN (
+    SELECT approval FROM referrals
+    WHERE :agent IS NULL AND (decided_by = :member OR decided_by IS NULL AND instr(:seconded, hex(approval)))
 )"""
 
 
@@ -128,8 +127,8 @@ def send(out: SendTransaction, request: Approve) -> None:
 
 
 def pending(context: CallContext, limit: int) -> list[bytes]:
-    sql = f"SELECT id FROM approvals WHERE {_MINE} AND state = 'pending' ORDER BY seq DESC LIMIT {limit}"
-    return [id_ for (id_,) in context.db.rows(sql, _whose(context))]
+    found = _mine(context, "seq, id", f"state = 'pending' ORDER BY seq DESC LIMIT {limit}", {})
+    return [id_ for _, id_ in found[:limit]]
 
 
 def end_halt(context: CallContext, request: Decide, keep: list[str] | None, outcome: State) -> Approval:
@@ -228,7 +227,9 @@ def _undecided(context: CallContext, request: Decide, wanted: State) -> Approval
 
 
 def find(context: CallContext, text: str) -> Approval:
-    if (id_ := short_ids.match_id(context.db, text, "approvals", _MINE, **_whose(context))) is None:
+    if (
+        id_ := short_ids.match_id(context.db, text, "approvals", f"(+{_OWN} OR +{_REFERRED})", **_whose(context))
+    ) is None:
         low, high = id_range(text)
         match _halts(context, "id BETWEEN :low AND :high LIMIT 2", low=low, high=high):
             case [(_, only)]:
@@ -244,12 +245,18 @@ def _whose(context: CallContext) -> dict[str, object]:
     return {"member": caller.person.principal, "agent": caller.agent, "seconded": referrals.open_to(context.db, caller)}
 
 
+def _mine(context: CallContext, columns: str, where: str, values: dict[str, Any]) -> list[Any]:
+    """Select the caller's own approvals, and those referred to them, the newest first. `where` may limit each sort."""
+    values = _whose(context) | values
+    sorts = (f"SELECT {columns} FROM approvals WHERE {each} AND {where}" for each in (_OWN, _REFERRED))
+    return sorted({row[0]: row for sql in sorts for row in context.db.rows(sql, values)}.values(), reverse=True)
+
+
 def _select(context: CallContext, where: str, **values: Any) -> list[tuple[int, Approval]]:
     db, columns = context.db, "seq, id, state, member, agent, grant, time, why, records, note"
-    sql = f"SELECT {columns} FROM approvals WHERE {_MINE} AND {where}"
     found, own = [], context.caller.grant if context.caller.agent else None
     family = context.db.rows(FAMILY, {"id": own.id}) if own else None
-    for seq, id_, state, member, agent, grant, time, why, records, name in db.rows(sql, _whose(context) | values):
+    for seq, id_, state, member, agent, grant, time, why, records, name in _mine(context, columns, where, values):
         # Another grant of the same agent may see less than the one that wrote it.
         action = contents.get(context.db, id_) if family is None or (grant,) in family else None
         paused = PausedSend.model_validate_json(action) if action else None

@@ -49,7 +49,7 @@ class Business(Output):
 
 def leaver_named(db: Connection, name: str) -> Member:
     """Find a member who may be removed, or has been."""
-    found = next((each for each in members.everyone(db) if each.name == name), None)
+    found = members.with_name(db, name)
     if found is None:
         raise not_found(f"No member is named {name}. See `tidings member list`.")
     if found.principal == members.owner(db).principal:
@@ -59,12 +59,13 @@ def leaver_named(db: Connection, name: str) -> Member:
 
 def successor_for(db: Connection, leaver: Member, name: str | None, now: int) -> Member:
     """Find whoever is named; or else whoever acts for the leaver already; or else the owner."""
-    people = [each for each in desks.people(db) if each.principal != leaver.principal]
     if name is None:
-        acting = (each for each in people if leaver.principal in desks.succeeded_by(db, each.principal, now))
-        return next(acting, people[0])
-    if found := next((each for each in people if name.strip().lower() in (each.name, each.address)), None):
-        return found
+        acting = (each for theirs in desks.actors(db, [leaver.name], now).values() for each in theirs)
+        found = (each.member for each in acting if (each.desk.principal, each.role) == (leaver.principal, "successor"))
+        return members.by_principal(db, next(found, members.owner(db).principal))
+    people = (each for each in desks.people(db) if each.principal != leaver.principal)
+    if named := next((each for each in people if name.strip().lower() in (each.name, each.address)), None):
+        return named
     raise invalid(f"{name[:80]} cannot succeed {leaver.name}: name another person from `tidings member list`.")
 
 
@@ -76,11 +77,14 @@ def business_of(db: Connection, leaver: Member) -> Business:
     return Business(
         owed=count("obligations WHERE member = ? AND side = 'owed'"),
         awaited=count("obligations WHERE member = ? AND side = 'awaited'"),
-        messages=count("inbox WHERE member = ?") + count("changes WHERE actor = ? AND action = 'sent'"),
+        messages=count("inbox WHERE member = ?")
+        + count("records WHERE author = ? AND expect NOT NULL AND NOT external"),
         held=hold.count(db, leaver.principal),
         tasks=sum(len(work.unfinished(reader, name)) for name in _names(db, leaver)),
         folders=sum(leaver.name in tree.governed(num).levels for num in tree.with_policy([leaver.name])),
-        shares=count("(SELECT DISTINCT num FROM deliveries WHERE author = ? AND kind = 'record')"),
+        shares=count(
+            "(SELECT DISTINCT num FROM deliveries WHERE author = ? AND kind != 'message' AND kind = 'record')"
+        ),
     )
 
 
@@ -99,7 +103,10 @@ def posts_of(db: Connection, leaver: Member, now: int) -> list[str]:
 
 def tokens_seen_by(db: Connection, leaver: Member) -> list[Grant]:
     """List the live tokens that the leaver has issued to other members, as an administrator."""
-    sql = "SELECT id FROM grants WHERE parent IS NULL AND revoked IS NULL AND member != ? ORDER BY seq"
+    sql = (
+        "SELECT id FROM mentions CROSS JOIN grants USING (seq) "
+        "WHERE what = ?1 AND parent IS NULL AND revoked IS NULL AND member != ?1 ORDER BY seq"
+    )
     found = filter(None, (grants.by_id(db, id_) for (id_,) in db.rows(sql, (leaver.principal,))))
     issued = ((each, events.read(db, each.seq, GrantIssued).cause) for each in found)
     return [each for each, cause in issued if cause.person == leaver.principal]
@@ -110,7 +117,7 @@ def shut_out(db: Connection, origin: Origin, leaver: Member, reason: str | None)
     revoked = grants.revoke_all(db, origin, reason or "The member was removed.", leaver.principal)
     for each in tokens_seen_by(db, leaver):
         revoked += grants.revoke(db, origin, each.id, f"{leaver.name}, who issued it, was removed.")
-    if leaver in members.present(db):
+    if members.is_present(db, leaver.principal):
         MemberRemoved(cause=origin, principal=leaver.principal).write(db)
     desks.end_for_leaver(db, origin, leaver.principal)
     member_states.update(db, leaver.principal, due=0)  # if this command is interrupted, the node does the rest
@@ -127,7 +134,7 @@ def hand_over(writer: Writer, leaver: Member, name: str | None) -> list[Record]:
     desks.appoint(db, origin, leaver.principal, successor.principal, "successor")
     if name and leavers.named_successor(db, leaver.principal) != successor.principal:
         SuccessorNamed(cause=origin, leaver=leaver.principal, successor=successor.principal).write(db)
-    folder_policies.ensure_managers(db, origin)
+    folder_policies.ensure_managers(db, origin, leaver.name)
     return [task for each in _names(db, leaver) for task in work.pass_on(writer, each, successor.name)]
 
 

@@ -25,7 +25,7 @@ from node.records.reader import whole_reader
 _NODE = Path(__file__).parents[1]
 PROJECTIONS = (
     *(_NODE / f"{each}/projections.sql" for each in ("records", "search", "reliance", "access")),
-    *(_NODE / f"{each}/projections.sql" for each in ("mail", "mail/standing", "window", "legal")),
+    *(_NODE / f"{each}/projections.sql" for each in ("mail", "mail/standing", "window", "legal", "store")),
     _NODE / "access/company.sql",
 )
 """The tables that replaying the logs makes again."""

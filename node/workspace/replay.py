@@ -27,6 +27,7 @@ from node.disclosure.planning import Disclosed
 from node.legal.legal_holds import HoldPlaced, HoldReleased
 from node.legal.retention_rules import RetentionEnforced, RetentionRemoved, RetentionSet
 from node.legal.rollbacks import RolledBack
+from node.mail import put_away
 from node.mail.inbound import handlers
 from node.mail.inbound.rule_files import RulesApplied
 from node.mail.leavers import AddressClosed, AddressReopened, SuccessorNamed
@@ -120,10 +121,11 @@ class Replay:
                 except (TidingsError, ValueError, TypeError, AttributeError, apsw.ConstraintError) as error:
                     yield f"Row {seq} of {log} cannot be replayed: {str(error).splitlines()[0]}"
         subjects.index_all(self._target)
+        put_away.index_all(self._target)
 
     def _project(self, seq: int, event: RecordEvent | PolicyEvent) -> None:
         if isinstance(event, PolicyEvent):
-            event.project(self._target, seq)
+            event.enter(self._target, seq)
             return
         try:
             said = self._said(event)

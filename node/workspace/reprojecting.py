@@ -7,11 +7,15 @@ those is replayed. This runs today's projections, so it must come after the last
 
 from contextlib import suppress
 
+from federation.core.errors import TidingsError
 from federation.service.integrity import DAMAGE, damaged_parts
 from federation.service.sqlite import savepoint
 from federation.service.transactions import Connection
+from node.mail import open_counts, put_away
+from node.mail.inbound import hold
 from node.records import possible_answers, terms
 from node.search import index
+from node.store import mentions
 from node.window import subjects
 from node.workspace.opening import PROJECTIONS, table_names
 from node.workspace.replay import Replay
@@ -32,7 +36,7 @@ class _LogIsDamaged(Exception):
 
 def reproject(db: Connection) -> None:
     """Replay the logs in place. If they or the file are damaged, leave all as it is, for `verify` to report."""
-    with suppress(*DAMAGE), savepoint(db):
+    with suppress(*DAMAGE, TidingsError), savepoint(db):
         _fill_indexes(db)
     if damaged_parts(db) or not db.execute(_DIFFERS).get:
         return
@@ -49,4 +53,5 @@ def _fill_indexes(db: Connection) -> None:
     terms.index_all(db)
     for claim in db.execute("SELECT source, relation, target, added FROM claimed_links"):
         possible_answers.note_link(db, *claim)
-    subjects.index_all(db)
+    for fill in (subjects.index_all, put_away.index_all, mentions.index_all, open_counts.count_all, hold.count_all):
+        fill(db)

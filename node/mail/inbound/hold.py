@@ -1,5 +1,7 @@
 """The hold: verified mail that no rule decides. It is bounded, and when it is full it evicts nothing."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from federation.core import cose, units
@@ -27,6 +29,7 @@ LISTED = (
     f"AND same.member = held.member AND kind IN {JUDGED})"
 )
 """A record is listed once, and not at all while the message that it came with is."""
+_BESIDE = "seq IN (SELECT seq FROM held WHERE id = ? UNION SELECT seq FROM held WHERE parent = ?)"
 
 
 @dataclass(frozen=True)
@@ -86,10 +89,11 @@ def add(db: Connection, member: bytes, sender: Sender, mail: OpenedUnit, id_: by
     unit = mail.unit
     subject = unit.subject if isinstance(unit, Message) else unit.title if isinstance(unit, Revision) else ""
     what = (mail.signed.name, unit.kind, unit.enclosed_in if isinstance(unit, Revision) else None)
-    db.execute(
-        "INSERT INTO held VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?)",
-        (id_, member, *what, *who, size, now, subject, *shown, provenance.succession),
-    )
+    with _counting(db, member, id_, mail.signed.name):
+        db.execute(
+            "INSERT INTO held VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?)",
+            (id_, member, *what, *who, size, now, subject, *shown, provenance.succession),
+        )
     return True
 
 
@@ -110,8 +114,7 @@ def kinds_under(db: Connection, member: bytes, id_: bytes) -> set[str]:
 
 def waiting_on(db: Connection, member: bytes, sender: bytes, id_: bytes, unit: bytes) -> list[Held]:
     """List that sender's other units about the record, and the records that came with the unit."""
-    among = "seq IN (SELECT seq FROM held WHERE id = ? UNION SELECT seq FROM held WHERE parent = ?)"
-    return _select(db, f"{among} AND +member = ? AND sender = ? ORDER BY seq", (id_, unit, member, sender))
+    return _select(db, f"{_BESIDE} AND +member = ? AND sender = ? ORDER BY seq", (id_, unit, member, sender))
 
 
 def forget_stray_statements(db: Connection, member: bytes, before: int) -> None:
@@ -124,7 +127,7 @@ def forget_stray_statements(db: Connection, member: bytes, before: int) -> None:
 
 
 def page(db: Connection, member: bytes, before: int, limit: int) -> list[Held]:
-    return _select(db, f"+member = ? AND seq < ? AND {LISTED} ORDER BY seq DESC LIMIT ?", (member, before, limit))
+    return _select(db, f"member = ? AND seq < ? AND {LISTED} ORDER BY seq DESC LIMIT ?", (member, before, limit))
 
 
 def by_id(db: Connection, member: bytes, id_: bytes) -> Held | None:
@@ -150,7 +153,12 @@ def sent_by(db: Connection, member: bytes, sender: Sender) -> list[Held]:
 
 
 def count(db: Connection, member: bytes) -> int:
-    return int(db.execute(f"SELECT count(*) FROM held WHERE member = ? AND {LISTED}", (member,)).get)
+    return db.execute("SELECT count FROM held_counts WHERE member = ?", (member,)).get or 0
+
+
+def count_all(db: Connection) -> None:
+    """Count a hold that has not been counted yet."""
+    db.execute(f"INSERT INTO held_counts SELECT member, count(*) FROM held WHERE {LISTED} GROUP BY member")
 
 
 def read(db: Connection, held: Held) -> OpenedUnit:
@@ -176,7 +184,11 @@ def preserve(db: Connection, member: bytes, held: Held, mail: OpenedUnit, holds:
 
 
 def remove(db: Connection, held: Held) -> None:
-    history = db.execute("DELETE FROM held WHERE seq = ? RETURNING history", (held.seq,)).get
+    if (found := db.execute("SELECT member, history FROM held WHERE seq = ?", (held.seq,)).get) is None:
+        return
+    member, history = found
+    with _counting(db, member, held.id, held.unit):
+        db.execute("DELETE FROM held WHERE seq = ?", (held.seq,))
     db.execute(
         "DELETE FROM held_histories WHERE name = ?1 AND NOT EXISTS (SELECT 1 FROM held WHERE history = ?1)", (history,)
     )
@@ -185,6 +197,18 @@ def remove(db: Connection, held: Held) -> None:
 def suspect(db: Connection, member: bytes, sender: bytes, since: int, entry: bytes) -> None:
     sql = "UPDATE held SET suspect = ? WHERE member = ? AND sender = ? AND time >= ? AND suspect IS NULL"
     db.execute(sql, (entry, member, sender, since))
+
+
+@contextmanager
+def _counting(db: Connection, member: bytes, id_: bytes, unit: bytes) -> Iterator[None]:
+    """Keep a member's count true while a unit comes or goes, which can hide or show those that it has to do with."""
+    sql, values = f"SELECT count(*) FROM held WHERE {_BESIDE} AND +member = ? AND {LISTED}", (id_, unit, member)
+    before = db.execute(sql, values).get
+    yield
+    if change := db.execute(sql, values).get - before:
+        db.execute(
+            "INSERT INTO held_counts VALUES (?1, ?2) ON CONFLICT DO UPDATE SET count = count + ?2", (member, change)
+        )
 
 
 def _select(db: Connection, where: str, values: tuple[object, ...]) -> list[Held]:

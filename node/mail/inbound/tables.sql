@@ -48,3 +48,7 @@ CREATE TABLE heard_checkpoints (
     PRIMARY KEY (sender, domain)
 ) STRICT;
 CREATE INDEX heard_due ON heard_checkpoints (due);
+
+-- How many things `held list` has for each member.
+CREATE TABLE held_counts (member BLOB PRIMARY KEY, count INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+CREATE INDEX held_in_order ON held (member);

@@ -38,3 +38,73 @@ CREATE INDEX subjects_by_decision ON subjects (id);
 
 CREATE INDEX risks_closed ON risks (num, closed) WHERE closed NOT NULL;
 CREATE INDEX risks_that_start ON risks (num, via, closed) WHERE fault NOT NULL;
+
+-- The events of the policy log that an administrator may read, under each thing that they mention. See `mentions.py`.
+CREATE TABLE mentions (
+    what ANY NOT NULL,
+    seq INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    PRIMARY KEY (what, seq)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX mentions_by_time ON mentions (time) WHERE what = '';
+
+-- The stretches of an inbox in which nothing is left to show. See `put_away.py`.
+CREATE TABLE put_away (member BLOB NOT NULL, low INTEGER NOT NULL, high INTEGER NOT NULL, PRIMARY KEY (member, high))
+STRICT, WITHOUT ROWID;
+
+-- The obligations that are neither archived nor shelved, and how many there are in each folder. No folder is -1.
+CREATE TABLE listed_obligations (
+    member BLOB NOT NULL,
+    side TEXT NOT NULL,
+    num INTEGER NOT NULL,
+    scope INTEGER NOT NULL,
+    PRIMARY KEY (member, side, num)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX listed_obligations_by_request ON listed_obligations (num);
+
+CREATE TABLE open_counts (
+    member BLOB NOT NULL,
+    side TEXT NOT NULL,
+    scope INTEGER NOT NULL,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (member, side, scope)
+) STRICT, WITHOUT ROWID;
+
+-- How many things `held list` has for each member.
+CREATE TABLE held_counts (member BLOB PRIMARY KEY, count INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+CREATE INDEX held_in_order ON held (member);
+CREATE INDEX approvals_in_order ON approvals (member, seq);
+CREATE INDEX rules_in_order ON rules (member, seq);
+CREATE INDEX rules_by_who ON rules (who);
+CREATE INDEX grant_rules_in_order ON grant_rules (member, seq);
+CREATE INDEX grant_rules_by_who ON grant_rules (who);
+CREATE INDEX referrals_by_decider ON referrals (decided_by);
+CREATE INDEX tokens_by_holder ON token_holders (holder);
+
+-- The revisions, for a search by version. A record's first has no place in the index, so a message adds nothing to it.
+CREATE INDEX later_revisions ON revisions (num, version) WHERE seq != num;
+CREATE VIEW versions AS
+SELECT * FROM revisions WHERE seq = num UNION ALL SELECT * FROM revisions INDEXED BY later_revisions WHERE seq != num;
+
+DROP VIEW links;
+CREATE VIEW links AS
+SELECT claim.source AS source, source.id AS source_id, relation, target.num AS target, target.id AS target_id,
+    max(added, target.num) AS added, removed
+FROM claimed_links AS claim
+JOIN records AS source ON source.num = claim.source
+JOIN records AS target ON target.id = claim.target
+WHERE source.num != target.num AND (
+    NOT source.external
+    OR source.author = target.author AND (target.external OR target.expect IS NOT NULL)
+    OR relation != 'supersedes' AND EXISTS (
+        SELECT 1 FROM audience LEFT JOIN contacts USING (address)
+        WHERE audience.num = target.num AND source.author = coalesce(
+            audience.principal,
+            (SELECT principal FROM former_contacts AS former
+             WHERE former.address = audience.address AND through >= audience.seq ORDER BY seq LIMIT 1),
+            contacts.principal
+        )
+    )
+);
+CREATE INDEX approved_sends ON sends (agent, seq) WHERE approved;
+CREATE INDEX members_by_address ON members (address);
