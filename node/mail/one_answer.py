@@ -98,8 +98,8 @@ def require_first(reader: Reader, origin: Origin, request: Record, *, is_reply: 
     everything = reader.unrestricted()
     given = [record_of(everything, expectations.of_member(everything, request, origin.actor))]
     if is_reply and not given[0]:
-        where = "r.author = :desk AND v.type = 'Message' AND v.status IN ('live', 'archived') ORDER BY r.num DESC"
-        replies = everything.linked_to(request, "reply_to", where, desk=origin.actor)
+        where = "r.author = :desk AND v.type = 'Message' AND v.status IN ('live', 'archived')"
+        replies = reversed(everything.linked_to(request, "reply_to", where, desk=origin.actor))
         given = [next((each for each in replies if everything.is_addressed(each, request)), None)]
     for record in filter(None, given):
         if _is_a_colleagues(reader, origin, first := of_record(reader, record)):
