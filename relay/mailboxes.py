@@ -198,15 +198,20 @@ def expire(db: Writing, now: int) -> bool:
 
 
 def _known(db: Sql, headers: Sequence[Header]) -> dict[tuple[bytes, bytes], tuple[bytes, int]]:
-    """By sender and id: the name of each that has been submitted before, and when."""
-    known: dict[tuple[bytes, bytes], tuple[bytes, int]] = {}
-    by_sender = defaultdict[bytes, list[bytes]](list)
-    for header in headers:
-        by_sender[header.sender].append(header.id)
-    for sender, ids in by_sender.items():
-        sql = f"SELECT id, name, queued FROM envelopes WHERE sender = ? AND id IN ({marks(ids)})"
-        known |= {(sender, id_): (name, queued) for id_, name, queued in rows(db, sql, (sender, *ids))}
-    return known
+    """Find, by sender and id, the name of each that has been submitted before, and when that was."""
+    if not headers:
+        return {}
+    # A subquery for each row is the one form that no engine answers by reading all of a sender's envelopes.
+    names = rows(
+        db,
+        "SELECT (SELECT name FROM envelopes WHERE sender = column1 AND id = column2) "
+        f"FROM (VALUES {marks(headers, '(?, ?)')}) AS given",
+        [part for header in headers for part in (header.sender, header.id)],
+    )
+    if not (taken := [name for (name,) in names if name]):
+        return {}
+    found = rows(db, f"SELECT sender, id, name, queued FROM envelopes WHERE name IN ({marks(taken)})", taken)
+    return {(sender, id_): (name, queued) for sender, id_, name, queued in found}
 
 
 def _named(db: Sql, names: Sequence[bytes]) -> dict[bytes, Row]:

@@ -22,6 +22,8 @@ CREATE INDEX finished ON envelopes (expires) WHERE state NOT IN ('queued', 'coll
 
 -- Only while the envelope is queued or collected.
 CREATE TABLE ciphertexts (seq INTEGER PRIMARY KEY, data BLOB NOT NULL) STRICT;
+-- Ciphertext does not compress, and most of it fits in its own row.
+-- PostgreSQL: ALTER TABLE ciphertexts ALTER data SET STORAGE EXTERNAL, SET (toast_tuple_target = 8160);
 
 -- What `ciphertexts` holds under each quota, so that no submission has to count. A mailbox's rows lie together.
 CREATE TABLE usage (

@@ -31,6 +31,7 @@ _TYPES = {
     r"\bREAL\b": "DOUBLE PRECISION",
     r"\bTEXT\b": 'TEXT COLLATE "C"',
     r"\s+STRICT(, WITHOUT ROWID)?;": ";",
+    r"(?m)^-- PostgreSQL: ": "",
 }
 # A replica that freezes with the writer's lock is cut off before the others give up waiting for it.
 _SETTINGS = "SET idle_in_transaction_session_timeout = '10s'; SET lock_timeout = '20s'; SET statement_timeout = '60s'"

@@ -1,6 +1,7 @@
 """Turns the SQL that both engines take into statements that PostgreSQL prepares once, however many rows they concern.
 
 - `IN (?, ?, ?)` becomes a comparison with one array.
+- `(VALUES (?, ?), (?, ?)) AS given` becomes a table made from an array for each column.
 - An `INSERT` of many rows becomes one statement, with an array for each column.
 
 Values are sent in the server's binary form. A daemon stores only bytes, text, integers and floats.
@@ -15,7 +16,11 @@ from typing import Any, NamedTuple
 
 from federation.service.sql import UNLESS_LOCKED
 
-_MARK = re.compile(r"(?P<not>NOT )?IN \((?P<list>\?(?:, \?)*)\)|\?|(?<![:\w]):(?P<name>\w+)")
+_MARK = re.compile(
+    r"(?P<not>NOT )?IN \((?P<list>\?(?:, \?)*)\)"
+    r"|\(VALUES (?P<row>\([?, ]+\))(?:, (?P=row))*\) AS given"
+    r"|(?<![:\w]):(?P<name>\w+)|\?"
+)
 _INSERT = re.compile(r"(INSERT INTO .*?) VALUES \((.*?)\)( ON CONFLICT .*)?")
 _ARRAY_HEAD, _LENGTH = struct.Struct("!5i"), struct.Struct("!i")
 
@@ -86,6 +91,11 @@ def _numbered(sql: str) -> tuple[bytes, list[Any]]:
     def number(mark: re.Match[str]) -> str:
         nonlocal position
         start, position = position, position + mark[0].count("?")
+        if mark["row"]:
+            columns = range(width := mark["row"].count("?"))
+            arrays = ", ".join(f"${len(places) + column + 1}" for column in columns)
+            places.extend(slice(start + column, position, width) for column in columns)
+            return f"unnest({arrays}) AS given ({', '.join(f'column{column + 1}' for column in columns)})"
         places.append(slice(start, position) if mark["list"] else mark["name"] or start)
         if mark["list"]:
             return f"{'!= ALL' if mark['not'] else '= ANY'}(${len(places)})"

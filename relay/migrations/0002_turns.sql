@@ -6,6 +6,9 @@ CREATE TABLE turns (
     taken INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
+-- Ciphertext does not compress, and most of it fits in its own row.
+-- PostgreSQL: ALTER TABLE ciphertexts ALTER data SET STORAGE EXTERNAL, SET (toast_tuple_target = 8160);
+
 -- `usage` is ordered by key, so that a mailbox's rows lie together.
 CREATE TABLE old_usage AS SELECT * FROM usage;
 DROP TABLE usage;
