@@ -28,7 +28,7 @@ WORKLOADS = {
     "idle": "latency and memory",
     "lone": "the CPU of one confirmed message",
     "first": "a first message between strangers, on slow links",
-    "relay": "a relay alone, on both engines",
+    "relay": "a relay alone, on both engines, and two replicas",
     "collectors": "1,000 idle long polls",
     "command": "`tidings show`",
     "workspace": "a large workspace",
@@ -106,17 +106,26 @@ class Run:
 
     def relay(self):
         alone = Row("Relay alone", "envelopes/s", "JetStream", at_least=0.4)
-        shared = Row("Relay alone on PostgreSQL", "envelopes/s", "JetStream")
-        with Rig() as rig, Rig() as other:
-            relays = [(alone, Relay(rig))]
-            if any(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl")) or self._found("pg_ctl"):
-                relays.append((shared, Relay(other, other.enter_context(Postgres(durable=True)).database())))
+        shared = Row("Relay on PostgreSQL", "envelopes/s", "SQLite", at_least=0.7)
+        doubled = Row(f"Two replicas on PostgreSQL, {PAIRS} mailboxes", "envelopes/s", "one replica")
+        has_server = any(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl")) or self._found("pg_ctl")
+        with Rig() as rig, Rig() as second, Rig() as third, Rig() as fourth:
+            server = has_server and rig.enter_context(Postgres(durable=True))
             peer = JetStream(rig, program) if (program := self._found("nats-server")) else None
+            on_file, on_server = Relay(rig), server and Relay(second, server.database())
             for _ in self._rounds():
-                for row, relay in relays:
-                    envelopes = relay.envelopes(self._size(10_000))
-                    row.add(relay.carry(envelopes), peer and peer.carry(envelopes))
-        return [row for row, _ in relays]
+                envelopes = on_file.envelopes(self._size(10_000))
+                alone.add(on_file.carry(envelopes), peer and peer.carry(*envelopes))
+                if on_server:
+                    shared.add(on_server.carry(on_server.envelopes(self._size(10_000))), alone.ours[-1])
+            if nginx := server and self._found("nginx"):
+                relays = [
+                    Relay(its, server.database(), mailboxes=PAIRS, replicas=replicas, nginx=nginx)
+                    for its, replicas in ((third, 2), (fourth, 1))
+                ]
+                for _ in self._rounds():
+                    doubled.add(*(relay.carry(relay.envelopes(self._size(10_000))) for relay in relays))
+        return [row for row in (alone, shared, doubled) if row.ours]
 
     def collectors(self):
         what = f"{(count := self._size(1000)):,} idle collectors"

@@ -10,7 +10,7 @@ import uvloop
 from nats.js.api import RetentionPolicy, StorageType
 
 from benchmarks.domains import Domain
-from benchmarks.rig import body, median_ms, require_once
+from benchmarks.rig import TIDINGS, body, median_ms, require_once
 from federation import Account, Client, Message, clock
 from federation.core.proofs import Prover
 from federation.core.receipts import TrustedReceipt
@@ -21,46 +21,58 @@ from tidings.demo.stage import free_ports, is_listening
 
 _AT_ONCE = 64
 _AHEAD = 2048  # under a sender's quota of waiting envelopes
+_BALANCER = """daemon off; master_process off; pid nginx.pid; events {}
+http {
+    access_log off; client_body_buffer_size 1m; proxy_buffering off; proxy_http_version 1.1;
+    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+    upstream replicas { %s keepalive 64; }
+    server {
+        listen 127.0.0.1:%d;
+        location / {
+            proxy_pass http://replicas;
+            proxy_set_header Upgrade $http_upgrade;
+            proxy_set_header Connection $http_connection;
+        }
+    }
+}"""
 
 
 class Relay:
-    def __init__(self, rig, database=None):
-        self._rig, self._domain = rig, Domain(rig, "a.test", database).start()
-        self._sender, self._recipient = uvloop.run(self._join("alice")), uvloop.run(self._join("bob"))
+    def __init__(self, rig, database=None, *, mailboxes=1, replicas=1, nginx=None):
+        """Each mailbox has a sender of its own. With `nginx`, that program stands before the replicas."""
+        self._rig, self._domain = rig, Domain(rig, "a.test", database)
+        if nginx:
+            self._start_behind(nginx, replicas)
+        else:
+            self._domain.start()
+        self._pairs = [
+            (uvloop.run(self._join(f"alice{number}")), uvloop.run(self._join(f"bob{number}")))
+            for number in range(mailboxes)
+        ]
 
     def envelopes(self, count):
-        async def make():
-            async with Client(self._sender) as client:
-                recipient = await client.resolve(self._recipient.address)
-                return [one_message(client, recipient) for _ in range(count)]
+        """Make that many in all, in one list for each mailbox."""
 
-        return uvloop.run(make())
+        async def make(sender, recipient):
+            async with Client(sender) as client:
+                found = await client.resolve(recipient.address)
+                return [one_message(client, found) for _ in range(max(1, count // len(self._pairs)))]
+
+        return [uvloop.run(make(*pair)) for pair in self._pairs]
 
     def carry(self, envelopes):
-        """Envelopes a second. The sender verifies every receipt."""
+        """Envelopes a second, for all mailboxes together."""
 
         async def run():
-            async with Client(self._sender) as sender, Client(self._recipient) as recipient:
-                me, arrived = self._recipient.principal, []
-                prover = Prover(me.id, me.home, self._recipient.installation)
-
-                async def put(some):
-                    if not all(isinstance(each, TrustedReceipt) for each in await sender.relays.submit(me.home, some)):
-                        raise RuntimeError("The relay refused an envelope.")
-
-                async def take():
-                    request = Collect(limit=_AT_ONCE, wait=10, reclaim=False, skip=[])
-                    leased = (await recipient.relays.collect(me.home, prover, request)).envelopes
-                    settlements = [Settlement(envelope=each.envelope) for each in leased]
-                    if any(each.problem for each in await recipient.relays.acknowledge(me.home, prover, settlements)):
-                        raise RuntimeError("The relay refused an acknowledgement.")
-                    return [each.data for each in leased]
-
-                rate = await _pump(envelopes, put, take, arrived)
-                require_once(
-                    (each.data for each in envelopes), arrived + [each.data for each in await recipient.collect()]
-                )
-                return rate
+            async with AsyncExitStack() as stack:
+                clients = [[await stack.enter_async_context(Client(each)) for each in pair] for pair in self._pairs]
+                start = time.monotonic()
+                carried = await asyncio.gather(*map(_carry, *zip(*clients, strict=True), envelopes))
+                seconds = time.monotonic() - start
+                for (_, recipient), sent, arrived in zip(clients, envelopes, carried, strict=True):
+                    left = [each.data for each in await recipient.collect()]
+                    require_once((each.data for each in sent), arrived + left)
+                return sum(map(len, envelopes)) / seconds
 
         return uvloop.run(run())
 
@@ -75,7 +87,7 @@ class Relay:
 
         async def run():
             accounts, woken, times = [await self._join(f"idle{number}") for number in range(count)], asyncio.Queue(), []
-            async with Client(self._sender) as sender, AsyncExitStack() as stack:
+            async with Client(self._pairs[0][0]) as sender, AsyncExitStack() as stack:
                 for account in accounts:
                     client = await stack.enter_async_context(Client(account))
                     await client.collect()
@@ -98,6 +110,19 @@ class Relay:
         )
         return uvloop.run(run())
 
+    def _start_behind(self, nginx, replicas):
+        rig, domain = self._rig, self._domain
+        front, ports = domain.ports[1], free_ports(replicas)
+        domain.ports = [domain.ports[0], ports[0]]
+        domain.start()
+        for port in ports[1:]:
+            where = ("--dir", domain.label, "--listen", f"127.0.0.1:{port}")
+            rig.start(f"{domain.label} relay {port}", *TIDINGS, "relay", "serve", *where)
+        servers = " ".join(f"server 127.0.0.1:{port};" for port in ports)
+        (rig.folder / "nginx.conf").write_text(_BALANCER % (servers, front))
+        rig.start("nginx", nginx, "-p", str(rig.folder), "-c", "nginx.conf", "-e", "stderr")
+        rig.until(lambda: all(map(is_listening, (front, *ports))))
+
     async def _join(self, name):
         async with Client(Account.create()) as client:
             await client.join(self._domain.invite(name))
@@ -117,7 +142,7 @@ class JetStream:
     def carry(self, envelopes):
         async def run():
             async with await nats.connect(f"nats://127.0.0.1:{self._port}") as connection:
-                stream, arrived = connection.jetstream(), []
+                stream = connection.jetstream()
                 await stream.add_stream(
                     name="mail", subjects=["mail"], retention=RetentionPolicy.WORK_QUEUE, storage=StorageType.FILE
                 )
@@ -131,7 +156,9 @@ class JetStream:
                         await each.ack()
                     return [each.data for each in messages]
 
-                rate = await _pump(envelopes, put, take, arrived)
+                start = time.monotonic()
+                arrived = await _pump(envelopes, put, take)
+                rate = len(envelopes) / (time.monotonic() - start)
                 require_once((each.data for each in envelopes), arrived)
                 return rate
 
@@ -144,9 +171,34 @@ def one_message(client, recipient):
     return client.seal([message], recipient)
 
 
-async def _pump(envelopes, put, take, arrived):
+async def _carry(sender, recipient, envelopes):
+    """Pass the envelopes through one mailbox, and return what arrived. The sender verifies every receipt."""
+    me = recipient.account.principal
+    prover = Prover(me.id, me.home, recipient.account.installation)
+
+    async def put(some):
+        if not all(isinstance(each, TrustedReceipt) for each in await sender.relays.submit(me.home, some)):
+            raise RuntimeError("The relay refused an envelope.")
+
+    async def acknowledge(leased):
+        settlements = [Settlement(envelope=each.envelope) for each in leased]
+        if any(each.problem for each in await recipient.relays.acknowledge(me.home, prover, settlements)):
+            raise RuntimeError("The relay refused an acknowledgement.")
+
+    async def take():
+        request = Collect(limit=_AT_ONCE, wait=10, reclaim=False, skip=[])
+        leased = (await recipient.relays.collect(me.home, prover, request, staying=True)).envelopes
+        behind.create_task(acknowledge(leased))
+        return [each.data for each in leased]
+
+    # As with an installation, and with JetStream, the next collect does not wait for the acknowledgement.
+    async with asyncio.TaskGroup() as behind:
+        return await _pump(envelopes, put, take)
+
+
+async def _pump(envelopes, put, take):
     """Two halves are in flight, so that the client and the server work at the same time."""
-    progress, starts = asyncio.Condition(), iter(range(0, len(envelopes), _AT_ONCE // 2))
+    arrived, progress, starts = [], asyncio.Condition(), iter(range(0, len(envelopes), _AT_ONCE // 2))
 
     async def produce():
         for first in starts:
@@ -160,6 +212,5 @@ async def _pump(envelopes, put, take, arrived):
             async with progress:
                 progress.notify()
 
-    start = time.monotonic()
     await asyncio.gather(produce(), produce(), consume())
-    return len(envelopes) / (time.monotonic() - start)
+    return arrived
