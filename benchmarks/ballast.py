@@ -91,7 +91,9 @@ def fill_relay(folder, envelopes, sample: TrustedEnvelope):
             some.append(replace(sample, envelope=envelope))
         with once(folder.store("relay")) as db:
             db.execute("PRAGMA cache_size = -1000000")
-            outcomes = mailboxes.enqueue(writing := Writing(db, time.time()), settings, domain, some)
-            writing.save()
-            if any(isinstance(each, Exception) for each in outcomes):
-                raise RuntimeError("The relay's quota is too small.")
+            for start in range(0, len(some), _GROUP):  # a statement takes only so many values
+                writing = Writing(db, time.time())
+                outcomes = mailboxes.enqueue(writing, settings, domain, some[start : start + _GROUP])
+                writing.save()
+                if any(isinstance(each, Exception) for each in outcomes):
+                    raise RuntimeError("The relay's quota is too small.")
