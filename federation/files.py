@@ -4,7 +4,7 @@ import json
 import os
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from enum import StrEnum, auto
 from pathlib import Path
 from typing import Any, BinaryIO, ClassVar, Generic, Self, TypeVar
@@ -76,10 +76,11 @@ class Watched(Generic[T]):
         self._last: tuple[object, T] | None = None
 
     def __call__(self) -> T:
-        stamp = None
-        with suppress(FileNotFoundError, NotADirectoryError):
+        try:
             status = self._path.stat()
             stamp = status.st_ino, status.st_mtime_ns, status.st_size
+        except (FileNotFoundError, NotADirectoryError):
+            stamp = None
         if self._last is None or self._last[0] != stamp:
             self._last = stamp, self._load()
         return self._last[1]

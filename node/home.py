@@ -13,6 +13,8 @@ from typing import Self
 from federation.core.errors import TidingsError
 from federation.files import FileCode
 
+_LOCK_FILE = os.O_WRONLY | os.O_CREAT
+
 
 @dataclass(frozen=True)
 class Lock:
@@ -33,14 +35,20 @@ class Lock:
 
     @contextmanager
     def _locked(self, how: int) -> Iterator[bool]:
-        self.path.parent.mkdir(mode=0o700, exist_ok=True)
-        with self.path.open("ab") as file:
+        try:
+            file = os.open(self.path, _LOCK_FILE, 0o666)
+        except FileNotFoundError:
+            self.path.parent.mkdir(mode=0o700, exist_ok=True)
+            file = os.open(self.path, _LOCK_FILE, 0o666)
+        try:
             try:
                 fcntl.flock(file, how)
                 taken = True
             except BlockingIOError:
                 taken = False
             yield taken
+        finally:
+            os.close(file)
 
 
 @dataclass(frozen=True)
@@ -48,12 +56,14 @@ class Bell:
     """A named pipe that the running node listens on. A process rings it after it commits."""
 
     path: Path
+    note: bytes = b"!"
+    """The byte that it writes, which tells the node where to look."""
 
     def ring(self) -> None:
         with suppress(OSError):  # no node listens, or it has rings enough to read
             pipe = os.open(self.path, os.O_WRONLY | os.O_NONBLOCK)
             try:
-                os.write(pipe, b"!")
+                os.write(pipe, self.note)
             finally:
                 os.close(pipe)
 
@@ -79,6 +89,8 @@ class Home:
         self.custody = path / "custody"
         self.installation = path / "installation"
         self.bell = Bell(path / "run/bell")
+        self.arrival_bell = Bell(self.bell.path, b"<")
+        """It says that the spool has new mail, and that nothing else has changed."""
         self.pages = path / "run/pages"
         """The URL of the pages, while a node serves them."""
         self.damage = path / "run/damaged"

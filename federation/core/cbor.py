@@ -3,7 +3,7 @@
 Every role reads the wire through `decode`, so all of them refuse the same bytes.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import cbor2
@@ -24,11 +24,15 @@ def encode(value: object) -> bytes:
 def decode(data: bytes, *, key_type: type[str] | type[int] = str) -> Any:
     """The value that `data` spells. Map keys are text, but for COSE's integer labels."""
     _screen(data)
-    foreign_keys = False
+    foreign_keys = disorder = False
 
     def note_keys(mapping: Mapping[Any, Any], _immutable: bool) -> Mapping[Any, Any]:
-        nonlocal foreign_keys
-        foreign_keys = foreign_keys or any(type(key) is not key_type for key in mapping)
+        nonlocal foreign_keys, disorder
+        try:
+            keys = list(map(_SPELLING[key_type], mapping))
+            disorder = disorder or keys != sorted(sorted(keys), key=len)
+        except TypeError:
+            foreign_keys = True
         return mapping
 
     try:
@@ -39,12 +43,22 @@ def decode(data: bytes, *, key_type: type[str] | type[int] = str) -> Any:
         raise TidingsError(Code.CBOR_MALFORMED, "The bytes are not well-formed CBOR.") from None
     if foreign_keys:
         raise TidingsError(Code.CBOR_UNSUPPORTED, "A CBOR map has a key of the wrong type.")
-    if encode(value) != data:
+    if disorder or cbor2.dumps(value) != data:
         raise TidingsError(
             Code.CBOR_NONCANONICAL,
             "CBOR is not deterministic: keys are repeated or out of order, a number is padded, or bytes trail it.",
         )
     return value
+
+
+def _label(key: object) -> bytes:
+    if type(key) is not int:
+        raise TypeError
+    return encode(key)
+
+
+_SPELLING: dict[type, Callable[[Any], bytes]] = {str: str.encode, int: _label}
+"""The bytes by which a key is ordered. Each raises a `TypeError` for a key of any other type."""
 
 
 def _screen(data: bytes) -> None:

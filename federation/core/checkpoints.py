@@ -3,7 +3,7 @@
 import base64
 import re
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Self
 
 from federation.core import names
@@ -51,6 +51,10 @@ class Checkpoint:
         return f"{self.origin}\n{self.size}\n{to_base64(self.root)}\ntime {self.time}\n".encode()
 
     def encode(self) -> bytes:
+        return self._encoded
+
+    @cached_property
+    def _encoded(self) -> bytes:
         return SignedNote(self.text().decode(), self.signatures).encode()
 
     def signed(self, key: PrivateKey) -> Self:

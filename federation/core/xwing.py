@@ -1,6 +1,7 @@
 """HPKE (RFC 9180) in base mode with MLKEM768-X25519, HKDF-SHA256 and ChaCha20-Poly1305."""
 
 import hashlib
+from functools import lru_cache
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives import hpke
@@ -27,13 +28,17 @@ def public_key(seed: bytes) -> bytes:
 
 def seal(plaintext: bytes, key: bytes, info: bytes) -> bytes:
     try:
-        recipient = hpke.MLKEM768X25519PublicKey(
-            mlkem.MLKEM768PublicKey.from_public_bytes(key[:_MLKEM_PUBLIC_BYTES]),
-            x25519.X25519PublicKey.from_public_bytes(key[_MLKEM_PUBLIC_BYTES:]),
-        )
-        return SUITE.encrypt(plaintext, recipient, info=info)
+        return SUITE.encrypt(plaintext, _recipient(key), info=info)
     except ValueError:
         raise TidingsError(Code.KEY_INVALID, "The recipient's encryption key is not a valid X-Wing key.") from None
+
+
+@lru_cache(maxsize=256)
+def _recipient(key: bytes) -> hpke.MLKEM768X25519PublicKey:
+    return hpke.MLKEM768X25519PublicKey(
+        mlkem.MLKEM768PublicKey.from_public_bytes(key[:_MLKEM_PUBLIC_BYTES]),
+        x25519.X25519PublicKey.from_public_bytes(key[_MLKEM_PUBLIC_BYTES:]),
+    )
 
 
 def private_key(seed: bytes) -> PrivateKey:

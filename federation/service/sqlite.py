@@ -199,4 +199,4 @@ def wait_when_busy(db: apsw.Connection, seconds: float) -> None:
         time.sleep(min(0.0002 * (tries + 1), 0.002))
         return clock.elapsed() < deadline
 
-    db.set_busy_handler(pause)
+    db.set_busy_handler(pause if seconds else None)

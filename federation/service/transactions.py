@@ -106,17 +106,18 @@ class Connection(apsw.Connection):
         with sqlite.storage_errors():
             self.execute("VACUUM INTO ?", (str(path),))
 
-    def write(self, job: Job[T], *, durable: bool = True) -> "asyncio.Future[T]":
+    def write(self, job: Job[T], *, durable: bool = True, within: float = 0) -> "asyncio.Future[T]":
         """Queue a job, from an event loop. Its result comes once it is on disk. If it raises, it alone is undone.
 
         A job that is not `durable` is committed without waiting for the disk. Other processes see it, and it outlives
-        this one, but a power cut may undo it until any connection makes a durable change to the file.
+        this one, but a power cut may undo it until any connection makes a durable change to the file. A job may wait
+        for `within` seconds, to share a commit. Jobs are always run in the order in which they were queued.
         """
         if self._queue is None:
             from federation.service.write_queue import WriteQueue  # a local command never loads asyncio
 
             self._queue = WriteQueue(self)
-        return self._queue.add(job, durable=durable)
+        return self._queue.add(job, durable=durable, within=within)
 
     async def sync(self) -> None:
         """Put on disk all that has been committed, by making the smallest durable change."""

@@ -34,17 +34,27 @@ class WriteQueue:
         self._db = db
         self._queue: list[_Waiting] = []
         self.task: asyncio.Task[None] | None = None
-        """It runs while any job waits."""
+        """It runs while any job is due."""
+        self._timer: asyncio.TimerHandle | None = None
 
-    def add(self, job: Job[T], *, durable: bool) -> "asyncio.Future[T]":
-        answer: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+    def add(self, job: Job[T], *, durable: bool, within: float) -> "asyncio.Future[T]":
+        loop = asyncio.get_running_loop()
+        answer: asyncio.Future[T] = loop.create_future()
         self._queue.append(_Waiting(job, durable, answer))
-        self.task = self.task or asyncio.create_task(self._drain())
+        if not within:
+            self._start()
+        elif not self._timer:
+            self._timer = loop.call_later(within, self._start)
         return answer
 
     async def flush(self) -> None:
+        if self._queue:
+            self._start()
         with suppress(TimeoutError):
             await asyncio.wait_for(self.task or asyncio.sleep(0), _FLUSH_SECONDS)
+
+    def _start(self) -> None:
+        self.task = self.task or asyncio.create_task(self._drain())
 
     async def _drain(self) -> None:
         try:
@@ -54,7 +64,9 @@ class WriteQueue:
                 if self._queue:
                     await asyncio.sleep(0)
         finally:
-            self._queue, self.task = [], None
+            if self._timer:
+                self._timer.cancel()
+            self._queue, self.task, self._timer = [], None, None
 
     async def _settle(self, group: list[_Waiting]) -> None:
         """Commit the group, and give each job its result."""
@@ -114,18 +126,5 @@ class WriteQueue:
 
 
 def _run(db: Connection, jobs: list[Job[Any]]) -> list[Any]:
-    # A savepoint copies each page that is changed, and a lone job needs none.
-    return [jobs[0](db)] if len(jobs) == 1 else [_attempt(db, job) for job in jobs]
-
-
-def _attempt(db: Connection, job: Job[T]) -> T | Exception:
-    """Return the job's result; or its error, with its writes alone undone."""
-    try:
-        with db.transaction():
-            return job(db)
-    except Exception as error:
-        if isinstance(error, apsw.Error) or isinstance(error.__cause__, apsw.Error) or not db.in_transaction:
-            raise  # SQLite may have undone the whole group
-        if isinstance(error, StopIteration):
-            raise  # no future can hold one, but it leaves a coroutine as a RuntimeError
-        return error
+    """Run them all, or raise. A savepoint for each would copy every page that it changes, and faults are rare."""
+    return [job(db) for job in jobs]

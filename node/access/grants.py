@@ -7,7 +7,7 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Final, Literal, get_args
+from typing import Any, Final, Literal, get_args
 
 from federation.core import cbor
 from federation.core.errors import TidingsError
@@ -15,7 +15,7 @@ from federation.core.ids import digest
 from federation.core.names import domain_of
 from federation.core.wire import Part
 from federation.service.transactions import Connection
-from node.access import administrators, approvals, members, token_holders
+from node.access import administrators, approvals, token_holders
 from node.access.members import Member
 from node.errors import NodeCode, denied, not_found
 from node.store import contents, events
@@ -128,19 +128,28 @@ class Caller:
         return self.grant.terms if self.grant else UNRESTRICTED
 
 
+_CALLER = f"""
+    SELECT grants.*, name, address, (SELECT {administrators.ADMINISTERS} FROM members WHERE principal = grants.member)
+    FROM grants CROSS JOIN members ON principal = member WHERE id = ?
+"""
+
+
 def of_token(db: Connection, token: str) -> Grant | None:
-    return by_id(db, digest(token.strip().encode(errors="replace")))
+    return by_id(db, _id_of(token))
 
 
 def authenticate(db: Connection, token: str, now: int) -> Caller:
-    grant = of_token(db, token)
-    if grant is None:
+    if (row := db.execute(_CALLER, (_id_of(token),)).get) is None:
         raise TidingsError(NodeCode.TOKEN_UNKNOWN, "This workspace issued no such token. Ask your member for one.")
+    grant, (name, address, administers) = _grant(row), row[-3:]
     if not grant.is_live(now):
         how = "has expired" if grant.revoked is None else "was revoked"
         raise TidingsError(NodeCode.TOKEN_ENDED, f"The token's grant {how}. Ask whoever gave it to you for another.")
-    has_admin_token = not grant.agent and administrators.includes(db, grant.member)
-    return Caller(members.by_principal(db, grant.member), grant, has_admin_token=has_admin_token)
+    return Caller(Member(grant.member, name, address), grant, has_admin_token=bool(administers and not grant.agent))
+
+
+def _id_of(token: str) -> bytes:
+    return digest(token.strip().encode(errors="replace"))
 
 
 def issue(
@@ -204,7 +213,11 @@ def by_id(db: Connection, id_: bytes) -> Grant | None:
 
 def _select(db: Connection, where: str, **values: object) -> list[Grant]:
     found = db.rows(f"SELECT * FROM grants WHERE {where}", values)
-    return [Grant(*row[:5], _terms(row[5]), row[6]) for row in found]  # type: ignore[call-arg]
+    return [_grant(row) for row in found]
+
+
+def _grant(row: Any) -> Grant:
+    return Grant(*row[:5], _terms(row[5]), row[6])  # type: ignore[call-arg]
 
 
 @lru_cache(maxsize=256)

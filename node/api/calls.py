@@ -1,13 +1,13 @@
-"""Calls from a server. Each runs in a thread, on its own connection, so that none holds up the event loop.
+"""Calls from a server. Each runs in a thread, with a connection to itself, so that none holds up the event loop.
 
 Writes have their own threads. However many of them wait for the lock, reads are still answered.
 """
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -23,6 +23,7 @@ from node.errors import NodeCode
 from node.home import Home
 from node.operations.context import Context
 from node.operations.registry import dispatch, operations
+from node.workspace import lending
 
 T = TypeVar("T")
 
@@ -46,8 +47,16 @@ class Calls:
     passphrases: Passphrases
     _noted: Recent[tuple[bytes, str, Step], int] = field(default_factory=lambda: Recent(10_000))
 
-    def context(self, channel: str, token: str | None) -> "closing[Context]":
-        return closing(Context(self.home, channel, self.passphrases, token, is_remote=True))
+    @contextmanager
+    def context(self, channel: str, token: str | None) -> Iterator[Context]:
+        context = Context(self.home, channel, self.passphrases, token, is_remote=True)
+        try:
+            yield context
+        finally:
+            context.release()
+
+    def close(self) -> None:
+        lending.close_idle(self.home)
 
     async def call(self, channel: str, token: str | None, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
         def work() -> dict[str, Any]:

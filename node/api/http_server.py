@@ -72,6 +72,7 @@ async def listening(calls: Calls, listen: Listen, url: str | None = None) -> Asy
         finally:
             server.should_exit = True
             await serving
+            calls.close()
 
 
 class _Server(uvicorn.Server):

@@ -41,6 +41,7 @@ class Workspace:
             self.remote = remote.Remote(url, self.token)
         passphrases = passphrase if isinstance(passphrase, Passphrases) else Passphrases(passphrase)
         self._context = Context(Home.find(home), channel, passphrases, self.token)
+        self._calls = 0  # under way; whoever watches one may make another
 
     def call(self, operation: str, /, **arguments: Any) -> dict[str, Any]:
         """Call an operation, and return what `--json` prints. A refusal raises `federation.TidingsError`."""
@@ -49,7 +50,13 @@ class Workspace:
         else:
             from node.operations.registry import dispatch
 
-            result = dispatch(self._context, operation, arguments)
+            self._calls += 1
+            try:
+                result = dispatch(self._context, operation, arguments)
+            finally:
+                self._calls -= 1
+                if not self._calls:
+                    self._context.release()
         if operation in _EXCHANGING_TOKENS and result.get("token"):
             self.token = result["token"]
             if self.remote:

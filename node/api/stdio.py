@@ -24,10 +24,12 @@ async def serve(home: Home, passphrases: Passphrases) -> None:
     async def call_remote(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
         return await asyncio.to_thread(lambda: workspace.call(name, **arguments))
 
-    call: mcp.Call = call_remote if remote else partial(Calls(home, passphrases).call, "mcp", token or "")
+    calls = Calls(home, passphrases)
+    call: mcp.Call = call_remote if remote else partial(calls.call, "mcp", token or "")
     await mcp.require_agent(call if token else None)
     server = mcp.server(lambda _: call)
     async with AsyncExitStack() as stack:
+        stack.callback(calls.close)
         if not remote and not home.is_standby:
             await stack.enter_async_context(in_background(lifecycle.stand_in(home, Vault(home.custody, passphrases))))
         incoming, outgoing = await stack.enter_async_context(stdio_server())

@@ -213,7 +213,9 @@ class Vault:
             history, protected = reread_history(file.history), isinstance(file.secrets, _Sealed)
             return file, CustodySummary(history, file.recovery_file, dict(file.retired), file.change, protected)
 
-        return self._files.setdefault(principal, Watched(self._path(principal), load))()
+        if principal not in self._files:
+            self._files[principal] = Watched(self._path(principal), load)
+        return self._files[principal]()
 
     def _path(self, principal: bytes) -> Path:
         return self._folder / f"{principal.hex()}.json"

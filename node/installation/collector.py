@@ -221,6 +221,6 @@ async def serve(home: Home) -> None:
         home.bell.ring()  # a node that has been collecting for itself now stops
         log.info("The installation of %s is running.", home.path)
         try:
-            await collect_all(spool, Relays(domains), turn_files.Follower(home.installation), home.bell.ring)
+            await collect_all(spool, Relays(domains), turn_files.Follower(home.installation), home.arrival_bell.ring)
         finally:
             await domains.close()

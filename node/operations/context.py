@@ -13,7 +13,7 @@ from node.custody.passphrase import Passphrases
 from node.errors import NodeCode
 from node.home import Home
 from node.records.call_context import CallContext
-from node.workspace.opening import open_workspace
+from node.workspace import lending
 
 if TYPE_CHECKING:
     from node.custody.vault import Vault
@@ -32,10 +32,12 @@ class Context(CallContext):
         self.home, self.is_remote, self._passphrases = home, is_remote, passphrases
         self.doubt: TidingsError | None = None
         """What could not be checked before the last change of keys."""
+        self._loan: lending.Loan | None = None
 
     @cached_property
     def db(self) -> Connection:
-        return open_workspace(self.home)
+        self._loan, self.has_workspace = lending.borrow(self.home), True
+        return self._loan.db
 
     @cached_property
     def vault(self) -> "Vault":
@@ -63,6 +65,13 @@ class Context(CallContext):
 
         return run(work)
 
+    def release(self) -> None:
+        """Give the connection back, for any call in this process to use. The next call here borrows one again."""
+        if loan := self._loan:
+            del self.db
+            self._loan = None
+            lending.give_back(self.home, loan)
+
     def close(self) -> None:
-        if db := self.__dict__.pop("db", None):
-            db.close()
+        self.release()
+        lending.close_idle(self.home)

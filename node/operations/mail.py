@@ -13,6 +13,7 @@ from federation.core.errors import TidingsError
 from federation.core.ids import cid
 from federation.core.parts import Boundary
 from federation.core.wire import first_fault
+from federation.service.sqlite import snapshot
 from node.access import member_states
 from node.errors import incomplete, invalid
 from node.fields import ById, ErrorReport, Fallible, Id, Ids, Input, Output, Page, Paging, Reason, RunKey, Tidied
@@ -93,10 +94,11 @@ def send(context: Context, request: Draft) -> Sent:
     """Send a message. It succeeds once that is in the outbox; beyond an agent's grant, it waits for a person."""
     with sending(context) as out:
         found = out.post([("", lambda: out.drafter.message(request))])
-    reader = context.reader()
-    record = reader.find(cid(found[0][0]))
+    with snapshot(context.db):
+        record = (reader := context.reader()).find(cid(found[0][0]))
+        recipients = progress.recipients(reader, record)
     written = Written(id=record.id, version=record.version, before=out.before, seq=max(out.before, record.num))
-    return Sent(**vars(written), ids=found[0], recipients=progress.recipients(reader, record), error=out.error)
+    return Sent(**vars(written), ids=found[0], recipients=recipients, error=out.error)
 
 
 @operation("send_batch", "outward")

@@ -21,6 +21,7 @@ from node.fields import Input, Output
 from node.mail import acting
 from node.operations import machine
 from node.operations.context import Context
+from node.records.findings import has_marks
 from node.records.items import AsDesk, Written
 from node.window import places
 
@@ -150,21 +151,28 @@ def _dispatch(context: Context, name: str, arguments: Mapping[str, Any]) -> dict
     if caller and (invite := vars(request).get("invite")):
         machine.require_listed(context.home, invite)
     with nullcontext() if found.writes else snapshot(context.db):
-        context.forget_caller()
+        if not found.writes:  # a write asks again inside its transaction
+            context.forget_caller()
         context.has_news, context.needs_administrator = False, found.admin
         with context.acting_for(desk := _desk_for(context, name, request)):
             output = found.handler(context, request)
         result = output.model_dump(mode="json", by_alias=True)
         if desk and found.writes:
             result["acted_as"] = desks.by_principal(context.db, desk).label
-        if isinstance(output, Written) and (record := context.reader().by_id(output.id)) and record.at_risk:
-            result["at_risk"] = True
-        if isinstance(output, Written) and places.state(context.db, output.id) == "halted":
-            result["halted"] = True
-        result["alarms"] = context.alarms() or None
+        with snapshot(context.db) if isinstance(output, Written) else nullcontext():
+            if isinstance(output, Written):
+                result |= _warnings(context, output.id)
+            result["alarms"] = context.alarms() or None
     if context.has_news and not context.home.is_served():
         result["unsent"] = True
     return {key: value for key, value in result.items() if key not in ("error", "alarms") or value is not None}
+
+
+def _warnings(context: Context, id_: bytes) -> dict[str, bool]:
+    """Say what a writer should know at once of the record that it has written."""
+    is_at_risk = has_marks(context.db, id_) and (record := context.reader().by_id(id_)) and record.at_risk
+    found = {"at_risk": is_at_risk, "halted": places.state(context.db, id_) == "halted"}
+    return {name: True for name, holds in found.items() if holds}
 
 
 def _desk_for(context: Context, name: str, request: Input) -> bytes | None:

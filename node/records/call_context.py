@@ -41,6 +41,8 @@ class CallContext(ABC):
     def __init__(self, channel: str, token: str | None) -> None:
         self.channel, self.token = channel, token
         self._desk: bytes | None = None
+        self.has_workspace = False
+        """It has been opened at some time. Some operations make it, and so begin without one."""
         self.needs_administrator = False
         """Each write asks again whether the caller is one."""
         self.has_news = False
@@ -124,7 +126,7 @@ class CallContext(ABC):
     def alarms(self) -> list[dict[str, Any]]:
         """List the first few alarms that stand, if a person has a workspace open."""
         with suppress(Damaged, UnicodeDecodeError), storage_errors():  # `verify` must still give its result
-            if "db" in self.__dict__ and not self.caller.agent:
+            if self.has_workspace and not self.caller.agent:
                 found = alarms.standing(self.db, self.alarms_for, _ALARMS_SHOWN)
                 return [ShownAlarm(**vars(alarm)).model_dump(mode="json") for alarm in found]
         return []

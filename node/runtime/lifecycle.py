@@ -21,7 +21,7 @@ from node.home import Home
 from node.identity.resolvers import resolving
 from node.installation.collector import claim
 from node.installation.spool import Spool
-from node.mail.outbound import outbox
+from node.mail.outbound import dispositions, outbox
 from node.runtime import lapsing, periodic_checks
 from node.runtime.scheduler import LOCK_PAUSE, Scheduler
 from node.runtime.workers import surviving
@@ -38,6 +38,7 @@ def hurry(home: Home, db: Connection) -> None:
     with closing(Spool(home.installation)) as spool:
         spool.hurry()
     with db.transaction():
+        dispositions.gather(db)
         outbox.hurry(db)
         periodic_checks.hurry(db)
         db.wake()

@@ -1,14 +1,17 @@
 """Starts a worker for each route, source and check that is due, and sleeps until the next is, or until it is woken.
 
-It keeps no state of its own: what is due is in the databases, so a restart loses nothing.
+What is due is in the databases, so a restart loses nothing. A ring usually means new mail, so the newest rows are read
+first, and their workers start at once. The look at everything else follows a moment later, and serves many rings.
 """
 
 import asyncio
 import math
 import os
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from functools import partial
+
+import apsw
 
 from federation import clock
 from federation.client.relays import Relays
@@ -27,17 +30,18 @@ from node.installation.collector import Collector, collect_all, undrained
 from node.installation.spool import Source, Spool
 from node.installation.turn_files import Follower
 from node.mail.inbound.receiver import Receiver
-from node.mail.outbound import dispositions, outbox
+from node.mail.outbound import delivery_status, dispositions, outbox
+from node.mail.outbound.answer_pace import AnswerPace
 from node.mail.outbound.outbox import Route
 from node.mail.outbound.sender import OutboxSender
+from node.mail.stints import Stint
 from node.runtime import periodic_checks
-from node.runtime.periodic_checks import PeriodicChecks
+from node.runtime.periodic_checks import Check, PeriodicChecks
 from node.runtime.workers import Workers, finish, surviving
 
-_LONGEST_SLEEP = (
-    5.0  # bounds the delay if a writer dies between its commit and its ring, and that of the periodic checks
-)
-_LOOK_SECONDS = 0.1
+_LONGEST_SLEEP = 5.0  # bounds the delay if a writer dies between its commit and its ring
+_LOOK_AFTER_MAIL = 0.5
+_CHECKS_APART = 0.1
 LOCK_PAUSE = 0.1
 _PARTING_SECONDS = 1
 _PATIENCE_WITH_NODE = 30.0
@@ -54,70 +58,109 @@ class Scheduler:
         self._collecting: asyncio.Task[None] | None = None
         self._clock_setting = math.inf
         self.checks = PeriodicChecks(home, db, vault, spool, resolver, self.turns)
+        self._pace, self._woken = AnswerPace(db), asyncio.Event()
+        self._timer: asyncio.TimerHandle | None = None
+        self._senders = Workers(home, self._sender.work, self._look, lambda route: route[:2])  # a move changes its home
+        self._receivers = Workers(home, partial(self._receiver.work, pace=self._pace), self._look)
+        self._checkers = Workers(home, self._check, lambda _: self._look(True))
+        self._last_queued = self._last_spooled = 0
 
     async def run(self) -> None:
-        home, woken, next_look = self._home, asyncio.Event(), 0.0
-        senders = Workers(home, self._sender.work, woken.set, lambda route: route[:2])  # a move changes a route's home
-        receivers = Workers(home, partial(self._receiver.work, pacing=True), woken.set)
-        checkers = Workers(home, self.checks.work, woken.set)
-        self._db.on_wake = lambda: None  # each worker wakes the scheduler when it ends
         loop = asyncio.get_running_loop()
-        with home.bell.listen() as bell:
-
-            def rung() -> None:
-                os.read(bell, 4096)
-                woken.set()
-
-            loop.add_reader(bell, rung)
-            following = asyncio.create_task(self._follow_what_is_sent())
+        self._db.on_wake = self._send_what_is_new
+        with self._home.bell.listen() as bell:
+            loop.add_reader(bell, lambda: self._hear(os.read(bell, 4096)))
+            chores = (self.turns.follow_what_is_sent, self._pace.gather_when_due)
+            tasks = [asyncio.create_task(self._for_ever(each)) for each in chores]
             try:
-                while True:
-                    async with surviving(home):
-                        now, sleep = clock.exact(), next_look - clock.elapsed()
-                        if sleep <= 0:  # these seldom have anything new, so a busy node does not ask on every pass
-                            await self._tend_collector(woken)
-                            await self._follow_clock()
-                            checkers.start(periodic_checks.due(self._db, now))
-                            await installations.gather(self._db, self._spool)
-                            next_look, sleep = clock.elapsed() + _LOOK_SECONDS, _LONGEST_SLEEP
-                        receivers.start(self._sources(now))
-                        senders.start(outbox.due_routes(self._db, now))
-                        later = (outbox.next_due(self._db, now), self._spool.next_due(now), now + sleep)
-                        await wait_for(woken, min(due for due in later if due is not None) - now)
+                await self._keep_looking()
             finally:
                 loop.remove_reader(bell)
+                self._db.on_wake = lambda: None
+                workers = (self._senders, self._receivers, self._checkers)
                 await asyncio.gather(
-                    senders.stop(),
-                    receivers.stop(),
-                    checkers.stop(),
-                    stop(following, *filter(None, [self._collecting])),
+                    *(each.stop() for each in workers), stop(*tasks, *filter(None, [self._collecting]))
                 )
                 await self._part()
 
-    async def _follow_what_is_sent(self) -> None:
+    async def _keep_looking(self) -> None:
+        next_checks = 0.0
         while True:
             async with surviving(self._home):
-                await self.turns.follow_what_is_sent()
+                now, sleep = clock.exact(), next_checks - clock.elapsed()
+                if sleep <= 0:  # these seldom have anything new, so a busy node does not ask on every pass
+                    await self._tend_collector()
+                    await self._follow_clock()
+                    self._checkers.start(periodic_checks.due(self._db, now))
+                    await installations.gather(self._db, self._spool)
+                    next_checks, sleep = clock.elapsed() + _CHECKS_APART, _LONGEST_SLEEP
+                self._receivers.start(self._sources(now))
+                known, self._last_queued = self._last_queued, delivery_status.last_id(self._db)
+                self._senders.start(outbox.due_routes(self._db, now), have_news=known != self._last_queued)
+                later = (outbox.next_due(self._db, now), self._spool.next_due(now), now + sleep)
+                await wait_for(self._woken, min(due for due in later if due is not None) - now)
+
+    def _hear(self, notes: bytes) -> None:
+        if (arrival := self._home.arrival_bell.note) in notes:
+            self._take_what_is_new()
+        if notes.strip(arrival):
+            self._send_what_is_new()
+
+    def _send_what_is_new(self) -> None:
+        found = []
+        with suppress(apsw.Error):  # the look meets it too, and reports it
+            found = outbox.queued_after(self._db, self._last_queued, clock.exact())
+        self._senders.start((route for route, _ in found), have_news=True)
+        self._last_queued = max((last for _, last in found), default=self._last_queued)
+        self._look(not found)
+
+    def _take_what_is_new(self) -> None:
+        found, sources = [], []
+        with suppress(apsw.Error):
+            found = self._spool.arrived_after(self._last_spooled)
+            sources = member_states.only_active(self._db, [source for source, _ in found])
+        self._receivers.start(sources, have_news=True)
+        self._last_spooled = max((last for _, last in found), default=self._last_spooled)
+        self._look(False)
+
+    def _look(self, at_once: bool) -> None:
+        """Have everything looked at: at once, or in a moment."""
+
+        def ring() -> None:
+            self._timer = None
+            self._woken.set()
+
+        if at_once:
+            self._woken.set()
+        elif not self._timer:
+            self._timer = asyncio.get_running_loop().call_later(_LOOK_AFTER_MAIL, ring)
+
+    async def _for_ever(self, chore: Callable[[], Awaitable[None]]) -> None:
+        while True:
+            async with surviving(self._home):
+                await chore()
+
+    async def _check(self, check: Check, _: Stint) -> None:
+        await self.checks.work(check)
 
     async def _part(self) -> None:
         """Send the answers that were waiting for company before the node stops, if that can be done at once."""
         with suppress(TidingsError, TimeoutError):
             async with asyncio.timeout(_PARTING_SECONDS):
+                await self._spool.db.flush()
                 await finish(self._sender.work, await self._db.write(dispositions.hurry))
                 await self.turns.catch_up()
 
     async def check(self, *kinds: str) -> None:
-        await finish(
-            self.checks.work, [each for each in periodic_checks.due(self._db, clock.exact()) if each.kind in kinds]
-        )
+        await finish(self._check, [each for each in periodic_checks.due(self._db, clock.exact()) if each.kind in kinds])
 
     async def send(self, homes: Collection[str] | None = None) -> None:
         """Make one attempt on each route that is due, or on those to the given domains."""
         due = [route for route in outbox.due_routes(self._db, clock.exact()) if homes is None or route.home in homes]
         routes = {route[:2]: route for route in due if route.principal}
 
-        async def look_up(route: Route) -> None:
-            if (bound := await self._sender.work(route)) and bound.principal:
+        async def look_up(route: Route, stint: Stint) -> None:
+            if (bound := await self._sender.work(route, stint)) and bound.principal:
                 routes[bound[:2]] = bound
 
         # Addresses first: each then joins its principal's route, which must have only one worker.
@@ -128,7 +171,7 @@ class Scheduler:
         """Collect all that waits, and ingest it unless a node will. Return why the member's mailbox failed."""
         failure, guard = None, Follower(self._spool.folder) if for_the_node else self.turns
         for mailbox in undrained(self._spool):
-            collector = Collector(mailbox, self._spool, self._relays, guard, self._home.bell.ring)
+            collector = Collector(mailbox, self._spool, self._relays, guard, self._home.arrival_bell.ring)
             try:
                 with suppress(TimeoutError):
                     while await asyncio.wait_for(
@@ -173,13 +216,14 @@ class Scheduler:
         if before - self._clock_setting > limits.CLOCK_SKEW:
             checks = member_states.hurry if before == math.inf else periodic_checks.hurry
             await asyncio.gather(
-                *map(self._db.write, (checks, outbox.hurry)), self._spool.db.write(lambda _: self._spool.hurry())
+                *map(self._db.write, (checks, dispositions.gather, outbox.hurry)),
+                self._spool.db.write(lambda _: self._spool.hurry()),
             )
 
     def _sources(self, now: float) -> list[Source]:
         return member_states.only_active(self._db, self._spool.due(now))
 
-    async def _tend_collector(self, woken: asyncio.Event) -> None:
+    async def _tend_collector(self) -> None:
         """Collect for the node exactly while no installation runs as its own process."""
         if (task := self._collecting) and (task.done() or self._home.installation_lock.is_held()):
             self._collecting = None
@@ -187,4 +231,6 @@ class Scheduler:
                 task.result()
             await stop(task)
         elif not task and not self._home.installation_lock.is_held():
-            self._collecting = asyncio.create_task(collect_all(self._spool, self._relays, self.turns, woken.set))
+            self._collecting = asyncio.create_task(
+                collect_all(self._spool, self._relays, self.turns, self._take_what_is_new)
+            )

@@ -10,8 +10,11 @@ from federation.core.errors import TidingsError
 from federation.service.running import stop
 from node.attention import faults
 from node.home import Home
+from node.mail.stints import PATIENCE, Stint
 
 K = TypeVar("K", bound=Hashable)
+Work = Callable[[K, Stint], Awaitable[K | None]]
+"""It returns the key that has more to do at once, if one has."""
 
 log = logging.getLogger(__name__)
 
@@ -23,38 +26,48 @@ class Workers(Generic[K]):
     def __init__(
         self,
         home: Home,
-        work: Callable[[K], Awaitable[K | None]],
-        finished: Callable[[], None],
+        work: Work[K],
+        finished: Callable[[bool], None],
         name: Callable[[K], Hashable] = lambda key: key,
     ) -> None:
-        """Keys with the same `name` are the same work."""
+        """`finished` is told whether work may be waiting. Keys with the same `name` are the same work."""
         self._home, self._work, self._finished, self._name = home, work, finished, name
-        self._tasks: dict[Hashable, asyncio.Task[None]] = {}
+        self._running: dict[Hashable, tuple[asyncio.Task[None], Stint]] = {}
+        self._has_queue = False
 
-    def start(self, keys: Iterable[K]) -> None:
+    def start(self, keys: Iterable[K], *, have_news: bool = False) -> None:
+        """Give each key a worker, unless it has one. That one is told if the keys `have_news`."""
         for key in keys:
-            if self._name(key) not in self._tasks and len(self._tasks) < _AT_ONCE:
-                self._tasks[self._name(key)] = asyncio.create_task(self._one_pass(key))
+            if running := self._running.get(name := self._name(key)):
+                if have_news:
+                    running[1].nudge()
+            elif len(self._running) < _AT_ONCE:
+                stint = Stint(PATIENCE)
+                self._running[name] = asyncio.create_task(self._serve(key, stint)), stint
+            else:
+                self._has_queue = True
 
     async def stop(self) -> None:
-        await stop(*self._tasks.values())
+        await stop(*(task for task, _ in self._running.values()))
 
-    async def _one_pass(self, key: K) -> None:
+    async def _serve(self, key: K, stint: Stint) -> None:
+        is_idle = False
         try:
             async with surviving(self._home):
-                await self._work(key)
+                is_idle = await self._work(key, stint) is None
         finally:
-            del self._tasks[self._name(key)]
-            self._finished()
+            del self._running[self._name(key)]
+            has_queue, self._has_queue = self._has_queue, False
+            self._finished(has_queue or stint.has_news or not is_idle)
 
 
-async def finish(work: Callable[[K], Awaitable[K | None]], keys: Iterable[K]) -> None:
+async def finish(work: Work[K], keys: Iterable[K]) -> None:
     """Work on each key until it has no more to do at once."""
     slots = asyncio.Semaphore(_AT_ONCE)
 
     async def until_idle(key: K) -> None:
         async with slots:
-            while await work(key) == key:
+            while await work(key, Stint()) == key:
                 pass
 
     tasks = [asyncio.create_task(until_idle(key)) for key in keys]

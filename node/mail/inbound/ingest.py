@@ -96,9 +96,13 @@ class Intake(UnitWriter):
     def ask_again(self, envelope: bytes, code: str) -> None:
         self._resend[envelope] = Resend(envelope=envelope, code=str(code))
 
-    def answer(self, due: float = 0) -> None:
-        resend, now = list(self._resend.values()), self.origin.time
-        dispositions.enqueue(self.db, self.member.principal, self.sender, self._outcomes, resend, now, due)
+    def answer(self, *, later: bool = False) -> None:
+        """Queue the answers. With `later` they wait to be gathered, unless the sender must be asked to send again."""
+        now = self.origin.time
+        if later and not self._resend:
+            dispositions.owe(self.db, self.member.principal, self.sender, self._outcomes)
+        else:
+            dispositions.enqueue(self.db, self.member.principal, self.sender, self._outcomes, [*self._resend.values()])
         if self.counts["refused"] and clock.agrees_with(self.sender.home):
             self.db.execute("DELETE FROM admissions WHERE admission = 'refused' AND time < ?", (now - _REFUSALS_KEPT,))
 

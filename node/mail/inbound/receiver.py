@@ -10,7 +10,6 @@ from functools import partial
 from itertools import groupby
 
 from federation import clock
-from federation.client.memo import Recent
 from federation.client.resolver import Resolver
 from federation.core import cose, limits
 from federation.core.attestation import TrustedIdentity
@@ -36,16 +35,18 @@ from node.mail.inbound import heard
 from node.mail.inbound.hold import OpenedUnit
 from node.mail.inbound.ingest import Intake
 from node.mail.outbound import outbox
+from node.mail.outbound.answer_pace import AnswerPace
 from node.mail.provenance import Provenance
 from node.mail.standing import losses
+from node.mail.stints import Stint
 from node.store.events import Origin
 
 log = logging.getLogger(__name__)
 
 # The sender did sign these, so it can be told, and a fresh seal may cure them.
 _ASK_AGAIN = (Code.KEY_INACTIVE, Code.ENVELOPE_UNOPENABLE)
-_ANSWER_GAP = 1.0
 _FEW = 64
+_FEW_BYTES = 256 * limits.KIB
 
 
 @dataclass
@@ -69,15 +70,26 @@ class Receiver:
     def __init__(self, db: Connection, vault: Vault, spool: Spool, resolver: Resolver) -> None:
         self._db, self._vault, self._spool, self._resolver = db, vault, spool, resolver
         self._identifier = Identifier(db, resolver)
-        self._answered: Recent[Source, float] = Recent(4096)
 
-    async def work(self, source: Source, *, pacing: bool = False) -> Source | None:
-        """Make one pass over a sender's envelopes. Return the source if it may have more to do at once.
+    async def work(self, source: Source, stint: Stint, pace: AnswerPace | None = None) -> Source | None:
+        """Take a sender's envelopes. Return the source if it may have more to do at once.
 
-        `pacing` is for a node that stays running, and so can answer later.
+        `pace` is for a node that stays running, and so can answer later.
         """
+        may_be_more = False
+
+        async def make_pass() -> None:
+            nonlocal may_be_more
+            may_be_more |= await self._pass(source, stint, pace)
+
+        await stint.repeat(make_pass)
+        return source if may_be_more else None
+
+    async def _pass(self, source: Source, stint: Stint, pace: AnswerPace | None) -> bool:
+        """Take the envelopes that are due, or as many as can be ingested in a moment. True if some may be left."""
+        if not (taken := self._spool.take(source, clock.exact(), stint.through)):
+            return False
         member, readings, blocked = members.by_principal(self._db, heirs.author(self._db, source.recipient)), [], None
-        taken = self._spool.take(source, clock.exact())
         for spooled in taken:
             try:
                 with faults.unexpected_errors():
@@ -90,7 +102,7 @@ class Receiver:
         failures = taken[len(readings)].failures + 1 if blocked else 0
         try:
             with faults.unexpected_errors():
-                await self._admit(member, readings, self._answers_due(source, readings) if pacing else 0)
+                await self._admit(member, readings, pace if _can_wait(readings) else None)
         except Unexpected:
             await self._admit_singly(member, readings, source)
 
@@ -101,11 +113,13 @@ class Receiver:
             if blocked:
                 self._spool.defer(source, blocked, clock.exact() + backoff(failures))
 
-        # A crash here leaves the envelopes in the spool. Their units are then duplicates, and are answered again.
-        await self._spool.db.write(dispose)
+        # A crash before that commit leaves the envelopes in the spool. Their units are duplicates, and are answered.
+        is_many = len(taken) > _FEW or sum(len(each.data) for each in taken) > _FEW_BYTES
+        may_be_more = not blocked and (is_many or any(reading.is_stale for reading in readings))
+        stint.note(self._spool.db, dispose, taken[-1].seq, at_once=may_be_more or bool(blocked))
         if blocked and failures == 1:
             log.warning("Mail from %s waits to be verified: %r", source.home, blocked.message)
-        return source if taken and not blocked else None
+        return may_be_more
 
     async def _read(self, spooled: Spooled, member: Member, mailbox: bytes) -> Reading | TidingsError:
         """Verify and open an envelope. An error in place of a reading holds up all of that sender's mail."""
@@ -156,30 +170,21 @@ class Receiver:
             except TidingsError as fault:
                 reading.faulty_units[signed.name] = fault.code
 
-    def _answers_due(self, source: Source, readings: list[Reading]) -> float:
-        """Say when the answers leave: the first at once, and those that follow closely together.
+    async def _admit(self, member: Member, readings: list[Reading], pace: AnswerPace | None = None) -> None:
+        later = bool(pace and pace.must_wait())
 
-        Chunks do not, since their sender's window moves only on the answer.
-        """
-        units = [unit.content for reading in readings for unit in reading.units]
-        if len(units) > _FEW or not all(isinstance(each, Message | Statement) for each in units):
-            return 0
-        now, last = clock.exact(), self._answered.get(source) or 0
-        due = last if now < last <= now + _ANSWER_GAP else last + _ANSWER_GAP if 0 <= now - last < _ANSWER_GAP else 0
-        self._answered.put(source, due or now)
-        return due
-
-    async def _admit(self, member: Member, readings: list[Reading], due: float) -> None:
         def admit(db: Connection) -> None:
             for each in readings:
                 each.is_stale = each.sender is not None and not self._resolver.is_latest(each.sender)
             origin, fresh = Origin.of_node(member.principal), (each for each in readings if not each.is_stale)
             runs = groupby(fresh, lambda reading: reading.sender)
-            admit_from = partial(_admit_from, db, self._vault, origin, member, due)
+            admit_from = partial(_admit_from, db, self._vault, origin, member, later)
             if sum(admit_from(identity, list(alike)) for identity, alike in runs if identity):
                 hooks.awaiting(db, "held", member.name)
 
         await self._db.write(admit)
+        if pace and later:
+            pace.note_owed()
         for unit in (unit.content for reading in readings for unit in reading.units):
             if isinstance(unit, Disposition) and unit.resend:
                 self._identifier.forget(unit.author)  # it may have a new encryption key
@@ -192,7 +197,7 @@ class Receiver:
             for part in (rest, *(replace(alone, units=[each]) for each in reading.units)):
                 try:
                     with faults.unexpected_errors():
-                        await self._admit(member, [part], 0)
+                        await self._admit(member, [part])
                 except Unexpected as fault:
                     await self._set_aside(
                         reading, fault, part.units[0].name if part.units else part.spooled.name, source
@@ -218,6 +223,12 @@ class Receiver:
             self._spool.remove(spooled)
 
 
+def _can_wait(readings: list[Reading]) -> bool:
+    """Say whether the answers can wait for others. Those to chunks cannot, since they move their sender's window."""
+    units = [unit.content for reading in readings for unit in reading.units]
+    return 0 < len(units) <= _FEW and all(isinstance(each, Message | Statement) for each in units)
+
+
 def _turn_leaver_away(db: Connection, origin: Origin, leaver: TrustedIdentity, readings: list[Reading]) -> None:
     """Store nothing of a leaver's, and tell them why their mail is refused."""
     units = [unit for reading in readings for unit in reading.units if isinstance(unit.content, Message | Statement)]
@@ -239,7 +250,7 @@ def _admit_from(
     vault: Vault,
     origin: Origin,
     member: Member,
-    due: float,
+    later: bool,
     identity: TrustedIdentity,
     readings: list[Reading],
 ) -> int:
@@ -264,7 +275,7 @@ def _admit_from(
         for said in (unit.content for reading in readings for unit in reading.units):
             if isinstance(said, Evidence):
                 losses.note_unproved_answer(intake, intake.own_history(), said)
-    intake.answer(due)
+    intake.answer(later=later)
     if intake.has_answered:
         outbox.queue_chunks(db, intake.route, origin.time)
     # Its answers may have been in what would not open, and our mail with an installation that it has just revoked.

@@ -21,7 +21,7 @@ class Delivery:
     address: str
     principal: bytes | None
     delivery: State | Literal["outbox"]
-    """The relay's word, but for `outbox`, and for `rejected` and `expired` when we gave up."""
+    """The relay's word until the recipient has decided; ours for `outbox`, and when we gave up."""
     admission: Admission | Literal["unknown"]
     """The recipient's word."""
     open: bool = False
@@ -76,9 +76,9 @@ def failures(db: Connection, author: bytes, after: int, units: list[bytes]) -> l
 def _select(db: Connection, where: str, **values: object) -> list[Delivery]:
     # A failure of the route explains a message only while that message depends on it.
     found = db.rows(
-        # What a reader has proved that it was sent has no envelope here, and is long past its relay.
+        # What its recipient has decided on is past its relay, whatever that last said.
         "SELECT address, unhex(d.target), "
-        "coalesce(ended, envelopes.state, iif(NOT open AND admission = 'ingested', 'acknowledged', 'outbox')), "
+        "coalesce(ended, iif(admission IN ('ingested', 'refused'), 'acknowledged', envelopes.state), 'outbox'), "
         "admission, open, "
         "coalesce(routes.code, d.code), coalesce(routes.problem, d.problem), dismissed, kind, num, parts, parts_done, "
         "ended IS 'acknowledged', (SELECT id FROM records WHERE num = d.num) FROM deliveries AS d "

@@ -1,7 +1,9 @@
 """Dispositions: those that we owe, and what those that we get mean for the outbox. All in the caller's transaction."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
+from federation import clock
 from federation.core import limits
 from federation.core.errors import Code, TidingsError
 from federation.core.units import ADMISSION_ORDER, Disposition, Outcome, Resend
@@ -12,7 +14,6 @@ from node.mail.outbound.outbox import (
     ASK_HELD_AGAIN,
     GATHER,
     NEVER_GIVEN_UP,
-    ROUTE,
     Route,
     enqueue_unit,
     opening,
@@ -24,40 +25,36 @@ from node.mail.outbound.outbox import (
 _REASONS: dict[str, str] = {Code.RECIPIENT_LEFT: "Whoever had that address has left, and nobody takes new mail at it."}
 
 
-def enqueue(
-    db: Connection,
-    member: bytes,
-    to: Sender,
-    outcomes: Sequence[Outcome],
-    resend: Sequence[Resend],
-    now: int,
-    due: float = 0,
-) -> None:
-    """Queue answers. Those that are `due` at one time leave as one disposition."""
-    if due and outcomes:
-        sql = f"DELETE FROM deliveries WHERE {ROUTE} AND due = :due AND kind = 'disposition' RETURNING payload"
-        for (payload,) in db.rows(sql, {"author": member, "target": to.principal.hex(), "due": due}):
-            earlier = Disposition.decode(payload)
-            outcomes, resend = [*earlier.outcomes, *outcomes], [*earlier.resend, *resend]
+def enqueue(db: Connection, member: bytes, to: Sender, outcomes: Sequence[Outcome], resend: Sequence[Resend]) -> None:
+    """Put answers in the outbox."""
     for start in range(0, max(len(outcomes), len(resend)), limits.OUTCOMES):
-        part = slice(start, start + limits.OUTCOMES)
-        disposition = Disposition(**opening(member, to, now), outcomes=list(outcomes[part]), resend=list(resend[part]))
-        enqueue_unit(db, to, disposition, due)
+        part, common = slice(start, start + limits.OUTCOMES), opening(member, to, clock.now())
+        enqueue_unit(db, to, Disposition(**common, outcomes=list(outcomes[part]), resend=list(resend[part])))
+
+
+def owe(db: Connection, member: bytes, to: Sender, outcomes: Sequence[Outcome]) -> None:
+    """Keep answers until they are gathered."""
+    rows = [(member, to.principal, to.home, each.unit, each.admission, each.code) for each in outcomes]
+    db.executemany("INSERT INTO owed_answers VALUES (?, ?, ?, ?, ?, ?)", rows)
+
+
+def gather(db: Connection) -> None:
+    """Put all that is owed in the outbox, as one disposition for each sender."""
+    owed: defaultdict[tuple[bytes, Sender], list[Outcome]] = defaultdict(list)
+    for member, sender, home, unit, admission, code in db.rows("SELECT * FROM owed_answers"):
+        owed[member, Sender(sender, None, home)].append(Outcome(unit=unit, admission=admission, code=code))
+    if owed:
+        db.execute("DELETE FROM owed_answers")
+    for (member, to), outcomes in owed.items():
+        enqueue(db, member, to, outcomes, [])
 
 
 def hurry(db: Connection) -> list[Route]:
-    """Make every waiting answer due, and return their routes."""
-    db.execute("UPDATE deliveries INDEXED BY deliveries_due SET due = 0 WHERE due > 0 AND kind = 'disposition'")
-    owing = (
-        "SELECT 1 FROM deliveries WHERE (author, target, due) = (routes.author, routes.target, 0) "
-        "AND kind = 'disposition'"
-    )
-    return [
-        Route(*row)
-        for row in db.rows(
-            f"UPDATE routes SET due = 0 WHERE failures = 0 AND EXISTS ({owing}) RETURNING author, target, home"
-        )
-    ]
+    """Gather what is owed, and list the routes that have an answer to send and have not been failing."""
+    gather(db)
+    owing = "SELECT 1 FROM deliveries WHERE (author, target, due) = (routes.author, routes.target, 0)"
+    sql = f"SELECT author, target, home FROM routes WHERE failures = 0 AND EXISTS ({owing} AND kind = 'disposition')"
+    return [Route(*row) for row in db.rows(sql)]
 
 
 def take(db: Connection, route: Route, answers: Disposition, now: float) -> bool:
@@ -76,8 +73,11 @@ def take(db: Connection, route: Route, answers: Disposition, now: float) -> bool
             elif ADMISSION_ORDER.index(outcome.admission) >= ADMISSION_ORDER.index(admission):
                 _admit(db, id_, whole, outcome, now)
                 touched.add(envelope)
+    # The relay can add nothing to the recipient's own word, so it is asked only about what is still open.
     db.executemany(
-        "UPDATE envelopes SET due = min(due, submitted + ?) WHERE name = ?", [(GATHER, name) for name in touched]
+        "UPDATE envelopes SET due = iif(EXISTS (SELECT 1 FROM deliveries WHERE envelope = ?2 AND open), "
+        "min(due, submitted + ?1), NULL) WHERE name = ?2",
+        [(GATHER, name) for name in touched],
     )
     for resend in answers.resend:
         sql = "SELECT 1 FROM envelopes WHERE name = ? AND author = ? AND target = ?"

@@ -7,13 +7,21 @@ from collections.abc import Sequence
 from typing import Any
 
 from federation import clock
-from federation.core import limits
 from federation.core.errors import Code, TidingsError
 from federation.service.transactions import Connection
 from node.errors import NodeCode
-from node.mail.outbound.outbox import NEVER_GIVEN_UP, OF_RECORD, REACHED, ROUTE, Route, Waiting, put_aside, seal_afresh
+from node.mail.outbound.outbox import (
+    LAST_CALL,
+    NEVER_GIVEN_UP,
+    OF_RECORD,
+    REACHED,
+    ROUTE,
+    Route,
+    Waiting,
+    put_aside,
+    seal_afresh,
+)
 
-_LAST_CALL = 2 * limits.CLOCK_SKEW  # an envelope that lived for less could look expired to a relay on arrival
 _STATEMENT_PAUSE = 3600
 
 
@@ -37,20 +45,9 @@ def reject(db: Connection, where: str, values: dict[str, Any], error: TidingsErr
     _close(db, where, values, "rejected", error)
 
 
-def may_expire(db: Connection, route: Route, now: float) -> tuple[bool, bool]:
-    """Say whether `expire` would change anything, and whether `tidy` might. That needs no lock to know."""
-    sql = (
-        f"SELECT EXISTS (SELECT 1 FROM deliveries WHERE {ROUTE} AND open AND expires <= :last_call), "
-        f"EXISTS (SELECT 1 FROM deliveries WHERE {ROUTE} AND open AND kind IN ('correction', 'closure')) "
-        f"OR EXISTS (SELECT 1 FROM envelopes WHERE {ROUTE} AND due <= :now AND expires <= :now)"
-    )
-    is_overdue, is_untidy = db.execute(sql, {**route._asdict(), "now": now, "last_call": now + _LAST_CALL}).get
-    return is_overdue, is_untidy
-
-
 def expire(db: Connection, route: Route, now: float) -> None:
     """Give up what has waited for 30 days. That is for good, so the caller has had the date confirmed."""
-    values = {**route._asdict(), "last_call": now + _LAST_CALL}
+    values = {**route._asdict(), "last_call": now + LAST_CALL}
     error = TidingsError(NodeCode.MESSAGE_EXPIRED, "The recipient did not confirm it within 30 days.")
     _close(db, f"{ROUTE} AND expires <= :last_call", values, "expired", error)
 

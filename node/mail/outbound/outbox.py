@@ -52,9 +52,18 @@ OF_RECORD = (
 )
 
 _HOLD_FULL_PAUSE = 60  # only a person makes room in a hold
+_FIRST_QUESTION = 2  # a running node has answered by then, and the relay need not be asked
 GATHER = 0.25  # envelopes sent this close together are asked about together
 _AFRESH = "min(3600, (1 << min(seals - 1, 12)) - 1)"  # the wait doubles, so a fault that persists costs little
+LAST_CALL = 2 * limits.CLOCK_SKEW  # an envelope that lived for less could look expired to a relay on arrival
 ROUTE = "author = :author AND target = :target"
+_SPEAKS = "EXISTS (SELECT 1 FROM member_states WHERE member = routes.author AND state = 'active')"
+_OPEN, _ASKED = f"SELECT 1 FROM deliveries WHERE {ROUTE} AND open", f"SELECT 1 FROM envelopes WHERE {ROUTE}"
+_CHORES = f"""
+    SELECT EXISTS ({_OPEN}) OR EXISTS ({_ASKED} AND due IS NOT NULL), EXISTS ({_OPEN} AND expires <= :last_call),
+    EXISTS ({_OPEN} AND kind IN ('correction', 'closure')) OR EXISTS ({_ASKED} AND due <= :now AND expires <= :now),
+    EXISTS ({_ASKED} AND due <= :now)
+"""
 
 
 class Route(NamedTuple):
@@ -78,9 +87,21 @@ class Waiting:
     payload: bytes
 
 
-def enqueue(db: Connection, route: Route, unit: bytes, expires: int, due: float = 0, /, **columns: Any) -> None:
-    _insert(db, route, unit, expires, due, **columns)
-    wake(db, route, due)
+class Chores(NamedTuple):
+    """What a route needs, besides sealing what waits."""
+
+    has_work: bool
+    is_overdue: bool
+    """Something has waited for 30 days."""
+    is_untidy: bool
+    """A statement may be about what never arrived, or an envelope has expired."""
+    has_questions: bool
+    """The relay is to be asked about an envelope."""
+
+
+def enqueue(db: Connection, route: Route, unit: bytes, expires: int, /, **columns: Any) -> None:
+    _insert(db, route, unit, expires, **columns)
+    wake(db, route)
 
 
 def _insert(db: Connection, route: Route, unit: bytes, expires: int, due: float = 0, /, **columns: Any) -> None:
@@ -129,11 +150,16 @@ def opening(author: bytes, to: Sender, now: int) -> dict[str, Any]:
     return {"author": author, "audience": [Party(principal=to.principal)], "salt": os.urandom(16), "time": now}
 
 
-def enqueue_unit(db: Connection, to: Sender, unit: Unanswered, due: float = 0, *, source: int | None = None) -> None:
-    """Queue a unit that is sent until a relay has it, and is never answered. It goes if its `source` is erased."""
+def enqueue_unit(db: Connection, to: Sender, unit: Unanswered, *, source: int | None = None, due: float = 0) -> None:
+    """Queue a unit that is sent until a relay has it, and is never answered. It goes if its `source` is erased.
+
+    For one that is `due` later, the caller reschedules the route.
+    """
     route, payload = Route(unit.author, to.principal.hex(), to.home), unit.encode()
     known = {"kind": unit.kind, "payload": payload, "source": source}
-    enqueue(db, route, digest(payload), unit.time + MESSAGE_LIFETIME, due, **known)
+    _insert(db, route, digest(payload), unit.time + MESSAGE_LIFETIME, due, **known)
+    if not due:
+        wake(db, route)
 
 
 def drop_confirmation(db: Connection, route: Route, num: int) -> None:
@@ -143,9 +169,21 @@ def drop_confirmation(db: Connection, route: Route, num: int) -> None:
 
 
 def due_routes(db: Connection, now: float) -> list[Route]:
-    speaking = "SELECT member FROM member_states WHERE state = 'active'"
-    sql = f"SELECT author, target, home FROM routes WHERE due <= ? AND +author IN ({speaking}) ORDER BY due"
+    sql = f"SELECT author, target, home FROM routes WHERE due <= ? AND {_SPEAKS} ORDER BY due"
     return [Route(*row) for row in db.rows(sql, (now,))]
+
+
+def queued_after(db: Connection, delivery: int, now: float) -> list[tuple[Route, int]]:
+    """List the due routes that have a later delivery than that one, each with its last."""
+    sql = (
+        "SELECT author, target, home, max(id) FROM deliveries NOT INDEXED CROSS JOIN routes USING (author, target) "
+        f"WHERE id > ? AND routes.due <= ? AND {_SPEAKS} GROUP BY author, target"
+    )
+    return [(Route(*row[:3]), row[3]) for row in db.rows(sql, (delivery, now))]
+
+
+def chores(db: Connection, route: Route, now: float) -> Chores:
+    return Chores(*db.execute(_CHORES, {**route._asdict(), "now": now, "last_call": now + LAST_CALL}).get)
 
 
 def is_due(db: Connection, route: Route, now: float) -> bool:
@@ -176,12 +214,12 @@ def bind(db: Connection, route: Route, principal: bytes) -> Route:
     return bound
 
 
-def waiting(db: Connection, route: Route, now: float, *, units: int, size: int) -> list[Waiting]:
+def waiting(db: Connection, route: Route, now: float, *, after: int, units: int, size: int) -> list[Waiting]:
     found = []
     cursor = db.execute(
         "SELECT id, kind, address, seals, expires, coalesce(payload, (SELECT data FROM contents WHERE digest = unit)), "
-        f"num, part FROM deliveries WHERE {ROUTE} AND due <= :now ORDER BY due, id LIMIT :units",
-        {**route._asdict(), "now": now, "units": units},
+        f"num, part FROM deliveries WHERE {ROUTE} AND due <= :now AND +id > :after ORDER BY due, id LIMIT :units",
+        {**route._asdict(), "now": now, "after": after, "units": units},
     )
     for id_, kind, address, seals, expires, payload, num, part in cursor:
         if kind == "chunk":
@@ -200,25 +238,28 @@ def submitted(
     units: Sequence[Waiting],
     receipt: "TrustedReceipt",
     now: float,
-) -> None:
-    db.executemany("DELETE FROM deliveries WHERE id = ?", [(unit.id,) for unit in units if unit.address is None])
-    if messages := [(envelope.name, now, unit.id) for unit in units if unit.address]:
+) -> list[int]:
+    """Note that the relay has taken the units. Return the records that were withdrawn as they first left."""
+    if unanswered := [(unit.id,) for unit in units if unit.address is None]:
+        db.executemany("DELETE FROM deliveries WHERE id = ?", unanswered)
+    found = db.rows(
+        "UPDATE deliveries SET envelope = ?, touched = ?, seals = seals + 1, due = NULL, code = iif(open, NULL, code), "
+        "problem = iif(open, NULL, problem) WHERE id IN (SELECT value FROM json_each(?)) "
+        "RETURNING open, iif(ended NOT NULL AND seals = 1, num, NULL)",
+        (envelope.name, now, json.dumps([unit.id for unit in units if unit.address])),
+    )
+    if found:
+        due = now + _FIRST_QUESTION if any(is_open for is_open, _ in found) else None
         db.execute(
             "INSERT INTO envelopes VALUES (?, ?, ?, ?, ?, ?, 'queued', ?, ?) ON CONFLICT DO NOTHING",
-            (envelope.name, *route[:2], receipt.fields.relay, now, envelope.header.expires, receipt.data, now + 2),
+            (envelope.name, *route[:2], receipt.fields.relay, now, envelope.header.expires, receipt.data, due),
         )
-        db.executemany(
-            "UPDATE deliveries SET envelope = ?, touched = ?, seals = seals + 1, due = NULL, "
-            "code = iif(open, NULL, code), problem = iif(open, NULL, problem) WHERE id = ?",
-            messages,
-        )
+    return [num for _, num in found if num]
 
 
 def to_ask_about(db: Connection, route: Route, now: float) -> list[tuple[bytes, str]]:
-    """List the names and relays of the envelopes whose status is due."""
-    values = {**route._asdict(), "now": now, "soon": now + GATHER, "limit": limits.REQUEST_ENVELOPES}
-    if not db.execute(f"SELECT 1 FROM envelopes WHERE {ROUTE} AND due <= :now LIMIT 1", values).get:
-        return []
+    """List the names and relays of the envelopes whose status is due, or nearly."""
+    values = {**route._asdict(), "soon": now + GATHER, "limit": limits.REQUEST_ENVELOPES}
     return db.rows(f"SELECT name, relay FROM envelopes WHERE {ROUTE} AND due <= :soon LIMIT :limit", values)
 
 
@@ -324,9 +365,9 @@ def put_aside(db: Connection, which: Route | Waiting, error: TidingsError, until
     return unit
 
 
-def are_waiting(db: Connection, units: Sequence[Waiting]) -> bool:
+def are_waiting(db: Connection, units: Sequence[Waiting], after: int) -> bool:
     sql = "SELECT count(*) FROM deliveries WHERE id IN (SELECT value FROM json_each(?)) AND due IS NOT NULL"
-    return bool(db.execute(sql, (json.dumps([unit.id for unit in units]),)).get == len(units))
+    return bool(db.execute(sql, (json.dumps([unit.id for unit in units if unit.id > after]),)).get == len(units))
 
 
 def reschedule(db: Connection, route: Route) -> None:
@@ -355,22 +396,11 @@ def put_off(db: Connection, route: Route, until: float) -> None:
     db.execute(f"UPDATE routes SET due = :until WHERE {ROUTE}", {**route._asdict(), "until": until})
 
 
-def has_work(db: Connection, route: Route) -> bool:
-    sql = (
-        f"SELECT EXISTS (SELECT 1 FROM deliveries WHERE {ROUTE} AND open) "
-        f"OR EXISTS (SELECT 1 FROM envelopes WHERE {ROUTE} AND due IS NOT NULL)"
-    )
-    return bool(db.execute(sql, route._asdict()).get)
-
-
-def wake(db: Connection, route: Route, due: float = 0) -> None:
+def wake(db: Connection, route: Route) -> None:
     """Make the route due. New work earns one attempt at once, even during a backoff."""
     db.wake()
-    db.execute(
-        "INSERT INTO routes (author, target, home, due) VALUES (?, ?, ?, ?4) "
-        "ON CONFLICT DO UPDATE SET due = ?4 WHERE due > ?4",
-        (*route, due),
-    )
+    sql = "INSERT INTO routes (author, target, home, due) VALUES (?, ?, ?, 0) ON CONFLICT DO UPDATE SET due = 0"
+    db.execute(f"{sql} WHERE due > 0", route)
 
 
 def queue_chunks(db: Connection, route: Route, now: int) -> None:
@@ -390,5 +420,6 @@ def queue_chunks(db: Connection, route: Route, now: int) -> None:
         for part in range(first, last):
             name = digest(chunks.payload(db, message, route.principal or b"", part))
             known = {"kind": "chunk", "num": num, "address": address, "whole": id_, "part": part}
-            enqueue(db, route, name, now + MESSAGE_LIFETIME, **known)
+            _insert(db, route, name, now + MESSAGE_LIFETIME, **known)
+        wake(db, route)
         db.execute("UPDATE deliveries SET parts_sent = ? WHERE id = ?", (last, id_))

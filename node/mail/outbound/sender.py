@@ -4,8 +4,8 @@ Mail is given up only for a permanent error, or after 30 days by a date that a d
 unexpected error is set aside, and the rest of its route goes on.
 """
 
+import asyncio
 import logging
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
@@ -19,7 +19,7 @@ from federation.client.resolver import Resolver
 from federation.core import limits
 from federation.core.attestation import TrustedIdentity
 from federation.core.bookmarks import Bookmarks
-from federation.core.envelope import CAPACITY, UNIT_OVERHEAD, Envelope, seal
+from federation.core.envelope import CAPACITY, Envelope, seal
 from federation.core.errors import Code, TidingsError
 from federation.core.names import domain_of
 from federation.core.principal import Principal
@@ -33,19 +33,20 @@ from node.attention import faults
 from node.attention.faults import Unexpected
 from node.custody.vault import Vault
 from node.errors import NodeCode
-from node.mail import bookmarks, correspondents
+from node.mail import bookmarks, correspondents, updates
 from node.mail.identifying import Identifier
 from node.mail.inbound import ingest
-from node.mail.outbound import blocking, endings, outbox
-from node.mail.outbound.outbox import Route, Waiting
+from node.mail.outbound import blocking, bookmark_pace, endings, outbox, packing
+from node.mail.outbound.outbox import Chores, Route, Waiting
+from node.mail.stints import Stint
 from node.records.record_events import RecordEvent
 from node.store import events
 from node.store.events import Origin
 
 log = logging.getLogger(__name__)
 
-_ENVELOPES_PER_REQUEST = 16
 _TOO_LARGE_PAUSE = 3600
+_FEW_BYTES = 32 * limits.KIB
 
 # Everything else is tried again, whoever calls it permanent. A relay's verdict is on one envelope, and a fresh
 # lookup, a fresh seal or an operator's repair may cure it; giving up wrongly would lose a message.
@@ -68,6 +69,8 @@ class Parcel:
     envelope: Envelope
     units: list[Waiting]
     bookmarks: Bookmarks | None
+    is_trailed: bool
+    """Its bookmarks were left for a later envelope to carry."""
 
 
 class TurnKeeper(Protocol):
@@ -85,49 +88,55 @@ class OutboxSender:
         self._db, self._vault, self._resolver, self._relays, self._turns = db, vault, resolver, relays, turns
         self._identifier = Identifier(db, resolver)
         self._unanswered: Recent[Route, tuple[tuple[bytes, bytes], list[Parcel]]] = Recent(32)
+        self._bookmarks = bookmark_pace.BookmarkPace()
         self._room: Recent[str, tuple[int, float]] = Recent(1024)
 
-    async def work(self, route: Route) -> Route | None:
-        """Make one pass over a route. Return the route that has more to do at once, if one has."""
+    async def work(self, route: Route, stint: Stint) -> Route | None:
+        """Do what is due on a route. Return the route that has more to do at once, if one has."""
         try:
             with faults.unexpected_errors():
-                return await self._pass(route)
+                return await self._work(route, stint)
         except Unexpected as fault:
             await self._db.write(partial(self._set_aside, route=route, fault=fault))
             return None
 
-    async def _pass(self, route: Route) -> Route | None:
-        is_scheduled = False
+    async def _work(self, route: Route, stint: Stint) -> Route | None:
         try:
-            await self._expire(route)
-            if outbox.has_work(self._db, route):
-                if route.principal is None:
-                    return await self._look_up(route)
-                recipient = await self._identifier.recipient(route.principal, route.home)
-                if recipient.author == route.principal and correspondents.has_changed(
-                    self._db, route.author, recipient
-                ):
-                    await self._db.write(lambda db: correspondents.heed(db, Origin.of_node(route.author), recipient))
-                if blocking.is_blocked(self._db, recipient.home):
-                    await self._db.write(partial(blocking.stop, route=route, home=recipient.home))
-                is_scheduled = await self._send(route, recipient) | await self._follow_up(route, recipient)
+            if route.principal is None and (await self._chores(route)).has_work:
+                return await self._look_up(route)
+            await stint.repeat(partial(self._pass, route, stint))
         except Damaged:
             raise
         except TidingsError as error:
             await self._failed(route, error)
             return None
-        if not is_scheduled:
-            await self._db.write(lambda db: outbox.reschedule(db, route))
         return route if outbox.is_due(self._db, route, clock.exact()) else None
 
-    async def _expire(self, route: Route) -> None:
-        is_overdue, is_untidy = endings.may_expire(self._db, route, now := clock.exact())
-        if is_overdue:
+    async def _pass(self, route: Route, stint: Stint) -> None:
+        is_scheduled = False
+        if route.principal and (chores := await self._chores(route)).has_work:
+            recipient = await self._identifier.recipient(route.principal, route.home)
+            if recipient.author == route.principal and correspondents.has_changed(self._db, route.author, recipient):
+                await self._db.write(lambda db: correspondents.heed(db, Origin.of_node(route.author), recipient))
+            if blocking.is_blocked(self._db, recipient.home):
+                await self._db.write(partial(blocking.stop, route=route, home=recipient.home))
+            is_scheduled = await self._send(route, recipient, stint)
+            if chores.has_questions:
+                is_scheduled |= await self._follow_up(route, recipient)
+        if not is_scheduled:
+            stint.note(self._db, partial(outbox.reschedule, route=route))
+
+    async def _chores(self, route: Route) -> Chores:
+        """End what has expired on the route, and return what it needs then."""
+        chores = outbox.chores(self._db, route, now := clock.exact())
+        if chores.is_overdue:
             own = domain_of(members.by_principal(self._db, route.author).address or "")
             await self._resolver.logs.confirm_date(own, route.home)
             await self._db.write(lambda db: endings.expire(db, route, min(now, clock.exact())))
-        if is_overdue or is_untidy:
+        if chores.is_overdue or chores.is_untidy:
             await self._db.write(lambda db: endings.tidy(db, route, clock.exact()))
+            return outbox.chores(self._db, route, clock.exact())
+        return chores
 
     async def _look_up(self, route: Route) -> Route:
         principal = contacts.pinned(self._db, route.target) or await self._identifier.holder(route.target)
@@ -152,12 +161,12 @@ class OutboxSender:
     def _signer(self, route: Route) -> bytes:
         return heirs.signer(self._db, route.author)
 
-    async def _send(self, route: Route, recipient: TrustedIdentity) -> bool:
-        """Submit what waits. True if the route was rescheduled, in the commit that notes what the relay took."""
-        parcels = await self._parcels(route, recipient)
-        if not parcels:
+    async def _send(self, route: Route, recipient: TrustedIdentity, stint: Stint) -> bool:
+        """Submit what waits. True if the route is rescheduled, in the commit that notes what the relay took."""
+        if not (parcels := await self._parcels(route, recipient, stint.through)):
             return False
-        self._turns.after_sending(self._signer(route), max(unit.id for parcel in parcels for unit in parcel.units))
+        units = [unit for parcel in parcels for unit in parcel.units]
+        self._turns.after_sending(self._signer(route), last := max(unit.id for unit in units))
         try:
             answers = await self._relays.submit(recipient.relay, [parcel.envelope for parcel in parcels])
         except TidingsError as error:
@@ -168,72 +177,91 @@ class OutboxSender:
 
         refusals = [each for each in answers if isinstance(each, TidingsError) and not _is_permanent(each)]
 
+        is_taken = not all(isinstance(each, TidingsError) for each in answers)
+        if is_taken and parcels[0].bookmarks and stint.is_patient:
+            self._bookmarks.note_given(route)
+
         def note(db: Connection) -> None:
+            withdrawn = []
             for parcel, answer in zip(parcels, answers, strict=True):
                 if not isinstance(answer, TidingsError):
-                    outbox.submitted(db, route, parcel.envelope, parcel.units, answer, clock.exact())
+                    withdrawn += outbox.submitted(db, route, parcel.envelope, parcel.units, answer, clock.exact())
                 elif _is_permanent(answer):
                     endings.give_up(db, parcel.units, answer)
-            if not all(isinstance(each, TidingsError) for each in answers):
-                bookmarks.note_sent(db, route, parcels[0].bookmarks, clock.now())
-            if any(unit.address for parcel in parcels for unit in parcel.units):
+            if is_taken and parcels[0].bookmarks:
+                bookmark_pace.note_sent(db, route, parcels[0].bookmarks)
+            elif is_taken and parcels[0].is_trailed:
+                bookmark_pace.trail(db, route)
+            if any(unit.address for unit in units):
                 correspondents.note(db, route.author, recipient, clock.now())
+            if withdrawn:  # whoever withdrew or erased it took it that nothing had left
+                updates.review(db, withdrawn)
             if not refusals:
                 outbox.reschedule(db, route)
 
-        # A crash here leaves the units waiting. They are sealed afresh, and the recipient drops the duplicates.
-        await self._db.write(note)
-        self._unanswered.pop(route)
+        def forget_parcels(noting: asyncio.Future[None]) -> None:
+            is_noted = not noting.cancelled() and not noting.exception()
+            if is_noted and (earlier := self._unanswered.get(route)) and earlier[1] is parcels:
+                self._unanswered.pop(route)
+
+        # A crash before that commit leaves the units waiting. They are sealed afresh, and are then duplicates.
+        may_be_more = packing.size(*units) > _FEW_BYTES
+        stint.note(self._db, note, last, at_once=may_be_more).add_done_callback(forget_parcels)
         if refusals:
             raise refusals[-1]
         return True
 
-    async def _parcels(self, route: Route, recipient: TrustedIdentity) -> list[Parcel]:
+    async def _parcels(self, route: Route, recipient: TrustedIdentity, after: int) -> list[Parcel]:
         """Seal what waits. If that meets a fault, seal the first unit alone, or set it aside if it is the cause."""
         try:
-            return await self._seal(route, recipient, _ENVELOPES_PER_REQUEST * limits.ENVELOPE_UNITS)
+            return await self._seal(route, recipient, after, packing.UNITS_PER_REQUEST)
         except (TidingsError, OSError, apsw.Error):
             raise
         except Exception:  # noqa: BLE001 - it is met again below, once its unit comes first
             try:
                 with faults.unexpected_errors():
-                    return await self._seal(route, recipient, 1)
+                    return await self._seal(route, recipient, after, 1)
             except Unexpected as fault:
                 await self._db.write(partial(self._set_aside, route=route, fault=fault, first_only=True))
                 return []
 
-    async def _seal(self, route: Route, recipient: TrustedIdentity, most: int) -> list[Parcel]:
+    async def _seal(self, route: Route, recipient: TrustedIdentity, after: int, most: int) -> list[Parcel]:
         accepts = (await self._resolver.domains.descriptor(recipient.relay)).fields.limits
-        room = _payload_of(min(limits.REQUEST_BYTES, accepts.request_bytes))
+        room = packing.payload_of(min(limits.REQUEST_BYTES, accepts.request_bytes))
         if (found := self._room.get(recipient.relay)) and clock.elapsed() < found[1]:
             room = min(room, found[0])
-        due = await self._in_turn(route, most, room)
+        due = await self._in_turn(route, after, most, room)
         if not (units := await self._still_addressed(await self._signable(route, due, recipient), recipient)):
             return []
-        checkpoints = [
-            each.encode() for each in await self._resolver.logs.pinned(self._author(route).home, recipient.home)
-        ]
+        home = self._vault.load(self._signer(route)).principal.home
+        checkpoints = [each.encode() for each in await self._resolver.logs.pinned(home, recipient.home)]
         author, now = self._author(route), clock.now()
         # If a request went unanswered, the relay may have it. The same bytes again then take no second place there.
         heads, earlier = (author.history.head, recipient.history.head), self._unanswered.get(route)
-        if earlier and earlier[0] == heads and all(outbox.are_waiting(self._db, each.units) for each in earlier[1]):
+        if (
+            earlier
+            and earlier[0] == heads
+            and all(outbox.are_waiting(self._db, each.units, after) for each in earlier[1])
+        ):
             return earlier[1]
-        parcels, enclosed = [], bookmarks.enclose(self._db, route, author, recipient, now)
-        for pack in _packs(units, min(CAPACITY, _payload_of(accepts.envelope_bytes)), room):
+        parcels, is_trailed = [], self._bookmarks.can_wait(route, units)
+        enclosed = None if is_trailed else bookmarks.enclose(self._db, route, author, recipient, now)
+        for pack in packing.packs(units, min(CAPACITY, packing.payload_of(accepts.envelope_bytes)), room):
             expires = min(now + limits.ENVELOPE_LIFETIME, *(unit.expires for unit in pack))
             envelope = seal([unit.payload for unit in pack], author, recipient, now, expires, checkpoints, enclosed)
-            parcels.append(Parcel(envelope, pack, enclosed))
+            parcels.append(Parcel(envelope, pack, enclosed, is_trailed))
         self._unanswered.put(route, (heads, parcels))
         return parcels
 
-    async def _in_turn(self, route: Route, most: int, room: int) -> list[Waiting]:
+    async def _in_turn(self, route: Route, after: int, most: int, room: int) -> list[Waiting]:
         """List what waits and may leave now. An answer leaves only after a turn that came after it."""
         await self._turns.before_sending(signer := self._signer(route))
-        due = outbox.waiting(self._db, route, clock.exact(), units=most, size=room)
+        due = outbox.waiting(self._db, route, clock.exact(), after=after, units=most, size=room)
         if not (answers := [unit.id for unit in due if unit.kind in _ANSWERS]):
             return due
         covered = await self._turns.before_answering(signer, max(answers), insist=len(answers) == len(due))
-        due = outbox.waiting(self._db, route, clock.exact(), units=most, size=room)  # some may have been withdrawn
+        # Some may have been withdrawn meanwhile.
+        due = outbox.waiting(self._db, route, clock.exact(), after=after, units=most, size=room)
         return [unit for unit in due if unit.kind not in _ANSWERS or unit.id <= covered]
 
     def _set_aside(self, db: Connection, route: Route, fault: Unexpected, *, first_only: bool = False) -> None:
@@ -249,7 +277,7 @@ class OutboxSender:
         units = [unit for parcel in parcels for unit in parcel.units]
         self._unanswered.pop(route)
         if len(units) > 1:
-            self._room.put(relay, (sum(map(_size, units)) // 2, clock.elapsed() + _TOO_LARGE_PAUSE))
+            self._room.put(relay, (packing.size(*units) // 2, clock.elapsed() + _TOO_LARGE_PAUSE))
         else:
             await self._db.write(lambda db: outbox.put_aside(db, units[0], error, clock.exact() + _TOO_LARGE_PAUSE))
 
@@ -318,7 +346,7 @@ class OutboxSender:
             """Return how often in a row the route has failed, or 0 if it has nothing left."""
             if _is_permanent(error):
                 endings.give_up(db, route, error)
-                if not outbox.has_work(db, route):
+                if not outbox.chores(db, route, clock.exact()).has_work:
                     outbox.reschedule(db, route)
                     return 0
             if error.code in _OUR_KEY_REFUSED:
@@ -352,29 +380,3 @@ def _is_new_mail(unit: Waiting) -> bool:
 
 def _is_permanent(error: TidingsError) -> bool:
     return error.code in _PERMANENT and not error.retryable
-
-
-def _payload_of(wire_bytes: int) -> int:
-    """Return what is left for units, after padding and framing."""
-    return wire_bytes * CAPACITY // limits.ENVELOPE_BYTES
-
-
-def _size(unit: Waiting) -> int:
-    return len(unit.payload) + UNIT_OVERHEAD
-
-
-def _packs(units: Sequence[Waiting], capacity: int, room: int) -> list[list[Waiting]]:
-    """Pack one request's worth, in order, in as few envelopes as it fits."""
-    packs, left = [[units[0]]], capacity - _size(units[0])
-    room -= _size(units[0])
-    for unit in units[1:]:
-        if (room := room - _size(unit)) < 0:
-            break
-        if _size(unit) > left or len(packs[-1]) == limits.ENVELOPE_UNITS:
-            if len(packs) == _ENVELOPES_PER_REQUEST:
-                break
-            packs.append([])
-            left = capacity
-        packs[-1].append(unit)
-        left -= _size(unit)
-    return packs

@@ -79,3 +79,13 @@ CREATE TABLE envelopes (
     due REAL  -- when to ask the relay again; null once there is nothing more to learn
 ) STRICT;
 CREATE INDEX envelopes_due ON envelopes (author, target, due) WHERE due IS NOT NULL;
+
+-- Answers to what was received, which wait for a moment so that those for one sender can leave together.
+CREATE TABLE owed_answers (
+    member BLOB NOT NULL,
+    sender BLOB NOT NULL,
+    home TEXT NOT NULL,
+    unit BLOB NOT NULL,
+    admission TEXT NOT NULL,
+    code TEXT
+) STRICT;

@@ -36,11 +36,32 @@ async def test_workers_share_a_commit_and_one_that_raises_is_undone_alone(notebo
                 raise TidingsError("no", "No.")
             return query(db.filename, "SELECT * FROM notes")
 
-        for texts, seen in ((["bad"], []), (["first", "bad", "third"], [[], []])):
+        async def write(*texts):
             writes = (db.write(lambda _, text=text: note(text)) for text in texts)
-            outcomes = await asyncio.gather(*writes, return_exceptions=True)
-            assert (outcomes.pop(texts.index("bad")).code, outcomes) == ("no", seen)
-        assert query(db.filename, "SELECT * FROM notes") == [("first",), ("third",)]
+            return await asyncio.gather(*writes, return_exceptions=True)
+
+        assert await write("first", "second") == [[], []]
+        assert [each.code for each in await write("bad")] == ["no"]
+        third, bad, fourth = await write("third", "bad", "fourth")
+        assert (type(third), bad.code, type(fourth)) == (list, "no", list)
+        assert query(db.filename, "SELECT * FROM notes") == [("first",), ("second",), ("third",), ("fourth",)]
+
+
+async def test_a_write_that_can_wait_shares_the_next_commit_and_comes_first_in_it(notebook):
+    with notebook() as db:
+
+        def note(text, **how):
+            return db.write(lambda db: db.execute("INSERT INTO notes VALUES (?)", (text,)).get, **how)
+
+        patient = note("patient", within=60)
+        await asyncio.sleep(0.05)
+        assert query(db.filename, "SELECT * FROM notes") == []
+        await note("urgent")
+        assert patient.done()
+        await asyncio.wait_for(note("alone", within=0.01), 5)
+        note("last", within=60)
+        await db.flush()
+        assert query(db.filename, "SELECT * FROM notes") == [("patient",), ("urgent",), ("alone",), ("last",)]
 
 
 def test_a_writer_gets_its_turn_in_the_short_gaps_that_another_leaves(notebook):
