@@ -37,7 +37,7 @@ class Stint:
     def note(self, db: Connection, job: Job[None], through: int = 0, *, at_once: bool = False) -> asyncio.Future[None]:
         """Queue a note on the rows up to `through`. It is committed before any job that is queued later."""
         self.through = max(self.through, through)
-        self._notes.append(noting := db.write(job, durable=False, within=0 if at_once else self._patience))
+        self._notes.append(noting := db.write(job, within=0 if at_once else self._patience))
         noting.add_done_callback(self._noted)
         return noting
 

@@ -100,11 +100,14 @@ class Receiver:
                 await self._set_aside(reading := Reading(spooled), fault, spooled.name, source)
             readings.append(reading)
         failures = taken[len(readings)].failures + 1 if blocked else 0
+        later = bool(pace and _can_wait(readings) and pace.must_wait(source))
         try:
             with faults.unexpected_errors():
-                await self._admit(member, readings, pace if _can_wait(readings) else None)
+                await self._admit(member, readings, later=later)
         except Unexpected:
             await self._admit_singly(member, readings, source)
+        if pace and later:
+            pace.note_owed()
 
         def dispose(_: Connection) -> None:
             for reading in readings:
@@ -170,9 +173,7 @@ class Receiver:
             except TidingsError as fault:
                 reading.faulty_units[signed.name] = fault.code
 
-    async def _admit(self, member: Member, readings: list[Reading], pace: AnswerPace | None = None) -> None:
-        later = bool(pace and pace.must_wait())
-
+    async def _admit(self, member: Member, readings: list[Reading], *, later: bool = False) -> None:
         def admit(db: Connection) -> None:
             for each in readings:
                 each.is_stale = each.sender is not None and not self._resolver.is_latest(each.sender)
@@ -183,8 +184,6 @@ class Receiver:
                 hooks.awaiting(db, "held", member.name)
 
         await self._db.write(admit)
-        if pace and later:
-            pace.note_owed()
         for unit in (unit.content for reading in readings for unit in reading.units):
             if isinstance(unit, Disposition) and unit.resend:
                 self._identifier.forget(unit.author)  # it may have a new encryption key

@@ -1,12 +1,15 @@
-"""When a running node answers what it has received: the first at once, and all that follow within a second together.
+"""When a running node answers what it has received.
 
+A sender who has been quiet is answered at once. All who keep writing are answered together, once a second.
 An answer costs a turn and an envelope, which is more than the message did. Those that wait are on disk meanwhile.
 """
 
 import asyncio
 import math
+from collections.abc import Hashable
 
 from federation import clock
+from federation.client.memo import Recent
 from federation.service.transactions import Connection
 from node.mail.outbound import dispositions
 
@@ -18,13 +21,16 @@ class AnswerPace:
         self._db = db
         self._last = -math.inf
         self._owed = asyncio.Event()
+        self._written: Recent[Hashable, float] = Recent(4096)
 
-    def must_wait(self) -> bool:
-        """Say whether answers have left just now. If they have not, those of the caller are taken to leave now."""
-        if self._owed.is_set() or clock.elapsed() - self._last < _GAP:
-            return True
-        self._last = clock.elapsed()
-        return False
+    def must_wait(self, sender: Hashable) -> bool:
+        """Note that the sender has written, and say whether that follows closely on their last."""
+        last, now = self._written.get(sender), clock.elapsed()
+        self._written.put(sender, now)
+        if last is None or now - last >= _GAP:
+            self._last = self._last if self._owed.is_set() else now
+            return False
+        return True
 
     def note_owed(self) -> None:
         self._owed.set()

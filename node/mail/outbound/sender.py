@@ -26,7 +26,7 @@ from federation.core.principal import Principal
 from federation.core.proofs import Prover
 from federation.core.units import Disposition
 from federation.service.errors import Damaged
-from federation.service.running import backoff
+from federation.service.running import backoff, in_background
 from federation.service.transactions import Connection
 from node.access import contacts, heirs, member_states, members
 from node.attention import faults
@@ -139,7 +139,8 @@ class OutboxSender:
         return chores
 
     async def _look_up(self, route: Route) -> Route:
-        principal = contacts.pinned(self._db, route.target) or await self._identifier.holder(route.target)
+        async with in_background(self._turns.before_sending(self._signer(route))):  # it goes on after the lookup
+            principal = contacts.pinned(self._db, route.target) or await self._identifier.holder(route.target)
 
         def bind(db: Connection) -> Route:
             origin = Origin.of_node(route.author)
