@@ -25,6 +25,7 @@ C = TypeVar("C", bound=apsw.Connection)
 PINS = Path(__file__).with_name("pins.sql")
 
 _CACHE_KIB = 8192
+_LOG_KEPT_BYTES = 16 * 2**20  # of a write-ahead log that one large transaction, or a long read, has made larger
 _BUSY_SECONDS = 120
 _SCRUB_SECONDS = 0.2
 _UNAVAILABLE = (apsw.FullError, apsw.IOError, apsw.ReadOnlyError, apsw.BusyError, apsw.CantOpenError)
@@ -57,6 +58,7 @@ def _prepare(db: apsw.Connection, path: Path, schema: Schema) -> bool:
         return False
     db.pragma("synchronous", "FULL")
     db.pragma("secure_delete", "ON")
+    db.pragma("journal_size_limit", _LOG_KEPT_BYTES)
     db.pragma("cache_size", -_CACHE_KIB)
     db.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)  # or a statement with `LIMIT ?` is planned anew each time
     migrations.settle_safety_copy(db, path, schema)

@@ -80,6 +80,16 @@ CREATE TABLE envelopes (
 ) STRICT;
 CREATE INDEX envelopes_due ON envelopes (author, target, due) WHERE due IS NOT NULL;
 
+-- An envelope is forgotten once no delivery is in it: each was sealed afresh, or was a chunk and is confirmed.
+CREATE TRIGGER envelope_left AFTER UPDATE OF envelope ON deliveries WHEN old.envelope NOT NULL BEGIN
+    DELETE FROM envelopes
+    WHERE name = old.envelope AND NOT EXISTS (SELECT 1 FROM deliveries WHERE envelope = old.envelope);
+END;
+CREATE TRIGGER delivery_removed AFTER DELETE ON deliveries WHEN old.envelope NOT NULL BEGIN
+    DELETE FROM envelopes
+    WHERE name = old.envelope AND NOT EXISTS (SELECT 1 FROM deliveries WHERE envelope = old.envelope);
+END;
+
 -- Answers to what was received, which wait for a moment so that those for one sender can leave together.
 CREATE TABLE owed_answers (
     member BLOB NOT NULL,
