@@ -10,10 +10,11 @@ from federation.core.frames import Call, Greeting
 from federation.core.proofs import TrustedProof, check_date
 from federation.core.requests import Result, Results
 from federation.core.wire import Wire
+from federation.service.multiplexing import Push
 from relay.admission import SenderCheck
 
 Handlers = Mapping[str, Callable[[bytes], Awaitable[Wire]]]
-MailboxHandlers = Mapping[str, Callable[[TrustedProof, bytes], Awaitable[Wire]]]
+MailboxHandlers = Mapping[str, Callable[[TrustedProof, bytes, Push | None], Awaitable[Wire]]]
 
 
 class AttachedMailboxes:
@@ -24,7 +25,7 @@ class AttachedMailboxes:
         self._gate, self._requests, self._of_a_mailbox = gate, requests, of_a_mailbox
         self._proofs: dict[bytes, TrustedProof] = {}
 
-    async def answer(self, call: Call) -> Wire:
+    async def answer(self, call: Call, push: Push) -> Wire:
         if call.operation not in self.operations:
             raise TidingsError(Code.REQUEST_UNKNOWN, "No such operation is served on a connection.")
         if call.mailbox is None or call.time is None:
@@ -34,7 +35,7 @@ class AttachedMailboxes:
                 Code.PROOF_SCOPE, f"That mailbox is not attached to this connection for {call.operation}."
             )
         check_date("The call", call.time, clock.now())
-        return await handle(await self._gate.still_holds(proof), call.body)
+        return await handle(await self._gate.still_holds(proof), call.body, push if call.stream else None)
 
     async def _attach(self, body: bytes) -> Results:
         proof = await self._gate.prove(body, "attach")

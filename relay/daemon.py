@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -35,6 +36,7 @@ from federation.core.turns import turn_of
 from federation.service import observing, rates
 from federation.service.crowd import Turns
 from federation.service.database import Database
+from federation.service.multiplexing import Push
 from federation.service.rates import Rate
 from federation.service.running import wait_for
 from federation.service.serving import CLIENT, Endpoint, Upgrade, for_outsiders, operation
@@ -144,31 +146,42 @@ class Relay:
         proof = await self._gate.prove(body, "collect")
         return await self._collect(proof, proof.fields.arguments)
 
-    async def _collect(self, proof: TrustedProof, arguments: bytes) -> Collected:
+    async def _collect(self, proof: TrustedProof, arguments: bytes, push: Push | None = None) -> Collected:
+        """Lease what is free, or wait for something. With `push`, go on waiting until one batch's worth has come."""
         request, seconds = Collect.decode(arguments), self._settings.lease_seconds
-        deadline = clock.elapsed() + request.wait
+        deadline, room, lapse = clock.elapsed() + request.wait, limits.ENVELOPE_BYTES, math.inf
 
         def take(db: Writing) -> tuple[mailboxes.Lease, bytes | None]:
             if request.has_missed(turn := beacons.latest(db, proof.fields.principal)):
                 return mailboxes.Lease([], None, empty=False), turn  # it may be a copy that is now behind
             return mailboxes.lease(db, proof, request, db.now, seconds), turn
 
+        def answer() -> Collected:
+            return Collected(envelopes=lease.envelopes, lease=seconds, empty=lease.empty, turn=turn)
+
         with self._waiting(proof.fields.principal) as arrived:
             lease, turn = await self._write_once(proof, take)
-            while not lease.envelopes and not request.has_missed(turn) and not self._draining:
-                if (left := deadline - clock.elapsed()) <= 0:
-                    break
-                lapse = left if lease.next_lapse is None else lease.next_lapse
-                await wait_for(arrived, min(left, lapse))
+            may_stream = not lease.envelopes  # a backlog is best taken in whole batches
+            while not request.has_missed(turn) and not self._draining and clock.elapsed() < deadline:
+                if lease.envelopes:
+                    room -= sum(len(each.data) for each in lease.envelopes)
+                    if not (push and may_stream) or room <= 0 or (limit := request.limit - len(lease.envelopes)) <= 0:
+                        break
+                    await push(answer().encode())
+                    request = request.model_copy(update={"limit": limit, "reclaim": False})
+                    lapse = min(lapse, clock.elapsed() + seconds)
+                else:
+                    lapse = math.inf if lease.next_lapse is None else clock.elapsed() + lease.next_lapse
+                await wait_for(arrived, min(deadline, lapse) - clock.elapsed())
                 proof = await self._gate.still_holds(proof)
                 lease, turn = await self._database.write(take, locks=[proof.fields.principal])
-        return Collected(envelopes=lease.envelopes, lease=seconds, empty=lease.empty, turn=turn)
+        return answer()
 
     async def acknowledge(self, body: bytes) -> Results:
         proof = await self._gate.prove(body, "acknowledge")
         return await self._acknowledge(proof, proof.fields.arguments)
 
-    async def _acknowledge(self, proof: TrustedProof, arguments: bytes) -> Results:
+    async def _acknowledge(self, proof: TrustedProof, arguments: bytes, _: Push | None = None) -> Results:
         request, recipient, now = Acknowledge.decode(arguments), proof.fields.principal, clock.now()
         return self._results(
             await self._write_once(proof, lambda db: mailboxes.settle(db, recipient, request.envelopes, now))

@@ -2,19 +2,23 @@
 
 import asyncio
 import itertools
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from aiohttp import ClientWebSocketResponse, WSCloseCode, WSMsgType
+from aiohttp import ClientWebSocketResponse, WSMsgType
 
 from federation import clock
 from federation.core import limits
 from federation.core.errors import Code, TidingsError
-from federation.core.frames import CANCEL, Call, Greeting, Reply
+from federation.core.frames import ALL_ANSWERED, CANCEL, Call, Greeting, Reply
 from federation.core.proofs import Prover
 
 HEARTBEAT_SECONDS = limits.CONNECTION_SILENCE / 3
 IDLE_SECONDS = 30  # sooner than a relay closes it
+_SMALLEST_REPLY = limits.KIB  # as it counts toward a cap, so that empty ones cannot go on for ever
+
+Early = Callable[[bytes], Awaitable[None]]
 
 
 class NotBegun(Exception):
@@ -27,11 +31,12 @@ class ConnectionLost(TidingsError):
 
 @dataclass
 class _Pending:
-    answer: asyncio.Future[bytes]
-    cap: int
-    patience: float
-    timeout: asyncio.Timeout
-    pieces: bytearray = field(default_factory=bytearray)
+    """A call that the relay has not ended."""
+
+    room: int
+    """How many more bytes may come."""
+    streams: bool
+    replies: asyncio.Queue[Reply | Exception] = field(default_factory=asyncio.Queue)
 
 
 class RelayConnection:
@@ -47,29 +52,67 @@ class RelayConnection:
         self._is_open = True
         self.has_failed = False
 
-    async def call(self, operation: str, body: bytes, *, cap: int, patience: float, by: bytes | None = None) -> bytes:
-        """Make a call, for the attached mailbox `by` if it is given. `patience` is the longest silence about it."""
+    async def call(
+        self,
+        operation: str,
+        body: bytes,
+        *,
+        cap: int,
+        patience: float,
+        by: bytes | None = None,
+        early: Early | None = None,
+    ) -> bytes:
+        """Make a call, for the attached mailbox `by` if it is given. `patience` is the longest silence about it.
+
+        With `early` it is a stream: that is given each answer but the last, and `cap` is for them all together.
+        """
         if not self._is_open or len(body) > limits.FRAME_BODY_BYTES or len(self._pending) >= limits.CONNECTION_CALLS:
             raise NotBegun
-        call = Call(id=next(self._ids), operation=operation, body=body, mailbox=by, time=clock.now() if by else None)
-        answer: asyncio.Future[bytes] = asyncio.get_running_loop().create_future()
+        id_, time = next(self._ids), clock.now() if by else None
+        call: Call | None = Call(id=id_, operation=operation, body=body, mailbox=by, time=time, stream=bool(early))
+        self._pending[id_] = pending = _Pending(cap, bool(early))
+        try:
+            while True:
+                replies, call = [await self._next_reply(pending, patience, call)], None
+                while replies[-1].more:
+                    replies.append(await self._next_reply(pending, patience))
+                answer = b"".join(each.body or b"" for each in replies)
+                if not (early and replies[-1].again):
+                    return answer
+                await early(answer)
+        finally:
+            self._called = clock.elapsed()
+            if self._pending.pop(id_, None):  # or the relay would lease mail to a collector that has gone
+                self._withdrawn.append(id_)
+                self._needs_tending.set()
+
+    async def _next_reply(self, pending: _Pending, patience: float, unsent: Call | None = None) -> Reply:
         heard = self._heard
         try:
-            async with asyncio.timeout(patience) as timeout:
-                self._pending[call.id] = _Pending(answer, cap, patience, timeout)
-                with suppress(ConnectionError):  # the reader sees that too, and says what became of the call
-                    await self._socket.send_bytes(call.encode())
-                return await answer
+            async with asyncio.timeout(patience):
+                if unsent:
+                    with suppress(ConnectionError):  # the reader sees that too, and says what became of the call
+                        await self._socket.send_bytes(unsent.encode())
+                reply = await pending.replies.get()
         except TimeoutError:
             self.has_failed |= heard == self._heard
             raise TidingsError(Code.TIMEOUT, f"{self._url} did not answer within {patience:g} seconds.") from None
-        finally:
-            self._called = clock.elapsed()
-            if self._pending.pop(call.id, None):  # or the relay would lease mail to a collector that has gone
-                self._withdrawn.append(call.id)
-                self._needs_tending.set()
+        if isinstance(reply, Exception):
+            raise reply
+        if reply.problem:
+            raise reply.problem.error(self._relay)
+        return reply
 
-    async def call_as(self, installation: Prover, operation: str, body: bytes, *, cap: int, patience: float) -> bytes:
+    async def call_as(
+        self,
+        installation: Prover,
+        operation: str,
+        body: bytes,
+        *,
+        cap: int,
+        patience: float,
+        early: Early | None = None,
+    ) -> bytes:
         """Make a call about the installation's mailbox, attaching that first if need be."""
         principal = installation.principal
         if self._attached.get(principal) != installation.key.kid:
@@ -80,7 +123,7 @@ class RelayConnection:
             await self.call("attach", proof, cap=cap, patience=patience)
             self._attached[principal] = installation.key.kid
         try:
-            return await self.call(operation, body, cap=cap, patience=patience, by=principal)
+            return await self.call(operation, body, cap=cap, patience=patience, by=principal, early=early)
         except TidingsError:
             self._attached[principal] = None  # a new proof can tell the relay of a new home or head
             raise
@@ -97,8 +140,8 @@ class RelayConnection:
             ending = ConnectionLost(Code.RESPONSE_INVALID, f"The relay of {self._relay} answered wrongly: {error}")
         finally:
             self._is_open, self.has_failed = False, not isinstance(ending, NotBegun)
-            for id_ in list(self._pending):
-                self._end(id_, ending)
+            while self._pending:
+                self._pending.popitem()[1].replies.put_nowait(ending)
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
@@ -112,29 +155,17 @@ class RelayConnection:
             elif message.type is WSMsgType.PING:
                 with suppress(ConnectionError):
                     await self._socket.pong(message.data)
-        return message.type is WSMsgType.CLOSE and message.data == WSCloseCode.GOING_AWAY
+        return message.type is WSMsgType.CLOSE and message.data == ALL_ANSWERED
 
     def _take(self, reply: Reply) -> None:
         if not (pending := self._pending.get(reply.id)):
             return  # it has been withdrawn
-        if reply.problem:
-            self._end(reply.id, reply.problem.error(self._relay))
-            return
-        pending.pieces += reply.body or b""
-        if len(pending.pieces) > pending.cap:
-            raise TidingsError(Code.RESPONSE_INVALID, f"An answer has more than {pending.cap:,} bytes.")
-        if not reply.more:
-            self._end(reply.id, bytes(pending.pieces))
-        elif not pending.timeout.expired():
-            pending.timeout.reschedule(asyncio.get_running_loop().time() + pending.patience)
-
-    def _end(self, id_: int, outcome: bytes | Exception) -> None:
-        if (answer := self._pending.pop(id_).answer).done():
-            return
-        if isinstance(outcome, bytes):
-            answer.set_result(outcome)
-        else:
-            answer.set_exception(outcome)
+        pending.room -= max(len(reply.body or b""), _SMALLEST_REPLY)
+        if pending.room < 0 or (reply.again and not pending.streams):
+            raise TidingsError(Code.RESPONSE_INVALID, "It has sent more than was asked for.")
+        if reply.problem or not (reply.more or reply.again):
+            del self._pending[reply.id]
+        pending.replies.put_nowait(reply)
 
     async def _tend(self) -> bool:
         """Withdraw calls and send heartbeats. Return True once the connection is idle, and False if it is dead."""

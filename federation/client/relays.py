@@ -1,16 +1,16 @@
 """The client of relays: submit, collect, acknowledge, status and room."""
 
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Literal, TypeVar
 
 from federation import clock
-from federation.client.calling import ConnectionLost, NotBegun, RelayConnection
+from federation.client.calling import ConnectionLost, Early, NotBegun, RelayConnection
 from federation.client.connecting import Connector
 from federation.client.domains import Domains, answer_of
 from federation.client.http import DEADLINE
 from federation.core import cose, limits
 from federation.core.envelope import Envelope
-from federation.core.errors import Code, TidingsError
+from federation.core.errors import Code, TidingsError, any_fault
 from federation.core.proofs import Operation, Prover
 from federation.core.receipts import TrustedReceipt, judge_receipt
 from federation.core.requests import Acknowledge, Collect, Collected, Result, Results, Room, Settlement, Status, Submit
@@ -20,6 +20,7 @@ A = TypeVar("A", bound=Wire)
 Answer = TrustedReceipt | TidingsError
 
 _TRANSFER_DEADLINE = 60.0
+_BATCH_BYTES = limits.REQUEST_BYTES + limits.ENVELOPE_BYTES + limits.MIB  # a stream's early parts, and framing
 
 
 class Relays:
@@ -38,11 +39,34 @@ class Relays:
         results = await self._ask(relay, "status", sender, Status(envelopes=envelopes), Results)
         return await self._answers(relay, envelopes, results)
 
-    async def collect(self, relay: str, installation: Prover, request: Collect, *, staying: bool = False) -> Collected:
-        """Lease mail. `staying` says that the caller will go on collecting, so that a connection is worth opening."""
-        cap, deadline = limits.REQUEST_BYTES + limits.MIB, request.wait + _TRANSFER_DEADLINE
+    async def collect(
+        self,
+        relay: str,
+        installation: Prover,
+        request: Collect,
+        early: Callable[[Collected], Awaitable[None]] | None = None,
+    ) -> Collected:
+        """Lease mail. A caller that will go on collecting gives `early`, and so has a connection opened.
+
+        That is then given the batch in parts, as they arrive, and the last part is returned.
+        """
+
+        async def take(part: bytes) -> None:
+            with any_fault(Code.RESPONSE_INVALID, f"The relay of {relay} answered wrongly"):
+                collected = Collected.decode(part)
+            if early:
+                await early(collected)
+
+        deadline = request.wait + _TRANSFER_DEADLINE
         return await self._ask(
-            relay, "collect", installation, request, Collected, cap=cap, deadline=deadline, staying=staying
+            relay,
+            "collect",
+            installation,
+            request,
+            Collected,
+            cap=_BATCH_BYTES,
+            deadline=deadline,
+            early=early and take,
         )
 
     async def acknowledge(self, relay: str, installation: Prover, envelopes: list[Settlement]) -> list[Result]:
@@ -63,7 +87,7 @@ class Relays:
         *,
         cap: int = limits.MIB,
         deadline: float = DEADLINE,
-        staying: bool = False,
+        early: Early | None = None,
     ) -> A:
         """Make a call on the open connection if there is one that can take it, and a plain request otherwise."""
 
@@ -74,11 +98,11 @@ class Relays:
 
         def call(connection: RelayConnection) -> Awaitable[bytes]:
             if prover and operation in ("collect", "acknowledge"):
-                return connection.call_as(prover, operation, request.encode(), cap=cap, patience=deadline)
+                return connection.call_as(prover, operation, request.encode(), cap=cap, patience=deadline, early=early)
             return connection.call(operation, body(), cap=cap, patience=deadline)
 
         async def send(url: str) -> bytes:
-            prospect = await self._connector.prospect(relay, url, staying=staying)
+            prospect = await self._connector.prospect(relay, url, staying=early is not None)
             try:
                 if prospect.connection:
                     return await call(prospect.connection)

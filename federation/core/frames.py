@@ -14,6 +14,8 @@ from federation.core.wire import Count, Defaulted, Hash, Random, Time, Wire
 
 CANCEL: Final = "cancel"
 """The operation that withdraws the call with the same id. It has no reply."""
+ALL_ANSWERED: Final = 4000
+"""The status with which a relay closes once it has answered every call that it began. A proxy may send 1001 itself."""
 
 _Piece = Annotated[bytes, Field(max_length=limits.FRAME_BODY_BYTES)]
 
@@ -30,6 +32,8 @@ class Call(Wire):
     mailbox: Hash | None = None
     """An attached principal. The body is then the operation's bare arguments, and not a proof."""
     time: Time | None = None
+    stream: Defaulted[bool] = False
+    """A collect that has waited may be answered again and again, as mail arrives."""
 
     @model_validator(mode="after")
     def _is_dated_like_a_proof(self) -> Self:
@@ -43,16 +47,20 @@ class Reply(Wire):
     body: _Piece | None = None
     more: Defaulted[bool] = False
     """The answer goes on in another reply."""
+    again: Defaulted[bool] = False
+    """The call is a stream, and another answer follows this one."""
     problem: Problem | None = None
 
     @model_validator(mode="after")
     def _answers_or_refuses(self) -> Self:
         if (self.body is None) == (self.problem is None):
             raise ValueError("a reply has a body or a problem")
+        if self.more and len(self.body or b"") != limits.FRAME_BODY_BYTES:  # or an answer could be dripped for ever
+            raise ValueError("only the last piece of an answer may be short")
         return self
 
 
-def in_pieces(call: int, answer: bytes) -> Iterator[Reply]:
+def in_pieces(call: int, answer: bytes, *, again: bool) -> Iterator[Reply]:
     """Cut an answer into replies, so that a long one holds up neither other calls nor a heartbeat."""
     for start in range(0, len(answer), size := limits.FRAME_BODY_BYTES):
-        yield Reply(id=call, body=answer[start : start + size], more=start + size < len(answer))
+        yield Reply(id=call, body=answer[start : start + size], more=start + size < len(answer), again=again)

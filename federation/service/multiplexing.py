@@ -8,19 +8,23 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 
 from aiohttp import WSCloseCode, WSMsgType, web
 
 from federation import clock
 from federation.core import limits
 from federation.core.errors import Code, TidingsError
-from federation.core.frames import CANCEL, Call, Greeting, Reply, in_pieces
+from federation.core.frames import ALL_ANSWERED, CANCEL, Call, Greeting, Reply, in_pieces
 from federation.core.requests import Problem
 from federation.service import connections
 from federation.service.running import in_background, stop
 
 _CLOSE_SECONDS = 1
 _LOOKS = 4  # in each span of the longest silence
+
+Push = Callable[[bytes], Awaitable[None]]
+"""It sends one of a stream's answers, other than the last."""
 
 
 @dataclass
@@ -32,7 +36,7 @@ class CallBudget:
 
 class Multiplexer:
     def __init__(
-        self, request: web.Request, answer: Callable[[Call], Awaitable[bytes | Problem]], budget: CallBudget
+        self, request: web.Request, answer: Callable[[Call, Push], Awaitable[bytes | Problem]], budget: CallBudget
     ) -> None:
         self._request, self._answer, self._budget = request, answer, budget
         self._socket = web.WebSocketResponse(
@@ -70,7 +74,7 @@ class Multiplexer:
         if self._calls:
             await asyncio.wait(self._calls.values())
         if self._socket.prepared:
-            await self._socket.close(code=WSCloseCode.GOING_AWAY)
+            await self._socket.close(code=ALL_ANSWERED)
 
     async def _read(self) -> None:
         async for message in self._socket:
@@ -115,16 +119,20 @@ class Multiplexer:
         task.add_done_callback(end)
 
     async def _reply(self, call: Call) -> None:
-        answer = await self._answer(call)
-        with suppress(ConnectionError):
-            for reply in (
-                in_pieces(call.id, answer) if isinstance(answer, bytes) else [Reply(id=call.id, problem=answer)]
-            ):
-                await self._send(reply)
+        answer = await self._answer(call, partial(self._send_answer, call.id, again=True))
+        if isinstance(answer, bytes):
+            await self._send_answer(call.id, answer, again=False)
+        else:
+            await self._send(Reply(id=call.id, problem=answer))
+
+    async def _send_answer(self, call: int, answer: bytes, *, again: bool) -> None:
+        for reply in in_pieces(call, answer, again=again):
+            await self._send(reply)
 
     async def _send(self, frame: Greeting | Reply) -> None:
-        await self._socket.send_bytes(frame.encode())
-        await self._keep_pace()
+        with suppress(ConnectionError):  # the connection is ending, and its calls with it
+            await self._socket.send_bytes(frame.encode())
+            await self._keep_pace()
 
     async def _keep_pace(self) -> None:
         """Wait while the client is behind with its reading."""

@@ -21,7 +21,7 @@ from federation.core.requests import Problem
 from federation.core.wire import Wire
 from federation.service import connections, crowd, observing
 from federation.service.config import HttpSettings
-from federation.service.multiplexing import CallBudget, Multiplexer
+from federation.service.multiplexing import CallBudget, Multiplexer, Push
 from federation.service.running import Listen
 
 log = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ class Callee(Protocol):
     greeting: Greeting
     operations: set[str]
 
-    async def answer(self, call: Call) -> Wire: ...
+    async def answer(self, call: Call, push: Push) -> Wire: ...
 
 
 @dataclass(frozen=True)
@@ -185,14 +185,14 @@ class _Site:
             self._require_staying()
             return await multiplexer.accept()
 
-        async def handle(call: Call) -> bytes:
+        async def handle(call: Call, push: Push) -> bytes:
             with self._bodies.one(client, request.transport) as body:
                 self._bodies.add(body, call.body)
                 self._bodies.whole(body)
-                return (await callee.answer(call)).encode()
+                return (await callee.answer(call, push)).encode()
 
-        async def answer(call: Call) -> bytes | Problem:
-            work = partial(handle, call) if call.operation in callee.operations else None
+        async def answer(call: Call, push: Push) -> bytes | Problem:
+            work = partial(handle, call, push) if call.operation in callee.operations else None
             outcome = await self._attend(f"{folder}/{call.operation}", client, work)
             return Problem.of(for_outsiders(outcome)) if isinstance(outcome, TidingsError) else outcome
 

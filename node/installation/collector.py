@@ -13,7 +13,7 @@ from federation.client.relays import Relays
 from federation.core import limits
 from federation.core.envelope import Envelope, parse_envelope
 from federation.core.errors import Code, TidingsError, attempt
-from federation.core.requests import Collect, Leased, Settlement
+from federation.core.requests import Collect, Collected, Leased, Settlement
 from federation.core.turns import Turn, turn_of
 from federation.files import Watched
 from federation.service.config import NetworkFile
@@ -42,6 +42,10 @@ _NO_TURN = Turn.from_id(bytes(16))
 class TurnGuard(Protocol):
     async def before_collecting(self, member: bytes, seen: Sequence[Turn], *, has_mail: bool) -> None:
         """Raise if this copy of the home must not take the member's mail. `seen` are the turns that the relay shows."""
+
+
+class _Stopped(Exception):
+    """The mailbox is no longer this installation's to collect."""
 
 
 class Collector:
@@ -112,24 +116,31 @@ class Collector:
         if reclaim:  # so that a copy which starts up does not even lease what it must not keep
             await self._guard.before_collecting(prover.principal, [], has_mail=True)
             self._turn = (turn_files.read(self._spool.folder, prover.principal) or _NO_TURN).id
-        for _ in range(_TRIES_TO_RECLAIM if reclaim else 1):
-            request = Collect(limit=limits.REQUEST_ENVELOPES, wait=wait, reclaim=reclaim, skip=full, turn=self._turn)
-            answer = await self._relays.collect(relay, prover, request, staying=wait > 0)
-            mail, beacons = self._sort(answer.envelopes)
-            seen = [*beacons.values(), *([Turn.from_id(answer.turn)] if answer.turn else [])]
-            await self._guard.before_collecting(prover.principal, seen, has_mail=bool(mail))
-            self._turn = answer.turn or self._turn
-            if answer.envelopes or not request.has_missed(answer.turn):
-                break
+        early = self._take if wait else None
+        with suppress(_Stopped):
+            for _ in range(_TRIES_TO_RECLAIM if reclaim else 1):
+                request = Collect(
+                    limit=limits.REQUEST_ENVELOPES, wait=wait, reclaim=reclaim, skip=full, turn=self._turn
+                )
+                await self._take(answer := await self._relays.collect(relay, prover, request, early))
+                if answer.envelopes or not request.has_missed(answer.turn):
+                    break
+            if answer.empty and not answer.envelopes:
+                await self._spool.note_empty(prover.principal, relay, asked)
+            return len(answer.envelopes)
+        return None
+
+    async def _take(self, answer: Collected) -> None:
+        """Hear the answer's news of turns, and only then store its mail."""
+        mail, beacons = self._sort(answer.envelopes)
+        seen = [*beacons.values(), *([Turn.from_id(answer.turn)] if answer.turn else [])]
+        await self._guard.before_collecting(self._mailbox.prover.principal, seen, has_mail=bool(mail))
+        self._turn = answer.turn or self._turn
         self._acknowledger.owe((Settlement(envelope=name) for name in beacons), answer.lease)
         if mail:
             # A crash here, or a power cut soon after, leaves the envelopes leased, and they are handed over again.
-            if not (settlements := await self._spool.db.write(lambda _: self._store_all(mail), durable=False)):
-                return None
+            settlements = await self._spool.db.write(lambda _: self._store_all(mail), durable=False)
             self._acknowledger.owe(settlements, answer.lease)
-        elif answer.empty:
-            await self._spool.note_empty(prover.principal, relay, asked)
-        return len(answer.envelopes)
 
     def _sort(self, envelopes: list[Leased]) -> tuple[list[tuple[Leased, Envelope | TidingsError]], dict[bytes, Turn]]:
         """Parse the envelopes, and set apart the beacons, which a relay that knows nothing of turns hands over."""
@@ -151,7 +162,7 @@ class Collector:
     def _store_all(self, mail: list[tuple[Leased, Envelope | TidingsError]]) -> list[Settlement]:
         """Store them, unless an eject has stopped the mailbox: all that is acknowledged must be in its package."""
         if not self._is_ours():
-            return []
+            raise _Stopped
         self._spool.db.wake()
         return [self._store(*each) for each in mail]
 

@@ -52,8 +52,16 @@ def collecting(wait=0, **changes):
     return Collect(**{"limit": 256, "wait": wait, "reclaim": False, "skip": [], **changes})
 
 
-async def stay(post, wait=0, **changes):
-    collected = await post.bob.relays.collect("b.test", post.installation, collecting(wait, **changes), staying=True)
+async def no_more(part):
+    raise AssertionError(part)
+
+
+async def stay(post, wait=0, early=no_more, **changes):
+    collected = await post.bob.relays.collect("b.test", post.installation, collecting(wait, **changes), early)
+    return names(collected)
+
+
+def names(collected):
     return [leased.envelope for leased in collected.envelopes]
 
 
@@ -82,7 +90,7 @@ async def line_to(domain):
 
 
 async def test_an_attached_mailbox_is_collected_and_acknowledged_with_no_nonce(post, domains):
-    nonces, waiting = domains[1].relay_state()["nonces"], asyncio.create_task(stay(post, 10))
+    nonces, waiting = domains[1].relay_state()["nonces"], asyncio.create_task(stay(post, 10, limit=1))
     await asyncio.sleep(0.1)
     await post.submit(small := post.seal())
     assert await waiting == [small.name]
@@ -93,10 +101,39 @@ async def test_an_attached_mailbox_is_collected_and_acknowledged_with_no_nonce(p
     assert (await post.status(large)).state == "acknowledged"
 
 
+async def test_a_stream_pushes_mail_as_it_arrives_and_no_more_than_one_batch(post):
+    parts = asyncio.Queue()
+    waiting = asyncio.create_task(stay(post, 10, parts.put, limit=3, reclaim=True))
+    await asyncio.sleep(0.1)
+    for _ in range(2):
+        await post.submit(envelope := post.seal())
+        assert names(await parts.get()) == [envelope.name]
+    await post.submit(last := post.seal(), beyond := post.seal())
+    assert (await waiting, (await post.status(beyond)).state) == ([last.name], "queued")
+    assert await stay(post, 10) == [beyond.name], "what is free already is the whole answer"
+
+    waiting = asyncio.create_task(stay(post, 10, parts.put))
+    await asyncio.sleep(0.1)
+    for envelope in (large := [post.seal(body="x" * 400_000) for _ in range(4)]):
+        await post.submit(envelope)
+    handed = [*names(await parts.get()), *names(await parts.get()), *await waiting]
+    assert (handed, (await post.status(large[3])).state) == ([each.name for each in large[:3]], "queued")
+
+
+@pytest.mark.slow
+async def test_a_stream_hands_over_again_what_it_has_pushed_when_the_lease_lapses(world):
+    async with posting(*world.two_domains(relay={"lease_seconds": 1})) as post:
+        parts = asyncio.Queue()
+        waiting = asyncio.create_task(stay(post, 10, parts.put, limit=2))
+        await asyncio.sleep(0.2)
+        await post.submit(envelope := post.seal())
+        assert names(await parts.get()) == await asyncio.wait_for(waiting, 5) == [envelope.name]
+
+
 async def test_news_of_a_turn_comes_before_any_mail(post):
     me = post.bob.account.principal
     request = collecting(10, turn=bytes(16))
-    waiting = asyncio.create_task(post.bob.relays.collect("b.test", post.installation, request, staying=True))
+    waiting = asyncio.create_task(post.bob.relays.collect("b.test", post.installation, request, no_more))
     await asyncio.sleep(0.1)
     await post.submit(make_beacon(me, turn := next_turn(me, None), clock.now()), mail := post.seal())
     assert ((told := await waiting).turn, told.envelopes) == (turn.id, [])
@@ -178,7 +215,7 @@ async def test_a_relay_that_stops_answers_first_and_one_that_is_killed_is_connec
         await asyncio.sleep(0.2)
         stopping = asyncio.create_task(asyncio.to_thread(b.relay.stop))
         assert Collected.decode((await line.reply()).body).empty
-        assert ((await line.socket.receive(10)).data, await waiting, await stopping) == (1001, [], 0)
+        assert ((await line.socket.receive(10)).data, await waiting, await stopping) == (4000, [], 0)
 
         await asyncio.to_thread(b.relay.start)
         await asyncio.sleep(0.5)

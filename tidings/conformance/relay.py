@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from federation import Account, Client, TrustedIdentity, clock
-from federation.client.calling import NotBegun, RelayConnection
+from federation.client.calling import Early, NotBegun, RelayConnection
 from federation.client.connecting import connect
 from federation.core import cbor, cose, limits
 from federation.core.envelope import Envelope, Sealed, parse_envelope, seal
@@ -244,6 +244,22 @@ class _RelayChecks:
             handed = _names(Collected.decode(await self._call_as(connection, "collect", _collecting())))
             expect(handed == many, "A long answer must come whole, in pieces.")
 
+    async def keeps_a_stream_within_its_limit(self) -> None:
+        async def early(part: bytes) -> None:
+            handed.extend(_names(Collected.decode(part)))
+
+        handed: list[bytes] = []
+        async with self._connection() as connection:
+            request = _collecting(wait=10).model_copy(update={"limit": 2})
+            waiting = asyncio.ensure_future(self._call_as(connection, "collect", request, early))
+            try:
+                await asyncio.sleep(0.3)
+                sent = [each.name for each in (*await self._queue(1), *await self._queue(2))]
+                await early(await waiting)
+            finally:
+                await stop(waiting)
+        expect(handed in (sent[:1], sent[:2]), "A stream must hand over the oldest, once each, and at most `limit`.")
+
     async def attaches_only_on_this_connections_proof(self) -> None:
         async with self._connection() as first, self._connection() as second:
             proof = self._collector.prove("attach", self._server.domain, first.greeting, clock.now())
@@ -290,9 +306,13 @@ class _RelayChecks:
             except NotBegun:
                 raise Nonconforming("The relay closed a connection that was in use.") from None
 
-    async def _call_as(self, connection: RelayConnection, operation: Operation, request: Wire) -> bytes:
+    async def _call_as(
+        self, connection: RelayConnection, operation: Operation, request: Wire, early: Early | None = None
+    ) -> bytes:
         body = request.encode()
-        return await patiently(lambda: connection.call_as(self._collector, operation, body, cap=_CAP, patience=30))
+        return await patiently(
+            lambda: connection.call_as(self._collector, operation, body, cap=_CAP, patience=30, early=early)
+        )
 
     async def _empty_the_mailbox(self) -> None:
         for key in (self._collector, self._second):

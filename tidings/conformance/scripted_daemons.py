@@ -76,7 +76,7 @@ def _last_outcome(given: Given, start: Callable[[Path, Given], Directory | Relay
                 (connection := daemon._connected()).greeting = Greeting.decode(step.data())
                 return {}
             if connection and step["operation"] == "call":
-                return _said(loop.run(connection.answer(Call.decode(step.data()))))
+                return _said(loop.run(connection.answer(Call.decode(step.data()), _unheard)))
             return _said(loop.run(getattr(daemon, step["operation"])(step.data())))
 
     async def started() -> Directory | Relay:
@@ -88,6 +88,10 @@ def _last_outcome(given: Given, start: Callable[[Path, Given], Directory | Relay
             return given.last_outcome(answer)
         finally:
             loop.run(daemon.close())
+
+
+async def _unheard(_: bytes) -> None:
+    """A step has one outcome, which is its last answer."""
 
 
 def _said(answer: Wire) -> Json:

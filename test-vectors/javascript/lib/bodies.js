@@ -1,6 +1,6 @@
 // The bodies of requests and answers: specs/directory.md, specs/transparency.md#the-log and specs/relay.md.
 
-import { COLLECT_WAIT, LOG_PAGE, REQUEST_ENVELOPES } from './limits.js';
+import { COLLECT_WAIT, FRAME_BODY_BYTES, LOG_PAGE, REQUEST_ENVELOPES } from './limits.js';
 import { ATTESTED, PREFIX } from './log.js';
 import { refusingAs } from './refusal.js';
 import {
@@ -14,7 +14,7 @@ const known = { head: optional(hash), seen, cosigned_since: optional(time) };
 const entries = list(bytes, 1);
 const wait = range(0, COLLECT_WAIT);
 const turn = optional(random);
-const piece = bytesUpTo(65_536);
+const piece = bytesUpTo(FRAME_BODY_BYTES);
 const operationName = where(text, (value) => /^[a-z_]{1,32}$/.test(value));
 const batch = (type) => list(type, 1, REQUEST_ENVELOPES);
 
@@ -39,7 +39,10 @@ const REQUESTS = {
   probe: map({ port: uint, wait: optional(wait), padding: optional(bytes), home: optional(domain) }),
   attach: map({ challenge: random }), // which is the relay's greeting
   call: where(
-    map({ id: uint, operation: operationName, body: piece, mailbox: optional(hash), time: optional(time) }),
+    map({
+      id: uint, operation: operationName, body: piece, mailbox: optional(hash), time: optional(time),
+      stream: optional(bool),
+    }),
     (call) => together(call.mailbox, call.time),
   ),
 };
@@ -70,8 +73,8 @@ const ANSWERS = {
   probe: map({ time, direct: bool }),
   attach: RESULTS,
   call: where(
-    map({ id: uint, body: optional(piece), more: optional(bool), problem: optional(PROBLEM) }),
-    (reply) => !together(reply.body, reply.problem),
+    map({ id: uint, body: optional(piece), more: optional(bool), again: optional(bool), problem: optional(PROBLEM) }),
+    (reply) => !together(reply.body, reply.problem) && (!reply.more || reply.body?.length === FRAME_BODY_BYTES),
   ),
 };
 

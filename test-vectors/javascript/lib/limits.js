@@ -32,3 +32,4 @@ export const REQUEST_ENVELOPES = 256;
 export const REQUEST_DOMAINS = 8;
 export const PROOF_BYTES = 65_536;
 export const COLLECT_WAIT = 50;
+export const FRAME_BODY_BYTES = 65_536;
