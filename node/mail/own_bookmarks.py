@@ -12,7 +12,7 @@ from nacl.exceptions import CryptoError
 from nacl.secret import Aead
 
 from federation import clock
-from federation.core import cose
+from federation.core import cose, limits
 from federation.core.entries import RESETS, Entry
 from federation.core.errors import TidingsError
 from federation.core.history import TrustedHistory
@@ -45,7 +45,7 @@ def account_for(db: Connection, bookmark: bytes, histories: Iterable[TrustedHist
         return True  # this home never gave it
     given = int.from_bytes(signed.payload[:_NUMBER])
     # A reset from before then has had that mail offered again. One that made a new workspace has told of its losses.
-    if any((each.since or 0) <= given or is_in_log is None for each in later):
+    if any(_reaches(each, given) or is_in_log is None for each in later):
         return True
     if all(each.action == "restore" for each in later):
         _sound(db, "bookmark", given, shown_by)
@@ -54,6 +54,15 @@ def account_for(db: Connection, bookmark: bytes, histories: Iterable[TrustedHist
     if not any(each.endswith(signed.kid.hex()) for each in alarms.subjects(db, NodeCode.TURN_UNCHECKED)):
         _sound(db, signed.kid.hex(), given, shown_by)
     return True
+
+
+def _reaches(reset: Entry, given: int) -> bool:
+    """Say whether a reset has had mail offered again from that time on.
+
+    Contacts go back a little further than asked. A takeover gets no credit for that: its time is the last turn's, which
+    in a home that was put back can come moments after a long stretch of lost mail.
+    """
+    return (reset.since or 0) - (0 if reset.action == "restore" else limits.CLOCK_SKEW) <= given
 
 
 def _is_in_log(db: Connection, place: bytes) -> bool | None:
