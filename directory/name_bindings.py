@@ -118,8 +118,10 @@ def listing(db: Sql, start: str, limit: int, now: int) -> list[Listed]:
         "(SELECT kept.workspace FROM tenures AS kept WHERE void = 0 AND "
         "(kept.principal = names.principal OR kept.name = each.name) LIMIT 1) "
         "FROM (SELECT name, max(invited) AS invited FROM ("
-        "SELECT name, 0 AS invited FROM names WHERE name >= :start UNION ALL "
-        "SELECT name, 1 FROM invites WHERE used_by IS NULL AND name >= :start AND expires >= :now"
+        "SELECT name, 0 AS invited "
+        "FROM (SELECT name FROM names WHERE name >= :start ORDER BY name LIMIT :limit) AS held "
+        "UNION ALL SELECT name, 1 FROM (SELECT DISTINCT name FROM invites "
+        "WHERE used_by IS NULL AND name >= :start AND expires >= :now ORDER BY name LIMIT :limit) AS offered"
         ") AS every GROUP BY name) AS each "
         "LEFT JOIN names USING (name) LEFT JOIN principals USING (principal) ORDER BY name LIMIT :limit",
         {"start": start, "limit": limit, "now": now},

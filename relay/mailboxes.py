@@ -27,15 +27,15 @@ from federation.service.sqlite import PINS
 from federation.service.writing import Writing
 from relay.quotas import Ledger, Way, give_back
 from relay.settings import RelaySettings
+from relay.skipping import WAITING, WAITING_AFTER, pass_over
 
 _HERE = Path(__file__).parent
 _MIGRATIONS = (_HERE / "migrations/0002_turns.sql",)
-SCHEMA = Schema("relay's database", b"TdRe", (_HERE / "tables.sql", PINS, rates.TABLES), _MIGRATIONS)
+SCHEMA = Schema("relay's database", b"TdRe", (_HERE / "tables.sql", PINS, rates.TABLES), _MIGRATIONS, by_index=True)
 
 KEPT_AFTER_EXPIRY = 7 * limits.DAY
 SWEEP_ROWS = 250
 _SWEEP_BYTES = 8 * limits.MIB  # of ciphertext, which is overwritten as it is deleted
-_WAITING = "state IN ('queued', 'collected')"
 
 
 @dataclass(frozen=True)
@@ -129,15 +129,15 @@ def spend(db: Writing, proof: TrustedProof) -> None:
 
 def lease(db: Writing, proof: TrustedProof, request: Collect, now: float, seconds: int) -> Lease:
     """The oldest envelopes that nobody holds, as many as fit one answer."""
-    db.require([proof.fields.principal])
+    db.require([recipient := proof.fields.principal])
     holders = [key.kid for key in proof.prover.history.current.keys if key.kid != proof.kid or not request.reclaim]
     skip = ["", *request.skip]
     # The `+` keeps either engine from going by the index of expiries, which has every mailbox in it.
-    mailbox = f"FROM envelopes WHERE recipient = ? AND {_WAITING} AND +expires > ? AND home NOT IN ({marks(skip)})"
-    values = [proof.fields.principal, int(now), *skip]
+    mailbox = f"FROM envelopes WHERE {WAITING_AFTER} AND +expires > ? AND home NOT IN ({marks(skip)})"
+    values = [recipient, pass_over(db, recipient, request.skip), int(now), *skip]
     # A key that has been replaced will never acknowledge, so nobody waits for its leases to lapse.
     unheld = f"(lease_ends <= ? OR lease_key NOT IN ({marks(holders)}))"
-    sql = f"SELECT seq, name, home, bytes {mailbox} AND {unheld} ORDER BY seq LIMIT ?"
+    sql = f"SELECT seq, name, home, bytes {mailbox} AND {unheld} ORDER BY recipient, seq LIMIT ?"
     free = rows(db, sql, [*values, now, *holders, request.limit])
     sizes = accumulate(size for *_, size in free)
     fitting = {row[0]: row[1:3] for row, size in zip(free, sizes, strict=True) if size <= limits.REQUEST_BYTES}
@@ -150,7 +150,8 @@ def lease(db: Writing, proof: TrustedProof, request: Collect, now: float, second
         )
         data = dict(rows(db, f"SELECT seq, data FROM ciphertexts WHERE seq IN ({marks(fitting)})", list(fitting)))
         leased = [Leased(envelope=name, home=home, data=data[seq]) for seq, (name, home) in fitting.items()]
-    next_lapse = None if leased else db.execute(f"SELECT min(lease_ends) {mailbox}", values).get
+    sql = f"SELECT min(lease_ends) FROM (SELECT lease_ends {mailbox} ORDER BY recipient, seq) AS held"
+    next_lapse = None if leased else db.execute(sql, values).get
     return Lease(leased, next_lapse and next_lapse - now, empty=not leased and next_lapse is None and not request.skip)
 
 
@@ -190,7 +191,7 @@ def status(
 
 def expire(db: Writing, now: int) -> bool:
     """End a bounded number of envelopes whose time has come. True if there may be more."""
-    due = _select(db, f"{_WAITING} AND expires <= ? ORDER BY expires LIMIT ?", (now, SWEEP_ROWS))
+    due = _select(db, f"{WAITING} AND expires <= ? ORDER BY expires LIMIT ?", (now, SWEEP_ROWS))
     sizes = accumulate(row.size for row in due)
     fitting = [row for row, size in zip(due, sizes, strict=True) if size <= _SWEEP_BYTES]
     _finish(db, [End("expired", row.expires, None, row) for row in fitting])

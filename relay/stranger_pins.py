@@ -23,9 +23,13 @@ class RelayPins(SqlPins):
         return True
 
     async def pin_descriptor(self, descriptor: TrustedDescriptor) -> None:
-        sql = "SELECT count(*) < ? OR count(*) FILTER (WHERE domain = ?) > 0 FROM pinned_descriptors"
-        has_room = await self.access.read(lambda db: db.execute(sql, (_DOMAINS, descriptor.domain)).get)
-        if has_room or descriptor.domain in self.served:
+        # They are counted only when one is new.
+        sql = (
+            "SELECT CASE WHEN EXISTS (SELECT 1 FROM pinned_descriptors WHERE domain = ?) THEN 0 "
+            "ELSE (SELECT count(*) FROM pinned_descriptors) END"
+        )
+        others = await self.access.read(lambda db: db.execute(sql, (descriptor.domain,)).get)
+        if others < _DOMAINS or descriptor.domain in self.served:
             await super().pin_descriptor(descriptor)
 
     async def pin_checkpoint(self, checkpoint: Checkpoint) -> None:

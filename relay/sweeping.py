@@ -24,13 +24,15 @@ def _prune(db: Sql, now: int) -> bool:
     """Delete a bounded number of rows that nobody can ask about any more. True if there may be more."""
     # A proof this old fails on its time alone, with room to spare if our clock is put back a little.
     db.execute(
-        "DELETE FROM nonces WHERE (principal, nonce) IN (SELECT principal, nonce FROM nonces WHERE time < ? LIMIT ?)",
+        "DELETE FROM nonces WHERE time <= "
+        "(SELECT max(time) FROM (SELECT time FROM nonces WHERE time < ? ORDER BY time LIMIT ?) AS oldest)",
         (now - 10 * limits.CLOCK_SKEW, SWEEP_ROWS),
     )
     nonces = db.changes()
     db.execute(
         "DELETE FROM envelopes WHERE seq IN "
-        "(SELECT seq FROM envelopes WHERE state NOT IN ('queued', 'collected') AND expires <= ? LIMIT ?)",
+        "(SELECT seq FROM envelopes WHERE state NOT IN ('queued', 'collected') AND expires <= ? "
+        "ORDER BY expires LIMIT ?)",
         (now - KEPT_AFTER_EXPIRY, SWEEP_ROWS),
     )
-    return SWEEP_ROWS in (nonces, db.changes())
+    return max(nonces, db.changes()) >= SWEEP_ROWS

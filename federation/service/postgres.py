@@ -35,6 +35,11 @@ _TYPES = {
 }
 # A replica that freezes with the writer's lock is cut off before the others give up waiting for it.
 _SETTINGS = "SET idle_in_transaction_session_timeout = '10s'; SET lock_timeout = '20s'; SET statement_timeout = '60s'"
+# A queue's tables swell and drain faster than their statistics follow, and a plan made for an empty one must stay good.
+_BY_INDEX = (
+    "SET plan_cache_mode = force_generic_plan; SET jit = off; SET enable_sort = off; "
+    "SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off"
+)
 _DURABLE = "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
 _UNHURRIED = "SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0"
 _IS_SHARED = (
@@ -83,6 +88,8 @@ class Postgres:
     def writers(self) -> PostgresWriters:
         def connect() -> psycopg.Connection[Any]:
             (session := _PostgresSession(self)).begin_serving()
+            if self.schema.by_index:
+                session.connection.execute(_BY_INDEX)
             return session.connection
 
         return PostgresWriters(Shared(self.name, self.lock, self.voice, connect))

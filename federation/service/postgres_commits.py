@@ -31,11 +31,6 @@ from federation.service.writers import Write
 from federation.service.writing import LocksNeeded, Writing
 
 _GIVE_WAY, _PATIENCE, _LONG = "50ms", "100ms", "20s"
-# Every statement finds its rows by an index. A plan that was made while a table was small must stay good as it grows.
-_SETTINGS = (
-    f"SET lock_timeout = '{_GIVE_WAY}'; SET plan_cache_mode = force_generic_plan; SET jit = off; "
-    "SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off"
-)
 _LOST_A_RACE = (errors.DivisionByZero, errors.UniqueViolation, errors.LockNotAvailable, errors.DeadlockDetected)
 
 
@@ -142,7 +137,7 @@ class Committer:
     def _begin(self, group: Sequence[Write], patient: bool) -> tuple[Pipeline, set[bytes], float]:
         """Take step 1, in one round trip. Give the connection, the locks that it holds, and the time."""
         if self._db is None:
-            (connection := self._shared.connect()).execute(_SETTINGS)
+            (connection := self._shared.connect()).execute(f"SET lock_timeout = '{_GIVE_WAY}'")
             self._db = Pipeline(connection)
         db, missed = self._db, None
         numbers = {lock: self._shared.number(lock) for write in group for lock in write.locks}

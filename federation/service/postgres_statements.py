@@ -1,6 +1,7 @@
 """Turns the SQL that both engines take into statements that PostgreSQL prepares once, however many rows they concern.
 
 - `IN (?, ?, ?)` becomes a comparison with one array.
+- So does `IN (SELECT …)` at the end of a `DELETE`, which might otherwise be run again for each row of the table.
 - `(VALUES (?, ?), (?, ?)) AS given` becomes a table made from an array for each column.
 - An `INSERT` of many rows becomes one statement, with an array for each column.
 
@@ -22,6 +23,7 @@ _MARK = re.compile(
     r"|(?<![:\w]):(?P<name>\w+)|\?"
 )
 _INSERT = re.compile(r"(INSERT INTO .*?) VALUES \((.*?)\)( ON CONFLICT .*)?")
+_DELETE = re.compile(r"^(DELETE FROM \w+ WHERE \w+) IN (\(SELECT .*\))$")
 _ARRAY_HEAD, _LENGTH = struct.Struct("!5i"), struct.Struct("!i")
 
 
@@ -101,7 +103,8 @@ def _numbered(sql: str) -> tuple[bytes, list[Any]]:
             return f"{'!= ALL' if mark['not'] else '= ANY'}(${len(places)})"
         return f"${len(places)}"
 
-    return _MARK.sub(number, sql).replace(UNLESS_LOCKED, "FOR UPDATE SKIP LOCKED").encode(), places
+    sql = _DELETE.sub(r"\1 = ANY(ARRAY\2)", sql).replace(UNLESS_LOCKED, "FOR UPDATE SKIP LOCKED")
+    return _MARK.sub(number, sql).encode(), places
 
 
 @lru_cache(maxsize=256)

@@ -37,6 +37,8 @@ class Schema:
     """The files of SQL that make today's format in a new database."""
     migrations: tuple[Migration | tuple[Migration, ...], ...] = ()
     """The nth takes format n to n + 1, perhaps in parts. Once released, a migration is never changed or removed."""
+    by_index: bool = False
+    """Each statement with which its daemon writes can find its rows by one index, and PostgreSQL is held to that."""
 
     @property
     def format(self) -> int:

@@ -83,9 +83,10 @@ class Writing:
         return outcomes
 
     def save(self) -> None:
-        """Write the tallies. Nothing but the commit follows."""
+        """Write the tallies. Nothing more is to be written before the commit."""
         for tally in self._changed():
             tally.save()
+        self._tallies = {}
 
     def _attempt(self, job: Job[Any], attempt: Attempt) -> Any:
         before = {kind: dict(tally.added) for kind, tally in self._tallies.items()}

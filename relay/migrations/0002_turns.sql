@@ -21,3 +21,11 @@ CREATE TABLE usage (
 ) STRICT, WITHOUT ROWID;
 INSERT INTO usage SELECT * FROM old_usage;
 DROP TABLE old_usage;
+
+-- In this mailbox, all that waits up to `seq` is from the domains that its collector last skipped.
+CREATE TABLE skipped (
+    recipient BLOB PRIMARY KEY,
+    homes BLOB NOT NULL,  -- their hash
+    seq INTEGER NOT NULL,
+    expires INTEGER NOT NULL  -- with that envelope. Once its row is gone, a copy of the database may reuse its number
+) STRICT, WITHOUT ROWID;
