@@ -12,7 +12,7 @@ from typing import NamedTuple
 from federation.core.errors import Code, TidingsError
 from federation.service.rates import Buckets, Rate
 from federation.service.sql import Sql, marks, rows
-from federation.service.writing import Tally, Writing
+from federation.service.writing import RunningSum, Writing
 from relay.settings import Quota, RelaySettings
 
 Key = tuple[bytes, str]
@@ -44,7 +44,7 @@ class Way(NamedTuple):
         )
 
 
-class Usage(Tally):
+class Usage(RunningSum):
     """The envelopes and the bytes that wait under each quota."""
 
     def __init__(self, db: Writing) -> None:
@@ -107,7 +107,7 @@ class Ledger:
     """The quotas and rates of some ways, read together."""
 
     def __init__(self, db: Writing, settings: RelaySettings, ways: Iterable[Way]) -> None:
-        self._usage, self._buckets = db.tally(Usage), db.tally(Buckets)
+        self._usage, self._buckets = db.running_sum(Usage), db.running_sum(Buckets)
         self._keys = {way: way.keys for way in ways}
         self._rates = {
             way: [
@@ -126,7 +126,7 @@ class Ledger:
 
 
 def require_room(db: Writing, settings: RelaySettings, way: Way, size: int) -> None:
-    (usage := db.tally(Usage)).read(way.keys, settings)
+    (usage := db.running_sum(Usage)).read(way.keys, settings)
     usage.require_room(way.keys, size)
 
 
@@ -136,7 +136,7 @@ def give_back(db: Writing, ended: Iterable[tuple[Way, int]]) -> None:
     for way, size in ended:
         sizes[way].append(size)
     for way, its in sizes.items():
-        db.tally(Usage).add(way.keys, -len(its), -sum(its))
+        db.running_sum(Usage).add(way.keys, -len(its), -sum(its))
 
 
 def fullest(db: Sql, name: str, quota: Quota, limit: int) -> list[tuple[bytes, int, int, float]]:

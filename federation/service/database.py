@@ -12,7 +12,7 @@ from federation.client.memo import Flights
 from federation.core import limits
 from federation.core.errors import Code, TidingsError
 from federation.service.sql import Session, Sql, Store, require_unretired
-from federation.service.writers import Write
+from federation.service.writers import QueuedWrite
 from federation.service.writing import Job
 
 T = TypeVar("T")
@@ -63,7 +63,7 @@ class Database:
         and nor do those that name none. A job may find that it needs more locks, and is then run again with them.
         """
         answer: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._writers.add(Write(job, frozenset(locks), news, answer))
+        self._writers.add(QueuedWrite(job, frozenset(locks), news, answer))
         return await answer
 
     async def check(self) -> None:

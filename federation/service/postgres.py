@@ -18,7 +18,7 @@ from federation.core.errors import TidingsError
 from federation.core.ids import digest
 from federation.files import refuse_newer
 from federation.service.errors import RunCode, upgrade_blocked
-from federation.service.postgres_commits import Shared
+from federation.service.postgres_commits import WriterSetup
 from federation.service.postgres_pipeline import hang_up, storage_errors
 from federation.service.postgres_writers import PostgresWriters
 from federation.service.running import backoff
@@ -92,7 +92,7 @@ class Postgres:
                 session.connection.execute(_BY_INDEX)
             return session.connection
 
-        return PostgresWriters(Shared(self.name, self.lock, self.voice, connect))
+        return PostgresWriters(WriterSetup(self.name, self.lock, self.voice, connect))
 
     @contextmanager
     def alone(self) -> Iterator[None]:

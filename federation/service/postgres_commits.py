@@ -5,7 +5,7 @@ A transaction takes these steps:
 1. It takes its writes' locks. A write whose lock another transaction has is left out, and nothing waits for it. Only a
    *patient* transaction waits, briefly, and it takes its locks in the order of their numbers.
 2. It runs the jobs. They read the counts that all share, such as a relay's total, and lock none of them.
-3. It takes the *counts' lock*, adds its tallies, has the server check their bounds, and commits. All that is one
+3. It takes the *counts' lock*, adds its sums, has the server check their bounds, and commits. All that is one
    message, so the lock is held for as long as the server takes to commit, and never while a replica thinks or hangs.
 
 If a bound is passed, since another transaction took the room meanwhile, all is undone. The group then runs again as a
@@ -27,7 +27,7 @@ from psycopg import errors
 from federation.core.ids import digest
 from federation.service.postgres_pipeline import Pipeline, hang_up, storage_errors
 from federation.service.sql import Sql
-from federation.service.writers import Write
+from federation.service.writers import QueuedWrite
 from federation.service.writing import LocksNeeded, Writing
 
 _GIVE_WAY, _PATIENCE, _LONG = "50ms", "100ms", "20s"
@@ -42,7 +42,7 @@ class Again(Enum):
 
 
 @dataclass(frozen=True)
-class Shared:
+class WriterSetup:
     """What all the writers of one schema have in common."""
 
     name: str
@@ -76,7 +76,7 @@ class _LockedWriting(Writing):
         self.execute(f"SELECT 1 / (NOT EXISTS ({query}))::int", values)  # SQL has no other way to raise an error
 
     def save(self) -> None:
-        if any(tally.is_shared() for tally in self._changed()):
+        if any(each.is_shared() for each in self._changed()):
             _wait_for(self, [self._counts_lock], _LONG)
         super().save()
 
@@ -84,11 +84,11 @@ class _LockedWriting(Writing):
 class Committer:
     """One connection, for one thread at a time. It connects when it is first used, and again after a failure."""
 
-    def __init__(self, shared: Shared) -> None:
-        self._shared = shared
+    def __init__(self, setup: WriterSetup) -> None:
+        self._setup = setup
         self._db: Pipeline | None = None
 
-    def commit(self, group: Sequence[Write], *, patient: bool) -> list[Any]:
+    def commit(self, group: Sequence[QueuedWrite], *, patient: bool) -> list[Any]:
         """Give each write's result, its error, `LocksNeeded` or `Again`. Either all of them name locks, or none."""
         with storage_errors():
             try:
@@ -109,7 +109,7 @@ class Committer:
         if db:
             db.connection.close()
 
-    def _commit(self, group: Sequence[Write], patient: bool) -> list[Any]:
+    def _commit(self, group: Sequence[QueuedWrite], patient: bool) -> list[Any]:
         try:
             db, held, now = self._begin(group, patient)
         except errors.LockNotAvailable:
@@ -119,9 +119,9 @@ class Committer:
         except psycopg.Error:  # the server may have restarted since this connection was last used
             self.close()
             db, held, now = self._begin(group, patient)
-        outcomes: dict[Write, Any] = {}
+        outcomes: dict[QueuedWrite, Any] = {}
         if ready := [write for write in group if write.locks <= held]:
-            writing = _LockedWriting(db, now, held, self._shared.counts_lock)
+            writing = _LockedWriting(db, now, held, self._setup.counts_lock)
             try:
                 outcomes |= zip(ready, writing.run([write.job for write in ready], self._attempt), strict=True)
             except psycopg.Error:
@@ -134,23 +134,23 @@ class Committer:
                     raise psycopg.InternalError("the transaction was rolled back")
         return [outcomes.get(write, Again.LOCKED) for write in group]
 
-    def _begin(self, group: Sequence[Write], patient: bool) -> tuple[Pipeline, set[bytes], float]:
+    def _begin(self, group: Sequence[QueuedWrite], patient: bool) -> tuple[Pipeline, set[bytes], float]:
         """Take step 1, in one round trip. Give the connection, the locks that it holds, and the time."""
         if self._db is None:
-            (connection := self._shared.connect()).execute(f"SET lock_timeout = '{_GIVE_WAY}'")
+            (connection := self._setup.connect()).execute(f"SET lock_timeout = '{_GIVE_WAY}'")
             self._db = Pipeline(connection)
         db, missed = self._db, None
-        numbers = {lock: self._shared.number(lock) for write in group for lock in write.locks}
+        numbers = {lock: self._setup.number(lock) for write in group for lock in write.locks}
         db.execute("BEGIN ISOLATION LEVEL READ COMMITTED")
         if not numbers:
-            _wait_for(db, [self._shared.writers_lock], _LONG)
+            _wait_for(db, [self._setup.writers_lock], _LONG)
         elif patient:
             _wait_for(db, sorted(numbers.values()), _PATIENCE)
         else:
             sql = "SELECT each FROM unnest(?) each WHERE NOT pg_try_advisory_xact_lock(each)"
             missed = db.execute(sql, [list(numbers.values())])
         if any(write.has_raced for write in group):
-            _wait_for(db, [self._shared.counts_lock], _LONG)
+            _wait_for(db, [self._setup.counts_lock], _LONG)
             db.execute(f"SET LOCAL lock_timeout = '{_GIVE_WAY}'")
         now = db.execute("SELECT date_part('epoch', clock_timestamp())").get
         others = {number for (number,) in missed.fetchall()} if missed else set()
@@ -169,13 +169,13 @@ class Committer:
         self._db.execute("RELEASE job")
         return outcome
 
-    def _announce(self, db: Pipeline, done: Iterable[Write]) -> None:
+    def _announce(self, db: Pipeline, done: Iterable[QueuedWrite]) -> None:
         """Tell the other replicas. This one hears too of a write that was put back, since others may have passed it."""
         news = {
-            f"{'' if write.was_put_back else self._shared.voice}:{each.hex()}" for write in done for each in write.news
+            f"{'' if write.was_put_back else self._setup.voice}:{each.hex()}" for write in done for each in write.news
         }
         if news:
-            db.execute("SELECT count(pg_notify(?, each)) FROM unnest(?) each", (self._shared.name, list(news)))
+            db.execute("SELECT count(pg_notify(?, each)) FROM unnest(?) each", (self._setup.name, list(news)))
 
     def _roll_back(self) -> None:
         """End the transaction, unless it has ended. A connection on which that fails is given up."""

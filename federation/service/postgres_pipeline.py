@@ -19,10 +19,10 @@ from psycopg.pq.abc import PGresult
 from federation.core.errors import Code, TidingsError
 from federation.files import FileCode
 from federation.service import postgres_statements
-from federation.service.postgres_statements import Statement
+from federation.service.postgres_statements import BoundSql
 
 
-class Answer:
+class PendingResult:
     """The server's answer to one statement."""
 
     def __init__(self, pipeline: "Pipeline") -> None:
@@ -55,16 +55,16 @@ class Pipeline:
         self.connection, self._line, self._loader = connection, connection.pgconn, Transformer(connection)
         self._names: dict[tuple[bytes, tuple[int, ...]], bytes] = {}
         self._unprepared: set[bytes] = set()
-        self._awaited: list[Answer | bytes] = []
+        self._awaited: list[PendingResult | bytes] = []
         """What each coming result is for: an answer, or the name of a statement that is being prepared."""
-        self._last = Answer(self)
+        self._last = PendingResult(self)
         self._line.enter_pipeline_mode()
 
     @property
     def in_transaction(self) -> bool:
         return self._line.transaction_status != TransactionStatus.IDLE
 
-    def execute(self, sql: str, values: Any = (), /) -> Answer:
+    def execute(self, sql: str, values: Any = (), /) -> PendingResult:
         return self._queue(postgres_statements.one(sql, values))
 
     def executemany(self, sql: str, values: Any, /) -> None:
@@ -89,7 +89,7 @@ class Pipeline:
             result = self._next_result(failure)
             if result.status == ExecStatus.FATAL_ERROR:
                 failure = failure or psycopg.errors.error_from_result(result)
-            if isinstance(each, Answer):
+            if isinstance(each, PendingResult):
                 each.arrived = result
             elif failure:
                 self._unprepared.add(each)
@@ -98,7 +98,7 @@ class Pipeline:
         if failure:
             raise failure
 
-    def _queue(self, statement: Statement) -> Answer:
+    def _queue(self, statement: BoundSql) -> PendingResult:
         types = tuple(oid for oid, _ in statement.parameters)
         name = self._names.get((statement.text, types))
         if name is None or name in self._unprepared:
@@ -108,7 +108,7 @@ class Pipeline:
             self._awaited.append(name)
         values = [data for _, data in statement.parameters]
         self._line.send_query_prepared(name, values, [Format.BINARY] * len(values), Format.BINARY)
-        self._last = Answer(self)
+        self._last = PendingResult(self)
         self._awaited.append(self._last)
         return self._last
 

@@ -45,26 +45,26 @@ Parameter = tuple[int, bytes | None]
 """The id of its type, and its bytes."""
 
 
-class Statement(NamedTuple):
+class BoundSql(NamedTuple):
     text: bytes
     parameters: list[Parameter]
 
 
-def one(sql: str, values: Any) -> Statement:
+def one(sql: str, values: Any) -> BoundSql:
     """Bind a statement to its values, which are a sequence or a mapping."""
     text, places = _numbered(sql)
     given = values if isinstance(values, Mapping) else list(values)
-    return Statement(text, [_parameter(given[place]) for place in places])
+    return BoundSql(text, [_parameter(given[place]) for place in places])
 
 
-def many(sql: str, rows: Sequence[Sequence[Any]]) -> list[Statement]:
+def many(sql: str, rows: Sequence[Sequence[Any]]) -> list[BoundSql]:
     """Bind a statement to each of the rows. Any values that follow `ON CONFLICT` must be the same in all of them."""
     insert = _from_arrays(sql) if len(rows) > 1 else None
     if not insert or any(None in row for row in rows):  # NULL says nothing of its array's type
         return [one(sql, row) for row in rows]
     text, width = insert
     columns = list(zip(*rows, strict=True))
-    return [Statement(text, [*map(_parameter, columns[:width]), *map(_parameter, rows[0][width:])])]
+    return [BoundSql(text, [*map(_parameter, columns[:width]), *map(_parameter, rows[0][width:])])]
 
 
 def _parameter(value: Any) -> Parameter:

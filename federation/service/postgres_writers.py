@@ -13,8 +13,8 @@ from typing import Any
 
 from federation import clock
 from federation.core.errors import Code, TidingsError
-from federation.service.postgres_commits import Again, Committer, Shared
-from federation.service.writers import COMMIT_SECONDS, Write, Writers
+from federation.service.postgres_commits import Again, Committer, WriterSetup
+from federation.service.writers import COMMIT_SECONDS, QueuedWrite, Writers
 from federation.service.writing import LocksNeeded
 
 _CONNECTIONS = 4
@@ -27,10 +27,10 @@ _NO_LOCK = frozenset([b""])
 
 
 class PostgresWriters(Writers):
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, setup: WriterSetup) -> None:
         super().__init__()
         self._threads = ThreadPoolExecutor(_CONNECTIONS)
-        self._idle = [Committer(shared) for _ in range(_CONNECTIONS)]
+        self._idle = [Committer(setup) for _ in range(_CONNECTIONS)]
         self._running: set[asyncio.Task[None]] = set()
         self._held: set[bytes] = set()
         self._patient = 0
@@ -58,9 +58,9 @@ class PostgresWriters(Writers):
             self._running.add(task := asyncio.create_task(self._run(self._idle.pop(), group, locks, patient)))
             task.add_done_callback(self._running.discard)
 
-    def _take_group(self) -> list[Write]:
+    def _take_group(self) -> list[QueuedWrite]:
         """Take from the pool the oldest write that can start, and those that can go with it."""
-        group: list[Write] = []
+        group: list[QueuedWrite] = []
         left, locks, spoken_for = [], set[bytes](), set(self._held)
         for write in self._pool:
             claims = _claims(write)
@@ -75,7 +75,7 @@ class PostgresWriters(Writers):
         self._pool = left
         return group
 
-    def _fits(self, write: Write, group: list[Write], locks: set[bytes]) -> bool:
+    def _fits(self, write: QueuedWrite, group: list[QueuedWrite], locks: set[bytes]) -> bool:
         if not group:
             return True
         if len(group) >= _GROUP or bool(write.locks) != bool(group[0].locks):
@@ -84,11 +84,11 @@ class PostgresWriters(Writers):
             return write.locks <= locks
         return not self._may_wait(write) and len(locks) + len(write.locks - locks) <= _LOCKS
 
-    def _may_wait(self, write: Write) -> bool:
+    def _may_wait(self, write: QueuedWrite) -> bool:
         """Tell whether it is the write's turn to queue for its locks, as it must if they are seldom all free."""
         return write.misses % _TRIES_BETWEEN_WAITS == 1 and self._patient < _PATIENT_CONNECTIONS
 
-    async def _run(self, committer: Committer, group: list[Write], locks: set[bytes], patient: bool) -> None:
+    async def _run(self, committer: Committer, group: list[QueuedWrite], locks: set[bytes], patient: bool) -> None:
         loop = asyncio.get_running_loop()
         overdue = loop.call_later(COMMIT_SECONDS, self._stalled, committer)
         try:
@@ -103,7 +103,7 @@ class PostgresWriters(Writers):
         self._idle.append(committer)
         self._start()
 
-    def _settle(self, group: Sequence[Write], outcomes: Sequence[Any]) -> None:
+    def _settle(self, group: Sequence[QueuedWrite], outcomes: Sequence[Any]) -> None:
         """Answer each write, or put it back at the head of the pool."""
         again = []
         for write, outcome in zip(group, outcomes, strict=True):
@@ -118,7 +118,7 @@ class PostgresWriters(Writers):
         if resting := [write for write in again if write.is_resting]:
             asyncio.get_running_loop().call_later(_PAUSE_SECONDS, self._rouse, resting)
 
-    def _prepare_again(self, write: Write, why: Again | LocksNeeded) -> None:
+    def _prepare_again(self, write: QueuedWrite, why: Again | LocksNeeded) -> None:
         write.was_put_back = True
         if isinstance(why, LocksNeeded):
             write.locks = write.locks.union(why.locks)
@@ -128,7 +128,7 @@ class PostgresWriters(Writers):
             write.misses += 1
             write.is_resting = write.misses > 1
 
-    def _rouse(self, writes: Sequence[Write]) -> None:
+    def _rouse(self, writes: Sequence[QueuedWrite]) -> None:
         for write in writes:
             write.is_resting = False
         self._start()
@@ -139,5 +139,5 @@ class PostgresWriters(Writers):
         self._give_up()
 
 
-def _claims(write: Write) -> frozenset[bytes]:
+def _claims(write: QueuedWrite) -> frozenset[bytes]:
     return write.locks or _NO_LOCK

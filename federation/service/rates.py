@@ -6,7 +6,7 @@ from pathlib import Path
 
 from federation.core.errors import Code, TidingsError
 from federation.service.sql import UNLESS_LOCKED, Sql, marks, rows
-from federation.service.writing import Tally, Writing
+from federation.service.writing import RunningSum, Writing
 
 TABLES = Path(__file__).with_name("daemon.sql")
 
@@ -32,7 +32,7 @@ class Rate:
         return owed + self.cost
 
 
-class Buckets(Tally):
+class Buckets(RunningSum):
     """The buckets that one transaction draws on. What it adds to each is seconds. Replicas share them."""
 
     def __init__(self, db: Writing) -> None:
@@ -77,7 +77,7 @@ class Buckets(Tally):
 
 
 def take(db: Writing, rate: Rate) -> None:
-    (buckets := db.tally(Buckets)).read([rate])
+    (buckets := db.running_sum(Buckets)).read([rate])
     buckets.take([rate])
 
 

@@ -15,7 +15,7 @@ import apsw
 
 from federation import clock
 from federation.service import sqlite
-from federation.service.writers import COMMIT_SECONDS, Write, Writers
+from federation.service.writers import COMMIT_SECONDS, QueuedWrite, Writers
 from federation.service.writing import Writing
 
 _GROUP = 256
@@ -58,7 +58,7 @@ class SqliteWriter(Writers):
                 await asyncio.sleep(0)
         self._draining = None
 
-    async def _commit(self, group: list[Write]) -> list[Any]:
+    async def _commit(self, group: list[QueuedWrite]) -> list[Any]:
         db = self._db
         with sqlite.storage_errors():
             try:

@@ -15,7 +15,7 @@ COMMIT_SECONDS = 15
 
 
 @dataclass(eq=False)
-class Write:
+class QueuedWrite:
     job: Job[Any]
     locks: frozenset[bytes]
     news: Collection[bytes]
@@ -35,11 +35,11 @@ class Writers:
     """The pool. Each engine has its own way of taking groups from it."""
 
     def __init__(self) -> None:
-        self._pool: list[Write] = []
+        self._pool: list[QueuedWrite] = []
         self.failed = float("-inf")
         """By `clock.elapsed`, when the database last refused a write."""
 
-    def add(self, write: Write) -> None:
+    def add(self, write: QueuedWrite) -> None:
         """Queue a write. Those that are added in one turn of the event loop can share a commit."""
         if len(self._pool) >= _POOL:
             raise TidingsError(Code.BUSY, "Too many writes are waiting.")
@@ -56,13 +56,13 @@ class Writers:
     def _start(self) -> None:
         raise NotImplementedError
 
-    def _answer(self, group: Sequence[Write], outcomes: Sequence[Any]) -> None:
+    def _answer(self, group: Sequence[QueuedWrite], outcomes: Sequence[Any]) -> None:
         # A crash before this leaves the group on disk and nobody answered. Callers repeat, and get the same answers.
         for write, outcome in zip(group, outcomes, strict=True):
             if not write.answer.done():
                 (write.answer.set_exception if isinstance(outcome, Exception) else write.answer.set_result)(outcome)
 
-    def _fail(self, group: Sequence[Write], error: Exception) -> None:
+    def _fail(self, group: Sequence[QueuedWrite], error: Exception) -> None:
         if getattr(error, "code", None) == Code.STORAGE_FAILED:
             self.failed = clock.elapsed()
         self._answer(group, [error] * len(group))

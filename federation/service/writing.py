@@ -1,9 +1,9 @@
 """What a daemon's job writes through: one transaction, which it shares with the other jobs of its group.
 
-- A job that raises is undone alone, with what it has added to any tally.
+- A job that raises is undone alone, with what it has added to any running sum.
 - A job may be undone and run again, perhaps in another thread, so it has no effect but through the transaction.
 - Rows that belong to a lock, as a mailbox's do, are changed only by a transaction that holds it.
-- Rows that belong to no lock are counts. They are changed only through a `Tally`, last of all.
+- Rows that belong to no lock are counts. They are changed only through a `RunningSum`, last of all.
 """
 
 from collections.abc import Callable, Iterable, Sequence, Set
@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 from federation.service.sql import Cursor, Sql
 
 T = TypeVar("T")
-K = TypeVar("K", bound="Tally")
+K = TypeVar("K", bound="RunningSum")
 Job = Callable[["Writing"], T]
 Attempt = Callable[[Callable[[], Any]], Any]
 """It gives a function's result; or its error, with its statements alone undone."""
@@ -26,7 +26,7 @@ class LocksNeeded(Exception):
         self.locks = locks
 
 
-class Tally:
+class RunningSum:
     """Counts that many jobs change. A transaction reads each once, and adds its sum to each once."""
 
     def __init__(self, db: "Writing") -> None:
@@ -50,7 +50,7 @@ class Writing:
         self._db = db
         self.now = now
         """The time by the one clock that all replicas share."""
-        self._tallies: dict[type[Tally], Tally] = {}
+        self._sums: dict[type[RunningSum], RunningSum] = {}
 
     def execute(self, sql: str, values: Any = (), /) -> Cursor:
         return self._db.execute(sql, values)
@@ -67,14 +67,14 @@ class Writing:
     def insist(self, query: str, values: Sequence[object]) -> None:
         """Have the whole group run again if the query finds a row, as only another writer's work can make it."""
 
-    def tally(self, kind: type[K]) -> K:
-        """Give this transaction's one tally of that kind."""
-        if kind not in self._tallies:
-            self._tallies[kind] = kind(self)
-        return cast(K, self._tallies[kind])
+    def running_sum(self, kind: type[K]) -> K:
+        """Give this transaction's one running sum of that kind."""
+        if kind not in self._sums:
+            self._sums[kind] = kind(self)
+        return cast(K, self._sums[kind])
 
     def run(self, jobs: Sequence[Job[Any]], attempt: Attempt) -> list[Any]:
-        """Give each job's result or error, and save the tallies.
+        """Give each job's result or error, and save the running sums.
 
         A savepoint copies each page that is changed, so a lone job has none: its error is raised, and undoes it all.
         """
@@ -83,17 +83,17 @@ class Writing:
         return outcomes
 
     def save(self) -> None:
-        """Write the tallies. Nothing more is to be written before the commit."""
-        for tally in self._changed():
-            tally.save()
-        self._tallies = {}
+        """Write the running sums. Nothing more is to be written before the commit."""
+        for each in self._changed():
+            each.save()
+        self._sums = {}
 
     def _attempt(self, job: Job[Any], attempt: Attempt) -> Any:
-        before = {kind: dict(tally.added) for kind, tally in self._tallies.items()}
+        before = {kind: dict(each.added) for kind, each in self._sums.items()}
         if isinstance(outcome := attempt(partial(job, self)), Exception):
-            for kind, tally in self._tallies.items():
-                tally.added = before.get(kind, {})
+            for kind, each in self._sums.items():
+                each.added = before.get(kind, {})
         return outcome
 
-    def _changed(self) -> list[Tally]:
-        return [tally for tally in self._tallies.values() if tally.added]
+    def _changed(self) -> list[RunningSum]:
+        return [each for each in self._sums.values() if each.added]
