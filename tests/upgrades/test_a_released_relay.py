@@ -1,5 +1,7 @@
 """A relay's database that the release has served from goes on with its mail, its leases and its quotas."""
 
+import asyncio
+
 import pytest
 import tomlkit
 
@@ -29,9 +31,9 @@ async def test_it_is_upgraded_in_place(world, as_released, engine_of_the_release
         assert await post.submit(ended, leased, queued) == ["queued"] * 3
         assert (await post.collect(limit=2), await post.settle(ended)) == ([ended.name, leased.name], None)
         receipts = [await post.status(each) for each in (ended, leased, queued)]
-        b.relay.stop()
+        await asyncio.to_thread(b.relay.stop)
 
-        b.relay.start()
+        await asyncio.to_thread(b.relay.start)
         assert [await post.status(each) for each in (ended, leased, queued)] == receipts
         assert await post.submit(ended, third, fourth) == ["queued", "queued", "quota_exceeded"]
         assert await post.collect(skip=["a.test"]) == []
