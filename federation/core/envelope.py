@@ -13,7 +13,7 @@ from pydantic import Field
 
 from federation.core import cbor, cose, limits
 from federation.core.attestation import TrustedIdentity
-from federation.core.bookmarks import Bookmarks
+from federation.core.bookmark_lists import Bookmarks
 from federation.core.errors import Code, TidingsError, clock_skew
 from federation.core.ids import digest
 from federation.core.keys import PrivateKey, PublicKey

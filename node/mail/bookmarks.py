@@ -6,7 +6,7 @@ stopped, or a bookmark does not follow from the last, does an empty disposition 
 
 from federation.core import cbor, limits
 from federation.core.attestation import TrustedIdentity
-from federation.core.bookmarks import Bookmarks, hold
+from federation.core.bookmark_lists import Bookmarks, hold
 from federation.core.ids import digest
 from federation.core.principal import Principal
 from federation.core.units import Disposition

@@ -8,7 +8,7 @@ from importlib import import_module
 
 from federation.core import answers, cbor, cose, envelope, limits, names, parts, units
 from federation.core.attestation import Attestation, TrustedPointer, judge_answer, judge_pointer, signed_by
-from federation.core.bookmarks import Bookmarks, hold
+from federation.core.bookmark_lists import Bookmarks, hold
 from federation.core.checkpoints import Checkpoint, judge_checkpoint
 from federation.core.commitments import Wording
 from federation.core.descriptor import judge_descriptor

@@ -13,7 +13,7 @@ from federation import clock
 from federation.client.resolver import Resolver
 from federation.core import cose, limits
 from federation.core.attestation import TrustedIdentity
-from federation.core.bookmarks import Bookmarks
+from federation.core.bookmark_lists import Bookmarks
 from federation.core.envelope import Envelope, authenticate, check_times, parse_envelope, unseal
 from federation.core.errors import Code, TidingsError
 from federation.core.names import domain_of

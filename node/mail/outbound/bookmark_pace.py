@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from federation import clock
 from federation.client.memo import Recent
-from federation.core.bookmarks import Bookmarks
+from federation.core.bookmark_lists import Bookmarks
 from federation.core.units import Disposition
 from federation.service.transactions import Connection
 from node.access.contacts import Sender

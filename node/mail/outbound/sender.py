@@ -18,7 +18,7 @@ from federation.client.relays import Relays
 from federation.client.resolver import Resolver
 from federation.core import limits
 from federation.core.attestation import TrustedIdentity
-from federation.core.bookmarks import Bookmarks
+from federation.core.bookmark_lists import Bookmarks
 from federation.core.envelope import CAPACITY, Envelope, seal
 from federation.core.errors import Code, TidingsError
 from federation.core.names import domain_of

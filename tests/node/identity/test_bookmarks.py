@@ -8,7 +8,7 @@ import pytest
 
 from federation import clock
 from federation.core import cose, limits
-from federation.core.bookmarks import Bookmarks
+from federation.core.bookmark_lists import Bookmarks
 from federation.core.envelope import authenticate, parse_envelope, seal, unseal
 from federation.core.units import Message
 from tests.node.identity.conftest import FRESH, acquaint
