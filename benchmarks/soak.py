@@ -36,7 +36,7 @@ from tests.world import PASSPHRASE, World, free_port
 
 SECRET = {"TIDINGS_PASSPHRASE": PASSPHRASE}
 BODY = "The quick brown fox jumps over the lazy dog. " * 6
-BACKLOG = 10_000
+BACKLOG = 20_000  # enough to go on sending while a connection hangs
 BATCH = 1000
 LONE_MESSAGES = 20  # during one fault, at most
 STILL_SECONDS, PATIENCE_SECONDS, PROGRESS_SECONDS, SWEEP_SECONDS = 1.5, 600, 10, 2
