@@ -18,6 +18,9 @@ from benchmarks.floor import floor
 from benchmarks.queues import JetStream, Relay
 from benchmarks.report import Row
 from benchmarks.rig import TIDINGS, Rig, median_ms
+from benchmarks.workspaces import comparing
+from benchmarks.workspaces.meters import CpuTime
+from benchmarks.workspaces.shapes import SHAPES
 from node import Workspace
 from tests.servers import Postgres
 
@@ -31,9 +34,10 @@ WORKLOADS = {
     "relay": "a relay alone, on both engines, and two replicas",
     "collectors": "1,000 idle long polls",
     "command": "`tidings show`",
-    "workspace": "a large workspace",
+    "workspace": "every operation and page, at ten times the data",
     "domain": "a large directory and relay",
 }
+_WORST = 5
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -151,21 +155,30 @@ class Run:
         return [row]
 
     def workspace(self):
-        with Rig() as rig:
-            large, small = (growth.Records(rig, self._size(records)) for records in (300_000, 30_000))
-            print(f"   {large.events:,} and {small.events:,} events", file=sys.stderr)
-            return self._grown("workspace: ", large, small)
+        """Give rows for the worst. Each case has its own tries, so there are no rounds."""
+        shapes = list(SHAPES)[: self._size(10 * len(SHAPES))]
+        found = comparing.compare_all(CpuTime(), max(10, self._size(500)), shapes)
+        named = {each.case: each for each in reversed(found) if each.reason and each.ratio > comparing.AT_MOST}
+        for each in sorted(named.values(), key=lambda each: -each.ratio):
+            print(f"   {each.ratio:.1f} times, {each.what}. {each.reason}", file=sys.stderr)
+        others, rows = [each for each in found if not each.reason], []
+        missed = sum(each.misses for each in others)
+        print(f"   {len(others):,} other comparisons, of which {missed} cost more than twice as much.", file=sys.stderr)
+        for each in others[: max(_WORST, missed)]:
+            rows.append(row := Row(f"Large workspace: {each.what}", "ms of CPU", "a tenth", at_most=comparing.AT_MOST))
+            row.add(each.large, each.small)
+        return rows
 
     def domain(self):
         with Rig() as rig:
-            return self._grown("", *(growth.Crowd(rig, self._size(principals)) for principals in (100_000, 10_000)))
+            return self._grown(*(growth.Crowd(rig, self._size(principals)) for principals in (100_000, 10_000)))
 
-    def _grown(self, prefix, large, small):
+    def _grown(self, large, small):
         rows = {}
         for _ in self._rounds():
             ours, theirs = large.measure(), small.measure()
             for name in sorted(ours):
-                row = rows.setdefault(name, Row(f"Large {prefix}{name}", "ms", "a tenth", at_most=2))
+                row = rows.setdefault(name, Row(f"Large {name}", "ms", "a tenth", at_most=2))
                 row.add(ours[name], theirs[name])
         return list(rows.values())
 

@@ -1,12 +1,10 @@
-"""Fills a workspace, a directory and a relay through their own code, in large transactions and with no HTTP."""
+"""Fills a directory and a relay through their own code, in large transactions and with no HTTP."""
 
 import os
 import random
 import time
-from contextlib import closing
 from dataclasses import replace
 
-from benchmarks.rig import body
 from directory import histories, name_bindings
 from federation import clock
 from federation.client.pins import Pin
@@ -17,47 +15,9 @@ from federation.core.keys import PrivateKey
 from federation.core.principal import Principal
 from federation.service.sql import once, rows
 from federation.service.writing import Writing
-from node import Workspace
-from node.custody.passphrase import Passphrases
-from node.home import Home as NodeHome
-from node.operations.context import Context
-from node.operations.registry import dispatch
-from node.records.record import Shape
-from node.records.record_content import Content
-from node.records.writer import Writer
 from relay import mailboxes
 
-RARE_WORD = "zyzzyva"
 _GROUP, _RELAY_GROUP = 2000, 50_000
-
-
-def fill_workspace(folder, records):
-    """A third are messages to the owner. The rest are tasks in 50 folders, with 7.25 further events each on average."""
-    with Workspace(folder) as workspace:
-        workspace.call("init", name="ann", recovery_file=folder.with_suffix(".json"))
-        token = workspace.call("member_add", name="ben", recovery_file=folder.with_suffix(".ben"))["token"]
-        folders = [workspace.call("new", kind="folder", title=f"Folder {number}")["id"] for number in range(50)]
-    ann, ben = (Context(NodeHome(folder), "python", Passphrases(None), each) for each in (None, token))
-    with closing(ann), closing(ben):
-        places, chance = [ann.reader().find(each).id for each in folders], random.Random(1)
-        for first in range(0, records // 3, _GROUP):
-            count = min(_GROUP, records // 3 - first)
-            dispatch(ben, "send_batch", {"messages": [{"to": "ann", "subject": "Mail", "body": body()}] * count})
-            with ann.changing():
-                writer = Writer(ann.reader(), ann.origin())
-                for number in range(2 * first, 2 * (first + count)):
-                    rare = f" {RARE_WORD}" * (number % max(1, records // 15) == 0)
-                    _task(writer, number, body() + rare, chance.choice(places))
-
-
-def _task(writer, number, words, folder):
-    shape = Shape(type="WorkItem", kind="task", lifecycle="open", owner="ann", folder=folder)
-    record = writer.reader.by_id(writer.create(Content(title=f"Task {number}", body=words), shape, []).id)
-    writer.revise(record, "edited", Content(title=f"Task {number}", body=body()[:200] + words[-20:]))
-    for lifecycle in ("in_progress", "blocked", "in_progress", "completed"):
-        writer.revise(record, "edited", lifecycle=lifecycle)
-    for until in (clock.now(), None, None)[: 3 if number % 4 == 0 else 2]:
-        writer.claim(record, until)
 
 
 def fill_directory(folder, principals):

@@ -1,24 +1,22 @@
-"""Single operations on a large store and on a tenth of it, in turn. Each gives median milliseconds by operation."""
+"""Single requests to a large directory and relay, and to a tenth of them. Each gives median milliseconds."""
 
 import itertools
 import random
 import time
 from collections import defaultdict
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
-import apsw
 import uvloop
 
 from benchmarks import ballast
 from benchmarks.domains import Domain
 from benchmarks.queues import one_message
-from benchmarks.rig import body, median_ms, require_once
-from federation import Account, Client, cid, clock
+from benchmarks.rig import median_ms, require_once
+from federation import Account, Client, clock
 from federation.core import limits
 from federation.core.envelope import authenticate
 from federation.core.proofs import Prover
 from federation.core.requests import Collect
-from node import Workspace
 
 _REPEATS = 40
 
@@ -35,33 +33,6 @@ class Times(defaultdict):
 
     def medians(self):
         return {name: median_ms(seconds) for name, seconds in self.items()}
-
-
-class Records:
-    def __init__(self, rig, records):
-        ballast.fill_workspace(folder := rig.folder / f"workspace-{records}", records)
-        self._workspace, self._chance = rig.enter_context(Workspace(folder)), random.Random(1)
-        with closing(apsw.Connection(str(folder / "workspace.db"))) as db:
-            self._records = db.execute("SELECT num, id FROM records").fetchall()
-            self.events = db.execute("SELECT max(seq) FROM events").get
-
-    def measure(self):
-        times = Times()
-        for _ in range(_REPEATS):
-            (_, one), (num, other) = self._chance.sample(self._records, 2)
-            for name, operation, arguments in (
-                ("write", "new", {"kind": "note", "title": "Note", "body": body()}),
-                ("show", "show", {"id": cid(one)}),
-                ("show as of", "show", {"id": cid(other), "as_of": str(min(num + 2, self.events))}),
-                ("inbox page", "inbox", {"limit": 50}),
-                ("changes page", "changes", {"since": self._chance.randrange(self.events - 50), "limit": 50}),
-                ("search for a rare word", "search", {"text": ballast.RARE_WORD}),
-            ):
-                with times.of(name):
-                    result = self._workspace.call(operation, **arguments)
-                if not result.get("items", True):
-                    raise AssertionError(f"{name} found nothing.")
-        return times.medians()
 
 
 class Crowd:

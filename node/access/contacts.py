@@ -16,12 +16,10 @@ from node.store.events import Origin, PolicyEvent
 
 RuleAction = Literal["accept", "refuse"]
 RuleSource = Literal["explicit", "wrote_to"]
-_RULES = """
-    SELECT who, principal, action, source, seq, grant FROM (
-        SELECT member, who, principal, action, source, seq, NULL AS grant FROM rules UNION ALL
-        SELECT member, who, principal, 'accept', source, seq, grant FROM grant_rules
-        WHERE coalesce(expires > :now, 1) AND EXISTS (SELECT 1 FROM grants WHERE id = grant AND revoked IS NULL)
-    ) WHERE member = :member"""
+_OWN_RULES = "SELECT who, principal, action, source, seq, NULL FROM rules WHERE member = :member"
+_GRANTS_RULES = """
+    SELECT who, principal, 'accept', source, seq, grant FROM grant_rules WHERE member = :member
+    AND coalesce(expires > :now, 1) AND EXISTS (SELECT 1 FROM grants WHERE id = grant AND revoked IS NULL)"""
 
 
 class NamePinned(PolicyEvent):
@@ -150,7 +148,13 @@ def note_written_to(db: Connection, origin: Origin, address: str) -> bool:
 
 def rules(db: Connection, member: bytes, before: int, limit: int) -> list[ContactRule]:
     values = {"member": member, "before": before, "limit": limit, "now": clock.now()}
-    return [ContactRule(*row) for row in db.rows(f"{_RULES} AND seq < :before ORDER BY seq DESC LIMIT :limit", values)]
+    found = db.rows(f"{_in_force('seq < :before')} ORDER BY seq DESC LIMIT :limit", values)
+    return [ContactRule(*row) for row in found]
+
+
+def _in_force(*conditions: str) -> str:
+    """Select a member's own rules, and those of their grants, that meet any of the conditions."""
+    return " UNION ALL ".join(f"{rules} AND {each}" for each in conditions for rules in (_OWN_RULES, _GRANTS_RULES))
 
 
 def rule_for(db: Connection, member: bytes, sender: Sender) -> ContactRule | None:
@@ -162,7 +166,7 @@ def rule_for(db: Connection, member: bytes, sender: Sender) -> ContactRule | Non
     """
     values = {"member": member, "principal": sender.principal, "address": sender.address, "home": sender.home}
     found = db.rows(
-        f"{_RULES} AND principal = :principal UNION ALL {_RULES} AND who IN (:address, :home) AND principal IS NULL",
+        _in_force("principal = :principal", "who IN (:address, :home) AND +principal IS NULL"),
         values | {"now": clock.now()},
     )
     rules = (ContactRule(*row) for row in found)

@@ -270,7 +270,8 @@ def require_room(db: Connection, agent: str) -> None:
 
 def page(db: Connection, caller: Caller, before: int, limit: int) -> list[Grant]:
     """List the caller's grants, the newest first. An administrator sees everyone's."""
-    where = f"{_WHOSE} AND seq < :before ORDER BY seq DESC LIMIT :limit"
+    whose = "1" if caller.is_administrator else "member = :member"
+    where = f"{whose} AND seq < :before ORDER BY seq DESC LIMIT :limit"
     return _select(db, where, member=_whose(caller), before=before, limit=limit)
 
 

@@ -154,9 +154,10 @@ def review(context: CallContext, request: Review) -> Reviewed:
         for each in (*found.findings, *_file_problems(found), *_binding_problems(context, found, bound)):
             id_ = bound[each.path].record if each.path in bound else None
             items.append(Found(**vars(each) | {"path": str(shown / each.path)}, id=id_))
-    at_risk = listing.Filter(("live",), at_risk=True)
-    for record in listing.listing(context.reader(), at_risk, limits.INTEGER, limits.INTEGER):
-        if record.state == "current" and (record.id in places or not request.dir):
+    reader, at_risk = context.reader(), listing.Filter(("live",), at_risk=True)
+    bound_here = (each for each in map(reader.by_id, places) if each and each.at_risk and each.status == "live")
+    for record in bound_here if request.dir else listing.listing(reader, at_risk, limits.INTEGER, limits.INTEGER):
+        if record.state == "current":
             message = f"{record.title!r} relies on something that has changed. See `tidings why {cid(record.id)[:16]}`."
             items.append(Found(path=places.get(record.id), id=record.id, problem="at_risk", message=message))
     items.sort(key=lambda each: (each.path or "", each.line or 0))

@@ -59,16 +59,6 @@ def in_order(reader: Reader, runs: Iterable[Run]) -> Source:
     return source
 
 
-def if_few(reader: Reader, sql: str, *values: Any) -> Source:
-    """Offer what a query selects in no order, once a round is large enough for all of it."""
-
-    def source(before: int, count: int) -> list[int] | None:
-        found = reader.db.rows(f"{sql} LIMIT ?", (*values, count))
-        return sorted({num for (num,) in found if num < before}, reverse=True) if len(found) < count else None
-
-    return source
-
-
 def with_term(reader: Reader, *terms: str, only_live: bool = True) -> list[Run]:
     """Give the queries for the records that have any of those terms, at the reader's moment."""
     tenses = (0,) if only_live and reader.is_at_head else (0, 1)

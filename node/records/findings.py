@@ -20,7 +20,9 @@ _SUSPECTS = f"""
     SELECT num, id, (SELECT version FROM revisions WHERE num = suspects.num ORDER BY seq DESC LIMIT 1)
     FROM suspects CROSS JOIN records USING (num) WHERE {_IS_UNMARKED}
 """
-_RELIED_ON = f"SELECT id FROM records WHERE num IN ({_CHANGED}) AND EXISTS (SELECT 1 FROM reliances WHERE target = id)"
+_RELIED_ON = f"""
+    SELECT id FROM records WHERE num IN ({_CHANGED}) AND EXISTS (SELECT 1 FROM reliances WHERE target = id AND counts)
+"""
 
 
 class RiskFound(RecordEvent):

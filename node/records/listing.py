@@ -24,7 +24,6 @@ _IS_PLAIN = "v.type != 'Message' AND NOT EXISTS (SELECT 1 FROM anchors WHERE num
 _SENT = "SELECT num FROM records WHERE author = ? AND expect NOT NULL AND NOT external"
 _LINKING = "SELECT source AS num FROM claimed_links WHERE target = ?"
 _LINKED = "SELECT num FROM claimed_links CROSS JOIN records ON id = target WHERE source = ?"
-_WITH_FACET = "SELECT num FROM facets CROSS JOIN changes ON seq = words WHERE name = ? AND value = ?"
 
 
 class Filters(Input):
@@ -101,7 +100,6 @@ class Filter:
     def sources(self, reader: Reader) -> list[Source]:
         """List the ways to the records that may pass, one for each condition that has an index."""
         found = [candidates.in_order(reader, runs) for runs in self._runs(reader)]
-        found += [candidates.if_few(reader, _WITH_FACET, *each) for each in self._facets()]
         return [*found, _marked(reader)] if self.at_risk else found
 
     def _runs(self, reader: Reader) -> Iterator[list[Run]]:
@@ -113,6 +111,8 @@ class Filter:
                 yield with_term(terms.term(name, value))
             elif not reader.sees_all:
                 yield with_term(terms.term(name, value), terms.FILED) + candidates.own_mail(reader)
+        for name, text in self._facets():
+            yield with_term(terms.facet(name, text))
         if self.unfinished:
             yield with_term(terms.unfinished(self.owner))
         if self.among == "records":

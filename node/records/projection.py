@@ -137,6 +137,8 @@ class Projection:
         for name, value in content.facets.items():
             for text in facet_texts(value):
                 self.insert("facets", self.seq, name, text)
+        if content.facets or not self.is_first:
+            terms.add_facets(self.db, self.num, self.seq)
         if content.sources:
             self.insert("sourced", self.num)
 

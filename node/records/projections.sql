@@ -164,7 +164,6 @@ CREATE INDEX sent_messages ON records (author) WHERE expect NOT NULL AND NOT ext
 CREATE INDEX readers_by_member ON readers (member);
 CREATE INDEX folders_by_parent ON folders (parent);
 CREATE INDEX moves_by_folder ON folder_moves (num);
-CREATE INDEX facets_by_value ON facets (name, value);
 CREATE INDEX anchors_by_remark ON anchors (num);
 CREATE INDEX successors ON claimed_links (target, relation) WHERE relation = 'supersedes';
 CREATE INDEX reaffirmations ON changes (num, action) WHERE action = 'reaffirmed';

@@ -204,14 +204,14 @@ class Reader:
 
     def revisions(self, record: Record, low: bytes, high: bytes) -> list[Record]:
         """List the record as it last was at each version from `low` to `high`: at most two, to tell if there is one."""
-        found = self.query(
-            "SELECT num, max(seq) FROM versions WHERE version BETWEEN :low AND :high AND seq <= :at "
-            f"AND num IN (SELECT :num WHERE NOT {lines.is_divided(':num')} UNION {lines.seen(':num')} AND NOT :all) "
-            "GROUP BY version LIMIT 2",
-            num=record.num,
-            low=low,
-            high=high,
+        seen = f"SELECT :num WHERE NOT {lines.is_divided(':num')} UNION {lines.seen(':num')} AND NOT :all"
+        sql = "SELECT version, max(seq) FROM versions WHERE num = ? AND version BETWEEN ? AND ? AND seq <= ? GROUP BY 1"
+        rows = (
+            (version, seq, line)
+            for (line,) in self.query(seen, num=record.num)
+            for version, seq in self.db.rows(f"{sql} LIMIT 2", (line, low, high, self.at))
         )
+        found = list({version: (line, seq) for version, seq, line in sorted(rows)}.values())[:2]
         return [each for line, seq in found if (each := self._revision_at(record, line, seq))]
 
     def _revision_at(self, record: Record, line: int, seq: int) -> Record | None:

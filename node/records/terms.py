@@ -16,7 +16,8 @@ FILED: Final = "filed"
 """It is a message in a folder. Other messages have no terms, and cost no rows."""
 ANY_PARENT: Final = "*"
 
-_NAMED = "named"
+_NAMED, _FACET = "named", "facet"
+_FACET_CHARACTERS = 100
 _FORMS = "SELECT type, kind, lifecycle, owner, folder, status, title FROM revisions"
 
 
@@ -34,6 +35,10 @@ class Form(NamedTuple):
 
 def term(name: str, value: object) -> str:
     return f"{name}:{value}"
+
+
+def facet(name: str, value: str) -> str:
+    return term(_FACET, f"{name}={value[:_FACET_CHARACTERS]}")
 
 
 def unfinished(owner: str | None = None) -> str:
@@ -65,20 +70,41 @@ def add(db: Connection, line: int, seq: int, form: Form) -> None:
     _insert(db, num, now, is_past=not is_live)
 
 
+def add_facets(db: Connection, num: int, words: int) -> None:
+    """Index the facets that the event `words` brought. A foreign record keeps those that a line may have."""
+    sql = "SELECT words FROM revisions JOIN records USING (num) WHERE num = ? AND seq < ? AND NOT external"
+    now, before = _facets(db, words), db.execute(f"{sql} ORDER BY seq DESC LIMIT 1", (num, words)).get
+    _retire(db, num, _facets(db, before) - now)
+    _insert(db, num, now, is_past=False)
+
+
 def erase(db: Connection, num: int, lines: list[int]) -> None:
-    """Take a record out of the lists and forget its titles. Call it before its revisions are cleared."""
+    """Take a record out of the lists and forget its titles and facets. Call it before its revisions are cleared."""
     is_remark = bool(db.rows("SELECT 1 FROM anchors WHERE num = ?", (num,)))
     forms = {Form(*row) for line in (num, *lines) for row in db.rows(f"{_FORMS} WHERE num = ?", (line,))}
     had = {each for form in forms for each in _of(form, is_remark=is_remark)}
     _retire(db, num, had)
-    titles = [(each, num) for each in had if each.startswith(term(_NAMED, ""))]
-    db.executemany("DELETE FROM terms WHERE (term, is_past, num) = (?, 1, ?)", titles)
+    words = (
+        row for line in (num, *lines) for row in db.rows("SELECT DISTINCT words FROM revisions WHERE num = ?", (line,))
+    )
+    private = {each for (seq,) in words for each in _facets(db, seq)}
+    private |= {each for each in had if each.startswith(term(_NAMED, ""))}
+    db.executemany(
+        "DELETE FROM terms WHERE term = ? AND is_past IN (0, 1) AND num = ?", [(each, num) for each in private]
+    )
 
 
 def index_all(db: Connection) -> None:
     """Index the revisions of a workspace that has no terms yet, and no lines."""
     for num, seq, *form in db.execute(f"SELECT num, seq, {', '.join(Form._fields)} FROM revisions ORDER BY num, seq"):
         add(db, num, seq, Form(*form))
+    worded = "SELECT words FROM facets UNION SELECT words FROM revisions WHERE type != 'Message'"
+    for num, seq in db.execute(f"SELECT num, seq FROM changes WHERE seq IN ({worded}) ORDER BY seq"):
+        add_facets(db, num, seq)
+
+
+def _facets(db: Connection, words: int | None) -> set[str]:
+    return {facet(*row) for row in db.rows("SELECT name, value FROM facets WHERE words = ?", (words,))}
 
 
 def _of(form: Form, *, is_remark: bool) -> set[str]:

@@ -55,7 +55,7 @@ def read(visit: Visit, id_: str) -> Screen | Response:
     values = {
         "record": record,
         "as_of": as_of,
-        "named": {each: visit.maybe("show", id=each) for each in list(dict.fromkeys(named))[:_NAMED]},
+        "named": {each: _briefly(visit, each) for each in list(dict.fromkeys(named))[:_NAMED]},
         "suggestions": [] if as_of else visit.call("suggestion_list", id=next(about, record["id"]), limit=10)["items"],
         "status": visit.maybe("status", id=record["id"]) if record["to"] else None,
         "keepers": [
@@ -68,7 +68,7 @@ def read(visit: Visit, id_: str) -> Screen | Response:
 
 @page("/r/{id}/history")
 def history(visit: Visit, id_: str) -> Screen:
-    record, found = visit.call("show", id=id_), visit.paged("history", id=id_, limit=_CHANGES)
+    record, found = visit.call("why", id=id_, limit=1)["items"][0], visit.paged("history", id=id_, limit=_CHANGES)
     revised = (each["seq"] for each in found["items"] if each["action"] in ("edited", "retyped", "received"))
     differences = {seq: visit.maybe("diff", id=id_, end=str(seq)) for seq in revised if record["status"] != "erased"}
     shown = {"record": record, "found": found, "differences": differences, "in_words": sayings.IN_WORDS}
@@ -143,6 +143,12 @@ def set_lifecycle(visit: Visit) -> Done:
 def share(visit: Visit) -> Done:
     result = visit.call("share", ids=[visit.text("id")], to=visit.text("to"), follow="follow" in visit.form)
     return done(result, "It is on its way.")
+
+
+def _briefly(visit: Visit, id_: str) -> Json | None:
+    """Read a record without its links, and without tracing its risks."""
+    found = visit.maybe("why", id=id_, limit=1)
+    return found and found["items"][0]
 
 
 def _is_editable(record: Json) -> bool:

@@ -17,7 +17,7 @@ from node.records.record import Record
 from node.records.vocabulary import UNFINISHED
 from node.store import contents
 from node.store.events import Origin
-from node.window import places, subjects
+from node.window import places, root_index
 from node.window.gate_events import HaltCause, Halted, HaltEnded, HaltOutcome, Placed, Placement
 
 _GROUNDS = ("relies_on", "depends_on")
@@ -182,14 +182,14 @@ class Gate:
 
     def _standing_on(self, subject: str) -> list[Record]:
         """List the standing decisions on a subject, with those of this pass."""
-        stored = {each for each in subjects.standing_on(self._db, subject) if each not in self._drafts}
+        stored = {each for each in root_index.standing_on(self._db, subject) if each not in self._drafts}
         return list(filter(None, map(self._all.by_id, sorted(stored | self._drafted_subjects[subject]))))
 
     @cached_property
     def _drafted_subjects(self) -> dict[str, set[bytes]]:
         found = defaultdict[str, set[bytes]](set)
         for id_ in (id_ for id_, place in self._drafts.items() if place.root == "decision"):
-            for subject in subjects.stated(self._db, id_):
+            for subject in root_index.subjects_of(self._db, id_):
                 found[subject].add(id_)
         return found
 

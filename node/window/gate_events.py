@@ -7,7 +7,7 @@ from federation.core.limits import DAY
 from federation.core.wire import Part
 from federation.service.transactions import Connection
 from node.store.events import PolicyEvent
-from node.window import subjects
+from node.window import root_index
 
 HaltCause = Literal["two_successors", "same_subject", "stale_ground", "returning"]
 HaltOutcome = Literal["approved", "declined", "void"]
@@ -71,7 +71,7 @@ class Placed(PolicyEvent):
             db.execute(sql, (self.record, *vars(place).values()))
         else:
             db.execute("DELETE FROM placements WHERE id = ?", (self.record,))
-        subjects.index(db, self.record)
+        root_index.index(db, self.record)
         where = (place.state, place.halt, place.note) if place else (None, None, None)
         values = (self.record, seq, self.cause.time, self.head, *where)
         db.execute("INSERT INTO placement_history VALUES (?, ?, ?, ?, ?, ?, ?)", values)

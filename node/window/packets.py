@@ -23,7 +23,7 @@ from node.records.vocabulary import FOLDER, REMARKS
 from node.records.writer import Writer
 from node.reliance.references import Ref
 from node.store import contents
-from node.window import places, subjects
+from node.window import places, root_index
 from node.window.constitution import Budget
 from node.window.gate import Gate
 from node.window.residents import COUNTED, Resident, Residents
@@ -95,8 +95,8 @@ def find(context: CallContext, request: Find) -> Packet:
     reader = context.reader()
     hits = listing.search(reader, request.text, listing.Filter(("live",)), limits.INTEGER, _LOOKED_AT)
     current, residents = [each for each in hits if each.state == "current"], Residents(reader)
-    resident, wanted = {each.num: residents.find(each) for each in current}, subjects.folded(request.text)
-    current.sort(key=lambda each: (wanted not in subjects.folded(each.title), resident[each.num] is None))
+    resident, wanted = {each.num: residents.find(each) for each in current}, root_index.folded(request.text)
+    current.sort(key=lambda each: (wanted not in root_index.folded(each.title), resident[each.num] is None))
 
     def item(record: Record) -> dict[str, Any]:
         return _item(reader, record, f"It matches. {_whether_resident(reader, record, resident[record.num])}", ())
@@ -188,7 +188,7 @@ def _rivals(reader: Reader, residents: Residents, record: Record) -> list[str]:
     replaced = (link.other for link in reader.linked_from(record, ("supersedes",)))
     others = [each for earlier in replaced for each in earlier.superseded_by[:_NAMED]]
     for subject in places.facet(reader, record, "subject") if record.kind == "decision" else ():
-        others += subjects.standing_on(reader.db, subject)
+        others += root_index.standing_on(reader.db, subject)
     seen = filter(None, (reader.by_id(id_) for id_ in dict.fromkeys(others) if id_ != record.id))
     resident = (cid(each.id) for each in seen if not each.external and residents.find(each))
     return list(islice(resident, _NAMED))

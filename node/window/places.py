@@ -7,7 +7,7 @@ from federation.service.transactions import Connection
 from node.records.reader import Reader
 from node.records.record import Record
 from node.window.gate_events import Constitution, ConstitutionApplied, Placement
-from node.window.subjects import folded
+from node.window.root_index import folded
 
 OBLIGATION: Final = "obligation"
 FOR: Final = "proposed_for"

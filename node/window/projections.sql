@@ -42,3 +42,7 @@ CREATE INDEX halts_by_state ON halts (state, seq);
 -- The standing decisions on each subject, folded.
 CREATE TABLE subjects (subject TEXT NOT NULL, id BLOB NOT NULL, PRIMARY KEY (subject, id)) STRICT, WITHOUT ROWID;
 CREATE INDEX subjects_by_decision ON subjects (id);
+
+-- The admitted roots of each role, in the order of their records.
+CREATE TABLE admitted_roots (num INTEGER PRIMARY KEY, role TEXT NOT NULL) STRICT;
+CREATE INDEX roots_by_role ON admitted_roots (role);

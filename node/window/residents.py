@@ -13,6 +13,7 @@ from federation import clock
 from federation.core import limits
 from node.mail import open_counts, progress
 from node.records import candidates, terms
+from node.records.candidates import Source
 from node.records.reader import COLUMNS, REVISION, STANDS, Reader, visible
 from node.records.record import Record
 from node.records.vocabulary import RULE
@@ -20,11 +21,11 @@ from node.window import places
 from node.window.places import FOR, OBLIGATION
 
 COUNTED: Final = 1000
-"""Roots are counted up to this many."""
+"""Roots other than requests are counted up to this many."""
 
+_TASK = "task"
 _NEAREST = 20
 _IS_ROOT = "EXISTS (SELECT 1 FROM placements WHERE id = r.id AND state = 'admitted' AND root NOT NULL)"
-_ROOTS = "FROM placements CROSS JOIN records AS r USING (id) WHERE state = 'admitted' AND root"
 _SINCE = "(SELECT time FROM changes WHERE seq = added)"
 _LEASE_END = "iif(lease.value, max(since, coalesce(kept.proposed, 0)) + lease.value, NULL)"
 _ONWARD = (
@@ -108,32 +109,28 @@ class Residents:
 
     def _ranks(self) -> Iterator[Callable[[int], list[Record]]]:
         """Yield the window's order: rules, what the caller owes, its work, goals and decisions, what others do."""
-        reader, me = self._reader, self._reader.access.caller.name
-        kinds = [each for each in self._rules.roots if each != RULE]
-        yield partial(self._roots, [RULE], [terms.term("kind", RULE)], f"v.type != 'WorkItem' AND v.kind = '{RULE}'")
+        reader, roles = self._reader, self._rules.roots
+        others = [each for each in roles if each not in (RULE, _TASK, OBLIGATION)]
+        mine = candidates.in_order(reader, candidates.with_term(reader, terms.unfinished(reader.access.caller.name)))
+        yield partial(self._roots, [RULE], "1", [])
         yield lambda limit: progress.open_requests(reader, "owed", limit=limit, where=_IS_ROOT)
-        yield partial(self._roots, ["task"], [terms.unfinished(me)], "v.type = 'WorkItem' AND v.owner = :me")
-        where = f"v.type NOT IN ('WorkItem', 'Message') AND v.kind != '{RULE}'"
-        work = [each for each in kinds if each not in ("task", OBLIGATION)]
-        yield partial(self._roots, work, [terms.term("kind", each) for each in work], where)
+        yield partial(self._roots, [_TASK], "v.owner = :me", [mine])
+        yield partial(self._roots, others, "1", [])
         yield lambda limit: progress.open_requests(reader, "awaited", limit=limit, where=_IS_ROOT)
-        yield partial(self._roots, ["task"], [terms.unfinished()], "v.type = 'WorkItem' AND v.owner IS NOT :me")
+        yield partial(self._roots, [_TASK], "v.owner IS NOT :me", [])
 
-    def _roots(self, roles: list[str], having: list[str], where: str, limit: int) -> list[Record]:
-        reader, placed = self._reader, f"SELECT num {_ROOTS} IN (SELECT value FROM json_each(?))"
-        sources = [
-            candidates.in_order(reader, candidates.with_term(reader, *having)),
-            candidates.if_few(reader, placed, json.dumps(roles)),
-        ]
-        me = reader.access.caller.name
-        return candidates.newest(reader, sources, f"{_IS_ROOT} AND {where}", limits.INTEGER, limit, me=me)
+    def _roots(self, roles: list[str], where: str, sources: list[Source], limit: int) -> list[Record]:
+        reader, runs = self._reader, [("SELECT num FROM admitted_roots WHERE role = ?", (each,)) for each in roles]
+        has_role = "(SELECT role FROM admitted_roots WHERE num = r.num) IN (SELECT value FROM json_each(:roles))"
+        values = {"me": reader.access.caller.name, "roles": json.dumps(roles)}
+        sources = [candidates.in_order(reader, runs), *sources]
+        return candidates.newest(reader, sources, f"{has_role} AND {where}", limits.INTEGER, limit, **values)
 
     def _count(self) -> int:
-        roles = json.dumps([each for each in self._rules.roots if each != OBLIGATION])
-        sql = f"SELECT 1 {_ROOTS} IN (SELECT value FROM json_each(:roles)) AND {visible('r')} LIMIT {COUNTED}"
-        [(count,)] = self._reader.query(f"SELECT count(*) FROM ({sql})", roles=roles)
+        seen = f"SELECT 1 FROM admitted_roots CROSS JOIN records AS r USING (num) WHERE {visible('r')} LIMIT {COUNTED}"
+        [(count,)] = self._reader.query(f"SELECT count(*) FROM ({seen})")
         sides = progress.SIDES if OBLIGATION in self._rules.roots else ()
-        return min(COUNTED, int(count) + sum(open_counts.count(self._reader, side) for side in sides))
+        return int(count) + sum(open_counts.count(self._reader, side) for side in sides)
 
     def _is_root(self, record: Record, role: str | None) -> bool:
         """Say whether an admitted record is a root for this caller. A request is one only for its parties."""

@@ -61,7 +61,7 @@ from node.records.record_events import (
 )
 from node.store import attachments, contents, events
 from node.store.events import Log, PolicyEvent
-from node.window import subjects
+from node.window import root_index
 from node.window.gate_events import ConstitutionApplied, Halted, HaltEnded, Placed
 
 _RECORD_EVENTS = (
@@ -120,7 +120,7 @@ class Replay:
                     self._project(seq, decode(log, data))
                 except (TidingsError, ValueError, TypeError, AttributeError, apsw.ConstraintError) as error:
                     yield f"Row {seq} of {log} cannot be replayed: {str(error).splitlines()[0]}"
-        subjects.index_all(self._target)
+        root_index.index_all(self._target)
         put_away.index_all(self._target)
 
     def _project(self, seq: int, event: RecordEvent | PolicyEvent) -> None:

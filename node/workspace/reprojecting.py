@@ -16,7 +16,7 @@ from node.mail.inbound import hold
 from node.records import possible_answers, terms
 from node.search import index
 from node.store import mentions
-from node.window import subjects
+from node.window import root_index
 from node.workspace.opening import PROJECTIONS, table_names
 from node.workspace.replay import Replay
 
@@ -53,5 +53,5 @@ def _fill_indexes(db: Connection) -> None:
     terms.index_all(db)
     for claim in db.execute("SELECT source, relation, target, added FROM claimed_links"):
         possible_answers.note_link(db, *claim)
-    for fill in (subjects.index_all, put_away.index_all, mentions.index_all, open_counts.count_all, hold.count_all):
+    for fill in (root_index.index_all, put_away.index_all, mentions.index_all, open_counts.count_all, hold.count_all):
         fill(db)

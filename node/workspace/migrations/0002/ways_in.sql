@@ -19,7 +19,6 @@ CREATE INDEX sent_messages ON records (author) WHERE expect NOT NULL AND NOT ext
 CREATE INDEX readers_by_member ON readers (member);
 CREATE INDEX folders_by_parent ON folders (parent);
 CREATE INDEX moves_by_folder ON folder_moves (num);
-CREATE INDEX facets_by_value ON facets (name, value);
 CREATE INDEX anchors_by_remark ON anchors (num);
 CREATE INDEX successors ON claimed_links (target, relation) WHERE relation = 'supersedes';
 CREATE INDEX reaffirmations ON changes (num, action) WHERE action = 'reaffirmed';
@@ -108,3 +107,7 @@ WHERE source.num != target.num AND (
 );
 CREATE INDEX approved_sends ON sends (agent, seq) WHERE approved;
 CREATE INDEX members_by_address ON members (address);
+
+-- The admitted roots of each role, in the order of their records.
+CREATE TABLE admitted_roots (num INTEGER PRIMARY KEY, role TEXT NOT NULL) STRICT;
+CREATE INDEX roots_by_role ON admitted_roots (role);

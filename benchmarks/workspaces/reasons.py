@@ -1,0 +1,36 @@
+"""The cases that may cost more in a larger workspace, and why. Any other that doubles misses its target."""
+
+_ALWAYS = {
+    ("verify", "rebuild", "export", "backup", "eject", "adopt", "restore", "doctor"): "It reads or copies everything.",
+    ("erase",): "It rewrites the full-text index, which would otherwise keep the erased words.",
+    ("constitution_apply",): "It judges every record again.",
+    ("halts", "/window/constitution"): "Its figures are over every proposal of the period.",
+    ("disclose, a correspondent", "legal_hold_add, a member"): "It asks of all mail whether that is the party's.",
+    ("retention_run, with a rule",): "It asks of every record whether its time has come.",
+}
+
+_IN_ONE_SHAPE = {
+    "members": {
+        ("member_list", "desk_list", "/company", "/contacts", "/desks"): "It lists every member.",
+        ("/compose", "/new", "/r/{id}/edit"): "It offers every member as a choice.",
+        ("keys_list", "/keys"): "For an administrator, it says whose identities are personal.",
+        ("company_apply", "takeover", "keys_recover", "keys_protect", "keys_unprotect"): "It is done for every member.",
+    },
+    "outside mail": {
+        ("/held/{id}",): "It lists the sender's other messages.",
+        (
+            "allow",
+            "block",
+            "rules_apply",
+            "company_apply",
+        ): "It looks again at the senders in the hold, which is bounded.",
+    },
+}
+
+NAMED = {name for reasons in (_ALWAYS, *_IN_ONE_SHAPE.values()) for names in reasons for name in names}
+
+
+def why_it_grows(case, shape):
+    """Give the reason for which a case may grow in a workspace of that shape, or None."""
+    reasons = _ALWAYS | _IN_ONE_SHAPE.get(shape, {})
+    return next((why for names, why in reasons.items() if case in names), None)
