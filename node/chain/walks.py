@@ -1,5 +1,6 @@
 """Walks along links, as one caller sees them: back to what is behind a record, and on to what relies on it."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
@@ -20,12 +21,13 @@ _ONLY_WAY = """
     WHERE via = (SELECT max(via) FROM risks WHERE num = ?1)
     AND NOT EXISTS (SELECT 1 FROM risks INDEXED BY risks_that_start WHERE num = ?1 AND fault NOT NULL)
 """
-_FIRST_MARK = """
+_MARKS = """
     WITH RECURSIVE ways (way) AS (
         SELECT min(via) FROM risks WHERE num = :num UNION ALL
         SELECT (SELECT min(via) FROM risks WHERE num = :num AND via > way) FROM ways WHERE way NOT NULL
-    ) SELECT via, cause, fault FROM ways CROSS JOIN risks ON (num, via, cause) = (:num, way, :cause)
-    WHERE opened <= :at ORDER BY opened, via = 0, hops LIMIT 1
+    ) SELECT via, cause, fault FROM ways CROSS JOIN json_each(:causes) AS wanted
+    CROSS JOIN risks ON (num, via, cause) = (:num, way, unhex(wanted.value))
+    WHERE way NOT NULL AND opened <= :at ORDER BY opened DESC, via = 0 DESC, hops DESC, via DESC
 """
 
 
@@ -106,7 +108,9 @@ def _ways_in(reader: Reader, num: int, causes: list[bytes]) -> dict[_Way, list[b
     """Sort causes by how each first reached a record. Most records have only ever been reached one way."""
     if (only := reader.db.execute(_ONLY_WAY, (num,)).get) is not None:
         return {(only, None): causes}
-    return _by_way(reader.query(_FIRST_MARK, num=num, cause=cause)[0] for cause in causes)
+    marks = reader.query(_MARKS, num=num, causes=json.dumps(list(map(bytes.hex, causes))))
+    first = {mark[1]: mark for mark in marks}
+    return _by_way(map(first.__getitem__, causes))
 
 
 def _by_way(marks: Iterable[tuple[int, bytes, str | None]]) -> dict[_Way, list[bytes]]:
