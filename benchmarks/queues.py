@@ -186,8 +186,12 @@ async def _carry(sender, recipient, envelopes):
             raise RuntimeError("The relay refused an acknowledgement.")
 
     async def take():
-        request = Collect(limit=_AT_ONCE, wait=10, reclaim=False, skip=[])
-        leased = (await recipient.relays.collect(me.home, prover, request, staying=True)).envelopes
+        request, leased = Collect(limit=_AT_ONCE, wait=10, reclaim=False, skip=[]), []
+
+        async def keep(part):
+            leased.extend(part.envelopes)
+
+        await keep(await recipient.relays.collect(me.home, prover, request, keep))
         behind.create_task(acknowledge(leased))
         return [each.data for each in leased]
 
