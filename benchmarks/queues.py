@@ -151,10 +151,10 @@ class JetStream:
                 async def put(some):
                     await asyncio.gather(*(stream.publish("mail", each.data) for each in some))
 
-                async def take():
+                async def take(arrive):
                     for each in (messages := await consumer.fetch(_AT_ONCE, timeout=10)):
                         await each.ack()
-                    return [each.data for each in messages]
+                    await arrive([each.data for each in messages])
 
                 start = time.monotonic()
                 arrived = await _pump(envelopes, put, take)
@@ -185,15 +185,18 @@ async def _carry(sender, recipient, envelopes):
         if any(each.problem for each in await recipient.relays.acknowledge(me.home, prover, settlements)):
             raise RuntimeError("The relay refused an acknowledgement.")
 
-    async def take():
+    async def take(arrive):
         request, leased = Collect(limit=_AT_ONCE, wait=10, reclaim=False, skip=[]), []
 
         async def keep(part):
             leased.extend(part.envelopes)
+            await arrive([each.data for each in part.envelopes])
 
-        await keep(await recipient.relays.collect(me.home, prover, request, keep))
-        behind.create_task(acknowledge(leased))
-        return [each.data for each in leased]
+        try:
+            await keep(await recipient.relays.collect(me.home, prover, request, keep))
+        finally:
+            if leased:
+                behind.create_task(acknowledge(leased))
 
     # As with an installation, and with JetStream, the next collect does not wait for the acknowledgement.
     async with asyncio.TaskGroup() as behind:
@@ -201,7 +204,7 @@ async def _carry(sender, recipient, envelopes):
 
 
 async def _pump(envelopes, put, take):
-    """Two halves are in flight, so that the client and the server work at the same time."""
+    """Return what arrived. Two halves are in flight, so that the client and the server work at the same time."""
     arrived, progress, starts = [], asyncio.Condition(), iter(range(0, len(envelopes), _AT_ONCE // 2))
 
     async def produce():
@@ -210,11 +213,19 @@ async def _pump(envelopes, put, take):
                 await progress.wait_for(lambda first=first: first - len(arrived) < _AHEAD)
             await put(envelopes[first : first + _AT_ONCE // 2])
 
+    async def arrive(some):
+        arrived.extend(some)
+        async with progress:
+            progress.notify_all()
+
     async def consume():
         while len(arrived) < len(envelopes):
-            arrived.extend(await take())
-            async with progress:
-                progress.notify()
+            await take(arrive)
 
-    await asyncio.gather(produce(), produce(), consume())
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(produce()), tasks.create_task(produce())
+        consuming = tasks.create_task(consume())
+        async with progress:
+            await progress.wait_for(lambda: len(arrived) >= len(envelopes))
+        consuming.cancel()  # its last batch may not be full
     return arrived
