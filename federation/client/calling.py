@@ -69,7 +69,9 @@ class RelayConnection:
         if not self._is_open or len(body) > limits.FRAME_BODY_BYTES or len(self._pending) >= limits.CONNECTION_CALLS:
             raise NotBegun
         id_, time = next(self._ids), clock.now() if by else None
-        call: Call | None = Call(id=id_, operation=operation, body=body, mailbox=by, time=time, stream=bool(early))
+        call: Call | None = Call(
+            id=id_, operation=operation, body=body, mailbox=by, time=time, stream=bool(early) or None
+        )
         self._pending[id_] = pending = _Pending(cap, bool(early))
         try:
             while True:

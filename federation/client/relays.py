@@ -1,6 +1,7 @@
 """The client of relays: submit, collect, acknowledge, status and room."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Literal, TypeVar
 
 from federation import clock
@@ -8,6 +9,7 @@ from federation.client.calling import ConnectionLost, Early, NotBegun, RelayConn
 from federation.client.connecting import Connector
 from federation.client.domains import Domains, answer_of
 from federation.client.http import DEADLINE
+from federation.client.pooling import SubmissionPools
 from federation.core import cose, limits
 from federation.core.envelope import Envelope
 from federation.core.errors import Code, TidingsError, any_fault
@@ -27,17 +29,24 @@ class Relays:
     def __init__(self, domains: Domains) -> None:
         self._domains = domains
         self._connector = Connector(domains.http)
+        self._pools = SubmissionPools()
 
     async def submit(self, relay: str, envelopes: Sequence[Envelope]) -> list[Answer]:
         """A receipt or a refusal for each envelope. It raises only if the whole request failed."""
-        request = Submit(envelopes=[envelope.data for envelope in envelopes])
-        deadline = DEADLINE + _TRANSFER_DEADLINE * sum(map(len, request.envelopes)) / limits.MIB
-        results = await self._ask(relay, "submit", None, request, Results, deadline=deadline)
+        # Those that need the same directories share a request, so that one which is slow holds up no other mail.
+        homes = frozenset((each.header.sender_home, each.header.recipient_home) for each in envelopes)
+        data = [each.data for each in envelopes]
+        results = await self._pools.submit((relay, homes), data, partial(self._submit, relay))
         return await self._answers(relay, [envelope.name for envelope in envelopes], results)
+
+    async def _submit(self, relay: str, envelopes: Sequence[bytes]) -> list[Result]:
+        deadline = DEADLINE + _TRANSFER_DEADLINE * sum(map(len, envelopes)) / limits.MIB
+        answer = await self._ask(relay, "submit", None, Submit(envelopes=list(envelopes)), Results, deadline=deadline)
+        return _one_for_each(relay, len(envelopes), answer)
 
     async def status(self, relay: str, sender: Prover, envelopes: list[bytes]) -> list[Answer]:
         results = await self._ask(relay, "status", sender, Status(envelopes=envelopes), Results)
-        return await self._answers(relay, envelopes, results)
+        return await self._answers(relay, envelopes, _one_for_each(relay, len(envelopes), results))
 
     async def collect(
         self,
@@ -118,11 +127,9 @@ class Relays:
 
         return await self._domains.ask(relay, "relay", send, answer)
 
-    async def _answers(self, relay: str, envelopes: list[bytes], results: Results) -> list[Answer]:
-        if len(results.results) != len(envelopes) or not all(each.problem or each.receipt for each in results.results):
-            raise TidingsError(Code.RESPONSE_INVALID, f"The relay of {relay} did not answer for every envelope.")
+    async def _answers(self, relay: str, envelopes: list[bytes], results: list[Result]) -> list[Answer]:
         answers: list[Answer] = []
-        for envelope, result in zip(envelopes, results.results, strict=True):
+        for envelope, result in zip(envelopes, results, strict=True):
             if result.problem:
                 error = result.problem.error(f"The relay of {relay}")
                 self._domains.doubt(relay, error)
@@ -141,3 +148,9 @@ class Relays:
                 descriptor = await self._domains.descriptor(relay, lambda known: known.lists(kid))
         with answer_of(relay):
             return judge_receipt(data, descriptor, envelope)
+
+
+def _one_for_each(relay: str, count: int, answer: Results) -> list[Result]:
+    if len(answer.results) != count or not all(each.problem or each.receipt for each in answer.results):
+        raise TidingsError(Code.RESPONSE_INVALID, f"The relay of {relay} did not answer for every envelope.")
+    return answer.results

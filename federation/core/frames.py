@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from federation.core import limits
 from federation.core.requests import Problem
-from federation.core.wire import Count, Defaulted, Hash, Random, Time, Wire
+from federation.core.wire import Count, Hash, Random, Time, Wire
 
 CANCEL: Final = "cancel"
 """The operation that withdraws the call with the same id. It has no reply."""
@@ -32,7 +32,7 @@ class Call(Wire):
     mailbox: Hash | None = None
     """An attached principal. The body is then the operation's bare arguments, and not a proof."""
     time: Time | None = None
-    stream: Defaulted[bool] = False
+    stream: bool | None = None
     """A collect that has waited may be answered again and again, as mail arrives."""
 
     @model_validator(mode="after")
@@ -45,9 +45,9 @@ class Call(Wire):
 class Reply(Wire):
     id: Count
     body: _Piece | None = None
-    more: Defaulted[bool] = False
+    more: bool | None = None
     """The answer goes on in another reply."""
-    again: Defaulted[bool] = False
+    again: bool | None = None
     """The call is a stream, and another answer follows this one."""
     problem: Problem | None = None
 
@@ -63,4 +63,6 @@ class Reply(Wire):
 def in_pieces(call: int, answer: bytes, *, again: bool) -> Iterator[Reply]:
     """Cut an answer into replies, so that a long one holds up neither other calls nor a heartbeat."""
     for start in range(0, len(answer), size := limits.FRAME_BODY_BYTES):
-        yield Reply(id=call, body=answer[start : start + size], more=start + size < len(answer), again=again)
+        yield Reply(
+            id=call, body=answer[start : start + size], more=start + size < len(answer) or None, again=again or None
+        )

@@ -1,6 +1,7 @@
 """Every role refuses the same bytes, with the same code."""
 
 import asyncio
+from dataclasses import replace
 from types import SimpleNamespace
 
 from federation import clock
@@ -22,7 +23,7 @@ async def test_relay_installation_node_and_library_refuse_second_spellings_alike
             good = alice.seal([message(me, to)], to)
             spellings, codes = zip(*second_spellings(good.data, me.key("signing")).values(), strict=True)
 
-            answers = await alice.relays.submit("b.test", [SimpleNamespace(data=d, name=good.name) for d in spellings])
+            answers = await alice.relays.submit("b.test", [replace(good, data=d) for d in spellings])
             assert tuple(answer.code for answer in answers) == codes
 
             leased = [Leased(envelope=good.name, home="a.test", data=data) for data in spellings]
