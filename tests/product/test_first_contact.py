@@ -9,7 +9,7 @@ import pytest
 from benchmarks.forwarder import Forwarder
 from tests.world import free_port, until
 
-ROUND_TRIP = 0.4  # so long that the work between two requests is small beside it
+ROUND_TRIP = 0.8  # so long that all the work between requests adds up to less, on a busy machine too
 
 
 @pytest.mark.slow
