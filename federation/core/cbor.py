@@ -16,6 +16,17 @@ _FALSE_TRUE_NULL = (20, 21, 22)
 _INDEFINITE = 31
 
 
+def _step(head: int) -> int:
+    """Count the bytes from an item's first to the next item's. It is 0 unless that byte says all, and is allowed."""
+    major, argument = divmod(head, 32)
+    if major >= _TAG:
+        return int(major == _SIMPLE and argument in _FALSE_TRUE_NULL)
+    return 0 if argument >= 24 else 1 + argument if major in (_BYTES, _TEXT) else 1
+
+
+_STEPS = bytes(map(_step, range(256)))
+
+
 def encode(value: object) -> bytes:
     # cbor2 sorts keys by length first. For text keys, and for COSE's small labels, that is the bytewise order too.
     return cbor2.dumps(value, canonical=True)
@@ -67,23 +78,25 @@ def _screen(data: bytes) -> None:
     for _ in range(limits.CBOR_ITEMS + 1):
         if at >= end:
             return
+        if step := _STEPS[data[at]]:
+            at += step
+            continue
         major, argument = divmod(data[at], 32)
         at += 1
         if argument >= 28:
             if argument == _INDEFINITE and _BYTES <= major < _TAG:
                 raise TidingsError(Code.CBOR_NONCANONICAL, "CBOR has an item of indefinite length.")
             raise TidingsError(Code.CBOR_MALFORMED, "The bytes are not well-formed CBOR.")
-        if major == _TAG or (major == _SIMPLE and argument not in _FALSE_TRUE_NULL):
+        if major >= _TAG:
             is_cut = argument >= 24 and at + (1 << (argument - 24)) > end
             if is_cut or ((major, argument) == (_SIMPLE, 24) and data[at] < 32):
                 raise TidingsError(Code.CBOR_MALFORMED, "The bytes are not well-formed CBOR.")
             raise TidingsError(Code.CBOR_UNSUPPORTED, "CBOR has a tag, a float or an unassigned simple value.")
-        if argument >= 24:
-            width = 1 << (argument - 24)
-            argument = int.from_bytes(data[at : at + width])
-            at += width
-            if major < _BYTES and argument + major > limits.INTEGER:
-                raise TidingsError(Code.CBOR_UNSUPPORTED, "CBOR has an integer beyond 2^53 - 1.")
+        width = 1 << (argument - 24)
+        argument = int.from_bytes(data[at : at + width])
+        at += width
+        if major < _BYTES and argument + major > limits.INTEGER:
+            raise TidingsError(Code.CBOR_UNSUPPORTED, "CBOR has an integer beyond 2^53 - 1.")
         if major in (_BYTES, _TEXT):
             at += argument
     raise TidingsError(Code.CBOR_TOO_COMPLEX, f"CBOR has more than {limits.CBOR_ITEMS} items.")

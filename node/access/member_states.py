@@ -66,6 +66,11 @@ def of(db: Connection, member: bytes) -> MemberState:
     return MemberState(*db.execute("SELECT * FROM member_states WHERE member = ?", (member,)).get[1:])
 
 
+def activity(db: Connection, member: bytes) -> Activity:
+    state: Activity = db.execute("SELECT state FROM member_states WHERE member = ?", (member,)).get
+    return state
+
+
 def update(db: Connection, member: bytes, **columns: object) -> None:
     db.execute("INSERT INTO member_states (member) VALUES (?) ON CONFLICT DO NOTHING", (member,))
     changes = ", ".join(f"{name} = :{name}" for name in columns)
@@ -73,7 +78,7 @@ def update(db: Connection, member: bytes, **columns: object) -> None:
 
 
 def only_active(db: Connection, sources: list["Source"]) -> list["Source"]:
-    return [source for source in sources if of(db, source.recipient).state == "active"]
+    return [source for source in sources if activity(db, source.recipient) == "active"]
 
 
 def refusal(state: Activity) -> TidingsError:
@@ -82,12 +87,12 @@ def refusal(state: Activity) -> TidingsError:
 
 def why_stopped(db: Connection, member: bytes) -> TidingsError | None:
     """Say why the member is stopped, if that is by what was done somewhere else."""
-    return refusal(state) if (state := of(db, member).state) in ("behind", "fenced") else None
+    return refusal(state) if (state := activity(db, member)) in ("behind", "fenced") else None
 
 
 def require_active(db: Connection, member: bytes, *also: Activity) -> None:
     """Raise unless the member is active, or in one of the other states. What a fenced home may do, one behind may."""
-    if (state := of(db, member).state) not in ("active", *also) and not (state == "behind" and "fenced" in also):
+    if (state := activity(db, member)) not in ("active", *also) and not (state == "behind" and "fenced" in also):
         raise refusal(state)
 
 

@@ -82,6 +82,10 @@ def about_directory(db: Connection, domain: str, error: TidingsError) -> None:
         sound(db, error, domain + about, own=own, again=True)
 
 
+def any_stands(db: Connection) -> bool:
+    return bool(db.execute("SELECT 1 FROM alarms WHERE NOT cleared LIMIT 1").get)
+
+
 def standing(db: Connection, viewer: Viewer | None, limit: int) -> list[Alarm]:
     """List uncleared alarms, the members' own first, so that nobody can crowd them out. None views all."""
     return _select(db, viewer, "NOT cleared ORDER BY own DESC, id DESC LIMIT ?2", limit)

@@ -29,13 +29,14 @@ _STATE = "home, address, head, resets, capabilities, thefts"
 
 def note(db: Connection, member: bytes, identity: TrustedIdentity, now: int) -> None:
     """Note that mail has passed between them. Their resets from before the first time concern nothing here."""
-    db.execute(
-        f"INSERT INTO correspondents (member, principal, {_STATE}, exchanged, due) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
-        "ON CONFLICT DO UPDATE SET exchanged = excluded.exchanged, due = excluded.due "
-        "WHERE exchanged != excluded.exchanged",
-        (member, identity.author, *_state(identity), now, now + RECHECK),
-    )
+    who = (member, identity.author)
+    if db.execute(f"SELECT exchanged FROM correspondents WHERE {_ONE}", who).get != now:
+        db.execute(
+            f"INSERT INTO correspondents (member, principal, {_STATE}, exchanged, due) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
+            "ON CONFLICT DO UPDATE SET exchanged = excluded.exchanged, due = excluded.due",
+            (*who, *_state(identity), now, now + RECHECK),
+        )
 
 
 def has_changed(db: Connection, member: bytes, identity: TrustedIdentity) -> bool:

@@ -1,7 +1,7 @@
 """Turns what a caller asks for into an `Outgoing`, in which nothing is left to work out. Nothing here writes."""
 
 import re
-from functools import cache, lru_cache, partial
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -39,7 +39,7 @@ def _whole_id(text: object) -> bytes:
 Upload = Annotated[bytes, BeforeValidator(_whole_id, json_schema_input_type=str)]
 
 
-@lru_cache(maxsize=1)  # a batch repeats them
+@lru_cache(maxsize=64)  # a batch repeats them, and so does a conversation
 def _recipients(*texts: str) -> tuple[str, ...]:
     return tuple(names.parse_addresses(list(texts), or_names=True))
 
@@ -113,9 +113,7 @@ class Drafter:
     def __init__(self, reader: Reader, origin: Origin) -> None:
         self.reader, self.origin = reader, origin
         self._db, self._me = reader.db, reader.access.caller.member
-        self._pinned_as = cache(partial(contacts.pinned, self._db))
-        self._by_name = cache(partial(members.with_name, self._db))
-        self._by_principal = cache(partial(members.with_principal, self._db))
+        self._members: dict[str, Member | None] = {}
 
     def message(self, draft: Draft) -> Outgoing:
         original = self.reader.find(draft.reply_to) if draft.reply_to else None
@@ -165,9 +163,12 @@ class Drafter:
         return Outgoing(to=labels, shares=shares, follow=follow, boundary=boundary, reason=how.reason, run=how.run)
 
     def member_at(self, label: str) -> Member | None:
-        if "@" not in label:
-            return self._by_name(label)
-        return self._by_principal(self._pinned_as(label))
+        if label not in self._members:
+            if "@" not in label:
+                self._members[label] = members.with_name(self._db, label)
+            else:
+                self._members[label] = members.with_principal(self._db, contacts.pinned(self._db, label) or b"")
+        return self._members[label]
 
     def label(self, to: str, *, is_under_way: bool = False) -> str:
         """Return how a recipient is written: a member by their address, if they have one."""

@@ -42,8 +42,18 @@ class Provenance(Wire):
 
     def store(self, db: Connection) -> bytes:
         """Store each part apart, since attestations change often and the others seldom."""
-        parts = filter(None, [self.attestation, self.descriptor, self.history, self.succession])
-        return contents.put(db, cbor.encode([contents.put(db, part) for part in parts]))
+        if not contents.has(db, name := digest(self._list)):
+            for part in (*self._parts, self._list):
+                contents.put(db, part)
+        return name
+
+    @property
+    def _parts(self) -> list[bytes]:
+        return list(filter(None, [self.attestation, self.descriptor, self.history, self.succession]))
+
+    @cached_property
+    def _list(self) -> bytes:
+        return cbor.encode(list(map(digest, self._parts)))
 
     @classmethod
     def fetch(cls, db: Connection, name: bytes) -> Self:

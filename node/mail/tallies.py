@@ -77,7 +77,8 @@ def tally(reader: Reader, request: Record) -> Tally:
         for message in messages
         for each in delivery_status.deliveries(reader.db, message.content)
     ]
-    if closure := next(reversed(reader.anchored(messages[0], CLOSURE)), None):  # the first, if a judge closed it too
+    closures = reader.anchored(messages[0], CLOSURE) if request.expect != "none" else []
+    if closure := next(reversed(closures), None):  # the first, if a judge closed it too
         then = reader.as_of(closure.num)
         asked = [_once_closed(then, each) for each in asked]
     found = Tally(messages[0], asked, need, json.loads(judges), closure)

@@ -126,7 +126,7 @@ class CallContext(ABC):
     def alarms(self) -> list[dict[str, Any]]:
         """List the first few alarms that stand, if a person has a workspace open."""
         with suppress(Damaged, UnicodeDecodeError), storage_errors():  # `verify` must still give its result
-            if self.has_workspace and not self.caller.agent:
+            if self.has_workspace and not self.caller.agent and alarms.any_stands(self.db):
                 found = alarms.standing(self.db, self.alarms_for, _ALARMS_SHOWN)
                 return [ShownAlarm(**vars(alarm)).model_dump(mode="json") for alarm in found]
         return []

@@ -63,7 +63,7 @@ class Scheduler:
         self._senders = Workers(home, self._sender.work, self._look, lambda route: route[:2])  # a move changes its home
         self._receivers = Workers(home, partial(self._receiver.work, pace=self._pace), self._look)
         self._checkers = Workers(home, self._check, lambda _: self._look(True))
-        self._last_queued = self._last_spooled = 0
+        self._last_queued, self._last_spooled = delivery_status.last_id(db), 0
 
     async def run(self) -> None:
         loop = asyncio.get_running_loop()
@@ -95,8 +95,7 @@ class Scheduler:
                     await installations.gather(self._db, self._spool)
                     next_checks, sleep = clock.elapsed() + _CHECKS_APART, _LONGEST_SLEEP
                 self._receivers.start(self._sources(now))
-                known, self._last_queued = self._last_queued, delivery_status.last_id(self._db)
-                self._senders.start(outbox.due_routes(self._db, now), have_news=known != self._last_queued)
+                self._senders.start(outbox.due_routes(self._db, now))
                 later = (outbox.next_due(self._db, now), self._spool.next_due(now), now + sleep)
                 await wait_for(self._woken, min(due for due in later if due is not None) - now)
 
@@ -107,11 +106,10 @@ class Scheduler:
             self._send_what_is_new()
 
     def _send_what_is_new(self) -> None:
-        found = []
+        found: list[Route] = []
         with suppress(apsw.Error):  # the look meets it too, and reports it
-            found = outbox.queued_after(self._db, self._last_queued, clock.exact())
-        self._senders.start((route for route, _ in found), have_news=True)
-        self._last_queued = max((last for _, last in found), default=self._last_queued)
+            self._last_queued, found = outbox.queued_after(self._db, self._last_queued, clock.exact())
+        self._senders.start(found, have_news=True)
         self._look(not found)
 
     def _take_what_is_new(self) -> None:

@@ -30,6 +30,10 @@ def put(db: Connection, data: bytes) -> bytes:
     return name
 
 
+def has(db: Connection, name: bytes) -> bool:
+    return bool(db.execute("SELECT 1 FROM contents WHERE digest = ?", (name,)).get)
+
+
 def get(db: Connection, name: bytes) -> bytes:
     return bytes(db.execute("SELECT data FROM contents WHERE digest = ?", (name,)).get or b"")
 

@@ -10,6 +10,7 @@ from functools import partial
 from itertools import groupby
 
 from federation import clock
+from federation.client.memo import Recent
 from federation.client.resolver import Resolver
 from federation.core import cose, limits
 from federation.core.attestation import TrustedIdentity
@@ -70,6 +71,9 @@ class Receiver:
     def __init__(self, db: Connection, vault: Vault, spool: Spool, resolver: Resolver) -> None:
         self._db, self._vault, self._spool, self._resolver = db, vault, spool, resolver
         self._identifier = Identifier(db, resolver)
+        self._compared: Recent[bytes, list[bytes]] = Recent(4096)
+        """The checkpoints that each sender last showed, which need not be looked at again."""
+        self._provenances: Recent[tuple[bytes | None, ...], Provenance] = Recent(limits.MIB, lambda it: len(it.history))
 
     async def work(self, source: Source, stint: Stint, pace: AnswerPace | None = None) -> Source | None:
         """Take a sender's envelopes. Return the source if it may have more to do at once.
@@ -166,7 +170,9 @@ class Receiver:
             author=sender.author,
             heirs=[recipient.id],
         )
-        reading.checkpoints, reading.bookmarks = contents.checkpoints, contents.bookmarks
+        reading.bookmarks = contents.bookmarks
+        if contents.checkpoints != self._compared.get(sender.principal + member.principal):
+            reading.checkpoints = contents.checkpoints
         for signed in [cose.parse("unit", data) for data in contents.units]:
             try:
                 reading.units.append(judge(signed))
@@ -180,13 +186,24 @@ class Receiver:
             origin, fresh = Origin.of_node(member.principal), (each for each in readings if not each.is_stale)
             runs = groupby(fresh, lambda reading: reading.sender)
             admit_from = partial(_admit_from, db, self._vault, origin, member, later)
-            if sum(admit_from(identity, list(alike)) for identity, alike in runs if identity):
+            if sum(
+                admit_from(identity, self._provenance(identity), list(alike)) for identity, alike in runs if identity
+            ):
                 hooks.awaiting(db, "held", member.name)
 
         await self._db.write(admit)
+        for each in readings:
+            if each.sender and each.checkpoints and not each.is_stale:
+                self._compared.put(each.sender.principal + member.principal, each.checkpoints)
         for unit in (unit.content for reading in readings for unit in reading.units):
             if isinstance(unit, Disposition) and unit.resend:
                 self._identifier.forget(unit.author)  # it may have a new encryption key
+
+    def _provenance(self, sender: TrustedIdentity) -> Provenance:
+        key = (sender.attestation_data, sender.descriptor.data, sender.history.head, sender.succession)
+        if (found := self._provenances.get(key)) is None:
+            self._provenances.put(key, found := Provenance.of(sender))
+        return found
 
     async def _admit_singly(self, member: Member, readings: list[Reading], source: Source) -> None:
         """Find the units that cannot be taken, by taking each in a transaction of its own."""
@@ -251,6 +268,7 @@ def _admit_from(
     member: Member,
     later: bool,
     identity: TrustedIdentity,
+    provenance: Provenance,
     readings: list[Reading],
 ) -> int:
     """Offer each unit, and queue the answers. Return how many messages and records were held."""
@@ -258,7 +276,7 @@ def _admit_from(
         _turn_leaver_away(db, origin, identity, readings)
         return 0
     correspondents.heed(db, origin, identity)
-    sender, provenance = Sender(identity.author, identity.address, identity.home), Provenance.of(identity)
+    sender = Sender(identity.author, identity.address, identity.home)
     intake = Intake(db, origin, member, sender)
     intake.own_history = lambda: vault.label(member.principal).history
     intake.signers_history = lambda: vault.label(heirs.signer(db, member.principal)).history

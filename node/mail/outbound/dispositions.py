@@ -16,10 +16,10 @@ from node.mail.outbound.outbox import (
     NEVER_GIVEN_UP,
     Route,
     enqueue_unit,
+    follow_answer,
     opening,
     seal_afresh,
     try_again,
-    wake,
 )
 
 _REASONS: dict[str, str] = {Code.RECIPIENT_LEFT: "Whoever had that address has left, and nobody takes new mail at it."}
@@ -86,7 +86,8 @@ def take(db: Connection, route: Route, answers: Disposition, now: float) -> bool
             seal_afresh(db, resend.envelope, TidingsError(resend.code, f"The recipient {reason}."), now)
             touched.add(resend.envelope)
     if touched:
-        wake(db, route)
+        is_all_well = not answers.resend and all(each.admission == "ingested" for each in answers.outcomes)
+        follow_answer(db, route, is_all_well=is_all_well)
     return bool(touched)
 
 

@@ -173,13 +173,15 @@ def due_routes(db: Connection, now: float) -> list[Route]:
     return [Route(*row) for row in db.rows(sql, (now,))]
 
 
-def queued_after(db: Connection, delivery: int, now: float) -> list[tuple[Route, int]]:
-    """List the due routes that have a later delivery than that one, each with its last."""
+def queued_after(db: Connection, delivery: int, now: float) -> tuple[int, list[Route]]:
+    """Return the last delivery, and the routes of those after the given one that are due."""
     sql = (
-        "SELECT author, target, home, max(id) FROM deliveries NOT INDEXED CROSS JOIN routes USING (author, target) "
-        f"WHERE id > ? AND routes.due <= ? AND {_SPEAKS} GROUP BY author, target"
+        f"SELECT id, author, target, iif(deliveries.due <= ?2 AND routes.due <= ?2 AND {_SPEAKS}, home, NULL) "
+        "FROM deliveries NOT INDEXED LEFT JOIN routes USING (author, target) WHERE id > ?1 ORDER BY id"
     )
-    return [(Route(*row[:3]), row[3]) for row in db.rows(sql, (delivery, now))]
+    found = db.rows(sql, (delivery, now))
+    routes = dict.fromkeys(row[1:] for row in found if row[3] is not None)
+    return found[-1][0] if found else delivery, [Route(*each) for each in routes]
 
 
 def chores(db: Connection, route: Route, now: float) -> Chores:
@@ -365,9 +367,9 @@ def put_aside(db: Connection, which: Route | Waiting, error: TidingsError, until
     return unit
 
 
-def are_waiting(db: Connection, units: Sequence[Waiting], after: int) -> bool:
+def are_waiting(db: Connection, units: Sequence[Waiting]) -> bool:
     sql = "SELECT count(*) FROM deliveries WHERE id IN (SELECT value FROM json_each(?)) AND due IS NOT NULL"
-    return bool(db.execute(sql, (json.dumps([unit.id for unit in units if unit.id > after]),)).get == len(units))
+    return bool(db.execute(sql, (json.dumps([unit.id for unit in units]),)).get == len(units))
 
 
 def reschedule(db: Connection, route: Route) -> None:
@@ -401,6 +403,14 @@ def wake(db: Connection, route: Route) -> None:
     db.wake()
     sql = "INSERT INTO routes (author, target, home, due) VALUES (?, ?, ?, 0) ON CONFLICT DO UPDATE SET due = 0"
     db.execute(f"{sql} WHERE due > 0", route)
+
+
+def follow_answer(db: Connection, route: Route, *, is_all_well: bool) -> None:
+    """Have the route looked at after its recipient's answer, unless that has only closed some of its work."""
+    if is_all_well and not db.execute(f"SELECT failures FROM routes WHERE {ROUTE}", route._asdict()).get:
+        reschedule(db, route)
+    else:
+        wake(db, route)
 
 
 def queue_chunks(db: Connection, route: Route, now: int) -> None:

@@ -1,0 +1,177 @@
+"""Chooses what may leave on a route now, and seals it in the envelopes of one request."""
+
+import asyncio
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple, Protocol
+
+from federation import clock
+from federation.client.memo import Recent
+from federation.client.resolver import Resolver
+from federation.core import limits
+from federation.core.attestation import TrustedIdentity
+from federation.core.bookmark_lists import Bookmarks
+from federation.core.envelope import CAPACITY, Envelope, seal
+from federation.core.errors import Code, TidingsError
+from federation.core.names import domain_of
+from federation.core.principal import Principal
+from federation.core.units import Disposition
+from federation.service.transactions import Connection
+from node.access import heirs, member_states
+from node.custody.vault import Vault
+from node.errors import NodeCode
+from node.mail import bookmarks
+from node.mail.outbound import bookmark_pace, endings, outbox, packing
+from node.mail.outbound.outbox import Route, Waiting
+
+_TOO_LARGE_PAUSE = 3600
+_CHECKPOINTS_KEPT = 1.0  # seconds. A pin that is a moment old serves its recipient as well as the latest
+# Their readers take these as the last word of the one home, and stop offering or asking.
+_ANSWERS = ("disposition", "confirmation", "disclaimer")
+
+
+class Parcel(NamedTuple):
+    envelope: Envelope
+    units: list[Waiting]
+
+
+class Batch(NamedTuple):
+    """One request's envelopes."""
+
+    parcels: list[Parcel]
+    units: list[Waiting]
+    last: int
+    """The latest of its deliveries."""
+    signer: bytes
+    heads: tuple[bytes, bytes]
+    """Of the signer's history and of the recipient's."""
+    bookmarks: Bookmarks | None
+    is_trailed: bool
+    """Its bookmarks were left for a later envelope to carry."""
+
+
+class TurnKeeper(Protocol):
+    """What keeps two copies of a home from both sending. `node/identity/turn_taking.py` has the rules."""
+
+    async def before_sending(self, member: bytes) -> None: ...
+
+    async def before_answering(self, member: bytes, delivery: int, *, insist: bool) -> int: ...
+
+    def after_sending(self, member: bytes, delivery: int) -> None: ...
+
+
+class Sealer:
+    def __init__(self, db: Connection, vault: Vault, resolver: Resolver, turns: TurnKeeper) -> None:
+        self._db, self._vault, self._resolver, self._turns = db, vault, resolver, turns
+        self._unnoted: Recent[Route, Batch] = Recent(32)
+        self._room: Recent[str, tuple[int, float]] = Recent(1024)
+        self._checkpoints: Recent[tuple[bytes, str], tuple[list[bytes], float]] = Recent(1024)
+        self.bookmarks = bookmark_pace.BookmarkPace()
+
+    def author(self, route: Route) -> Principal:
+        """Load the author's keys. Call it just before each request, since an eject may come during any wait."""
+        member_states.require_active(self._db, route.author)
+        if (signer := heirs.signer(self._db, route.author)) != route.author:
+            member_states.require_active(self._db, signer)
+        return self._vault.load(signer).principal
+
+    async def seal(self, route: Route, recipient: TrustedIdentity, after: int, most: int) -> Batch | None:
+        """Seal at most so many of the deliveries after that one. None if none may leave."""
+        accepts = (await self._resolver.domains.descriptor(recipient.relay)).fields.limits
+        room = packing.payload_of(min(limits.REQUEST_BYTES, accepts.request_bytes))
+        if (found := self._room.get(recipient.relay)) and clock.elapsed() < found[1]:
+            room = min(room, found[0])
+        due = await self._in_turn(route, signer := heirs.signer(self._db, route.author), after, most, room)
+        if not (units := await self._still_addressed(await self._signable(route, due, recipient), recipient)):
+            return None
+        checkpoints = await self._pinned(signer, recipient.home)
+        author, now = self.author(route), clock.now()
+        # If a request went unanswered, the relay may have it. The same bytes again then take no second place there.
+        heads, earlier = (author.history.head, recipient.history.head), self._unnoted.get(route)
+        if earlier and earlier.last > after and earlier.heads == heads and outbox.are_waiting(self._db, earlier.units):
+            return earlier
+        parcels, is_trailed = [], self.bookmarks.can_wait(route, units)
+        enclosed = None if is_trailed else bookmarks.enclose(self._db, route, author, recipient, now)
+        for pack in packing.packs(units, min(CAPACITY, packing.payload_of(accepts.envelope_bytes)), room):
+            expires = min(now + limits.ENVELOPE_LIFETIME, *(unit.expires for unit in pack))
+            envelope = seal([unit.payload for unit in pack], author, recipient, now, expires, checkpoints, enclosed)
+            parcels.append(Parcel(envelope, pack))
+        packed = [unit for parcel in parcels for unit in parcel.units]
+        batch = Batch(parcels, packed, max(unit.id for unit in packed), author.id, heads, enclosed, is_trailed)
+        self._unnoted.put(route, batch)
+        return batch
+
+    def forget(self, route: Route, batch: Batch, noting: asyncio.Future[None]) -> None:
+        """Stop keeping the batch to be sent again, if what became of it has been committed."""
+        if not noting.cancelled() and not noting.exception() and self._unnoted.get(route) is batch:
+            self._unnoted.pop(route)
+
+    async def send_less(self, route: Route, relay: str, batch: Batch, error: TidingsError) -> None:
+        """Halve the next request, since a proxy may take less than its relay. A lone unit is put aside."""
+        self._unnoted.pop(route)
+        if len(batch.units) > 1:
+            self._room.put(relay, (packing.size(*batch.units) // 2, clock.elapsed() + _TOO_LARGE_PAUSE))
+        else:
+            until = clock.exact() + _TOO_LARGE_PAUSE
+            await self._db.write(lambda db: outbox.put_aside(db, batch.units[0], error, until))
+
+    async def _pinned(self, signer: bytes, home: str) -> list[bytes]:
+        """List the checkpoints of the signer's domain and of that one."""
+        if (found := self._checkpoints.get((signer, home))) is None or found[1] < clock.elapsed():
+            pins = await self._resolver.logs.pinned(self._vault.load(signer).principal.home, home)
+            found = [each.encode() for each in pins], clock.elapsed() + _CHECKPOINTS_KEPT
+            self._checkpoints.put((signer, home), found)
+        return found[0]
+
+    async def _in_turn(self, route: Route, signer: bytes, after: int, most: int, room: int) -> list[Waiting]:
+        """List what waits and may leave now. An answer leaves only after a turn that came after it."""
+        await self._turns.before_sending(signer)
+        due = outbox.waiting(self._db, route, clock.exact(), after=after, units=most, size=room)
+        if not (answers := [unit.id for unit in due if unit.kind in _ANSWERS]):
+            return due
+        covered = await self._turns.before_answering(signer, max(answers), insist=len(answers) == len(due))
+        # Some may have been withdrawn meanwhile.
+        due = outbox.waiting(self._db, route, clock.exact(), after=after, units=most, size=room)
+        return [unit for unit in due if unit.kind not in _ANSWERS or unit.id <= covered]
+
+    async def _signable(self, route: Route, units: list[Waiting], recipient: TrustedIdentity) -> list[Waiting]:
+        """Give up what an heir would sign for someone who knows nothing of heirs. Its answers are given as its own."""
+        if recipient.history.lists("workspace"):
+            return units
+        if (signer := heirs.signer(self._db, route.author)) == route.author or not units:
+            return units
+        problem = (
+            f"{recipient.address or 'The recipient'} runs an earlier version of Tidings, and cannot be written to in "
+            "the name of a member who has taken their keys away. Write from another address."
+        )
+        lost = [each for each in units if each.kind != "disposition"]
+        error = TidingsError(Code.CAPABILITY_UNSUPPORTED, problem)
+        await self._db.write(partial(endings.give_up, which=lost, error=error))
+        return [_as_own(each, signer) for each in units if each.kind == "disposition"]
+
+    async def _still_addressed(self, units: list[Waiting], recipient: TrustedIdentity) -> list[Waiting]:
+        """Give up new mail whose address now means someone else, and return the rest."""
+        for address in {unit.address for unit in units if unit.address and _is_new_mail(unit)} - {recipient.address}:
+            ask = partial(self._resolver.holder, address)
+            holder = await self._resolver.at_former_home(domain_of(address), ask)
+            if recipient.address and (holder is None or holder.principal == recipient.principal):
+                continue
+            earlier = f"is now {recipient.address}" if recipient.address else "has no address now"
+            problem = (
+                f"{address} is no longer the address of the principal that you know by it, who {earlier}. "
+                f"To write to whoever holds it now, run `tidings contact repin {address}`, and send again."
+            )
+            lost = [unit for unit in units if unit.address == address and _is_new_mail(unit)]
+            await self._db.write(
+                partial(endings.give_up, which=lost, error=TidingsError(NodeCode.NAME_CHANGED, problem))
+            )
+            units = [unit for unit in units if unit.address != address or not _is_new_mail(unit)]
+        return units
+
+
+def _as_own(answer: Waiting, author: bytes) -> Waiting:
+    return replace(answer, payload=Disposition.decode(answer.payload).model_copy(update={"author": author}).encode())
+
+
+def _is_new_mail(unit: Waiting) -> bool:
+    return unit.kind in ("message", "record") and not unit.seals
