@@ -5,14 +5,14 @@ relay are shared by all mailboxes.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
-from itertools import chain
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from federation.core.errors import Code, TidingsError
 from federation.service.rates import Buckets, Rate
 from federation.service.sql import Sql, marks, rows
-from federation.service.writing import RunningSum, Writing
+from federation.service.writing import Bound, RunningSum, Writing
 from relay.settings import Quota, RelaySettings
 
 Key = tuple[bytes, str]
@@ -87,6 +87,8 @@ class Usage(RunningSum):
         )
         if lowered := list({key for (key, _), (envelopes, _) in self.added.items() if envelopes <= 0}):
             self.db.execute(f"DELETE FROM usage WHERE key IN ({marks(lowered)}) AND envelopes = 0", lowered)
+
+    def bounds(self) -> Iterator[Bound]:
         raised = defaultdict[str, list[bytes]](list)
         for (key, name), added in self.added.items():
             room = self._room.get((key, name))
@@ -94,10 +96,8 @@ class Usage(RunningSum):
             if name in _SHARED and room and added[0] <= room[0] and added[1] <= room[1]:
                 raised[name].append(key)
         for name, keys in raised.items():
-            self.db.insist(
-                f"SELECT 1 FROM usage WHERE key IN ({marks(keys)}) AND quota = ? AND (envelopes > ? OR bytes > ?)",
-                (*keys, name, self._quotas[name].envelopes, self._quotas[name].bytes),
-            )
+            sql = f"SELECT 1 FROM usage WHERE key IN ({marks(keys)}) AND quota = ? AND (envelopes > ? OR bytes > ?)"
+            yield sql, (*keys, name, self._quotas[name].envelopes, self._quotas[name].bytes)
 
     def is_shared(self) -> bool:
         return True  # every envelope counts in the total
@@ -108,21 +108,24 @@ class Ledger:
 
     def __init__(self, db: Writing, settings: RelaySettings, ways: Iterable[Way]) -> None:
         self._usage, self._buckets = db.running_sum(Usage), db.running_sum(Buckets)
-        self._keys = {way: way.keys for way in ways}
-        self._rates = {
-            way: [
-                Rate(_WHAT[name], key, getattr(settings, name).per_second, shared=name in _SHARED) for key, name in keys
-            ]
-            for way, keys in self._keys.items()
-        }
-        self._usage.read(chain(*self._keys.values()), settings)
-        self._buckets.read(chain(*self._rates.values()))
+        per_second = tuple(getattr(settings, name).per_second for name in _WHAT)
+        self._ways = {way: _accounts(way, per_second) for way in ways}
+        self._usage.read([key for keys, _ in self._ways.values() for key in keys], settings)
+        self._buckets.read([rate for _, rates in self._ways.values() for rate in rates])
 
     def take(self, way: Way, size: int) -> None:
         """Count the envelope, or raise having counted nothing."""
-        self._usage.require_room(keys := self._keys[way], size)
-        self._buckets.take(self._rates[way])
+        keys, rates = self._ways[way]
+        self._usage.require_room(keys, size)
+        self._buckets.take(rates)
         self._usage.add(keys, 1, size)
+
+
+@lru_cache(maxsize=1024)
+def _accounts(way: Way, per_second: tuple[float, ...]) -> tuple[list[Key], list[Rate]]:
+    """Give the rows and the buckets that a way's envelopes count in."""
+    pairs = zip(keys := way.keys, per_second, strict=True)
+    return keys, [Rate(_WHAT[name], key, rate, shared=name in _SHARED) for (key, name), rate in pairs]
 
 
 def require_room(db: Writing, settings: RelaySettings, way: Way, size: int) -> None:

@@ -72,13 +72,13 @@ class _LockedWriting(Writing):
         if not (needed := set(locks)) <= self._held:
             raise LocksNeeded(needed)
 
-    def insist(self, query: str, values: Sequence[object]) -> None:
-        self.execute(f"SELECT 1 / (NOT EXISTS ({query}))::int", values)  # SQL has no other way to raise an error
-
     def save(self) -> None:
-        if any(each.is_shared() for each in self._changed()):
+        shared = [each for each in self._changed() if each.is_shared()]
+        if shared:
             _wait_for(self, [self._counts_lock], _LONG)
         super().save()
+        for query, values in (bound for each in shared for bound in each.bounds()):
+            self.execute(f"SELECT 1 / (NOT EXISTS ({query}))::int", values)  # SQL has no other way to raise an error
 
 
 class Committer:

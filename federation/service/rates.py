@@ -1,12 +1,12 @@
 """Rates. All that a bucket keeps is the time at which it will be full again, and once that has passed, nothing."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from federation.core.errors import Code, TidingsError
 from federation.service.sql import UNLESS_LOCKED, Sql, marks, rows
-from federation.service.writing import RunningSum, Writing
+from federation.service.writing import Bound, RunningSum, Writing
 
 TABLES = Path(__file__).with_name("daemon.sql")
 
@@ -65,12 +65,14 @@ class Buckets(RunningSum):
             "SET full_at = excluded.full_at + CASE WHEN rates.full_at > ? THEN rates.full_at - ? ELSE 0 END",
             [(key, now + seconds, now, now) for key, seconds in self.added.items()],
         )
+
+    def bounds(self) -> Iterator[Bound]:
         alike = defaultdict[float, list[bytes]](list)
         for key in self._shared.keys() & self.added.keys():
             alike[self._shared[key].burst].append(key)
         for burst, keys in alike.items():
             sql = f"SELECT 1 FROM rates WHERE key IN ({marks(keys)}) AND full_at > ?"
-            self.db.insist(sql, (*keys, now + burst + _ROUNDING))
+            yield sql, (*keys, self.db.now + burst + _ROUNDING)
 
     def is_shared(self) -> bool:
         return not self._shared.keys().isdisjoint(self.added)

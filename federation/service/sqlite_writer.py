@@ -6,6 +6,7 @@ thread: the lock, while another process has it, and the commit, while commits ar
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -16,11 +17,16 @@ import apsw
 from federation import clock
 from federation.service import sqlite
 from federation.service.writers import COMMIT_SECONDS, QueuedWrite, Writers
-from federation.service.writing import Writing
+from federation.service.writing import Attempt, Writing
 
 _GROUP = 256
-_QUICK_SECONDS = 0.001  # a commit that usually takes longer is worth a thread
-_WEIGHT = 0.25  # of the latest commit, in how long they usually take
+# Commits are worth a thread if the latest was very slow, or if none of the last few was quick. Checkpoints and waits
+# for the interpreter make some of them slow on any disk.
+_QUICK_SECONDS, _SLOW_SECONDS, _REMEMBERED = 0.001, 0.02, 8
+
+
+class _HalfDone(Exception):
+    """A job has raised after it had changed a row, and there is no savepoint to go back to."""
 
 
 class SqliteWriter(Writers):
@@ -29,7 +35,7 @@ class SqliteWriter(Writers):
         self._db, self._thread = db, ThreadPoolExecutor(1)
         self._turn = asyncio.Lock()
         self._draining: asyncio.Task[None] | None = None
-        self._usual_seconds = 0.0
+        self._commit_seconds = deque([0.0], _REMEMBERED)
         sqlite.wait_when_busy(db, 0)
 
     async def scrub(self) -> None:
@@ -62,15 +68,14 @@ class SqliteWriter(Writers):
         db = self._db
         with sqlite.storage_errors():
             try:
-                db.execute("BEGIN IMMEDIATE")
-            except apsw.BusyError:
-                await self._in_thread(self._begin_patiently)
-            try:
-                changes = db.total_changes()
-                outcomes = Writing(db, clock.exact()).run([write.job for write in group], partial(sqlite.attempt, db))
-                if db.total_changes() == changes:
+                try:
+                    outcomes, has_written = await self._begin_and_run(group, self._attempt_bare)
+                except _HalfDone:
+                    db.execute("ROLLBACK")
+                    outcomes, has_written = await self._begin_and_run(group, partial(sqlite.attempt, db))
+                if not has_written:
                     db.execute("COMMIT")  # it touches no disk, and so says nothing of the disk's speed
-                elif self._usual_seconds < _QUICK_SECONDS:
+                elif self._commit_seconds[-1] < _SLOW_SECONDS and min(self._commit_seconds) < _QUICK_SECONDS:
                     self._end()
                 else:
                     await self._in_thread(self._end)
@@ -78,6 +83,28 @@ class SqliteWriter(Writers):
                 if db.in_transaction:
                     db.execute("ROLLBACK")
         return outcomes
+
+    async def _begin_and_run(self, group: list[QueuedWrite], attempt: Attempt) -> tuple[list[Any], bool]:
+        """Give the jobs' outcomes, and whether any has changed a row."""
+        try:
+            self._db.execute("BEGIN IMMEDIATE")
+        except apsw.BusyError:
+            await self._in_thread(self._begin_patiently)
+        changes = self._db.total_changes()
+        outcomes = Writing(self._db, clock.exact()).run([write.job for write in group], attempt)
+        return outcomes, self._db.total_changes() != changes
+
+    def _attempt_bare(self, job: Callable[[], Any]) -> Any:
+        """Run a job with no savepoint, which would copy each page that it changes. Few refusals come after a write."""
+        changes = self._db.total_changes()
+        try:
+            return job()
+        except apsw.Error:
+            raise
+        except Exception as error:
+            if self._db.total_changes() != changes:
+                raise _HalfDone from error
+            return error
 
     def _begin_patiently(self) -> None:
         sqlite.wait_when_busy(self._db, COMMIT_SECONDS)
@@ -89,7 +116,7 @@ class SqliteWriter(Writers):
     def _end(self) -> None:
         began = time.perf_counter()
         self._db.execute("COMMIT")
-        self._usual_seconds += _WEIGHT * (time.perf_counter() - began - self._usual_seconds)
+        self._commit_seconds.append(time.perf_counter() - began)
 
     async def _in_thread(self, work: Callable[[], object]) -> None:
         loop = asyncio.get_running_loop()

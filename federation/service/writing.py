@@ -6,17 +6,19 @@
 - Rows that belong to no lock are counts. They are changed only through a `RunningSum`, last of all.
 """
 
-from collections.abc import Callable, Iterable, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from functools import partial
 from typing import Any, TypeVar, cast
 
-from federation.service.sql import Cursor, Sql
+from federation.service.sql import Sql
 
 T = TypeVar("T")
 K = TypeVar("K", bound="RunningSum")
 Job = Callable[["Writing"], T]
 Attempt = Callable[[Callable[[], Any]], Any]
 """It gives a function's result; or its error, with its statements alone undone."""
+Bound = tuple[str, Sequence[object]]
+"""A query, with its values, that finds a row if a count is too high."""
 
 
 class LocksNeeded(Exception):
@@ -35,7 +37,11 @@ class RunningSum:
         """What the jobs have added so far. A value is replaced and never changed, so that a job can be undone."""
 
     def save(self) -> None:
-        """Add the sums to the rows, and `insist` on the bounds by which the jobs judged."""
+        """Add the sums to the rows."""
+        raise NotImplementedError
+
+    def bounds(self) -> Iterator[Bound]:
+        """Give the bounds by which the jobs judged shared rows. Only another writer's work can have passed one."""
         raise NotImplementedError
 
     def is_shared(self) -> bool:
@@ -47,25 +53,13 @@ class Writing:
     """A transaction beside which no other writes. `postgres_commits.py` has the kind that holds only some locks."""
 
     def __init__(self, db: Sql, now: float) -> None:
-        self._db = db
+        self.execute, self.executemany, self.changes = db.execute, db.executemany, db.changes
         self.now = now
         """The time by the one clock that all replicas share."""
         self._sums: dict[type[RunningSum], RunningSum] = {}
 
-    def execute(self, sql: str, values: Any = (), /) -> Cursor:
-        return self._db.execute(sql, values)
-
-    def executemany(self, sql: str, values: Any, /) -> object:
-        return self._db.executemany(sql, values)
-
-    def changes(self) -> int:
-        return self._db.changes()
-
     def require(self, locks: Iterable[bytes]) -> None:
         """Have the job run again with these locks, unless the transaction holds them."""
-
-    def insist(self, query: str, values: Sequence[object]) -> None:
-        """Have the whole group run again if the query finds a row, as only another writer's work can make it."""
 
     def running_sum(self, kind: type[K]) -> K:
         """Give this transaction's one running sum of that kind."""
@@ -76,7 +70,7 @@ class Writing:
     def run(self, jobs: Sequence[Job[Any]], attempt: Attempt) -> list[Any]:
         """Give each job's result or error, and save the running sums.
 
-        A savepoint copies each page that is changed, so a lone job has none: its error is raised, and undoes it all.
+        A lone job needs no `attempt`: its error is raised, and undoes the whole transaction.
         """
         outcomes = [jobs[0](self)] if len(jobs) == 1 else [self._attempt(job, attempt) for job in jobs]
         self.save()
