@@ -42,9 +42,22 @@ class SenderCheck:
             sender = (header.sender, header.sender_home, header.sender_head, envelope.signed.kid)
             alike[sender, header.recipient, header.recipient_home].append(envelope)
         verdicts: dict[int, TrustedEnvelope | TidingsError] = {}
-        for group, found in zip(alike.values(), await asyncio.gather(*map(self._admit, alike.values())), strict=True):
-            verdicts |= zip(map(id, group), found, strict=True)
+
+        async def judge(group: list[Envelope]) -> None:
+            verdicts.update(zip(map(id, group), await self._admit(group), strict=True))
+
+        # Lookups go side by side. A group that needs none is not worth a task.
+        unknown = [group for group in alike.values() if not self._is_at_hand(group[0])]
+        if unknown:
+            await asyncio.gather(*map(judge, unknown))
+        for group in alike.values():
+            if id(group[0]) not in verdicts:
+                await judge(group)
         return [verdicts[id(envelope)] for envelope in envelopes]
+
+    def _is_at_hand(self, envelope: Envelope) -> bool:
+        header, at_hand = envelope.header, self._resolver.at_hand
+        return bool(at_hand(header.sender, header.sender_head, envelope.signed.kid) and at_hand(header.recipient))
 
     async def _admit(self, alike: list[Envelope]) -> Sequence[TrustedEnvelope | TidingsError]:
         header = alike[0].header
@@ -52,8 +65,8 @@ class SenderCheck:
             self._blocks.require_unblocked(header.sender, header.sender_home)  # before it can cost a lookup
             if header.recipient_home not in self._served:
                 raise _misaddressed()
-            lookup = self._or_rival(header.sender, header.sender_home, self._resolver.sender_of(alike[0]))
-            sender = await self._identity(header.sender, header.sender_home, lookup)
+            evidence = (header.sender_head, alike[0].signed.kid)
+            sender = await self._identity(header.sender, header.sender_home, *evidence, or_rival=True)
         except TidingsError as error:
             return [error] * len(alike)
         verdicts = [attempt(authenticate, envelope, sender, clock.now()) for envelope in alike]
@@ -70,7 +83,7 @@ class SenderCheck:
         if home not in self._served:
             raise _misaddressed()
         try:
-            recipient = await self._identity(principal, home, self._resolver.by_principal(principal, home))
+            recipient = await self._identity(principal, home)
         except TidingsError as error:
             pinned = await self._resolver.directories.pinned(principal)
             if pinned and pinned.home not in self._served:
@@ -84,10 +97,10 @@ class SenderCheck:
 
     async def prove(self, data: bytes, operation: Operation) -> TrustedProof:
         signed, proof = parse_proof(data, operation, self._domain, clock.now())
-        lookup = self._resolver.by_principal(proof.principal, proof.home, signed.kid, proof.head or signed.kid)
-        if SIGNER[operation] != "installation":  # a mailbox is only ever opened to the pinned branch
-            lookup = self._or_rival(proof.principal, proof.home, lookup)
-        prover = await self._identity(proof.principal, proof.home, lookup)
+        or_rival = SIGNER[operation] != "installation"  # a mailbox is only ever opened to the pinned branch
+        prover = await self._identity(
+            proof.principal, proof.home, signed.kid, proof.head or signed.kid, or_rival=or_rival
+        )
         trusted = judge_proof(signed, proof, prover, clock.now())
         # Someone who has moved may still drain the mailbox.
         if SIGNER[operation] == "installation" and not await self._has_guarded(prover):
@@ -96,8 +109,8 @@ class SenderCheck:
 
     async def still_holds(self, proof: TrustedProof) -> TrustedProof:
         """After a wait: the key may have been replaced meanwhile."""
-        principal, home = proof.prover.principal, proof.prover.home
-        prover = await self._identity(principal, home, self._resolver.by_principal(principal, home))
+        if (prover := await self._identity(proof.prover.principal, proof.prover.home)) is proof.prover:
+            return proof
         if not any(key.kid == proof.kid for key in prover.history.current.keys):
             raise TidingsError(Code.KEY_INACTIVE, "The installation's key has been replaced.")
         return replace(proof, prover=prover)
@@ -121,10 +134,13 @@ class SenderCheck:
         has_named_us = any(link.entry.relay == self._domain for link in identity.history.links)
         return has_named_us and await self._resolver.domains.pins.head(identity.principal) is not None
 
-    async def _identity(self, principal: bytes, home: str, lookup: Awaitable[TrustedIdentity]) -> TrustedIdentity:
+    async def _identity(self, principal: bytes, home: str, *evidence: bytes, or_rival: bool = False) -> TrustedIdentity:
+        if known := self._resolver.at_hand(principal, *evidence):
+            return known
         try:
             async with asyncio.timeout(_LOOKUP_SECONDS):
-                return await lookup
+                lookup = self._resolver.by_principal(principal, home, *evidence)
+                return await (self._or_rival(principal, home, lookup) if or_rival else lookup)
         except TimeoutError:
             cause: str = Code.TIMEOUT
         except TidingsError as error:

@@ -139,7 +139,7 @@ class Relay:
         for code, count in Counter(
             each.code if isinstance(each, TidingsError) else "queued" for each in of_mail
         ).items():
-            observing.ENVELOPES.labels(code).inc(count)
+            observing.of(observing.ENVELOPES, code).inc(count)
         return self._results(outcomes)
 
     async def collect(self, body: bytes) -> Collected:

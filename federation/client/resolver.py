@@ -60,13 +60,16 @@ class Resolver:
     async def by_principal(self, principal: bytes, home: str, *evidence: bytes) -> TrustedIdentity:
         """`home` is where the principal is said to be. Each `evidence` is a head or a key id that it is said to have:
         one that we have not seen makes us ask again."""
-        known = self.directories.latest(principal)
-        if known and known.is_fresh(clock.now()) and all(map(known.history.knows, evidence)):
+        if known := self._fresh(principal, evidence):
             return await self._confirm(known)
         pinned = await self.directories.pinned(principal)
         if pinned and pinned.home and all(map(pinned.knows, evidence)):
             home = pinned.home
         return await self._identities.share((home, principal), lambda: self._look_up(home, principal))
+
+    def at_hand(self, principal: bytes, *evidence: bytes) -> TrustedIdentity | None:
+        """Return what `by_principal` would, if it would ask nobody."""
+        return known if (known := self._fresh(principal, evidence)) and self._is_settled(known) else None
 
     async def sender_of(self, envelope: Envelope) -> TrustedIdentity:
         header = envelope.header
@@ -92,7 +95,7 @@ class Resolver:
         """
         before, asked = history, set[_Source]()
         while history.head == before.head:
-            homes = (_Source(domain) for domain in (*_former_homes(history), *_arbiters(history)))
+            homes = (_Source(domain) for domain in (*history.former_homes, *_arbiters(history)))
             sources = dict.fromkeys([*homes, *await self._witnesses_of(history)])
             if not (unasked := [each for each in sources if each not in asked][: _ASKED - len(asked)]):
                 break
@@ -145,17 +148,24 @@ class Resolver:
             home = (pinned.home if pinned else None) or home
         raise TidingsError(Code.MOVED, f"The principal was forwarded more than {limits.FORWARDS} times.")
 
+    def _fresh(self, principal: bytes, evidence: tuple[bytes, ...]) -> TrustedIdentity | None:
+        known = self.directories.latest(principal)
+        return known if known and known.is_fresh(clock.now()) and all(map(known.history.knows, evidence)) else None
+
+    def _is_settled(self, identity: TrustedIdentity) -> bool:
+        """Say whether there is nobody else to ask about it, or they have been asked since it was attested."""
+        if not identity.history.hearings and not identity.history.former_homes:
+            return True
+        return self._confirmed.get(identity.principal) == identity.attestation_data
+
     async def _confirm(self, known: TrustedIdentity) -> TrustedIdentity:
         return await self._standing(known) or await self.by_principal(known.principal, known.home)
 
     async def _standing(self, identity: TrustedIdentity) -> TrustedIdentity | None:
         """Return the identity if it still stands once others have been asked, which is once an attestation."""
-        history = identity.history
-        if self._confirmed.get(identity.principal) == identity.attestation_data:
+        if self._is_settled(identity):
             return identity
-        if not history.hearings and not _former_homes(history):
-            return identity
-        if (history := await self.ask_around(history)).head != identity.history.head:
+        if (history := await self.ask_around(identity.history)).head != identity.history.head:
             return None
         self._confirmed.put(identity.principal, identity.attestation_data)
         return replace(identity, history=history)
@@ -190,11 +200,6 @@ class Resolver:
             await self.at_former_home(
                 before.home, partial(self.directories.append, before.home, after.principal, entries)
             )
-
-
-def _former_homes(history: TrustedHistory) -> list[str]:
-    """Those that it has left on its root's word alone. The first are asked, since a thief can add any number."""
-    return [domain for domain in history.homes(history.recovered) if domain != history.home][: limits.FORMER_HOMES]
 
 
 def _arbiters(history: TrustedHistory) -> list[str]:

@@ -133,6 +133,11 @@ class TrustedHistory:
         """Each domain that has been its home from that position on, the first first."""
         return list(dict.fromkeys(link.entry.home.domain for link in self.links[start:] if link.entry.home))
 
+    @cached_property
+    def former_homes(self) -> list[str]:
+        """Those that it has left on its root's word alone. Only the first count, since a thief can add any number."""
+        return [domain for domain in self.homes(self.recovered) if domain != self.home][: limits.FORMER_HOMES]
+
     def through(self, position: int) -> "TrustedHistory":
         return TrustedHistory(self.links[: position + 1])
 

@@ -131,24 +131,31 @@ class Turns:
 
     @asynccontextmanager
     async def take(self, key: Hashable, weight: int) -> AsyncIterator[None]:
-        turn: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._waiting.setdefault(key, deque()).append((weight, turn))
-        self._admit(key)
+        if self._used[key] < self._share:  # then nobody waits
+            self._used[key] += weight
+        else:
+            await self._wait(key, weight)
         try:
-            await turn
             yield
         finally:
-            if turn.done() and not turn.cancelled():
-                self._used[key] -= weight
-            turn.cancel()
-            self._admit(key)
+            self._give_back(key, weight)
 
-    def _admit(self, key: Hashable) -> None:
-        queue = self._waiting.get(key, deque())
+    async def _wait(self, key: Hashable, weight: int) -> None:
+        turn: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._waiting.setdefault(key, deque()).append((weight, turn))
+        try:
+            await turn
+        except asyncio.CancelledError:
+            self._give_back(key, 0 if turn.cancelled() else weight)
+            raise
+
+    def _give_back(self, key: Hashable, weight: int) -> None:
+        self._used[key] -= weight
+        queue = self._waiting.get(key)
         while queue and (queue[0][1].cancelled() or self._used[key] < self._share):
-            weight, turn = queue.popleft()
+            wanted, turn = queue.popleft()
             if not turn.cancelled():
-                self._used[key] += weight
+                self._used[key] += wanted
                 turn.set_result(None)
         if not queue:
             self._waiting.pop(key, None)

@@ -3,8 +3,12 @@
 import json
 import logging
 from datetime import UTC, datetime
+from functools import cache
+from typing import TypeVar
 
 from prometheus_client import Counter, Gauge, Histogram
+
+M = TypeVar("M", Counter, Histogram)
 
 REQUESTS = Counter("tidings_requests", "Requests, by operation and outcome.", ["operation", "code"])
 SECONDS = Histogram(
@@ -21,6 +25,12 @@ WAITING = Gauge("tidings_waiting_envelopes", "Envelopes that are not acknowledge
 WAITING_BYTES = Gauge("tidings_waiting_bytes", "Their size.")
 FULLNESS = Gauge("tidings_relay_fullness", "How much of the relay's total quota is used, from 0 to 1.")
 LEAVES = Gauge("tidings_log_leaves", "The size of the transparency log.")
+
+
+@cache
+def of(metric: M, *labels: str) -> M:
+    """Give the series that has these labels. The library would check them again each time."""
+    return metric.labels(*labels)
 
 
 class JsonLines(logging.Formatter):

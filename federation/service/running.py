@@ -97,9 +97,12 @@ async def stop(*tasks: asyncio.Task[Any]) -> None:
 
 async def wait_for(event: asyncio.Event, seconds: float | None) -> None:
     """Until the event is set or the time is up. The event is then clear."""
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await event.wait()
+    timer = None if seconds is None else asyncio.get_running_loop().call_later(seconds, event.set)
+    try:
+        await event.wait()
+    finally:
+        if timer:
+            timer.cancel()
     event.clear()
 
 

@@ -236,8 +236,8 @@ class _Site:
             code = outcome.code
         else:  # a witness refuses as C2SP has it
             code = str(outcome.status) if isinstance(outcome, web.Response) and outcome.status != 200 else "ok"
-        observing.REQUESTS.labels(name, code).inc()
-        observing.SECONDS.labels(name).observe(clock.elapsed() - started)
+        observing.of(observing.REQUESTS, name, code).inc()
+        observing.of(observing.SECONDS, name).observe(clock.elapsed() - started)
         return outcome
 
     async def _handle(self, route: Endpoint, request: web.Request, client: str) -> web.Response:

@@ -16,7 +16,7 @@ from federation.service.running import wait_for
 from node.installation.key_files import Mailbox
 from node.installation.spool import Spool
 
-_BEAT_SECONDS = 0.5
+_BEAT_SECONDS = 1  # a sender who has no answer first asks the relay after two
 _FEW = 32
 _SHORT_LEASE = 10
 

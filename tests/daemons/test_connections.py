@@ -61,6 +61,15 @@ async def stay(post, wait=0, early=no_more, **changes):
     return names(collected)
 
 
+async def begin_to_wait(post, early, **changes):
+    """Give the task of a stream that has found nothing free. Calls are begun in their order."""
+    await stay(post)
+    waiting = asyncio.create_task(stay(post, 10, early, **changes))
+    await asyncio.sleep(0.05)
+    await stay(post)
+    return waiting
+
+
 def names(collected):
     return [leased.envelope for leased in collected.envelopes]
 
@@ -103,8 +112,7 @@ async def test_an_attached_mailbox_is_collected_and_acknowledged_with_no_nonce(p
 
 async def test_a_stream_pushes_mail_as_it_arrives_and_no_more_than_one_batch(post):
     parts = asyncio.Queue()
-    waiting = asyncio.create_task(stay(post, 10, parts.put, limit=3, reclaim=True))
-    await asyncio.sleep(0.1)
+    waiting = await begin_to_wait(post, parts.put, limit=3, reclaim=True)
     for _ in range(2):
         await post.submit(envelope := post.seal())
         assert names(await parts.get()) == [envelope.name]
@@ -112,8 +120,7 @@ async def test_a_stream_pushes_mail_as_it_arrives_and_no_more_than_one_batch(pos
     assert (await waiting, (await post.status(beyond)).state) == ([last.name], "queued")
     assert await stay(post, 10) == [beyond.name], "what is free already is the whole answer"
 
-    waiting = asyncio.create_task(stay(post, 10, parts.put))
-    await asyncio.sleep(0.1)
+    waiting = await begin_to_wait(post, parts.put)
     for envelope in (large := [post.seal(body="x" * 400_000) for _ in range(4)]):
         await post.submit(envelope)
     handed = [*names(await parts.get()), *names(await parts.get()), *await waiting]
@@ -124,8 +131,7 @@ async def test_a_stream_pushes_mail_as_it_arrives_and_no_more_than_one_batch(pos
 async def test_a_stream_hands_over_again_what_it_has_pushed_when_the_lease_lapses(world):
     async with posting(*world.two_domains(relay={"lease_seconds": 1})) as post:
         parts = asyncio.Queue()
-        waiting = asyncio.create_task(stay(post, 10, parts.put, limit=2))
-        await asyncio.sleep(0.2)
+        waiting = await begin_to_wait(post, parts.put, limit=2)
         await post.submit(envelope := post.seal())
         assert names(await parts.get()) == await asyncio.wait_for(waiting, 5) == [envelope.name]
 

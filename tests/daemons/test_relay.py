@@ -1,6 +1,6 @@
 import asyncio
 import time
-from types import SimpleNamespace
+from dataclasses import replace
 
 import pytest
 
@@ -141,7 +141,7 @@ async def test_each_bad_envelope_gets_its_own_error_and_changes_nothing(post, do
         (b"\x98\x04" + good.data[1:], "cbor_noncanonical"),
     ]
     before = domains[1].relay_state()
-    answers = await post.submit(*(SimpleNamespace(data=data, name=good.name) for data, _ in faults), good)
+    answers = await post.submit(*(replace(good, data=data) for data, _ in faults), good)
     assert answers == [*(code for _, code in faults), "queued"]
     assert domains[1].relay_state() == before
 
