@@ -18,7 +18,7 @@ from federation.core.errors import TidingsError
 from federation.core.ids import digest
 from federation.files import refuse_newer
 from federation.service.errors import RunCode, upgrade_blocked
-from federation.service.postgres_commits import WriterSetup
+from federation.service.postgres_commits import SILENT_SECONDS, WriterSetup
 from federation.service.postgres_pipeline import hang_up, storage_errors
 from federation.service.postgres_writers import PostgresWriters
 from federation.service.running import backoff
@@ -33,8 +33,11 @@ _TYPES = {
     r"\s+STRICT(, WITHOUT ROWID)?;": ";",
     r"(?m)^-- PostgreSQL: ": "",
 }
-# A replica that freezes with the writer's lock is cut off before the others give up waiting for it.
-_SETTINGS = "SET idle_in_transaction_session_timeout = '10s'; SET lock_timeout = '20s'; SET statement_timeout = '60s'"
+# A replica that freezes with a lock is cut off before the others give up waiting for it.
+_SETTINGS = (
+    f"SET idle_in_transaction_session_timeout = '{SILENT_SECONDS}s'; SET lock_timeout = '20s'; "
+    "SET statement_timeout = '60s'"
+)
 # A queue's tables swell and drain faster than their statistics follow, and a plan made for an empty one must stay good.
 _BY_INDEX = (
     "SET plan_cache_mode = force_generic_plan; SET jit = off; SET enable_sort = off; "

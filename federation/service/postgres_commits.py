@@ -5,14 +5,17 @@ A transaction takes these steps:
 1. It takes its writes' locks. A write whose lock another transaction has is left out, and nothing waits for it. Only a
    *patient* transaction waits, briefly, and it takes its locks in the order of their numbers.
 2. It runs the jobs. They read the counts that all share, such as a relay's total, and lock none of them.
-3. It takes the *counts' lock*, adds its sums, has the server check their bounds, and commits. All that is one
-   message, so the lock is held for as long as the server takes to commit, and never while a replica thinks or hangs.
+3. It takes the *counts' lock*, adds its sums, has the server check their bounds, and commits. All that is sent
+   together, so the lock is held for as long as the server takes to commit, and for no round trip.
 
 If a bound is passed, since another transaction took the room meanwhile, all is undone. The group then runs again as a
 *careful* one, which takes the counts' lock before step 2, and so reads counts that cannot change.
 
 Whoever has the counts' lock asks for no other, so no wait for these locks closes a circle. Two transactions can still
 insert the same unique value under different locks. The second gives way within `_GIVE_WAY`, and runs again too.
+
+The server cuts off a replica that freezes between two round trips, but not one that freezes in the middle of sending.
+So whoever has waited for a lock in vain has its holder cut off, if that has been silent for as long.
 """
 
 from collections.abc import Callable, Iterable, Sequence, Set
@@ -30,7 +33,14 @@ from federation.service.sql import Sql
 from federation.service.writers import QueuedWrite
 from federation.service.writing import LocksNeeded, Writing
 
-_GIVE_WAY, _PATIENCE, _LONG = "50ms", "100ms", "20s"
+_GIVE_WAY, _PATIENCE, _FOR_COUNTS, _FOR_THE_WRITER = "50ms", "100ms", "2s", "20s"
+SILENT_SECONDS = 10
+_CUT_OFF = (
+    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND usename = user "
+    "AND wait_event = 'ClientRead' AND state_change < clock_timestamp() - ? * interval '1s' AND pid = ANY(ARRAY("
+    "SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted "
+    "AND (classid::bigint << 32 | objid::bigint) = ANY(?)))"
+)
 _LOST_A_RACE = (errors.DivisionByZero, errors.UniqueViolation, errors.LockNotAvailable, errors.DeadlockDetected)
 
 
@@ -66,7 +76,7 @@ class _LockedWriting(Writing):
 
     def __init__(self, db: Pipeline, now: float, held: Set[bytes], counts_lock: int) -> None:
         super().__init__(db, now)
-        self._held, self._counts_lock = held, counts_lock
+        self._pipeline, self._held, self._counts_lock = db, held, counts_lock
 
     def require(self, locks: Iterable[bytes]) -> None:
         if not (needed := set(locks)) <= self._held:
@@ -75,7 +85,8 @@ class _LockedWriting(Writing):
     def save(self) -> None:
         shared = [each for each in self._changed() if each.is_shared()]
         if shared:
-            _wait_for(self, [self._counts_lock], _LONG)
+            self._pipeline.send()
+            _wait_for(self, [self._counts_lock], _FOR_COUNTS)
         super().save()
         for query, values in (bound for each in shared for bound in each.bounds()):
             self.execute(f"SELECT 1 / (NOT EXISTS ({query}))::int", values)  # SQL has no other way to raise an error
@@ -93,10 +104,13 @@ class Committer:
         with storage_errors():
             try:
                 return self._commit(group, patient)
-            except _LOST_A_RACE:
+            except _LOST_A_RACE as error:
                 if not group[0].locks:
                     raise
-                return [Again.RACED] * len(group)
+                is_locked = isinstance(error, errors.LockNotAvailable)
+                if is_locked:
+                    self._cut_off_the_frozen(group)
+                return [Again.LOCKED if is_locked and patient else Again.RACED] * len(group)
             finally:
                 self._roll_back()
 
@@ -113,9 +127,7 @@ class Committer:
         try:
             db, held, now = self._begin(group, patient)
         except errors.LockNotAvailable:
-            if not group[0].locks:
-                raise
-            return [Again.LOCKED] * len(group)
+            raise
         except psycopg.Error:  # the server may have restarted since this connection was last used
             self.close()
             db, held, now = self._begin(group, patient)
@@ -143,14 +155,14 @@ class Committer:
         numbers = {lock: self._setup.number(lock) for write in group for lock in write.locks}
         db.execute("BEGIN ISOLATION LEVEL READ COMMITTED")
         if not numbers:
-            _wait_for(db, [self._setup.writers_lock], _LONG)
+            _wait_for(db, [self._setup.writers_lock], _FOR_THE_WRITER)
         elif patient:
             _wait_for(db, sorted(numbers.values()), _PATIENCE)
         else:
             sql = "SELECT each FROM unnest(?) each WHERE NOT pg_try_advisory_xact_lock(each)"
             missed = db.execute(sql, [list(numbers.values())])
         if any(write.has_raced for write in group):
-            _wait_for(db, [self._setup.counts_lock], _LONG)
+            _wait_for(db, [self._setup.counts_lock], _FOR_COUNTS)
             db.execute(f"SET LOCAL lock_timeout = '{_GIVE_WAY}'")
         now = db.execute("SELECT date_part('epoch', clock_timestamp())").get
         others = {number for (number,) in missed.fetchall()} if missed else set()
@@ -176,6 +188,13 @@ class Committer:
         }
         if news:
             db.execute("SELECT count(pg_notify(?, each)) FROM unnest(?) each", (self._setup.name, list(news)))
+
+    def _cut_off_the_frozen(self, group: Sequence[QueuedWrite]) -> None:
+        self._roll_back()
+        if self._db:
+            numbers = [self._setup.number(lock) for write in group for lock in write.locks]
+            self._db.execute(_CUT_OFF, (SILENT_SECONDS, [self._setup.counts_lock, *numbers]))
+            self._db.wait()
 
     def _roll_back(self) -> None:
         """End the transaction, unless it has ended. A connection on which that fails is given up."""

@@ -78,12 +78,16 @@ class Pipeline:
         self._loader.set_pgresult(result)
         return self._loader.load_rows(0, result.ntuples, tuple) if result.ntuples else []
 
+    def send(self) -> None:
+        """Send what is queued, and wait for no answer. What follows stays together until there is 8 KiB of it."""
+        while self._line.flush():
+            self._poll(select.POLLIN | select.POLLOUT)
+
     def wait(self) -> None:
         """Send what is queued, take every answer, and raise the first error. The server skips what follows that."""
         awaited, self._awaited = self._awaited, []
         self._line.pipeline_sync()
-        while self._line.flush():
-            self._poll(select.POLLIN | select.POLLOUT)
+        self.send()
         failure: psycopg.Error | None = None
         for each in awaited:
             result = self._next_result(failure)

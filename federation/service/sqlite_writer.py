@@ -39,15 +39,21 @@ class SqliteWriter(Writers):
         sqlite.wait_when_busy(db, 0)
 
     async def scrub(self) -> None:
-        async with self._turn:
-            await self._in_thread(partial(sqlite.scrub, self._db))
-            sqlite.wait_when_busy(self._db, 0)
+        await asyncio.shield(self._scrub())  # the connection is the thread's until that is done
 
     async def close(self) -> None:
         if self._draining:
             await self._draining
-        self._thread.shutdown()
-        self._db.close()
+        async with self._turn:
+            self._thread.shutdown()
+            self._db.close()
+
+    async def _scrub(self) -> None:
+        async with self._turn:
+            try:
+                await self._in_thread(partial(sqlite.scrub, self._db))
+            finally:
+                sqlite.wait_when_busy(self._db, 0)
 
     def _start(self) -> None:
         self._draining = self._draining or asyncio.create_task(self._drain())

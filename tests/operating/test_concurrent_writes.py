@@ -10,12 +10,14 @@ from types import SimpleNamespace
 import pytest
 
 from federation import clock
+from federation.service import postgres_commits
 from federation.service.database import Database
 from federation.service.postgres import Postgres
 from federation.service.sql import rows
 from relay import mailboxes
 from relay.settings import RelaySettings
 from relay.sweeping import sweep
+from tests.kit import refused
 
 ANN, BOB, CAT, DAN = (bytes([number]) * 32 for number in range(4))
 
@@ -123,6 +125,30 @@ async def test_blocked_mailboxes_hold_up_no_other_and_keep_their_order(replicas)
         sql = "SELECT name FROM envelopes WHERE recipient = ? ORDER BY seq"
         stored = await going.read(lambda db, mailbox=mailbox, sql=sql: rows(db, sql, (mailbox,)))
         assert stored == [(each.envelope.name,) for each in sent if each.envelope.header.recipient == mailbox]
+
+
+@pytest.mark.parametrize("has_the_counts", [False, True])
+async def test_a_replica_that_freezes_while_it_sends_is_cut_off(replicas, monkeypatch, has_the_counts):
+    monkeypatch.setattr(postgres_commits, "SILENT_SECONDS", 0.05)
+    frozen, release = threading.Event(), threading.Event()
+
+    def freeze(db):
+        enqueue(db, envelope(CAT if has_the_counts else BOB))
+        if has_the_counts:
+            db.save()
+        db._pipeline.send()
+        frozen.set(), release.wait(8)
+
+    lost = asyncio.create_task(replicas[0].write(freeze, locks=[CAT if has_the_counts else BOB]))
+    await asyncio.to_thread(frozen.wait)
+    await asyncio.sleep(0.1)
+    assert await replicas[1].write(lambda db: enqueue(db, envelope(BOB)), locks=[BOB]) == ["queued"]
+    assert not lost.done()
+    release.set()
+    with refused("storage_failed"):
+        await lost
+    assert await replicas[0].write(lambda db: enqueue(db, envelope(BOB)), locks=[BOB]) == ["queued"]
+    assert await waiting(replicas[0]) == 2
 
 
 async def test_a_job_gets_the_locks_that_it_finds_it_needs_so_two_sweeps_give_room_back_once(replicas):
