@@ -120,6 +120,9 @@ class Relays:
             except ConnectionLost:
                 if operation == "collect":  # its caller must reclaim what was leased. The others are safe to repeat.
                     raise
+            except TidingsError as error:
+                if error.code != Code.BUSY:  # others may have used up the relay's room for calls
+                    raise
             url = f"{url}/v1/relay/{operation}"
             data = await self._domains.http.request(relay, url, body(), cap=cap, deadline=deadline)
             prospect.note_answer()

@@ -6,7 +6,7 @@ import os
 import resource
 import socket
 import ssl
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from typing import cast
 
@@ -42,10 +42,13 @@ class _Connection(web.RequestHandler):
         self.idle_since = clock.elapsed()
         self.unasked = 0
         """Bytes that have come and have started no request."""
+        self.on_data: Callable[[int], None] | None = None
         self.requests = 0
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
+        if self.on_data:
+            self.on_data(len(data))
         if not self.is_asking:
             self.unasked += len(data)
             if self.unasked > _HEAD_BYTES:
@@ -88,6 +91,11 @@ def served(request: web.Request) -> Iterator[None]:
         yield
     finally:
         connection.is_served, connection.idle_since = False, clock.elapsed()
+
+
+def count_arrivals(request: web.Request, arrived: Callable[[int], None]) -> None:
+    """From now on, tell `arrived` how many bytes have come on the request's connection, each time that some do."""
+    cast(_Connection, request.protocol).on_data = arrived
 
 
 class Connections:

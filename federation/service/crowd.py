@@ -65,7 +65,10 @@ class Body:
 
 
 class Bodies:
-    """The bytes of requests that are in memory: those still arriving, and those being worked on."""
+    """The bytes of requests that are in memory: those still arriving, and those being worked on.
+
+    An open connection counts as one body that never ends, whose size is all that it has sent and not had answered.
+    """
 
     def __init__(self, budget: int) -> None:
         self._budget = budget
@@ -82,10 +85,14 @@ class Bodies:
             self._forget(body)
 
     def add(self, body: Body, chunk: bytes) -> None:
+        self.weigh(body, body.size + len(chunk))
+        body.data += chunk
+
+    def weigh(self, body: Body, size: int) -> None:
+        """Count it at this size, letting others go to make room. Raise if it is itself the one to go."""
         if body not in self._arriving:
             raise _busy()
-        body.data += chunk
-        self._count(body, len(chunk))
+        self._count(body, size - body.size)
         while self.total > self._budget:
             large = [each for each in self._arriving if each.size > _SMALL]
             if not (going := large or [each for each in self._arriving if each.size and each is not body]):

@@ -1,7 +1,7 @@
 """A daemon's end of an open connection: a WebSocket on which many calls are under way at once.
 
-What it holds is bounded. A frame is small, a call counts until its last reply has been taken, and a client that stops
-talking or stops reading is cut off.
+What it holds is bounded. A frame is small, and its bytes count against the daemon's room for bodies from their arrival
+until its call's last reply has been taken. A client that stops talking or stops reading is cut off.
 """
 
 import asyncio
@@ -50,6 +50,8 @@ class Multiplexer:
         self._while_busy = ExitStack()
         self._heard = self._called = clock.elapsed()
         self._is_leaving = False
+        self._held = 0
+        self._weigh: Callable[[int], None] = lambda _: None
 
     async def accept(self) -> web.WebSocketResponse:
         if not self._socket.can_prepare(self._request):
@@ -58,8 +60,13 @@ class Multiplexer:
             await self._socket.prepare(self._request)
         return self._socket
 
-    async def run(self, greeting: Greeting) -> None:
-        """Answer calls until the connection ends. Those that are under way then are cancelled."""
+    async def run(self, greeting: Greeting, weigh: Callable[[int], None]) -> None:
+        """Answer calls until the connection ends. Those that are under way then are cancelled.
+
+        `weigh` is told how many of the client's bytes are held, and raises if there is no room for them.
+        """
+        self._weigh = weigh
+        connections.count_arrivals(self._request, self._hold)
         try:
             with suppress(ConnectionError):
                 async with in_background(self._watch()):
@@ -76,6 +83,17 @@ class Multiplexer:
         if self._socket.prepared:
             await self._socket.close(code=ALL_ANSWERED)
 
+    def _hold(self, more: int) -> None:
+        self._held = max(self._held + more, 0)
+        try:
+            self._weigh(self._held)
+        except TidingsError:
+            self._drop()
+
+    def _drop(self) -> None:
+        if transport := self._request.transport:
+            transport.abort()
+
     async def _read(self) -> None:
         async for message in self._socket:
             self._heard = clock.elapsed()
@@ -86,6 +104,8 @@ class Multiplexer:
                 await self._keep_pace()
             elif message.type is WSMsgType.TEXT:
                 await self._socket.close(code=WSCloseCode.UNSUPPORTED_DATA)
+            if isinstance(message.data, bytes | bytearray):
+                self._hold(-_on_the_wire(len(message.data)))
 
     async def _take(self, frame: bytes) -> None:
         try:
@@ -107,6 +127,7 @@ class Multiplexer:
     def _begin(self, call: Call) -> None:
         def end(_: asyncio.Task[None]) -> None:
             del self._calls[id_]
+            self._hold(-size)
             self._budget.left += 1
             self._called = clock.elapsed()
             if not self._calls:
@@ -115,6 +136,7 @@ class Multiplexer:
         if not self._calls:
             self._while_busy.enter_context(connections.served(self._request))
         self._budget.left -= 1
+        self._held += (size := len(call.body))
         self._calls[id_ := call.id] = task = asyncio.create_task(self._reply(call))
         task.add_done_callback(end)
 
@@ -141,12 +163,16 @@ class Multiplexer:
                 async with asyncio.timeout(limits.CONNECTION_SILENCE):
                     await self._request.writer.drain()
             except TimeoutError:
-                transport.abort()
+                self._drop()
 
     async def _watch(self) -> None:
         while clock.elapsed() - self._heard < limits.CONNECTION_SILENCE:
             if not self._calls and clock.elapsed() - self._called > connections.IDLE_SECONDS:
                 await self.leave()
             await asyncio.sleep(limits.CONNECTION_SILENCE / _LOOKS)
-        if transport := self._request.transport:
-            transport.abort()
+        self._drop()
+
+
+def _on_the_wire(size: int) -> int:
+    """Add the header that RFC 6455 gives a client's message of this size."""
+    return size + (6 if size < 126 else 8 if size < 2**16 else 14)

@@ -186,10 +186,7 @@ class _Site:
             return await multiplexer.accept()
 
         async def handle(call: Call, push: Push) -> bytes:
-            with self._bodies.one(client, request.transport) as body:
-                self._bodies.add(body, call.body)
-                self._bodies.whole(body)
-                return (await callee.answer(call, push)).encode()
+            return (await callee.answer(call, push)).encode()
 
         async def answer(call: Call, push: Push) -> bytes | Problem:
             work = partial(handle, call, push) if call.operation in callee.operations else None
@@ -203,7 +200,8 @@ class _Site:
             CLIENT.set(_requester(client, request))
             self._open.add(multiplexer)
             try:
-                await multiplexer.run(callee.greeting)
+                with self._bodies.one(client, request.transport) as held:
+                    await multiplexer.run(callee.greeting, partial(self._bodies.weigh, held))
             finally:
                 self._open.remove(multiplexer)
         return outcome

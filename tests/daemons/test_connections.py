@@ -178,6 +178,39 @@ async def test_calls_and_mailboxes_are_bounded_and_a_refusal_ends_nothing(post, 
         assert (await line.socket.receive(10)).data == 1002, "an id that is under way"
 
 
+async def test_a_call_for_which_there_is_no_room_is_made_as_a_request(post, domains):
+    async with posting(*domains) as other:
+        await stay(post)
+        await other.submit(envelope := other.seal())
+        collected = await post.bob.relays.collect("b.test", other.installation, collecting(), no_more)
+    assert names(collected) == [envelope.name]
+
+
+@pytest.mark.slow
+async def test_frames_that_never_end_count_against_the_room_for_bodies(world):
+    a, b = world.two_domains(http={"body_bytes": 8 * limits.MIB})
+    upgrade = (
+        b"GET /v1/relay/connect HTTP/1.1\r\nHost: b.test\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
+        b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
+    )
+    async with posting(a, b) as post:
+        ends, writers = [], []
+        for _ in range(160):
+            reader, writer = await asyncio.open_connection("127.0.0.1", b.port)
+            writer.write(upgrade)
+            await reader.readuntil(b"challenge")
+            writer.write(b"\x82\xfe\xff\xff" + bytes(2**16 - 4))  # all but the last bytes of a frame
+            ends.append(asyncio.gather(reader.read(), return_exceptions=True))
+            writers.append(writer)
+        await asyncio.sleep(0.5)
+        assert sum(not each.done() for each in ends) == 128
+        await post.submit(envelope := post.seal())
+        assert await stay(post) == [envelope.name]
+        for writer in writers:
+            writer.close()
+        await asyncio.gather(*ends)
+
+
 async def test_a_collector_that_has_gone_is_leased_nothing(post, domains):
     async with line_to(domains[1]) as line:
         await line.attach(post.installation)
