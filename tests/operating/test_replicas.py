@@ -14,6 +14,7 @@ from federation import Account, Client, TidingsError, clock
 from federation.core.checkpoints import Checkpoint
 from federation.core.proofs import Prover
 from federation.core.requests import Collect, Collected, LogPage, ReadLog, Submit
+from tests.daemons.test_connections import begin_to_wait, names
 from tests.daemons.test_relay import Post
 from tests.kit import append, rotated
 from tests.servers import Authority, Nginx, Postgres
@@ -71,6 +72,16 @@ def proof(prover: Prover, **how):
     return prover.prove(
         "collect", "b.test", Collect(**{"limit": 3, "wait": 0, "reclaim": False, "skip": [], **how}), clock.now()
     )
+
+
+async def test_a_stream_through_the_proxy_is_pushed_what_either_replica_takes(site, post):
+    parts, nonces = asyncio.Queue(), set(site[1].relay_state()["nonces"])
+    waiting = await begin_to_wait(post, parts.put, limit=3)
+    for replica in site[1].relays:
+        await at(replica, "relay/submit", Submit(envelopes=[(envelope := post.seal()).data]).encode())
+        assert names(await asyncio.wait_for(parts.get(), 5)) == [envelope.name]
+    await post.submit(last := post.seal())
+    assert (await waiting, set(site[1].relay_state()["nonces"]) - nonces) == ([last.name], set())
 
 
 async def test_a_submission_to_one_replica_wakes_a_collector_on_the_other_and_they_share_nonces(site, post):
