@@ -119,6 +119,11 @@ class Connection(apsw.Connection):
             self._queue = WriteQueue(self)
         return self._queue.add(job, durable=durable, within=within)
 
+    def hurry(self) -> None:
+        """Have the jobs that are waiting for company committed now."""
+        if self._queue:
+            self._queue.start()
+
     async def sync(self) -> None:
         """Put on disk all that has been committed, by making the smallest durable change."""
         await self.write(lambda db: db.pragma("user_version", db.pragma("user_version")))

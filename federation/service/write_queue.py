@@ -42,19 +42,19 @@ class WriteQueue:
         answer: asyncio.Future[T] = loop.create_future()
         self._queue.append(_Waiting(job, durable, answer))
         if not within:
-            self._start()
+            self.start()
         elif not self._timer:
-            self._timer = loop.call_later(within, self._start)
+            self._timer = loop.call_later(within, self.start)
         return answer
 
     async def flush(self) -> None:
-        if self._queue:
-            self._start()
+        self.start()
         with suppress(TimeoutError):
             await asyncio.wait_for(self.task or asyncio.sleep(0), _FLUSH_SECONDS)
 
-    def _start(self) -> None:
-        self.task = self.task or asyncio.create_task(self._drain())
+    def start(self) -> None:
+        if self._queue and not self.task:
+            self.task = asyncio.create_task(self._drain())
 
     async def _drain(self) -> None:
         try:

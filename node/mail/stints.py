@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 
 from federation.service.transactions import Connection, Job
 
-PATIENCE = 0.1
+PATIENCE = 0.5
 """How long a running node lets a note wait, in seconds."""
 _PASSES = 64  # so that one busy peer does not keep a worker for good
 
@@ -22,6 +22,7 @@ class Stint:
         self.has_news = False
         """Rows have come since the last pass began."""
         self._patience = patience
+        self._db: Connection | None = None
         self._notes: list[asyncio.Future[None]] = []
         self._stirred = asyncio.Event()
 
@@ -37,6 +38,7 @@ class Stint:
     def note(self, db: Connection, job: Job[None], through: int = 0, *, at_once: bool = False) -> asyncio.Future[None]:
         """Queue a note on the rows up to `through`. It is committed before any job that is queued later."""
         self.through = max(self.through, through)
+        self._db = db
         self._notes.append(noting := db.write(job, within=0 if at_once else self._patience))
         noting.add_done_callback(self._noted)
         return noting
@@ -46,6 +48,8 @@ class Stint:
         for left in reversed(range(_PASSES)):
             self.has_news = False
             await make_pass()
+            if self._db and not left:
+                self._db.hurry()
             while (is_waiting := self._is_waiting()) and not (self.has_news and left):
                 self._stirred.clear()
                 await self._stirred.wait()

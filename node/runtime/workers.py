@@ -19,6 +19,7 @@ Work = Callable[[K, Stint], Awaitable[K | None]]
 log = logging.getLogger(__name__)
 
 _AT_ONCE = 256
+_PATIENT = _AT_ONCE // 2  # the rest leave as soon as they can, since others may be waiting for a place
 _PAUSE_AFTER_FAULT = 5
 
 
@@ -42,7 +43,7 @@ class Workers(Generic[K]):
                 if have_news:
                     running[1].nudge()
             elif len(self._running) < _AT_ONCE:
-                stint = Stint(PATIENCE)
+                stint = Stint(PATIENCE if len(self._running) < _PATIENT else 0)
                 self._running[name] = asyncio.create_task(self._serve(key, stint)), stint
             else:
                 self._has_queue = True
