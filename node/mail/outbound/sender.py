@@ -31,7 +31,7 @@ from node.mail.identifying import Identifier
 from node.mail.inbound import ingest
 from node.mail.outbound import blocking, bookmark_pace, endings, outbox, packing
 from node.mail.outbound.outbox import Chores, Route
-from node.mail.outbound.sealing import Batch, Sealer, TurnKeeper
+from node.mail.outbound.parcels import Sealer, Shipment, TurnKeeper
 from node.mail.stints import Stint
 from node.records.record_events import RecordEvent
 from node.store import events
@@ -126,39 +126,39 @@ class OutboxSender:
 
     async def _send(self, route: Route, recipient: TrustedIdentity, stint: Stint) -> bool:
         """Submit what waits. True if the route is rescheduled, in the commit that notes what the relay took."""
-        if not (batch := await self._seal(route, recipient, stint.through)):
+        if not (shipment := await self._seal(route, recipient, stint.through)):
             return False
-        self._turns.after_sending(batch.signer, batch.last)
+        self._turns.after_sending(shipment.signer, shipment.last)
         try:
-            answers = await self._relays.submit(recipient.relay, [parcel.envelope for parcel in batch.parcels])
+            answers = await self._relays.submit(recipient.relay, [parcel.envelope for parcel in shipment.parcels])
         except TidingsError as error:
             if error.code != Code.REQUEST_TOO_LARGE:
                 raise
-            await self._sealer.send_less(route, recipient.relay, batch, error)
+            await self._sealer.send_less(route, recipient.relay, shipment, error)
             return False
         errors = [each for each in answers if isinstance(each, TidingsError)]
         refusals, is_taken = [each for each in errors if not _is_permanent(each)], len(errors) < len(answers)
-        if is_taken and batch.bookmarks and stint.is_patient:
+        if is_taken and shipment.bookmarks and stint.is_patient:
             self._sealer.bookmarks.note_given(route)
 
         def note(db: Connection) -> None:
-            _note_answers(db, route, recipient, batch, answers)
-            is_latest = stint.through == batch.last  # what is common to all is left to the latest note
-            if is_taken and batch.bookmarks:
-                bookmark_pace.note_sent(db, route, batch.bookmarks)
-            elif is_taken and batch.is_trailed and is_latest:
+            _note_answers(db, route, recipient, shipment, answers)
+            is_latest = stint.through == shipment.last  # what is common to all is left to the latest note
+            if is_taken and shipment.bookmarks:
+                bookmark_pace.note_sent(db, route, shipment.bookmarks)
+            elif is_taken and shipment.is_trailed and is_latest:
                 bookmark_pace.trail(db, route)
             if is_latest and not refusals:
                 outbox.reschedule(db, route)
 
         # A crash before that commit leaves the units waiting. They are sealed afresh, and are then duplicates.
-        noting = stint.note(self._db, note, batch.last, at_once=packing.size(*batch.units) > _FEW_BYTES)
-        noting.add_done_callback(partial(self._sealer.forget, route, batch))
+        noting = stint.note(self._db, note, shipment.last, at_once=packing.size(*shipment.units) > _FEW_BYTES)
+        noting.add_done_callback(partial(self._sealer.forget, route, shipment))
         if refusals:
             raise refusals[-1]
         return True
 
-    async def _seal(self, route: Route, recipient: TrustedIdentity, after: int) -> Batch | None:
+    async def _seal(self, route: Route, recipient: TrustedIdentity, after: int) -> Shipment | None:
         """Seal what waits. If that meets a fault, seal the first unit alone, or set it aside if it is the cause."""
         try:
             return await self._sealer.seal(route, recipient, after, packing.UNITS_PER_REQUEST)
@@ -225,15 +225,15 @@ class OutboxSender:
 
 
 def _note_answers(
-    db: Connection, route: Route, recipient: TrustedIdentity, batch: Batch, answers: Sequence[Answer]
+    db: Connection, route: Route, recipient: TrustedIdentity, shipment: Shipment, answers: Sequence[Answer]
 ) -> None:
     withdrawn = []
-    for parcel, answer in zip(batch.parcels, answers, strict=True):
+    for parcel, answer in zip(shipment.parcels, answers, strict=True):
         if not isinstance(answer, TidingsError):
             withdrawn += outbox.submitted(db, route, parcel.envelope, parcel.units, answer, clock.exact())
         elif _is_permanent(answer):
             endings.give_up(db, parcel.units, answer)
-    if any(unit.address for unit in batch.units):
+    if any(unit.address for unit in shipment.units):
         correspondents.note(db, route.author, recipient, clock.now())
     if withdrawn:  # whoever withdrew or erased it took it that nothing had left
         updates.review(db, withdrawn)

@@ -35,7 +35,7 @@ class Parcel(NamedTuple):
     units: list[Waiting]
 
 
-class Batch(NamedTuple):
+class Shipment(NamedTuple):
     """One request's envelopes."""
 
     parcels: list[Parcel]
@@ -63,7 +63,7 @@ class TurnKeeper(Protocol):
 class Sealer:
     def __init__(self, db: Connection, vault: Vault, resolver: Resolver, turns: TurnKeeper) -> None:
         self._db, self._vault, self._resolver, self._turns = db, vault, resolver, turns
-        self._unnoted: Recent[Route, Batch] = Recent(32)
+        self._unnoted: Recent[Route, Shipment] = Recent(32)
         self._room: Recent[str, tuple[int, float]] = Recent(1024)
         self._checkpoints: Recent[tuple[bytes, str], tuple[list[bytes], float]] = Recent(1024)
         self.bookmarks = bookmark_pace.BookmarkPace()
@@ -75,7 +75,7 @@ class Sealer:
             member_states.require_active(self._db, signer)
         return self._vault.load(signer).principal
 
-    async def seal(self, route: Route, recipient: TrustedIdentity, after: int, most: int) -> Batch | None:
+    async def seal(self, route: Route, recipient: TrustedIdentity, after: int, most: int) -> Shipment | None:
         """Seal at most so many of the deliveries after that one. None if none may leave."""
         accepts = (await self._resolver.domains.descriptor(recipient.relay)).fields.limits
         room = packing.payload_of(min(limits.REQUEST_BYTES, accepts.request_bytes))
@@ -97,23 +97,23 @@ class Sealer:
             envelope = seal([unit.payload for unit in pack], author, recipient, now, expires, checkpoints, enclosed)
             parcels.append(Parcel(envelope, pack))
         packed = [unit for parcel in parcels for unit in parcel.units]
-        batch = Batch(parcels, packed, max(unit.id for unit in packed), author.id, heads, enclosed, is_trailed)
-        self._unnoted.put(route, batch)
-        return batch
+        shipment = Shipment(parcels, packed, max(unit.id for unit in packed), author.id, heads, enclosed, is_trailed)
+        self._unnoted.put(route, shipment)
+        return shipment
 
-    def forget(self, route: Route, batch: Batch, noting: asyncio.Future[None]) -> None:
-        """Stop keeping the batch to be sent again, if what became of it has been committed."""
-        if not noting.cancelled() and not noting.exception() and self._unnoted.get(route) is batch:
+    def forget(self, route: Route, shipment: Shipment, noting: asyncio.Future[None]) -> None:
+        """Stop keeping the shipment to be sent again, if what became of it has been committed."""
+        if not noting.cancelled() and not noting.exception() and self._unnoted.get(route) is shipment:
             self._unnoted.pop(route)
 
-    async def send_less(self, route: Route, relay: str, batch: Batch, error: TidingsError) -> None:
+    async def send_less(self, route: Route, relay: str, shipment: Shipment, error: TidingsError) -> None:
         """Halve the next request, since a proxy may take less than its relay. A lone unit is put aside."""
         self._unnoted.pop(route)
-        if len(batch.units) > 1:
-            self._room.put(relay, (packing.size(*batch.units) // 2, clock.elapsed() + _TOO_LARGE_PAUSE))
+        if len(shipment.units) > 1:
+            self._room.put(relay, (packing.size(*shipment.units) // 2, clock.elapsed() + _TOO_LARGE_PAUSE))
         else:
             until = clock.exact() + _TOO_LARGE_PAUSE
-            await self._db.write(lambda db: outbox.put_aside(db, batch.units[0], error, until))
+            await self._db.write(lambda db: outbox.put_aside(db, shipment.units[0], error, until))
 
     async def _pinned(self, signer: bytes, home: str) -> list[bytes]:
         """List the checkpoints of the signer's domain and of that one."""

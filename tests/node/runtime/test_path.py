@@ -1,0 +1,146 @@
+"""What one message costs running nodes, and that nothing is lost by what they leave for later."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+
+import apsw
+import pytest
+
+from federation.core.envelope import parse_envelope
+from federation.core.requests import Submit
+from federation.core.turns import turn_of
+from node import Workspace
+from tests.proxy import Proxy
+from tests.world import exchange, until
+
+
+@pytest.fixture
+def talkers(world):
+    """Alice and Bob know each other, her node is running, and all that goes to his domain passes the proxy."""
+    with Proxy() as proxy:
+        a, b = world.start(world.domain("a.test"), world.domain("b.test", url=proxy.url, port=proxy.target))
+        alice, bob = a.person(), b.person()
+        bob.call("allow", who="a.test")
+        alice.send(bob, "Hello")
+        exchange(bob, alice)
+        alice.node.start()
+        yield alice, bob, proxy
+
+
+@contextmanager
+def counting_commits(person):
+    """Give a function that counts the commits since, by their marks in the write-ahead log."""
+    path = person.home / "workspace.db"
+
+    def marks():
+        log = path.with_name("workspace.db-wal").read_bytes()
+        heads = (log[start : start + 24] for start in range(32, len(log), 24 + int.from_bytes(log[8:12])))
+        return sum(head[4:8] != bytes(4) and head[8:16] == log[16:24] for head in heads)
+
+    with closing(apsw.Connection(str(path))) as reader:
+        person.new()
+        reader.execute("BEGIN; SELECT 1 FROM sqlite_schema").fetchall()  # so that the log is not begun afresh
+        before = marks()
+        yield lambda: marks() - before
+
+
+def envelopes(proxy):
+    requests = (Submit.decode(body) for path, body in proxy.seen if path.endswith("submit"))
+    return [each for request in requests for data in request.envelopes if not turn_of(each := parse_envelope(data))]
+
+
+def test_a_message_costs_one_commit_in_each_workspace_and_no_question_to_the_relay(talkers):
+    alice, bob, proxy = talkers
+    bob.node.start()
+    questions, ids = proxy.count("status"), []
+    with counting_commits(alice) as hers, counting_commits(bob) as his:
+        start = time.monotonic()
+        for number in range(60):
+            ids.append(alice.send(bob, str(number)))
+            until(lambda number=number: bob.subjects()[-1] == str(number))
+        until(lambda: alice.stands(ids[-1]) == ("acknowledged", "ingested"))
+        shared = 6 * (time.monotonic() - start) + 6  # notes, answers and turns, which come by the second
+        assert 60 <= hers() <= 60 + shared
+        assert 60 <= his() <= 60 + shared
+    assert bob.subjects() == ["Hello", *map(str, range(60))]
+    assert {alice.stands(id_) for id_ in ids} == {("acknowledged", "ingested")}
+    assert proxy.count("status") - questions <= 2  # only if an answer has taken over two seconds
+
+
+def test_what_is_erased_while_the_relay_is_taking_it_is_retracted_all_the_same(talkers):
+    alice, bob, proxy = talkers
+    price, erased, before = alice.new("decision", "Ten euros"), [], len(envelopes(proxy))
+
+    def erase(path, answer):
+        if len(envelopes(proxy)) > before and not erased:
+            with Workspace(alice.home) as workspace:
+                erased.append(workspace.call("erase", id=price, yes=True))
+        return answer
+
+    proxy.rewrite = erase
+    alice.call("share", ids=[price], to=bob.address)
+    until(lambda: erased)
+    until(lambda: bob.sync() and bob.show(price)["freshness"] == "retracted")
+
+
+def test_the_last_envelope_of_a_burst_is_followed_by_one_with_a_bookmark(talkers):
+    alice, bob, proxy = talkers
+    held = "SELECT held FROM bookmarks"
+    while True:  # on a busy machine, the two may be over a second apart
+        before, start = len(envelopes(proxy)), time.monotonic()
+        for count in (1, 2):
+            alice.send(bob)
+            until(lambda count=count, before=before: len(envelopes(proxy)) >= before + count)
+        if time.monotonic() - start < 0.9:
+            break
+    alice.node.stop()
+    bob.sync()
+    after_the_burst = bob.rows(held)
+    alice.node.start()
+    until(lambda: len(envelopes(proxy)) > before + 2)
+    until(lambda: bob.sync() and bob.rows(held) != after_the_burst)
+    assert alice.alarms() == bob.alarms() == set()
+
+
+@pytest.mark.parametrize("then", ["serves", "syncs"])
+def test_answers_that_were_waiting_when_a_node_was_killed_leave_when_it_is_back(talkers, then):
+    alice, bob, _ = talkers
+    bob.node.start()
+    ids = []
+    while not bob.rows("SELECT 1 FROM owed_answers"):
+        bob.node.kill(), bob.node.start()
+        for _ in range(3):
+            ids.append(alice.send(bob))
+            until(lambda: len(bob.subjects()) == len(ids) + 1)
+        bob.node.kill()
+    bob.node.start() if then == "serves" else bob.sync()
+    until(lambda: {alice.stands(id_) for id_ in ids} == {("acknowledged", "ingested")})
+    assert len(bob.subjects()) == len(ids) + 1
+
+
+def test_calls_in_many_threads_share_connections_and_each_keeps_its_own_rights(pair):
+    alice, _ = pair
+    private = alice.new("folder", "Private")
+    secret, bot = alice.new(folder=private), alice.agent(folders=[alice.new("folder", "Open")])
+
+    def work(number):
+        with Workspace(alice.home, token=bot.workspace.token if number % 2 else None) as workspace:
+            for _ in range(5):
+                workspace.call("new", kind="note", title=f"By {number}")
+            return secret in [item["id"] for item in workspace.call("list", limit=1000)["items"]]
+
+    with ThreadPoolExecutor(6) as threads:
+        assert list(threads.map(work, range(12))) == [True, False] * 6
+    assert alice.call("verify")["problems"] == []
+
+
+def test_a_workspace_that_is_replaced_between_two_calls_is_read_afresh(pair):
+    alice, _ = pair
+    twin = alice.twin()
+    mine = twin.new(title="Only in the twin")
+    twin.workspace.close()
+    alice.new(title="Only here")
+    alice.home.rename(alice.home.with_suffix(".old"))
+    twin.home.rename(alice.home)
+    assert [item["id"] for item in alice.call("list")["items"]] == [mine]
