@@ -171,7 +171,7 @@ class Run:
 
     def domain(self):
         with Rig() as rig:
-            return self._grown(*(growth.Crowd(rig, self._size(principals)) for principals in (100_000, 10_000)))
+            return self._grown(*(growth.Crowd(rig, self._size(principals)) for principals in (50_000, 5_000)))
 
     def _grown(self, large, small):
         rows = {}

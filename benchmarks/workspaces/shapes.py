@@ -162,6 +162,22 @@ def supersession(story, count):
 
 
 @shape
+def corrected_messages(story, count):
+    """One chain of messages, each of which supersedes the one before."""
+    with story.batch("cat"):
+        for _ in range(count):
+            story.message = story.write("cat", [story.names["owner"], "ben"], supersedes=story.message)
+
+
+@shape
+def residents(story, count):
+    """Notes that one task keeps in the window."""
+    with story.batch("owner"):
+        for _ in range(count):
+            story.call("owner", "propose", ids=[story.new("owner")], kept_by=story.task)
+
+
+@shape
 def links(story, count):
     """Notes that all cite one note, and rely on another."""
     with story.batch("owner"):

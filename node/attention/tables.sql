@@ -10,3 +10,4 @@ CREATE TABLE alarms (
     cleared INTEGER NOT NULL DEFAULT 0,
     UNIQUE (code, subject)
 ) STRICT;
+CREATE INDEX standing_alarms ON alarms (own) WHERE NOT cleared;

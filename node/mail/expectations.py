@@ -12,7 +12,7 @@ from federation.core.units import Closure, Evidence, Progress
 from federation.service.transactions import Connection
 from node.access import members
 from node.mail.mail_events import ClosureReceived, EvidenceReceived
-from node.records import served
+from node.records import possible_answers, served
 from node.records.reader import Reader
 from node.records.record import Record
 from node.records.vocabulary import ACKNOWLEDGEMENT, REFUSAL
@@ -125,7 +125,8 @@ def requests_met_by(reader: Reader, record: Record) -> list[Record]:
     """List the requests that the record may be evidence for: as work, as a reply, or by its author's word."""
     found = served.requests_behind(reader, record)
     if record.type == "Message":
-        found += [link.other for each in reader.lineage(record) for link in reader.linked_from(each, ("reply_to",))]
+        replies = reader.lineage(record) if possible_answers.may_be_one(reader.db, record.num) else [record]
+        found += [link.other for each in replies for link in reader.linked_from(each, ("reply_to",))]
     if record.external:
         named = "r.num IN (SELECT num FROM evidence WHERE party = :author AND record = :id)"
         found += reader.select(named, author=record.author, id=record.id)

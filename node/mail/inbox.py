@@ -11,13 +11,10 @@ from node.records import candidates
 from node.records.items import Written
 from node.records.reader import COLUMNS, IN_FORCE, REVISION, Reader, visible
 from node.records.record import Record
+from node.records.timeline import CHANGES_AMONG
 from node.records.writer import Writer
 
 _RECENT = 250
-_PLACES = """
-    SELECT value FROM json_each(:seqs) UNION ALL
-    SELECT seq FROM json_each(:nums) CROSS JOIN changes ON num = value WHERE seq > :since AND seq < :before
-"""
 
 
 def page(reader: Reader, since: int, before: int, limit: int) -> list[tuple[int, Record]]:
@@ -41,7 +38,7 @@ def of_member(
         seqs = put_away.others(reader.db, member, since, before, count, skips=skips) if nums is None else []
         rows = reader.query(
             f"SELECT inbox.seq, {COLUMNS} FROM inbox CROSS JOIN records AS r ON r.num = inbox.num {REVISION} "
-            f"WHERE member = :member AND inbox.seq IN ({_PLACES}) AND v.status = 'live' "
+            f"WHERE member = :member AND inbox.seq IN ({CHANGES_AMONG}) AND v.status = 'live' "
             f"AND NOT EXISTS (SELECT 1 FROM shelved WHERE num = r.num AND member = :member AND {IN_FORCE}) "
             f"AND {visible('r')} AND r.external >= :external ORDER BY inbox.seq DESC LIMIT :limit",
             member=member,

@@ -24,6 +24,7 @@ Run = tuple[str, Sequence[Any]]
 """A query and its values. It selects one column, `num`, and ends with its conditions."""
 
 _FIRST_ROUND, _LARGEST_FIRST_ROUND = 16, 1024
+_LONG_PAGE = 128
 _ALL = "SELECT num FROM records WHERE num < ? ORDER BY num DESC LIMIT ?"
 
 
@@ -33,7 +34,8 @@ def newest(
     """List the visible records that meet `where`, the newest first. No source may leave out one that is wanted."""
     found: list[Record] = []
     before, count = min(before, reader.at + 1), min(max(limit, _FIRST_ROUND), _LARGEST_FIRST_ROUND)
-    asked = list(sources)
+    # What the caller may see is dearer to list, so a short page asks for it only once a round has fallen short.
+    asked = [*sources, in_sight(reader)] if count > _LONG_PAGE else sources
     sql = f"r.num IN (SELECT value FROM json_each(:nums)) AND {where} ORDER BY r.num DESC LIMIT :limit"
     while True:
         offers = [nums for each in asked if (nums := each(before, count)) is not None]
@@ -42,7 +44,6 @@ def newest(
         found += reader.select(sql, nums=json.dumps(nums), limit=limit - len(found), **values) if nums else []
         if len(found) >= limit or len(nums) < count:
             return found
-        # What the caller may see is dearer to list, and so is asked for only once a round has fallen short.
         asked = [*sources, in_sight(reader)]
         before, count = nums[-1], count * 2
 

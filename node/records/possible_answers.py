@@ -1,13 +1,18 @@
 """Marks the records that may have been written for a request, so that no other's predecessors need be searched.
 
-A record is marked if it was ever derived from a request, or ever superseded one that is marked. What has not arrived
-yet may be either. A mark is never taken away: like a term, it only narrows a search.
+A record is marked if it was ever derived from a request, or ever superseded a reply or a marked record. What has not
+arrived yet may be any of those. A mark is never taken away: like a term, it only narrows a search.
 """
 
 from federation.service.transactions import Connection
 
 _LEADS_TO_REQUEST = """
-    SELECT iif(?1 = 'supersedes', num IN (SELECT num FROM possible_answers), coalesce(expect != 'none', 0))
+    SELECT iif(
+        ?1 = 'supersedes',
+        num IN (SELECT num FROM possible_answers)
+        OR expect NOT NULL AND EXISTS (SELECT 1 FROM claimed_links WHERE source = num AND relation = 'reply_to'),
+        coalesce(expect != 'none', 0)
+    )
     FROM records WHERE id = ?2 AND num <= ?3
 """
 _WITH_SUCCESSORS = """

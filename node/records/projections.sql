@@ -166,6 +166,7 @@ CREATE INDEX folders_by_parent ON folders (parent);
 CREATE INDEX moves_by_folder ON folder_moves (num);
 CREATE INDEX anchors_by_remark ON anchors (num);
 CREATE INDEX successors ON claimed_links (target, relation) WHERE relation = 'supersedes';
+CREATE INDEX later_changes ON changes (seq) WHERE seq != num;
 CREATE INDEX reaffirmations ON changes (num, action) WHERE action = 'reaffirmed';
 
 -- The revisions, for a search by version. A record's first has no place in the index, so a message adds nothing to it.

@@ -7,7 +7,7 @@ to those who may view that folder.
 
 import json
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 from federation.core import limits
 from federation.service.transactions import Connection
@@ -17,7 +17,11 @@ from node.records.record import Record
 from node.store import contents, events
 from node.store.short_ids import id_range
 
-_OF_RECORDS = "SELECT seq FROM json_each(:nums) CROSS JOIN changes ON num = value WHERE seq BETWEEN :low AND :high"
+CHANGES_AMONG: Final = """
+    SELECT value FROM json_each(:seqs) UNION ALL
+    SELECT seq FROM json_each(:nums) CROSS JOIN changes ON num = value WHERE seq > :since AND seq < :before
+"""
+"""It selects the changes `:seqs`, and those to the records `:nums` between `:since` and `:before`."""
 
 
 @dataclass(frozen=True)
@@ -71,13 +75,13 @@ def of_record(
 
 
 def since(reader: Reader, start: int, limit: int) -> list[Happening]:
-    return _in_sight(reader, range(start + 1, reader.at + 1), limit)
+    return _in_rounds(reader, start, reader.at + 1, limit, is_ascending=True)
 
 
 def latest(reader: Reader, limit: int, run: str | None = None) -> list[Happening]:
     """List the last changes, or the last that the caller's member made in a run."""
     if not run:
-        return _in_sight(reader, range(reader.at, 0, -1), limit)
+        return _in_rounds(reader, 0, reader.at + 1, limit, is_ascending=False)
     person = "coalesce((SELECT member FROM stand_ins WHERE stand_ins.seq = c.seq), c.actor)"
     where = f"c.actor = :actor AND c.run = :run AND {person} = :me ORDER BY c.seq DESC LIMIT :limit"
     me, *_ = mailboxes = reader.access.mailboxes
@@ -89,21 +93,35 @@ def at(reader: Reader, seq: int) -> Happening | None:
     return next(iter(_select(reader, "c.seq = :seq", seq=seq)), None)
 
 
-def _in_sight(reader: Reader, seqs: range, limit: int) -> list[Happening]:
-    """List the first of those changes that the caller may see.
+def _in_rounds(reader: Reader, after: int, before: int, limit: int, *, is_ascending: bool) -> list[Happening]:
+    """List the first changes between those two that the caller may see.
 
     It reads the log in stretches that double, and turns to the caller's own records once those are the fewer.
     """
     found: list[Happening] = []
-    count, order = limit, f"ORDER BY c.seq {'DESC' if seqs.step < 0 else 'ASC'} LIMIT :limit"
-    while seqs and len(found) < limit:
+    count, where = limit, f"c.seq IN ({CHANGES_AMONG}) ORDER BY c.seq {'ASC' if is_ascending else 'DESC'} LIMIT :limit"
+    while True:
         nums = candidates.all_in_sight(reader, count) if count > limit else None
-        stretch, seqs = (seqs[:count], seqs[count:]) if nums is None else (seqs, range(0))
-        low, high = sorted((stretch[0], stretch[-1]))
-        where = f"c.seq BETWEEN :low AND :high {order}" if nums is None else f"c.seq IN ({_OF_RECORDS}) {order}"
-        found += _select(reader, where, low=low, high=high, nums=json.dumps(nums), limit=limit - len(found))
+        if nums is not None:
+            seqs = []
+        elif is_ascending:
+            seqs = list(range(after + 1, before)[:count])
+        else:
+            seqs = _latest_seqs(reader, before, count, by_sight=count > limit)
+        among = {"seqs": json.dumps(seqs), "nums": json.dumps(nums or []), "since": after, "before": before}
+        found += _select(reader, where, limit=limit - len(found), **among)
+        if len(found) >= limit or len(seqs) < count:
+            return found
+        after, before = (seqs[-1], before) if is_ascending else (after, seqs[-1])
         count *= 2
-    return found
+
+
+def _latest_seqs(reader: Reader, before: int, count: int, *, by_sight: bool) -> list[int]:
+    """List the last changes before that one. `by_sight`, leave out the making of records that are hidden."""
+    if (made := candidates.in_sight(reader)(before, count) if by_sight else None) is None:
+        return list(range(before - 1, 0, -1)[:count])
+    sql = "SELECT seq FROM changes INDEXED BY later_changes WHERE seq != num AND seq < ? ORDER BY seq DESC LIMIT ?"
+    return sorted([*made, *(seq for (seq,) in reader.db.rows(sql, (before, count)))], reverse=True)[:count]
 
 
 def _select(reader: Reader, where: str, **values: object) -> list[Happening]:

@@ -120,7 +120,10 @@ def _renew(db: Connection, cause: bytes, num: int) -> bytes:
 def inherit(db: Connection, seq: int, num: int, target: bytes, version: bytes) -> None:
     """Mark a record whose new reliance is on something already out of date, or at risk."""
     _judge(db, seq, target, [(num, version)])
-    sql = "SELECT DISTINCT num, cause FROM risks JOIN records USING (num) WHERE id = ? AND closed IS NULL"
+    sql = (
+        "SELECT DISTINCT num, cause FROM records CROSS JOIN risks INDEXED BY risks_open USING (num) "
+        "WHERE id = ? AND closed IS NULL"
+    )
     for via, cause in db.rows(sql, (target,)):
         mark(db, seq, num, via, cause)
 
@@ -139,7 +142,7 @@ def mark(
     for num, via, fault, hops in waiting:
         if via != REPORTED and has_mark(db, num, via, cause):
             continue
-        sql = "SELECT count(*) FROM risks WHERE num = ? AND via = ? AND closed IS NULL"
+        sql = "SELECT count(*) FROM risks INDEXED BY risks_open WHERE num = ? AND via = ? AND closed IS NULL"
         if via > 0 and is_hearsay and db.execute(sql, (num, via)).get >= OPEN_MARKS:
             continue
         # It takes the place of a lesser or earlier fault, which the other side may never see.
@@ -185,7 +188,8 @@ def report(db: Connection, seq: int, num: int, standing: Standing, *, is_latest:
 
 
 def _close(db: Connection, seq: int, num: int, where: str, *values: int | bytes) -> None:
-    db.execute(f"UPDATE risks SET closed = ? WHERE num = ? AND closed IS NULL AND {where}", (seq, num, *values))
+    sql = f"UPDATE risks INDEXED BY risks_open SET closed = ? WHERE num = ? AND closed IS NULL AND {where}"
+    db.execute(sql, (seq, num, *values))
 
 
 def _judge(db: Connection, seq: int, id_: bytes, dependents: list[tuple[int, bytes]]) -> None:

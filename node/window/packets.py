@@ -65,9 +65,9 @@ class Packet(Output):
         description="Each has `id`, `ref`, `kind`, `title`, `body`, `why`, `from`, `external` and `at_risk`; and, if "
         f"they apply, {', '.join(f'`{each}`' for each in _WARNINGS)}, `freshness`, `rivals` and `cut` (characters)."
     )
-    omitted: int = Field(description=f"How many the budget left out. Roots are counted up to {COUNTED:,}.")
+    omitted: int = Field(description="How many the budget left out. Of a large window, it is at least that many.")
     omitted_ids: list[str] = Field(description="The first of those.")
-    halted: int = Field(description="Proposals that wait for a person.")
+    halted: int = Field(description=f"Proposals that wait for a person, up to {COUNTED:,}.")
     head: int
 
 
@@ -207,9 +207,8 @@ def _packet(
     further: int = 0,
 ) -> Packet:
     """Take records in order, until one does not fit. No body has more than a quarter of the budget."""
-    [(halted,)] = reader.query(
-        f"SELECT count(*) FROM placements CROSS JOIN records AS r USING (id) WHERE state = 'halted' AND {visible('r')}"
-    )
+    waiting = f"SELECT 1 FROM placements CROSS JOIN records AS r USING (id) WHERE state = 'halted' AND {visible('r')}"
+    [(halted,)] = reader.query(f"SELECT count(*) FROM ({waiting} LIMIT {COUNTED})")
     packet = Packet(items=[], omitted=len(found) + further, omitted_ids=[], halted=halted, head=reader.at)
     alarms = context.alarms()
     room = budget - _size(packet.model_dump() | ({"alarms": alarms} if alarms else {}))

@@ -7,6 +7,7 @@ import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from heapq import nsmallest
 from typing import Final
 
 from federation import clock
@@ -25,6 +26,8 @@ COUNTED: Final = 1000
 
 _TASK = "task"
 _NEAREST = 20
+_LINKS_PER_PLACE = 3
+"""Links that lead to the same record, or to a root, fill no place."""
 _IS_ROOT = "EXISTS (SELECT 1 FROM placements WHERE id = r.id AND state = 'admitted' AND root NOT NULL)"
 _SINCE = "(SELECT time FROM changes WHERE seq = added)"
 _LEASE_END = "iif(lease.value, max(since, coalesce(kept.proposed, 0)) + lease.value, NULL)"
@@ -67,22 +70,27 @@ class Residents:
     def __init__(self, reader: Reader) -> None:
         self._reader, self._rules, self._now = reader, places.constitution(reader.db)[1], clock.now()
 
-    def first(self, roots: int) -> tuple[list[Resident], int]:
-        """List that many roots in order, each followed by what it keeps. Count the other roots, up to `COUNTED`."""
+    def first(self, wanted: int) -> tuple[list[Resident], int]:
+        """List at least that many residents in order, each root followed by what it keeps. Count the other roots."""
         found: dict[int, Resident] = {}
         for rank in self._ranks():
-            if len(found) < roots:
-                found |= {each.num: Resident(each) for each in rank(roots - len(found)) if each.num not in found}
-        further = max(0, self._count() - len(found)) if len(found) >= roots else 0
+            if len(found) < wanted:
+                found |= {each.num: Resident(each) for each in rank(wanted - len(found)) if each.num not in found}
+        further = max(0, self._count() - len(found)) if len(found) >= wanted else 0
         order, near = {num: (place, 0) for place, num in enumerate(found)}, list(found)
         while near:
-            leases, near = sorted(self._leases(_ONWARD, near), key=lambda each: order[each.near]), []
+            leases, near = (
+                sorted(self._leases(_ONWARD, near, _LINKS_PER_PLACE * wanted), key=lambda each: order[each.near]),
+                [],
+            )
             for lease in leases:
                 if (num := lease.other.num) not in found and not self._is_root(lease.other, lease.role):
                     keeper = found[lease.near]
                     order[num] = order[lease.near][0], len(found)
                     found[num] = Resident(lease.other, keeper.record, lease.relation, _first(keeper.until, lease.until))
                     near.append(num)
+            in_reach = set(nsmallest(wanted, found, key=order.__getitem__))
+            near = sorted(in_reach.intersection(near), key=order.__getitem__)
         return [found[num] for num in sorted(found, key=order.__getitem__)], further
 
     def find(self, record: Record) -> Resident | None:

@@ -111,3 +111,5 @@ CREATE INDEX members_by_address ON members (address);
 -- The admitted roots of each role, in the order of their records.
 CREATE TABLE admitted_roots (num INTEGER PRIMARY KEY, role TEXT NOT NULL) STRICT;
 CREATE INDEX roots_by_role ON admitted_roots (role);
+CREATE INDEX standing_alarms ON alarms (own) WHERE NOT cleared;
+CREATE INDEX later_changes ON changes (seq) WHERE seq != num;
