@@ -37,7 +37,7 @@ class _LogIsDamaged(Exception):
 def reproject(db: Connection) -> None:
     """Replay the logs in place. If they or the file are damaged, leave all as it is, for `verify` to report."""
     with suppress(*DAMAGE, TidingsError), savepoint(db):
-        _fill_indexes(db)
+        fill_indexes(db)
     if damaged_parts(db) or not db.execute(_DIFFERS).get:
         return
     with suppress(_LogIsDamaged), savepoint(db):
@@ -48,7 +48,7 @@ def reproject(db: Connection) -> None:
         index.compact(db)
 
 
-def _fill_indexes(db: Connection) -> None:
+def fill_indexes(db: Connection) -> None:
     """Fill the tables that format 1 lacked, and that follow from the other projections."""
     terms.index_all(db)
     for claim in db.execute("SELECT source, relation, target, added FROM claimed_links"):

@@ -1,12 +1,17 @@
 """What is read through an index or a running count is what reading everything would give."""
 
 import random
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 
 from federation import TidingsError
+from node.home import Home
+from node.workspace import reprojecting
+from node.workspace.opening import open_file
 from tests.node.team import Team, files_with
+
+INDEXES = ["terms", "possible_answers", "subjects", "admitted_roots", "put_away", "mentions"]
 
 
 @pytest.fixture
@@ -120,7 +125,7 @@ def test_a_record_is_found_to_be_resident_however_far_down_the_window_its_root_i
     assert len(packet["items"]) + packet["omitted"] == 121
 
 
-@pytest.mark.parametrize("table", ["terms", "possible_answers", "subjects", "admitted_roots", "put_away", "mentions"])
+@pytest.mark.parametrize("table", INDEXES)
 def test_a_rebuild_mends_each_index(team, table):
     request = team.cat.call("send", to="ann", subject="S", expect="decision")["id"]
     team.ann.new("decision", derived_from=[request], facets={"subject": "S"})
@@ -129,3 +134,22 @@ def test_a_rebuild_mends_each_index(team, table):
     assert [each for each in team.ann.call("verify")["problems"] if table in each]
     team.ann.call("rebuild")
     assert team.ann.call("verify")["ok"]
+
+
+def test_an_upgrade_fills_the_indexes_as_the_events_did(team):
+    ann, folder = team.ann, team.ann.new("folder", "First")
+    asked = [team.cat.call("send", to="ann", subject="S", expect="decision")["id"] for _ in range(4)]
+    decision = ann.new("decision", derived_from=asked[:1], facets={"subject": "S", "stage": "one"})
+    ann.new("decision", supersedes=[decision], facets={"subject": "S"})
+    task, gone = ann.new("task", facets={"stage": "one"}), ann.new(facets={"stage": "two"})
+    ann.call("edit", id=task, lifecycle="completed", facets={"stage": None}, folder=folder)
+    ann.call("edit", id=folder, title="Second")
+    ann.call("stance", id=task, position="agree")
+    ann.call("erase", id=gone, yes=True)
+    for each in asked[1:3]:
+        ann.call("archive", id=each)
+    with closing(open_file(Home(team.home))) as db, db.transaction():
+        for table in (*INDEXES, "listed_obligations", "open_counts"):
+            db.execute(f"DELETE FROM {table}")
+        reprojecting.fill_indexes(db)
+    assert (ann.call("verify")["problems"], ann.call("inbox")["owed"]) == ([], 1)
