@@ -23,6 +23,7 @@ def test_a_loss_or_a_double_fails_a_benchmark():
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
 def test_every_workload_runs_at_a_small_scale(tmp_path):
     pytest.importorskip("matplotlib", reason="it needs the extra `bench`")
     line = [
