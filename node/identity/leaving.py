@@ -17,9 +17,7 @@ from node.access.administrators import AdministratorRemoved
 from node.identity.key_changes import KeyChanger, staged
 from node.mail.leavers import AddressReopened
 from node.records.reader import reader_for
-from node.records.writer import Writer
 from node.store.events import Origin
-from node.workspace import offboarding
 
 
 async def seal(changer: KeyChanger) -> None:
@@ -57,6 +55,9 @@ def remove_again(db: Connection, origin: Origin, marked: Collection[bytes], keep
     The owner succeeds them, with their address open, so that the mail which contacts offer again is not refused.
     Administrators whom that copy has dismissed are dismissed too.
     """
+    from node.records.writer import Writer  # a running node never loads these
+    from node.workspace import offboarding
+
     owner, *others = members.present(db)
     for term, administrator in administrators.by_mark(db).items():
         if term in marked and members.by_principal(db, administrator).name not in keep:

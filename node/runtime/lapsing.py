@@ -16,7 +16,6 @@ from node.home import Home
 from node.identity.resolvers import resolving
 from node.legal import retention_rules
 from node.runtime.workers import surviving
-from node.workspace import retention
 from node.workspace.opening import open_workspace
 
 log = logging.getLogger(__name__)
@@ -59,6 +58,8 @@ async def run_hourly(home: Home, db: Connection) -> None:
 
 
 def _enforce(home: Home, now: int, progress: Callable[[str, int, int], None]) -> None:
+    from node.workspace import retention  # a node with no rule of retention never loads it
+
     with closing(open_workspace(home)) as db:
         if erased := retention.enforce(db, now, progress)[0]:
             log.info("Retention has erased %d records.", erased)
