@@ -16,6 +16,7 @@ _IN_ONE_SHAPE = {
         ("keys_list", "/keys"): "For an administrator, it says whose identities are personal.",
         ("company_apply", "takeover", "keys_recover", "keys_protect", "keys_unprotect"): "It is done for every member.",
     },
+    "risks": {("new, relying",): "It takes on each open cause of what it relies on, up to 128."},
     "outside mail": {
         ("/held/{id}",): "It lists the sender's other messages.",
         (

@@ -17,8 +17,8 @@ _Way = tuple[int, str | None]
 
 _OWN_FAULTS = {risks.SOURCE: "source_changed", risks.SUSPECT: "suspect", risks.TWO_TEXTS: "two_texts"}
 _ONLY_WAY = """
-    SELECT via FROM (SELECT min(via) AS via FROM risks WHERE num = ?1)
-    WHERE via = (SELECT max(via) FROM risks WHERE num = ?1)
+    SELECT (SELECT min(via) FROM risks WHERE num = ?1)
+    WHERE (SELECT min(via) FROM risks WHERE num = ?1) = (SELECT max(via) FROM risks WHERE num = ?1)
     AND NOT EXISTS (SELECT 1 FROM risks INDEXED BY risks_that_start WHERE num = ?1 AND fault NOT NULL)
 """
 _MARKS = """

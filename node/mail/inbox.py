@@ -14,8 +14,6 @@ from node.records.record import Record
 from node.records.timeline import CHANGES_AMONG
 from node.records.writer import Writer
 
-_RECENT = 250
-
 
 def page(reader: Reader, since: int, before: int, limit: int) -> list[tuple[int, Record]]:
     """List the caller's mail and their desks', the newest first, each with its place. Each has its own `desk`."""
@@ -29,12 +27,12 @@ def page(reader: Reader, since: int, before: int, limit: int) -> list[tuple[int,
 def of_member(
     reader: Reader, member: bytes, since: int, before: int, limit: int, *, only_external: bool = False
 ) -> list[tuple[int, Record]]:
-    """List one mailbox, the newest first, each with its place. Mail from outside is sought only among the recent."""
+    """List one mailbox, the newest first, each with its place."""
     found: list[tuple[int, Record]] = []
     before, count, skips = min(before, reader.at + 1), limit, reader.is_at_head
     while len(found) < limit:
-        # The inbox is read in stretches that double, until what the caller may see at all is less than a stretch.
-        nums = candidates.all_in_sight(reader, count) if count > limit else None
+        # The inbox is read in stretches that double, until all that could be wanted is less than a stretch.
+        nums = _all_that_may_be(reader, count, only_external=only_external) if count > limit else None
         seqs = put_away.others(reader.db, member, since, before, count, skips=skips) if nums is None else []
         rows = reader.query(
             f"SELECT inbox.seq, {COLUMNS} FROM inbox CROSS JOIN records AS r ON r.num = inbox.num {REVISION} "
@@ -50,10 +48,18 @@ def of_member(
             limit=limit - len(found),
         )
         found += [(row[0], reader.record(row[1:])) for row in rows]
-        if len(seqs) < count or (only_external and count > _RECENT):
+        if len(seqs) < count:
             break
         before, count = seqs[-1], count * 2
     return found
+
+
+def _all_that_may_be(reader: Reader, most: int, *, only_external: bool) -> list[int] | None:
+    """List all the records from outside, or all that the caller may see, if those are fewer than `most`."""
+    sql = "SELECT num FROM records INDEXED BY foreign_records WHERE external LIMIT ?"
+    if only_external and len(foreign := reader.db.rows(sql, (most,))) < most:
+        return [num for (num,) in foreign]
+    return candidates.all_in_sight(reader, most)
 
 
 def shelve(writer: Writer, record: Record, *, present: bool) -> Written:

@@ -125,6 +125,8 @@ def inherit(db: Connection, seq: int, num: int, target: bytes, version: bytes) -
         "WHERE id = ? AND closed IS NULL"
     )
     for via, cause in db.rows(sql, (target,)):
+        if _is_full(db, num, via):
+            break
         mark(db, seq, num, via, cause)
 
 
@@ -142,8 +144,7 @@ def mark(
     for num, via, fault, hops in waiting:
         if via != REPORTED and has_mark(db, num, via, cause):
             continue
-        sql = "SELECT count(*) FROM risks INDEXED BY risks_open WHERE num = ? AND via = ? AND closed IS NULL"
-        if via > 0 and is_hearsay and db.execute(sql, (num, via)).get >= OPEN_MARKS:
+        if via > 0 and is_hearsay and _is_full(db, num, via):
             continue
         # It takes the place of a lesser or earlier fault, which the other side may never see.
         if fault not in (None, AGAIN) and via > 0 and not only_onward:
@@ -185,6 +186,11 @@ def report(db: Connection, seq: int, num: int, standing: Standing, *, is_latest:
         mark(db, seq, num, REPORTED, cause)
     for cause in before - said if is_latest else said - before:
         _close(db, seq, num, "via = ? AND cause = ?", REPORTED, cause)
+
+
+def _is_full(db: Connection, num: int, via: int) -> bool:
+    sql = "SELECT 1 FROM risks INDEXED BY risks_open WHERE num = ? AND via = ? AND closed IS NULL LIMIT 1 OFFSET ?"
+    return bool(db.execute(sql, (num, via, OPEN_MARKS - 1)).get)
 
 
 def _close(db: Connection, seq: int, num: int, where: str, *values: int | bytes) -> None:

@@ -221,7 +221,7 @@ def _select(db: Connection, where: str, values: tuple[object, ...]) -> list[Held
 
 
 def match(db: Connection, member: bytes, text: str) -> bytes | None:
-    return match_id(db, text, "held", f"member = :member AND kind IN {JUDGED}", member=member)
+    return match_id(db, text, "held", f"+member = :member AND kind IN {JUDGED}", member=member)
 
 
 def find(db: Connection, member: bytes, text: str) -> Held:
