@@ -3,6 +3,7 @@
 The reader that these take sees everything, since a request stands where it stands whoever asks.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Final, NamedTuple
@@ -13,7 +14,7 @@ from federation.service.transactions import Connection
 from node.access import members
 from node.mail.mail_events import ClosureReceived, EvidenceReceived
 from node.records import possible_answers, served
-from node.records.reader import Reader
+from node.records.reader import STANDS, Reader, visible
 from node.records.record import Record
 from node.records.vocabulary import ACKNOWLEDGEMENT, REFUSAL
 from node.store import contents, events
@@ -52,10 +53,11 @@ def of_member(reader: Reader, request: Record, member: bytes) -> Response:
 
 
 def by_work(reader: Reader, request: Record, member: bytes) -> Response:
-    work = _work(reader, request, member)
-    for record in work:
+    work = []
+    for record in _work(reader, request, member):
         if is_finished(record):
             return Response("satisfied", _reference(record))
+        work.append(record)
     for refusal in reader.anchored(request, REFUSAL, _OWN, member=member)[:1]:
         if all(refusal.num > each.seq for each in work):
             return Response("declined", reason=reader.said(refusal).body or None, source=refusal.num)
@@ -142,38 +144,42 @@ def is_finished(work: Record) -> bool:
     return not work.superseded_by and work.lifecycle in (None, "completed")
 
 
-def _work(reader: Reader, request: Record, member: bytes) -> list[Record]:
-    """List the member's work on the request, the newest first."""
+def _work(reader: Reader, request: Record, member: bytes) -> Iterable[Record]:
+    """Give the member's work on the request, the newest first."""
     if request.expect == "ack":
         return reader.anchored(request, ACKNOWLEDGEMENT, _OWN, member=member)
     if request.expect not in ("action", "decision"):
         return []
-    found = _with_successors(reader, reader.linked_to(request, "derived_from", "NOT r.external"), "NOT r.external")
-    own = (each for each in found if fits(each, request) and each.author == member and each.freshness != "retracted")
-    return sorted(own, key=lambda each: -each.num)
+    found = _with_successors(reader, request, "derived_from", "NOT r.external", "r.num DESC")
+    return (each for each in found if fits(each, request) and each.author == member and each.freshness != "retracted")
 
 
 def _reply(reader: Reader, request: Record, author: bytes) -> Response | None:
     """Find the latest reply to whoever asked, or what has corrected it. One that a thief may have written is none."""
     if request.expect not in ("ack", "reply"):
         return None
-    where = "r.author = :author AND v.type = 'Message'"
-    found = _with_successors(reader, reader.linked_to(request, "reply_to", where, author=author), where, author=author)
-    for reply in sorted(found, key=lambda each: (each.time, each.id if each.external else each.num), reverse=True):
+    where, latest = "r.author = :author AND r.expect NOT NULL", "r.time DESC, iif(r.external, r.id, r.num) DESC"
+    for reply in _with_successors(reader, request, "reply_to", where, latest, author=author):
         is_standing = not (reply.suspect or reply.is_withdrawn or reply.superseded_by)
         if is_standing and reader.is_addressed(reply, request):
             return Response("satisfied", reply.reference)
     return None
 
 
-def _with_successors(reader: Reader, found: list[Record], where: str, **values: object) -> list[Record]:
-    seen = {each.num for each in found}
-    for record in found:
-        for successor in reader.linked_to(record, "supersedes", where, **values) if record.superseded_by else ():
-            if successor.num not in seen:
-                seen.add(successor.num)
-                found.append(successor)
-    return found
+def _with_successors(
+    reader: Reader, request: Record, relation: str, where: str, order: str, **values: object
+) -> Iterator[Record]:
+    """Yield the records `r` that have such a link to a request, and their successors. Each is read when wanted."""
+    linking = f"CROSS JOIN records AS r ON r.num = source WHERE {STANDS} AND {where} AND {visible('r')} AND relation"
+    found = reader.query(
+        f"WITH RECURSIVE found (num, id) AS (SELECT r.num, r.id FROM links {linking} = :relation AND target_id = :id "
+        f"UNION SELECT r.num, r.id FROM found CROSS JOIN links ON target_id = found.id {linking} = 'supersedes') "
+        f"SELECT r.num FROM found CROSS JOIN records AS r USING (num) ORDER BY {order}",
+        id=request.id,
+        relation=relation,
+        **values,
+    )
+    return filter(None, (reader.by_num(num) for (num,) in found))
 
 
 def _reference(record: Record) -> Reference:

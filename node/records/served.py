@@ -1,22 +1,24 @@
 """Finds the requests that a record was written for. A decision that has answered one can only be superseded."""
 
 from node.records import possible_answers
-from node.records.reader import Reader
+from node.records.reader import STANDS, Reader, visible
 from node.records.record import Record
+
+_DERIVED_FROM = f"""
+    WITH RECURSIVE replaced (num) AS (
+        SELECT :num UNION SELECT target FROM replaced CROSS JOIN links ON source = replaced.num
+        CROSS JOIN possible_answers ON possible_answers.num = target
+        CROSS JOIN records AS earlier ON earlier.num = target
+        WHERE relation = 'supersedes' AND {STANDS} AND earlier.expect IS NULL AND {visible("earlier")}
+    ) SELECT target FROM replaced CROSS JOIN links ON source = replaced.num WHERE relation = 'derived_from' AND {STANDS}
+"""
 
 
 def requests_behind(reader: Reader, record: Record) -> list[Record]:
     """List the requests that it, or something which it replaces, was derived from."""
-    records, seen, found = [record], {record.num}, []
-    for each in (each for each in records if possible_answers.may_be_one(reader.db, each.num)):
-        for link in reader.linked_from(each, ("derived_from", "supersedes")):
-            if link.other.num not in seen:
-                seen.add(link.other.num)
-                if link.other.expect not in (None, "none") and link.relation == "derived_from":
-                    found.append(link.other)
-                elif link.relation == "supersedes" and not link.other.expect:
-                    records.append(link.other)
-    return found
+    if not possible_answers.may_be_one(reader.db, record.num):
+        return []
+    return reader.select(f"r.num IN ({_DERIVED_FROM}) AND r.expect != 'none' ORDER BY r.num", num=record.num)
 
 
 def has_served(reader: Reader, record: Record) -> bool:
