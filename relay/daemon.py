@@ -38,6 +38,7 @@ from federation.service.crowd import Turns
 from federation.service.database import Database
 from federation.service.multiplexing import Push
 from federation.service.rates import Rate
+from federation.service.registrable import registrable
 from federation.service.running import wait_for
 from federation.service.serving import CLIENT, Endpoint, Upgrade, for_outsiders, operation
 from federation.service.sql import Store
@@ -200,7 +201,7 @@ class Relay:
         request, sender = Room.decode(proof.fields.arguments), proof.prover
         await self._blocks.refresh()
         await self._gate.require_way(sender, request.recipient, request.home)
-        way = Way(sender.principal, sender.home, request.recipient)
+        way = Way(sender.principal, registrable(sender.home), request.recipient)
         return self._results(
             [
                 await self._write_once(

@@ -22,12 +22,13 @@ from federation.core.proofs import TrustedProof
 from federation.core.receipts import TRANSITIONS, Receipt, State
 from federation.core.requests import Collect, Leased, Settlement
 from federation.service import rates
+from federation.service.registrable import registrable
 from federation.service.sql import Schema, Sql, marks, rows
 from federation.service.sqlite import PINS
 from federation.service.writing import Writing
 from relay.quotas import Ledger, Way, give_back
 from relay.settings import RelaySettings
-from relay.skipping import WAITING, WAITING_AFTER, pass_over
+from relay.skipping import SHARE, WAITING, WAITING_AFTER, pass_over, unskipped
 
 _HERE = Path(__file__).parent
 _MIGRATIONS = (_HERE / "migrations/0002_turns.sql",)
@@ -50,7 +51,7 @@ class Row(NamedTuple):
     seq: int
     name: bytes
     sender: bytes
-    home: str
+    share: str
     recipient: bytes
     size: int
     expires: int
@@ -81,7 +82,10 @@ def enqueue(
     db: Writing, settings: RelaySettings, relay: str, admitted: Sequence[TrustedEnvelope]
 ) -> list[Receipt | TidingsError]:
     """Queue the envelopes in their order. Each succeeds or fails alone."""
-    ways = [Way(each.envelope.header.sender, each.sender.home, each.envelope.header.recipient) for each in admitted]
+    ways = [
+        Way(each.envelope.header.sender, registrable(each.sender.home), each.envelope.header.recipient)
+        for each in admitted
+    ]
     db.require(way.recipient for way in ways)
     outcomes: list[Receipt | TidingsError] = []
     known, new = _known(db, [each.envelope.header for each in admitted]), []
@@ -92,7 +96,7 @@ def enqueue(
             if (header.sender, header.id) not in known:
                 ledger.take(way, len(envelope.data))
                 known[header.sender, header.id] = envelope.name, now
-                new.append((envelope, way))
+                new.append((envelope, (trusted.sender.home, *way)))
             name, queued = known[header.sender, header.id]
             if name != envelope.name:
                 raise TidingsError(Code.ENVELOPE_CONFLICT, "This sender has submitted other bytes under this id.")
@@ -102,9 +106,9 @@ def enqueue(
             outcomes.append(first_receipt(relay, envelope, queued))
     if new:
         db.executemany(
-            "INSERT INTO envelopes (name, sender, home, recipient, id, bytes, expires, state, queued, changed) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?, 'queued', ?, ?)",
-            [(each.name, *way, each.header.id, len(each.data), each.header.expires, now, now) for each, way in new],
+            "INSERT INTO envelopes (name, home, sender, share, recipient, id, bytes, expires, state, queued, changed) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'queued', ?, ?)",
+            [(each.name, *who, each.header.id, len(each.data), each.header.expires, now, now) for each, who in new],
         )
         sql = "INSERT INTO ciphertexts VALUES ((SELECT seq FROM envelopes WHERE name = ?), ?)"
         db.executemany(sql, [(each.name, each.data) for each, _ in new])
@@ -133,8 +137,8 @@ def lease(db: Writing, proof: TrustedProof, request: Collect, now: float, second
     holders = [key.kid for key in proof.prover.history.current.keys if key.kid != proof.kid or not request.reclaim]
     skip = ["", *request.skip]
     # The `+` keeps either engine from going by the index of expiries, which has every mailbox in it.
-    mailbox = f"FROM envelopes WHERE {WAITING_AFTER} AND +expires > ? AND home NOT IN ({marks(skip)})"
-    values = [recipient, pass_over(db, recipient, request.skip), int(now), *skip]
+    mailbox = f"FROM envelopes WHERE {WAITING_AFTER} AND +expires > ? AND {unskipped(skip)}"
+    values = [recipient, pass_over(db, recipient, request.skip), int(now), *skip, *skip]
     # A key that has been replaced will never acknowledge, so nobody waits for its leases to lapse.
     unheld = f"(lease_ends <= ? OR lease_key NOT IN ({marks(holders)}))"
     sql = f"SELECT seq, name, home, bytes {mailbox} AND {unheld} ORDER BY recipient, seq LIMIT ?"
@@ -220,9 +224,8 @@ def _named(db: Sql, names: Sequence[bytes]) -> dict[bytes, Row]:
 
 
 def _select(db: Sql, where: str, values: Sequence[object]) -> list[Row]:
-    sql = (
-        f"SELECT seq, name, sender, home, recipient, bytes, expires, state, changed, code FROM envelopes WHERE {where}"
-    )
+    columns = f"seq, name, sender, {SHARE}, recipient, bytes, expires, state, changed, code"
+    sql = f"SELECT {columns} FROM envelopes WHERE {where}"
     return [Row(*row) for row in rows(db, sql, values)]
 
 
@@ -237,4 +240,4 @@ def _finish(db: Writing, ends: Collection[End]) -> None:
             f"UPDATE envelopes SET state = ?, changed = ?, code = ?, lease_key = NULL WHERE {those}", (*how, *seqs)
         )
         db.execute(f"DELETE FROM ciphertexts WHERE {those}", seqs)
-    give_back(db, ((Way(row.sender, row.home, row.recipient), row.size) for *_, row in ends))
+    give_back(db, ((Way(row.sender, row.share, row.recipient), row.size) for *_, row in ends))

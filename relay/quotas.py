@@ -33,14 +33,15 @@ class Way(NamedTuple):
     """From a sender to a mailbox."""
 
     sender: bytes
-    home: str
+    share: str
+    """The registrable domain of the sender's home."""
     recipient: bytes
 
     @property
     def keys(self) -> list[Key]:
-        home = self.home.encode()
+        share = self.share.encode()
         return list(
-            zip((self.recipient + self.sender, self.recipient + home, self.recipient, home, b""), _WHAT, strict=True)
+            zip((self.recipient + self.sender, self.recipient + share, self.recipient, share, b""), _WHAT, strict=True)
         )
 
 

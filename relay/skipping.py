@@ -14,6 +14,12 @@ from federation.service.writing import Writing
 WAITING = "state IN ('queued', 'collected')"
 WAITING_AFTER = f"{WAITING} AND recipient IN (?) AND seq > ?"
 """A mailbox's envelopes after a number. With `=`, PostgreSQL might find their order by reading every mailbox's."""
+SHARE = "coalesce(share, home)"
+
+
+def unskipped(homes: Sequence[str]) -> str:
+    """Give the condition on an envelope that is not to be left out. It takes the domains twice."""
+    return f"home NOT IN ({marks(homes)}) AND {SHARE} NOT IN ({marks(homes)})"
 
 
 def pass_over(db: Writing, recipient: bytes, homes: Sequence[str]) -> int:
@@ -24,9 +30,8 @@ def pass_over(db: Writing, recipient: bytes, homes: Sequence[str]) -> int:
     sql = "SELECT seq FROM skipped WHERE recipient = ? AND homes = ? AND expires > ?"
     passed: int = db.execute(sql, (recipient, which, int(db.now))).get or 0
     wanted = db.execute(
-        f"SELECT seq FROM envelopes WHERE {WAITING_AFTER} AND home NOT IN ({marks(homes)}) "
-        "ORDER BY recipient, seq LIMIT 1",
-        (recipient, passed, *homes),
+        f"SELECT seq FROM envelopes WHERE {WAITING_AFTER} AND {unskipped(homes)} ORDER BY recipient, seq LIMIT 1",
+        (recipient, passed, *homes, *homes),
     ).get
     last = db.execute(
         f"SELECT seq, expires FROM envelopes WHERE {WAITING_AFTER} AND seq < ? "

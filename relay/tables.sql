@@ -14,6 +14,8 @@ CREATE TABLE envelopes (
     code TEXT,
     lease_key BLOB,
     lease_ends REAL NOT NULL DEFAULT 0,
+    -- The domain whose quotas it counts in, which a newer list of suffixes must not change; if null, its home.
+    share TEXT,
     UNIQUE (sender, id)
 ) STRICT;
 CREATE INDEX waiting ON envelopes (recipient, seq) WHERE state IN ('queued', 'collected');

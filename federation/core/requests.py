@@ -156,7 +156,7 @@ class Collect(Wire):
     wait: Annotated[int, Field(ge=0, le=limits.COLLECT_WAIT)]
     reclaim: bool
     """Also hand over what is leased to this same key."""
-    skip: Annotated[list[Domain], Field(max_length=128)]
+    skip: Annotated[list[Domain], Field(max_length=limits.SKIPPED_DOMAINS)]
     """Sending domains whose mail the installation has no room for."""
     turn: Random | None = None
     """The id of the latest turn that the installation knows of. While the relay has another, it leases nothing."""

@@ -4,6 +4,7 @@ Each sending domain has a bounded share of it, so that none can crowd out the ot
 """
 
 import math
+from collections import defaultdict
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from federation.core import limits
 from federation.core.envelope import Envelope, parse_envelope
 from federation.core.errors import TidingsError
 from federation.service.integrity import damaged_parts
+from federation.service.registrable import registrable
 from federation.service.sql import Schema
 from federation.service.sqlite import PINS, Damaged, connect, snapshot, storage_errors
 from federation.service.transactions import Connection
@@ -93,7 +95,7 @@ class Spool:
         last = 0
         while (found := other.db.rows(sql, (last,))) and (full := self.full_domains()) is not None:
             last = found[-1][0]
-            await self._move(other, [row for row in found if row[2] not in full])
+            await self._move(other, [row for row in found if registrable(row[2]) not in full])
         return not other.db.execute("SELECT EXISTS (SELECT 1 FROM spool)").get
 
     async def _move(self, other: "Spool", found: list[Any]) -> None:
@@ -139,11 +141,15 @@ class Spool:
         return self._fullness.domains
 
     def _measure(self, last: int) -> _Fullness:
-        used = {home: use for home, *use in self.db.rows("SELECT home, count(*), sum(bytes) FROM spool GROUP BY home")}
-        room = {home: _room(DOMAIN_BOUND, *use) for home, use in used.items()}
-        in_all = _room(TOTAL_BOUND, sum(count for count, _ in used.values()), sum(size for _, size in used.values()))
-        least = min(in_all, _room(DOMAIN_BOUND, 0, 0), *(left for left in room.values() if left > 0))
-        full = [home for home, left in room.items() if left <= 0] if in_all > 0 else None
+        shares = defaultdict[str, list[tuple[str, int, int]]](list)
+        for row in (used := self.db.rows("SELECT home, count(*), sum(bytes) FROM spool GROUP BY home ORDER BY 2 DESC")):
+            shares[registrable(row[0])].append(row)
+        room, in_all = {share: _room(DOMAIN_BOUND, rows) for share, rows in shares.items()}, _room(TOTAL_BOUND, used)
+        least = min(in_all, _room(DOMAIN_BOUND, []), *(left for left in room.values() if left > 0))
+        over = [share for share, left in room.items() if left <= 0]
+        # A relay that knows nothing of registrable domains leaves out only the very homes that it is told.
+        named = list(dict.fromkeys([*over, *(home for home, *_ in used if registrable(home) in over)]))
+        full = named[: limits.SKIPPED_DOMAINS] if in_all > 0 else None
         return _Fullness(full, last + least - 1, clock.elapsed() + _FULLNESS_SECONDS)
 
     def due(self, now: float) -> list[Source]:
@@ -215,8 +221,9 @@ class Spool:
         return [Trouble(*row) for row in self.db.rows(sql, (recipient, before, limit))]
 
 
-def _room(bound: tuple[int, int], count: int, size: int) -> int:
-    """Return how many envelopes it takes at the least to reach the bound."""
+def _room(bound: tuple[int, int], used: list[tuple[str, int, int]]) -> int:
+    """Return how many envelopes it takes at the least to reach the bound, given some homes' envelopes and bytes."""
+    count, size = sum(row[1] for row in used), sum(row[2] for row in used)
     return min(bound[0] - count, math.ceil((bound[1] - size) / limits.ENVELOPE_BYTES))
 
 

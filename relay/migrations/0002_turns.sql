@@ -29,3 +29,5 @@ CREATE TABLE skipped (
     seq INTEGER NOT NULL,
     expires INTEGER NOT NULL  -- with that envelope. Once its row is gone, a copy of the database may reuse its number
 ) STRICT, WITHOUT ROWID;
+
+ALTER TABLE envelopes ADD COLUMN share TEXT;

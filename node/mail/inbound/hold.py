@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from federation.core import cose, units
 from federation.core.limits import GIB, MIB
 from federation.core.units import Message, Revision, decode_unit
+from federation.service.registrable import registrable
 from federation.service.transactions import Connection
 from node.access.contacts import Sender
 from node.errors import not_found
@@ -61,7 +62,7 @@ class HoldRoom:
         used = db.rows(sql, (member,))
         shares = (
             (SENDER_BOUND, [row for row in used if row[0] == sender.principal]),
-            (DOMAIN_BOUND, [row for row in used if row[1] == sender.home]),
+            (DOMAIN_BOUND, [row for row in used if registrable(row[1]) == registrable(sender.home)]),
             (TOTAL_BOUND, used),
         )
         self._messages: int = min(bound[0] - sum(row[2] for row in share) for bound, share in shares)
