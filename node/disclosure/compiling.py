@@ -56,7 +56,7 @@ class Compiler:
         self._provenances: dict[bytes, int] = {}
         self._folder = cache(partial(folder_path, db))
         self._stored_provenance = cache(lambda name: Provenance.fetch(db, name).encode())
-        self._labels = {each.principal: each.address or each.name for each in members.everyone(db)}
+        self._label = cache(partial(_label, db))
 
     def volume(self, slots: list[Slot], first: int, *, continues: bool) -> Volume:
         exhibits = [
@@ -98,7 +98,7 @@ class Compiler:
             id=cid(record.id),
             kind=record.kind,
             time=steps[0].time if record.external else record.arrived,
-            author=record.author_address or (not record.external and self._labels[record.author]) or cid(record.author),
+            author=record.author_address or (not record.external and self._label(record.author)) or cid(record.author),
             external=record.external,
             to=list(dict.fromkeys(to)),
             folder=self._folder(record.home) if record.home else None,
@@ -129,7 +129,7 @@ class Compiler:
             elif party := shares.get(seq):
                 if not self._selector.is_correspondent(*party):
                     continue
-                step.to = party[1] or self._labels.get(party[0]) or cid(party[0])
+                step.to = party[1] or self._label(party[0])
             elif content and record.status != "erased":
                 step.words, step.what = _kept(Content.decode(contents.get(db, content))), f"{step.what} here"
             yield step
@@ -137,7 +137,7 @@ class Compiler:
     def _add_arrival(self, step: Occurrence, record: Record, seq: int) -> bool:
         """Put a received unit in its step. False if it is a third party's answer, which is not theirs to see."""
         event = events.read(self._db, seq, Received)
-        step.what, step.by, step.to = "Sent", event.origin, self._labels[event.member]
+        step.what, step.by, step.to = "Sent", event.origin, self._label(event.member)
         if payload := contents.get(self._db, event.content):
             step.signed = cose.Signed("unit", event.kid, payload, event.signature).encode()
             assert step.unit is not None
@@ -164,7 +164,7 @@ class Compiler:
                 ]
                 step = Occurrence(time=record.time, what="Delivery", to=address, payload=payload)
                 if step.unit:
-                    step.time, step.what, step.by = step.unit.time, f"{_unit_name(step)} sent", self._labels[author]
+                    step.time, step.what, step.by = step.unit.time, f"{_unit_name(step)} sent", self._label(author)
                 step.what += f" ({', '.join(each for each in fate if each)})"
                 yield step
 
@@ -198,7 +198,7 @@ class Compiler:
             mark = "held when this disclosure began, and accepted or refused before this page was written"
             return DisclosedItem.model_validate(dict(where, id="", kind="held", time=0, author="", to=[], marks=[mark]))
         member, address, time, signed, provenance = row
-        unit, to = decode_unit(cose.parse("unit", signed).payload), self._labels[member]
+        unit, to = decode_unit(cose.parse("unit", signed).payload), self._label(member)
         step = Occurrence(time=unit.time, what="", by=address, to=to, held=time, signed=signed)
         step.what, step.provenance = f"{_unit_name(step)} sent", self._place(provenance)
         files = (unit.attachments if isinstance(unit, Message) else None) or ()
@@ -211,7 +211,7 @@ class Compiler:
         return DisclosedItem.model_validate(dict(where | about, time=unit.time, to=[to], marks=[mark], steps=[step]))
 
     def _who(self, actor: bytes, by: bytes | None, agent: str | None) -> str:
-        who = f"{self._labels[by]} for {self._labels[actor]}" if by else self._labels[actor]
+        who = f"{self._label(by)} for {self._label(actor)}" if by else self._label(actor)
         return f"the agent {agent} of {who}" if agent else who
 
     def _place(self, provenance: bytes) -> int:
@@ -235,3 +235,9 @@ def _enclosed(file: Attachment, prefix: str, *, is_whole: bool) -> Enclosed:
     return Enclosed(
         name=file.name, size=file.size, sha256=file.digest, path=f"attachments/{name}" if is_whole else None
     )
+
+
+def _label(db: Connection, principal: bytes) -> str:
+    """Give a member's address or name, and anyone else's id."""
+    member = members.with_principal(db, principal)
+    return (member.address or member.name) if member else cid(principal)

@@ -10,6 +10,7 @@ CREATE TABLE risks (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX risks_opened ON risks (opened);
 CREATE INDEX risks_open ON risks (num) WHERE closed IS NULL;
+CREATE INDEX risks_open_since ON risks (num, opened) WHERE closed IS NULL;
 CREATE INDEX risks_closed ON risks (num, closed) WHERE closed NOT NULL;
 CREATE INDEX risks_that_start ON risks (num, via, closed) WHERE fault NOT NULL;
 

@@ -30,7 +30,7 @@ AGAIN: Final = "at_risk"
 """The fault of a record that a cause has reached for a second time."""
 AT_RISK: Final = f"{OPEN} AND via != {SUSPECT}"
 IS_MARKED: Final = f"""(
-    EXISTS (SELECT 1 FROM risks INDEXED BY risks_open WHERE num = r.num AND closed IS NULL AND {AT_RISK})
+    EXISTS (SELECT 1 FROM risks INDEXED BY risks_open_since WHERE num = r.num AND closed IS NULL AND {AT_RISK})
     OR EXISTS (SELECT 1 FROM risks INDEXED BY risks_closed WHERE num = r.num AND closed > :at AND {AT_RISK})
 )"""
 """The record `r` has a mark that is `AT_RISK`. It passes over the marks that were closed by then."""

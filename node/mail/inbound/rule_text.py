@@ -14,7 +14,7 @@ from federation.core.units import Expectation
 from federation.core.wire import first_fault
 from federation.files import FileCode
 from federation.service.config import FORMAT, Section, parse_toml
-from node.access import contacts, members
+from node.access import contacts, desks
 from node.access.contacts import Sender
 from node.errors import not_found
 from node.fields import Id, Name, Output, Page, Text, Tidied
@@ -120,7 +120,7 @@ def _clauses(context: CallContext, text: str) -> list[Clause]:
 
 
 def _clause(context: CallContext, rule: _Rule) -> Clause:
-    reader, known = context.reader(), [each.name for each in members.present(context.db)]
+    reader, known = context.reader(), desks.present_names(context.db, rule.audience, with_people=False)
     if strangers := [name for name in rule.audience if name not in known]:
         raise not_found(f"No member is named {strangers[0]}.")
     return Clause(

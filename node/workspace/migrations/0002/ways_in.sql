@@ -35,6 +35,7 @@ CREATE INDEX appointments_by_desk ON appointments (desk);
 CREATE TABLE subjects (subject TEXT NOT NULL, id BLOB NOT NULL, PRIMARY KEY (subject, id)) STRICT, WITHOUT ROWID;
 CREATE INDEX subjects_by_decision ON subjects (id);
 
+CREATE INDEX risks_open_since ON risks (num, opened) WHERE closed IS NULL;
 CREATE INDEX risks_closed ON risks (num, closed) WHERE closed NOT NULL;
 CREATE INDEX risks_that_start ON risks (num, via, closed) WHERE fault NOT NULL;
 
