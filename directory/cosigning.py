@@ -67,6 +67,7 @@ class Cosigning:
         old = cosigner.size
         for _ in range(_TRIES):
             generation, request = await self._database.read(partial(self._request, old=old))
+            await self._notary.continuity.secure(self._database, request.tree)
             status, body = await self._post(cosigner, url, request)
             if status == 409 and re.fullmatch(f"({SIZE})\n".encode(), body) and int(body) != old:
                 old = int(body)
@@ -96,11 +97,10 @@ class Cosigning:
 
     async def _due(self) -> dict[str, Callable[[], Awaitable[object]]]:
         def read(db: Sql) -> list[Cosigner]:
-            listed, long_ago = self._listing(db), clock.elapsed() - _REFRESH_SECONDS
-            size = self._notary.log(db).size if listed else 0
+            size, long_ago = self._notary.log(db).size, clock.elapsed() - _REFRESH_SECONDS
             return [
                 each
-                for each in listed
+                for each in self._listing(db)
                 if not each.covers(size)
                 or self._errands[each.name].failures
                 or self._errands[each.name].started < long_ago

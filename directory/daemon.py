@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from aiohttp import web
 
@@ -16,6 +17,8 @@ from federation.client.memo import Recent, off_the_loop
 from federation.client.network import Network
 from federation.core import cose, introductions, limits, workspaces
 from federation.core.attestation import signed_by
+from federation.core.checkpoints import Checkpoint
+from federation.core.cosignatures import TreeHead
 from federation.core.descriptor import DESCRIPTOR_PATH, WELL_KNOWN_PATH
 from federation.core.entries import Link
 from federation.core.errors import Code, TidingsError
@@ -47,6 +50,8 @@ from federation.service.serving import CLIENT, Endpoint, for_outsiders, operatio
 from federation.service.sql import Sql, Store
 from federation.service.writing import Writing
 
+T = TypeVar("T")
+Signed = TypeVar("Signed", Attested, LogPage)
 Decide = Callable[[TrustedHistory | None], Awaitable[TrustedHistory]]
 
 _SMALL = 4 * limits.KIB
@@ -67,9 +72,10 @@ class Directory:
         self._notary = notary
         self._settings = settings
         self._domain = notary.descriptor().domain
-        self._histories: Recent[bytes, TrustedHistory] = Recent(8 * limits.MIB, lambda history: history.size)
+        self._histories: Recent[tuple[int, bytes], TrustedHistory] = Recent(8 * limits.MIB, lambda each: each.size)
+        """By generation too, since a new log may lack a history that the last one had."""
         self.cosigning = Cosigning(self._database, notary, network)
-        self.witness = WitnessService(self._database, witness_keys, notary.descriptor, network)
+        self.witness = WitnessService(self._database, witness_keys, notary, network)
 
     def routes(self) -> Iterable[Endpoint]:
         return (
@@ -92,7 +98,7 @@ class Directory:
 
     async def log(self, body: bytes) -> LogPage:
         request = ReadLog.decode(body)
-        return await self._database.witness(lambda db, now: self._notary.read(db, now, request))
+        return await self._sign(lambda db, now: self._notary.read(db, now, request))
 
     async def vet(self, body: bytes) -> Wire:
         request = Vet.decode(body)
@@ -151,7 +157,7 @@ class Directory:
     async def tenure(self, body: bytes) -> TenureShown:
         principal = ReadTenure.decode(body).principal
         history = await self._history(principal)  # first, so that a departure cannot fall between the two
-        kept = await self._database.read(lambda db: kept_names.find(db, principal))
+        kept = await self._read(lambda db: kept_names.find(db, principal))
         is_claimed = history and workspaces.membership_of(history) and self._domain in history.homes()
         return self._notary.tenure(principal, kept, kept.entries or (history.entries if history and is_claimed else []))
 
@@ -250,9 +256,9 @@ class Directory:
         self.cosigning.log_grew()
 
     async def _history(self, principal: bytes) -> TrustedHistory | None:
-        known = self._histories.get(principal)
+        known = self._histories.get(key := (self._notary.descriptor().fields.generation, principal))
         head = known.settled if known else None
-        entries = await self._database.read(lambda db: histories.entries_after(db, principal, head))
+        entries = await self._read(lambda db: histories.entries_after(db, principal, head))
         if known is None and not entries:
             return None
 
@@ -261,11 +267,11 @@ class Directory:
             return replace(branch, hearings=unasked(branch.links, self._domain)) if entries else branch
 
         history = await off_the_loop(len(entries), read)
-        self._histories.put(principal, history)
+        self._histories.put(key, history)
         return history
 
     async def _check_invite(self, name: str, secret: bytes, principal: bytes) -> None:
-        await self._database.read(lambda db: name_bindings.check_invite(db, name, secret, principal, clock.now()))
+        await self._read(lambda db: name_bindings.check_invite(db, name, secret, principal, clock.now()))
 
     async def _attest(self, who: bytes | str, request: AboutPrincipal) -> Attested:
         def attest(db: Sql, now: int) -> Attested:
@@ -274,11 +280,26 @@ class Directory:
         def with_cosignatures(db: Sql, now: int) -> Attested:
             return attest(db, now).model_copy(update={"cosigned": cosigners.shown(db, self._notary.descriptor())})
 
-        answer = await self._database.witness(attest)
+        answer = await self._sign(attest)
         if request.cosigned_since is None:
             return answer
         await self.cosigning.catch_up(answer.leaves, min(request.cosigned_since, clock.now()))
-        return await self._database.witness(with_cosignatures)
+        return await self._sign(with_cosignatures)
+
+    async def _sign(self, job: Callable[[Sql, int], Signed]) -> Signed:
+        """Make an answer that has a checkpoint, and hold it back until a failover can no longer contradict it."""
+        answer = await self._database.witness(job)
+        await self._notary.continuity.secure(self._database, TreeHead(*Checkpoint.parse(answer.checkpoint).tree))
+        return answer
+
+    async def _read(self, job: Callable[[Sql], T]) -> T:
+        """Read what an answer or a refusal will rest on, from a database that is known to be whole."""
+
+        def read(db: Sql) -> T:
+            self._notary.log(db)
+            return job(db)
+
+        return await self._database.read(read)
 
     async def _serve_well_known(self, _: bytes) -> web.Response:
         return await self._introduce() or web.json_response(self._notary.descriptor().well_known().model_dump())

@@ -1,9 +1,10 @@
 """All that a directory signs: attestations, checkpoints, tenures, and acceptances of moves."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from directory import histories, name_bindings
+from directory.continuity import Continuity
 from directory.kept_names import Kept
 from directory.transparency_log import Log
 from federation import clock
@@ -27,10 +28,12 @@ class Notary:
     former_descriptors: Callable[[], list[TrustedDescriptor]]
     """The last that each lost authority key signed."""
     fresh_seconds: int
+    continuity: Continuity = field(default_factory=Continuity)
 
     def attest(self, db: Sql, now: int, who: bytes | str, request: AboutPrincipal) -> Attested:
+        log = self.log(db)
         principal = name_bindings.require_holder(db, who) if isinstance(who, str) else who
-        log, listing = self.log(db), histories.find(db, principal)
+        listing = histories.find(db, principal)
         key = self.keys.signer(self.descriptor(), now)
         attestation = Attestation(
             domain=log.domain,
@@ -100,8 +103,14 @@ class Notary:
         return TrustedHistory(tuple(links))
 
     def log(self, db: Sql) -> Log:
-        log = Log(db)
-        log.require(self.descriptor().fields.generation)
+        """Give the log, or raise if it must not be signed. No other answer, not even a refusal, can be trusted then.
+
+        In a snapshot, call it first: another request may sign a larger tree as soon as the snapshot is taken.
+        """
+        descriptor = self.descriptor()
+        signed, log = self.continuity.remembered(descriptor.origin), Log(db)
+        log.require(descriptor.fields.generation)
+        self.continuity.require(db, log, signed)
         return log
 
     def _described(self, home: Domicile) -> TrustedDescriptor | None:

@@ -39,6 +39,12 @@ CREATE TABLE leaves (position INTEGER PRIMARY KEY, data BLOB NOT NULL) STRICT;
 CREATE TABLE nodes (low INTEGER NOT NULL, high INTEGER NOT NULL, hash BLOB NOT NULL, PRIMARY KEY (low, high))
 STRICT, WITHOUT ROWID;
 
+-- The PostgreSQL server on which the log is known to be whole. A promotion changes the timeline, and so the name.
+CREATE TABLE trusted_server (name TEXT NOT NULL) STRICT;
+-- PostgreSQL: CREATE VIEW this_server AS SELECT system_identifier || '/' || left(pg_walfile_name(pg_current_wal_lsn()), 8)
+-- PostgreSQL: AS name FROM pg_control_system();
+-- PostgreSQL: INSERT INTO trusted_server SELECT name FROM this_server;
+
 -- Witnesses of this log. Those that are Tidings domains are in the descriptor, and not here.
 CREATE TABLE outside_witnesses (key TEXT PRIMARY KEY, url TEXT NOT NULL) STRICT;
 -- The latest tree note that each witness, a domain or a verifier key, has cosigned for this log.

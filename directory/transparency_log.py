@@ -5,6 +5,8 @@ from functools import cache
 
 from federation.core import limits
 from federation.core.checkpoints import Checkpoint
+from federation.core.cosignatures import TreeHead
+from federation.core.descriptor import log_origin
 from federation.core.errors import Code, TidingsError
 from federation.core.log import Inclusion, Leaf, Prefix
 from federation.core.merkle import Frontier, Span, Tree
@@ -50,6 +52,11 @@ class Log:
     @property
     def size(self) -> int:
         return self._tree.size
+
+    def holds(self, tree: TreeHead) -> bool:
+        """Say whether the log is that tree, or grew from it."""
+        is_ours = tree.origin == log_origin(self.domain, self.generation)
+        return is_ours and tree.size <= self._tree.size and self._tree.root(tree.size) == tree.root
 
     def inclusion(self, index: int) -> Inclusion:
         return Inclusion(index=index, path=self._tree.inclusion(index))

@@ -8,6 +8,7 @@ from aiohttp import web
 
 from directory import witnessed_logs
 from directory.mirror import Mirror
+from directory.notary import Notary
 from federation import clock
 from federation.client.domains import Domains
 from federation.client.http import Http
@@ -48,10 +49,10 @@ class WitnessService:
         self,
         database: Database,
         keys: Keyring,
-        descriptor: Callable[[], TrustedDescriptor],
+        notary: Notary,
         network: Callable[[], Network],
     ) -> None:
-        self._database, self._keys, self._descriptor = database, keys, descriptor
+        self._database, self._keys, self._notary = database, keys, notary
         self._domains = Domains(Http(network), SqlPins(database))
         self.mirror = Mirror(database, self._domains)
 
@@ -85,6 +86,7 @@ class WitnessService:
         theirs = await self._descriptor_for(request)
         note = request.authenticate(log_keys(theirs, clock.now()))
         line = await self._database.write(lambda db: self._advance(db, theirs, request, note))
+        await self._notary.continuity.remember(request.tree)
         # The tree is on disk. A crash here leaves the log without its answer: it asks again, and learns the size.
         self.mirror.tree_grew()
         return line
@@ -106,11 +108,14 @@ class WitnessService:
         self, db: Writing, theirs: TrustedDescriptor, request: AddCheckpoint, note: SignedNote
     ) -> SignatureLine:
         """Compare and store in one transaction, so that racing requests cannot take the tree back, or fork it."""
+        self._notary.log(db)  # a database that may have lost our own log's entries may have lost cosigned trees too
         generation, found = theirs.fields.generation, witnessed_logs.listing(db, theirs.domain)
         if not found or (found[0].generation or 0) > generation:  # or a domain could keep two logs cosigned at once
             raise _unknown()
-        request.check_follows(found[0].tree if found[0].generation == generation else None)
-        ours, time = self._descriptor(), int(db.now)
+        stored = found[0].tree if found[0].generation == generation else None
+        known = filter(None, (self._notary.continuity.remembered(theirs.origin), stored))
+        request.check_follows(max(known, key=lambda tree: tree.size, default=None))
+        ours, time = self._notary.descriptor(), int(db.now)
         line = cosign(note, witness_name(ours.domain), cosigning_key(self._keys, ours), time)
         cosigned = replace(note, lines=(*note.lines, line))
         witnessed_logs.advance(db, theirs.domain, generation, request.tree.size, time, cosigned)

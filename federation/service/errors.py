@@ -22,6 +22,13 @@ class Damaged(TidingsError):
         self.advice = advice
 
 
+class SetUpWrongly(TidingsError):
+    """Storage cannot be used until its operator does as the message says. To everyone else, it is an outage."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(Code.STORAGE_FAILED, message)
+
+
 def upgrade_blocked(what: object) -> TidingsError:
     return TidingsError(
         RunCode.UPGRADE_BLOCKED,

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from federation.files import refuse_newer
 from federation.service.errors import RunCode, upgrade_blocked
 from federation.service.postgres_commits import SILENT_SECONDS, WriterSetup
 from federation.service.postgres_pipeline import hang_up, storage_errors
+from federation.service.postgres_poolers import require_session
 from federation.service.postgres_writers import PostgresWriters
 from federation.service.running import backoff
 from federation.service.sql import UPGRADE_PATIENCE, Schema, Sql
@@ -254,8 +255,12 @@ class _PostgresSession:
             time.sleep(0.05)
 
     def _connect(self) -> psycopg.Connection[Any]:
-        connection = psycopg.connect(self._store.url, **_CONNECTING)
-        connection.execute(f"SET search_path = {self._store.name}; {_SETTINGS}; {_DURABLE}")
+        connect = partial(psycopg.connect, self._store.url, **_CONNECTING)
+        with ExitStack() as unless_ready:
+            connection = unless_ready.enter_context(closing(connect()))
+            require_session(connection, connect)
+            connection.execute(f"SET search_path = {self._store.name}; {_SETTINGS}; {_DURABLE}")
+            unless_ready.pop_all()
         return connection
 
     @contextmanager

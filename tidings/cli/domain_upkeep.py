@@ -146,3 +146,29 @@ def _migrate(
     from tidings.domain import backups
 
     return backups.migrate(domain, database, replace=replace)
+
+
+def _carried_on(result: Result) -> None:
+    if result["outcome"] == "unchanged":
+        say("Nothing keeps this host's directory from signing, so nothing was changed.")
+    elif result["outcome"] == "same_log":
+        say("The directory signs again, and goes on with the same log. No daemon needs a restart.")
+    else:
+        files = "descriptor.cose and directory/witness.key" if result["new_witness_key"] else "descriptor.cose"
+        say(f"The directory signs again, in a new log. Copy {files} to every other host.")
+        say("Members and their contacts get an alarm: tell them why. Their nodes put back any names and keys it lost.")
+        say("Repeat any invite, suspension, release, block or `peer repin` from just before the failover.")
+        say("A witness that is not a Tidings domain needs the origin that `domain witness list` now shows.")
+    if result["new_witness_key"]:
+        say("The witness key is new, since cosigned trees may have been lost. Tell those who rely on this witness.")
+
+
+@panel.by_hand("domain failover", _carried_on)
+def _failover(
+    domain: "DomainFolder",
+    lossless: Annotated[bool, "The new server has every commit, as a synchronous standby does: keep the log."] = False,
+) -> Result:
+    """Have the directory sign again after a PostgreSQL standby was promoted. It begins a new log."""
+    from tidings.domain import failover
+
+    return failover.carry_on(domain, lossless=lossless)

@@ -116,6 +116,8 @@ def restore(
                 copies[role].replace(store)
             else:
                 copy(copies[role], store)
+        if "directory" in roles:
+            _trust_server(folder, config)
         for name, data in manifest.files.items() if current is unpacked else ():
             if name != _SETTINGS:
                 write_file(folder.path / name, data, mode=0o644 if name in _PUBLIC else 0o600)
@@ -153,6 +155,8 @@ def migrate(folder: DomainFolder, database: str, *, replace: bool) -> dict[str, 
         for role in ROLES:
             stack.enter_context(folder.store(role, old).alone())
         if after != before:
+            with once(folder.store("directory", before), writing=False) as db:
+                folder.notary().log(db)  # a copy must not make a log that may lack entries look whole
             for role in ROLES:
                 stack.enter_context(folder.store(role, after).alone())
             if not (replace or begun) and any(folder.is_in_use(role, after) for role in ROLES):
@@ -162,10 +166,17 @@ def migrate(folder: DomainFolder, database: str, *, replace: bool) -> dict[str, 
                 )
             _Migration(source=before.database, target=after.database).save(note)
             rows = sum(copy(folder.store(role, before), folder.store(role, after)) for role in ROLES)
+            _trust_server(folder, after)
             folder.revise(database=after.database)
         _retire(folder, old)
         note.unlink()
     return folder.summary() | {"rows": rows}
+
+
+def _trust_server(folder: DomainFolder, config: DomainConfig) -> None:
+    """Note that the directory's rows, which have just been copied, are whole where they now are."""
+    with once(folder.store("directory", config)) as db:
+        folder.continuity(config).trust_server(db)
 
 
 def _retire(folder: DomainFolder, old: DomainConfig) -> None:

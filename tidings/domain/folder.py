@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from directory import histories, name_bindings, transparency_log
+from directory.continuity import Continuity, PostgresContinuity
 from directory.notary import Notary
 from federation import clock
 from federation.core import cose, limits
@@ -66,7 +67,13 @@ class DomainFolder:
 
     def notary(self) -> Notary:
         fresh_seconds = self.config().directory.fresh_seconds
-        return Notary(self.keys["attestation"], self.descriptor, self.former_descriptors, fresh_seconds)
+        return Notary(
+            self.keys["attestation"], self.descriptor, self.former_descriptors, fresh_seconds, self.continuity()
+        )
+
+    def continuity(self, config: DomainConfig | None = None) -> Continuity:
+        is_postgres = (config or self.config()).database
+        return PostgresContinuity(self.path / "directory/signed") if is_postgres else Continuity()
 
     def authority(self, *elsewhere: Path) -> PrivateKey:
         ring, wanted = self.keys["authority"], self.descriptor().authority
@@ -171,6 +178,7 @@ class DomainFolder:
             )
         with once(self.store("directory", config)) as db:
             transparency_log.begin(db, config.domain, descriptor.generation)
+            self.continuity(config).trust_server(db)
         self.sign(descriptor, authority)
         self.save(config)  # last, since this file is what says that the domain exists
 

@@ -22,7 +22,7 @@ from federation.core import limits
 from federation.core.errors import Code, TidingsError
 from federation.core.ids import cid
 from federation.files import FileCode
-from federation.service.errors import Damaged, RunCode
+from federation.service.errors import Damaged, RunCode, SetUpWrongly
 from federation.service.integrity import damaged_parts
 from federation.service.running import run
 from federation.service.sql import once, require_unretired
@@ -85,7 +85,8 @@ def _at_home(folder: DomainFolder) -> list[Step]:
         except TidingsError as error:
             remedy = "Start the server and any synchronous standby, or free some space."
             remedy = "Restore a backup, with `tidings domain restore`." if isinstance(error, Damaged) else remedy
-            remedy = remedy if error.code == Code.STORAGE_FAILED else "Do as the message says."
+            is_outage = error.code == Code.STORAGE_FAILED and not isinstance(error, SetUpWrongly)
+            remedy = remedy if is_outage else "Do as the message says."
             steps.append(Step(config.domain, name, error.message, False, error.code, HERE, remedy))
         else:
             steps.append(Step(config.domain, name, success))

@@ -69,7 +69,7 @@ def rotate(folder: DomainFolder, what: Collection[str], *, revoke: bool, lost: b
             if ring.purpose in what:
                 listed = _replace(listed, _add(ring), now, revoke=revoke)
         descriptor = folder.successor(authority=authority.public, handovers=handovers, keys=listed)
-        if "witness" in what:
+        if "witness" in what or ("log" in what and _may_have_forgotten_trees(folder)):
             descriptor = descriptor.model_copy(update={"witness_key": _add(folder.witness_keys).public.key})
         if "log" in what:
             descriptor = descriptor.model_copy(update={"generation": descriptor.serial})
@@ -81,6 +81,14 @@ def finish_interrupted(folder: DomainFolder) -> None:
         _finish(folder)
 
 
+def _may_have_forgotten_trees(folder: DomainFolder) -> bool:
+    """Say whether the domain is a witness whose database was promoted. Its key must not cosign a second view."""
+    if folder.descriptor().fields.witness_key is None:
+        return False
+    with folder.directory() as db:
+        return folder.continuity().is_promoted(db)
+
+
 def _commit(folder: DomainFolder, descriptor: Descriptor, authority: PrivateKey, change: _PendingChange) -> None:
     change.descriptor = cose.sign("descriptor", descriptor.encode(), authority)
     judge_descriptor(change.descriptor, descriptor.domain)  # one that is unsound could never be finished
@@ -89,6 +97,7 @@ def _commit(folder: DomainFolder, descriptor: Descriptor, authority: PrivateKey,
         if descriptor.generation != folder.descriptor().fields.generation:
             with folder.directory() as db:
                 transparency_log.begin(db, descriptor.domain, descriptor.generation)
+                folder.continuity().trust_server(db)
         _finish(folder)
     except KeyboardInterrupt:
         _finish(folder)
