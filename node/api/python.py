@@ -1,6 +1,7 @@
 """The Python API, which the command line uses too. A call is the same on a local home and on a running node."""
 
 import os
+import weakref
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -42,6 +43,7 @@ class Workspace:
         passphrases = passphrase if isinstance(passphrase, Passphrases) else Passphrases(passphrase)
         self._context = Context(Home.find(home), channel, passphrases, self.token)
         self._calls = 0  # under way; whoever watches one may make another
+        weakref.finalize(self, self._context.close).atexit = False  # or its idle connections would stay for good
 
     def call(self, operation: str, /, **arguments: Any) -> dict[str, Any]:
         """Call an operation, and return what `--json` prints. A refusal raises `federation.TidingsError`."""

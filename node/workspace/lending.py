@@ -24,7 +24,7 @@ class Loan(NamedTuple):
     """Its device and inode. A file that has been replaced needs another connection."""
 
 
-_lock = threading.Lock()
+_lock = threading.RLock()  # the collection of garbage may call `close_idle` at any moment
 _idle: dict[tuple[int, Path], list[Loan]] = {}
 """By process too, since SQLite's connections must not be used across a fork."""
 
@@ -56,8 +56,8 @@ def close_idle(home: Home) -> None:
     """Close the workspace's connections that no call is using, so that its file can be copied, moved or upgraded."""
     with _lock:
         loans = _idle.pop((os.getpid(), home.workspace), [])
-    for loan in loans:
-        loan.db.close()
+    while loans:
+        loans.pop().db.close()
 
 
 def _identify(home: Home) -> tuple[int, int] | None:

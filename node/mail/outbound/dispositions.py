@@ -10,6 +10,7 @@ from federation.core.units import ADMISSION_ORDER, Disposition, Outcome, Resend
 from federation.service.transactions import Connection
 from node.access.contacts import Sender
 from node.errors import NodeCode
+from node.mail import updates
 from node.mail.outbound.outbox import (
     ASK_HELD_AGAIN,
     GATHER,
@@ -60,12 +61,15 @@ def hurry(db: Connection) -> list[Route]:
 def take(db: Connection, route: Route, answers: Disposition, now: float) -> bool:
     """Apply a disposition to what was sent to its signer. True if anything was; the rest is passed over."""
     touched: set[bytes | None] = set()
+    unnoted: list[int] = []
     for outcome in answers.outcomes:
         sql = (
-            "SELECT id, kind, whole, admission, envelope FROM deliveries "
+            "SELECT id, kind, whole, admission, envelope, seals FROM deliveries "
             "WHERE unit = ? AND +author = ? AND +target = ? AND num"
         )
-        for id_, kind, whole, admission, envelope in db.rows(sql, (outcome.unit, *route[:2])):
+        for id_, kind, whole, admission, envelope, seals in db.rows(sql, (outcome.unit, *route[:2])):
+            if not seals:
+                unnoted += _note_that_it_left(db, id_, outcome)
             # A fault that the recipient finds may pass: its directory may show an out-of-date history of our keys.
             if outcome.admission == "refused" and outcome.code and kind in NEVER_GIVEN_UP:
                 try_again(db, id_, TidingsError(outcome.code, "The recipient's node could not take it."), now)
@@ -85,10 +89,18 @@ def take(db: Connection, route: Route, answers: Disposition, now: float) -> bool
             reason = "had no room to hold it" if resend.code == Code.HOLD_FULL else "could not accept the envelope"
             seal_afresh(db, resend.envelope, TidingsError(resend.code, f"The recipient {reason}."), now)
             touched.add(resend.envelope)
+    if unnoted:  # whoever withdrew or erased it took it that nothing had left
+        updates.review(db, unnoted)
     if touched:
         is_all_well = not answers.resend and all(each.admission == "ingested" for each in answers.outcomes)
         follow_answer(db, route, is_all_well=is_all_well)
     return bool(touched)
+
+
+def _note_that_it_left(db: Connection, id_: int, outcome: Outcome) -> list[int]:
+    """Count a submission that only its answer tells of, as after a crash. Give its record, if that was withdrawn."""
+    sql = "UPDATE deliveries SET seals = 1 WHERE id = ? AND (ended NOT NULL OR ?) RETURNING num, ended"
+    return [num for num, ended in db.rows(sql, (id_, outcome.admission == "held")) if ended]
 
 
 def _admit(db: Connection, id_: int, whole: int | None, outcome: Outcome, now: float) -> None:

@@ -1,8 +1,10 @@
 """What one message costs running nodes, and that nothing is lost by what they leave for later."""
 
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import apsw
 import pytest
@@ -12,7 +14,7 @@ from federation.core.requests import Submit
 from federation.core.turns import turn_of
 from node import Workspace
 from tests.proxy import Proxy
-from tests.world import exchange, until
+from tests.world import exchange, settle, until
 
 
 @pytest.fixture
@@ -84,6 +86,26 @@ def test_what_is_erased_while_the_relay_is_taking_it_is_retracted_all_the_same(t
     until(lambda: bob.sync() and bob.show(price)["freshness"] == "retracted")
 
 
+@pytest.mark.parametrize("answer", ["ingested", "held"])
+def test_what_had_left_unnoted_when_a_node_was_killed_is_retracted_once_its_reader_answers(talkers, answer):
+    alice, bob, proxy = talkers
+    bob = bob if answer == "ingested" else bob.world.domains[1].person()
+    price, before, killed = alice.new("decision", "Ten euros"), len(envelopes(proxy)), []
+
+    def kill(path, body):
+        if len(envelopes(proxy)) > before and not killed:
+            alice.node.kill(), killed.append(True)
+        return body
+
+    proxy.rewrite = kill
+    alice.call("share", ids=[price], to=bob.address)
+    until(lambda: killed)
+    alice.call("erase", id=price, yes=True)
+    settle(bob, alice)
+    bob.call("allow", who=alice.address)
+    assert bob.show(price)["freshness"] == "retracted"
+
+
 def test_the_last_envelope_of_a_burst_is_followed_by_one_with_a_bookmark(talkers):
     alice, bob, proxy = talkers
     held = "SELECT held FROM bookmarks"
@@ -133,6 +155,14 @@ def test_calls_in_many_threads_share_connections_and_each_keeps_its_own_rights(p
     with ThreadPoolExecutor(6) as threads:
         assert list(threads.map(work, range(12))) == [True, False] * 6
     assert alice.call("verify")["problems"] == []
+
+
+def test_a_workspace_that_is_dropped_without_being_closed_leaves_no_file_open(pair):
+    alice, _ = pair
+    alice.workspace.close()
+    Workspace(alice.home).call("new", kind="note", title="Once")
+    open_files = [os.path.realpath(each) for each in Path("/proc/self/fd").iterdir()]
+    assert [each for each in open_files if each.startswith(f"{alice.home}/")] == []
 
 
 def test_a_workspace_that_is_replaced_between_two_calls_is_read_afresh(pair):
