@@ -13,6 +13,7 @@ from functools import partial
 from aiohttp import WSCloseCode, WSMsgType, web
 
 from federation import clock
+from federation.client.giving_way import give_way
 from federation.core import limits
 from federation.core.errors import Code, TidingsError
 from federation.core.frames import ALL_ANSWERED, CANCEL, Call, Greeting, Reply, in_pieces
@@ -95,6 +96,7 @@ class Multiplexer:
             transport.abort()
 
     async def _read(self) -> None:
+        count = 0
         async for message in self._socket:
             self._heard = clock.elapsed()
             if message.type is WSMsgType.BINARY:
@@ -106,6 +108,7 @@ class Multiplexer:
                 await self._socket.close(code=WSCloseCode.UNSUPPORTED_DATA)
             if isinstance(message.data, bytes | bytearray):
                 self._hold(-_on_the_wire(len(message.data)))
+            await give_way(count := count + 1)
 
     async def _take(self, frame: bytes) -> None:
         try:

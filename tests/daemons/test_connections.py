@@ -2,6 +2,9 @@
 
 import asyncio
 import signal
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
 
@@ -18,10 +21,14 @@ from tests.daemons.test_relay import Post
 from tests.kit import refused
 from tests.proxy import Proxy
 from tests.servers import Authority, Nginx
-from tests.world import free_port
+from tests.world import free_port, get
 
 IMPATIENT = "from federation.core import limits; limits.CONNECTION_SILENCE = 1"
 NARROW = "from federation.core import limits; limits.CONNECTION_CALLS, limits.CONNECTION_MAILBOXES = 4, 1"
+UPGRADE = (
+    b"GET /v1/relay/connect HTTP/1.1\r\nHost: b.test\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
+    b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
+)
 
 
 @pytest.fixture(scope="module")
@@ -186,18 +193,33 @@ async def test_a_call_for_which_there_is_no_room_is_made_as_a_request(post, doma
     assert names(collected) == [envelope.name]
 
 
+def test_a_flood_of_pings_holds_up_nobody_else(domains):
+    def keep(step):
+        with suppress(OSError):
+            while step() != b"":
+                pass
+
+    with socket.create_connection(("127.0.0.1", domains[1].port)) as line, ThreadPoolExecutor(2) as threads:
+        line.sendall(UPGRADE)
+        assert b" 101 " in line.recv(1024)
+        threads.submit(keep, partial(line.sendall, b"\x89\x80\0\0\0\0" * 50_000))
+        threads.submit(keep, partial(line.recv, limits.MIB))
+        time.sleep(0.2)
+        start = time.monotonic()
+        status, took = get(f"{domains[1].url}/healthz")[0], time.monotonic() - start
+        line.shutdown(socket.SHUT_RDWR)
+    assert status == 200
+    assert took < 2
+
+
 @pytest.mark.slow
 async def test_frames_that_never_end_count_against_the_room_for_bodies(world):
     a, b = world.two_domains(http={"body_bytes": 8 * limits.MIB})
-    upgrade = (
-        b"GET /v1/relay/connect HTTP/1.1\r\nHost: b.test\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
-        b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
-    )
     async with posting(a, b) as post:
         ends, writers = [], []
         for _ in range(160):
             reader, writer = await asyncio.open_connection("127.0.0.1", b.port)
-            writer.write(upgrade)
+            writer.write(UPGRADE)
             await reader.readuntil(b"challenge")
             writer.write(b"\x82\xfe\xff\xff" + bytes(2**16 - 4))  # all but the last bytes of a frame
             ends.append(asyncio.gather(reader.read(), return_exceptions=True))
