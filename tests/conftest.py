@@ -33,6 +33,8 @@ def away_from_the_users_own_files(tmp_path_factory):
             "XDG_DATA_HOME",
         ):
             patch.delenv(name, raising=False)
+        for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+            patch.delenv(name)
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or each new interpreter compiles the source
         yield
 

@@ -16,6 +16,7 @@ from federation.core.proofs import Prover
 
 HEARTBEAT_SECONDS = limits.CONNECTION_SILENCE / 3
 IDLE_SECONDS = 30  # sooner than a relay closes it
+_SPANS_BEHIND_OTHERS = 12  # for which a call waits while the link is busy with the long answers of others
 _SMALLEST_REPLY = limits.KIB  # as it counts toward a cap, so that empty ones cannot go on for ever
 
 Early = Callable[[bytes], Awaitable[None]]
@@ -49,6 +50,8 @@ class RelayConnection:
         self._withdrawn: list[int] = []
         self._needs_tending = asyncio.Event()
         self._heard, self._called = 0, clock.elapsed()
+        self._pieces = 0
+        """How many replies of the greatest length have come."""
         self._is_open = True
         self.has_failed = False
 
@@ -89,16 +92,21 @@ class RelayConnection:
                 self._needs_tending.set()
 
     async def _next_reply(self, pending: _Pending, patience: float, unsent: Call | None = None) -> Reply:
-        heard = self._heard
-        try:
-            async with asyncio.timeout(patience):
-                if unsent:
-                    with suppress(ConnectionError):  # the reader sees that too, and says what became of the call
-                        await self._socket.send_bytes(unsent.encode())
-                reply = await pending.replies.get()
-        except TimeoutError:
-            self.has_failed |= heard == self._heard
-            raise TidingsError(Code.TIMEOUT, f"{self._url} did not answer within {patience:g} seconds.") from None
+        for spans in itertools.count(1):
+            heard, pieces = self._heard, self._pieces
+            try:
+                async with asyncio.timeout(patience):
+                    if call := unsent:
+                        unsent = None
+                        with suppress(ConnectionError):  # the reader sees that too, and says what became of the call
+                            await self._socket.send_bytes(call.encode())
+                    reply = await pending.replies.get()
+                break
+            except TimeoutError:
+                if pieces == self._pieces or spans == _SPANS_BEHIND_OTHERS:
+                    self.has_failed |= heard == self._heard
+                    problem = f"{self._url} did not answer within {patience:g} seconds."
+                    raise TidingsError(Code.TIMEOUT, problem) from None
         if isinstance(reply, Exception):
             raise reply
         if reply.problem:
@@ -160,6 +168,7 @@ class RelayConnection:
         return message.type is WSMsgType.CLOSE and message.data == ALL_ANSWERED
 
     def _take(self, reply: Reply) -> None:
+        self._pieces += bool(reply.more)
         if not (pending := self._pending.get(reply.id)):
             return  # it has been withdrawn
         pending.room -= max(len(reply.body or b""), _SMALLEST_REPLY)

@@ -55,15 +55,18 @@ class Client:
         peers: Mapping[str, str] | None = None,
         ca_file: Path | None = None,
         quorum: Mapping[str, Quorum] | None = None,
+        trust_proxy: bool = False,
     ) -> None:
         """`peers` gives the URLs of domains that have no public address, and `ca_file` a private authority to trust.
 
         `quorum` gives the witnesses that a domain's log must have. That of `*` is for every other domain.
+        With `trust_proxy`, an outbound proxy resolves names, and must itself keep requests from private addresses.
         """
         quorums = {parse_scope(scope): each for scope, each in (quorum or {}).items()}
         self.account = account
         account.peers.update({names.parse_domain(name): names.parse_url(url) for name, url in (peers or {}).items()})
-        domains = Domains(Http(lambda: Network(account.peers, ca_file=ca_file, quorums=quorums)), account.pins)
+        http = Http(lambda: Network(account.peers, ca_file=ca_file, quorums=quorums, trust_proxy=trust_proxy))
+        domains = Domains(http, account.pins)
         self.resolver = Resolver(domains)
         self.relays = Relays(domains)
 

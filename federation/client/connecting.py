@@ -41,6 +41,8 @@ class Prospect:
     answered: float = -math.inf
     failures: int = 0
     not_before: float = -math.inf
+    ended: float = math.inf
+    """When the last attempt or connection did."""
 
     def note_answer(self) -> None:
         now = clock.elapsed()
@@ -50,7 +52,13 @@ class Prospect:
 class Connector:
     def __init__(self, http: Http) -> None:
         self._http = http
+        self._changed = -math.inf
         self._prospects: Recent[tuple[str, str, Passage], Prospect] = Recent(_RELAYS)
+        http.watch.listeners.append(self._start_afresh)
+
+    def _start_afresh(self) -> None:
+        """Forget the failures and refusals of another network."""
+        self._changed = clock.elapsed()
 
     async def prospect(self, relay: str, url: str, *, staying: bool) -> Prospect:
         """Return how things stand with the relay, having begun to connect if that is due."""
@@ -59,6 +67,8 @@ class Connector:
             self._prospects.put(key, prospect := Prospect())
         if prospect.connection:
             return prospect
+        if prospect.ended < self._changed:
+            prospect.failures, prospect.not_before = 0, -math.inf
         # After a failure it must first answer a request, so that an outage does not lengthen the pause.
         needed = min(prospect.failures, 1) if staying else _REQUESTS_BEFORE_CONNECTING
         if not prospect.opening and prospect.requests >= needed and clock.elapsed() >= prospect.not_before:
@@ -85,7 +95,8 @@ class Connector:
             prospect.connection, prospect.opening, prospect.requests = None, None, 0
             opened.set()
         pause = _FIRST_PAUSE * 2 ** min(prospect.failures, _MOST_FAILURES)
-        prospect.not_before = clock.elapsed() + pause * random.uniform(0.75, 1.0)
+        prospect.ended = clock.elapsed()
+        prospect.not_before = prospect.ended + pause * random.uniform(0.75, 1.0)
 
 
 @asynccontextmanager

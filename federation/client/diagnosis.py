@@ -59,12 +59,14 @@ _BY_CODE: dict[str, str] = {
 _RENEW = "Renew or replace the certificate. A wrong date on this machine can also make one seem expired."
 _BY_TLS_FAULT = {
     "The ca_file": (HERE, "Correct ca_file in network.toml."),
+    "The CURL_CA_BUNDLE": (HERE, "Correct that variable."),
     "handshake": (None, "Serve TLS on that port, or correct the URL."),
     "issuer": (
         None,
         "If a private authority signed it, name that as ca_file in network.toml here. If not, serve the whole chain.",
     ),
 }
+_JUDGED_HERE = "Addresses are resolved and judged on this machine"
 _NO_DAEMON = (502, 503, 504)
 _OURS = (Code.DOMAIN_UNLISTED, Code.ADDRESS_REFUSED, Code.NAME_UNKNOWN)
 
@@ -168,6 +170,8 @@ class Diagnosis:
         return any(name == domain and abs(ahead) > limits.CLOCK_SKEW for (name, _), ahead in self._ahead.items())
 
     async def _domain(self, name: str) -> TrustedDescriptor | None:
+        if not self._proxy(name, self._domains.http.network().peers.get(name) or f"https://{name}"):
+            return None
         if not await self.attempt(name, "well_known", self._domains.published(name), "It leads to a descriptor."):
             return None
         fetch = self._domains.descriptor(name, lambda _: False)
@@ -175,6 +179,8 @@ class Diagnosis:
             descriptor := await self.attempt(name, "descriptor", fetch, "The domain's authority key has signed it.")
         ):
             return None
+        for url in filter(None, (descriptor.fields.directory, descriptor.fields.relay)):
+            self._proxy(name, url)
         asking = self._domains.call(name, "directory", "log", ReadLog(seen=[]).encode(), LogPage)
         if not await self.attempt(
             name, "directory", self._timed(name, asking), f"{descriptor.fields.directory} answers."
@@ -183,6 +189,24 @@ class Diagnosis:
         if descriptor.fields.directory.startswith("https:"):
             self.note(Step(name, "tls", f"The certificate of {descriptor.fields.directory} is trusted."))
         return descriptor
+
+    def _proxy(self, name: str, url: str) -> bool:
+        """Say how a URL is reached, if the environment names any proxy. False if that one's variable is faulty."""
+        http, origin = self._domains.http, "/".join(url.split("/")[:3])
+        try:
+            proxy = http.proxies.for_url(url)
+        except TidingsError as error:
+            self.note(Step(name, "proxy", error.message, False, error.code, HERE, "Correct that variable."))
+            return False
+        if proxy:
+            credentials = "with" if proxy.authorization else "without"
+            judge = "It is trusted to resolve names, and to guard" if http.network().trust_proxy else _JUDGED_HERE
+            message = f"{origin} is reached through {proxy}, {credentials} credentials. {judge}."
+        else:
+            message = f"{origin} is reached directly: NO_PROXY covers it, or no proxy is set for its scheme."
+        if http.proxies and (step := Step(name, "proxy", message)) not in self._steps:
+            self.note(step)
+        return True
 
     async def _timed(self, name: str, asking: Awaitable[LogPage]) -> bool:
         self._ahead[name, "directory"] = Checkpoint.parse((await asking).checkpoint).time - clock.now()
@@ -209,7 +233,7 @@ class Diagnosis:
                 slower = "The largest envelope gets through. A full batch does not, so bulk mail is slower."
                 self.note(Step(name, "body_limit", slower, remedy=_BY_STEP["body_limit"]))
         await self._connection(name, url.geturl())
-        if answer.direct and url.scheme == "http":
+        if answer.direct and url.scheme == "http" and not self._domains.http.proxies.for_url(url.geturl()):
             self.note(Step(name, "long_poll", "There is no proxy to cut it short."))
         elif long_poll:
             await self.attempt(
@@ -231,6 +255,8 @@ def _advice(step: str, error: TidingsError) -> tuple[str | None, str]:
     """Whose side it is, if not the domain's, and the remedy."""
     if error.code == Code.TLS_FAILED:
         return next((advice for sign, advice in _BY_TLS_FAULT.items() if sign in error.message), (None, _RENEW))
+    if error.message.startswith("The proxy ") and "cannot reach" not in error.message:
+        return HERE, "Correct that variable, or ask the proxy's operator. A host in NO_PROXY is reached directly."
     if step == "well_known" and error.code in (Code.UNREACHABLE, Code.TIMEOUT):
         return None, "Start the server that has that URL, or correct the URL with `tidings {prefix}peer add`."
     if step in ("well_known", "directory", "relay") and error.http_status in _NO_DAEMON:

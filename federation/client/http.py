@@ -1,20 +1,31 @@
-"""The one client through which every outbound request goes: guarded, with a deadline and a size cap."""
+"""The one client through which every outbound request goes: guarded, with a size cap, and by a proxy if one is set.
+
+A request's `deadline` is the longest silence that it bears. It may take any time while its bytes move.
+"""
 
 import asyncio
 import os
 import ssl
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import aiohttp
 from aiohttp.abc import AbstractResolver
+from aiohttp.connector import Connection
 from pydantic import ValidationError
 
+from federation.client.authorities import ca_bundle, trusting
 from federation.client.guard import GuardedResolver, Reach, reach_for
+from federation.client.link_watch import LinkWatch
 from federation.client.network import Network
+from federation.client.patience import Patience, unsent
+from federation.client.proxies import Proxies, Proxy
+from federation.client.proxying import ThroughProxy
 from federation.core import limits
 from federation.core.errors import Code, TidingsError
 from federation.core.requests import Problem
@@ -24,15 +35,55 @@ _PROBLEM_BYTES = 16 * limits.KIB
 _CLOSE_SECONDS = 0.5
 
 Headers = dict[str, str] | None
-Passage = tuple[Reach, ssl.SSLContext | bool]
-"""Which addresses a request may reach, and whose certificates it trusts."""
+
+
+class Way(NamedTuple):
+    """Which addresses a request may reach, and through which proxy."""
+
+    reach: Reach
+    proxy: Proxy | None
+    trusts_proxy: bool
+    is_forwarded: bool
+    """It is plain HTTP, which the proxy reads and passes on. HTTPS goes through a tunnel."""
+
+
+Passage = tuple[Way, ssl.SSLContext | bool]
+"""A request's way, and whose certificates it trusts."""
+
+
+@dataclass
+class _Exchange:
+    """How far one request has come."""
+
+    watch: LinkWatch
+    transport: asyncio.Transport | None = None
+    response: aiohttp.ClientResponse | None = None
+
+    def progress(self) -> object:
+        if self.response:
+            return "answering", self.response.content.total_bytes // limits.LEAST_PROGRESS
+        return unsent(self.transport)
+
+
+_EXCHANGE: ContextVar[_Exchange] = ContextVar("exchange")
+
+
+class _Request(aiohttp.ClientRequest):
+    """It tells its exchange which connection it was given."""
+
+    async def send(self, conn: Connection) -> aiohttp.ClientResponse:
+        (exchange := _EXCHANGE.get()).transport = conn.transport
+        if conn.protocol:
+            exchange.watch.follow(conn.protocol)
+        return await super().send(conn)
 
 
 class Http:
     def __init__(self, network: Callable[[], Network], dns: AbstractResolver | None = None) -> None:
         self.network = network
+        self.proxies, self.watch = Proxies(), LinkWatch()
         self._dns = dns
-        self._sessions: dict[Reach, aiohttp.ClientSession] = {}
+        self._sessions: dict[Way, tuple[aiohttp.ClientSession, list[ThroughProxy]]] = {}
         self._background: set[asyncio.Task[None]] = set()
 
     async def request(
@@ -54,11 +105,12 @@ class Http:
         content_type: str = "application/cbor",
         headers: Headers = None,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        reach, tls = self.passage(domain, url)
-        with _failures(domain, url, deadline):
+        way, tls = self.passage(domain, url)
+        _EXCHANGE.set(exchange := _Exchange(self.watch))
+        with _failures(domain, url, deadline, way.proxy):
             async with (
-                asyncio.timeout(deadline),
-                self._session(reach).request(
+                Patience(deadline, exchange.progress),
+                self._session(way)[0].request(
                     "GET" if body is None else "POST",
                     url,
                     data=body,
@@ -67,7 +119,11 @@ class Http:
                     ssl=tls,
                 ) as response,
             ):
-                yield response
+                exchange.response = response
+                try:
+                    yield response
+                finally:
+                    exchange.response = exchange.transport = None  # the context outlives the request
 
     @asynccontextmanager
     async def websocket(self, domain: str, url: str, cap: int) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
@@ -82,10 +138,12 @@ class Http:
             with closing(response):
                 raise await _refusal(domain, url, response)
 
-        reach, tls = self.passage(domain, url)
-        pool = self._session(reach).connector
-        async with _new_session(pool, connector_owner=False, middlewares=[only_an_upgrade]) as session:
-            with _failures(domain, url, DEADLINE):
+        way, tls = self.passage(domain, url)
+        shared, proxying = self._session(way)
+        _EXCHANGE.set(_Exchange(self.watch))
+        middlewares = [only_an_upgrade, *proxying]
+        async with _new_session(shared.connector, connector_owner=False, middlewares=middlewares) as session:
+            with _failures(domain, url, DEADLINE, way.proxy):
                 async with asyncio.timeout(DEADLINE):
                     socket = await session.ws_connect(url, ssl=tls, autoping=False, max_msg_size=cap + 1)
             try:
@@ -97,7 +155,11 @@ class Http:
     def passage(self, domain: str, url: str) -> Passage:
         """Return what the settings now allow a request to `url`, or raise if they allow none."""
         network = self.network()
-        return reach_for(network, domain, url), _tls(network.ca_file, network.certificates)
+        reach, proxy = reach_for(network, domain, url), self.proxies.for_url(url)
+        is_plain = url.startswith("http:")
+        needs_tls = not is_plain or (proxy and proxy.scheme == "https")
+        tls = _tls(network.ca_file, network.certificates, ca_bundle() if needs_tls else None)
+        return Way(reach, proxy, bool(proxy) and network.trust_proxy, bool(proxy) and is_plain), tls
 
     def beside(self, work: Coroutine[Any, Any, None]) -> None:
         """Run `work` in the background, until this client is closed."""
@@ -105,18 +167,25 @@ class Http:
         task.add_done_callback(self._background.discard)
 
     async def close(self) -> None:
+        self.watch.close()
         for task in self._background:
             task.cancel()
         await asyncio.gather(*self._background, return_exceptions=True)
-        for session in self._sessions.values():
+        for session, _ in self._sessions.values():
             await session.close()
 
-    def _session(self, reach: Reach) -> aiohttp.ClientSession:
-        """One pool for each reach, so that a connection made for a listed peer never serves a stranger's URL."""
-        if reach not in self._sessions:
-            resolver = GuardedResolver(self._dns or aiohttp.ThreadedResolver(), reach)
-            self._sessions[reach] = _new_session(aiohttp.TCPConnector(resolver=resolver, use_dns_cache=False, limit=0))
-        return self._sessions[reach]
+    def _session(self, way: Way) -> tuple[aiohttp.ClientSession, list[ThroughProxy]]:
+        """One pool for each way, so that a connection made for a listed peer never serves a stranger's URL."""
+        if way not in self._sessions:
+            guard = GuardedResolver(dns := self._dns or aiohttp.ThreadedResolver(), way.reach)
+            proxying = [ThroughProxy(way.proxy, None if way.trusts_proxy else guard)] if way.proxy else []
+            # With a proxy, the pool connects to that alone, and the operator has chosen it.
+            # Some proxies close after each request that they pass on, and do not say so.
+            pool = aiohttp.TCPConnector(
+                resolver=dns if way.proxy else guard, use_dns_cache=False, limit=0, force_close=way.is_forwarded
+            )
+            self._sessions[way] = _new_session(pool, middlewares=proxying), proxying
+        return self._sessions[way]
 
 
 def _new_session(pool: aiohttp.BaseConnector | None, **options: Any) -> aiohttp.ClientSession:
@@ -126,13 +195,16 @@ def _new_session(pool: aiohttp.BaseConnector | None, **options: Any) -> aiohttp.
         timeout=aiohttp.ClientTimeout(),
         headers={"User-Agent": "tidings", "Accept-Encoding": "identity"},
         auto_decompress=False,
+        request_class=_Request,
         **options,
     )
 
 
 @contextmanager
-def _failures(domain: str, url: str, deadline: float) -> Iterator[None]:
+def _failures(domain: str, url: str, deadline: float, proxy: Proxy | None) -> Iterator[None]:
     """Raise what goes wrong on the way to `url` as an error that names the cause."""
+    if proxy:
+        url = f"{url} by the proxy {proxy}"
     try:
         yield
     except TimeoutError:
@@ -154,15 +226,8 @@ def _failures(domain: str, url: str, deadline: float) -> Iterator[None]:
 
 
 @cache
-def _tls(ca_file: Path | None, certificates: bytes | None) -> ssl.SSLContext | bool:
-    if not (ca_file or certificates):
-        return True
-    context = ssl.create_default_context()
-    try:
-        context.load_verify_locations(ca_file, cadata=certificates and certificates.decode("ascii", "ignore"))
-    except OSError:
-        raise TidingsError(Code.TLS_FAILED, f"The ca_file {ca_file} is missing, or holds no certificate.") from None
-    return context
+def _tls(ca_file: Path | None, certificates: bytes | None, bundle: str | None) -> ssl.SSLContext | bool:
+    return trusting(ca_file, certificates, bundle) if ca_file or certificates or bundle else True
 
 
 async def read_body(url: str, response: aiohttp.ClientResponse, cap: int) -> bytes:

@@ -21,6 +21,8 @@ class Network:
     """More of them, in PEM."""
     quorums: Mapping[str, Quorum] = field(default_factory=dict)
     """The witnesses that a domain's log must have. That of `*` is for every domain without its own."""
+    trust_proxy: bool = False
+    """An outbound proxy is given names, and it is left to that to keep requests from private addresses."""
 
     def quorum_for(self, domain: str) -> Quorum | None:
         quorum = self.quorums.get(domain) or self.quorums.get(EVERY_DOMAIN)

@@ -19,6 +19,7 @@ from pydantic import (
     ConfigDict,
     Field,
     PlainValidator,
+    StrictBool,
     StrictInt,
     ValidationError,
     ValidatorFunctionWrapHandler,
@@ -211,6 +212,7 @@ class QuorumSettings(Section):
 class NetworkConfig(ConfigFile):
     federation: Annotated[Literal["open", "listed"], Lowered] = "open"
     ca_file: Path | None = None
+    trust_proxy: StrictBool | None = None
     peers: dict[TypedDomain, TypedUrl] = {}
     quorum: dict[Annotated[str, _typed(parse_scope)], QuorumSettings] | None = None
 
@@ -226,7 +228,9 @@ class NetworkConfig(ConfigFile):
     def network(self, folder: Path) -> Network:
         quorums = {scope: settings.quorum() for scope, settings in (self.quorum or {}).items()}
         ca_file = self.ca_file and folder / self.ca_file.expanduser()
-        return Network(self.peers, self.federation == "listed", ca_file, quorums=quorums)
+        return Network(
+            self.peers, self.federation == "listed", ca_file, quorums=quorums, trust_proxy=bool(self.trust_proxy)
+        )
 
 
 class NetworkFile:

@@ -13,6 +13,7 @@ from typing import cast
 from aiohttp import web
 
 from federation import clock
+from federation.client.patience import unsent
 from federation.core import limits
 from federation.core.errors import TidingsError
 from federation.service.errors import RunCode
@@ -44,6 +45,7 @@ class _Connection(web.RequestHandler):
         """Bytes that have come and have started no request."""
         self.on_data: Callable[[int], None] | None = None
         self.requests = 0
+        self._unsent = 0
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
@@ -56,6 +58,13 @@ class _Connection(web.RequestHandler):
 
     def rest(self) -> None:
         self.is_asking = False
+
+    def is_being_read(self) -> bool:
+        """Say whether more of an answer has left since this was last asked. If so, its idle time starts again."""
+        before, self._unsent = self._unsent, unsent(self.transport)
+        if is_moving := self._unsent not in (0, before):
+            self.idle_since = clock.elapsed()
+        return is_moving
 
     def drop(self) -> None:
         if self.transport:
@@ -143,7 +152,8 @@ class Connections:
         excess, long_ago, self._since_sweep = len(open_) - self._most, clock.elapsed() - IDLE_SECONDS, 0
         waiting = sorted((each for each in open_ if not each.is_served), key=lambda each: each.idle_since)
         for number, connection in enumerate(waiting):
-            if number < excess or (connection.idle_since < long_ago and not connection.is_asking):
+            is_idle = connection.idle_since < long_ago and not connection.is_asking
+            if number < excess or (is_idle and not connection.is_being_read()):
                 connection.drop()
 
     async def _greet(self, accepted: socket.socket) -> None:

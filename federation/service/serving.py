@@ -15,6 +15,8 @@ from aiohttp import web
 
 from federation import clock
 from federation.client.memo import Recent
+from federation.client.patience import Patience
+from federation.core import limits
 from federation.core.errors import Code, TidingsError
 from federation.core.frames import Call, Greeting
 from federation.core.requests import Problem
@@ -28,7 +30,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_BODY_SECONDS = 300
+_BODY_SILENCE = 30
 _CHECK_SECONDS = 5
 _SCRAPERS = 64
 _LOGGED_EVERY = 60
@@ -244,7 +246,7 @@ class _Site:
             raise too_large
         with self._bodies.one(client, request.transport) as body:
             try:
-                async with asyncio.timeout(_BODY_SECONDS):
+                async with Patience(_BODY_SILENCE, lambda: body.size // limits.LEAST_PROGRESS):
                     async for chunk in request.content.iter_any():
                         if body.size + len(chunk) > route.cap:
                             raise too_large

@@ -1,4 +1,7 @@
-"""Calls a running node's HTTP API. The token goes to that one URL: through no proxy, and after no redirect."""
+"""Calls a running node's HTTP API. The token goes to that one URL, and after no redirect.
+
+An outbound proxy is used only for HTTPS, where it cannot read the token.
+"""
 
 import http.client
 import ipaddress
@@ -9,6 +12,8 @@ from contextlib import closing
 from typing import Any
 from urllib.parse import quote, urlsplit
 
+from federation.client.authorities import ca_bundle, trusting
+from federation.client.proxies import Proxies
 from federation.core import names
 from federation.core.errors import Code, TidingsError
 from node.errors import NodeCode
@@ -49,10 +54,20 @@ class Remote:
                 raise TidingsError(code, message)
         raise TidingsError(Code.RESPONSE_INVALID, f"{self.url} answered HTTP {status}, and not as a Tidings node does.")
 
+    def _connect_securely(self, place: str) -> http.client.HTTPSConnection:
+        context = trusting(None, None, ca_bundle())
+        if not (proxy := Proxies().for_url(self.url)):
+            return http.client.HTTPSConnection(place, timeout=_SECONDS, context=context)
+        if proxy.scheme != "http":
+            raise TidingsError(Code.UNREACHABLE, f"A node is called only through an http:// proxy, and not {proxy}.")
+        connection = http.client.HTTPSConnection(proxy.host, proxy.port, timeout=_SECONDS, context=context)
+        connection.set_tunnel(place, headers=proxy.headers)
+        return connection
+
     def _connect(self) -> http.client.HTTPConnection:
         parts = urlsplit(self.url)
         if parts.scheme == "https":
-            return http.client.HTTPSConnection(parts.netloc, timeout=_SECONDS)
+            return self._connect_securely(parts.netloc)
         port = parts.port or 80
         addresses = [str(each[4][0]) for each in socket.getaddrinfo(parts.hostname, port, type=socket.SOCK_STREAM)]
         if any(ipaddress.ip_address(each).is_global for each in addresses):
