@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from directory.transparency_log import Log
+from federation.core import limits
 from federation.core.attestation import Attestation
 from federation.core.errors import Code, TidingsError
 from federation.core.ids import digest
@@ -39,6 +40,24 @@ def require_holder(db: Sql, name: str) -> bytes:
             raise TidingsError(Code.NAME_WITHHELD, f"The holder of {name} has left. Mail waits for their workspace.")
         raise TidingsError(Code.NAME_UNKNOWN, f"Nobody here is named {name}. Check the address.")
     return principal
+
+
+def await_lost(db: Sql, now: int) -> None:
+    """Note that the log begins afresh, so that names may be missing until their holders reinstate them."""
+    db.execute("DELETE FROM names_awaited")
+    db.execute("INSERT INTO names_awaited VALUES (?)", (now,))
+
+
+def look_up(db: Sql, name: str, now: int) -> bytes:
+    """Find a name's holder for a reader. While the name may be a lost one, mail for it must not be given up."""
+    try:
+        return require_holder(db, name)
+    except TidingsError as error:
+        since = db.execute("SELECT since FROM names_awaited").get
+        if error.retryable or since is None or abs(now - since) > limits.DAY:
+            raise
+        advice = "If it is right, its holder may yet put it back: this directory has lately begun its log afresh."
+        raise TidingsError(error.code, f"{error.message} {advice}", retryable=True) from None
 
 
 def invite(db: Sql, name: str, expires: int) -> bytes:

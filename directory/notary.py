@@ -32,7 +32,7 @@ class Notary:
 
     def attest(self, db: Sql, now: int, who: bytes | str, request: AboutPrincipal) -> Attested:
         log = self.log(db)
-        principal = name_bindings.require_holder(db, who) if isinstance(who, str) else who
+        principal = name_bindings.look_up(db, who, now) if isinstance(who, str) else who
         listing = histories.find(db, principal)
         key = self.keys.signer(self.descriptor(), now)
         attestation = Attestation(

@@ -9,7 +9,8 @@ from http.client import HTTPConnection
 
 import pytest
 
-from federation import TidingsError
+from directory import name_bindings
+from federation import TidingsError, clock
 from federation.core.checkpoints import Checkpoint
 from federation.core.cosignatures import witness_key
 from federation.core.requests import LogPage, Lookup, Problem, ReadLog, ReadTenure
@@ -151,6 +152,7 @@ def test_an_asynchronous_failover_under_load_loses_no_mail_and_shows_no_second_l
         assert checkpoint(b) is None
         assert b.cli("failover")["outcome"] == "new_log"
         assert b.cli("failover")["outcome"] == "unchanged"
+        assert ask(b, "lookup", requests["lookup"]).retryable
         until(lambda: is_healthy(b))
         load()
         until(lambda: [each.sync() for each in (late, away, bob, alice)] and have_all(*sent))
@@ -159,6 +161,7 @@ def test_an_asynchronous_failover_under_load_loses_no_mail_and_shows_no_second_l
         assert sorted(person.subjects()) == sorted(subjects)
         assert person.alarms() <= {"log_generation", "turn_unchecked"}
         assert person.rows("SELECT state FROM member_states") == [("active",)]
+    assert "turn_unchecked" in away.alarms(), "its last turn was lost"
     after = audit()
     assert (after["ok"], after["has_proof"], after["principals"]) == (True, False, 3)
     assert after["generation"] > before["generation"]
@@ -290,3 +293,20 @@ def test_a_pooler_that_is_changed_under_a_daemon_is_found_out_and_can_be_changed
         pooler.settings["pool_mode"] = "session"
         pooler.point_at(postgres)
         until(lambda: alice.sync() and alice.stands(id_)[0] == "queued")
+
+
+def test_a_first_message_to_a_lost_name_waits_a_day_for_its_holder(world, tmp_path):
+    a, b = world.two_domains()
+    b.cli("backup", file := tmp_path / "backup", env=(secret := {"TIDINGS_PASSPHRASE": PASSPHRASE}))
+    alice, late = a.person(), b.person()
+    late.call("allow", who="a.test")
+    b.directory.stop()
+    b.cli("restore", file, "--replace", env=secret)
+    b.directory.start()
+    id_ = alice.send(late)
+    assert (alice.stands(id_)[0], alice.problem(id_)) == ("outbox", "name_unknown")
+    until(lambda: late.sync() and alice.sync() and late.subjects() == ["Hello"])
+    with b.folder.directory() as db:
+        name_bindings.await_lost(db, clock.now() - 86_500)
+    problem = ask(b, "lookup", Lookup(name="nobody"))
+    assert (problem.code, problem.retryable) == ("name_unknown", False)

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from directory import transparency_log
+from directory import name_bindings, transparency_log
 from federation import clock
 from federation.core.errors import TidingsError
 from federation.core.keys import PrivateKey
@@ -108,6 +108,7 @@ def restore(
         # The log is shorter than the one that was signed, so it must never be served under that one's generation.
         with once(copies["directory"]) as db:
             transparency_log.begin(db, config.domain, descriptor.serial)
+            name_bindings.await_lost(db, clock.now())
         with once(copies["relay"]) as db:
             beacons.forget_all(db)
         run(SqlPins(Passing(copies["relay"])).pin_descriptor(current.descriptor()))  # the authority key may be newer

@@ -8,7 +8,7 @@ New keys are saved beside the old before that, and the old are destroyed last, s
 from collections.abc import Collection
 from typing import Any
 
-from directory import transparency_log
+from directory import name_bindings, transparency_log
 from federation import clock
 from federation.core import cose, limits
 from federation.core.descriptor import Descriptor, DomainKey, Handover, judge_descriptor
@@ -97,6 +97,7 @@ def _commit(folder: DomainFolder, descriptor: Descriptor, authority: PrivateKey,
         if descriptor.generation != folder.descriptor().fields.generation:
             with folder.directory() as db:
                 transparency_log.begin(db, descriptor.domain, descriptor.generation)
+                name_bindings.await_lost(db, clock.now())
                 folder.continuity().trust_server(db)
         _finish(folder)
     except KeyboardInterrupt:
