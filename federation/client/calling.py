@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from aiohttp import ClientWebSocketResponse, WSMsgType
 
 from federation import clock
+from federation.client.giving_way import give_way
 from federation.core import limits
 from federation.core.errors import Code, TidingsError
 from federation.core.frames import ALL_ANSWERED, CANCEL, Call, Greeting, Reply
@@ -165,6 +166,7 @@ class RelayConnection:
             elif message.type is WSMsgType.PING:
                 with suppress(ConnectionError):
                     await self._socket.pong(message.data)
+            await give_way(self._heard)
         return message.type is WSMsgType.CLOSE and message.data == ALL_ANSWERED
 
     def _take(self, reply: Reply) -> None:

@@ -133,10 +133,12 @@ class Spool:
         ).get
         self.db.execute("DELETE FROM dropped WHERE seq <= ?", (seq - _DROPS_KEPT,))
 
+    def last_seq(self) -> int:
+        return self.db.execute("SELECT seq FROM sqlite_sequence WHERE name = 'spool'").get or 0
+
     def full_domains(self) -> list[str] | None:
         """List the sending domains that have used up their share, or return None if the whole spool is full."""
-        last = self.db.execute("SELECT seq FROM sqlite_sequence WHERE name = 'spool'").get or 0
-        if last > self._fullness.through or clock.elapsed() > self._fullness.until:
+        if (last := self.last_seq()) > self._fullness.through or clock.elapsed() > self._fullness.until:
             self._fullness = self._measure(last)
         return self._fullness.domains
 
@@ -163,6 +165,11 @@ class Spool:
         while row := self.db.execute(sql, (*start, now)).get:
             sources[Source(*row[1:])], start = None, (*row[:3], row[3] + " ")  # no domain lies between the two
         return list(sources)
+
+    def untried(self, through: int) -> list[Source]:
+        """List the sources that have an envelope, up to that one, which the node has yet to try."""
+        sql = "SELECT DISTINCT recipient, sender, home FROM spool WHERE due <= 0 AND seq <= ?"
+        return [Source(*row) for row in self.db.rows(sql, (through,))]
 
     def next_due(self, now: float) -> float | None:
         due: float | None = self.db.execute("SELECT min(due) FROM spool WHERE due > ?", (now,)).get

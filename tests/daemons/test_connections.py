@@ -10,6 +10,7 @@ from functools import partial
 
 import aiohttp
 import pytest
+from aiohttp import web
 
 from federation import Account, Client, clock
 from federation.client import calling
@@ -17,6 +18,8 @@ from federation.core import cbor, limits
 from federation.core.frames import Call, Greeting, Reply
 from federation.core.requests import Collect, Collected
 from federation.core.turns import make_beacon, next_turn
+from federation.service.connections import listening
+from federation.service.running import Listen
 from tests.daemons.test_relay import Post
 from tests.kit import refused
 from tests.proxy import Proxy
@@ -210,6 +213,26 @@ def test_a_flood_of_pings_holds_up_nobody_else(domains):
         line.shutdown(socket.SHUT_RDWR)
     assert status == 200
     assert took < 2
+
+
+async def test_a_relay_that_floods_its_client_with_pongs_holds_up_no_other_work():
+    async def flood(request):
+        await (line := web.WebSocketResponse()).prepare(request)
+        request.transport.write(b"\x8a\0" * 50_000)
+        await line.close()
+        return line
+
+    (app := web.Application()).router.add_get("/", flood)
+    async with (
+        listening(app, listen := Listen("127.0.0.1", free_port()), 16),
+        aiohttp.ClientSession() as session,
+        session.ws_connect(f"http://{listen}/", autoping=False) as opened,
+    ):
+        connection = calling.RelayConnection(opened, Greeting(challenge=bytes(16)), "b.test", str(listen))
+        running, turns = asyncio.create_task(connection.run()), 0
+        while not running.done():
+            turns += await asyncio.sleep(0, 1)
+    assert turns > 1000
 
 
 @pytest.mark.slow
