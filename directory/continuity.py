@@ -24,6 +24,10 @@ from federation.service.errors import SetUpWrongly
 from federation.service.sql import Sql
 from federation.service.sql_pins import PinStorage
 
+_WAIT_FOR_THE_STANDBY = (
+    "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'local'"
+)
+
 
 class Continuity:
     """For an SQLite file, which has no standby and lies in the host's own folder. So there is nothing to do."""
@@ -94,6 +98,7 @@ class PostgresContinuity(Continuity):
         if not (log := Log(db)).holds(tree):
             raise TidingsError(Code.LOG_GENERATION, "The directory's log changed while it was being signed.")
         self.require(db, log, None)
+        db.execute(_WAIT_FOR_THE_STANDBY)
         db.execute("UPDATE trusted_server SET name = name")
 
     def _is_new(self, tree: TreeHead) -> bool:

@@ -210,6 +210,7 @@ def test_a_commit_that_a_synchronous_standby_lacks_is_not_signed_even_after_a_re
     # This leaves what a restart does of a commit that was waiting: it can be read, and the standby lacks it.
     cluster.fall_behind()
     b.cli("release", "leaver")
+    cluster.primary.configure("synchronous_commit", "local")  # other commits need not even wait
     b.directory.start()
     cluster.primary.configure("synchronous_standby_names", "*")
     until(lambda: cluster.primary.sql("SHOW synchronous_standby_names") == [("*",)])
