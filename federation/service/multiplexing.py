@@ -19,7 +19,7 @@ from federation.core.errors import Code, TidingsError
 from federation.core.frames import ALL_ANSWERED, CANCEL, Call, Greeting, Reply, in_pieces
 from federation.core.requests import Problem
 from federation.service import connections
-from federation.service.running import in_background, stop
+from federation.service.running import in_background
 
 _CLOSE_SECONDS = 1
 _LOOKS = 4  # in each span of the longest silence
@@ -74,15 +74,20 @@ class Multiplexer:
                     await self._send(greeting)
                     await self._read()
         finally:
-            await stop(*self._calls.values())
+            for task in self._calls.values():
+                _cancel_once(task)
+            await self._calls_ended()
 
     async def leave(self) -> None:
         """Begin no more calls, answer those that have begun, and close. The client may then repeat the others."""
         self._is_leaving = True
-        if self._calls:
-            await asyncio.wait(self._calls.values())
+        await self._calls_ended()
         if self._socket.prepared:
             await self._socket.close(code=ALL_ANSWERED)
+
+    async def _calls_ended(self) -> None:
+        if self._calls:
+            await asyncio.wait(self._calls.values())
 
     def _hold(self, more: int) -> None:
         self._held = max(self._held + more, 0)
@@ -117,8 +122,8 @@ class Multiplexer:
             await self._socket.close(code=WSCloseCode.PROTOCOL_ERROR, message=error.code.encode())
             return
         if call.operation == CANCEL:
-            if (task := self._calls.get(call.id)) and not task.cancelling():
-                task.cancel()
+            if task := self._calls.get(call.id):
+                _cancel_once(task)
         elif call.id in self._calls:
             await self._socket.close(code=WSCloseCode.PROTOCOL_ERROR, message=Code.OBJECT_INVALID.encode())
         elif len(self._calls) >= limits.CONNECTION_CALLS or self._budget.left <= 0:
@@ -174,6 +179,12 @@ class Multiplexer:
                 await self.leave()
             await asyncio.sleep(limits.CONNECTION_SILENCE / _LOOKS)
         self._drop()
+
+
+def _cancel_once(call: asyncio.Task[None]) -> None:
+    """A cancelled call may stay to see its work out. A second cancel would free its place while that goes on."""
+    if not call.cancelling():
+        call.cancel()
 
 
 def _on_the_wire(size: int) -> int:

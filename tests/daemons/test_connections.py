@@ -16,12 +16,12 @@ from federation import Account, Client, clock
 from federation.client import calling
 from federation.core import cbor, limits
 from federation.core.frames import Call, Greeting, Reply
-from federation.core.requests import Collect, Collected
+from federation.core.requests import Collect, Collected, Submit
 from federation.core.turns import make_beacon, next_turn
 from federation.service.connections import listening
 from federation.service.running import Listen
 from tests.daemons.test_relay import Post
-from tests.kit import refused
+from tests.kit import header_of, refused, wrap
 from tests.proxy import Proxy
 from tests.servers import Authority, Nginx
 from tests.world import free_port, get
@@ -233,6 +233,28 @@ async def test_a_relay_that_floods_its_client_with_pongs_holds_up_no_other_work(
         while not running.done():
             turns += await asyncio.sleep(0, 1)
     assert turns > 1000
+
+
+@pytest.mark.slow
+async def test_a_sender_who_cancels_and_then_hangs_up_does_not_get_its_turn_back_early(world):
+    with Proxy() as proxy:
+        a, b = world.start(world.domain("a.test", url=proxy.url, port=proxy.target), world.domain("b.test"))
+        async with posting(a, b) as post:
+            slow, proxy.fault = post.seal(), lambda _: "hang"
+            async with line_to(b) as line:
+                for id_ in range(16):
+                    await line.send(id_, "submit", Submit(envelopes=[slow.data] * 8).encode())
+                await asyncio.sleep(0.3)
+                for id_ in range(16):
+                    await line.send(id_, "cancel", b"")
+                await asyncio.sleep(0.3)
+            header = header_of(slow, recipient_home="a.test")  # it needs no lookup to be refused
+            quick = wrap(header, slow.sealed.ciphertext, post.principal.key("signing"))
+            async with line_to(b) as line:
+                await line.send(0, "submit", Submit(envelopes=[quick]).encode())
+                done, _ = await asyncio.wait([reply := asyncio.create_task(line.reply())], timeout=1)
+                proxy.released.set()
+                assert (await reply).body and not done
 
 
 @pytest.mark.slow
