@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from directory.transparency_log import Log
+from federation import clock
 from federation.core import limits
 from federation.core.descriptor import TrustedDescriptor
 from federation.core.log import Cosigned
@@ -27,7 +28,8 @@ class Cosigner:
         return str(self.witness)
 
     def covers(self, leaves: int, since: int = 0) -> bool:
-        return self.note is not None and self.size >= leaves and self.time >= since
+        """Say whether the note will do. One that is dated ahead does for no reader, so it is asked for again."""
+        return self.note is not None and self.size >= leaves and since <= self.time <= clock.now() + limits.CLOCK_SKEW
 
 
 def listing(db: Sql, descriptor: TrustedDescriptor) -> list[Cosigner]:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from federation import clock
 from federation.client.memo import Recent
 from federation.client.resolver import Resolver
+from federation.core import limits
 from federation.core.attestation import TrustedIdentity
 from federation.core.envelope import Envelope, TrustedEnvelope, authenticate
 from federation.core.errors import Code, TidingsError, attempt
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 
 _LOOKUP_SECONDS = 8  # less than a client's deadline, so that it hears the cause
 _ADVICE: dict[str, str] = {
+    Code.CLOCK_SKEW: "The clock of that directory, or of this relay, is wrong. `tidings doctor ADDRESS` says which.",
     Code.AUTHORITY_CHANGED: "If the new key is genuine, the operator of {domain} must run `tidings domain peer repin`.",
     **dict.fromkeys(
         (Code.UNREACHABLE, Code.ADDRESS_REFUSED, Code.DOMAIN_UNLISTED, Code.REQUEST_UNKNOWN, Code.RESPONSE_INVALID),
@@ -33,6 +35,12 @@ class SenderCheck:
         self._resolver = resolver
         self._blocks = blocks
         self._quiet: Recent[str, float] = Recent(1000)
+        self._proof_time = 0
+        resolver.domains.may_vouch = self._may_vouch
+
+    def _may_vouch(self, domain: str) -> bool:
+        """Our own directory may share our clock, so it is told the date only when a client has just given the same."""
+        return domain != self._domain or abs(self._proof_time - clock.now()) <= limits.CLOCK_SKEW
 
     async def admit(self, envelopes: Sequence[Envelope]) -> list[TrustedEnvelope | TidingsError]:
         """In their order. Those that claim the same of their sender and recipient share the lookups."""
@@ -97,6 +105,7 @@ class SenderCheck:
 
     async def prove(self, data: bytes, operation: Operation) -> TrustedProof:
         signed, proof = parse_proof(data, operation, self._domain, clock.now())
+        self._proof_time = proof.time
         or_rival = SIGNER[operation] != "installation"  # a mailbox is only ever opened to the pinned branch
         prover = await self._identity(
             proof.principal, proof.home, signed.kid, proof.head or signed.kid, or_rival=or_rival

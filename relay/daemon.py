@@ -231,7 +231,7 @@ class Relay:
     async def sweep_forever(self) -> None:
         while True:
             try:
-                await sweep(self._database)
+                await sweep(self._database, lambda: self._resolver.logs.confirm_date(self._domain))
             except TidingsError as error:
                 log.error("Expired envelopes were not pruned. %s", error)
             await asyncio.sleep(_SWEEP_SECONDS)

@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from math import inf, nextafter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,6 +37,7 @@ SCHEMA = Schema("relay's database", b"TdRe", (_HERE / "tables.sql", PINS, rates.
 
 KEPT_AFTER_EXPIRY = 7 * limits.DAY
 SWEEP_ROWS = 250
+_PUT_BACK = 20
 _SWEEP_BYTES = 8 * limits.MIB  # of ciphertext, which is overwritten as it is deleted
 
 
@@ -140,9 +142,10 @@ def lease(db: Writing, proof: TrustedProof, request: Collect, now: float, second
     mailbox = f"FROM envelopes WHERE {WAITING_AFTER} AND +expires > ? AND {unskipped(skip)}"
     values = [recipient, pass_over(db, recipient, request.skip), int(now), *skip, *skip]
     # A key that has been replaced will never acknowledge, so nobody waits for its leases to lapse.
-    unheld = f"(lease_ends <= ? OR lease_key NOT IN ({marks(holders)}))"
+    # Nor for one that ends later than any can, since the clock has been put back.
+    unheld = f"(lease_ends NOT BETWEEN ? AND ? OR lease_key NOT IN ({marks(holders)}))"
     sql = f"SELECT seq, name, home, bytes {mailbox} AND {unheld} ORDER BY recipient, seq LIMIT ?"
-    free = rows(db, sql, [*values, now, *holders, request.limit])
+    free = rows(db, sql, [*values, nextafter(now, inf), now + seconds + _PUT_BACK, *holders, request.limit])
     sizes = accumulate(size for *_, size in free)
     fitting = {row[0]: row[1:3] for row, size in zip(free, sizes, strict=True) if size <= limits.REQUEST_BYTES}
     leased = []

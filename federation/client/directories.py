@@ -35,6 +35,8 @@ _WENT_BACK = (Code.HISTORY_ROLLBACK, *_FORKED)
 class _Known:
     history: TrustedHistory
     identity: TrustedIdentity | None
+    lapses: float = 0
+    """When its attestation ends, by `clock.elapsed`, so that no setting of the clock lengthens its life."""
 
 
 class Directories:
@@ -98,6 +100,13 @@ class Directories:
         """The identity in the last answer, fresh or not."""
         known = self._known.get(principal)
         return known.identity if known else None
+
+    def fresh(self, principal: bytes) -> TrustedIdentity | None:
+        """The identity in the last answer, unless its attestation has lapsed, by the date or by the time since."""
+        known = self._known.get(principal)
+        if known and known.identity and clock.elapsed() < known.lapses and known.identity.is_fresh(int(clock.exact())):
+            return known.identity
+        return None
 
     def undecided_rival(self, principal: bytes) -> TrustedIdentity | None:
         """The last identity that was refused for want of an arbiter, as its own home attested it. It is not pinned."""
@@ -235,10 +244,16 @@ class Directories:
             and _differs(history, known.history)
         ):
             return False
+        lapses = lapse_of(identity.attestation) if identity else 0
         if identity is None and known and known.identity and known.history.head == history.head:
-            identity = replace(known.identity, history=history)
-        self._known.put(history.principal, _Known(history, identity))
+            identity, lapses = replace(known.identity, history=history), known.lapses
+        self._known.put(history.principal, _Known(history, identity, lapses))
         return True
+
+
+def lapse_of(attestation: Attestation) -> float:
+    """Return when an attestation that has just been accepted ends, by `clock.elapsed`."""
+    return clock.elapsed() + attestation.expires + 1 - clock.exact()
 
 
 def _is_rival(pinned: TrustedHistory, answer: Attested, now: int) -> bool:

@@ -1,8 +1,9 @@
 """Finds a domain's descriptor, and calls the daemons that it names."""
 
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from pydantic import ValidationError
@@ -22,7 +23,7 @@ from federation.core.descriptor import (
 )
 from federation.core.errors import Code, TidingsError
 from federation.core.introductions import Introduction, Opening
-from federation.core.requests import Problem
+from federation.core.requests import LogPage, Problem, ReadLog
 from federation.core.wire import Wire, check_size
 
 A = TypeVar("A", bound=Wire)
@@ -49,6 +50,12 @@ def answer_of(domain: str) -> Iterator[None]:
         yield
     except TidingsError as error:
         raise error.within(f"The answer of {domain} is refused", retryable=True) from None
+
+
+def dispute_date(domain: str, date: int) -> str:
+    """Note that a directory's date is too far from ours, and say whose clock is wrong."""
+    clock.hear(domain, date, is_accepted=False)
+    return clock.blame(f"the directory of {domain}", date)
 
 
 def read_well_known(url: str, text: bytes) -> WellKnown:
@@ -80,6 +87,8 @@ class Domains:
     def __init__(self, http: Http, pins: Pins) -> None:
         self.http = http
         self.pins = pins
+        self.may_vouch: Callable[[str], bool] = lambda _: True
+        """Whether our clock is a second opinion on that of a domain's directory, and not perhaps the very same."""
         self._fetched: Recent[str, tuple[TrustedDescriptor, float]] = Recent(4096)
         self._flights: Flights[str, TrustedDescriptor] = Flights()
 
@@ -107,6 +116,24 @@ class Domains:
         *,
         cap: int = limits.MIB,
         deadline: float = DEADLINE,
+    ) -> A:
+        """Call an operation. A directory that doubts its own clock is told our date, and is asked again."""
+        call = partial(self._call, domain, role, operation, body, answer, cap, deadline)
+        try:
+            return await call()
+        except TidingsError as error:
+            if role != "directory" or error.code != Code.CLOCK_SKEW or error.server_time is None:
+                raise
+            telling = ReadLog(date=clock.now() if self.may_vouch(domain) else 0)
+            with suppress(TidingsError):
+                await self._call(domain, role, "log", telling.encode(), LogPage, cap, deadline)
+            if abs(error.server_time - clock.now()) > limits.CLOCK_SKEW:
+                message = f"{dispute_date(domain, error.server_time)} {error}"
+                raise TidingsError(error.code, message, server_time=error.server_time) from None
+        return await call()
+
+    async def _call(
+        self, domain: str, role: Service, operation: str, body: bytes, answer: type[A], cap: int, deadline: float
     ) -> A:
         """Call an operation. If the domain must first be discovered, a lookup goes along with that."""
         lookup = _Lookup(body)

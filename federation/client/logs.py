@@ -9,7 +9,7 @@ from functools import lru_cache
 from weakref import WeakValueDictionary
 
 from federation import clock
-from federation.client.domains import Domains, answer_of
+from federation.client.domains import Domains, answer_of, dispute_date
 from federation.core import limits
 from federation.core.answers import check_growth, judge_shown, read_shown
 from federation.core.checkpoints import Checkpoint, judge_checkpoint
@@ -158,9 +158,10 @@ class Logs:
             try:
                 claimed = read_shown(answer.checkpoint, domain, clock.now())
             except TidingsError as error:
-                if error.code == Code.CLOCK_SKEW:
-                    clock.hear(domain, None)
-                raise
+                if error.code != Code.CLOCK_SKEW:
+                    raise
+                date = Checkpoint.parse(answer.checkpoint).time
+                raise TidingsError(Code.CLOCK_SKEW, dispute_date(domain, date), server_time=date) from None
         descriptor = await self._descriptor_for(claimed)
         with self.judging(domain):
             shown = judge_shown(claimed, descriptor)

@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 from federation import clock
-from federation.client.directories import Directories, Word
+from federation.client.directories import Directories, Word, lapse_of
 from federation.client.domains import Domains
 from federation.client.logs import Alarm, log_alarm
 from federation.client.memo import Flights, Recent
@@ -39,7 +39,7 @@ class Resolver:
         self.domains = domains
         self.directories = Directories(domains, alarm, served)
         self.logs = self.directories.logs
-        self._names: Recent[str, Attestation] = Recent(_REMEMBERED)
+        self._names: Recent[str, tuple[Attestation, float]] = Recent(_REMEMBERED)
         self._silent: Recent[str, float] = Recent(_REMEMBERED)
         self._identities: Flights[tuple[str, bytes], TrustedIdentity] = Flights()
         self._holders: Flights[str, Attestation] = Flights()
@@ -52,8 +52,8 @@ class Resolver:
 
     async def holder(self, address: str) -> Attestation:
         """What the address's own domain says of it."""
-        known = self._names.get(address)
-        if known and known.time - limits.CLOCK_SKEW <= clock.now() <= known.expires:
+        known, lapses = self._names.get(address) or (None, 0)
+        if known and clock.elapsed() < lapses and known.time - limits.CLOCK_SKEW <= clock.now() <= known.expires:
             return known
         return await self._holders.share(address, lambda: self._look_up_name(address, known))
 
@@ -125,7 +125,7 @@ class Resolver:
     async def _look_up_name(self, address: str, earlier: Attestation | None) -> Attestation:
         name, _, domain = address.partition("@")
         word = await self.directories.lookup_name(domain, name, earlier.principal if earlier else None)
-        self._names.put(address, word.attestation)
+        self._names.put(address, (word.attestation, lapse_of(word.attestation)))
         return word.attestation
 
     async def _look_up(self, home: str, principal: bytes) -> TrustedIdentity:
@@ -149,8 +149,8 @@ class Resolver:
         raise TidingsError(Code.MOVED, f"The principal was forwarded more than {limits.FORWARDS} times.")
 
     def _fresh(self, principal: bytes, evidence: tuple[bytes, ...]) -> TrustedIdentity | None:
-        known = self.directories.latest(principal)
-        return known if known and known.is_fresh(clock.now()) and all(map(known.history.knows, evidence)) else None
+        known = self.directories.fresh(principal)
+        return known if known and all(map(known.history.knows, evidence)) else None
 
     def _is_settled(self, identity: TrustedIdentity) -> bool:
         """Say whether there is nobody else to ask about it, or they have been asked since it was attested."""

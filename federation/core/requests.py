@@ -109,6 +109,8 @@ class TenureShown(Wire):
 class ReadLog(AboutLog):
     start: Count | None = None
     """The first leaf wanted, if any is."""
+    date: Time | None = None
+    """By the reader's clock, for a directory that doubts its own."""
 
 
 class Logged(Wire):

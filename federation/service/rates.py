@@ -11,6 +11,7 @@ from federation.service.writing import Bound, RunningSum, Writing
 TABLES = Path(__file__).with_name("daemon.sql")
 
 BURST_SECONDS = 10
+_PUT_BACK = 20  # a bucket that is so much further from full than any can be was drawn on by a faster clock
 _ROUNDING = 1e-6  # of a time, as a float
 
 
@@ -39,13 +40,19 @@ class Buckets(RunningSum):
         super().__init__(db)
         self._owed: dict[bytes, float] = {}
         self._shared: dict[bytes, Rate] = {}
+        self._void: list[bytes] = []
 
     def read(self, rates: Iterable[Rate]) -> None:
         """Fetch, in one statement, those that have not been read."""
         if new := {rate.key: rate for rate in rates if rate.key not in self._owed}:
             full_at = dict(rows(self.db, f"SELECT key, full_at FROM rates WHERE key IN ({marks(new)})", list(new)))
-            self._owed |= {key: max(full_at.get(key, 0) - self.db.now, 0) for key in new}
-            self._shared |= {key: rate for key, rate in new.items() if rate.shared}
+            for key, rate in new.items():
+                if (owed := full_at.get(key, 0) - self.db.now) > rate.burst + _PUT_BACK:
+                    owed = 0
+                    self._void.append(key)
+                self._owed[key] = max(owed, 0)
+                if rate.shared:
+                    self._shared[key] = rate
 
     def take(self, rates: Sequence[Rate]) -> None:
         """Take one from each bucket, which has been read, or none from any.
@@ -60,6 +67,8 @@ class Buckets(RunningSum):
 
     def save(self) -> None:
         now = self.db.now
+        if self._void and (void := [key for key in self._void if key in self.added]):
+            self.db.execute(f"DELETE FROM rates WHERE key IN ({marks(void)})", void)
         self.db.executemany(
             "INSERT INTO rates VALUES (?, ?) ON CONFLICT (key) DO UPDATE "
             "SET full_at = excluded.full_at + CASE WHEN rates.full_at > ? THEN rates.full_at - ? ELSE 0 END",

@@ -47,6 +47,10 @@ def hurry(db: Connection) -> None:
     db.execute("UPDATE former_homes SET due = 0 WHERE since > ?", (clock.now() - URGENT,))
 
 
+def pull_back(db: Connection, now: int) -> None:
+    db.execute("UPDATE former_homes SET due = min(due, ?1 + ?2), since = min(since, ?1)", (now, limits.DAY))
+
+
 def forget(db: Connection, member: bytes) -> None:
     db.execute("DELETE FROM former_homes WHERE member = ?", (member,))
 

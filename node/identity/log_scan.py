@@ -25,6 +25,8 @@ async def scan(changer: KeyChanger, domain: str) -> None:
     try:
         await _read_on(changer, domain)
     except TidingsError as error:
+        if error.code == Code.CLOCK_SKEW or not clock.agrees_with(domain):
+            raise  # the day that a directory is given cannot be counted by this clock
         since = changer.standing().unproven or clock.now()
         await changer.note(unproven=since)
         if error.code == Code.LOG_PROOF_INVALID or clock.now() - since > PATIENCE:

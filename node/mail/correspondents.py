@@ -119,6 +119,11 @@ def home_of(db: Connection, member: bytes, principal: bytes) -> str:
     return str(db.execute(f"SELECT home FROM correspondents WHERE {_ONE}", (member, principal)).get)
 
 
+def recent_homes(db: Connection, member: bytes, *, but: str, most: int) -> list[str]:
+    sql = "SELECT home FROM correspondents WHERE member = ? AND home != ? GROUP BY home ORDER BY max(exchanged) DESC"
+    return [home for (home,) in db.rows(f"{sql} LIMIT ?", (member, but, most))]
+
+
 def put_off(db: Connection, member: bytes, principal: bytes, now: int, seconds: int) -> None:
     """Put off the next lookup. After a long silence there is still one a month, since a theft may be reported late."""
     sql = f"UPDATE correspondents SET due = iif(exchanged > ?, ?, ?) WHERE {_ONE}"
@@ -174,6 +179,13 @@ def _suspect(db: Connection, origin: Origin, author: bytes, since: int, entry: b
     )
     for request, start in db.rows(sql, (author, since)):
         EvidenceSuspected(cause=origin, record=request, party=author, start=start).write(db)
+
+
+def pull_back(db: Connection, now: int) -> None:
+    """Bring back the lookups and the questions that a fast clock has put off for longer than any is meant to be."""
+    sql = "UPDATE correspondents SET due = min(due, ?1 + iif(exchanged > ?1 - ?2, ?3, ?2)) WHERE due > ?1 + ?3"
+    db.execute(sql, (now, RECENT, RECHECK))
+    asking.pull_back(db, now)
 
 
 def hurry(db: Connection, most: int) -> None:

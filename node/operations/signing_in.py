@@ -69,6 +69,6 @@ def redeem(home: Home, link: str) -> str | None:
         sealed = path.read_bytes()
         path.unlink()  # of two who race, one fails here
         token, expires = cbor.decode(Aead(secret).decrypt(sealed))
-        if clock.now() < expires:
+        if 0 < expires - clock.now() <= LINK_SECONDS + 1:  # or it was made by a fast clock
             return None if token is None else str(token)
     raise TidingsError(NodeCode.TOKEN_ENDED, "That link has been used, or is too old. Run `tidings web` for another.")

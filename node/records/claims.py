@@ -13,6 +13,7 @@ from node.records.record import Record
 
 ASSIGNED: Final = limits.INTEGER
 """In place of the time at which a claim lapses."""
+LONGEST: Final = 7 * limits.DAY
 
 
 class WorkClaim(Output):
@@ -29,8 +30,13 @@ def standing_claims(reader: Reader, records: Sequence[Record]) -> list[WorkClaim
         WorkClaim(id=record.id, holder=agent or name, run=run, until=None if until == ASSIGNED else until)
         for record in records
         for name, agent, run, until in reader.db.rows(sql, (record.num,))
-        if until > clock.now() and (not (record.desk or until == ASSIGNED) or name in reader.seen_by(record))
+        if _stands(until) and (not (record.desk or until == ASSIGNED) or name in reader.seen_by(record))
     ]
+
+
+def _stands(until: int) -> bool:
+    """One that ends later than any can was made by a fast clock, and has lapsed now that the clock is right."""
+    return until == ASSIGNED or 0 < until - clock.now() <= LONGEST + limits.CLOCK_SKEW
 
 
 def at_desk(reader: Reader, record: Record) -> str | None:

@@ -11,7 +11,7 @@ from node.errors import NodeCode, denied, invalid, not_found
 from node.fields import Input, Name, Page, RunKey, Title, moment
 from node.records import listing
 from node.records.call_context import CallContext
-from node.records.claims import ASSIGNED, WorkClaim, standing_claims
+from node.records.claims import ASSIGNED, LONGEST, WorkClaim, standing_claims
 from node.records.editing import default_folder
 from node.records.items import Item, OfRecord, Write, Written
 from node.records.reader import Reader
@@ -23,7 +23,7 @@ from node.records.writer import Writer
 
 
 class Take(OfRecord):
-    seconds: int = Field(default=900, ge=1, le=7 * 86_400, description="It lapses then, unless it is claimed again.")
+    seconds: int = Field(default=900, ge=1, le=LONGEST, description="It lapses then, unless it is claimed again.")
     take: bool = Field(default=False, description="Take it from whoever holds it.")
 
 

@@ -169,6 +169,8 @@ async def _scheduler(
         spool = stack.enter_context(closing(Spool(home.installation)))
         async with resolving(home, db) as resolver:
             scheduler = Scheduler(home, db, vault, spool, resolver)
+            if ours and defer_to_node:
+                await scheduler.mend_deadlines()
             async with scheduler.turns:
                 yield scheduler, ours
 

@@ -6,7 +6,7 @@ Each check has a row with the time when it is due, and ends by putting that off,
 import asyncio
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Literal, NamedTuple
 
@@ -14,10 +14,11 @@ from federation import clock
 from federation.client.resolver import Resolver
 from federation.core import limits
 from federation.core.checkpoints import Checkpoint
-from federation.core.errors import TidingsError
+from federation.core.errors import Code, TidingsError
+from federation.core.names import domain_of
 from federation.service.errors import Damaged
 from federation.service.transactions import Connection
-from node.access import heirs, member_states
+from node.access import heirs, member_states, members
 from node.attention import alarms, faults
 from node.attention.faults import Unexpected
 from node.custody.vault import Vault
@@ -29,12 +30,14 @@ from node.installation.spool import Spool
 from node.mail import bookmarks, correspondents
 from node.mail.identifying import Identifier
 from node.mail.inbound import heard
+from node.mail.outbound import outbox
 from node.mail.standing import asking
+from node.runtime import timekeeping
 from node.store.events import Origin
 
 log = logging.getLogger(__name__)
 
-_SOON, _AFTER_FAILURE, _LATER = 2, 30, 3600
+_SOON, _AFTER_SKEW, _AFTER_FAILURE, _LATER = 2, 10, 30, 3600
 _RECHECK_SECONDS = 5
 _RECHECKED_BY_SYNC = 64
 
@@ -65,6 +68,12 @@ def hurry(db: Connection) -> None:
     former_homes.hurry(db)
 
 
+def is_ahead(db: Connection) -> bool:
+    """Say whether a member's check was put off by a clock that has been put back since."""
+    sql = "SELECT 1 FROM member_states WHERE due > ? LIMIT 1"
+    return bool(db.execute(sql, (clock.now() + faults.SET_ASIDE_SECONDS + 1,)).get)
+
+
 class PeriodicChecks:
     def __init__(
         self, home: Home, db: Connection, vault: Vault, spool: Spool, resolver: Resolver, turns: TurnTaker
@@ -74,6 +83,8 @@ class PeriodicChecks:
         self._one_at_a_time = asyncio.Lock()
         self.failures: dict[bytes, TidingsError] = {}
         """Why the last check on a member could not be made."""
+        self._skews: dict[bytes, str | None] = {}
+        """Whose clock that check found wrong."""
 
     async def work(self, check: Check) -> None:
         try:
@@ -109,7 +120,7 @@ class PeriodicChecks:
         return KeyChanger(self._home, self._db, self._vault, self._resolver, Origin.of_node(member))
 
     async def _watch(self, member: bytes) -> None:
-        changer = self._changer(member)
+        changer, self._skews[member] = self._changer(member), None
         try:
             wait = await self._check(changer) if self._vault.has(member) else _LATER
             self.failures.pop(member, None)
@@ -120,7 +131,18 @@ class PeriodicChecks:
             if member not in self.failures:
                 log.warning("This node's own history cannot be checked: %r", error.message)
             wait, self.failures[member] = _AFTER_FAILURE, error
-        await changer.note(due=clock.exact() + wait)
+            if error.code == Code.CLOCK_SKEW:
+                home = changer.history().home or ""
+                self._skews[member] = await timekeeping.judge_home(self._db, self._resolver, member, home, error)
+
+        def note(db: Connection) -> None:
+            skew = self._skews.pop(member, None)
+            member_states.update(db, member, due=clock.exact() + (_AFTER_SKEW if skew else wait))
+            timekeeping.say(db, member, skew)
+            if self._vault.has(member) and clock.agrees_with(changer.history().home or ""):
+                outbox.limit_lifetimes(db, clock.now())
+
+        await self._db.write(note)
 
     async def _check(self, changer: KeyChanger) -> int:
         """Check a member's history and their directory's log. Return for how many seconds the result is good."""
@@ -137,7 +159,8 @@ class PeriodicChecks:
             if state not in ("active", "behind") or not self._vault.label(changer.member).history.home:
                 return _LATER
             word = await monitor.inspect(changer)
-            await self._turns.check(changer.member)
+            if not await self._turns.check(changer.member) and (relay := word.history.current.relay):
+                self._skews[changer.member] = await timekeeping.judge_relay(self._resolver, relay)
             if changer.standing().state == "active":
                 await monitor.tend(changer, word)
         await log_scan.scan(changer, word.attestation.domain)
@@ -172,14 +195,22 @@ class PeriodicChecks:
         try:
             await self._resolver.logs.compare(Checkpoint.parse(data))
         except TidingsError as error:
-            if not error.proof and waited <= log_scan.PATIENCE:
-                await self._db.write(lambda db: heard.put_off(db, sender, domain, clock.exact() + max(_SOON, waited)))
+            if not error.proof and (waited <= log_scan.PATIENCE or not await self._is_date_confirmed(error)):
+                until = clock.exact() + min(max(_SOON, waited), log_scan.PATIENCE)
+                await self._db.write(lambda db: heard.put_off(db, sender, domain, until))
                 return
             if not error.proof and await self._answers_lookups(domain, sender):
                 await self._db.write(
                     partial(alarms.about_directory, domain=domain, error=log_scan.withheld(domain, error))
                 )
         await self._db.write(lambda db: heard.forget(db, sender, domain, data))
+
+    async def _is_date_confirmed(self, failure: TidingsError) -> bool:
+        homes = [domain_of(each.address) for each in members.present(self._db) if each.address]
+        with suppress(TidingsError):
+            await self._resolver.logs.confirm_date(*homes[:1])
+            return failure.code != Code.CLOCK_SKEW
+        return False
 
     async def _answers_lookups(self, domain: str, principal: bytes) -> bool:
         """Say whether the directory is up. One that is simply down hides nothing."""

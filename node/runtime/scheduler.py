@@ -16,7 +16,6 @@ import apsw
 from federation import clock
 from federation.client.relays import Relays
 from federation.client.resolver import Resolver
-from federation.core import limits
 from federation.core.errors import TidingsError
 from federation.service.running import stop, wait_for
 from federation.service.transactions import Connection
@@ -35,13 +34,14 @@ from node.mail.outbound.answer_pace import AnswerPace
 from node.mail.outbound.outbox import Route
 from node.mail.outbound.sender import OutboxSender
 from node.mail.stints import Stint
-from node.runtime import periodic_checks
+from node.runtime import periodic_checks, timekeeping
 from node.runtime.periodic_checks import Check, PeriodicChecks
 from node.runtime.workers import Workers, finish, surviving
 
 _LONGEST_SLEEP = 5.0  # bounds the delay if a writer dies between its commit and its ring
 _LOOK_AFTER_MAIL = 0.5
 _CHECKS_APART = 0.1
+_CLOCK_SET = 10.0
 LOCK_PAUSE = 0.1
 _PARTING_SECONDS = 1
 _PATIENCE_WITH_NODE = 30.0
@@ -209,14 +209,24 @@ class Scheduler:
         return None
 
     async def _follow_clock(self) -> None:
-        """End every backoff at the start, and when the clock is put back: a fast one has set them far ahead."""
+        """End every backoff at the start, and whenever the clock is set: a fast one has put them far ahead."""
         before, self._clock_setting = self._clock_setting, clock.exact() - clock.elapsed()
-        if before - self._clock_setting > limits.CLOCK_SKEW:
-            checks = member_states.hurry if before == math.inf else periodic_checks.hurry
-            await asyncio.gather(
-                *map(self._db.write, (checks, dispositions.gather, outbox.hurry)),
-                self._spool.db.write(lambda _: self._spool.hurry()),
-            )
+        if before == math.inf:
+            await self.mend_deadlines()
+            await self._hurry(member_states.hurry)
+        elif abs(before - self._clock_setting) > _CLOCK_SET:
+            await self._hurry(timekeeping.pull_back, periodic_checks.hurry)
+
+    async def mend_deadlines(self) -> None:
+        """Undo what a fast clock had put off, if it was put right while no node was running."""
+        if periodic_checks.is_ahead(self._db):
+            await self._hurry(timekeeping.pull_back, periodic_checks.hurry)
+
+    async def _hurry(self, *checks: Callable[[Connection], None]) -> None:
+        await asyncio.gather(
+            *map(self._db.write, (*checks, dispositions.gather, outbox.hurry)),
+            self._spool.db.write(lambda _: self._spool.hurry()),
+        )
 
     def _sources(self, now: float) -> list[Source]:
         return member_states.only_active(self._db, self._spool.due(now))

@@ -129,7 +129,7 @@ class Site:
         )
         self._sessions.pop(request.cookies.get(self._cookie, ""))
         secret = secrets.token_hex()
-        self._sessions.put(secret, SignIn(token, clock.exact() + SESSION_SECONDS, last_sign_out))
+        self._sessions.put(secret, SignIn(token, clock.elapsed() + SESSION_SECONDS, last_sign_out))
         response = RedirectResponse(to, 303)
         response.set_cookie(self._cookie, secret, httponly=True, samesite="lax", secure=self._url.scheme == "https")
         return response
@@ -154,7 +154,7 @@ class Site:
 
     def _has_ended(self, session: SignIn) -> bool:
         is_signed_out = session.token is None and session.last_sign_out != signing_in.last_sign_out(self._calls.home)
-        return is_signed_out or session.expires < clock.exact()
+        return is_signed_out or session.expires < clock.elapsed()
 
     def _serve(
         self, show: Callable[..., Screen | Response], request: Request, session: SignIn, form: FormData

@@ -30,7 +30,7 @@ def test_a_jump_ends_the_agreement_until_it_is_put_right(jump):
 
 
 def test_one_who_contradicts_outweighs_one_who_confirms_and_old_words_count_for_nothing(monkeypatch):
-    clock.hear("a.test", None), clock.hear("b.test", clock.now())
+    clock.hear("a.test", 0, is_accepted=False), clock.hear("b.test", clock.now())
     assert (clock.agrees_with("a.test", "b.test"), clock.agrees_with("b.test")) == (False, True)
     later = clock.elapsed() + DAY
     monkeypatch.setattr(clock, "elapsed", lambda: later), clock.move(DAY)

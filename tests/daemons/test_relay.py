@@ -8,9 +8,9 @@ from federation import clock
 from federation.core import cose, limits
 from federation.core.envelope import parse_envelope, seal
 from federation.core.proofs import Prover
-from federation.core.requests import Acknowledge, Collect, Collected, Results, Settlement, Status, Submit
+from federation.core.requests import Acknowledge, Collect, Collected, ReadLog, Results, Settlement, Status, Submit
 from tests.kit import flip, header_of, message, refused, wrap
-from tests.world import until
+from tests.world import get, until
 
 
 @pytest.fixture(scope="module")
@@ -229,6 +229,13 @@ async def test_rates_restarts_and_pruning(world):
         assert await asyncio.to_thread(b.relay.stop) == 0
         assert await waiting == [], "a relay that is told to stop answers its collectors first"
     b.relay.start(clock=8 * limits.DAY)
+    until(lambda: "were not pruned" in b.relay.log.read_text())
+    assert len(b.relay_rows("SELECT name FROM envelopes")) > 1, "nothing goes by the relay's clock alone"
+    for daemon in b.daemons:
+        daemon.kill()
+    b.directory.start(clock=8 * limits.DAY)
+    assert get(f"{b.url}/v1/directory/log", ReadLog(date=clock.now() + 8 * limits.DAY).encode())[0] == 200
+    b.relay.kill(), b.relay.start(clock=8 * limits.DAY)
     until(lambda: b.relay_rows("SELECT name FROM envelopes") == [(second.name,)])
     assert b.relay_rows("SELECT data FROM ciphertexts") == [(second.data,)]
     assert b.relay_rows("SELECT envelopes FROM usage") == [(1,)] * 5

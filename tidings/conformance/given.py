@@ -54,10 +54,11 @@ class Given:
 @contextmanager
 def dated(now: int) -> Iterator[None]:
     """Hold this process's date at a vector's `now`, and its log still: an alarm in a vector is nobody's concern."""
-    running, clock.exact = clock.exact, lambda: now
+    running = clock.exact, clock.uptime
+    clock.exact, clock.uptime = lambda: now, lambda: ("", now)
     logging.disable()
     try:
         yield
     finally:
-        clock.exact = running
+        clock.exact, clock.uptime = running
         logging.disable(logging.NOTSET)

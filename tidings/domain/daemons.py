@@ -50,12 +50,17 @@ async def serve_roles(
         await asyncio.Event().wait()
 
 
+def _no_earlier_than_its_keys(folder: DomainFolder) -> int:
+    """Give the date at which to check the keys. A slow clock is no reason not to start: it may soon be put right."""
+    return max(clock.now(), *(max(key.not_before, (key.not_after or 0) + 1) for key in folder.descriptor().fields.keys))
+
+
 async def _start(stack: AsyncExitStack, folder: DomainFolder, config: DomainConfig, role: Role) -> Daemon:
     folder.network()  # a mistake in a file stops us here, and not at the first message
     if role == "directory":
         from directory.daemon import Directory
 
-        folder.keys["attestation"].signer(folder.descriptor(), clock.now())
+        folder.keys["attestation"].signer(folder.descriptor(), _no_earlier_than_its_keys(folder))
         directory = Directory(
             folder.store(role), folder.notary(), config.directory, folder.witness_keys, folder.network
         )
@@ -69,7 +74,7 @@ async def _start(stack: AsyncExitStack, folder: DomainFolder, config: DomainConf
     def signer(time: int) -> PrivateKey:
         return folder.keys["receipt"].signer(folder.descriptor(), time)
 
-    signer(clock.now())
+    signer(_no_earlier_than_its_keys(folder))
     relay = Relay(config.domain, folder.store(role), signer, config.relay, folder.network)
     stack.push_async_callback(relay.close)
     await stack.enter_async_context(in_background(relay.sweep_forever()))

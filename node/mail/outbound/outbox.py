@@ -205,6 +205,23 @@ def hurry(db: Connection, *, failing_too: bool = True) -> None:
     db.execute("UPDATE routes SET due = 0 WHERE ? OR failures = 0", (failing_too,))
 
 
+def pull_back(db: Connection, now: int) -> None:
+    """Bring back the retries that a fast clock has put off for longer than any is meant to be."""
+    db.execute("UPDATE deliveries SET due = ?1 WHERE due > ?1", (now + ASK_HELD_AGAIN,))
+
+
+def limit_lifetimes(db: Connection, now: int) -> None:
+    """Give what was written by a fast clock 30 days from now. The caller has had the date confirmed."""
+    sql = "UPDATE deliveries INDEXED BY deliveries_open SET expires = ?1 WHERE open AND expires > ?1 AND expires < ?2"
+    db.execute(sql, (now + MESSAGE_LIFETIME + limits.CLOCK_SKEW, limits.INTEGER))
+
+
+def count_from(db: Connection, route: Route, date: int) -> None:
+    """Start the 30 days of what has never left at a later date, since it may have been written by a slow clock."""
+    sql = f"UPDATE deliveries SET expires = :end WHERE {ROUTE} AND open AND seals = 0 AND expires < :end"
+    db.execute(sql, {**route._asdict(), "end": date + MESSAGE_LIFETIME})
+
+
 def bind(db: Connection, route: Route, principal: bytes) -> Route:
     """Join the mail for an address that has been looked up to that of its principal."""
     bound = route._replace(target=principal.hex())

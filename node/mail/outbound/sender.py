@@ -216,6 +216,8 @@ class OutboxSender:
                     return 0
             if error.code in _OUR_KEY_REFUSED:
                 member_states.update(db, heirs.signer(self._db, route.author), due=0)
+            if error.code == Code.CLOCK_SKEW and (date := clock.date_at(route.home) or 0) > clock.now():
+                outbox.count_from(db, route, date)
             failures = outbox.count_failure(db, route, error)
             outbox.put_off(db, route, clock.exact() + backoff(failures))
             return failures

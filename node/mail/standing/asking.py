@@ -146,6 +146,12 @@ def ask(db: Connection, member: bytes, author: Sender, now: int) -> bool:
     return can_ask
 
 
+def pull_back(db: Connection, now: int) -> None:
+    """Bring back the questions that a fast clock has put off for longer than any is meant to be."""
+    sql = "UPDATE inquiries SET due = min(due, ?1 + iif(unanswered, ?2, ?3)) WHERE due > ?1 + ?3"
+    db.execute(sql, (now, _LONGEST_WAIT, ASK_EVERY))
+
+
 def put_off(db: Connection, member: bytes, author: bytes, now: int, seconds: int) -> None:
     sql = f"UPDATE inquiries SET due = :now + :seconds WHERE {_OF_AUTHOR} AND due <= :now"
     db.execute(sql, {"member": member, "author": author, "now": now, "seconds": seconds})

@@ -29,7 +29,7 @@ const REQUESTS = {
   reinstate: map({ attestation: bytes, entries, ...known }),
   tenure: map({ principal: hash }),
   appoint: map({ succession: bytes, entries, ...known }),
-  log: map({ seen, start: optional(uint) }),
+  log: map({ seen, start: optional(uint), date: optional(time) }),
   recoveries: map({ domain, principal: hash }),
   submit: map({ envelopes: batch(bytes) }),
   collect: map({ limit: range(1, REQUEST_ENVELOPES), wait, reclaim: bool, skip: list(domain, 0, 128), turn }),
