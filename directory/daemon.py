@@ -9,6 +9,7 @@ from aiohttp import web
 
 from directory import cosigners, histories, kept_names, name_bindings
 from directory.cosigning import Cosigning
+from directory.dating import Dating
 from directory.notary import Notary
 from directory.settings import DirectorySettings
 from directory.witness import WitnessService
@@ -74,8 +75,9 @@ class Directory:
         self._domain = notary.descriptor().domain
         self._histories: Recent[tuple[int, bytes], TrustedHistory] = Recent(8 * limits.MIB, lambda each: each.size)
         """By generation too, since a new log may lack a history that the last one had."""
+        self._dating = Dating(self._database)
         self.cosigning = Cosigning(self._database, notary, network)
-        self.witness = WitnessService(self._database, witness_keys, notary, network)
+        self.witness = WitnessService(self._database, witness_keys, notary, self._dating, network)
 
     def routes(self) -> Iterable[Endpoint]:
         return (
@@ -98,7 +100,7 @@ class Directory:
 
     async def log(self, body: bytes) -> LogPage:
         request = ReadLog.decode(body)
-        return await self._sign(lambda db, now: self._notary.read(db, now, request))
+        return await self._sign(lambda db, now: self._notary.read(db, now, request), request.date)
 
     async def vet(self, body: bytes) -> Wire:
         request = Vet.decode(body)
@@ -156,6 +158,7 @@ class Directory:
 
     async def tenure(self, body: bytes) -> TenureShown:
         principal = ReadTenure.decode(body).principal
+        await self._dating.date()
         history = await self._history(principal)  # first, so that a departure cannot fall between the two
         kept = await self._read(lambda db: kept_names.find(db, principal))
         is_claimed = history and workspaces.membership_of(history) and self._domain in history.homes()
@@ -195,6 +198,7 @@ class Directory:
     async def close(self) -> None:
         await self.cosigning.close()
         await self.witness.close()
+        await self._dating.close()
         await self._database.close()
 
     def _require_at_home(self, history: TrustedHistory) -> None:
@@ -238,6 +242,7 @@ class Directory:
         """Compare and swap. If another change comes first, this one is decided again, against the new head."""
 
         async def attempt() -> bool:
+            await self._dating.date(growing=True)
             standing = await self._history(principal)
             decided = await decide(standing)
             history = await off_the_loop(len(decided.links), lambda: self._notary.stamped(standing, decided))
@@ -271,7 +276,8 @@ class Directory:
         return history
 
     async def _check_invite(self, name: str, secret: bytes, principal: bytes) -> None:
-        await self._read(lambda db: name_bindings.check_invite(db, name, secret, principal, clock.now()))
+        now = await self._dating.date()
+        await self._read(lambda db: name_bindings.check_invite(db, name, secret, principal, now))
 
     async def _attest(self, who: bytes | str, request: AboutPrincipal) -> Attested:
         def attest(db: Sql, now: int) -> Attested:
@@ -286,9 +292,9 @@ class Directory:
         await self.cosigning.catch_up(answer.leaves, min(request.cosigned_since, clock.now()))
         return await self._sign(with_cosignatures)
 
-    async def _sign(self, job: Callable[[Sql, int], Signed]) -> Signed:
+    async def _sign(self, job: Callable[[Sql, int], Signed], said: int | None = None) -> Signed:
         """Make an answer that has a checkpoint, and hold it back until a failover can no longer contradict it."""
-        answer = await self._database.witness(job)
+        answer = await self._dating.run(job, said=said)
         await self._notary.continuity.secure(self._database, TreeHead(*Checkpoint.parse(answer.checkpoint).tree))
         return answer
 

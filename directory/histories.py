@@ -12,8 +12,9 @@ from federation.service import rates
 from federation.service.sql import Schema, Sql, rows
 
 _HERE = Path(__file__).parent
-_TO_FORMAT_2 = tuple(sorted((_HERE / "migrations/0002").glob("*.sql")))
-SCHEMA = Schema("directory's database", b"TdDi", (_HERE / "tables.sql", rates.TABLES), (_TO_FORMAT_2,))
+_BEARING = _HERE / "bearing.sql"
+_TO_FORMAT_2 = (*sorted((_HERE / "migrations/0002").glob("*.sql")), _BEARING)
+SCHEMA = Schema("directory's database", b"TdDi", (_HERE / "tables.sql", _BEARING, rates.TABLES), (_TO_FORMAT_2,))
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from aiohttp import web
 
 from directory import witnessed_logs
+from directory.dating import Dating
 from directory.mirror import Mirror
 from directory.notary import Notary
 from federation import clock
@@ -15,13 +16,13 @@ from federation.client.http import Http
 from federation.client.network import Network
 from federation.client.witnesses import recent_or_pinned
 from federation.core import limits
-from federation.core.checkpoints import ORIGIN
+from federation.core.checkpoints import ORIGIN, Checkpoint
 from federation.core.cosignatures import AddCheckpoint, NotCosigned, cosign, log_keys, witness_name
 from federation.core.descriptor import TrustedDescriptor
-from federation.core.errors import TidingsError
+from federation.core.errors import Code, TidingsError
 from federation.core.keys import PrivateKey
 from federation.core.notes import SignatureLine, SignedNote
-from federation.core.requests import ReadRecoveries, Recoveries
+from federation.core.requests import LogPage, ReadLog, ReadRecoveries, Recoveries
 from federation.files import FileCode
 from federation.keyring import Keyring
 from federation.service.database import Database
@@ -50,9 +51,11 @@ class WitnessService:
         database: Database,
         keys: Keyring,
         notary: Notary,
+        dating: Dating,
         network: Callable[[], Network],
     ) -> None:
         self._database, self._keys, self._notary = database, keys, notary
+        self._dating = dating
         self._domains = Domains(Http(network), SqlPins(database))
         self.mirror = Mirror(database, self._domains)
 
@@ -85,11 +88,22 @@ class WitnessService:
     async def _cosign(self, request: AddCheckpoint) -> SignatureLine:
         theirs = await self._descriptor_for(request)
         note = request.authenticate(log_keys(theirs, clock.now()))
+        await self._confirm_date(theirs.domain)
         line = await self._database.write(lambda db: self._advance(db, theirs, request, note))
         await self._notary.continuity.remember(request.tree)
         # The tree is on disk. A crash here leaves the log without its answer: it asks again, and learns the size.
         self.mirror.tree_grew()
         return line
+
+    async def _confirm_date(self, witnessed: str) -> None:
+        """Raise unless the date may be signed. A witness may have no readers, so it asks the domain that it serves."""
+        try:
+            await self._dating.date()
+        except TidingsError as error:
+            if error.code != Code.CLOCK_SKEW:
+                raise
+            page = await self._domains.call(witnessed, "directory", "log", ReadLog().encode(), LogPage)
+            await self._dating.date(said=Checkpoint.parse(page.checkpoint).time)
 
     async def _descriptor_for(self, request: AddCheckpoint) -> TrustedDescriptor:
         def will_do(known: TrustedDescriptor) -> bool:

@@ -45,6 +45,7 @@ _BY_CODE: dict[str, str] = {
         "If that URL is not the domain's at all, its proxy may lead to another domain's daemon."
     ),
     Code.STORAGE_FAILED: "Its disk may be full, or its database down. Its operator should run `tidings domain doctor`.",
+    Code.CLOCK_SKEW: "Its operator should check its clock with `timedatectl`, and then do as the message says.",
     Code.LOG_GENERATION: "Its operator should run `tidings domain doctor` on every host.",
     Code.LOG_UNWITNESSED: "Its operator should run `tidings domain doctor`, and `tidings domain witness add` for each "
     "witness that your quorum needs. Tidings 0.1.0 has no witnesses: a domain that runs it must upgrade, or you exempt "
@@ -91,6 +92,8 @@ class Diagnosis:
         self._seen: dict[str, TrustedDescriptor | None] = {}
         self._relays: dict[str, bool] = {}
         self._ahead: dict[tuple[str, str], float] = {}
+        self._doubting: set[str] = set()
+        """The directories that say themselves that their clocks have jumped."""
 
     def note(self, step: Step) -> None:
         self._steps.append(step)
@@ -148,6 +151,7 @@ class Diagnosis:
         off = {key: ahead for key, ahead in self._ahead.items() if abs(ahead) > _CLOCK_SECONDS}
         all_agree = (
             len(off) == len(self._ahead)
+            and not self._doubting
             and max(off.values(), default=0) - min(off.values(), default=0) < _CLOCK_SECONDS
         )
         for (domain, role), ahead in self._ahead.items():
@@ -209,7 +213,14 @@ class Diagnosis:
         return True
 
     async def _timed(self, name: str, asking: Awaitable[LogPage]) -> bool:
-        self._ahead[name, "directory"] = Checkpoint.parse((await asking).checkpoint).time - clock.now()
+        try:
+            date = Checkpoint.parse((await asking).checkpoint).time
+        except TidingsError as error:
+            date = error.server_time or clock.now()
+            if error.code != Code.CLOCK_SKEW or abs(date - clock.now()) <= limits.CLOCK_SKEW:
+                raise
+            self._doubting.add(name)
+        self._ahead[name, "directory"] = date - clock.now()
         return True
 
     async def _relay(self, name: str, descriptor: TrustedDescriptor | None, *, long_poll: bool) -> bool:

@@ -8,9 +8,11 @@ from federation import clock
 from federation.core import cose, limits
 from federation.core.envelope import parse_envelope, seal
 from federation.core.proofs import Prover
-from federation.core.requests import Acknowledge, Collect, Collected, ReadLog, Results, Settlement, Status, Submit
+from federation.core.requests import Acknowledge, Collect, Collected, Results, Settlement, Status, Submit
+from federation.service.database import Database
+from relay.sweeping import sweep
 from tests.kit import flip, header_of, message, refused, wrap
-from tests.world import get, until
+from tests.world import until
 
 
 @pytest.fixture(scope="module")
@@ -211,7 +213,7 @@ async def test_an_oversized_request_is_refused_whole(post):
     assert len((await post.call("acknowledge", largest)).results) == limits.REQUEST_ENVELOPES
 
 
-async def test_rates_restarts_and_pruning(world):
+async def test_rates_restarts_and_pruning(world, monkeypatch):
     a, b = world.two_domains(relay={"sender": {"per_second": 0.2}})
     async with await a.client() as alice, await b.client() as bob:
         post = Post(alice, bob, await alice.resolve(bob.account.address))
@@ -231,12 +233,11 @@ async def test_rates_restarts_and_pruning(world):
     b.relay.start(clock=8 * limits.DAY)
     until(lambda: "were not pruned" in b.relay.log.read_text())
     assert len(b.relay_rows("SELECT name FROM envelopes")) > 1, "nothing goes by the relay's clock alone"
-    for daemon in b.daemons:
-        daemon.kill()
-    b.directory.start(clock=8 * limits.DAY)
-    assert get(f"{b.url}/v1/directory/log", ReadLog(date=clock.now() + 8 * limits.DAY).encode())[0] == 200
-    b.relay.kill(), b.relay.start(clock=8 * limits.DAY)
-    until(lambda: b.relay_rows("SELECT name FROM envelopes") == [(second.name,)])
+    b.relay.kill(), monkeypatch.setattr(clock, "_moved", 8 * limits.DAY)
+    database = Database(b.folder.store("relay"))
+    await sweep(database, confirm_date=lambda: asyncio.sleep(0))
+    await database.close()
+    assert b.relay_rows("SELECT name FROM envelopes") == [(second.name,)]
     assert b.relay_rows("SELECT data FROM ciphertexts") == [(second.data,)]
     assert b.relay_rows("SELECT envelopes FROM usage") == [(1,)] * 5
     assert b.relay_rows("SELECT * FROM nonces") == []

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from pathlib import Path
 from typing import Any, Literal
 
-from directory import histories, name_bindings, transparency_log
+from directory import dating, histories, name_bindings, transparency_log
 from directory.continuity import Continuity, PostgresContinuity
 from directory.notary import Notary
 from federation import clock
@@ -159,7 +159,7 @@ class DomainFolder:
             if not ring.path.exists():  # an interrupted run may have made it, and a key is never replaced
                 ring.save([PrivateKey.generate(purpose)])
         authority, *others = (ring.held()[-1] for ring in self.keys.values())
-        now, serial = clock.now(), _milliseconds()
+        serial = _milliseconds()
         descriptor = Descriptor(
             domain=config.domain,
             serial=serial,
@@ -168,7 +168,7 @@ class DomainFolder:
             handovers=[],
             **config.published,
             # The clock may be ahead now, and put right later.
-            keys=[DomainKey(key=key.public, not_before=now - limits.DAY, revoked=False) for key in others],
+            keys=[DomainKey(key=key.public, not_before=0, revoked=False) for key in others],
             generation=serial,
             limits=Limits(envelope_bytes=limits.ENVELOPE_BYTES, request_bytes=limits.REQUEST_BYTES),
         )
@@ -178,6 +178,7 @@ class DomainFolder:
             )
         with once(self.store("directory", config)) as db:
             transparency_log.begin(db, config.domain, descriptor.generation)
+            dating.begin(db)
             self.continuity(config).trust_server(db)
         self.sign(descriptor, authority)
         self.save(config)  # last, since this file is what says that the domain exists
@@ -199,7 +200,7 @@ class DomainFolder:
     def invite(self, name: str, seconds: int) -> Invite:
         name, descriptor = self.name(name), self.descriptor()
         with self.directory() as db:
-            secret = name_bindings.invite(db, name, clock.now() + seconds)
+            secret = name_bindings.invite(db, name, dating.trusted_dates(db)[1] + seconds)
         url = descriptor.fields.directory
         return Invite(domain=descriptor.domain, url=url, authority=descriptor.authority, name=name, secret=secret)
 

@@ -150,6 +150,7 @@ async def _from_outside(folder: DomainFolder, other: str | None, *, quick: bool)
         if other and (pinned := await SqlPins(Passing(folder.store("relay"))).descriptor(other)):
             await pins.pin_descriptor(pinned)
     resolver = Resolver(Domains(Http(folder.network), pins))
+    resolver.domains.may_vouch = lambda domain: domain != config.domain  # our clock may be the directory's
     diagnosis = Diagnosis(resolver, "domain ")
     try:
         if _is_public(folder) and config.url != f"https://{config.domain}":
