@@ -2,8 +2,29 @@
 
 from typing import Final
 
+from federation.core.limits import KIB, MIB
+
 BATCH_MESSAGES: Final = 100_000
 SEARCHED_STRANGERS: Final = 1000
 """How many other people a restore or a recovery looks up at one domain, in search of the workspace's members."""
 MEMBER_KEY_CHANGES: Final = 20
 """How often in a day a member's own token may replace their keys. A history has room for only so many entries."""
+
+ARGUMENT_DEPTH: Final = 16
+ARGUMENT_VALUES: Final = 65_536
+ARGUMENT_CHARACTERS: Final = 4 * MIB
+"""These three bound one call's arguments, and each message of a batch."""
+KEY_CHARACTERS: Final = 512
+BATCH_VALUES: Final = 2_000_000
+BATCH_CHARACTERS: Final = 256 * MIB
+SEARCH_WORDS: Final = 256
+
+FRONT_MATTER_BYTES: Final = 64 * KIB
+FRONT_MATTER_DEPTH: Final = 16
+FRONT_MATTER_EXPANDED: Final = 4 * FRONT_MATTER_BYTES
+"""Characters in all its values, where an alias counts each time that it is used."""
+MARKDOWN_STEPS: Final = 400_000
+FOLDER_DEPTH: Final = 64
+IGNORE_PATTERNS: Final = 5000
+IGNORE_PATTERN_CHARACTERS: Final = 1024
+IGNORE_DOUBLE_STARS: Final = 4

@@ -115,10 +115,10 @@ def main() -> NoReturn:
         sys.exit(_INTERRUPTED)
     except BrokenPipeError:
         os._exit(1)  # the reader has gone, and an ordinary exit would try to write to it again
-    except FileNotFoundError as error:
-        _fail("file_missing", f"{error.filename} does not exist.")
     except OSError as error:
-        _fail("system", f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}.")
+        from federation.small_files import file_error
+
+        _fail((failure := file_error(error)).code, failure.message)
     except Exception as error:
         if os.environ.get("TIDINGS_DEBUG"):
             raise

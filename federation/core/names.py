@@ -12,10 +12,21 @@ NAME = r"[a-z0-9](?:[a-z0-9._-]{0,62}[a-z0-9])?"
 URL = r"https?://(?:[a-z0-9.-]+|\[[0-9a-f:.]+\])(?::[0-9]{1,5})?(?:/[A-Za-z0-9._~-]+)*"
 DOMAIN_LENGTH = 253
 URL_LENGTH = 1024
+TYPED_LENGTH = 2048
+"""Of a domain, a name or an address as it is typed, with its spaces and any display name."""
+TYPED_ADDRESSES = 1024
+
+
+def _stripped(text: str, what: str) -> str:
+    if len(text) > TYPED_LENGTH:
+        raise TidingsError(
+            Code.NAME_INVALID, f"{text[:40]!r}... is not {what}: it has over {TYPED_LENGTH:,} characters."
+        )
+    return text.strip()
 
 
 def parse_domain(text: str) -> str:
-    domain = text.strip().lower()
+    domain = _stripped(text, "a domain").lower()
     if not domain.isascii():
         import idna  # 50 ms to load, and seldom needed
 
@@ -30,7 +41,7 @@ def parse_domain(text: str) -> str:
 
 
 def parse_name(text: str) -> str:
-    name = text.strip().lower()
+    name = _stripped(text, "a name").lower()
     if not text.strip().isascii() or not re.fullmatch(NAME, name):
         raise TidingsError(
             Code.NAME_INVALID,
@@ -41,7 +52,7 @@ def parse_name(text: str) -> str:
 
 def parse_address(text: str) -> str:
     """`name@domain`, from any letter case, stray spaces, `Bob <bob@b.example>` or an international domain."""
-    bracketed = re.fullmatch(r'(?:"[^"]*"|[^<>"])*<([^<>]*)>', text.strip())
+    bracketed = re.fullmatch(r'(?:"[^"]*"|[^<>"])*<([^<>]*)>', _stripped(text, "an address"))
     name, at, domain = (bracketed[1] if bracketed else text).partition("@")
     if not at or "@" in domain:
         raise TidingsError(Code.NAME_INVALID, f"{text!r} is not an address. An address looks like bob@acme.example.")
@@ -50,7 +61,10 @@ def parse_address(text: str) -> str:
 
 def parse_addresses(texts: list[str], *, or_names: bool = False) -> list[str]:
     """Each once, in the order given."""
-    parts = (part for text in texts for part in split(text))
+    is_short = sum(map(len, texts)) <= TYPED_ADDRESSES * DOMAIN_LENGTH
+    parts = dict.fromkeys(part for text in texts for part in split(text)) if is_short else {}
+    if not is_short or len(parts) > TYPED_ADDRESSES:
+        raise TidingsError(Code.NAME_INVALID, f"That is too long for a list of at most {TYPED_ADDRESSES:,} addresses.")
     return list(
         dict.fromkeys(parse_name(p) if or_names and re.fullmatch(NAME, p.lower()) else parse_address(p) for p in parts)
     )

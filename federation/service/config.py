@@ -33,6 +33,7 @@ from federation.core.errors import TidingsError
 from federation.core.quorums import MAX_AGE, Quorum
 from federation.core.wire import first_fault
 from federation.files import FileCode, Watched, read_text, refuse_newer, write_file
+from federation.service.toml_keys import KEY_PARTS, has_long_key
 
 FORMAT = 1
 
@@ -48,9 +49,15 @@ def parse_toml(text: str, model: type[M], what: str, code: str = FileCode.CONFIG
     A decimal number reaches the model as it was typed, so that 3.10 is not 3.1 where text is wanted.
     """
     text = text.removeprefix("\ufeff")
+    if has_long_key(text):
+        raise TidingsError(code, f"{what} has a key of more than {KEY_PARTS} parts.")
     try:
         fields = tomllib.loads(text, parse_float=str)
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise TidingsError(code, f"{what} is not TOML that can be read: it is nested too deep.") from None
+    except ValueError as error:
+        if not isinstance(error, tomllib.TOMLDecodeError):
+            raise TidingsError(code, f"{what} is not TOML: it has a number with too many digits.") from None
         unseen = next((each for each in text if not each.isprintable() and each not in "\t\r\n"), None)
         hint = f" It has U+{ord(unseen):04X}, a character that cannot be seen." if unseen else ""
         raise TidingsError(code, f"{what} is not TOML: {error}.{hint}") from None

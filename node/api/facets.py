@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
+from federation import json_text
+
 
 def parse(given: Iterable[str]) -> dict[str, Any]:
     """Read facets. A value is text unless it is plainly a whole number, true, false or JSON: 007 and 1.10 are text."""
@@ -15,10 +17,11 @@ def parse(given: Iterable[str]) -> dict[str, Any]:
             raise ValueError("a facet is NAME=VALUE")
         value: Any = {"true": True, "false": False, "": None}.get(text.lower(), text)
         if re.fullmatch(r'0|-?[1-9][0-9]{0,14}|\[.*\]|".*"', text, re.S):
-            with suppress(ValueError, RecursionError):
-                value = json.loads(text, parse_float=str)
+            with suppress(ValueError):
+                value = json_text.read(text, parse_float=str)
         if (name := name.strip().lower()) in facets:
-            value = [one for each in (facets[name], value) for one in (each if isinstance(each, list) else [each])]
+            more, value = value, facets[name] if isinstance(facets[name], list) else [facets[name]]
+            value += more if isinstance(more, list) else [more]
         facets[name] = value
     return facets
 

@@ -21,6 +21,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
+from federation import json_text
 from federation.core import limits, names
 from federation.core.errors import Code, TidingsError
 from federation.files import write_file
@@ -29,6 +30,7 @@ from federation.service.running import Listen
 from node.api import mcp, openapi
 from node.api.calls import Calls, refusal, status_of
 from node.errors import NodeCode, invalid
+from node.limits import ARGUMENT_VALUES, BATCH_VALUES
 from node.web.site import Site
 
 log = logging.getLogger(__name__)
@@ -147,8 +149,11 @@ async def _arguments(request: Request) -> dict[str, Any]:
             body += chunk
             if len(body) > BODY_BYTES:
                 raise TidingsError(Code.REQUEST_TOO_LARGE, f"A request has at most {BODY_BYTES:,} bytes.")
-        arguments = json.loads(body or b"{}", parse_float=str)
-    except (ValueError, RecursionError, ClientDisconnect):
+        is_batch = request.path_params["name"] == "send_batch"
+        arguments = json_text.read(body or b"{}", BATCH_VALUES if is_batch else ARGUMENT_VALUES, parse_float=str)
+    except json_text.TooMuch as error:
+        raise invalid(f"The body {error}.") from None
+    except (ValueError, ClientDisconnect):
         arguments = None
     if not isinstance(arguments, dict):
         raise invalid("The body must be one JSON object.")

@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any, Final, NamedTuple, Self
 
 from pydantic import Field, ValidationError
 
+from federation import json_text
 from federation.core import cbor, cose, limits
 from federation.core.attestation import TrustedIdentity
 from federation.core.descriptor import judge_descriptor
@@ -24,6 +26,7 @@ from federation.core.thefts import taken_back, thefts_in
 from federation.core.units import Confirmation, Correction, Message, Revision, Unit, decode_unit
 from federation.core.wire import Hash, Time, Wire, first_fault
 from federation.files import FileCode, Stored
+from federation.small_files import read_small
 from node.errors import NodeCode, invalid
 from node.mail.inbound import handlers
 from node.mail.provenance import Provenance
@@ -163,28 +166,29 @@ def text_of(path: Path) -> str:
 def _bytes_of(path: Path) -> bytes:
     if path.stat().st_size > 2 * FILE_BYTES:
         raise TidingsError(FileCode.FILE_FOREIGN, f"{path} is too large to be a chain.")
-    return path.read_bytes()
+    return read_small(path, 2 * FILE_BYTES)
 
 
 def check(data: bytes) -> ChainAudit:
-    texts = [line for line in data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n").split(b"\n") if line]
+    texts = (line[0] for line in re.finditer(rb"[^\n]+", data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")))
     # 1. The exporter's active key sealed the list of lines.
     try:
-        seal, audit = _open(texts[0] if texts else b"")
-    except (TidingsError, ValueError, RecursionError) as error:
+        seal, audit = _open(next(texts, b""))
+    except (TidingsError, ValueError) as error:
         if not (named := re.search(rb'{"id": "(bafyrei[a-z2-7]{52})", "kind"', data)):
             raise TidingsError(FileCode.FILE_FOREIGN, "That is not a chain from `tidings export --chain`.") from None
         if getattr(error, "code", None) == FileCode.FORMAT_NEWER:
             raise TidingsError(FileCode.FORMAT_NEWER, f"The chain of {named[1].decode()} {error}") from None
         raise _failure(named[1].decode(), "The seal on its chain, in the first line, was altered.") from None
     # 2. Each line is the one that was sealed, and there is no other.
+    sealed = list(islice(texts, len(seal.lines)))
     for number, (id_, name) in enumerate(zip(seal.ids, seal.lines, strict=True), start=1):
-        if number >= len(texts) or digest(texts[number]) != name:
+        if number > len(sealed) or digest(sealed[number - 1]) != name:
             raise _failure(id_, f"Line {number + 1} was altered, or is missing.")
-    if len(texts) > len(seal.lines) + 1:
+    if next(texts, None):
         raise _failure(seal.ids[0], "Something was added to its chain.")
     # 3 to 7. What each line says of a foreign record is what its author signed.
-    for id_, text in zip(seal.ids, texts[1:], strict=True):
+    for id_, text in zip(seal.ids, sealed, strict=True):
         with _blaming(id_):
             audit.lines.append(ChainLine.model_validate_json(text))
     names_of = {line.id: {line.id, *line.aliases} for line in audit.lines}
@@ -199,7 +203,7 @@ def _heading(id_: str, sealed: bytes, format_: int = FORMAT) -> str:
 
 
 def _open(heading: bytes) -> tuple[Seal, ChainAudit]:
-    match json.loads(heading):
+    match json_text.read(heading):
         case {"tidings": "chain", "format": int(found)} if found > FORMAT:
             raise TidingsError(
                 FileCode.FORMAT_NEWER, f"has format {found}, and this Tidings reads {FORMAT}. Upgrade it."
@@ -311,7 +315,7 @@ def _check_standing(line: ChainLine, own: list[_Verified]) -> None:
 def _blaming(id_: str) -> Iterator[None]:
     try:
         yield
-    except (TidingsError, ValueError, TypeError) as error:
+    except (TidingsError, ValueError, TypeError, OverflowError) as error:
         raise _failure(id_, first_fault(error) if isinstance(error, ValidationError) else str(error)) from None
 
 

@@ -1,14 +1,13 @@
 """Compares the words in another holder's chain with those that are held here under the same versions."""
 
-from pathlib import Path
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, StrictStr, model_validator
 
 from federation.core import cose
 from federation.core.units import Revision, decode_unit
 from node.chain import chain_file
-from node.fields import Id, Input, Page
+from node.fields import Id, Input, LocalPath, Page
 from node.mail.standing import two_texts
 from node.records import versions
 from node.records.call_context import CallContext
@@ -16,8 +15,10 @@ from node.records.items import Item
 
 
 class CrossCheck(Input):
-    file: Path | None = Field(default=None, description="A chain from someone else's `export --chain`.")
-    text: str | None = Field(default=None, max_length=2 * chain_file.FILE_BYTES, description="Or that file's text.")
+    file: LocalPath | None = Field(default=None, description="A chain from someone else's `export --chain`.")
+    text: StrictStr | None = Field(
+        default=None, max_length=2 * chain_file.FILE_BYTES, description="Or that file's text."
+    )
 
     @model_validator(mode="after")
     def _one_or_the_other(self) -> Self:

@@ -1,13 +1,13 @@
 """Where a passphrase comes from, and the key that Argon2id makes of it."""
 
 import os
-import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from federation.core.errors import TidingsError
 from federation.files import read_text
+from federation.unicode import normalize
 from node.errors import NodeCode
 
 SALT_BYTES = 16
@@ -45,7 +45,7 @@ class Passphrases:
 
 def tidy(text: str) -> str:
     """Normalise a passphrase, whichever keyboard composed its accents and whichever editor ended its line."""
-    if not (passphrase := unicodedata.normalize("NFC", text.strip())):
+    if not (passphrase := normalize("NFC", text.strip())):
         raise TidingsError(NodeCode.PASSPHRASE_NEEDED, "The passphrase is empty.")
     return passphrase
 

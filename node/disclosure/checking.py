@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
+from federation import json_text
 from federation.core import cose, limits
 from federation.core.attestation import TrustedIdentity
 from federation.core.errors import TidingsError
@@ -19,6 +20,7 @@ from node.chain.chain_file import Signer
 from node.disclosure import exhibits, rendering, sealing
 from node.disclosure.exhibits import MANIFEST, Cover, DisclosedItem, PartSeal, SealedPiece, Volume
 from node.errors import NodeCode
+from node.limits import FOLDER_DEPTH
 from node.mail.inbound import handlers
 from node.mail.provenance import Provenance
 
@@ -75,7 +77,7 @@ def _seals(manifest: Path) -> Iterator[PartSeal]:
     with manifest.open("rb") as file:
         for number, line in enumerate(iter(lambda: file.readline(_LINE_BYTES), b"")):
             try:
-                refuse_newer(manifest, (fields := json.loads(line))["format"], exhibits.FORMAT)
+                refuse_newer(manifest, (fields := json_text.read(line))["format"], exhibits.FORMAT)
                 signed = cose.parse("chain", sealed := bytes.fromhex(fields["seal"]))
                 seal = PartSeal.decode(signed.payload)
                 if (first := first or seal).cover is None:
@@ -105,14 +107,16 @@ def _sealer(cover: Cover) -> Signer:
     return Signer.of(identity)
 
 
-def _files(folder: Path, prefix: str = "") -> Iterator[tuple[str, int]]:
+def _files(folder: Path) -> Iterator[tuple[str, int]]:
     """Yield each file's path and size. A link, or anything else that is no plain file, has the size -1."""
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.is_dir(follow_symlinks=False):
-                yield from _files(Path(entry), f"{prefix}{entry.name}/")
-            else:
-                yield prefix + entry.name, entry.stat().st_size if entry.is_file(follow_symlinks=False) else -1
+    waiting = [""]
+    while waiting:
+        with os.scandir(folder / (prefix := waiting.pop())) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False) and prefix.count("/") < FOLDER_DEPTH:
+                    waiting.append(f"{prefix}{entry.name}/")
+                else:
+                    yield prefix + entry.name, entry.stat().st_size if entry.is_file(follow_symlinks=False) else -1
 
 
 def _has(path: Path, start: int, piece: SealedPiece) -> bool:

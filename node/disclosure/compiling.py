@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections.abc import Iterator
 from functools import cache, partial
 
@@ -11,6 +10,7 @@ from federation.core.ids import cid, cid_range
 from federation.core.parts import Attachment
 from federation.core.units import Message, Revision, decode_unit
 from federation.service.transactions import Connection
+from federation.unicode import normalize
 from node.access import members
 from node.disclosure.exhibits import DisclosedItem, Enclosed, KeptWords, Occurrence, Volume
 from node.disclosure.planning import Slot
@@ -229,7 +229,7 @@ def _kept(content: Content) -> KeptWords:
 
 def _enclosed(file: Attachment, prefix: str, *, is_whole: bool) -> Enclosed:
     """Name a file so that it is the same on any disk, and so that opening it runs nothing. Its page has its name."""
-    plain = unicodedata.normalize("NFKD", file.name).encode("ascii", "ignore").decode()
+    plain = normalize("NFKD", file.name).encode("ascii", "ignore").decode()
     stem, suffix = os.path.splitext(re.sub(r"[^\w.-]+", "_", f"{prefix}-{plain}").rstrip("."))  # noqa: PTH122
     name = stem[:100] + suffix[:16].rstrip(".") + ".txt" * bool(_ACTIVE.fullmatch(suffix.lower()))
     return Enclosed(

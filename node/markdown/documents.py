@@ -8,18 +8,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any, Final, Literal, NamedTuple, get_args
-from unicodedata import normalize
 
 import yaml
 
 from federation.core import limits
 from federation.core.parts import Facet
+from federation.unicode import normalize
+from node.limits import FRONT_MATTER_BYTES, FRONT_MATTER_DEPTH, FRONT_MATTER_EXPANDED
 
 FACET: Final = "facets."
 """The start of a facet's name, among the fields `title`, `body` and `lifecycle`."""
 Kind = Literal["note", "task", "decision", "goal", "person"]
 """A file is never a `rule`, since anything may have written it, and a rule instructs agents."""
-FRONT_MATTER_BYTES: Final = 64 * limits.KIB
 
 Fields = dict[str, Facet]
 
@@ -29,6 +29,7 @@ _HEADING = re.compile(r"\s*^# +(\S.*)", re.M)
 _STATUS = re.compile(
     r"^(?:#{1,6} status:? ?\n[^\w#]{0,40}|[-*| ]{0,6}status[* ]{0,3}[:|][^\w\n]{0,9})_?([a-z]+)", re.I | re.M
 )
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _COMMENT = re.compile(r"[ \t]+#.*")
 _LIFECYCLES = {
     "open": ("open", "todo", "to_do", "backlog"),
@@ -163,10 +164,19 @@ def parse(name: str, data: bytes) -> Document:
     return Document(name, head.removesuffix("\n") + "\n", text[closing.end() :], matter, spans, newline, mark)
 
 
+class _Composer(yaml.BaseLoader):
+    """It stops at a depth, since the scanner looks at every open bracket for each token."""
+
+    def fetch_more_tokens(self) -> None:
+        if self.flow_level + len(self.indents) > FRONT_MATTER_DEPTH:
+            raise RecursionError
+        super().fetch_more_tokens()
+
+
 def _front_matter(text: str, first: int) -> tuple[Fields, dict[str, Span]]:
     """Read YAML by only composing it, so that no tag runs and no alias is multiplied out."""
     try:
-        root = yaml.compose(text, yaml.BaseLoader)
+        root = yaml.compose(text, _Composer)
     except yaml.MarkedYAMLError as error:
         at = error.context_mark if error.problem_mark and error.problem_mark.index >= len(text) else None
         line = mark.line if (mark := at or error.problem_mark) else 0
@@ -177,11 +187,12 @@ def _front_matter(text: str, first: int) -> tuple[Fields, dict[str, Span]]:
     except (ValueError, OverflowError):
         raise Fault("Its front matter has an escape that is no character.", first + 1) from None
     except RecursionError:
-        raise Fault("Its front matter is nested too deep.", first + 1) from None
+        raise Fault(f"Its front matter is nested too deep: more than {FRONT_MATTER_DEPTH} levels.", first + 1) from None
     if root is not None and not isinstance(root, yaml.MappingNode):
         raise Fault("Its front matter is not lines of `name: value`.", first + root.start_mark.line + 1)
     matter: Fields = {}
     spans: dict[str, Span] = {}
+    size = 0
     for key, value in root.value if root else ():
         start, name = first + key.start_mark.line, word(key.value) if isinstance(key.value, str) else ""
         if not 0 < len(name) <= 64 or name in spans:
@@ -191,8 +202,15 @@ def _front_matter(text: str, first: int) -> tuple[Fields, dict[str, Span]]:
         comment = _COMMENT.match(text, mark.index)
         end = max(start + 1, first + mark.line + bool(mark.column))
         spans[name] = Span(key.value, start, end, comment[0] if comment else "")
+        items = value.value[:1000] if isinstance(value, yaml.SequenceNode) else [value]
+        if (
+            size := size + sum(1 + each.end_mark.index - each.start_mark.index for each in items)
+        ) > FRONT_MATTER_EXPANDED:
+            raise Fault(
+                f"Its front matter's aliases come to more than {FRONT_MATTER_EXPANDED:,} characters.", start + 1
+            )
         if isinstance(value, yaml.SequenceNode):
-            matter[name] = [_scalar(text, each) for each in value.value[:1000]]
+            matter[name] = [_scalar(text, each) for each in items]
         elif value.value != "" or value.style:
             matter[name] = _scalar(text, value)
     return matter, spans
@@ -212,6 +230,16 @@ def _scalar(text: str, node: yaml.Node) -> bool | int | str:
     """Keep a value as it was typed, unless it reads back the same as a whole number, true or false."""
     if not isinstance(node, yaml.ScalarNode):
         return text[node.start_mark.index : _end(node).index].strip()
+    if _SURROGATE.search(node.value):
+        return _paired(text, node)
     if node.style is None and re.fullmatch("0|-?[1-9][0-9]{0,14}", node.value):
         return int(node.value)
     return node.value == "true" if node.style is None and node.value in ("true", "false") else str(node.value)
+
+
+def _paired(text: str, node: yaml.ScalarNode) -> str:
+    """Join escaped surrogates, with which JSON writes an emoji. Half of a pair is no character, so is kept as typed."""
+    try:
+        return str(node.value).encode("utf-16", "surrogatepass").decode("utf-16")
+    except UnicodeDecodeError:
+        return text[node.start_mark.index : node.end_mark.index]

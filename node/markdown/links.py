@@ -6,12 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Final
-from unicodedata import normalize
 from urllib.parse import unquote
 
-from markdown_it import MarkdownIt
-
+from federation.unicode import normalize
 from node.markdown.documents import listed
+from node.markdown.metering import MeteredMarkdown, TooIntricate
 from node.markdown.tree import SUFFIXES, File, FileTree
 
 RELATIONS: Final = ("supersedes", "depends_on", "implements", "part_of", "derived_from", "cites", "blocks")
@@ -19,7 +18,7 @@ RELATIONS: Final = ("supersedes", "depends_on", "implements", "part_of", "derive
 
 _WIKI = re.compile(r"\[\[([^\[\]\n]{1,1000})\]\]")
 _ABSOLUTE = re.compile(r"[a-z][a-z0-9+.-]*:|//", re.I)
-_MARKDOWN = MarkdownIt("js-default", {"maxNesting": 20})
+_MARKDOWN = MeteredMarkdown()
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,8 @@ class Index:
 
     def __init__(self, tree: FileTree) -> None:
         self._tree, self._paths = tree, dict[str, str]()
+        self.unread = set[str]()
+        """The files whose bodies `links` has found too intricate to read."""
         by_ending = defaultdict[str, list[str]](list)
         for path in (*tree.others, *tree.left_out, *tree.files):
             self._paths[folded(path)] = path
@@ -61,7 +62,12 @@ class Index:
         if "[" not in document.body:
             return
         line = first = document.head.count("\n") + 1
-        for block in _MARKDOWN.parse(document.body):
+        try:
+            blocks = _MARKDOWN.parse(document.body)
+        except TooIntricate:
+            self.unread.add(file.path)
+            return
+        for block in blocks:
             line = first + block.map[0] if block.map else line
             for token in block.children or ():
                 line += token.type in ("softbreak", "hardbreak")

@@ -11,7 +11,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any, Literal
-from unicodedata import normalize
 
 from pydantic import Field, ValidationError
 
@@ -20,6 +19,7 @@ from federation.core.ids import cid, digest
 from federation.core.parts import Facet
 from federation.core.wire import first_fault
 from federation.files import write_file
+from federation.unicode import normalize
 from node.access.folder_policies import TOP
 from node.errors import not_found
 from node.fields import Id, Output
@@ -266,6 +266,7 @@ class Sync:
         wanted = {(relation, cid(other.record)) for relation, other in ends if other and other is not binding}
         had = {(relation, id_) for relation, id_ in binding.links}
         wanted |= {each for each in had if each[1] in self._absent}  # or a deleted file's decision would stand again
+        wanted |= had if file.path in index.unread else set()
         if wanted == had or file.schema.rule("links").direction == "out":
             return
         source = reader.find(cid(binding.record))

@@ -1,7 +1,6 @@
 """Walks a folder: which files are in, which stay out and why, and what is wrong. It follows no link."""
 
 import os
-import re
 import stat
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -14,7 +13,8 @@ from federation.core import limits
 from federation.core.errors import TidingsError
 from federation.core.ids import digest
 from federation.files import FileCode
-from node.markdown import documents, schemas
+from node.limits import FOLDER_DEPTH, FRONT_MATTER_BYTES
+from node.markdown import documents, ignoring, schemas
 from node.markdown.documents import Document, Fault
 from node.markdown.schemas import FolderSchema
 
@@ -24,7 +24,7 @@ SUFFIXES: Final = (".md", ".markdown")
 Progress = Callable[[str, int, int], None]
 """It is given what is being done, how many files are done, and how many there are."""
 
-_FILE_BYTES = limits.BODY_BYTES + documents.FRONT_MATTER_BYTES
+_FILE_BYTES = limits.BODY_BYTES + FRONT_MATTER_BYTES
 _INDEXES = ("readme", "index", "_index", "agents", "claude", "summary")
 _IGNORE_FILES = (".gitignore", ".tidingsignore")
 _Ignores = list[tuple[Path, GitIgnoreSpec]]
@@ -71,7 +71,8 @@ class FileTree:
     findings: list[FileProblem] = field(default_factory=list)
 
     def why_out(self, path: str) -> str | None:
-        places = (path, *map(str, PurePosixPath(path).parents))
+        parts = path.split("/", FOLDER_DEPTH + 1)
+        places = (*("/".join(parts[:count]) for count in range(len(parts), 0, -1)), ".")
         return next((self.left_out[each] for each in places if each in self.left_out), None)
 
     def refuse(self, path: str, problem: str, message: str, line: int | None = None) -> None:
@@ -144,6 +145,8 @@ def _list(
         elif reason := _why_out(entry, is_folder, ignores):
             if is_wanted or reason != "hidden":
                 tree.left_out[path] = reason
+        elif is_folder and len(here.parts) >= FOLDER_DEPTH:
+            tree.refuse(path, "unreadable", f"It is more than {FOLDER_DEPTH} folders deep.")
         elif is_folder:
             folders.append((folder / entry.name, schema, ignores))
         elif is_wanted:
@@ -179,21 +182,7 @@ def _ignores_above(root: Path) -> _Ignores:
 
 
 def _ignores(folder: Path, *names: str) -> _Ignores:
-    found = []
-    for path in (folder / name for name in names):
-        if path.is_file():
-            lines = path.read_text(encoding="utf-8-sig", errors="surrogateescape").splitlines()
-            found.append((folder, GitIgnoreSpec.from_lines(filter(_is_pattern, lines))))
-    return found
-
-
-def _is_pattern(line: str) -> bool:
-    """Whether a line is well formed. To git, any other matches nothing."""
-    try:
-        GitIgnoreSpec.from_lines([line])
-    except (ValueError, re.error):
-        return False
-    return True
+    return [(folder, ignoring.read(folder / name)) for name in names if (folder / name).is_file()]
 
 
 def _schema_above(root: Path) -> FolderSchema:

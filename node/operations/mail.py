@@ -12,12 +12,12 @@ from federation.core import limits
 from federation.core.errors import TidingsError
 from federation.core.ids import cid
 from federation.core.parts import Boundary
-from federation.core.wire import first_fault
+from federation.core.wire import Count, first_fault
 from federation.service.sqlite import snapshot
 from node.access import member_states
 from node.errors import incomplete, invalid, not_found
 from node.fields import ById, ErrorReport, Fallible, Id, Ids, Input, Output, Page, Paging, Reason, RunKey, Tidied
-from node.limits import BATCH_MESSAGES
+from node.limits import BATCH_CHARACTERS, BATCH_MESSAGES
 from node.mail import acting, answering, attached_files, progress
 from node.mail.answering import Ack, Answer, Close, Decline, Judge
 from node.mail.attached_files import ShownAttachment, describe
@@ -25,6 +25,7 @@ from node.mail.drafts import Addressed, Draft, Drafter, Upload
 from node.mail.outbound import delivery_status
 from node.mail.progress import Dismissed, ListObligations, MessageStatus, Obligation, Recipient, Unconfirmed
 from node.mail.sending import SendTransaction
+from node.operations.arguments import measure
 from node.operations.context import Context
 from node.operations.registry import operation
 from node.records.call_context import W
@@ -37,7 +38,9 @@ from node.store import attachments, events
 
 class Batch(AsDesk):
     messages: list[Any] = Field(max_length=BATCH_MESSAGES, description="Each is the input of `send`.")
-    lines: list[int] | None = Field(default=None, description="Where each came from, for errors to say.")
+    lines: Annotated[list[Count], Field(max_length=BATCH_MESSAGES, fail_fast=True)] | None = Field(
+        default=None, description="Where each came from, for errors to say."
+    )
 
 
 class Share(Addressed):
@@ -82,7 +85,7 @@ class Uploaded(Output):
 
 
 class Read(ById):
-    offset: int = Field(default=0, ge=0)
+    offset: int = Field(default=0, ge=0, lt=2**53)
     length: int = Field(default=16_384, ge=1, le=limits.CHUNK_BYTES)
 
 
@@ -103,13 +106,17 @@ def send(context: Context, request: Draft) -> Sent:
     return Sent(**vars(written), ids=found[0], recipients=recipients, error=out.error)
 
 
-@operation("send_batch", "outward")
+@operation("send_batch", "outward", bulk=("messages", "lines"))
 def send_batch(context: Context, request: Batch) -> SentBatch:
     """Send many messages. All are committed, or none is."""
-    drafts, lines = [], dict(enumerate(request.lines or ()))
+    drafts, lines, size = [], dict(enumerate(request.lines or ())), 0
     for index, fields in enumerate(request.messages):
         place = f"Line {lines[index]}: " if index in lines else f"Message {index + 1}: "
         try:
+            if not isinstance(fields, dict):
+                raise invalid("It is not an object, with the fields of `send`.")
+            if (size := size + measure(fields)) > BATCH_CHARACTERS:
+                raise invalid(f"A batch has at most {BATCH_CHARACTERS:,} characters.")
             drafts.append((place, Draft.model_validate(fields)))
         except ValidationError as fault:
             raise invalid(f"{place}{first_fault(fault)}. Nothing was sent.") from None

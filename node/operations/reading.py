@@ -40,7 +40,7 @@ class Search(PagedFilters):
 
 
 class ReadInbox(Paging, AsOf):
-    since: int = Field(default=0, ge=0, description="Only what came after this `head` of an earlier result.")
+    since: int = Field(default=0, ge=0, lt=2**53, description="Only what came after this `head` of an earlier result.")
 
 
 class ListedItems(Page[ListedItem], Dated):

@@ -218,7 +218,7 @@ def ref_check(context: Context, request: CheckReference) -> CheckedReference:
     return referring.check(context, request)
 
 
-@operation("ref_compare", "person-only")
+@operation("ref_compare", "person-only", bulk=("text",))
 def ref_compare(context: Context, request: CrossCheck) -> Page[Compared]:
     """Compare another holder's chain with what you hold. Two texts under one version raise an alarm, with proof."""
     return cross_check.compare(context, request)

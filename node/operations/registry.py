@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from federation.core.errors import TidingsError
 from federation.core.wire import first_fault
 from federation.service.sqlite import snapshot
+from federation.small_files import file_error
 from node.access import desks
 from node.access.grants import RISKS, Caller, RiskClass
 from node.attention.faults import noting_damage
@@ -20,6 +21,7 @@ from node.errors import NodeCode, denied, invalid
 from node.fields import Input, Output
 from node.mail import acting
 from node.operations import machine
+from node.operations.arguments import measure
 from node.operations.context import Context
 from node.records.findings import has_marks
 from node.records.items import AsDesk, Written
@@ -63,6 +65,8 @@ class Operation:
     writes: bool
     admin: bool = False
     """Only for the owner with no token, or an administrator with a personal one."""
+    bulk: tuple[str, ...] = ()
+    """The fields that may be larger than a call's arguments otherwise are. Each has a limit of its own."""
 
     @property
     def summary(self) -> str:
@@ -105,12 +109,18 @@ class Operation:
 
 
 def operation(
-    name: str, risk: RiskClass, *, owner: bool = False, admin: bool = False, writes: bool = True
+    name: str,
+    risk: RiskClass,
+    *,
+    owner: bool = False,
+    admin: bool = False,
+    writes: bool = True,
+    bulk: tuple[str, ...] = (),
 ) -> Callable[[Handler], Handler]:
     """Register a handler. `writes=False` marks one that only reads, although it is for people alone."""
 
     def register(handler: Handler) -> Handler:
-        _OPERATIONS[name] = Operation(name, risk, handler, owner, writes and risk != "read", admin)
+        _OPERATIONS[name] = Operation(name, risk, handler, owner, writes and risk != "read", admin, bulk)
         return handler
 
     return register
@@ -126,8 +136,13 @@ def operations(wanted: str | None = None) -> Mapping[str, Operation]:
 
 def dispatch(context: Context, name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Run an operation, and return its result as JSON has it. Every surface comes through here."""
-    with noting_damage(context.home):
-        return _dispatch(context, name, arguments)
+    try:
+        with noting_damage(context.home):
+            return _dispatch(context, name, arguments)
+    except OSError as error:
+        if error.filename is None or context.is_remote:  # a caller from afar is told no path of this machine
+            raise
+        raise file_error(error) from error
 
 
 def _dispatch(context: Context, name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -144,6 +159,7 @@ def _dispatch(context: Context, name: str, arguments: Mapping[str, Any]) -> dict
     # 3. The arguments are valid, and neither a token nor a caller from afar reaches this machine.
     if caller or context.is_remote:
         machine.require_no_path(found.path_fields, arguments)
+    measure(arguments, skip=(*found.bulk, *found.path_fields))
     try:
         request = found.input.model_validate(arguments)
     except ValidationError as error:

@@ -26,7 +26,7 @@ LINKS_SHOWN = 200
 
 class Show(AsOf):
     id: Text = Field(description="An id, or the start of one.")
-    offset: int = Field(default=0, ge=0, description="Start the body at this character.")
+    offset: int = Field(default=0, ge=0, lt=2**53, description="Start the body at this character.")
 
 
 class ShownLink(Output):

@@ -87,7 +87,7 @@ class Diagnosed(Fallible):
 
 
 class ByNumber(Input):
-    id: int
+    id: int = Field(ge=0, lt=2**53)
 
 
 class Save(ByNumber):

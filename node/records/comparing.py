@@ -1,6 +1,8 @@
 """Compares two revisions of a record: field by field, and their bodies line by line."""
 
-from difflib import unified_diff
+from collections.abc import Sequence
+from difflib import Match, SequenceMatcher
+from itertools import accumulate
 from typing import Any
 
 from pydantic import Field
@@ -13,7 +15,7 @@ from node.records.reader import Reader
 from node.records.record import Record
 
 _CONTEXT = 3
-_COMPARISONS = 4_000_000
+_FREE_COMPARISONS, _COMPARISONS_PER_LINE, _MOST_COMPARISONS = 200_000, 200, 2_000_000
 
 
 class Compare(Input):
@@ -40,17 +42,38 @@ def fields(reader: Reader, before: Record, after: Record) -> dict[str, tuple[Any
     return {name: (old[name], new[name]) for name in names if old[name] != new[name]}
 
 
+class _Matcher(SequenceMatcher[str]):
+    """Matching lines can take cubic time. This has an allowance, and what is left once that is spent has no match."""
+
+    def __init__(self, old: Sequence[str], new: Sequence[str]) -> None:
+        super().__init__(None, old, new)
+        places: dict[str, list[int]] = vars(self)["b2j"]
+        self._cost_up_to = [0, *accumulate(1 + len(places.get(line, ())) for line in old)]
+        self._left = min(_FREE_COMPARISONS + _COMPARISONS_PER_LINE * (len(old) + len(new)), _MOST_COMPARISONS)
+
+    def find_longest_match(self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None) -> Match:
+        if (cost := self._cost_up_to[-1 if ahi is None else ahi] - self._cost_up_to[alo]) > self._left:
+            return Match(alo, blo, 0)
+        self._left -= cost
+        return super().find_longest_match(alo, ahi, blo, bhi)
+
+
 def lines(before: str, after: str) -> str:
-    """Return a unified diff. Matching lines is quadratic at best, so a very large change is one replacement."""
+    """Return a unified diff. It is always right, but of a very large change it may not be the shortest."""
     old, new = before.split("\n"), after.split("\n")
     start = max(0, _alike(old, new) - _CONTEXT)
     end = max(0, _alike(old[start:][::-1], new[start:][::-1]) - _CONTEXT)
     old, new = old[start : len(old) - end], new[start : len(new) - end]
-    if len(old) * len(new) > _COMPARISONS:
-        found = [f"@@ -1,{len(old)} +1,{len(new)} @@", *(f"-{each}" for each in old), *(f"+{each}" for each in new)]
-    else:
-        found = list(unified_diff(old, new, lineterm="", n=_CONTEXT))[2:]
-    return "\n".join(_shifted(line, start) if line.startswith("@@") else line for line in found)
+    found = []
+    for hunk in _Matcher(old, new).get_grouped_opcodes(_CONTEXT):
+        (_, old_first, _, new_first, _), (_, _, old_last, _, new_last) = hunk[0], hunk[-1]
+        found.append(
+            f"@@ -{_span(start + old_first, start + old_last)} +{_span(start + new_first, start + new_last)} @@"
+        )
+        for change, old_from, old_to, new_from, new_to in hunk:
+            found += [(" " if change == "equal" else "-") + line for line in old[old_from:old_to]]
+            found += [f"+{line}" for line in new[new_from:new_to] if change != "equal"]
+    return "\n".join(found)
 
 
 def difference(reader: Reader, request: Compare) -> Difference:
@@ -75,10 +98,9 @@ def _alike(old: list[str], new: list[str]) -> int:
     return next(differing, min(len(old), len(new)))
 
 
-def _shifted(header: str, by: int) -> str:
-    ranges = (each[1:].partition(",") for each in header.split()[1:3])
-    old, new = (f"{int(first) + by}{comma}{count}" for first, comma, count in ranges)
-    return f"@@ -{old} +{new} @@"
+def _span(first: int, last: int) -> str:
+    """Spell a range of lines as a hunk's header does."""
+    return str(last) if last - first == 1 else f"{first + (last > first)},{last - first}"
 
 
 def _revision(reader: Reader, record: Record, which: str) -> Record:

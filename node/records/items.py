@@ -34,7 +34,10 @@ _Value = (
 Facets = Annotated[
     dict[
         Word,
-        Annotated[_Value | Annotated[list[_Value], Field(max_length=256)] | None, BeforeValidator(_decimals_as_text)],
+        Annotated[
+            _Value | Annotated[list[_Value], Field(max_length=256, fail_fast=True)] | None,
+            BeforeValidator(_decimals_as_text),
+        ],
     ],
     Field(max_length=FACETS),
     WithJsonSchema(

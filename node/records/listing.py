@@ -1,5 +1,6 @@
 """Lists of records. None is ranked by a score, since scores would depend on records that the caller cannot see."""
 
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -24,6 +25,13 @@ _IS_PLAIN = "v.type != 'Message' AND NOT EXISTS (SELECT 1 FROM anchors WHERE num
 _SENT = "SELECT num FROM records WHERE author = ? AND expect NOT NULL AND NOT external"
 _LINKING = "SELECT source AS num FROM claimed_links WHERE target = ?"
 _LINKED = "SELECT num FROM claimed_links CROSS JOIN records ON id = target WHERE source = ?"
+# The + makes SQLite read the record's few facets, and not look for each of those that are wanted.
+_HAS_FACETS = (
+    "(SELECT count(*) FROM facets WHERE words = v.words AND (+name, +value) IN "
+    "(SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(:facets))) = :facet_count"
+)
+_FACET_SOURCES = 16
+"""Only so many of the wanted facets are looked up in the index. It narrows a query, which still asks for them all."""
 
 
 class Filters(Input):
@@ -79,11 +87,9 @@ class Filter:
             clauses.append(f"v.lifecycle IN {UNFINISHED}")
         if self.at_risk:
             clauses.append(IS_MARKED)
-        for number, (name, text) in enumerate(self._facets()):
-            clauses.append(
-                f"EXISTS (SELECT 1 FROM facets WHERE words = v.words AND name = :n{number} AND value = :v{number})"
-            )
-            values |= {f"n{number}": name, f"v{number}": text}
+        if facets := self._facets():
+            clauses.append(_HAS_FACETS)
+            values |= {"facets": json.dumps(facets, ensure_ascii=False), "facet_count": len(facets)}
         link = f"{STANDS} AND relation = coalesce(:relation, relation)"
         if self.linked_to:
             clauses.append(
@@ -111,7 +117,7 @@ class Filter:
                 yield with_term(terms.term(name, value))
             elif not reader.sees_all:
                 yield with_term(terms.term(name, value), terms.FILED) + candidates.own_mail(reader)
-        for name, text in self._facets():
+        for name, text in self._facets()[:_FACET_SOURCES]:
             yield with_term(terms.facet(name, text))
         if self.unfinished:
             yield with_term(terms.unfinished(self.owner))

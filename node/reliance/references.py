@@ -1,14 +1,15 @@
 """Strong references: where something is, and exactly which version of it was seen. Nothing here uses the network."""
 
 import hashlib
-import json
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import quote, unquote
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from federation import json_text
 from federation.core.ids import cid
 from federation.core.parts import Boundary, Reference, Word
 from federation.core.wire import first_fault
@@ -53,11 +54,11 @@ class Ref(BaseModel):
             raise invalid("A strong reference is LOCATION@VERSION. `tidings ref make` gives one.")
         pairs = [("location", location), ("version", version), *(each.partition("=")[::2] for each in rest)]
         try:
-            fields = json.loads(text) if first.startswith("{") else {k.strip(): unquote(v) for k, v in pairs}
+            fields = json_text.read(text) if first.startswith("{") else {k.strip(): unquote(v) for k, v in pairs}
             if isinstance(fields, dict) and str(fields.get("location")).startswith((FILE, GIT)):
                 fields.setdefault("boundary", "private")
             return cls.model_validate(fields)
-        except (ValueError, RecursionError) as error:
+        except ValueError as error:
             fault = first_fault(error) if isinstance(error, ValidationError) else "it is not JSON"
             raise invalid(f"That is not a strong reference ({fault}). `tidings ref make` gives one.") from None
 
@@ -84,7 +85,9 @@ def check_on_this_machine(ref: Ref) -> Freshness:
     if ref.location.startswith(FILE):
         if now is None:  # an absent folder may only be a disk that is not mounted
             path = Path(ref.location.removeprefix(FILE))
-            return "retracted" if path.parent.is_dir() and not path.exists() else "unknown"
+            with suppress(OSError):
+                return "retracted" if path.parent.is_dir() and not path.exists() else "unknown"
+            return "unknown"
         return "current" if now == ref.version else "revised"
     then = _commit(ref.location, ref.version)
     return "unknown" if now is None or then is None else "current" if now == then else "revised"

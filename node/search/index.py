@@ -4,14 +4,17 @@ Text is folded the same way when it is indexed and when it is searched for, and 
 """
 
 import re
-import unicodedata
 
 from federation.service.transactions import Connection
+from federation.unicode import normalize
+from node.errors import invalid
+from node.limits import SEARCH_WORDS
 
 # Thai, Lao, Myanmar, Khmer, kana and Han have no spaces between words, and Hangul none before a word's endings.
 _SCRIPTS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3\U00020000-\U0003ffff"
 _SYMBOLS = "\xa2-\xa9\xae\xb0\u20a0-\u20cf\u2100-\u2bff\U0001f000-\U0001faff"
 _UNSPACED = f"[{_SCRIPTS}{_SYMBOLS}]"
+_WORD = rf"[^\W_]+|[{_SYMBOLS}]"
 # Accents, the vowel points of Hebrew and Arabic, and variation selectors.
 _OPTIONAL = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u064b-\u065f\u0670\ufe00-\ufe0f]")
 _STROKED = str.maketrans("\u0142\xf8\u0111\u0127\u0131", "lodhi")
@@ -32,7 +35,9 @@ def compact(db: Connection) -> None:
 
 def query(text: str) -> str:
     """Return what to `MATCH`, to find every word of the text."""
-    words = (_folded(word).replace('"', '""') for word in text.replace("\0", " ").split())
+    words = dict.fromkeys(_folded(word).replace('"', '""') for word in text.replace("\0", " ").split())
+    if sum(len(re.findall(_WORD, word)) for word in words) > SEARCH_WORDS:
+        raise invalid(f"A search has at most {SEARCH_WORDS} words. In a script with no spaces, each character is one.")
     return " ".join(f'"{word}"' for word in words) or '""'
 
 
@@ -40,5 +45,5 @@ def _folded(text: str) -> str:
     """Drop case and accents. A character of an unspaced script becomes a word, so a run matches anywhere."""
     if text.isascii():
         return text
-    plain = _OPTIONAL.sub("", unicodedata.normalize("NFKD", text).casefold()).translate(_STROKED)
-    return re.sub(_UNSPACED, r" \g<0> ", unicodedata.normalize("NFC", plain))
+    plain = _OPTIONAL.sub("", normalize("NFKD", text).casefold()).translate(_STROKED)
+    return re.sub(_UNSPACED, r" \g<0> ", normalize("NFC", plain))

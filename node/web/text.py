@@ -3,11 +3,11 @@
 import re
 import secrets
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markdown_it import MarkdownIt
 from markdown_it.renderer import RendererHTML
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
@@ -17,9 +17,10 @@ from federation.core import limits
 from federation.core.capabilities import WITHOUT
 from node.api import facets
 from node.mail.message import MessageContent
+from node.markdown.metering import MeteredMarkdown, TooIntricate
 
 MARKDOWN_CHARACTERS = 64 * limits.KIB
-"""A longer body is shown as it was typed, since some Markdown takes long to read."""
+"""A longer body is shown as it was typed, and so is one that is too intricate."""
 
 # Control characters but for tabs and line ends, and the marks that reorder text.
 _ACTIVE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -27,7 +28,7 @@ _TIMES = re.compile(r"(?<=[0-9A-Za-z])\*+(?=[0-9A-Za-z(])")
 _MARKED_UP = re.compile(r"[*_`~\[\\|&<>#]|^ *(\d{1,9}[.)]|[-+=])", re.M)
 
 
-class _Markdown(MarkdownIt):
+class _Markdown(MeteredMarkdown):
     def validateLink(self, url: str) -> bool:
         return bool(re.match(r"https?://[a-z0-9\[][^\\]*$|mailto:", url, re.I))
 
@@ -67,14 +68,15 @@ def _times(state: StateInline, silent: bool) -> bool:
     return bool(found)
 
 
-_MARKDOWN = _Markdown("js-default", {"breaks": True, "maxNesting": 20}, renderer_cls=_Renderer)
+_MARKDOWN = _Markdown(_Renderer, breaks=True)
 _MARKDOWN.inline.ruler.before("emphasis", "times", _times)
 
 
 def markdown(body: str) -> Markup:
-    if len(body) > MARKDOWN_CHARACTERS:
-        return Markup('<pre class="typed">{}</pre>').format(inert(body))
-    return Markup(inert(_MARKDOWN.render(body)))
+    if len(body) <= MARKDOWN_CHARACTERS:
+        with suppress(TooIntricate):
+            return Markup(inert(_MARKDOWN.render(body)))
+    return Markup('<pre class="typed">{}</pre>').format(inert(body))
 
 
 def inert(text: str) -> str:

@@ -3,9 +3,8 @@
 A record's placement has its version, so the gate places a decision anew whenever its subjects change.
 """
 
-from unicodedata import normalize
-
 from federation.service.transactions import Connection
+from federation.unicode import normalize
 
 _PLACED = "SELECT num, root, state FROM records LEFT JOIN placements USING (id) WHERE id = ?"
 _STATED = """

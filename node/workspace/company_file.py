@@ -70,7 +70,9 @@ class ShowRules(Input):
 
 class ApplyCompanyRules(Input):
     text: str = Field(max_length=256 * limits.KIB, description="The file's text.")
-    if_version: int | None = Field(default=None, ge=0, description="Apply it only if that version is still in force.")
+    if_version: int | None = Field(
+        default=None, ge=0, lt=2**53, description="Apply it only if that version is still in force."
+    )
 
 
 class CompanyText(Output):

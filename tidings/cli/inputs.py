@@ -13,14 +13,14 @@ from typing import Any, TextIO
 
 import typer
 
+from federation import json_text
 from federation.core import limits
 from federation.core.errors import TidingsError
 from node.errors import NodeCode
-from node.limits import BATCH_MESSAGES
+from node.limits import BATCH_CHARACTERS, BATCH_MESSAGES
 
 STDIN = Path("-")
 
-_BATCH_CHARACTERS = 256 * limits.MIB
 _LINE_CHARACTERS = 4 * limits.MIB  # a full body, with every character escaped
 
 
@@ -49,8 +49,8 @@ def facets(given: list[str] | None) -> dict[str, Any]:
 
 def parse_json(text: str) -> Any:
     try:
-        return json.loads(text, parse_float=str)
-    except (ValueError, RecursionError):
+        return json_text.read(text, parse_float=str)
+    except ValueError:
         raise typer.BadParameter("""give JSON, such as '{"limit": 5}'.""") from None
 
 
@@ -63,7 +63,7 @@ def read_batch(path: Path) -> dict[int, Any]:
                 raise _invalid(f"Line {number} of {name} is too long: a body has at most {limits.BODY_BYTES:,} bytes.")
             if line := line.strip().removeprefix("\ufeff"):  # files that were joined keep their marks
                 messages[number] = _parse(line, f"Line {number} of {name}")
-            if len(messages) > BATCH_MESSAGES or (size := size + len(line)) > _BATCH_CHARACTERS:
+            if len(messages) > BATCH_MESSAGES or (size := size + len(line)) > BATCH_CHARACTERS:
                 raise _invalid(f"A batch has at most {BATCH_MESSAGES:,} messages and 256 MiB. Split {name}.")
     return messages
 
@@ -76,11 +76,11 @@ def _parse(line: str, place: str) -> Any:
 
     try:
         # Numbers stay as they were typed: a subject of 3.10 is not 3.1.
-        fields = json.loads(line, parse_float=str, parse_int=str, object_pairs_hook=once_each)
+        fields = json_text.read(line, parse_float=str, parse_int=str, object_pairs_hook=once_each)
     except json.JSONDecodeError as error:
         raise _invalid(f"{place} is not JSON ({error.msg}, column {error.colno}). Give one object a line.") from None
-    except RecursionError:
-        fields = None
+    except json_text.TooMuch as error:
+        raise _invalid(f"{place} {error}.") from None
     if not isinstance(fields, dict):
         raise _invalid(f"{place} is not a JSON object. Give one object a line.")
     return fields

@@ -1,0 +1,41 @@
+"""Reads JSON from outside. Three bytes can become an object of sixty, so the values are counted before any is made."""
+
+import json
+from typing import Any
+
+from federation.core import limits
+
+_INTEGER_DIGITS = 100
+
+
+class TooMuch(ValueError):
+    """It may well be JSON, but it is past a limit. The message completes a sentence that starts with "It"."""
+
+
+def read(text: str | bytes | bytearray, most: int = limits.CBOR_ITEMS, **hooks: Any) -> Any:
+    """Parse JSON of at most `most` values, or raise `ValueError`. `hooks` are those of `json.loads`."""
+    if not isinstance(text, str):
+        text = text.decode(json.detect_encoding(text))
+    if len(text) > most and _marks(text) > most and not _has_few_outside_strings(text, most):
+        raise TooMuch(f"has more than {most:,} values")
+    try:
+        return json.loads(text, **{"parse_int": _integer, **hooks})
+    except RecursionError:
+        raise TooMuch("is nested too deep") from None
+
+
+def _marks(text: str) -> int:
+    """Count the characters of which one comes before each value but the first."""
+    return text.count(",") + text.count("[") + text.count("{")
+
+
+def _has_few_outside_strings(text: str, most: int) -> bool:
+    text = text.replace("\\\\", "").replace('\\"', "")
+    # A value and its key have at most four quotation marks.
+    return text.count('"') <= 4 * most and _marks("".join(text.split('"')[::2])) <= most
+
+
+def _integer(digits: str) -> int:
+    if len(digits) > _INTEGER_DIGITS:
+        raise TooMuch(f"has a number of more than {_INTEGER_DIGITS} digits")
+    return int(digits)
