@@ -6,6 +6,7 @@ Every step can be repeated, and the periodic check on each member makes them all
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from federation import clock
 from federation.client import tenures
@@ -23,7 +24,8 @@ from node.attention import alarms
 from node.errors import NodeCode
 from node.identity import creating, holding, installations
 from node.identity.key_changes import KeyChanger, staged
-from node.mail import correspondents, updates
+from node.identity.keys_and_moves import renewed
+from node.mail import correspondents, gaps, own_bookmarks, updates
 from node.mail.outbound import outbox
 
 _AT_ONCE = 16
@@ -185,17 +187,40 @@ async def _seat_heir(changer: KeyChanger, owner: KeyChanger) -> None:
         if error.code == Code.REQUEST_UNKNOWN:
             await owner.alarm(TidingsError(error.code, f"{_TOO_OLD.format(home)} Ask its operator to upgrade."), home)
         raise
+    if not heir:
+        await changer.db.write(partial(_note_other_heir, member=ours, shown=shown.succession, owner=owner.history()))
     heir = heir or changer.acting_for(creating.enrol_heir(changer.home, changer.db, changer.vault, changer.origin))
     await heir.settle()
     if not heir.history().home:
+        await _take_on_gap(heir, changer.member)
         await _give_home(heir, home)
     await owner.settle()
-    current = shown.succession if _is_current(shown.succession, heir.member, owner.history()) else None
+    standing = _if_standing(shown.succession, owner.history())
+    current = shown.succession if standing and standing.heir == heir.member else None
     if not (current and heir.standing().attestation):
         data = current or workspaces.appoint(owner.custody().principal, ours, heir.member, clock.now())
         answer = await changer.resolver.directories.appoint(data, heir.history())
         if isinstance(answer, TrustedIdentity):
             await changer.db.write(lambda db: _announce(db, heir, answer))
+
+
+def _note_other_heir(db: Connection, member: TrustedHistory, shown: bytes | None, owner: TrustedHistory) -> None:
+    """Raise the alarm if the owner's present root has appointed an heir whom this home has never made.
+
+    Only a copy that is lost can have done that. Its bookmarks prove nothing here, since that heir signed them.
+    """
+    other = _if_standing(shown, owner)
+    if other and other.heir not in heirs.past_and_present(db, member.principal):
+        own_bookmarks.report_loss(db, "heir", other.time, member.home or "your directory")
+        gaps.open_at(db, member.principal, gaps.start(db, owner.principal) or other.time)
+
+
+async def _take_on_gap(heir: KeyChanger, member: bytes) -> None:
+    """Have a new heir ask for the mail that this copy lacks, since the member's own keys no longer can."""
+    if (since := gaps.start(heir.db, member)) is not None:
+        custody = heir.custody()
+        await heir.make(renewed(custody, custody.principal, "restore", since))
+        await heir.db.write(partial(gaps.forget, member=member))
 
 
 async def _give_home(heir: KeyChanger, domain: str) -> None:
@@ -205,12 +230,13 @@ async def _give_home(heir: KeyChanger, domain: str) -> None:
     await heir.make(staged(custody, custody.principal.propose_home(home, clock.now(), descriptor.relay_domain)))
 
 
-def _is_current(data: bytes | None, heir: bytes, owner: TrustedHistory) -> bool:
+def _if_standing(data: bytes | None, owner: TrustedHistory) -> workspaces.HeirAppointment | None:
+    """Return a succession's appointment, if the owner's present root has signed it."""
     with suppress(TidingsError):
         succession = workspaces.reread_succession(data or b"")
         succession.require_standing(succession.member, owner)
-        return succession.appointment.heir == heir
-    return False
+        return succession.appointment
+    return None
 
 
 def _announce(db: Connection, heir: KeyChanger, identity: TrustedIdentity) -> None:

@@ -44,6 +44,8 @@ async def take_over(
         everyone, before = _concerned(db, vault), installations.elsewhere(db)
         for member in everyone:
             vault.load(member.principal)  # a wrong passphrase must change nothing
+        if earlier is not None:
+            earlier = _quiet_since(db, vault, earlier)
         with db.transaction():
             starts = [gaps.open_gap(db, vault.label(each.principal).history, earlier) for each in everyone]
         outcome = TakeoverReport(min(starts))
@@ -63,6 +65,15 @@ async def take_over(
             await Bringer(owner, progress, muster=outcome.muster).add_unlisted(leaving.marks(owner.history()), None)
     outcome.installations = [place for key, place in before.items() if key not in installations.elsewhere(db)]
     return outcome
+
+
+def _quiet_since(db: Connection, vault: Vault, time: int) -> int:
+    """Go back to the last change before that time.
+
+    A home that was put back has no change from the stretch that it lost, so any time within that gets all of it.
+    """
+    last: int | None = db.execute("SELECT max(time) FROM changes WHERE time <= ?", (time,)).get
+    return last or min(time, vault.label(members.owner(db).principal).history.links[0].entry.time)
 
 
 def _concerned(db: Connection, vault: Vault) -> list[Member]:

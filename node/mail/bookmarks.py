@@ -13,11 +13,14 @@ from federation.core.units import Disposition
 from federation.service.transactions import Connection
 from node.access.contacts import Sender
 from node.mail import own_bookmarks
+from node.mail.inbound.rule_files import SenderRules
 from node.mail.inbound.unit_writer import UnitWriter
 from node.mail.outbound import outbox
 from node.mail.outbound.outbox import Route
 
 _ONE = "member = ? AND principal = ?"
+# Nothing is kept for someone whose mail has only been refused, or any number of strangers could each add a row.
+_IF_KNOWN = "FROM correspondents WHERE member = ?1 AND principal = ?2 ON CONFLICT"
 _NONE = cbor.encode([])
 _LONGEST_SILENCE = 7 * limits.DAY
 
@@ -34,7 +37,7 @@ def note_sent(db: Connection, route: Route, enclosed: Bookmarks | None, now: int
     """Note that a relay has taken them. Without this, the next envelope only has them shown back at once."""
     if enclosed:
         db.execute(
-            "INSERT INTO bookmarks VALUES (?1, ?2, ?3, ?4, ?5, ?5) ON CONFLICT DO UPDATE SET given = ?3, sent = ?4",
+            f"INSERT INTO bookmarks SELECT ?1, ?2, ?3, ?4, ?5, ?5 {_IF_KNOWN} DO UPDATE SET given = ?3, sent = ?4",
             (route.author, route.principal, digest(enclosed.new), now, _NONE),
         )
 
@@ -50,9 +53,8 @@ def take(writer: UnitWriter, envelopes: list[Bookmarks]) -> None:
     for each in envelopes:
         held, breaks = hold(held, each)
         is_broken |= breaks
-    db.execute(  # nothing is kept for someone with whom no mail has passed
-        "INSERT INTO bookmarks SELECT ?1, ?2, NULL, 0, ?3, ?4 FROM correspondents WHERE member = ?1 AND principal = ?2 "
-        "ON CONFLICT DO UPDATE SET vouched = ?3, held = ?4",
+    db.execute(
+        f"INSERT INTO bookmarks SELECT ?1, ?2, NULL, 0, ?3, ?4 {_IF_KNOWN} DO UPDATE SET vouched = ?3, held = ?4",
         (*who, cbor.encode(sound[-limits.BOOKMARKS :]), cbor.encode(held)),
     )
     if is_broken:
@@ -85,7 +87,7 @@ def _account_for(writer: UnitWriter, bookmark: bytes) -> bool:
 
 
 def _show(db: Connection, member: bytes, to: Sender, now: int) -> None:
-    """Queue an empty disposition, unless one waits that will carry the bookmarks."""
+    """Queue an empty disposition, unless they are blocked, or one waits that will carry the bookmarks."""
     sql = "SELECT 1 FROM deliveries WHERE author = ? AND target = ? AND due NOT NULL AND kind = 'disposition' LIMIT 1"
-    if not db.execute(sql, (member, to.principal.hex())).get:
+    if not (db.execute(sql, (member, to.principal.hex())).get or SenderRules(db, member, to, None).is_blocked):
         outbox.enqueue_unit(db, to, Disposition(**outbox.opening(member, to, now), outcomes=[], resend=[]))

@@ -39,7 +39,7 @@ def members_with_one(db: Connection) -> list[bytes]:
 def forget(db: Connection, member: bytes) -> None:
     """Drop the gap of a member for whom an heir's entry has asked."""
     db.execute("DELETE FROM gaps WHERE member = ?", (member,))
-    alarms.resolve(db, member, [NodeCode.HOME_BEHIND])
+    alarms.resolve(db, member, [NodeCode.HOME_BEHIND, NodeCode.TURN_UNCHECKED])
 
 
 def close(db: Connection, member: bytes, reset: Entry) -> None:

@@ -1,11 +1,11 @@
 """Makes this home's bookmarks, and judges those that come back. Each function runs inside the caller's transaction.
 
-A bookmark names the last event of the workspace's log. Whatever a home has confirmed or written is an event by then, so
-a log that lacks that event has lost something. The name is encrypted, so that nobody learns how busy the workspace is,
-and signed, so that nobody else can raise the alarm.
+A bookmark names the last row of each of the workspace's logs: of records, of policy, and of chunks that have arrived.
+Whatever a home has confirmed or written is in one of them by then, so a log that lacks its row has lost something. The
+names are encrypted, so that nobody learns how busy the workspace is, and signed, so that only its giver can make one.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from contextlib import suppress
 
 from nacl.exceptions import CryptoError
@@ -18,25 +18,37 @@ from federation.core.errors import TidingsError
 from federation.core.history import TrustedHistory
 from federation.core.principal import Principal
 from federation.service.transactions import Connection
-from node.access import member_states, members
+from node.access import heirs, member_states, members
 from node.attention import alarms
 from node.errors import NodeCode
 from node.mail import gaps
 from node.mail.outbound.outbox import MESSAGE_LIFETIME
-from node.store import events
 
-_NUMBER = 8  # bytes, of a time and of an event's number
-_LATEST = "LEFT JOIN events ON seq = (SELECT max(seq) FROM events)"
+_NUMBER = 8  # bytes, of a time and of a row's number
+_HASH = 16  # bytes that are kept of a row's hash
+_LOGS = ("events", "policy_events", "chunk_arrivals")
+_LATEST = f"SELECT secret, {', '.join(f'{log}.seq, {log}.hash' for log in _LOGS)} FROM bookmark_secret " + " ".join(
+    f"LEFT JOIN {log} ON {log}.seq = (SELECT max(seq) FROM {log})" for log in _LOGS
+)
 
 
 def make(db: Connection, me: Principal, now: int) -> bytes:
-    secret, seq, hash_ = db.execute(f"SELECT secret, seq, hash FROM bookmark_secret {_LATEST}").get
-    place = Aead(secret).encrypt((seq or 0).to_bytes(_NUMBER) + (hash_ or events.START))
+    secret, *found = db.execute(_LATEST).get
+    rows = zip(found[::2], found[1::2], strict=True)
+    place = Aead(secret).encrypt(b"".join(_name(seq or 0, hash_) for seq, hash_ in rows))
     return cose.sign("bookmark", now.to_bytes(_NUMBER) + bytes(place), me.key("signing"))
 
 
-def account_for(db: Connection, bookmark: bytes, histories: Iterable[TrustedHistory], shown_by: str) -> bool:
-    """Say whether its holder may drop a bookmark. If it proves a loss that nothing has made good, raise the alarm."""
+def note_chunk(db: Connection) -> None:
+    """Note that a new chunk has been stored, so that the next bookmark covers it."""
+    db.execute("INSERT INTO chunk_arrivals (hash) VALUES (randomblob(?))", (_HASH,))
+
+
+def account_for(db: Connection, bookmark: bytes, histories: Iterator[TrustedHistory], shown_by: str) -> bool:
+    """Say whether its holder may drop a bookmark. If it proves a loss that nothing has made good, raise the alarm.
+
+    `histories` are the member's, and then that of whoever signs for them now.
+    """
     try:
         signed = cose.parse("bookmark", bookmark)
         if (is_in_log := _is_in_log(db, signed.payload[_NUMBER:])) or (later := _resets(signed, histories)) is None:
@@ -44,15 +56,16 @@ def account_for(db: Connection, bookmark: bytes, histories: Iterable[TrustedHist
     except TidingsError:
         return True  # this home never gave it
     given = int.from_bytes(signed.payload[:_NUMBER])
-    # A reset from before then has had that mail offered again. One that made a new workspace has told of its losses.
-    if any(_reaches(each, given) or is_in_log is None for each in later):
+    # A reset from before then has had that mail offered again. A recovery into a new workspace has told of its
+    # losses, and a thief may have had the key alone. A takeover explains no other workspace's bookmark.
+    if any(_reaches(each, given) or (is_in_log is None and each.action != "restore") for each in later):
         return True
     if all(each.action == "restore" for each in later):
-        _sound(db, "bookmark", given, shown_by)
+        report_loss(db, "bookmark", given, shown_by)
         return False
     # A thief can sign any number under a stolen key, so all of those share one alarm.
     if not any(each.endswith(signed.kid.hex()) for each in alarms.subjects(db, NodeCode.TURN_UNCHECKED)):
-        _sound(db, signed.kid.hex(), given, shown_by)
+        report_loss(db, signed.kid.hex(), given, shown_by)
     return True
 
 
@@ -65,26 +78,35 @@ def _reaches(reset: Entry, given: int) -> bool:
     return (reset.since or 0) - (0 if reset.action == "restore" else limits.CLOCK_SKEW) <= given
 
 
+def _name(seq: int, hash_: bytes | None) -> bytes:
+    return seq.to_bytes(_NUMBER) + (hash_ or bytes(_HASH))[:_HASH]
+
+
 def _is_in_log(db: Connection, place: bytes) -> bool | None:
-    """Say whether the log has the event. None if another workspace named it."""
+    """Say whether each log has the row that is named. None if another workspace named them."""
     with suppress(CryptoError, ValueError):
-        named = Aead(db.execute("SELECT secret FROM bookmark_secret").get).decrypt(place)
-        seq = int.from_bytes(named[:_NUMBER])
-        return seq == 0 or (seq <= events.head(db) and events.hash_at(db, seq) == named[_NUMBER:])
+        named, ours = Aead(db.execute("SELECT secret FROM bookmark_secret").get).decrypt(place), b""
+        for log in _LOGS:
+            seq = int.from_bytes(named[len(ours) :][:_NUMBER])
+            ours += _name(seq, db.execute(f"SELECT hash FROM {log} WHERE seq = ?", (min(seq, limits.INTEGER),)).get)
+        return ours == named
     return None
 
 
-def _resets(signed: cose.Signed, histories: Iterable[TrustedHistory]) -> list[Entry] | None:
+def _resets(signed: cose.Signed, histories: Iterator[TrustedHistory]) -> list[Entry] | None:
     """Check the signature, and list the resets since its key was last active. None if the key is in no history."""
     for history in histories:
         entries = [link.entry for link in history.links]
         if with_key := [each for each in entries if each.key("signing").kid == signed.kid]:
             signed.verify(with_key[-1].key("signing"))
-            return [each for each in entries[with_key[-1].position + 1 :] if each.action in RESETS]
+            later = entries[with_key[-1].position + 1 :]
+            # Once a member has an heir, it is the heir's resets that have their mail offered again.
+            later += [link.entry for heir in histories if heir.principal != history.principal for link in heir.links]
+            return [each for each in later if each.action in RESETS]
     return None
 
 
-def _sound(db: Connection, occasion: str, given: int, shown_by: str) -> None:
+def report_loss(db: Connection, occasion: str, given: int, shown_by: str) -> None:
     """Tell every member. Nobody knows when the two copies parted, so a takeover will ask for all that is offered."""
     message = (
         f"This home lacks something that it once had: {shown_by} has shown proof, under your own signature. It was put "
@@ -94,7 +116,7 @@ def _sound(db: Connection, occasion: str, given: int, shown_by: str) -> None:
     )
     for member in (each.principal for each in members.everyone(db) if each.address):
         if member_states.of(db, member).state == "active":
-            subject, start = f"{member.hex()} {occasion}", gaps.start(db, member)
+            subject, start = f"{member.hex()} {occasion}", gaps.start(db, signer := heirs.signer(db, member))
             is_news = start is None or given < start or given > alarms.last_raised(db, NodeCode.TURN_UNCHECKED, subject)
-            gaps.open_at(db, member, max(0, min(given, clock.now() - MESSAGE_LIFETIME)))
+            gaps.open_at(db, signer, max(0, min(given, clock.now() - MESSAGE_LIFETIME)))
             alarms.sound(db, TidingsError(NodeCode.TURN_UNCHECKED, message), subject, member=member, again=is_news)

@@ -59,6 +59,9 @@ CREATE TABLE bookmarks (
 CREATE TABLE bookmark_secret (secret BLOB NOT NULL) STRICT;
 INSERT INTO bookmark_secret VALUES (randomblob(32));
 
+-- A random mark for each chunk that has arrived. A chunk is no event, and a bookmark must show its loss too.
+CREATE TABLE chunk_arrivals (seq INTEGER PRIMARY KEY, hash BLOB NOT NULL) STRICT;
+
 -- The obligations that are neither archived nor shelved, and how many there are in each folder. No folder is -1.
 CREATE TABLE listed_obligations (
     member BLOB NOT NULL,

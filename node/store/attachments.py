@@ -58,9 +58,11 @@ def keep(db: Connection, key: bytes, id_: bytes, approval: bytes | None = None) 
         raise not_found("An attached file is no longer here. Attach it again.")
 
 
-def store(db: Connection, id_: bytes, index: int, data: bytes) -> None:
+def store(db: Connection, id_: bytes, index: int, data: bytes) -> bool:
+    """Store a chunk that has arrived. False if it was here already."""
     db.execute("INSERT INTO files (id) VALUES (?) ON CONFLICT DO NOTHING", (id_,))
     _put(db, db.execute("SELECT num FROM files WHERE id = ?", (id_,)).get, index, data)
+    return bool(db.changes())
 
 
 def read(db: Connection, id_: bytes, index: int) -> bytes | None:

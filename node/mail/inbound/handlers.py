@@ -30,6 +30,7 @@ from federation.core.units import (
     Statement,
 )
 from node.access import members
+from node.mail import own_bookmarks
 from node.mail.inbound.hold import OpenedUnit
 from node.mail.inbound.rule_files import Decision, Facts
 from node.mail.inbound.unit_writer import UnitWriter
@@ -287,7 +288,8 @@ class _ChunkHandler(PassingHandler[Chunk]):
             return Outcome(unit=name, admission="held")
         for file in (writer.reader.message(record).attachments if record.type == "Message" else None) or ():
             if file.id(chunk.author) == chunk.attachment and file.has(chunk.index, chunk.data):
-                attachments.store(writer.db, chunk.attachment, chunk.index, chunk.data)
+                if attachments.store(writer.db, chunk.attachment, chunk.index, chunk.data):
+                    own_bookmarks.note_chunk(writer.db)
                 return Outcome(unit=name, admission="ingested")
         return Outcome(unit=name, admission="refused", code=str(Code.CHUNK_MISMATCH))
 

@@ -42,6 +42,8 @@ class Intake(UnitWriter):
         self._resend: dict[bytes, Resend] = {}
         self.counts: Counter[Admission] = Counter()
         """The messages and records that are new. Duplicates are answered, and not counted."""
+        self.has_taken = False
+        """Something new was ingested, be it only a statement."""
 
     def offer(self, mail: OpenedUnit, envelope: bytes) -> None:
         name, member, handler = mail.signed.name, self.member.principal, handlers.for_unit(mail.unit)
@@ -129,6 +131,7 @@ class Intake(UnitWriter):
         values = (member, name, self.sender.principal, admission, self.origin.time)
         self.db.execute("INSERT INTO admissions VALUES (?, ?, ?, ?, ?)", values)
         self._note(mail, admission)
+        self.has_taken |= admission == "ingested"
         if decision.action == "accept" and isinstance(mail.unit, Revision | Correction):
             self._note_standing(id_, name, mail.unit.standing)
         elif mail.unit.kind == "correction" and self.theirs(id_):

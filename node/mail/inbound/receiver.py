@@ -298,7 +298,7 @@ def _admit_from(
     # Its answers may have been in what would not open, and our mail with an installation that it has just revoked.
     if intake.has_new_keys:
         outbox.ask_again(db, intake.route, clock.exact())
-    if intake.has_answered or intake.counts["ingested"] or intake.counts["held"]:
+    if intake.has_answered or intake.has_taken or intake.counts["held"]:
         correspondents.note(db, member.principal, identity, origin.time)
     bookmarks.take(intake, [reading.bookmarks for reading in readings if reading.bookmarks])
     shown = list(dict.fromkeys(data for reading in readings for data in reading.checkpoints))

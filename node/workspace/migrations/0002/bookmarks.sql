@@ -12,3 +12,6 @@ CREATE TABLE bookmarks (
 -- It only keeps a bookmark from showing how long the log is.
 CREATE TABLE bookmark_secret (secret BLOB NOT NULL) STRICT;
 INSERT INTO bookmark_secret VALUES (randomblob(32));
+
+-- A random mark for each chunk that has arrived. A chunk is no event, and a bookmark must show its loss too.
+CREATE TABLE chunk_arrivals (seq INTEGER PRIMARY KEY, hash BLOB NOT NULL) STRICT;
