@@ -1,5 +1,6 @@
 """The Tidings protocol: principals, names, envelopes and relays, with no workspace. See `docs/python.md`."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,9 @@ if TYPE_CHECKING:
     from federation.core.ids import cid
     from federation.core.quorums import Quorum
     from federation.core.units import Disposition, Message, Notice
+
+if sys.platform == "win32":
+    raise ImportError("Tidings does not run on Windows. Install it in the Windows Subsystem for Linux (WSL 2).")
 
 __all__ = [
     "Account",

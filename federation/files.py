@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from federation.core.errors import TidingsError
 from federation.core.keys import SEED_BYTES, PrivateKey, Purpose
 from federation.core.wire import first_fault
+from federation.system import sync_file
 
 T = TypeVar("T")
 
@@ -45,7 +46,7 @@ def drafting(path: Path, *, mode: int = 0o600, replace: bool = True) -> Iterator
             os.fchmod(file.fileno(), mode)
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            sync_file(file.fileno())
         if not replace:
             require_absent(path)
         Path(draft).replace(path)
@@ -57,7 +58,7 @@ def drafting(path: Path, *, mode: int = 0o600, replace: bool = True) -> Iterator
 def sync_folder(path: Path) -> None:
     folder = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(folder)
+        sync_file(folder)
     finally:
         os.close(folder)
 

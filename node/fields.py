@@ -14,6 +14,7 @@ from federation.core import limits, names
 from federation.core.errors import TidingsError
 from federation.core.ids import cid
 from federation.core.units import Subject
+from federation.system import real_path
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -34,7 +35,7 @@ Text = Annotated[str, Field(min_length=1, max_length=4096)]
 Ids = Annotated[
     list[Text], Field(max_length=limits.REFERENCES), BeforeValidator(lambda ids: [ids] if isinstance(ids, str) else ids)
 ]
-LocalPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+LocalPath = Annotated[Path, AfterValidator(real_path)]
 
 SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": limits.DAY, "w": 7 * limits.DAY}
 

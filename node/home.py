@@ -12,6 +12,7 @@ from typing import Self
 
 from federation.core.errors import TidingsError
 from federation.files import FileCode
+from federation.system import real_path
 
 _LOCK_FILE = os.O_WRONLY | os.O_CREAT
 
@@ -113,7 +114,7 @@ class Home:
             import platformdirs
 
             chosen = platformdirs.user_data_path("tidings")
-        return cls(Path(chosen).expanduser().resolve())
+        return cls(real_path(chosen))
 
     def is_served(self) -> bool:
         return self.node_lock.is_held() or self.stand_in_lock.is_held()

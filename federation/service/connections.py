@@ -3,7 +3,6 @@
 import asyncio
 import errno
 import os
-import resource
 import socket
 import ssl
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -18,6 +17,7 @@ from federation.core import limits
 from federation.core.errors import TidingsError
 from federation.service.errors import RunCode
 from federation.service.running import Listen, in_background, stop
+from federation.system import allow_open_files
 
 IDLE_SECONDS = 75  # longer than a proxy keeps an idle connection, so that it is the proxy that closes it
 _HEAD_BYTES = 16 * limits.KIB
@@ -111,10 +111,7 @@ class Connections:
     """Closes those that ask for nothing for too long and, if there are too many, those that have waited longest."""
 
     def __init__(self, server: web.Server, most: int, tls: ssl.SSLContext | None) -> None:
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(2 * most + _SPARE_FILES, hard % 2**63)), hard))
-        self._most = min(most, (resource.getrlimit(resource.RLIMIT_NOFILE)[0] - _SPARE_FILES) * 3 // 4)
+        self._most = min(most, (allow_open_files(2 * most + _SPARE_FILES) - _SPARE_FILES) * 3 // 4)
         self._server, self._tls = server, tls
         self._greeting: dict[asyncio.Task[None], None] = {}
         self._since_sweep = 0

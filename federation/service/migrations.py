@@ -7,7 +7,6 @@ The safety copy holds words that may be erased later, so it lasts only until the
 has to stay, the file cannot be opened, and so nothing can be erased from one and live on in the other.
 """
 
-import os
 import random
 import time
 from collections.abc import Iterator
@@ -22,6 +21,7 @@ from federation.files import FileCode, refuse_newer, sync_folder
 from federation.service.errors import Damaged, upgrade_blocked
 from federation.service.integrity import damaged_parts
 from federation.service.sql import UPGRADE_PATIENCE, Schema
+from federation.system import sync_file
 
 JOURNAL_MODE_AT, NOT_WAL = 18, b"\1\1"
 """Where the header gives the journal mode, and what it has there outside WAL mode."""
@@ -101,6 +101,7 @@ def settle_safety_copy(db: apsw.Connection, path: Path, schema: Schema) -> None:
 
 def _upgrade(db: apsw.Connection, path: Path, schema: Schema, found: int) -> None:
     db.pragma("synchronous", "FULL")
+    db.pragma("fullfsync", "ON")
     db.pragma("secure_delete", "ON")
     _write_copy(db, copy := _safety_copy(path, found))
     try:
@@ -135,7 +136,7 @@ def _write_copy(db: apsw.Connection, copy: Path) -> None:
         with closing(apsw.Connection(str(draft))) as target:
             copy_pages(db, target)
         with draft.open("rb") as file:
-            os.fsync(file.fileno())
+            sync_file(file.fileno())
         draft.replace(copy)
     finally:
         draft.unlink(missing_ok=True)

@@ -16,10 +16,12 @@ import uvloop
 
 from federation.core.errors import TidingsError
 from federation.service.errors import RunCode
+from federation.system import allow_open_files
 
 T = TypeVar("T")
 
 _YOUNG_OBJECTS = 2000
+_OPEN_FILES = 4096
 
 
 class Listen(NamedTuple):
@@ -75,6 +77,7 @@ def serve(main: Coroutine[Any, Any, None]) -> None:
 
 def settle_in() -> None:
     """For a process that runs long. What is loaded by now stays, so no collection need look at it again."""
+    allow_open_files(_OPEN_FILES)
     gc.collect()
     gc.freeze()
     gc.set_threshold(_YOUNG_OBJECTS)

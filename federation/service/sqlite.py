@@ -57,6 +57,7 @@ def _prepare(db: apsw.Connection, path: Path, schema: Schema) -> bool:
     if 0 < (found := migrations.read_format(db, path, schema)) < schema.format:
         return False
     db.pragma("synchronous", "FULL")
+    db.pragma("fullfsync", "ON")  # or macOS leaves a commit in the drive's cache
     db.pragma("secure_delete", "ON")
     db.pragma("journal_size_limit", _LOG_KEPT_BYTES)
     db.pragma("cache_size", -_CACHE_KIB)

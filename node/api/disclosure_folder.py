@@ -13,6 +13,7 @@ from typing import Any
 from federation.core import limits
 from federation.core.errors import Code, TidingsError
 from federation.files import FileCode, sync_folder
+from federation.system import sync_file
 from node.api.file_transfer import Call
 from node.disclosure.exhibits import CONTENTS, UNFINISHED
 from node.errors import NodeCode
@@ -106,4 +107,4 @@ def _append(folder: Path, name: str, pieces: Iterable[str]) -> None:
         for piece in pieces:
             file.write(base64.b64decode(piece))
         file.flush()
-        os.fsync(file.fileno())
+        sync_file(file.fileno())

@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 from federation.core import limits
 from federation.core.errors import TidingsError
 from federation.files import DRAFT
+from federation.system import sync_file
 from node.errors import NodeCode, incomplete, invalid, not_found
 
 Call = Callable[..., dict[str, Any]]
@@ -80,7 +81,7 @@ def _save_one(call: Call, file: dict[str, Any], folder: Path, progress: Progress
                 NodeCode.VERIFY_FAILED, f"{file['name']!r} does not match its digest, and was not saved."
             )
         draft.flush()
-        os.fsync(draft.fileno())
+        sync_file(draft.fileno())
         for number in count(1):
             path = folder / (wanted if number == 1 else f"{wanted.stem} ({number}){wanted.suffix}")
             with suppress(FileExistsError):

@@ -8,6 +8,7 @@ from federation.core.errors import TidingsError
 from federation.core.history import TrustedHistory, reread_history
 from federation.core.ids import cid
 from federation.files import FileCode, SecretFile, StoredKey
+from federation.system import real_path
 from node.errors import denied, invalid
 
 
@@ -43,7 +44,7 @@ class RecoveryFile(SecretFile):
 
 def place(chosen: Path | None, home: Path, name: str, principal: bytes) -> Path:
     """Choose where the file goes: outside the node's folder, and over no file but this principal's own."""
-    path = (chosen or Path.home() / f"tidings-recovery-{name}-{cid(principal)[7:15]}.json").expanduser().resolve()
+    path = real_path(chosen or Path.home() / f"tidings-recovery-{name}-{cid(principal)[7:15]}.json")
     require_outside(path, home, "--recovery-file")
     if path.exists() and read(path, principal) is None:
         raise TidingsError(

@@ -16,6 +16,7 @@ from federation.core.ids import cid
 from federation.core.invite import Invite
 from federation.core.keys import PrivateKey, Purpose
 from federation.core.principal import CUSTODY, Principal
+from federation.system import real_path
 from node.access import member_states, members
 from node.custody import recovery_files
 from node.custody.vault import CustodyState, KeyChange, Pending
@@ -81,7 +82,7 @@ async def revoke_installation(changer: KeyChanger, which: str) -> bytes:
     listed = [key for key in custody.principal.history.current.keys if key.purpose == "installation"]
     own, (low, high) = installations.own_key(changer.home, changer.member), id_range(which)
     places = installations.folders(changer.home, changer.db, changer.member)
-    folder = Path(which).expanduser().resolve()
+    folder = real_path(which)
     going = [key for key in listed if low <= key.kid <= high or places.get(key.kid) == folder]
     if len(going) != 1:
         code = NodeCode.ID_AMBIGUOUS if going else NodeCode.NOT_FOUND

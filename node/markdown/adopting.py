@@ -13,6 +13,7 @@ from federation.core import limits
 from federation.core.errors import TidingsError
 from federation.core.ids import cid
 from federation.files import FileCode
+from federation.system import real_path
 from node.errors import NodeCode, invalid, not_found
 from node.fields import ErrorReport, Fallible, Id, Input, LocalPath, Output, Page, Text, Title
 from node.markdown import bindings, syncing, tree
@@ -235,7 +236,7 @@ def _adopted(context: CallContext, path: Path) -> int:
 
 def _within(found: FileTree, given: str) -> str:
     """Return a file's path below the root, given as that or as the shell completes it."""
-    whole = Path(given).resolve()
+    whole = real_path(Path(given).absolute())
     path = given if given in found.files or not whole.is_relative_to(found.root) else str(whole.relative_to(found.root))
     if path not in found.files:
         raise TidingsError(FileCode.FILE_MISSING, f"{given} is not among the files of {found.root}.")

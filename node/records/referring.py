@@ -3,7 +3,6 @@
 Nothing is fetched. Only the home's owner can name a file of the node's machine.
 """
 
-from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -13,6 +12,7 @@ from federation.core import limits
 from federation.core.errors import TidingsError
 from federation.core.ids import cid, cid_range, digest
 from federation.core.parts import Boundary
+from federation.system import real_path
 from node.errors import NodeCode, denied, invalid, not_found, sealed
 from node.fields import Id, Ids, Input, Output, Page, Reason, Text, Tidied, Word, moment
 from node.records import reliances, timeline, versions
@@ -71,7 +71,7 @@ def make(context: CallContext, request: MakeReference) -> MadeReference:
     else:
         if context.token is not None:
             raise denied("A reference to a file of the node's machine is for the home's owner.")
-        path = Path(what).expanduser().resolve()
+        path = real_path(what)
         location = f"{GIT if path.is_dir() else FILE}{path}"
         if (version := references.present_version(location, request.version)) is None:
             raise not_found(f"{path} is not a record's id, a file, or a repository with that commit.")
