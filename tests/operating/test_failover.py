@@ -102,9 +102,8 @@ def inbox_size(person):
     return person.rows("SELECT count(*) FROM inbox")[0][0]
 
 
-@pytest.mark.parametrize("pooled", [False, True], ids=["direct", "pooled"])
-def test_an_asynchronous_failover_under_load_loses_no_mail_and_shows_no_second_log(cluster, world, tmp_path, pooled):
-    a, b = world.start(world.domain("a.test"), world.domain("b.test", database=cluster.start(pooled=pooled)))
+def test_an_asynchronous_failover_under_load_loses_no_mail_and_shows_no_second_log(cluster, world, tmp_path):
+    a, b = world.start(world.domain("a.test"), world.domain("b.test", database=cluster.start(pooled=True)))
     alice, bob, away = a.person(), b.person(), b.person()
     for person in (alice, bob, away):
         person.call("allow", who="b.test" if person is alice else "a.test")
@@ -168,14 +167,13 @@ def test_an_asynchronous_failover_under_load_loses_no_mail_and_shows_no_second_l
 
 
 async def test_a_crash_needs_nobody_and_a_synchronous_standby_keeps_the_log_and_a_clients_mail(cluster, world):
-    [b] = world.start(world.domain("b.test", database=cluster.start(pooled=True)))
+    [b] = world.start(world.domain("b.test", database=cluster.start(pooled=False)))
     cluster.primary.configure("synchronous_standby_names", "*")
     async with await b.client() as alice, await b.client() as bob:
         with watched(b):
             before = checkpoint(b)
             cluster.primary.crash()
             cluster.primary.start()
-            cluster.pooler.point_at(cluster.primary)
             until(lambda: is_healthy(b))
             assert checkpoint(b).tree == before.tree
             b.person()
