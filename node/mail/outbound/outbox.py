@@ -400,8 +400,11 @@ def reschedule(db: Connection, route: Route) -> None:
     if due is None:
         db.execute(f"DELETE FROM routes WHERE {ROUTE}", route._asdict())
     else:
-        sql = f"UPDATE routes SET due = :due, failures = 0, code = NULL, problem = NULL WHERE {ROUTE}"
-        db.execute(sql, {**route._asdict(), "due": due})
+        db.execute(  # an answer that has come before the relay's may have removed it
+            "INSERT INTO routes (author, target, home, due) VALUES (?, ?, ?, ?) "
+            "ON CONFLICT DO UPDATE SET due = excluded.due, failures = 0, code = NULL, problem = NULL",
+            (*route, due),
+        )
 
 
 def count_failure(db: Connection, route: Route, error: TidingsError) -> int:
