@@ -21,7 +21,6 @@ from federation.service.running import stop, wait_for
 from federation.service.transactions import Connection
 from node.access import member_states
 from node.custody.vault import Vault
-from node.errors import NodeCode
 from node.home import Home
 from node.identity import installations
 from node.identity.turn_taking import TurnTaker
@@ -34,7 +33,7 @@ from node.mail.outbound.answer_pace import AnswerPace
 from node.mail.outbound.outbox import Route
 from node.mail.outbound.sender import OutboxSender
 from node.mail.stints import Stint
-from node.runtime import periodic_checks, timekeeping
+from node.runtime import handing_over, periodic_checks, timekeeping
 from node.runtime.periodic_checks import Check, PeriodicChecks
 from node.runtime.workers import Workers, finish, surviving
 
@@ -44,7 +43,6 @@ _CHECKS_APART = 0.1
 _CLOCK_SET = 10.0
 LOCK_PAUSE = 0.1
 _PARTING_SECONDS = 1
-_PATIENCE_WITH_NODE = 30.0
 _PATIENCE_WITH_OLD_RELAY = 3.0
 
 
@@ -188,25 +186,7 @@ class Scheduler:
 
     async def let_the_node(self) -> TidingsError | None:
         """Wait until the running node has tried everything that is due."""
-        left, deadline = None, 0.0
-        while self._home.is_served():
-            work = (
-                outbox.due_routes(self._db, 0),
-                member_states.only_active(self._db, self._spool.due(0)),
-                periodic_checks.due(self._db, 0),
-            )
-            if not any(work):
-                break
-            if left != (progress := (work, self._db.pragma("data_version"))):
-                left, deadline = progress, clock.elapsed() + _PATIENCE_WITH_NODE
-            elif clock.elapsed() > deadline:
-                return TidingsError(
-                    NodeCode.NODE_UNRESPONSIVE,
-                    f"The running node has done nothing for {_PATIENCE_WITH_NODE:g} seconds. Is it suspended? "
-                    "The mail is safe. See the node's log.",
-                )
-            await asyncio.sleep(LOCK_PAUSE)
-        return None
+        return await handing_over.let_the_node(self._home, self._db, self._spool)
 
     async def _follow_clock(self) -> None:
         """End every backoff at the start, and whenever the clock is set: a fast one has put them far ahead."""

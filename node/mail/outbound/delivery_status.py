@@ -10,7 +10,7 @@ from federation.core.units import Admission
 from federation.service.transactions import Connection
 from node.home import Home
 from node.mail.inbound import hold
-from node.mail.outbound.outbox import OF_RECORD
+from node.mail.outbound.outbox import OF_RECORD, ROUTE, Route, due_routes
 from node.store import events
 
 UNCONFIRMED = "num IS NOT NULL AND admission IN ('unknown', 'held') AND NOT dismissed"
@@ -59,6 +59,16 @@ def unconfirmed_about(db: Connection, author: bytes, num: int) -> list[Delivery]
 
 def last_id(db: Connection) -> int:
     return db.execute("SELECT seq FROM sqlite_sequence WHERE name = 'deliveries'").get or 0
+
+
+def untried(db: Connection, through: int) -> list[Route]:
+    """List the routes that the node has yet to try, but for those that are due only for deliveries after that one."""
+    due = f"SELECT 1 FROM deliveries WHERE {ROUTE} AND due <= 0"
+    sql = (
+        f"SELECT EXISTS ({due} AND id <= :through) OR EXISTS (SELECT 1 FROM envelopes WHERE {ROUTE} AND due <= 0) "
+        f"OR NOT EXISTS ({due})"
+    )
+    return [route for route in due_routes(db, 0) if db.execute(sql, {**route._asdict(), "through": through}).get]
 
 
 def homes(db: Connection, after: int, units: list[bytes]) -> set[str]:

@@ -1,6 +1,7 @@
 """What one message costs running nodes, and that nothing is lost by what they leave for later."""
 
 import os
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -123,6 +124,52 @@ def test_the_last_envelope_of_a_burst_is_followed_by_one_with_a_bookmark(talkers
     until(lambda: len(envelopes(proxy)) > before + 2)
     until(lambda: bob.sync() and bob.rows(held) != after_the_burst)
     assert alice.alarms() == bob.alarms() == set()
+
+
+@pytest.mark.slow
+def test_a_bookmark_follows_even_a_message_that_is_answered_before_its_receipt_comes(talkers):
+    alice, bob, proxy = talkers
+    bob.node.start()
+    is_open, delayed = "SELECT 1 FROM deliveries WHERE open AND kind = 'message'", []
+
+    def delay_the_second(path, body):
+        if path.endswith("submit") and len(envelopes(proxy)) == before + 2 and not delayed:
+            delayed.append(time.monotonic() - start)
+            until(lambda: not alice.rows(is_open))
+        return body
+
+    while not delayed or delayed[0] > 0.9:  # on a busy machine, the two may be over a second apart
+        time.sleep(1.1)
+        before, start, proxy.rewrite = len(envelopes(proxy)), time.monotonic(), delay_the_second
+        delayed.clear()
+        for count in (1, 2):
+            alice.send(bob)
+            until(lambda count=count, before=before: len(envelopes(proxy)) >= before + count)
+        until(lambda: delayed and not alice.rows(is_open))
+    until(lambda: len(envelopes(proxy)) > before + 2, 15)
+
+
+@pytest.mark.slow
+def test_sync_ends_though_its_node_is_never_idle(talkers):
+    alice, bob, _ = talkers
+    alice.call("allow", who="b.test")
+    bob.node.start()
+    over, deadline = threading.Event(), time.monotonic() + 20
+
+    def talk(speaker, listener):
+        with Workspace(speaker.home) as workspace:
+            while not over.wait(0.02) and time.monotonic() < deadline:
+                workspace.call("send", to=listener.address, subject="Chatter")
+
+    with ThreadPoolExecutor(2) as threads:
+        talking = [threads.submit(talk, *each) for each in ((alice, bob), (bob, alice))]
+        until(lambda: len(alice.subjects()) > 20)
+        sent = alice.send(bob)
+        synced, in_time = alice.sync(), time.monotonic() < deadline
+        over.set()
+    assert [each.result() for each in talking] == [None, None]
+    assert in_time and "error" not in synced
+    assert alice.stands(sent)[0] in ("queued", "collected", "acknowledged")
 
 
 @pytest.mark.parametrize("then", ["serves", "syncs"])
