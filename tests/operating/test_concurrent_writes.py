@@ -154,7 +154,7 @@ async def test_a_replica_that_freezes_while_it_sends_is_cut_off(replicas, monkey
 async def test_a_job_gets_the_locks_that_it_finds_it_needs_so_two_sweeps_give_room_back_once(replicas):
     lapsed = [envelope(os.urandom(32), seconds=-1) for _ in range(300)]
     await replicas[0].write(lambda db: enqueue(db, *lapsed, envelope(BOB)))
-    await asyncio.gather(*map(sweep, replicas))
+    await asyncio.gather(*(sweep(each, confirm_date=lambda: asyncio.sleep(0)) for each in replicas))
     assert await replicas[0].read(lambda db: rows(db, "SELECT envelopes, bytes FROM usage")) == [(1, 100)] * 5
 
 
