@@ -4,11 +4,12 @@ import fcntl
 import os
 import shutil
 import stat
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
+from io import FileIO
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from federation.core.errors import TidingsError
 from federation.files import FileCode
@@ -68,17 +69,32 @@ class Bell:
             finally:
                 os.close(pipe)
 
-    @contextmanager
-    def listen(self) -> Iterator[int]:
-        """Give a descriptor that is readable after a ring."""
+    @asynccontextmanager
+    async def listen(self, hear: Callable[[bytes], None]) -> AsyncIterator[Callable[[], None]]:
+        """Have `hear` called with the bytes of each ring, or of several. Give a function that ends that early.
+
+        The pipe is read as a stream, since on macOS the event loop refuses to watch a named pipe in any other way.
+        """
+        import asyncio  # a local command never loads it
+
+        class Listener(asyncio.Protocol):
+            def data_received(self, data: bytes) -> None:
+                hear(data)
+
         if not (self.path.exists() and stat.S_ISFIFO(self.path.stat().st_mode)):
             self.path.unlink(missing_ok=True)
             os.mkfifo(self.path, 0o600)
-        pipe = os.open(self.path, os.O_RDWR | os.O_NONBLOCK)
-        try:
-            yield pipe
-        finally:
-            os.close(pipe)
+        # While we are a writer too, the stream does not end when the last who rang has gone.
+        with _open_pipe(self.path, "rb") as pipe, _open_pipe(self.path, "wb"):
+            transport, _ = await asyncio.get_running_loop().connect_read_pipe(Listener, pipe)
+            try:
+                yield transport.close
+            finally:
+                transport.close()
+
+
+def _open_pipe(path: Path, mode: Literal["rb", "wb"]) -> FileIO:
+    return FileIO(path, mode, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK))
 
 
 class Home:

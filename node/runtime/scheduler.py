@@ -6,7 +6,6 @@ first, and their workers start at once. The look at everything else follows a mo
 
 import asyncio
 import math
-import os
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from functools import partial
@@ -64,16 +63,14 @@ class Scheduler:
         self._last_queued, self._last_spooled = delivery_status.last_id(db), 0
 
     async def run(self) -> None:
-        loop = asyncio.get_running_loop()
         self._db.on_wake = self._send_what_is_new
-        with self._home.bell.listen() as bell:
-            loop.add_reader(bell, lambda: self._hear(os.read(bell, 4096)))
+        async with self._home.bell.listen(self._hear) as stop_listening:
             chores = (self.turns.follow_what_is_sent, self._pace.gather_when_due)
             tasks = [asyncio.create_task(self._for_ever(each)) for each in chores]
             try:
                 await self._keep_looking()
             finally:
-                loop.remove_reader(bell)
+                stop_listening()
                 self._db.on_wake = lambda: None
                 workers = (self._senders, self._receivers, self._checkers)
                 await asyncio.gather(

@@ -3,8 +3,10 @@
 import errno
 import fcntl
 import os
+import re
 import subprocess
 import sys
+import time
 import tomllib
 from functools import partial
 from pathlib import Path
@@ -15,6 +17,7 @@ from federation.files import write_file
 from node import Workspace
 from tests import mac
 from tests.kit import refused
+from tests.world import until
 
 ON_A_MAC = "from tests import mac; mac.pretend(); mac.start_with_few_files()"
 
@@ -22,6 +25,22 @@ ON_A_MAC = "from tests import mac; mac.pretend(); mac.start_with_few_files()"
 @pytest.fixture
 def synced(monkeypatch):
     return mac.pretend(partial(monkeypatch.setattr, raising=False))
+
+
+def test_daemons_on_a_mac_get_enough_files_and_a_node_is_woken_at_once(world):
+    a, b = world.start(world.domain("a.test"), world.domain("b.test"), prelude=ON_A_MAC)
+    alice, bob = a.person(), b.person()
+    bob.call("allow", who="a.test")
+    daemons = [each.start(prelude=ON_A_MAC) for each in (alice.node, bob.installation, bob.node)]
+    for daemon in (*daemons, a.relay):
+        limits = Path(f"/proc/{daemon.process.pid}/limits").read_text()
+        assert 2000 < int(re.search(r"Max open files +(\d+)", limits)[1]) <= mac.OPEN_MAX
+    start = time.monotonic()
+    for count in range(1, 6):
+        time.sleep(0.3)
+        alice.send(bob)
+        until(lambda count=count: len(bob.subjects()) == count)
+    assert time.monotonic() - start < 9  # a node that nobody rings looks every five seconds
 
 
 def test_a_file_and_its_folder_are_synced_through_the_drives_cache(tmp_path, synced):
