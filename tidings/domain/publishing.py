@@ -6,17 +6,20 @@ New keys are saved beside the old before that, and the old are destroyed last, s
 """
 
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
-from directory import name_bindings, transparency_log
+from directory import dating, name_bindings, transparency_log
 from federation import clock
 from federation.core import cose, limits
 from federation.core.descriptor import Descriptor, DomainKey, Handover, judge_descriptor
+from federation.core.errors import TidingsError
 from federation.core.keys import PrivateKey
 from federation.files import SecretFile, write_file
 from federation.keyring import Keyring
 from federation.service.config import locked
 from federation.service.running import run
+from federation.service.sql import once
 from federation.service.sql_pins import Passing, SqlPins
 from relay import mailboxes
 from tidings.domain.folder import DomainFolder
@@ -58,7 +61,7 @@ def rotate(folder: DomainFolder, what: Collection[str], *, revoke: bool, lost: b
     folder.config()  # it refuses a folder that has no domain
     with locked(folder.pending):
         _finish(folder)
-        before, now = folder.descriptor(), clock.now()
+        before, (earliest, now) = folder.descriptor(), _dates(folder)
         authority = _add(folder.keys["authority"]) if lost else folder.authority()
         listed, handovers = before.fields.keys, [] if lost else before.fields.handovers
         if "authority" in what and not lost:
@@ -67,7 +70,7 @@ def rotate(folder: DomainFolder, what: Collection[str], *, revoke: bool, lost: b
             handovers = [*handovers, cose.sign("handover", handover.encode(), previous)]
         for ring in (folder.keys["attestation"], folder.keys["receipt"]):
             if ring.purpose in what:
-                listed = _replace(listed, _add(ring), now, revoke=revoke)
+                listed = _replace(listed, _add(ring), earliest, now, revoke=revoke)
         descriptor = folder.successor(authority=authority.public, handovers=handovers, keys=listed)
         if "witness" in what or ("log" in what and _may_have_forgotten_trees(folder)):
             descriptor = descriptor.model_copy(update={"witness_key": _add(folder.witness_keys).public.key})
@@ -124,8 +127,15 @@ def _finish(folder: DomainFolder) -> None:
         if change.lost:
             run(SqlPins(Passing(folder.store("relay"))).pin_descriptor(descriptor))
         if change.rotates:
-            _destroy_spent(folder, clock.now())
+            _destroy_spent(folder, _dates(folder)[1])
     folder.pending.unlink()
+
+
+def _dates(folder: DomainFolder) -> tuple[int, int]:
+    """Give the earliest that the date can be, and the likeliest. A key can be replaced while the database is down."""
+    with suppress(TidingsError), once(folder.store("directory"), writing=False) as db:
+        return dating.trusted_dates(db)
+    return clock.now(), clock.now()
 
 
 def _add(ring: Keyring) -> PrivateKey:
@@ -134,12 +144,12 @@ def _add(ring: Keyring) -> PrivateKey:
     return key
 
 
-def _replace(listed: list[DomainKey], new: PrivateKey, now: int, *, revoke: bool) -> list[DomainKey]:
+def _replace(listed: list[DomainKey], new: PrivateKey, earliest: int, now: int, *, revoke: bool) -> list[DomainKey]:
     def ended(each: DomainKey) -> DomainKey:
         return each.model_copy(update={"not_after": each.not_after or now, "revoked": each.revoked or revoke})
 
     # It is good for as far back as a receipt can be asked for, so that it can sign in a lost or revoked key's place.
-    start = now - (_RECEIPTS_ASKED_FOR if new.purpose == "receipt" else limits.DAY)
+    start = earliest - (_RECEIPTS_ASKED_FOR if new.purpose == "receipt" else limits.DAY)
     earlier = [ended(each) if each.key.purpose == new.purpose else each for each in listed]
     return [*earlier, DomainKey(key=new.public, not_before=start, revoked=False)]
 

@@ -1,0 +1,252 @@
+"""One program's clock is wrong for a while: it waits and says so, and nothing of that outlasts the putting right."""
+
+import asyncio
+import itertools
+import mmap
+import os
+import random
+import struct
+import time
+import urllib.error
+import urllib.request
+from contextlib import suppress
+
+import pytest
+
+from federation import clock
+from federation.core.checkpoints import Checkpoint
+from federation.core.errors import TidingsError
+from federation.core.limits import DAY
+from federation.core.misconduct import Misconduct, judge_misconduct
+from federation.core.requests import LogPage, ReadLog
+from tests.kit import refused
+from tests.world import exchange, until
+
+YEAR = 365 * DAY
+
+# It sets the program's clock by a file, and notes there each attestation that it takes after the true end of its life.
+_PRELUDE = """
+import mmap, time
+from federation.core.attestation import Attestation
+file = open({path!r}, "r+b")
+dial = memoryview(mmap.mmap(file.fileno(), 24)).cast("d")
+true_time, require_fresh = time.time, Attestation.require_fresh
+time.time = lambda: true_time() + dial[0]
+def watched(attestation, now):
+    require_fresh(attestation, now)
+    dial[1] += 1
+    dial[2] += true_time() > attestation.expires + 10
+Attestation.require_fresh = watched
+"""
+
+
+class Dial:
+    """The clock of one daemon, which it starts."""
+
+    def __init__(self, daemon, prelude=""):
+        (path := daemon.log.with_suffix(".clock")).write_bytes(bytes(24))
+        with path.open("r+b") as file:
+            self._memory = mmap.mmap(file.fileno(), 24)
+        self.daemon = daemon.start(wait=False, prelude=_PRELUDE.format(path=str(path)) + prelude)
+
+    def set(self, seconds):
+        self._memory[:8] = struct.pack("d", seconds)
+
+    def attestations(self):
+        """How many it has taken, and how many of those had expired."""
+        return struct.unpack("dd", self._memory[8:])
+
+
+@pytest.fixture(autouse=True)
+def untouched(monkeypatch):
+    monkeypatch.setattr(clock, "_moved", 0), monkeypatch.setattr(clock, "_heard", {})
+
+
+def checkpoint(domain, date=None):
+    """What anyone can get signed, or None."""
+    request = urllib.request.Request(
+        f"{domain.url}/v1/directory/log", ReadLog(date=date).encode(), {"Content-Type": "application/cbor"}
+    )
+    try:
+        with urllib.request.urlopen(request, timeout=30) as answer:
+            return LogPage.decode(answer.read()).checkpoint
+    except urllib.error.HTTPError as error:
+        assert b"clock_skew" in error.read()
+        return None
+
+
+def proofs_against(domain, checkpoints):
+    by_size, found = {}, []
+    for data in sorted(filter(None, checkpoints), key=lambda data: Checkpoint.parse(data).time):
+        by_size.setdefault(Checkpoint.parse(data).size, []).append(data)
+    ends = [data for alike in by_size.values() for data in (alike[0], alike[-1])]
+    for pair in itertools.permutations(ends, 2):
+        proof = Misconduct(
+            kind="rollback", domain=domain.name, descriptor=domain.folder.descriptor().data, checkpoints=list(pair)
+        )
+        with suppress(TidingsError):
+            found.append(judge_misconduct(proof).statement)
+    return found
+
+
+def alarm_of(person):
+    return " ".join(each["message"] for each in person.call("whoami").get("alarms", ()))
+
+
+@pytest.mark.parametrize("error", [DAY, -DAY])
+def test_a_directory_signs_nothing_by_a_clock_that_has_jumped(world, error):
+    (a := world.domain("a.test")).directory.start(clock=error)
+    signed = [checkpoint(a), checkpoint(a, date=clock.now())]
+    assert signed == [None, None]
+    a.directory.stop(), (dial := Dial(a.directory)).daemon.ready()
+    for _ in range(2):
+        signed.append(checkpoint(a))
+        invite = a.cli("invite", "late", clock=error)["invite"]
+        dial.set(error), signed.append(checkpoint(a))
+        with refused("clock_skew"):
+            (late := world.home()).call("join", invite=invite)
+        dial.set(0), late.call("join", invite=invite), a.cli("release", "late")
+    assert [bool(each) for each in signed[2:]] == [True, False] * 2
+    assert proofs_against(a, [*signed, checkpoint(a)]) == []
+
+
+def test_a_date_that_a_reader_wrongly_confirmed_is_waited_for_and_makes_no_proof(world):
+    (dial := Dial((a := world.domain("a.test")).directory)).daemon.ready()
+    dial.set(DAY)
+    early = checkpoint(a, date=clock.now() + DAY)
+    dial.set(0)
+    assert proofs_against(a, [early, again := checkpoint(a, date=clock.now())]) == []
+    assert early and again, "the same log can be signed with the right date"
+    a.directory.kill(), a.directory.start()
+    with pytest.raises(TidingsError, match="domain rotate log"):
+        a.person()
+    a.cli("rotate", "log")
+    assert a.person().address
+
+
+def test_a_directory_whose_readers_never_say_their_date_goes_on_in_the_end(world):
+    impatient = "import directory.dating; directory.dating.PATIENCE = 0.5"
+    (dial := Dial((a := world.domain("a.test")).directory, impatient)).daemon.ready()
+    dial.set(DAY)
+    assert (checkpoint(a), checkpoint(a, date=clock.now()), time.sleep(0.6), checkpoint(a)) == (None,) * 4
+    dial.set(0), checkpoint(a), dial.set(DAY)
+    assert not checkpoint(a)
+    until(lambda: checkpoint(a), 10)
+
+
+@pytest.mark.slow
+def test_after_a_reboot_the_first_reader_confirms_the_date(world):
+    [a] = world.start(world.domain("a.test"))
+    alice = a.person()
+    a.directory.stop()
+    a.directory.start(clock=DAY, prelude="from federation import clock; clock._boot = lambda: 'another'")
+    assert not checkpoint(a)
+    assert "error" not in alice.cli("sync", clock=DAY)
+    assert checkpoint(a)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("error", [YEAR, -YEAR])
+def test_keys_that_a_domain_rotates_by_a_wrong_clock_are_good_by_the_right_one(world, error):
+    [a] = world.start(world.domain("a.test"))
+    alice, before = a.person(), a.folder.descriptor()
+    a.cli("rotate", "attestation", "receipt", clock=error)
+    time.sleep(1.1)
+    after = a.folder.descriptor()
+    for purpose in ("attestation", "receipt"):
+        [old], [new] = before.keys_for(purpose, clock.now()), after.keys_for(purpose, clock.now())
+        assert (old != new, old in after.keys_for(purpose, clock.now() - 60)) == (True, True)
+    exchange(alice)
+    assert alice.alarms() == set()
+
+
+async def test_a_clock_that_is_put_back_does_not_lengthen_the_life_of_an_attestation(world):
+    [a] = world.start(world.domain("a.test", directory={"fresh_seconds": 1}))
+    async with await a.client() as alice:
+        await alice.resolve(alice.account.address)
+        clock.move(-100), a.directory.kill()
+        await asyncio.sleep(2.1)
+        with refused("unreachable"):
+            await alice.resolve(alice.account.address)
+
+
+@pytest.mark.slow
+def test_the_alarms_and_the_doctor_say_whose_clock_is_wrong(world):
+    a, b = world.domain("a.test", apart=True), world.domain("b.test")
+    directory, relay = Dial(a.directory), Dial(a.relay)
+    world.start(b), a.directory.ready(), a.relay.ready()
+    alice, bob = a.person(), b.person()
+    bob.call("allow", who="a.test"), alice.send(bob), exchange(bob, alice)
+    for move, words, side in [
+        (directory.set, "The clock of the directory of a.test is wrong: it is 3 days ahead", "a.test"),
+        (relay.set, "The clock of the relay of a.test is wrong: it is 3 days ahead", "a.test"),
+        (lambda seconds: clock.move(seconds - clock._moved), "This machine's clock is wrong", "this machine"),
+    ]:
+        clock._heard.clear(), move(3 * DAY), alice.sync()
+        assert words in alarm_of(alice)
+        steps = alice.call("doctor", address=bob.address, quick=True)["steps"]
+        assert {(step["code"], step["side"]) for step in steps if not step["ok"]} == {("clock_wrong", side)}
+        move(0), exchange(alice)
+        assert alarm_of(alice) == ""
+
+
+@pytest.mark.slow
+def test_no_deadline_of_a_command_outlasts_its_wrong_clock(pair):
+    alice, bob = pair
+    bob.call("allow", who="a.test"), alice.send(bob, "First"), exchange(bob, alice)
+    task = alice.new("task")
+    clock.move(YEAR), alice.call("claim", id=task), alice.send(bob, "Fast"), alice.sync(), clock.move(-YEAR)
+    assert not alice.show(task).get("claim")
+    alice.send(bob, "Right")
+    for table, column in [("member_states", "due"), ("correspondents", "due"), ("deliveries", "expires")]:
+        assert alice.rows(f"SELECT max({column}) FROM {table}")[0][0] < clock.now() + 31 * DAY, table
+    exchange(bob)
+    assert sorted(bob.subjects()) == ["Fast", "First", "Right"]
+
+
+@pytest.mark.slow
+def test_moving_one_clock_at_a_time_during_traffic_loses_nothing_and_accuses_nobody(world):
+    chance = random.Random(int(os.environ.get("CLOCK_SEED", "1")))
+    brief = {"directory": {"fresh_seconds": 2}, "relay": {"lease_seconds": 2}}
+    a, b = world.domain("a.test", apart=True, **brief), world.domain("b.test", **brief)
+    dials = {"directory": Dial(a.directory), "relay": Dial(a.relay), "domain": Dial(b.directory)}
+    for dial in dials.values():
+        dial.daemon.ready()
+    alice, bob = a.person(), b.person()
+    alice.call("allow", who="b.test"), bob.call("allow", who="a.test")
+    dials |= {"installation": Dial(alice.installation), "node": Dial(alice.node)}
+    dials["installation"].daemon.ready(), alice.node.ready(), bob.node.start()
+    movers = {name: dial.set for name, dial in dials.items()}
+    movers["command"] = lambda seconds: clock.move(seconds - clock._moved)
+    sent, signed = [], {a: [], b: []}
+
+    def traffic():
+        sent.append(subject := f"Message {len(sent)}")
+        alice.send(bob, subject), bob.send(alice, subject)
+        for domain, checkpoints in signed.items():
+            checkpoints.append(checkpoint(domain))
+
+    def have_arrived():
+        return all(set(person.subjects()) == set(sent) for person in (alice, bob))
+
+    sizes = itertools.cycle(chance.sample([5 * 60, 3 * DAY, 2 * YEAR], 3))
+    jumps = [(name, way * next(sizes)) for way in (1, -1) for name in chance.sample(sorted(movers), len(movers))]
+    chance.shuffle(jumps)
+    for name, seconds in jumps:
+        traffic(), movers[name](seconds)
+        for _ in range(3):
+            traffic(), time.sleep(0.3)
+        movers[name](0), traffic()
+        (a if name != "domain" else b).person()  # the log grows, which is when a date from the future would tell
+        until(have_arrived, 45)
+
+    until(lambda: not any(person.call("outbox")["items"] for person in (alice, bob)), 30)
+    for person in (alice, bob):
+        assert sorted(person.subjects()) == sorted(sent)
+        assert person.call("spool_dropped")["items"] == []
+        until(lambda person=person: not person.alarms(), 30)
+        assert person.call("alarms_list")["items"] == []
+    for domain, checkpoints in signed.items():
+        assert None in checkpoints and proofs_against(domain, [*checkpoints, checkpoint(domain)]) == []
+    taken, expired = map(sum, zip(*(dial.attestations() for dial in dials.values()), strict=True))
+    assert (taken > len(sent), expired) == (True, 0)
