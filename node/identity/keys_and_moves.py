@@ -11,7 +11,7 @@ from federation import clock
 from federation.client.relays import Relays
 from federation.core import limits
 from federation.core.entries import Action, Domicile, Link
-from federation.core.errors import TidingsError
+from federation.core.errors import Code, TidingsError
 from federation.core.ids import cid
 from federation.core.invite import Invite
 from federation.core.keys import PrivateKey, Purpose
@@ -21,6 +21,7 @@ from node.access import member_states, members
 from node.custody import recovery_files
 from node.custody.vault import CustodyState, KeyChange, Pending
 from node.errors import NodeCode, invalid
+from node.fields import moment
 from node.identity import installations, monitor
 from node.identity.key_changes import KeyChanger, advised, staged
 from node.identity.turn_taking import TurnTaker
@@ -144,6 +145,12 @@ async def move(changer: KeyChanger, invite: Invite, recovery_file: Path | None) 
         descriptor = await resolver.directories.vet(invite, changer.member)
     # Nothing has been written so far. Once the change is saved, it is finished by whoever next holds the lock.
     new_home = Domicile(domain=invite.domain, authority=descriptor.authority)
+    if (made := custody.principal.history.current.time) > clock.now() + limits.CLOCK_SKEW:
+        raise TidingsError(
+            Code.CLOCK_SKEW,
+            f"These keys were made while this machine's clock was fast, and no domain takes them before "
+            f"{moment(made)}. To join now, make a new workspace with --home, or a new member.",
+        )
     me, custody = custody.principal, refiled(custody)
     if new_home == me.history.current.home:
         change = KeyChange(entries=me.history.entries[-1:], via=None, notify=True, refile=refile)

@@ -4,6 +4,7 @@ What lapses is not retracted: its words are gone from here, and it stands as it 
 and nothing that relies on it is put at risk.
 """
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -37,7 +38,8 @@ _CAN_LAPSE = (
     "AND r.num NOT IN (SELECT num FROM anchors)"
 )
 _WITH_REMARKS = "SELECT r.num UNION ALL SELECT num FROM anchors WHERE anchor = r.num"
-_LAST_CHANGE = f"(SELECT max(+time) FROM changes WHERE num IN ({_WITH_REMARKS}))"
+_LAST_CHANGE = f"(SELECT max(+{{}}) FROM changes WHERE num IN ({_WITH_REMARKS}))"
+_FIRST_WITHIN = "SELECT seq, time FROM changes WHERE time > ? AND time <= ? ORDER BY +seq LIMIT 1"
 _STANDING_WORK = (
     f"status = 'live' AND (lifecycle IN ('open', 'in_progress', 'blocked') OR kind = '{vocabulary.RULE}') "
     "AND NOT EXISTS (SELECT 1 FROM links WHERE target_id = r.id AND relation = 'supersedes' AND removed IS NULL)"
@@ -107,7 +109,11 @@ def reckon(db: Connection, rules: dict[int, RetentionSet], now: int) -> Reckonin
         found.covered[seq] = []
         # Members are correspondents too, and what one only wrote down has passed with nobody.
         where = f"{_CAN_LAPSE} AND {IS_MAIL}" if rule.selection.correspondent else _CAN_LAPSE
-        for num, changed in selector.records(f"r.num, {_LAST_CHANGE}", where):
+        # What was written after something recent is recent too, though a slow clock has dated it long ago.
+        recent, since = db.execute(_FIRST_WITHIN, (now - rule.seconds, now)).get or (math.inf, 0)
+        columns = f"r.num, {_LAST_CHANGE.format('time')}, {_LAST_CHANGE.format('seq')}"
+        for num, dated, last in selector.records(columns, where):
+            changed = max(dated, since) if last > recent else dated
             deciding[num] = seq, changed + rule.seconds <= now
             found.covered[seq].append(num)
             found.past_at[num] = changed + rule.seconds

@@ -16,11 +16,13 @@ import pytest
 from federation import clock
 from federation.core.checkpoints import Checkpoint
 from federation.core.errors import TidingsError
+from federation.core.ids import digest
 from federation.core.limits import DAY
 from federation.core.misconduct import Misconduct, judge_misconduct
 from federation.core.requests import LogPage, ReadLog
+from tests.daemons.test_relay import Post
 from tests.kit import refused
-from tests.world import exchange, until
+from tests.world import exchange, get, until
 
 YEAR = 365 * DAY
 
@@ -168,6 +170,49 @@ async def test_a_clock_that_is_put_back_does_not_lengthen_the_life_of_an_attesta
         await asyncio.sleep(2.1)
         with refused("unreachable"):
             await alice.resolve(alice.account.address)
+
+
+@pytest.mark.slow
+async def test_no_lease_or_rate_outlasts_a_fast_clock(world):
+    a, b = world.domain("a.test"), world.domain("b.test", relay={"lease_seconds": 600, "sender": {"per_second": 0.1}})
+    dials = {domain: Dial(domain.directory) for domain in (a, b)}
+    a.directory.ready(), b.directory.ready()
+
+    def set_all(seconds):
+        clock.move(seconds - clock._moved)
+        for domain, dial in dials.items():
+            dial.set(seconds), checkpoint(domain, date=clock.now())
+
+    async with await a.client() as alice, await b.client() as bob:
+        post = Post(alice, bob, await alice.resolve(bob.account.address))
+        first, second, third = post.seal(seconds=DAY), post.seal(seconds=DAY), post.seal(seconds=DAY)
+        set_all(1800)
+        assert await post.submit(first, second) == ["queued", "rate_limited"]
+        assert len(await post.collect()) == 1
+        set_all(0)
+        assert len(await post.collect()) == 1
+        assert await post.submit(second, third) == ["queued", "rate_limited"]
+
+
+@pytest.mark.slow
+def test_a_witness_cosigns_nothing_by_a_clock_that_has_jumped(world):
+    a, witness = world.domain("a.test"), world.domain("w.test")
+    dial = Dial(witness.directory)
+    world.start(a), dial.daemon.ready(), witness.cli("witnessing", "start", "a.test"), a.cli("witness", "add", "w.test")
+    url = f"{witness.url}/v1/witness/{digest(a.folder.descriptor().origin.encode()).hex()}/checkpoint"
+    before = until(lambda: (answer := get(url))[0] == 200 and answer)
+    dial.set(DAY), a.person()
+    until(lambda: "has not cosigned" in a.directory.log.read_text() and "has jumped" in dial.daemon.log.read_text())
+    assert get(url)[1].split("\n")[1] == before[1].split("\n")[1] == "0"
+    dial.set(0)
+    until(lambda: get(url)[1].split("\n")[1] != "0")
+
+
+@pytest.mark.slow
+def test_keys_that_were_made_by_a_fast_clock_say_so(domains, shared_world):
+    (early := shared_world.home()).cli("init", "--name", "early", clock=YEAR)
+    with pytest.raises(TidingsError, match="made while this machine's clock was fast"):
+        early.call("join", invite=domains[0].invite())
 
 
 @pytest.mark.slow

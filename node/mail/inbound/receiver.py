@@ -138,6 +138,8 @@ class Receiver:
             except TidingsError as fault:
                 if fault.code == Code.ENVELOPE_EXPIRED:
                     await self._resolver.logs.confirm_date(domain_of(member.address or ""))
+                    if clock.now() < parse_envelope(spooled.data).header.expires:  # the clock was put right meanwhile
+                        return await self._read(spooled, member, mailbox)
                 return Reading(spooled, fault=fault)
             reading.sender, reading.is_leavers = await self._identifier.sender(envelope)
             recipient = self._vault.load(mailbox).principal

@@ -32,6 +32,17 @@ def erased(person, *ids):
     return [person.show(each)["status"] == "erased" for each in ids]
 
 
+def test_what_a_slow_clock_has_dated_is_not_erased_before_its_time(team, ann, later):
+    folder = ann.new("folder", "Short")
+    ann.call("retention_add", period="30d", folder="Short")
+    later(-400)
+    note = ann.new(folder=folder)
+    later(429)
+    assert ann.call("retention_run")["erased"] == 0
+    later(2)
+    assert (ann.call("retention_run")["erased"], erased(ann, note)) == (1, [True])
+
+
 def test_it_erases_by_the_longest_rule_and_spares_what_is_in_use(team, ann, later, monkeypatch):
     monkeypatch.setattr(retention, "BATCH", 2)
     ben, outer = team.member("ben"), ann.new("folder", "Outer")
