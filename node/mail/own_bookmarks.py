@@ -21,6 +21,7 @@ from federation.service.transactions import Connection
 from node.access import heirs, member_states, members
 from node.attention import alarms
 from node.errors import NodeCode
+from node.legal import rollbacks
 from node.mail import gaps
 from node.mail.outbound.outbox import MESSAGE_LIFETIME
 
@@ -56,9 +57,7 @@ def account_for(db: Connection, bookmark: bytes, histories: Iterator[TrustedHist
     except TidingsError:
         return True  # this home never gave it
     given = int.from_bytes(signed.payload[:_NUMBER])
-    # A reset from before then has had that mail offered again. A recovery into a new workspace has told of its
-    # losses, and a thief may have had the key alone. A takeover explains no other workspace's bookmark.
-    if any(_reaches(each, given) or (is_in_log is None and each.action != "restore") for each in later):
+    if any(_explains(db, each, given, is_ours=is_in_log is not None) for each in later):
         return True
     if all(each.action == "restore" for each in later):
         report_loss(db, "bookmark", given, shown_by)
@@ -67,6 +66,18 @@ def account_for(db: Connection, bookmark: bytes, histories: Iterator[TrustedHist
     if not any(each.endswith(signed.kid.hex()) for each in alarms.subjects(db, NodeCode.TURN_UNCHECKED)):
         report_loss(db, signed.kid.hex(), given, shown_by)
     return True
+
+
+def _explains(db: Connection, reset: Entry, given: int, *, is_ours: bool) -> bool:
+    """Say whether a reset has made good what a bookmark shows to be missing."""
+    if reset.action == "restore":
+        return _reaches(reset, given)
+    if not is_ours:  # a recovery into a new workspace has told of its losses, and a thief may have had the key alone
+        return True
+    # A copy of this workspace spoke. If that was no thief's, its losses may have begun before the theft was said to.
+    is_restored = any(start - limits.CLOCK_SKEW <= given <= end for start, end in rollbacks.stretches(db).items())
+    was_behind = alarms.last_raised(db, NodeCode.HOME_BEHIND, members.owner(db).principal.hex()) >= given
+    return _reaches(reset, given) and (is_restored or was_behind)
 
 
 def _reaches(reset: Entry, given: int) -> bool:

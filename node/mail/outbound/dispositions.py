@@ -51,11 +51,13 @@ def gather(db: Connection) -> None:
 
 
 def hurry(db: Connection) -> list[Route]:
-    """Gather what is owed, and list the routes that have an answer to send and have not been failing."""
+    """Make every answer due, with those that only bring a bookmark. List the routes that have not been failing."""
     gather(db)
-    owing = "SELECT 1 FROM deliveries WHERE (author, target, due) = (routes.author, routes.target, 0)"
-    sql = f"SELECT author, target, home FROM routes WHERE failures = 0 AND EXISTS ({owing} AND kind = 'disposition')"
-    return [Route(*row) for row in db.rows(sql)]
+    answers = "SELECT id FROM routes CROSS JOIN deliveries USING (author, target) WHERE deliveries.due NOT NULL"
+    sql = f"UPDATE deliveries SET due = 0 WHERE id IN ({answers} AND kind = 'disposition' AND failures = 0)"
+    owing = dict.fromkeys(db.rows(f"{sql} RETURNING author, target"))
+    sql = "UPDATE routes SET due = 0 WHERE author = ? AND target = ? RETURNING author, target, home"
+    return [Route(*row) for each in owing for row in db.rows(sql, each)]
 
 
 def take(db: Connection, route: Route, answers: Disposition, now: float) -> bool:

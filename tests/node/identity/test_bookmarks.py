@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -113,6 +114,24 @@ def test_a_correspondent_shows_the_loss_and_a_takeover_gets_everyones_mail_again
     take_over(bob, alice, carol)
     settle(alice, carol, bob)
     assert (set(bob.subjects()) - {"Later"}, bob.alarms()) == ({"Hello", "Confirmed", "From Carol"}, set())
+
+
+@slow
+def test_a_theft_that_is_dated_within_the_loss_does_not_hide_what_was_lost_before(machine):
+    alice = machine.alice
+    alice.send(machine.bob, "Before the date")
+    exchange(machine.bob, alice)
+    machine.wait(900)
+    since = int(time.time()) + 900
+    machine.cli(alice, "send", machine.bob.address, "--subject", "After the date")
+    machine.sync(machine.bob, alice)
+    bob = machine.roll_back()
+    machine.cli(bob, "keys", "revoke", "--since", moment(since))
+    machine.sync(*(alice, bob) * 3)
+    assert (set(bob.subjects()), bob.alarms()) == ({"Hello", "After the date"}, {"turn_unchecked"})
+    machine.cli(bob, "takeover")
+    machine.sync(*(alice, bob) * 3)
+    assert (set(bob.subjects()), bob.alarms()) == ({"Hello", "Before the date", "After the date"}, set())
 
 
 @slow

@@ -10,7 +10,9 @@ from pathlib import Path
 import apsw
 import pytest
 
+from federation.core import cbor
 from federation.core.envelope import parse_envelope
+from federation.core.ids import digest
 from federation.core.requests import Submit
 from federation.core.turns import turn_of
 from node import Workspace
@@ -107,22 +109,23 @@ def test_what_had_left_unnoted_when_a_node_was_killed_is_retracted_once_its_read
     assert bob.show(price)["freshness"] == "retracted"
 
 
-def test_the_last_envelope_of_a_burst_is_followed_by_one_with_a_bookmark(talkers):
+@pytest.mark.parametrize("node", ["goes on", "stops"])
+def test_the_last_envelope_of_a_burst_is_followed_by_one_with_a_bookmark(talkers, node):
     alice, bob, proxy = talkers
-    held = "SELECT held FROM bookmarks"
     while True:  # on a busy machine, the two may be over a second apart
         before, start = len(envelopes(proxy)), time.monotonic()
         for count in (1, 2):
-            alice.send(bob)
+            last = alice.send(bob)
             until(lambda count=count, before=before: len(envelopes(proxy)) >= before + count)
         if time.monotonic() - start < 0.9:
             break
-    alice.node.stop()
-    bob.sync()
-    after_the_burst = bob.rows(held)
-    alice.node.start()
+    if node == "stops":
+        until(lambda: alice.stands(last)[0] == "queued")
+        alice.node.stop()
     until(lambda: len(envelopes(proxy)) > before + 2)
-    until(lambda: bob.sync() and bob.rows(held) != after_the_burst)
+    assert bob.sync()["ingested"] >= 2
+    [(held,)] = bob.rows("SELECT held FROM bookmarks")
+    until(lambda: alice.rows("SELECT given FROM bookmarks") == [(digest(*cbor.decode(held)),)])
     assert alice.alarms() == bob.alarms() == set()
 
 
@@ -143,7 +146,7 @@ def test_a_bookmark_follows_even_a_message_that_is_answered_before_its_receipt_c
         before, start, proxy.rewrite = len(envelopes(proxy)), time.monotonic(), delay_the_second
         delayed.clear()
         for count in (1, 2):
-            alice.send(bob)
+            last = alice.send(bob)
             until(lambda count=count, before=before: len(envelopes(proxy)) >= before + count)
         until(lambda: delayed and not alice.rows(is_open))
     until(lambda: len(envelopes(proxy)) > before + 2, 15)
