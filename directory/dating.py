@@ -75,13 +75,28 @@ class _NotYet(Exception):
         self.seconds = seconds
 
 
+class _Doubt:
+    """What readers have said while the date is in doubt. One that can say its own does so right after its refusal."""
+
+    def __init__(self) -> None:
+        self._silent, self._since, self._is_contradicted = 0, 0.0, False
+
+    def is_hopeless_after(self, said: int | None) -> bool:
+        """Note a request that confirms nothing. True once readers who cannot say have waited long, and none differs."""
+        if not self._silent:
+            self._since = clock.elapsed()
+        self._silent = max(0, self._silent + (1 if said is None else -1))
+        self._is_contradicted |= bool(said)
+        return not self._is_contradicted and clock.elapsed() - self._since >= PATIENCE
+
+
 class Dating:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._signed: Bearing | None = None
         """When this process last let something be signed."""
-        self._doubted_since: float | None = None
-        self._is_contradicted = self._is_stale = False
+        self._doubt: _Doubt | None = None
+        self._is_stale = False
         self._refreshing: asyncio.Task[None] | None = None
 
     async def run(self, job: Callable[[Sql, int], T], *, said: int | None = None, growing: bool = False) -> T:
@@ -134,14 +149,13 @@ class Dating:
         drift = now - basis.reckoned() if basis else 0
         is_stored = stored is not None and abs(now - stored.reckoned()) <= JUMP  # by another replica
         if abs(drift) <= JUMP or is_stored:
-            self._doubted_since, self._is_contradicted = None, False
+            self._doubt = None
         elif said is None or abs(said - now) > limits.CLOCK_SKEW:
             error = _jumped(drift, now, after_reboot=not (basis and basis.is_of_this_boot()))
-            if self._doubted_since is None:
-                self._doubted_since = clock.elapsed()
+            if (doubt := self._doubt) is None:
+                doubt = self._doubt = _Doubt()
                 log.warning("%s", error.message)
-            self._is_contradicted |= said is not None
-            if self._is_contradicted or clock.elapsed() - self._doubted_since < PATIENCE:
+            if not doubt.is_hopeless_after(said):
                 raise error
         return drift
 

@@ -45,7 +45,7 @@ _BY_CODE: dict[str, str] = {
         "If that URL is not the domain's at all, its proxy may lead to another domain's daemon."
     ),
     Code.STORAGE_FAILED: "Its disk may be full, or its database down. Its operator should run `tidings domain doctor`.",
-    Code.CLOCK_SKEW: "Its operator should check its clock with `timedatectl`, and then do as the message says.",
+    Code.CLOCK_SKEW: "If that clock is right, do as the message says: `tidings sync` at any node confirms the date.",
     Code.LOG_GENERATION: "Its operator should run `tidings domain doctor` on every host.",
     Code.LOG_UNWITNESSED: "Its operator should run `tidings domain doctor`, and `tidings domain witness add` for each "
     "witness that your quorum needs. Tidings 0.1.0 has no witnesses: a domain that runs it must upgrade, or you exempt "
@@ -151,7 +151,7 @@ class Diagnosis:
         off = {key: ahead for key, ahead in self._ahead.items() if abs(ahead) > _CLOCK_SECONDS}
         all_agree = (
             len(off) == len(self._ahead)
-            and not self._doubting
+            and {name for name, _ in off} != self._doubting
             and max(off.values(), default=0) - min(off.values(), default=0) < _CLOCK_SECONDS
         )
         for (domain, role), ahead in self._ahead.items():

@@ -130,6 +130,8 @@ class Domains:
             if abs(error.server_time - clock.now()) > limits.CLOCK_SKEW:
                 message = f"{dispute_date(domain, error.server_time)} {error}"
                 raise TidingsError(error.code, message, server_time=error.server_time) from None
+            if not telling.date:
+                raise
         return await call()
 
     async def _call(

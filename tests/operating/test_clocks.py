@@ -10,6 +10,7 @@ import time
 import urllib.error
 import urllib.request
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 
@@ -110,6 +111,9 @@ def test_a_directory_signs_nothing_by_a_clock_that_has_jumped(world, error):
         dial.set(0), late.call("join", invite=invite), a.cli("release", "late")
     assert [bool(each) for each in signed[2:]] == [True, False] * 2
     assert proofs_against(a, [*signed, checkpoint(a)]) == []
+    [key] = a.folder.keys["attestation"].held()
+    tomorrows = replace(Checkpoint.parse(signed[2]), time=clock.now() + DAY).signed(key)
+    assert proofs_against(a, [tomorrows.encode(), checkpoint(a)]), "which is what it would have signed"
 
 
 def test_a_date_that_a_reader_wrongly_confirmed_is_waited_for_and_makes_no_proof(world):
@@ -126,12 +130,15 @@ def test_a_date_that_a_reader_wrongly_confirmed_is_waited_for_and_makes_no_proof
     assert a.person().address
 
 
+@pytest.mark.slow
 def test_a_directory_whose_readers_never_say_their_date_goes_on_in_the_end(world):
     impatient = "import directory.dating; directory.dating.PATIENCE = 0.5"
     (dial := Dial((a := world.domain("a.test")).directory, impatient)).daemon.ready()
     dial.set(DAY)
     assert (checkpoint(a), checkpoint(a, date=clock.now()), time.sleep(0.6), checkpoint(a)) == (None,) * 4
     dial.set(0), checkpoint(a), dial.set(DAY)
+    for _ in range(2):  # as the domain's own relay asks, which may share the clock
+        assert (checkpoint(a), checkpoint(a, date=0), time.sleep(0.6)) == (None,) * 3
     assert not checkpoint(a)
     until(lambda: checkpoint(a), 10)
 
@@ -162,6 +169,7 @@ def test_keys_that_a_domain_rotates_by_a_wrong_clock_are_good_by_the_right_one(w
     assert alice.alarms() == set()
 
 
+@pytest.mark.slow
 async def test_a_clock_that_is_put_back_does_not_lengthen_the_life_of_an_attestation(world):
     [a] = world.start(world.domain("a.test", directory={"fresh_seconds": 1}))
     async with await a.client() as alice:
