@@ -34,11 +34,11 @@ class Workers(Generic[K]):
         """`finished` is told whether work may be waiting. Keys with the same `name` are the same work."""
         self._home, self._work, self._finished, self._name = home, work, finished, name
         self._running: dict[Hashable, tuple[asyncio.Task[None], Stint]] = {}
-        self._has_queue = False
+        self._has_queue = self._is_stopped = False
 
     def start(self, keys: Iterable[K], *, have_news: bool = False) -> None:
         """Give each key a worker, unless it has one. That one is told if the keys `have_news`."""
-        for key in keys:
+        for key in () if self._is_stopped else keys:
             if running := self._running.get(name := self._name(key)):
                 if have_news:
                     running[1].nudge()
@@ -49,6 +49,7 @@ class Workers(Generic[K]):
                 self._has_queue = True
 
     async def stop(self) -> None:
+        self._is_stopped = True
         await stop(*(task for task, _ in self._running.values()))
 
     async def _serve(self, key: K, stint: Stint) -> None:

@@ -146,7 +146,7 @@ def test_a_bookmark_follows_even_a_message_that_is_answered_before_its_receipt_c
         before, start, proxy.rewrite = len(envelopes(proxy)), time.monotonic(), delay_the_second
         delayed.clear()
         for count in (1, 2):
-            last = alice.send(bob)
+            alice.send(bob)
             until(lambda count=count, before=before: len(envelopes(proxy)) >= before + count)
         until(lambda: delayed and not alice.rows(is_open))
     until(lambda: len(envelopes(proxy)) > before + 2, 15)
