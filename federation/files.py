@@ -11,14 +11,23 @@ from typing import Any, BinaryIO, ClassVar, Generic, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from federation import json_text
 from federation.core.errors import TidingsError
 from federation.core.keys import SEED_BYTES, PrivateKey, Purpose
+from federation.core.limits import KIB, MIB
 from federation.core.wire import first_fault
 from federation.system import sync_file
 
 T = TypeVar("T")
 
 DRAFT = ".draft-"
+SMALL_FILE_BYTES = 4 * MIB
+"""Of settings, ignore patterns or a passphrase."""
+KEY_FILE_BYTES = 256 * MIB
+"""A file of keys may have whole histories in it."""
+
+_PIECE_BYTES = 64 * KIB
+_KEY_FILE_VALUES = 2_000_000
 
 
 class FileCode(StrEnum):
@@ -28,6 +37,7 @@ class FileCode(StrEnum):
     FILE_FOREIGN = auto()
     FORMAT_NEWER = auto()
     CONFIG_INVALID = auto()
+    SYSTEM = auto()
 
 
 def write_file(path: Path, data: bytes, *, mode: int = 0o600, replace: bool = True) -> None:
@@ -87,13 +97,32 @@ class Watched(Generic[T]):
         return self._last[1]
 
 
+def read_small(path: Path, most: int = SMALL_FILE_BYTES) -> bytes:
+    """Read a whole file, or refuse it for its size. It may be a pipe or a device, whose size is not known before."""
+    data = bytearray()
+    with path.open("rb") as file:
+        while piece := file.read(_PIECE_BYTES):
+            if len(data) + len(piece) > most:
+                raise TidingsError(FileCode.FILE_INVALID, f"{path} is too large: the limit is {most:,} bytes.")
+            data += piece
+    return bytes(data)
+
+
 def read_text(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return read_small(path).decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except FileNotFoundError:
         raise TidingsError(FileCode.FILE_MISSING, f"{path} does not exist.") from None
     except UnicodeDecodeError:
         raise TidingsError(FileCode.FILE_INVALID, f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def file_error(error: OSError) -> TidingsError:
+    """Say what the system refused, and for which file."""
+    if isinstance(error, FileNotFoundError):
+        return TidingsError(FileCode.FILE_MISSING, f"{error.filename} does not exist.")
+    said = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}."
+    return TidingsError(FileCode.SYSTEM, said)
 
 
 def refuse_newer(path: Path, found: int, known: int) -> None:
@@ -135,9 +164,11 @@ class Numbered(Stored):
     def decode(cls, data: bytes, path: Path) -> Self:
         """Read what `encode` wrote, in this release or an earlier one. Errors name `path`."""
         try:
-            decoded = json.loads(data.decode("utf-8-sig"))
+            decoded = json_text.read(data.decode("utf-8-sig"), _KEY_FILE_VALUES)
         except UnicodeDecodeError:
             raise TidingsError(FileCode.FILE_FOREIGN, f"{path} is not a Tidings {cls.KIND} file, in UTF-8.") from None
+        except json_text.TooMuch as error:
+            raise TidingsError(FileCode.FILE_INVALID, f"{path} {error}.") from None
         except ValueError as error:
             raise TidingsError(FileCode.FILE_INVALID, f"{path} is not JSON: {error}.") from None
         match decoded:
@@ -150,7 +181,7 @@ class Numbered(Stored):
                     return cls.model_validate_json(json.dumps(fields))
                 except ValidationError as error:
                     raise TidingsError(FileCode.FILE_INVALID, f"{path} is damaged: {first_fault(error)}.") from None
-                except (LookupError, TypeError, ValueError):
+                except (LookupError, TypeError, ValueError, RecursionError):
                     raise TidingsError(FileCode.FILE_INVALID, f"{path} is damaged: it is not format {found}.") from None
         raise TidingsError(FileCode.FILE_FOREIGN, f"{path} is not a Tidings {cls.KIND} file.")
 
@@ -164,6 +195,6 @@ class SecretFile(Numbered):
     @classmethod
     def load(cls, path: Path) -> Self:
         try:
-            return cls.decode(path.read_bytes(), path)
+            return cls.decode(read_small(path, KEY_FILE_BYTES), path)
         except FileNotFoundError:
             raise TidingsError(FileCode.FILE_MISSING, f"{path} does not exist.") from None

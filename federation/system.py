@@ -7,6 +7,10 @@ import resource
 from contextlib import suppress
 from pathlib import Path
 
+from federation.core.errors import Code, TidingsError
+
+PATH_CHARACTERS, PATH_PARTS = 4096, 128
+
 _OPEN_MAX = 10_240  # the most open files that macOS is sure to grant, although it says that it has no limit
 _LONGEST_PATH = 1024  # on macOS
 _NOT_OFFERED = (errno.ENOTSUP, errno.ENOTTY, errno.EINVAL)
@@ -30,7 +34,15 @@ def real_path(path: str | Path) -> Path:
     On macOS one folder answers to its name in any letter case and in either normal form, so two paths can be compared
     only after this.
     """
-    whole = Path(path).expanduser().resolve()
+    text = os.fspath(path)
+    if len(text) > PATH_CHARACTERS or text.count("/") > PATH_PARTS:
+        raise _no_path(text, f"a path has at most {PATH_CHARACTERS:,} characters and {PATH_PARTS} parts")
+    try:
+        whole = Path(text).expanduser().resolve()
+    except ValueError:
+        raise _no_path(text, "it has a NUL, or something else that is no character") from None
+    except RuntimeError:
+        raise _no_path(text, "it names the home of no user, or its links go round in a circle") from None
     if get_path := getattr(fcntl, "F_GETPATH", None):
         for folder in (whole, *whole.parents):
             with suppress(OSError):  # it is not there yet, or is no folder
@@ -41,6 +53,10 @@ def real_path(path: str | Path) -> Path:
                     os.close(descriptor)
                 return Path(os.fsdecode(spelled), whole.relative_to(folder))
     return whole
+
+
+def _no_path(text: str, why: str) -> TidingsError:
+    return TidingsError(Code.NAME_INVALID, f"{text[:80]!r} is not a path: {why}.")
 
 
 def allow_open_files(wanted: int) -> int:

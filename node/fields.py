@@ -70,10 +70,15 @@ def _future(given: object) -> int:
 def _until(given: object) -> int:
     """Read the end of a period, as `_past` does. A date includes its whole day, and it may be in the future."""
     with suppress(ValueError, OverflowError):
-        return int(datetime.combine(date.fromisoformat(str(given).strip()), datetime.max.time()).timestamp())
+        return _on_the_calendar(datetime.combine(date.fromisoformat(str(given).strip()), datetime.max.time()))
     with suppress(ValueError, OverflowError):
-        return int(datetime.fromisoformat(str(given).strip().upper()).timestamp())
+        return _on_the_calendar(datetime.fromisoformat(str(given).strip().upper()))
     return _past(given)
+
+
+def _on_the_calendar(time: datetime) -> int:
+    """Return a time in seconds. It raises `OverflowError` if, in UTC, that is outside the years 1 to 9999."""
+    return int(time.astimezone(UTC).timestamp())
 
 
 def _seq_or_time(given: object) -> tuple[str, int]:

@@ -116,7 +116,7 @@ def main() -> NoReturn:
     except BrokenPipeError:
         os._exit(1)  # the reader has gone, and an ordinary exit would try to write to it again
     except OSError as error:
-        from federation.small_files import file_error
+        from federation.files import file_error
 
         _fail((failure := file_error(error)).code, failure.message)
     except Exception as error:

@@ -315,7 +315,9 @@ OWNERS_PAGES = {
     **{path: lambda s, path=path: path for path in ("/retention", "/company/audit", "/company/disclosure")},
     "/held/{id}": lambda s: f"/held/{s.held()}",
     "/approvals/{id}": lambda s: f"/approvals/{s.paused()}",
-    "/company/disclosure/{id:int}/{parts:int}": lambda s: "/company/disclosure/{id}/{parts}".format(**_disclosure(s)),
+    "/company/disclosure/{id:number}/{parts:number}": lambda s: "/company/disclosure/{id}/{parts}".format(
+        **_disclosure(s)
+    ),
 }
 
 OPERATIONS = (

@@ -75,6 +75,16 @@ class FolderTree:
         """Say whether a folder is that other one, or is somewhere in it."""
         return any(each.num == outer for each in self.above(num))
 
+    def depth(self, num: int | None) -> int:
+        return sum(1 for _ in self.above(num))
+
+    def height(self, num: int) -> int:
+        """Count the levels of a folder and of those within it."""
+        levels = {self.folder(num).parent: 0}
+        for each in self.below(num):
+            levels[each] = levels[self.folder(each).parent] + 1
+        return max(levels.values())
+
     def governed(self, num: int) -> Governed:
         passed = []
         while num not in self._governed:

@@ -44,7 +44,7 @@ class Remote:
             raise TidingsError(Code.UNREACHABLE, f"The node at {self.url} did not answer: {reason}.") from None
         try:
             answer = json.loads(body)
-        except ValueError:
+        except (ValueError, RecursionError):
             answer = None
         match status, answer:
             case 200, dict():

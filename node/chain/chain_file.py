@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -25,8 +26,7 @@ from federation.core.receipts import Receipt, judge_receipt
 from federation.core.thefts import taken_back, thefts_in
 from federation.core.units import Confirmation, Correction, Message, Revision, Unit, decode_unit
 from federation.core.wire import Hash, Time, Wire, first_fault
-from federation.files import FileCode, Stored
-from federation.small_files import read_small
+from federation.files import FileCode, Stored, read_small
 from node.errors import NodeCode, invalid
 from node.mail.inbound import handlers
 from node.mail.provenance import Provenance
@@ -281,11 +281,16 @@ def _check_words(line: ChainLine, own: list[_Verified], names_of: dict[str, set[
             claimed |= {(each.relation, each.target, None) for each in unit.links}
         if isinstance(unit, Message | Revision):
             claimed |= {("relies_on", each.record, cid(each.version)) for each in unit.relies_on or ()}
-    if not line.revisions or any(each not in signed for each in line.revisions):
+    by_version = defaultdict[str, list[ChainRevision]](list)
+    for revision in signed:
+        by_version[revision.version].append(revision)
+    if not line.revisions or any(each not in by_version[each.version] for each in line.revisions):
         raise ValueError("Its words are not those that its author signed.")
-    links = {(relation, cid(target), version) for relation, target, version in claimed if target}
+    targets = defaultdict[tuple[str, str | None], set[str]](set)
+    for relation, target, version in claimed:
+        targets[relation, version].update([cid(target)] if target else [])
     for link in line.links:
-        if not any((link.relation, name, link.version) in links for name in names_of.get(link.target, ())):
+        if targets[link.relation, link.version].isdisjoint(names_of.get(link.target, ())):
             raise ValueError(f"Its author did not sign the link {link.relation}.")
 
 

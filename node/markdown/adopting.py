@@ -176,6 +176,8 @@ def _file_problems(found: FileTree) -> Iterator[FileProblem]:
                 yield FileProblem(path, "broken_link", f"There is no {link.written}.", link.line)
             elif link.target in found.files and link.target != path:
                 linked |= {path, str(link.target)}
+        if path in index.unread:
+            yield FileProblem(path, "unreadable", "Its Markdown is too intricate to look for links in. Split it.")
         if file.is_index and (size := len(file.document.body.encode())) > file.schema.index_bytes:
             message = f"It has {size:,} bytes, and an index at most {file.schema.index_bytes:,}."
             yield FileProblem(path, "oversized_index", message)

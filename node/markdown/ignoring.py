@@ -7,8 +7,7 @@ from pathspec import GitIgnoreSpec
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from federation.core.errors import TidingsError
-from federation.files import FileCode
-from federation.small_files import read_small
+from federation.files import FileCode, read_small
 from node import limits
 
 _ANY = re.escape("[^/]*")

@@ -12,8 +12,8 @@ from pydantic import ValidationError
 
 from federation.core.errors import TidingsError
 from federation.core.wire import first_fault
+from federation.files import file_error
 from federation.service.sqlite import snapshot
-from federation.small_files import file_error
 from node.access import desks
 from node.access.grants import RISKS, Caller, RiskClass
 from node.attention.faults import noting_damage

@@ -13,6 +13,7 @@ from node.access.folder_policies import TOP, Level, at_least
 from node.access.grants import Caller
 from node.errors import NodeCode, denied, invalid, sealed
 from node.legal.legal_holds import HoldsInForce
+from node.limits import WORKSPACE_DEPTH
 from node.records import comparing, record_content, served, timeline, versions
 from node.records.items import Written
 from node.records.reader import Reader
@@ -66,6 +67,8 @@ class Writer:
         """Make a record. `place` checks its folder, and `more` has other fields of the event."""
         for relation, target in links:
             self._check_link(None, relation, target)
+        if shape.kind == FOLDER:
+            _require_depth((tree := self.reader.access.tree).depth(tree.num_of(shape.folder)) + 1)
         salt, version = os.urandom(16), self._commit(content, shape)
         event = Created(
             **self.common(record_id(self.origin.actor, salt)),
@@ -156,6 +159,8 @@ class Writer:
         access, target = self.reader.access, to.num if to else TOP
         if record.kind == FOLDER and access.tree.is_within(target, record.num):
             raise invalid("A folder cannot be moved into itself.")
+        if record.kind == FOLDER and (depth := access.tree.depth(target)) >= access.tree.depth(record.num):
+            _require_depth(depth + access.tree.height(record.num))
         if record.kind == FOLDER and self.origin.agent:
             within = json.dumps(access.tree.below(record.num))
             where = "r.scope IN (SELECT value FROM json_each(:within)) AND v.kind = :rule AND r.agent IS NULL LIMIT 1"
@@ -257,6 +262,11 @@ class Writer:
         self.require_own_words(target)
         if source and self.reader.supersedes(target, source):
             raise invalid("That record supersedes this one, so both would be out of date.")
+
+
+def _require_depth(depth: int) -> None:
+    if depth > WORKSPACE_DEPTH:
+        raise invalid(f"Folders go at most {WORKSPACE_DEPTH} deep.")
 
 
 def key_name(key: str | None) -> bytes | None:

@@ -42,7 +42,7 @@ def disclose(visit: Visit) -> Done:
     return Done(said, secret={"link": link, "counts": begun["counts"]})
 
 
-@page("/company/disclosure/{id:int}/{parts:int}")
+@page("/company/disclosure/{id:number}/{parts:number}")
 def download(visit: Visit, id_: int, parts: int) -> Response:
     if visit.maybe("disclosure_part", id=id_, part=parts + 1):
         raise not_found("That link is not whole. Make the disclosure again.")

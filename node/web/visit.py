@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
+from starlette.convertors import IntegerConvertor, register_url_convertor
 from starlette.datastructures import FormData, QueryParams
 from starlette.responses import Response
 
@@ -20,6 +21,15 @@ from node.operations.registry import dispatch
 Json = dict[str, Any]
 
 _TRAIL = 20
+
+
+class _Number(IntegerConvertor):
+    """`{name:number}` in a page's path. Starlette's own `int` takes more digits than Python will convert."""
+
+    regex = "[0-9]{1,15}"
+
+
+register_url_convertor("number", _Number())
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,13 @@
 """The strangest units that a peer may send are ingested, shown and replayed at a cost in proportion to their size."""
 
-from federation import cid
+import os
+
+import pytest
+
+from federation import TidingsError, cid
 from federation.core import limits
+from federation.core.ids import record_id
+from federation.core.parts import Claim
 from federation.core.units import Message
 from tests.node.operations.odd import within
 from tests.world import run_json
@@ -29,3 +35,34 @@ async def test_they_are_ingested_and_read(eve):
         bob.call("window")
         assert bob.call("verify")["problems"] == []
     assert "error" in run_json("view", "show", cid(units[4].id), "--home", bob.home, status=1)
+
+
+@pytest.mark.slow
+async def test_units_that_refer_to_themselves_or_in_a_long_ring(eve):
+    bob, me, size = eve.person, eve.client.account.principal.id, 1100
+    salts = [os.urandom(16) for _ in range(size + 3)]
+    ids = [record_id(me, salt) for salt in salts]
+
+    def record(number, other):
+        links = [Claim(relation=name, target=ids[other]) for name in ("derived_from", "part_of", "depends_on")]
+        return eve.record(record_salt=salts[number], links=links, relies_on=[eve.reference(ids[other])])
+
+    def message(number, other):
+        about = {"reply_to": ids[other], "supersedes": ids[other], "relies_on": [eve.reference(ids[other])]}
+        return eve.unit(Message, salt=salts[number], subject="S", body="", expect="reply", **about)
+
+    ring = [record(number, (number + 1) % size) for number in range(size)]
+    with within(40):
+        for start in range(0, size, limits.ENVELOPE_UNITS):
+            await eve.client.submit(
+                eve.client.seal(ring[start : start + limits.ENVELOPE_UNITS], eve.identity), eve.identity
+            )
+        last = [message(size, size), message(size + 1, size + 2), message(size + 2, size + 1)]
+        last.append(eve.correction(ids[0], state="superseded", successors=[ids[0], ids[1]]))
+        assert await eve.say(*last) == [("ingested", None)] * 4
+    for id_ in (ids[0], *ids[size:-1]):
+        for operation in ("show", "why", "impact", *["thread", "export_chain"] * (id_ != ids[0])):
+            with within(10, operation):
+                bob.call(operation, id=cid(id_))
+    with within(10), pytest.raises(TidingsError, match="at most 1,000 records"):
+        bob.call("export_chain", id=cid(ids[0]))
