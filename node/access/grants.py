@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Final, Literal, get_args
 
-from federation.core import cbor
-from federation.core.errors import TidingsError
+from federation.core import cbor, limits
+from federation.core.errors import Code, TidingsError
 from federation.core.ids import digest
 from federation.core.names import domain_of
 from federation.core.wire import Part
@@ -134,6 +134,10 @@ _CALLER = f"""
 """
 
 
+_issue_times: dict[bytes, int] = {}
+"""Of the tokens that have been used in this process, and that expire."""
+
+
 def of_token(db: Connection, token: str) -> Grant | None:
     return by_id(db, _id_of(token))
 
@@ -145,7 +149,19 @@ def authenticate(db: Connection, token: str, now: int) -> Caller:
     if not grant.is_live(now):
         how = "has expired" if grant.revoked is None else "was revoked"
         raise TidingsError(NodeCode.TOKEN_ENDED, f"The token's grant {how}. Ask whoever gave it to you for another.")
+    if grant.terms.expires is not None and _issued(db, grant) > now + limits.CLOCK_SKEW:
+        raise TidingsError(
+            Code.CLOCK_SKEW,
+            "The token was issued at a later date than the node's clock gives, so nobody can say whether it has "
+            "expired. If that clock is right now, ask whoever gave it to you for another.",
+        )
     return Caller(Member(grant.member, name, address), grant, has_admin_token=bool(administers and not grant.agent))
+
+
+def _issued(db: Connection, grant: Grant) -> int:
+    if (time := _issue_times.get(grant.id)) is None:
+        time = _issue_times[grant.id] = events.read(db, grant.seq, GrantIssued).cause.time
+    return time
 
 
 def _id_of(token: str) -> bytes:

@@ -9,7 +9,7 @@ import struct
 import time
 import urllib.error
 import urllib.request
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 
 import pytest
@@ -21,8 +21,10 @@ from federation.core.ids import digest
 from federation.core.limits import DAY
 from federation.core.misconduct import Misconduct, judge_misconduct
 from federation.core.requests import LogPage, ReadLog
+from node import Workspace
 from tests.daemons.test_relay import Post
 from tests.kit import refused
+from tests.node.team import Team
 from tests.world import exchange, get, until
 
 YEAR = 365 * DAY
@@ -221,6 +223,20 @@ def test_keys_that_were_made_by_a_fast_clock_say_so(domains, shared_world):
     (early := shared_world.home()).cli("init", "--name", "early", clock=YEAR)
     with pytest.raises(TidingsError, match="made while this machine's clock was fast"):
         early.call("join", invite=domains[0].invite())
+
+
+def test_a_token_that_expires_is_no_good_before_it_was_issued(tmp_path):
+    with Team(tmp_path / "home").found() as team:
+        bot = team.ann.call("agent_add", name="bot", expires="1h")["token"]
+        clock.move(YEAR)
+        late = team.ann.call("agent_add", name="late", expires="1h")["token"]
+        for token, move in [(late, -YEAR), (bot, -DAY)]:
+            clock.move(move)
+            with closing(Workspace(team.home, token=token)) as workspace, refused("clock_skew"):
+                workspace.call("whoami")
+        clock.move(DAY)
+        with closing(Workspace(team.home, token=bot)) as workspace:
+            assert workspace.call("whoami")["agent"] == "bot"
 
 
 @pytest.mark.slow
