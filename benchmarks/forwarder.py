@@ -15,6 +15,9 @@ class Forwarder:
         """In seconds. Every byte is held for half of it, in each direction."""
         self.handshakes = 0
         """How many round trips pass before a new connection carries anything: 1 for TCP, and 2 with TLS 1.3."""
+        self.rate = None
+        """The bytes that it carries in a second, in each direction, for all connections together."""
+        self._busy_until = {True: 0, False: 0}
         self.watch = lambda data, is_request: None
         """Told of bytes as they enter."""
         self._loop, self._turn, self._fault, self._writers = asyncio.new_event_loop(), itertools.count(), None, set()
@@ -74,14 +77,22 @@ class Forwarder:
             self._writers.discard(end)
             end.close()
 
+    async def _take_turn(self, size, is_request):
+        self._busy_until[is_request] = max(self._busy_until[is_request], self._loop.time()) + size / self.rate
+        await asyncio.sleep(self._busy_until[is_request] - self._loop.time())
+
     async def _pass(self, reader, writer, opens, *, is_request):
         under_way = asyncio.Queue(1024)
 
         async def enter():
             with suppress(OSError):
-                while data := await reader.read(2**16):
+                while data := await reader.read(2**12 if self.rate else 2**16):
                     if self._fault == ("hang" if is_request else "lose"):
                         await asyncio.sleep(HANG_SECONDS * is_request)
+                        break
+                    if self.rate:
+                        await self._take_turn(len(data), is_request)
+                    if writer.is_closing():  # it was cut, and what is still buffered here is lost
                         break
                     self.watch(data, is_request)
                     await under_way.put((max(self._loop.time(), opens) + self.round_trip / 2, data))

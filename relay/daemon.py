@@ -31,6 +31,8 @@ from federation.core.requests import (
     Room,
     Status,
     Submit,
+    Upload,
+    UploadProgress,
 )
 from federation.core.turns import turn_of
 from federation.service import observing, rates
@@ -51,6 +53,7 @@ from relay.quotas import Way
 from relay.settings import RelaySettings
 from relay.stranger_pins import RelayPins
 from relay.sweeping import sweep
+from relay.uploads import Uploads
 
 T = TypeVar("T")
 Outcome = Receipt | TidingsError | None
@@ -86,11 +89,13 @@ class Relay:
         self._senders, self._addresses = Turns(_ENVELOPES_OF_A_SENDER), Turns(_ENVELOPES_OF_AN_ADDRESS)
         self._probes, self._quiet_until = 0, 0.0
         self._collectors: dict[bytes, set[asyncio.Event]] = {}
+        self._uploads = Uploads()
         self._draining = False
 
     def routes(self) -> Iterable[Endpoint | Upgrade]:
         return (
             operation("/v1/relay/submit", limits.REQUEST_BYTES, self.submit),
+            operation("/v1/relay/upload", limits.REQUEST_BYTES + limits.KIB, self.upload),
             operation("/v1/relay/collect", limits.PROOF_BYTES, self.collect),
             operation("/v1/relay/acknowledge", limits.PROOF_BYTES, self.acknowledge),
             operation("/v1/relay/status", limits.PROOF_BYTES, self.status),
@@ -102,6 +107,7 @@ class Relay:
     def _connected(self) -> AttachedMailboxes:
         requests: Handlers = {
             "submit": self.submit,
+            "upload": self.upload,
             "collect": self.collect,
             "acknowledge": self.acknowledge,
             "status": self.status,
@@ -118,6 +124,11 @@ class Relay:
         async with self._senders.take(claimed, len(envelopes)), self._addresses.take(address, len(envelopes)):
             await self._blocks.refresh()
             return await self._submit([first, *(attempt(_parse, data) for data in envelopes[1:])])
+
+    async def upload(self, body: bytes) -> UploadProgress:
+        if isinstance(kept := self._uploads.add(Upload.decode(body)), int):
+            return UploadProgress(have=kept)
+        return UploadProgress(have=len(kept), results=(await self.submit(kept)).results)
 
     async def _submit(self, parsed: list[Envelope | TidingsError]) -> Results:
         sound = [envelope for envelope in parsed if isinstance(envelope, Envelope)]
@@ -158,12 +169,12 @@ class Relay:
             return mailboxes.lease(db, proof, request, db.now, seconds), turn
 
         def answer() -> Collected:
-            return Collected(envelopes=lease.envelopes, lease=seconds, empty=lease.empty, turn=turn)
+            return Collected(envelopes=lease.envelopes, lease=seconds, empty=lease.empty, turn=turn, piece=lease.piece)
 
         with self._waiting(proof.fields.principal) as arrived:
             lease, turn = await self._write_once(proof, take)
             may_stream = not lease.envelopes  # a backlog is best taken in whole batches
-            while not request.has_missed(turn) and not self._draining and clock.elapsed() < deadline:
+            while not (request.has_missed(turn) or lease.piece or self._draining) and clock.elapsed() < deadline:
                 if lease.envelopes:
                     room -= sum(len(each.data) for each in lease.envelopes)
                     if not (push and may_stream) or room <= 0 or (limit := request.limit - len(lease.envelopes)) <= 0:

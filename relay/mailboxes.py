@@ -21,12 +21,14 @@ from federation.core.envelope import Envelope, Header, TrustedEnvelope
 from federation.core.errors import Code, TidingsError
 from federation.core.proofs import TrustedProof
 from federation.core.receipts import TRANSITIONS, Receipt, State
-from federation.core.requests import Collect, Leased, Settlement
+from federation.core.requests import Collect, EnvelopePiece, Leased, Settlement
 from federation.service import rates
 from federation.service.registrable import registrable
 from federation.service.sql import Schema, Sql, marks, rows
 from federation.service.sqlite import PINS
 from federation.service.writing import Writing
+from relay import portions
+from relay.portions import Free
 from relay.quotas import Ledger, Way, give_back
 from relay.settings import RelaySettings
 from relay.skipping import SHARE, WAITING, WAITING_AFTER, pass_over, unskipped
@@ -47,6 +49,7 @@ class Lease:
     next_lapse: float | None
     """In how many seconds an envelope that is now leased will be free again."""
     empty: bool
+    piece: EnvelopePiece | None = None
 
 
 class Row(NamedTuple):
@@ -145,21 +148,30 @@ def lease(db: Writing, proof: TrustedProof, request: Collect, now: float, second
     # Nor for one that ends later than any can, since the clock has been put back.
     unheld = f"(lease_ends NOT BETWEEN ? AND ? OR lease_key NOT IN ({marks(holders)}))"
     sql = f"SELECT seq, name, home, bytes {mailbox} AND {unheld} ORDER BY recipient, seq LIMIT ?"
-    free = rows(db, sql, [*values, nextafter(now, inf), now + seconds + _PUT_BACK, *holders, request.limit])
-    sizes = accumulate(size for *_, size in free)
-    fitting = {row[0]: row[1:3] for row, size in zip(free, sizes, strict=True) if size <= limits.REQUEST_BYTES}
-    leased = []
-    if fitting:
+    holding = [nextafter(now, inf), now + seconds + _PUT_BACK, *holders]
+    looked_at = limits.REQUEST_ENVELOPES if request.small_first else request.limit
+    free, resumed = [Free(*row) for row in rows(db, sql, [*values, *holding, looked_at])], None
+    if resume := request.resume:
+        sql = f"SELECT seq, name, home, bytes {mailbox} AND name = ? AND bytes > ? AND ({unheld} OR lease_key = ?)"
+        found = rows(db, sql, [*values, resume.envelope, resume.offset, *holding, proof.kid])
+        resumed = Free(*found[0]) if found else None
+    whole, part = portions.choose(request, free, resumed)
+    if fitting := [each.seq for each in ([*whole, part[0]] if part else whole)]:
         db.execute(
             "UPDATE envelopes SET changed = CASE state WHEN 'queued' THEN ? ELSE changed END, state = 'collected', "
             f"lease_key = ?, lease_ends = ? WHERE seq IN ({marks(fitting)})",
             (int(now), proof.kid, now + seconds, *fitting),
         )
-        data = dict(rows(db, f"SELECT seq, data FROM ciphertexts WHERE seq IN ({marks(fitting)})", list(fitting)))
-        leased = [Leased(envelope=name, home=home, data=data[seq]) for seq, (name, home) in fitting.items()]
+        data = dict(rows(db, f"SELECT seq, data FROM ciphertexts WHERE seq IN ({marks(fitting)})", fitting))
+        leased = [Leased(envelope=name, home=home, data=data[seq]) for seq, name, home, _ in whole]
+        piece = None
+        if part:
+            (seq, name, home, size), which = part
+            piece = EnvelopePiece(envelope=name, home=home, size=size, offset=which.start, data=data[seq][which])
+        return Lease(leased, None, empty=False, piece=piece)
     sql = f"SELECT min(lease_ends) FROM (SELECT lease_ends {mailbox} ORDER BY recipient, seq) AS held"
-    next_lapse = None if leased else db.execute(sql, values).get
-    return Lease(leased, next_lapse and next_lapse - now, empty=not leased and next_lapse is None and not request.skip)
+    next_lapse = db.execute(sql, values).get
+    return Lease([], next_lapse and next_lapse - now, empty=next_lapse is None and not request.skip)
 
 
 def settle(db: Writing, recipient: bytes, settlements: Sequence[Settlement], now: int) -> list[TidingsError | None]:

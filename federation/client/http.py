@@ -22,10 +22,12 @@ from pydantic import ValidationError
 from federation.client.authorities import ca_bundle, trusting
 from federation.client.guard import GuardedResolver, Reach, reach_for
 from federation.client.link_watch import LinkWatch
+from federation.client.memo import Recent
 from federation.client.network import Network
 from federation.client.patience import Patience, unsent
 from federation.client.proxies import Proxies, Proxy
 from federation.client.proxying import ThroughProxy
+from federation.client.uplink import Uplink
 from federation.core import limits
 from federation.core.errors import Code, TidingsError
 from federation.core.requests import Problem
@@ -37,7 +39,7 @@ _CLOSE_SECONDS = 0.5
 Headers = dict[str, str] | None
 
 
-class Way(NamedTuple):
+class Approach(NamedTuple):
     """Which addresses a request may reach, and through which proxy."""
 
     reach: Reach
@@ -47,7 +49,7 @@ class Way(NamedTuple):
     """It is plain HTTP, which the proxy reads and passes on. HTTPS goes through a tunnel."""
 
 
-Passage = tuple[Way, ssl.SSLContext | bool]
+Passage = tuple[Approach, ssl.SSLContext | bool]
 """A request's way, and whose certificates it trusts."""
 
 
@@ -73,7 +75,7 @@ class _Request(aiohttp.ClientRequest):
 
     async def send(self, conn: Connection) -> aiohttp.ClientResponse:
         (exchange := _EXCHANGE.get()).transport = conn.transport
-        if conn.protocol:
+        if conn.protocol is not None:
             exchange.watch.follow(conn.protocol)
         return await super().send(conn)
 
@@ -83,7 +85,8 @@ class Http:
         self.network = network
         self.proxies, self.watch = Proxies(), LinkWatch()
         self._dns = dns
-        self._sessions: dict[Way, tuple[aiohttp.ClientSession, list[ThroughProxy]]] = {}
+        self._uplinks: Recent[str, Uplink] = Recent(4096)
+        self._sessions: dict[Approach, tuple[aiohttp.ClientSession, list[ThroughProxy]]] = {}
         self._background: set[asyncio.Task[None]] = set()
 
     async def request(
@@ -159,7 +162,13 @@ class Http:
         is_plain = url.startswith("http:")
         needs_tls = not is_plain or (proxy and proxy.scheme == "https")
         tls = _tls(network.ca_file, network.certificates, ca_bundle() if needs_tls else None)
-        return Way(reach, proxy, bool(proxy) and network.trust_proxy, bool(proxy) and is_plain), tls
+        return Approach(reach, proxy, bool(proxy) and network.trust_proxy, bool(proxy) and is_plain), tls
+
+    def uplink(self, relay: str) -> Uplink:
+        """Return what is known of the link to a domain's relay."""
+        if not (uplink := self._uplinks.get(relay)):
+            self._uplinks.put(relay, uplink := Uplink())
+        return uplink
 
     def beside(self, work: Coroutine[Any, Any, None]) -> None:
         """Run `work` in the background, until this client is closed."""
@@ -174,7 +183,7 @@ class Http:
         for session, _ in self._sessions.values():
             await session.close()
 
-    def _session(self, way: Way) -> tuple[aiohttp.ClientSession, list[ThroughProxy]]:
+    def _session(self, way: Approach) -> tuple[aiohttp.ClientSession, list[ThroughProxy]]:
         """One pool for each way, so that a connection made for a listed peer never serves a stranger's URL."""
         if way not in self._sessions:
             guard = GuardedResolver(dns := self._dns or aiohttp.ThreadedResolver(), way.reach)

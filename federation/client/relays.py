@@ -15,13 +15,25 @@ from federation.core.envelope import Envelope
 from federation.core.errors import Code, TidingsError, any_fault
 from federation.core.proofs import Operation, Prover
 from federation.core.receipts import TrustedReceipt, judge_receipt
-from federation.core.requests import Acknowledge, Collect, Collected, Result, Results, Room, Settlement, Status, Submit
+from federation.core.requests import (
+    Acknowledge,
+    Collect,
+    Collected,
+    Result,
+    Results,
+    Room,
+    Settlement,
+    Status,
+    Submit,
+    Upload,
+    UploadProgress,
+)
 from federation.core.wire import Wire
 
 A = TypeVar("A", bound=Wire)
 Answer = TrustedReceipt | TidingsError
 
-_TRANSFER_DEADLINE = 60.0
+_COLLECT_SILENCE = 2 * DEADLINE  # besides its wait. A relay is slower to lease a batch than to answer anything else
 _BATCH_BYTES = limits.REQUEST_BYTES + limits.ENVELOPE_BYTES + limits.MIB  # a stream's early parts, and framing
 
 
@@ -29,6 +41,7 @@ class Relays:
     def __init__(self, domains: Domains) -> None:
         self._domains = domains
         self._connector = Connector(domains.http)
+        self.watch = domains.http.watch
         self._pools = SubmissionPools()
 
     async def submit(self, relay: str, envelopes: Sequence[Envelope]) -> list[Answer]:
@@ -40,8 +53,19 @@ class Relays:
         return await self._answers(relay, [envelope.name for envelope in envelopes], results)
 
     async def _submit(self, relay: str, envelopes: Sequence[bytes]) -> list[Result]:
-        deadline = DEADLINE + _TRANSFER_DEADLINE * sum(map(len, envelopes)) / limits.MIB
-        answer = await self._ask(relay, "submit", None, Submit(envelopes=list(envelopes)), Results, deadline=deadline)
+        request, size = Submit(envelopes=list(envelopes)), sum(map(len, envelopes))
+        uplink = self._domains.http.uplink(relay)
+
+        def whole(seconds: float) -> Awaitable[Results]:
+            return self._ask(relay, "submit", None, request, Results, deadline=DEADLINE + seconds)
+
+        def piece(upload: Upload, seconds: float) -> Awaitable[UploadProgress]:
+            return self._ask(relay, "upload", None, upload, UploadProgress, deadline=DEADLINE + seconds)
+
+        answer = None
+        if uplink.needs_pieces(size) and len(body := request.encode()) <= limits.REQUEST_BYTES:
+            answer = await uplink.in_pieces(body, piece)
+        answer = answer or await uplink.measured(size, whole)
         return _one_for_each(relay, len(envelopes), answer)
 
     async def status(self, relay: str, sender: Prover, envelopes: list[bytes]) -> list[Answer]:
@@ -66,7 +90,7 @@ class Relays:
             if early:
                 await early(collected)
 
-        deadline = request.wait + _TRANSFER_DEADLINE
+        deadline = request.wait + _COLLECT_SILENCE
         return await self._ask(
             relay,
             "collect",
@@ -89,7 +113,7 @@ class Relays:
     async def _ask(
         self,
         relay: str,
-        operation: Operation | Literal["submit"],
+        operation: Operation | Literal["submit", "upload"],
         prover: Prover | None,
         request: Wire,
         answer: type[A],
@@ -101,7 +125,7 @@ class Relays:
         """Make a call on the open connection if there is one that can take it, and a plain request otherwise."""
 
         def body() -> bytes:
-            if prover and operation != "submit":
+            if prover and operation != "submit" and operation != "upload":
                 return prover.prove(operation, relay, request, clock.now())
             return request.encode()
 

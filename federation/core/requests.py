@@ -153,6 +153,26 @@ class Submit(Wire):
     envelopes: Annotated[list[bytes], _Batch]
 
 
+class Upload(Wire):
+    """A piece of an encoded `Submit`. An empty one only asks how much of that has come."""
+
+    body: Hash
+    size: Annotated[int, Field(ge=1, le=limits.REQUEST_BYTES)]
+    offset: Count
+    data: bytes
+
+    @model_validator(mode="after")
+    def _lies_inside(self) -> Self:
+        if self.offset + len(self.data) > self.size:
+            raise ValueError("the piece goes past the end")
+        return self
+
+
+class Resume(Part):
+    envelope: Hash
+    offset: Count
+
+
 class Collect(Wire):
     limit: Annotated[int, Field(ge=1, le=limits.REQUEST_ENVELOPES)]
     wait: Annotated[int, Field(ge=0, le=limits.COLLECT_WAIT)]
@@ -162,6 +182,11 @@ class Collect(Wire):
     """Sending domains whose mail the installation has no room for."""
     turn: Random | None = None
     """The id of the latest turn that the installation knows of. While the relay has another, it leases nothing."""
+    budget: Annotated[int, Field(ge=1, le=limits.REQUEST_BYTES)] | None = None
+    """The most bytes of envelopes in one answer. One that does not fit may then come in pieces."""
+    small_first: bool | None = None
+    resume: Resume | None = None
+    """The envelope of which the installation has the start, and how much of it."""
 
     def has_missed(self, latest: bytes | None) -> bool:
         """Say whether the relay's latest turn is news to an installation that follows turns."""
@@ -174,6 +199,22 @@ class Leased(Part):
     data: bytes
 
 
+class EnvelopePiece(Part):
+    """Some of an envelope of `size` bytes."""
+
+    envelope: Hash
+    home: Domain
+    size: Annotated[int, Field(ge=1, le=limits.ENVELOPE_BYTES)]
+    offset: Count
+    data: bytes
+
+    @model_validator(mode="after")
+    def _lies_inside(self) -> Self:
+        if not 0 < len(self.data) <= self.size - self.offset:
+            raise ValueError("the piece is empty, or goes past the end")
+        return self
+
+
 class Collected(Wire):
     envelopes: Annotated[list[Leased], Field(max_length=limits.REQUEST_ENVELOPES)]
     lease: Count
@@ -181,6 +222,7 @@ class Collected(Wire):
     """Nothing at all waits in the mailbox: not leased to anyone, and not skipped."""
     turn: Random | None = None
     """The id of the latest turn that the principal has taken at this relay."""
+    piece: EnvelopePiece | None = None
 
 
 class Settlement(Part):
@@ -228,3 +270,9 @@ class Result(Part):
 
 class Results(Wire):
     results: Annotated[list[Result], _Batch]
+
+
+class UploadProgress(Wire):
+    have: Count
+    results: Annotated[list[Result], _Batch] | None = None
+    """Those of the submission, once it is whole."""

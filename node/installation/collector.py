@@ -4,10 +4,13 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from typing import Protocol
 
 from federation import clock
 from federation.client.domains import Domains
+from federation.client.downlink import Downlink
+from federation.client.gauge import is_of_the_link
 from federation.client.http import Http
 from federation.client.relays import Relays
 from federation.core import limits
@@ -35,6 +38,8 @@ _LONGEST_BACKOFF = 15
 _LONGEST_BACKOFF_AT_AN_OLD_RELAY = 600
 _REREAD_SECONDS = 2
 _PARTING_SECONDS = 1
+_LEASE_MARGIN = 10
+_AFTER_A_CUT = 0.1  # of the first backoff, since a new connection mostly works
 _TRIES_TO_RECLAIM = 8  # an answer that only tells of a new turn has reclaimed nothing
 _NO_TURN = Turn.from_id(bytes(16))
 
@@ -61,6 +66,9 @@ class Collector:
         path = path_of(spool.folder, mailbox.prover.principal)
         self._is_ours = Watched(path, lambda: path.exists() and mailbox in mailboxes([InstallationFile.load(path)]))
         self._turn = _NO_TURN.id
+        self._downlink = Downlink()
+        self._leased_until = 0.0
+        """When the leases of the last answer lapse, at the soonest."""
         self._must_reclaim = True
         """Leases that this key holds from before a restart, or a lost answer, are ours to take back."""
 
@@ -78,24 +86,30 @@ class Collector:
                 await asyncio.wait_for(self._acknowledger.send(), _PARTING_SECONDS)
 
     async def _keep_trying(self, what: str, step: Callable[[], Awaitable[None]]) -> None:
-        failures, last = 0, ""
+        failures, last, was_cut_off = 0, "", False
         longest = _LONGEST_BACKOFF_AT_AN_OLD_RELAY if self._mailbox.left else _LONGEST_BACKOFF
         while True:
             try:
                 await step()
                 if failures:
                     log.info("Able to %s %s again.", what, self._mailbox.relay)
-                failures, last = 0, ""
+                if was_cut_off:
+                    self._relays.watch.announce()
+                failures, last, was_cut_off = 0, "", False
             except Damaged:
                 raise
             except TidingsError as error:
                 if error.code != last:
                     log.warning("Cannot %s %s, and will keep trying: %r", what, self._mailbox.relay, error.message)
-                failures, last = failures + 1, error.code
-                await asyncio.sleep(backoff(failures, longest=longest))
+                failures, last, was_cut_off = failures + 1, error.code, is_of_the_link(error)
+                pause = backoff(failures, longest=longest)
+                await self._relays.watch.pause(pause * _AFTER_A_CUT if was_cut_off and failures == 1 else pause)
 
     async def _collect_and_wait(self) -> None:
         reclaim, self._must_reclaim = self._must_reclaim, True
+        if reclaim or clock.elapsed() > self._leased_until - _LEASE_MARGIN:
+            with suppress(TidingsError):  # or what is stored already would cross the link again
+                await self._acknowledger.send()
         if await self._collect(wait=_WAIT, reclaim=reclaim) is None:
             self._must_reclaim = reclaim
             await asyncio.sleep(_WAIT_WHEN_FULL)
@@ -103,7 +117,7 @@ class Collector:
             self._must_reclaim = False
 
     async def collect(self, *, wait: int, reclaim: bool) -> int | None:
-        """Collect and acknowledge once. Return how many envelopes were handed over, or None if we cannot take any."""
+        """Collect and acknowledge once. Return how many envelopes came, whole or in part, or None if we take none."""
         count = await self._collect(wait=wait, reclaim=reclaim)
         await self._acknowledger.send()
         return count
@@ -116,18 +130,20 @@ class Collector:
         if reclaim:  # so that a copy which starts up does not even lease what it must not keep
             await self._guard.before_collecting(prover.principal, [], has_mail=True)
             self._turn = (turn_files.read(self._spool.folder, prover.principal) or _NO_TURN).id
-        early = self._take if wait else None
+        ask = partial(self._relays.collect, relay, prover, early=self._take if wait else None)
         with suppress(_Stopped):
             for _ in range(_TRIES_TO_RECLAIM if reclaim else 1):
                 request = Collect(
                     limit=limits.REQUEST_ENVELOPES, wait=wait, reclaim=reclaim, skip=full, turn=self._turn
                 )
-                await self._take(answer := await self._relays.collect(relay, prover, request, early))
+                began = clock.elapsed()
+                await self._take(answer := await self._downlink.collect(request, ask))
+                self._leased_until = began + answer.lease
                 if answer.envelopes or not request.has_missed(answer.turn):
                     break
             if answer.empty and not answer.envelopes:
                 await self._spool.note_empty(prover.principal, relay, asked)
-            return len(answer.envelopes)
+            return len(answer.envelopes) or int(bool(answer.piece))
         return None
 
     async def _take(self, answer: Collected) -> None:

@@ -60,6 +60,8 @@ class Scheduler:
         self._senders = Workers(home, self._sender.work, self._look, lambda route: route[:2])  # a move changes its home
         self._receivers = Workers(home, partial(self._receiver.work, pace=self._pace), self._look)
         self._checkers = Workers(home, self._check, lambda _: self._look(True))
+        self._has_new_link = False
+        self._relays.watch.listeners.append(self._note_new_link)
         self._last_queued, self._last_spooled = delivery_status.last_id(db), 0
 
     async def run(self) -> None:
@@ -85,6 +87,7 @@ class Scheduler:
                 now, sleep = clock.exact(), next_checks - clock.elapsed()
                 if sleep <= 0:  # these seldom have anything new, so a busy node does not ask on every pass
                     await self._tend_collector()
+                    await self._follow_link()
                     await self._follow_clock()
                     self._checkers.start(periodic_checks.due(self._db, now))
                     await installations.gather(self._db, self._spool)
@@ -204,6 +207,18 @@ class Scheduler:
             *map(self._db.write, (*checks, dispositions.gather, outbox.hurry)),
             self._spool.db.write(lambda _: self._spool.hurry()),
         )
+
+    def _note_new_link(self) -> None:
+        self._has_new_link = True
+        self._look(True)
+
+    async def _follow_link(self) -> None:
+        """End the backoffs that a wake from sleep, a change of network or the end of an outage has made needless."""
+        if self._has_new_link:
+            self._has_new_link = False
+            await asyncio.gather(
+                self._db.write(outbox.hurry_unreached), self._spool.db.write(lambda _: self._spool.hurry())
+            )
 
     def _sources(self, now: float) -> list[Source]:
         return member_states.only_active(self._db, self._spool.due(now))

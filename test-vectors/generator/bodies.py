@@ -31,6 +31,7 @@ _REQUESTS: dict[str, Map] = {
     "log": {},
     "recoveries": {"domain": A.name, "principal": ALICE.principal},
     "submit": {"envelopes": [_ENVELOPE]},
+    "upload": {"body": _HASH, "size": 3, "offset": 1, "data": b"bc"},
     **ARGUMENTS,
     "probe": {"port": 443},
     "call": {"id": 1, "operation": "submit", "body": b""},
@@ -49,6 +50,7 @@ _ANSWERS: dict[str, Map] = {
     "log": _LOGGED | {"leaves": []},
     "recoveries": {"entries": []},
     "submit": {"results": [{"receipt": receipt()}, {"problem": _PROBLEM}]},
+    "upload": {"have": 0},
     "collect": {"envelopes": [], "lease": 60},
     "acknowledge": {"results": [{}]},
     "status": {"results": [{"receipt": receipt(state="collected")}]},
@@ -132,6 +134,13 @@ def relay_requests() -> Vectors:
     yield taken("collect", "at its most", limit=256, wait=50, reclaim=True, skip=[B.name] * 128)
     yield taken("collect", "with a turn", turn=bytes(16))
     yield refused("collect", "with a turn that is a number", turn=1)
+    resume = {"envelope": _HASH, "offset": 1}
+    yield taken("collect", "within a budget", budget=1, small_first=True, resume=resume)
+    yield refused("collect", "with a budget of nothing", budget=0)
+    yield refused("collect", "resumes at no offset", resume={"envelope": _HASH})
+    yield refused("upload", "past its end", size=2)
+    yield refused("upload", "of nothing", size=0, offset=0, data=b"")
+    yield refused("upload", "of too long a body", size=4_194_305)
     yield refused("collect", "of nothing", limit=0)
     yield refused("collect", "of too many", limit=257)
     yield refused("collect", "reclaims with a number", reclaim=1)
@@ -183,6 +192,12 @@ def answers() -> Vectors:
     yield taken("collect", "with mail", envelopes=[_LEASED], empty=False)
     yield taken("collect", "with a turn", turn=bytes(16))
     yield refused("collect", "with a short turn", turn=bytes(8))
+    piece = _LEASED | {"size": 3, "offset": 1, "data": b"bc"}
+    yield taken("collect", "with a piece", piece=piece)
+    yield refused("collect", "with a piece past its end", piece=piece | {"size": 2})
+    yield refused("collect", "with an empty piece", piece=piece | {"data": b""})
+    yield refused("collect", "with a piece of too long an envelope", piece=piece | {"size": 1_048_577})
+    yield taken("upload", "that is whole", have=3, results=[{"receipt": receipt()}])
     yield taken("collect", "of an empty mailbox", empty=True)
     yield taken("collect", "with null for absent", empty=None)
     yield refused("collect", "of mail with no home", envelopes=[changed(_LEASED, {"home": ABSENT})])

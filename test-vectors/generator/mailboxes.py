@@ -7,7 +7,7 @@ from generator.cast import ALICE, BOB, A, B, History
 from generator.lookups import serving
 from generator.relays import ARGUMENTS
 from generator.vector import Outcome, Vector, Vectors
-from generator.wire import DAY, NOW, Key, Map, encode, flipped, name_of, noise, sign
+from generator.wire import DAY, NOW, Key, Map, encode, flipped, name_of, noise, sha256, sign
 
 _LEASE = 30
 _NONCES = count()
@@ -133,8 +133,52 @@ def _connections() -> Vectors:
     yield _vector("call collects after its key was replaced", "key_inactive", *steps, served=before)
 
 
+def _uploads() -> Vectors:
+    body = _submit(_ONE)["data"]
+
+    def piece(start: int, end: int | None, data: bytes = body) -> Map:
+        fields = {"body": sha256(body), "size": len(body), "offset": start, "data": data[start:end]}
+        return {"operation": "upload", "data": encode(fields), "after": 0}
+
+    first, rest, question = piece(0, 100), piece(100, None), piece(0, 0)
+    yield _vector("upload a first piece", {"have": 100}, first)
+    yield _vector("upload asks how much has come", {"have": 100}, first, question)
+    yield _vector("upload a piece twice", {"have": 100}, first, first)
+    yield _vector("upload after a gap", {"have": 0}, rest)
+    yield _vector("upload the last piece", _results(_receipt()), first, rest)
+    yield _vector("upload is forgotten once whole", {"have": 0}, first, rest, question)
+    yield _vector("upload other bytes", "object_invalid", first, piece(100, None, flipped(body, -1)))
+    yield _vector("upload in calls", _results(_receipt()), _connect(), _call(first), _call(rest))
+
+
+def _budgets() -> Vectors:
+    large = _envelope("large", ciphertext=bytes(33_000))
+
+    def piece(start: int, end: int | None) -> Map:
+        return {"piece": {"envelope": name_of(large), "offset": start, "data": large[start:end]}}
+
+    def resume(offset: int, budget: int, **how: Any) -> Map:
+        return _collect(budget=budget, resume={"envelope": name_of(large), "offset": offset}, **how)
+
+    sent, first, one = _submit(large, _ONE), _collect(budget=100), len(_ONE)
+    yield _vector("budget for one", _handed(_ONE), _submit(_ONE, _TWO), _collect(budget=2 * one - 1))
+    yield _vector("budget for a first piece", _handed() | piece(0, 100), sent, first)
+    yield _vector("budget leases a piece's envelope", _handed(_ONE), sent, first, _collect())
+    yield _vector("budget for a later piece", _handed() | piece(100, 300), sent, first, resume(100, 200))
+    last = resume(len(large) - 10, 10 + one)
+    yield _vector("budget for a last piece and more", _handed(_ONE) | piece(len(large) - 10, None), sent, first, last)
+    small = resume(100, 2 * one, small_first=True)
+    yield _vector("budget with small mail first", _handed(_ONE) | piece(100, 100 + one), sent, first, small)
+    steps = (sent, first, resume(100, 200, after=_LEASE - 1), _collect(after=_LEASE))
+    yield _vector("budget renews the lease with each piece", _handed(_ONE), *steps)
+    yield _vector("budget resumes past the end", _handed(_ONE), sent, first, resume(len(large), one))
+    yield _vector("budget resumes what has ended", _handed(_ONE), sent, first, _acknowledge(large), resume(100, one))
+
+
 def collections() -> Vectors:
     yield from _connections()
+    yield from _uploads()
+    yield from _budgets()
     both, taken = _submit(_ONE, _TWO), _collect()
     yield _vector("collect nothing", _handed(empty=True), taken)
     yield _vector("collect oldest first", _handed(_ONE, _TWO), both, _submit(_ONE), taken)

@@ -28,7 +28,7 @@ _REQUESTS = {"tenure": "lookup", "connect": "greeting", "attach": "greeting"}  #
 _ANSWERS = dict.fromkeys(("lookup", "register", "append", "reinstate", "appoint"), "attested")
 _ANSWERS |= dict.fromkeys(("submit", "acknowledge", "status", "room", "attach"), "results")
 _ANSWERS |= {"log": "log-page", "collect": "collected", "probe": "probed", "recoveries": "recovered"}
-_ANSWERS |= {"tenure": "tenure-shown", "call": "reply"}
+_ANSWERS |= {"tenure": "tenure-shown", "call": "reply", "upload": "uploaded"}
 
 
 def lines():

@@ -16,6 +16,7 @@ _BODIES: dict[str, tuple[type[Wire], type[Wire]]] = {
     "log": (requests.ReadLog, requests.LogPage),
     "recoveries": (requests.ReadRecoveries, requests.Recoveries),
     "submit": (requests.Submit, requests.Results),
+    "upload": (requests.Upload, requests.UploadProgress),
     "collect": (requests.Collect, requests.Collected),
     "acknowledge": (requests.Acknowledge, requests.Results),
     "status": (requests.Status, requests.Results),

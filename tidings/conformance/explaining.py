@@ -58,6 +58,7 @@ _UNSIGNED: dict[str, type[Part]] = {
     "equivocation": Equivocation,
     "attachment": Attachment,
     "log": requests.ReadLog,
+    "uploaded": requests.UploadProgress,
     "log-page": requests.LogPage,
     "recoveries": requests.ReadRecoveries,
     "recovered": requests.Recoveries,
@@ -69,7 +70,7 @@ _UNSIGNED: dict[str, type[Part]] = {
         for model in (
             *(requests.Lookup, requests.Vet, requests.Register, requests.Append, requests.Reinstate, requests.Attested),
             *(requests.Status, requests.Submit, requests.Collect, requests.Collected, requests.Acknowledge),
-            *(requests.Room, requests.Probe, requests.Probed, requests.Results),
+            *(requests.Room, requests.Probe, requests.Probed, requests.Results, requests.Upload),
             *(frames.Greeting, frames.Call, frames.Reply),
         )
     },

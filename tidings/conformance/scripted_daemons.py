@@ -18,7 +18,7 @@ from federation.core.frames import Call, Greeting
 from federation.core.ids import digest
 from federation.core.keys import PrivateKey
 from federation.core.receipts import Receipt
-from federation.core.requests import Attested, Collected, Logged, LogPage, Result, Results, TenureShown
+from federation.core.requests import Attested, Collected, Logged, LogPage, Result, Results, TenureShown, UploadProgress
 from federation.core.wire import Wire
 from federation.core.workspaces import Tenure
 from federation.keyring import Keyring
@@ -115,6 +115,10 @@ def _said(answer: Wire) -> Json:
                 "empty": answer.empty,
                 "turn": answer.turn,
             }
+            if piece := answer.piece:
+                said["piece"] = {"envelope": piece.envelope, "offset": piece.offset, "data": piece.data}
+        case UploadProgress():
+            said = {"results": list(map(_result, answer.results))} if answer.results else {"have": answer.have}
         case Results():
             said = {"results": list(map(_result, answer.results))}
     return said

@@ -222,6 +222,11 @@ def count_from(db: Connection, route: Route, date: int) -> None:
     db.execute(sql, {**route._asdict(), "end": date + MESSAGE_LIFETIME})
 
 
+def hurry_unreached(db: Connection) -> None:
+    """End the backoff of each route that has failed for want of a link."""
+    db.execute("UPDATE routes SET due = 0 WHERE failures > 0 AND code IN (?, ?)", (Code.UNREACHABLE, Code.TIMEOUT))
+
+
 def bind(db: Connection, route: Route, principal: bytes) -> Route:
     """Join the mail for an address that has been looked up to that of its principal."""
     bound = route._replace(target=principal.hex())
@@ -233,12 +238,18 @@ def bind(db: Connection, route: Route, principal: bytes) -> Route:
     return bound
 
 
-def waiting(db: Connection, route: Route, now: float, *, after: int, units: int, size: int) -> list[Waiting]:
-    found = []
+def waiting(
+    db: Connection, route: Route, now: float, *, after: int, units: int, size: int, chunks_last: bool = False
+) -> list[Waiting]:
+    """List what is due after that delivery, oldest first. With `chunks_last`, chunks only if nothing else is."""
+    found, wanted = [], f"{ROUTE} AND due <= :now AND +id > :after"
+    values = {**route._asdict(), "now": now, "after": after, "units": units}
+    if chunks_last and db.execute(f"SELECT 1 FROM deliveries WHERE {wanted} AND kind != 'chunk' LIMIT 1", values).get:
+        wanted += " AND kind != 'chunk'"
     cursor = db.execute(
         "SELECT id, kind, address, seals, expires, coalesce(payload, (SELECT data FROM contents WHERE digest = unit)), "
-        f"num, part FROM deliveries WHERE {ROUTE} AND due <= :now AND +id > :after ORDER BY due, id LIMIT :units",
-        {**route._asdict(), "now": now, "after": after, "units": units},
+        f"num, part FROM deliveries WHERE {wanted} ORDER BY due, id LIMIT :units",
+        values,
     )
     for id_, kind, address, seals, expires, payload, num, part in cursor:
         if kind == "chunk":

@@ -1,6 +1,7 @@
 """Chooses what may leave on a route now, and seals it in the envelopes of one request."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, Protocol
@@ -25,6 +26,7 @@ from node.mail.outbound import bookmark_pace, endings, outbox, packing
 from node.mail.outbound.outbox import Route, Waiting
 
 _TOO_LARGE_PAUSE = 3600
+_ALWAYS_REPEATED = 64 * limits.KIB
 _CHECKPOINTS_KEPT = 1.0  # seconds. A pin that is a moment old serves its recipient as well as the latest
 # Their readers take these as the last word of the one home, and stop offering or asking.
 _ANSWERS = ("disposition", "confirmation", "disclaimer")
@@ -78,16 +80,21 @@ class Sealer:
     async def seal(self, route: Route, recipient: TrustedIdentity, after: int, most: int) -> Shipment | None:
         """Seal at most so many of the deliveries after that one. None if none may leave."""
         accepts = (await self._resolver.domains.descriptor(recipient.relay)).fields.limits
-        room = packing.payload_of(min(limits.REQUEST_BYTES, accepts.request_bytes))
+        link = self._resolver.domains.http.uplink(recipient.relay).gauge
+        room = packing.payload_of(min(link.budget, accepts.request_bytes))
         if (found := self._room.get(recipient.relay)) and clock.elapsed() < found[1]:
             room = min(room, found[0])
-        due = await self._in_turn(route, signer := heirs.signer(self._db, route.author), after, most, room)
+        signer = heirs.signer(self._db, route.author)
+        waiting = partial(outbox.waiting, self._db, route, after=after, units=most, size=room, chunks_last=link.is_slow)
+        due = await self._in_turn(signer, waiting)
         if not (units := await self._still_addressed(await self._signable(route, due, recipient), recipient)):
             return None
         checkpoints = await self._pinned(signer, recipient.home)
         author, now = self.author(route), clock.now()
         # If a request went unanswered, the relay may have it. The same bytes again then take no second place there.
         heads, earlier = (author.history.head, recipient.history.head), self._unnoted.get(route)
+        if earlier and len(earlier.units) > 1 and packing.size(*earlier.units) > max(2 * room, _ALWAYS_REPEATED):
+            earlier = None  # the link has shown itself too slow for it
         if earlier and earlier.last > after and earlier.heads == heads and outbox.are_waiting(self._db, earlier.units):
             return earlier
         parcels, is_trailed = [], self.bookmarks.can_wait(route, units)
@@ -123,15 +130,15 @@ class Sealer:
             self._checkpoints.put((signer, home), found)
         return found[0]
 
-    async def _in_turn(self, route: Route, signer: bytes, after: int, most: int, room: int) -> list[Waiting]:
+    async def _in_turn(self, signer: bytes, waiting: Callable[[float], list[Waiting]]) -> list[Waiting]:
         """List what waits and may leave now. An answer leaves only after a turn that came after it."""
         await self._turns.before_sending(signer)
-        due = outbox.waiting(self._db, route, clock.exact(), after=after, units=most, size=room)
+        due = waiting(clock.exact())
         if not (answers := [unit.id for unit in due if unit.kind in _ANSWERS]):
             return due
         covered = await self._turns.before_answering(signer, max(answers), insist=len(answers) == len(due))
         # Some may have been withdrawn meanwhile.
-        due = outbox.waiting(self._db, route, clock.exact(), after=after, units=most, size=room)
+        due = waiting(clock.exact())
         return [unit for unit in due if unit.kind not in _ANSWERS or unit.id <= covered]
 
     async def _signable(self, route: Route, units: list[Waiting], recipient: TrustedIdentity) -> list[Waiting]:

@@ -1,6 +1,6 @@
 // The bodies of requests and answers: specs/directory.md, specs/transparency.md#the-log and specs/relay.md.
 
-import { COLLECT_WAIT, FRAME_BODY_BYTES, LOG_PAGE, REQUEST_ENVELOPES } from './limits.js';
+import { COLLECT_WAIT, ENVELOPE_BYTES, FRAME_BODY_BYTES, LOG_PAGE, REQUEST_BYTES, REQUEST_ENVELOPES } from './limits.js';
 import { ATTESTED, PREFIX } from './log.js';
 import { refusingAs } from './refusal.js';
 import {
@@ -17,6 +17,7 @@ const turn = optional(random);
 const piece = bytesUpTo(FRAME_BODY_BYTES);
 const operationName = where(text, (value) => /^[a-z_]{1,32}$/.test(value));
 const batch = (type) => list(type, 1, REQUEST_ENVELOPES);
+const liesInside = ({ size, offset, data }) => offset + data.length <= size;
 
 const REQUESTS = {
   lookup: where(
@@ -32,7 +33,12 @@ const REQUESTS = {
   log: map({ seen, start: optional(uint), date: optional(time) }),
   recoveries: map({ domain, principal: hash }),
   submit: map({ envelopes: batch(bytes) }),
-  collect: map({ limit: range(1, REQUEST_ENVELOPES), wait, reclaim: bool, skip: list(domain, 0, 128), turn }),
+  upload: where(map({ body: hash, size: range(1, REQUEST_BYTES), offset: uint, data: bytes }), liesInside),
+  collect: map({
+    limit: range(1, REQUEST_ENVELOPES), wait, reclaim: bool, skip: list(domain, 0, 128), turn,
+    budget: optional(range(1, REQUEST_BYTES)), small_first: optional(bool),
+    resume: optional(map({ envelope: hash, offset: uint })),
+  }),
   acknowledge: map({ envelopes: batch(map({ envelope: hash, reject: optional(code) })) }),
   status: map({ envelopes: batch(hash) }),
   room: map({ recipient: hash, home: domain }),
@@ -48,7 +54,12 @@ const REQUESTS = {
 };
 
 export const PROBLEM = map({ code, detail: codePoints(0, 1_000), retryable: bool, server_time: optional(time) });
-const RESULTS = map({ results: batch(map({ receipt: optional(bytes), problem: optional(PROBLEM) })) });
+const results = batch(map({ receipt: optional(bytes), problem: optional(PROBLEM) }));
+const RESULTS = map({ results });
+const PIECE = where(
+  map({ envelope: hash, home: domain, size: range(1, ENVELOPE_BYTES), offset: uint, data: bytes }),
+  (value) => value.data.length > 0 && liesInside(value),
+);
 
 const ANSWERS = {
   lookup: ATTESTED,
@@ -61,10 +72,12 @@ const ANSWERS = {
   log: map({ checkpoint: bytes, prefixes: list(PREFIX, 0, 3), leaves: list(bytes, 0, LOG_PAGE) }),
   recoveries: map({ entries: list(bytes) }),
   submit: RESULTS,
+  upload: map({ have: uint, results: optional(results) }),
   collect: map({
     envelopes: list(map({ envelope: hash, home: domain, data: bytes }), 0, REQUEST_ENVELOPES),
     lease: uint,
     empty: optional(bool),
+    piece: optional(PIECE),
     turn,
   }),
   acknowledge: RESULTS,

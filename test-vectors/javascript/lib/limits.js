@@ -29,6 +29,7 @@ export const ATTACHMENT_BYTES = 104_857_600;
 export const CHUNK_BYTES = 458_752;
 export const REQUEST_BYTES = 4_194_304;
 export const REQUEST_ENVELOPES = 256;
+export const SMALL_ENVELOPE = 32_768;
 export const REQUEST_DOMAINS = 8;
 export const PROOF_BYTES = 65_536;
 export const COLLECT_WAIT = 50;

@@ -1,16 +1,16 @@
 // What a relay does with requests: specs/relay.md. It keeps all in memory, never waits, and has no quotas.
 
 import { readRequest } from './bodies.js';
-import { hex } from './bytes.js';
+import { hex, sha256 } from './bytes.js';
 import { authenticateEnvelope, checkTimes, readEnvelope } from './envelopes.js';
 import { headOf } from './histories.js';
 import { kidOf } from './keys.js';
-import { CLOCK_SKEW, REQUEST_DOMAINS } from './limits.js';
+import { CLOCK_SKEW, REQUEST_BYTES, REQUEST_DOMAINS, REQUEST_ENVELOPES, SMALL_ENVELOPE } from './limits.js';
 import { judgeProof, readProof, SIGNERS } from './proofs.js';
 import { check, codeOf, refuse } from './refusal.js';
 
 const WAITING = ['queued', 'collected'];
-const CALLS = ['submit', ...Object.keys(SIGNERS)];
+const CALLS = ['submit', 'upload', ...Object.keys(SIGNERS)];
 
 const isActive = (history, kid) => headOf(history).keys.some((key) => kidOf(key).equals(kid));
 const seriesOf = (bytes) => bytes.subarray(0, 8);
@@ -21,8 +21,38 @@ const isBeacon = ({ header, ciphertext, signed }) =>
 /** Gives an item's result, or the problem that it met. */
 const resultOf = (work) => (async () => work())().catch((error) => ({ problem: codeOf(error) }));
 
+/** Chooses what one answer carries: specs/relay.md#collecting-within-a-budget. */
+function portion({ limit, budget, small_first: smallFirst, resume }, free, resumed) {
+  const all = budget ?? REQUEST_BYTES;
+  const handed = [];
+  let [left, piece] = [all];
+  const take = (row) => {
+    handed.push(row);
+    left -= row.data.length;
+  };
+  const cut = (row, offset) => {
+    piece = { row, offset, data: row.data.subarray(offset, offset + left) };
+    left -= piece.data.length;
+  };
+  for (const row of smallFirst ? free : []) { // 1
+    const size = row.data.length;
+    if (size <= SMALL_ENVELOPE && handed.length < limit && 2 * (left - size) >= all) take(row);
+  }
+  if (resumed) cut(resumed, resume.offset); // 2
+  for (const row of free.filter((each) => !handed.includes(each))) {
+    if (handed.length === limit) break;
+    if (row.data.length > left) {
+      if (budget && !piece && 2 * left >= all) cut(row, 0); // 4
+      break;
+    }
+    take(row); // 3
+  }
+  return { handed, piece };
+}
+
 export class Relay {
-  #rows = []; // {name, header, home, queued, receipt: {state, time, code}, lease: {kid, ends}}, oldest first
+  #rows = []; // {name, data, header, home, queued, receipt: {state, time, code}, lease: {kid, ends}}, oldest first
+  #uploads = new Map(); // a body's hash and size: what has come of it
   #nonces = new Set();
   #beacons = new Map(); // principal: {name, turn, queued}, of the last that it took
   #connection; // {challenge, attached: principal to proof}, of the one that is open
@@ -36,6 +66,7 @@ export class Relay {
   async answer(operation, data, now) {
     for (const row of this.#rows) if (now >= row.header.expires) this.#end(row, 'expired', row.header.expires);
     if (operation === 'submit') return this.submit(readRequest(operation, data), now);
+    if (operation === 'upload') return this.#upload(readRequest(operation, data), now);
     if (operation === 'connect') return this.#connect(readRequest('attach', data));
     if (operation === 'call') return this.#call(readRequest(operation, data), now);
     const { proof, prover, request } = await this.#prove(operation, data, now);
@@ -82,11 +113,24 @@ export class Relay {
     const homes = new Set(read.flatMap(({ header }) => header?.sender_home ?? []));
     check(homes.size <= REQUEST_DOMAINS, 'request_too_large');
     const results = [];
-    for (const each of read) results.push(each.problem ? each : await resultOf(() => this.#queue(each, now)));
+    for (const [index, each] of read.entries()) {
+      results.push(each.problem ? each : await resultOf(() => this.#queue(each, envelopes[index], now)));
+    }
     return { results };
   }
 
-  collect({ limit, reclaim, skip, turn: known }, { principal, history, proof: { signed: { kid } } }, now) {
+  #upload({ body, size, offset, data }, now) {
+    const key = `${hex(body)} ${size}`;
+    let kept = this.#uploads.get(key) ?? Buffer.alloc(0);
+    if (offset === kept.length) this.#uploads.set(key, (kept = Buffer.concat([kept, data])));
+    if (kept.length < size) return { have: kept.length };
+    this.#uploads.delete(key);
+    check(sha256(kept).equals(body), 'object_invalid');
+    return this.submit(readRequest('submit', kept), now);
+  }
+
+  collect(request, { principal, history, proof: { signed: { kid } } }, now) {
+    const { reclaim, skip, resume, turn: known } = request;
     const turn = this.#beacons.get(hex(principal))?.turn;
     if (known && turn && !known.equals(turn)) return { envelopes: [], empty: false, turn };
     const mailbox = this.#rows.filter(({ header }) => header.recipient.equals(principal));
@@ -95,12 +139,17 @@ export class Relay {
       now < lease?.ends &&
       isActive(history, lease.kid) &&
       !(reclaim && kid.equals(lease.kid));
-    const handed = waiting.filter((row) => !isHeld(row) && !skip.includes(row.home)).slice(0, limit);
-    for (const row of handed) {
+    const wanted = waiting.filter((row) => !skip.includes(row.home));
+    const resumed = resume && wanted.find((row) =>
+      row.name.equals(resume.envelope) && resume.offset < row.data.length && (!isHeld(row) || kid.equals(row.lease.kid)));
+    const free = wanted.filter((row) => !isHeld(row)).slice(0, REQUEST_ENVELOPES).filter((row) => row !== resumed);
+    const { handed, piece } = portion(request, free, resumed);
+    for (const row of piece ? [...handed, piece.row] : handed) {
       if (!row.lease) row.receipt = { state: 'collected', time: now };
       row.lease = { kid, ends: now + this.leaseSeconds };
     }
-    return { envelopes: handed.map(({ name }) => name), empty: waiting.length + skip.length === 0, turn };
+    const answer = { envelopes: handed.map(({ name }) => name), empty: waiting.length + skip.length === 0, turn };
+    return piece ? { ...answer, piece: { envelope: piece.row.name, offset: piece.offset, data: piece.data } } : answer;
   }
 
   acknowledge({ envelopes }, { principal }, now) {
@@ -123,7 +172,7 @@ export class Relay {
     return { results: [{}] };
   }
 
-  async #queue(envelope, now) {
+  async #queue(envelope, data, now) {
     const { name, header } = envelope;
     check(header.recipient_home === this.domain, 'envelope_misaddressed');
     const { home } = await authenticateEnvelope(envelope, () => this.#lookUp(header.sender, header.sender_home), now);
@@ -131,7 +180,7 @@ export class Relay {
     if (isBeacon(envelope)) return this.#takeTurn(envelope, now);
     let row = this.#rows.find((each) => each.header.sender.equals(header.sender) && each.header.id.equals(header.id));
     const queued = { state: 'queued', time: now };
-    if (!row) this.#rows.push((row = { name, header, home, queued, receipt: queued }));
+    if (!row) this.#rows.push((row = { name, data, header, home, queued, receipt: queued }));
     check(row.name.equals(name), 'envelope_conflict');
     return row.queued;
   }
