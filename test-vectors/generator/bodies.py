@@ -120,6 +120,8 @@ def directory_requests() -> Vectors:
     yield refused("log", "with three sizes", seen=[1, 2, 3])
     yield refused("log", "with a negative size", seen=[-1])
     yield refused("log", "from a negative index", start=-1)
+    yield taken("log", "with the reader's date", date=NOW)
+    yield refused("log", "with a negative date", date=-1)
 
 
 def relay_requests() -> Vectors:
