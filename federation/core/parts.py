@@ -12,7 +12,7 @@ from federation.core.wire import Count, Defaulted, Hash, Part, Random, Time
 Word = Annotated[str, Field(max_length=64, pattern=r"^\w+$")]  # `\w{1,64}` takes 30 ms to compile
 Boundary = Literal["shareable", "private"]
 State = Literal["current", "superseded", "retracted"]
-Facet = bool | int | str | list[bool | int | str]
+Facet = bool | int | str | Annotated[list[bool | int | str], Field(fail_fast=True)]
 Order = Annotated[list[Count], Field(min_length=3, max_length=3)]
 
 STATES: Final[tuple[State, ...]] = ("current", "superseded", "retracted")
@@ -62,7 +62,7 @@ class Attachment(Part):
     size: Annotated[Count, Field(le=limits.ATTACHMENT_BYTES)]
     digest: Hash
     salt: Random
-    chunks: list[Hash]
+    chunks: Annotated[list[Hash], Field(fail_fast=True)]
 
     @model_validator(mode="after")
     def _has_its_chunks(self) -> Self:

@@ -153,7 +153,7 @@ class Revision(Statement):
     record_kind: Word
     title: Subject
     body: Body
-    facets: Annotated[dict[Word, Facet], Field(max_length=64)]
+    facets: Annotated[dict[Word, Facet], Field(max_length=64, fail_fast=True)]
     lifecycle: Lifecycle | None = None
     boundary: Boundary
     written: Time

@@ -39,7 +39,7 @@ Facets = Annotated[
             BeforeValidator(_decimals_as_text),
         ],
     ],
-    Field(max_length=FACETS),
+    Field(max_length=FACETS, fail_fast=True),
     WithJsonSchema(
         {"type": "object", "additionalProperties": {"type": ["string", "integer", "boolean", "array", "null"]}}
     ),

@@ -4,6 +4,8 @@ Text is folded the same way when it is indexed and when it is searched for, and 
 """
 
 import re
+from itertools import groupby
+from unicodedata import category
 
 from federation.service.transactions import Connection
 from federation.unicode import normalize
@@ -14,7 +16,6 @@ from node.limits import SEARCH_WORDS
 _SCRIPTS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3\U00020000-\U0003ffff"
 _SYMBOLS = "\xa2-\xa9\xae\xb0\u20a0-\u20cf\u2100-\u2bff\U0001f000-\U0001faff"
 _UNSPACED = f"[{_SCRIPTS}{_SYMBOLS}]"
-_WORD = rf"[^\W_]+|[{_SYMBOLS}]"
 # Accents, the vowel points of Hebrew and Arabic, and variation selectors.
 _OPTIONAL = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u064b-\u065f\u0670\ufe00-\ufe0f]")
 _STROKED = str.maketrans("\u0142\xf8\u0111\u0127\u0131", "lodhi")
@@ -36,9 +37,14 @@ def compact(db: Connection) -> None:
 def query(text: str) -> str:
     """Return what to `MATCH`, to find every word of the text."""
     words = dict.fromkeys(_folded(word).replace('"', '""') for word in text.replace("\0", " ").split())
-    if sum(len(re.findall(_WORD, word)) for word in words) > SEARCH_WORDS:
+    if sum(is_word for is_word, _ in groupby(" ".join(words), _is_in_a_word)) > SEARCH_WORDS:
         raise invalid(f"A search has at most {SEARCH_WORDS} words. In a script with no spaces, each character is one.")
     return " ".join(f'"{word}"' for word in words) or '""'
+
+
+def _is_in_a_word(character: str) -> bool:
+    """Whether the tokenizer of `projections.sql` takes it for part of a word. Each word of a phrase is a search."""
+    return character != "$" and category(character).startswith(("L", "N", "M", "Co", "Cn", "So", "Sc"))
 
 
 def _folded(text: str) -> str:

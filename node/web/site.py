@@ -46,6 +46,7 @@ _SUBJECTS = (
 _STATIC = {"site.css": "text/css", "site.js": "text/javascript", "icon.svg": "image/svg+xml"}
 _TEXT_BYTES = 4 * limits.MIB  # a full body, with every byte escaped
 _FORM_BYTES = limits.ATTACHMENTS * limits.ATTACHMENT_BYTES + _TEXT_BYTES
+_FIELDS, _FIELDS_BESIDE_FILES = 1000, 128  # files go to the disk, and every other field is held in memory
 _COUNTED = 10
 _SIGNED_OUT = (NodeCode.TOKEN_UNKNOWN, NodeCode.TOKEN_ENDED)
 _HEADERS = {
@@ -219,9 +220,11 @@ def _sign_in_page(
 
 async def _form(request: Request, most: int = _TEXT_BYTES) -> FormData:
     length = request.headers.get("content-length", "")
+    has_files = request.headers.get("content-type", "").lower().startswith("multipart/")
+    most, fields = (most, _FIELDS_BESIDE_FILES) if has_files else (_TEXT_BYTES, _FIELDS)
     if "transfer-encoding" in request.headers or not length.isdigit() or int(length) > most:
         raise HTTPException(413)
-    return await request.form(max_files=2 * limits.ATTACHMENTS, max_part_size=_TEXT_BYTES)
+    return await request.form(max_files=2 * limits.ATTACHMENTS, max_fields=fields, max_part_size=_TEXT_BYTES)
 
 
 async def _static(request: Request) -> Response:

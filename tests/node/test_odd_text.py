@@ -15,7 +15,7 @@ import pytest
 from pathspec import GitIgnoreSpec
 
 from federation import TidingsError, json_text
-from federation.core import names
+from federation.core import cbor, names, units
 from federation.service.config import parse_toml
 from federation.unicode import normalize
 from node import limits
@@ -115,6 +115,13 @@ def test_every_page_of_the_docs_is_read_as_markdown_and_so_is_a_sparse_table():
     for text in (*pages, "|a" * 20 + "|\n" + "|-" * 20 + "|\n" + ("|a" + "| " * 19 + "|\n") * 500):
         assert not markdown(text).startswith('<pre class="typed">')
     assert markdown("|a" * 200 + "\n" + "|-" * 200 + "\n" + "<b>\n" * 200).startswith('<pre class="typed">|a|a')
+
+
+def test_a_unit_is_refused_at_its_first_wrong_facet():
+    for wrong in ({"a": [None] * 65_000}, {f"a{n}": None for n in range(32_000)}):
+        with pytest.raises(TidingsError) as caught:
+            units.decode_unit(cbor.encode({"kind": "record", "facets": wrong}))
+        assert caught.value.__context__.error_count() < 100
 
 
 def test_dots_count_only_in_keys():

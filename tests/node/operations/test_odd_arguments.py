@@ -73,7 +73,7 @@ def test_a_filter_may_have_as_many_facet_values_as_a_record(ann):
 def test_a_search_counts_its_different_words(ann):
     ann.new(body=" ".join(words := [f"w{n}" for n in range(limits.SEARCH_WORDS)]))
     assert ann.titles("search", text=" ".join(words * 2)) == ["Title"]
-    for text in (" ".join([*words, "more"]), "a-" * 300, "\u4e00" * 300):
+    for text in (" ".join([*words, "more"]), "a-" * 300, "\u4e00" * 300, "\u0e31" * 300):
         with refused("input_invalid"):
             ann.call("search", text=text)
 
@@ -97,6 +97,11 @@ async def test_every_surface_refuses_the_same_and_the_node_logs_no_fault(world, 
             "/v1/operations/list", content=body, headers={"Authorization": f"Bearer {ben.token}"}
         )
         assert (answer.status_code, cause in answer.json()["error"]["message"]) == (400, True)
+    for form in (
+        {"data": {"a": "a" * 3_000_000, "b": "b" * 3_000_000}},
+        {"files": {f"f{n}": (None, "a") for n in range(129)}},
+    ):
+        assert visitor.http.post("/new", **form).status_code == 400
     commas = {"kind": "note", "title": "T", "body": '\\",[{' * 100_000}
     answer = visitor.http.post("/v1/operations/new", json=commas, headers={"Authorization": f"Bearer {ben.token}"})
     assert answer.status_code == 200
