@@ -1,6 +1,6 @@
 """Unicode's normal forms, at a cost in proportion to the text.
 
-`unicodedata.normalize` orders a run of combining marks by insertion, which takes minutes if a whole body is one run.
+`unicodedata.normalize` orders a run of combining marks by insertion, in time that grows with the square of its length.
 The results here are the same as its own, so whatever was indexed or derived with it still matches.
 """
 

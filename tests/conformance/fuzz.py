@@ -118,7 +118,8 @@ def chains():
     line |= {"id": cid(bytes.fromhex(unit["result"]["id"])), "kind": "message", "author": cid(said["author"])}
     line |= {"by": "alice@a.example", "agent": None, "external": True, "written": "", "freshness": "current"}
     line |= {"revisions": [words | {"facets": {}, "lifecycle": None, "sources": []}]}
-    text = json.dumps(line | {"units": [{name: proof[name] for name in chain_file.SignedUnit.model_fields}]}).encode()
+    signed = {name: value for name, value in proof.items() if name in chain_file.SignedUnit.model_fields}
+    text = json.dumps(line | {"units": [signed]}).encode()
     assert chain_file.check(sealed(text)).signatures == 1
     return decode, [text, sealed(text)]
 
