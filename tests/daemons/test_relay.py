@@ -83,6 +83,18 @@ async def test_each_transition_has_one_receipt_and_the_last_deletes_the_cipherte
     assert not domains[1].relay_rows("SELECT 1 FROM usage WHERE key = ?", (post.to.principal,))
 
 
+async def test_a_large_envelope_is_handed_over_in_pieces_and_small_mail_goes_ahead(post):
+    async def collect(**changes):
+        request = Collect(limit=256, wait=0, reclaim=False, skip=[], budget=40_000, **changes)
+        return await post.bob.relays.collect("b.test", post.installation, request)
+
+    await post.submit(large := post.seal(body="x" * 50_000), small := post.seal())
+    first = await collect()
+    rest = await collect(resume={"envelope": large.name, "offset": 40_000}, small_first=True)
+    assert (first.envelopes, [each.envelope for each in rest.envelopes]) == ([], [small.name])
+    assert first.piece.data + rest.piece.data == large.data
+
+
 async def test_a_rejection_is_passed_on_with_its_code(post):
     await post.submit(envelope := post.seal())
     await post.collect()
