@@ -99,7 +99,9 @@ def chains():
     """Whoever exports a chain can seal anything, so the input is tried as a file, and as a line under a good seal."""
 
     def sealed(line):
-        seal = chain_file.Seal(time=0, ids=["x"], lines=[digest(line)], history=ME.history.entries)
+        seal = chain_file.Seal(
+            format=chain_file.FORMAT, time=0, ids=["x"], lines=[digest(line)], history=ME.history.entries
+        )
         return chain_file._heading("x", cose.sign("chain", seal.encode(), ME.key("signing"))).encode() + b"\n" + line
 
     def decode(data):

@@ -165,3 +165,9 @@ def test_inspect_reads_only_the_fields_that_hold_objects_and_knows_the_size_limi
 def test_inspect_stops_in_a_crowd_of_objects():
     found = explain(cbor.encode({"entries": [cbor.encode({"entries": [b""] * 65_000})] * 100}))
     assert ("cut" in found, len(json.dumps(found)) < 4_000_000) == (True, True)
+
+
+def test_a_checkpoint_is_explained_with_its_signatures():
+    notes = [bytes.fromhex(each["input"]["data"]) for each in VECTORS if each["name"] == "checkpoint/sound"]
+    [shown] = [json.loads(json.dumps(explain(each))) for each in notes]
+    assert [each["name"].split("/")[0] for each in shown["fields"]["signatures"]] == [shown["fields"]["domain"]]

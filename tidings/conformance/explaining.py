@@ -164,7 +164,8 @@ class _Explainer:
         try:
             if _is_note(data):
                 found |= {"kind": "checkpoint", "signature": "not checked: that needs the domain's descriptor"}
-                fields = vars(Checkpoint.parse(data))
+                checkpoint = Checkpoint.parse(data)
+                fields = vars(checkpoint) | {"signatures": [vars(each) for each in checkpoint.signatures]}
             elif isinstance(value := cbor.decode(data), list) and value and isinstance(value[0], bytes):
                 signed = _parsed(found, data, value[0])
                 fields = cbor.decode(signed.payload)
