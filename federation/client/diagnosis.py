@@ -46,6 +46,10 @@ _BY_CODE: dict[str, str] = {
     ),
     Code.STORAGE_FAILED: "Its disk may be full, or its database down. Its operator should run `tidings domain doctor`.",
     Code.CLOCK_SKEW: "If that clock is right, do as the message says: `tidings sync` at any node confirms the date.",
+    **dict.fromkeys(
+        (Code.LOG_ROLLBACK, Code.LOG_SPLIT),
+        "If its folder or database was put back from a copy, its operator should run `tidings domain rotate log`.",
+    ),
     Code.LOG_GENERATION: "Its operator should run `tidings domain doctor` on every host.",
     Code.LOG_UNWITNESSED: "Its operator should run `tidings domain doctor`, and `tidings domain witness add` for each "
     "witness that your quorum needs. Tidings 0.1.0 has no witnesses: a domain that runs it must upgrade, or you exempt "

@@ -42,7 +42,10 @@ async def inspect(changer: KeyChanger) -> Word:
         if error.code == Code.ATTESTATION_NOT_HOME and await _follow_home(changer):
             return await changer.look()
         if error.code in (*FORGOTTEN, Code.AUTHORITY_CHANGED, Code.LOG_ROLLBACK, Code.LOG_PROOF_INVALID):
-            await changer.alarm(error.within("About your own domain"), ours.home or "", again=True)
+            told = error.within("About your own domain")
+            if error.code == Code.LOG_ROLLBACK:
+                told.message += " If it was put back from a copy, its operator should run `tidings domain rotate log`."
+            await changer.alarm(told, ours.home or "", again=True)
         raise
     if answer.history.hearings:
         answer = await _consult_arbiters(changer, answer)

@@ -190,12 +190,13 @@ class Scheduler:
 
     async def _follow_clock(self) -> None:
         """End every backoff at the start, and whenever the clock is set: a fast one has put them far ahead."""
-        before, self._clock_setting = self._clock_setting, clock.exact() - clock.elapsed()
+        before, setting = self._clock_setting, clock.exact() - clock.elapsed()
         if before == math.inf:
             await self.mend_deadlines()
             await self._hurry(member_states.hurry)
-        elif abs(before - self._clock_setting) > _CLOCK_SET:
+        elif abs(before - setting) > _CLOCK_SET:
             await self._hurry(timekeeping.pull_back, periodic_checks.hurry)
+        self._clock_setting = setting  # only now, so that it is all tried again after a failure
 
     async def mend_deadlines(self) -> None:
         """Undo what a fast clock had put off, if it was put right while no node was running."""

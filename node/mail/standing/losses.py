@@ -32,7 +32,7 @@ def report(
     is_answered, is_restores = _is_answered(writer, id_), is_lost_by_restore(history, kid)
     lost = "that a restore has lost here" if is_restores else "that this home knows nothing of sending"
     if is_answered:
-        problem = f"has answered a request under your signature {lost}: {named}. The answer cannot be shown."
+        problem = f"has answered a request under your signature {lost}: {named}. No `status` can count that answer."
     else:
         problem = f"holds mail under your signature {lost}, such as {named}."
     if not is_restores:
