@@ -62,6 +62,7 @@ def made(tmp_path):
 @pytest.mark.parametrize(
     "line", [f"publish --url {NEW}", "rotate log authority receipt --revoke", "rotate authority --lost"]
 )
+@pytest.mark.slow
 def test_a_change_of_descriptor_is_whole_or_absent(made, line, number):
     outcomes = set()
     for folder in stopped_at_each_step(made.path, line.split(), number):

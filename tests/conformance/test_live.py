@@ -83,6 +83,7 @@ def test_low_rates_are_no_fault(world):
     ],
     ids=["loses", "leases-twice", "leases-to-two", "one-challenge", "one-status", "forks"],
 )
+@pytest.mark.slow
 def test_a_faulty_daemon_does_not(world, role, fault, check):
     [b] = world.start(world.domain("b.test"), prelude=fault)
     assert check in [failure["name"] for failure in examine(b, role, status=1)["failures"]]

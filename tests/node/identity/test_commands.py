@@ -9,6 +9,7 @@ from node.operations.keys import RevokeKeys
 from tests.world import PASSPHRASE, run
 
 
+@pytest.mark.slow
 def test_every_view_prints(domains, friends, tmp_path):
     alice, bob = friends
     adopted, restored, a = alice.world.home(), alice.world.home(), f"--dir {domains[0].folder.path}"

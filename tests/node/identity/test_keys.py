@@ -126,6 +126,7 @@ def test_the_encryption_key_is_replaced_unasked_and_destroyed_once_nothing_needs
     assert not any(seed in file.read_bytes() for file in bob.home.rglob("*") if file.is_file())
 
 
+@pytest.mark.slow
 def test_with_no_relay_a_retired_key_is_kept_until_its_last_envelope_has_expired_by_a_confirmed_date(world):
     [a] = world.start(world.domain("a.test", apart=True))
     alice = a.person()

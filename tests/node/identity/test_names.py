@@ -1,6 +1,8 @@
 import asyncio
 import time
 
+import pytest
+
 from federation import Account, Client
 from federation.core.invite import Invite
 from tests.kit import refused
@@ -46,6 +48,7 @@ def test_allowing_a_domain_does_not_allow_someone_whose_name_there_was_released(
     assert bob.sync()["held"] == 1
 
 
+@pytest.mark.slow
 def test_mail_waits_both_ways_during_a_suspension(domains, friends):
     alice, bob = friends
     domains[0].cli("suspend", alice.address)

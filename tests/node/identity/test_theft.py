@@ -31,6 +31,7 @@ def principal_in(person):
 
 
 @pytest.mark.parametrize("crime", ["keys rotate", "keys revoke --since now", "move"])
+@pytest.mark.slow
 def test_the_recovery_file_takes_it_back(domains, friends, crime):
     alice, bob = friends
     stranger = domains[1].person()

@@ -132,6 +132,7 @@ def test_what_changes_between_batches_is_reckoned_again(team, ann, later, monkey
     assert erased(ann, *ids) == [False, False, True, True, True]
 
 
+@pytest.mark.slow
 def test_outsiders_are_told_nothing_and_can_still_be_told_later(firm, at_once, tmp_path):
     ann, client = firm.ann, firm.client
     ann.call("allow", who="b.test")

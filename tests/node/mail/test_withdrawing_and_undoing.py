@@ -59,6 +59,7 @@ def test_withdrawn_attachments_stay_withdrawn_after_the_recipient_resets_keys(tr
     assert not b.call("attachment_list", id=sent)["items"][0]["complete"]
 
 
+@pytest.mark.slow
 def test_an_undone_supersession_can_be_cleared_everywhere_and_can_happen_again(trio):
     a, b, _ = trio
     spec = a.new(relies_on=[terms := a.new()])

@@ -116,6 +116,7 @@ def fresh(tmp_path_factory):
     return make
 
 
+@pytest.mark.slow
 def test_replay_is_the_live_state_and_each_moment_reads_as_it_did(fresh):
     class History(RuleBasedStateMachine):
         def __init__(self):

@@ -110,6 +110,7 @@ def test_what_had_left_unnoted_when_a_node_was_killed_is_retracted_once_its_read
 
 
 @pytest.mark.parametrize("node", ["goes on", "stops"])
+@pytest.mark.slow
 def test_the_last_envelope_of_a_burst_is_followed_by_one_with_a_bookmark(talkers, node):
     alice, bob, proxy = talkers
     while True:  # on a busy machine, the two may be over a second apart
@@ -176,6 +177,7 @@ def test_sync_ends_though_its_node_is_never_idle(talkers):
 
 
 @pytest.mark.parametrize("then", ["serves", "syncs"])
+@pytest.mark.slow
 def test_answers_that_were_waiting_when_a_node_was_killed_leave_when_it_is_back(talkers, then):
     alice, bob, _ = talkers
     bob.node.start()

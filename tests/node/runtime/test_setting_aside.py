@@ -5,7 +5,7 @@ import pytest
 from node.identity import monitor
 from node.mail import mail_events
 from node.mail.inbound import receiver
-from node.mail.outbound import sender
+from node.mail.outbound import parcels
 
 
 def failing(monkeypatch, owner, name, when):
@@ -60,7 +60,7 @@ def test_one_envelope_cannot_be_read(pair, monkeypatch):
 def test_one_unit_cannot_be_sealed(pair):
     alice, bob = pair
     with pytest.MonkeyPatch.context() as patch:
-        failing(patch, sender, "seal", lambda payloads, *_: any(b"Poison" in each for each in payloads))
+        failing(patch, parcels, "seal", lambda payloads, *_: any(b"Poison" in each for each in payloads))
         ids = three(alice, bob)
     bob.sync()
     assert (bob.subjects(), alice.problem(ids[1])) == (["One", "Two"], "internal")

@@ -108,6 +108,7 @@ def story(three):
 
 
 @pytest.mark.parametrize("who", ["buyer", "supplier"])
+@pytest.mark.slow
 def test_every_order_ends_in_the_same_state(story, who, tmp_path):
     before, units, real = story[who]
     assert {each.unit.kind for each in units} >= {"record", "correction", "evidence" if real else "closure"}
