@@ -24,7 +24,7 @@ def original(domains):
     asked = alice.send(bob, "Question", expect="decision", share=[spec])
     settle(bob, alice)
     bob.new("task", relies_on=[bob.call("answer", id=asked, title="Yes")["id"]], facets={"size": 3})
-    bob.call("erase", id=bob.new(body="secret"), yes=True)
+    bob.call("erase", id=bob.new(body="confidential"), yes=True)
     alice.call("edit", id=spec, body="other words")
     domains[0].person().send(bob, "Held", body="held words " * 2000)
     settle(alice, bob)
@@ -131,7 +131,7 @@ def test_rebuild_changes_no_answer_and_undoes_what_was_altered_by_hand(bob):
     bob.rows("DELETE FROM risks; DELETE FROM search WHERE rowid = 1; DELETE FROM placements; DELETE FROM inbox")
     assert "`tidings rebuild`" in bob.call("verify")["error"]["message"]
     assert (len(bob.cli("rebuild")["mended"]), answers(bob)) == (4, before)
-    assert b"secret" not in (bob.home / "workspace.db").read_bytes()
+    assert b"confidential" not in (bob.home / "workspace.db").read_bytes()
 
 
 def test_rebuild_loses_no_write_that_is_made_meanwhile(bob):
