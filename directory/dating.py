@@ -174,7 +174,7 @@ class Dating:
         """Store a new bearing beside the lookups, which must go on while the database takes no writes."""
         try:
             with suppress(TidingsError):
-                await self._take_bearing(None)
+                await self._take_bearing(0)  # it confirms nothing, and is no reader that waits
         finally:
             self._refreshing = None
 

@@ -109,10 +109,12 @@ def reckon(db: Connection, rules: dict[int, RetentionSet], now: int) -> Reckonin
         found.covered[seq] = []
         # Members are correspondents too, and what one only wrote down has passed with nobody.
         where = f"{_CAN_LAPSE} AND {IS_MAIL}" if rule.selection.correspondent else _CAN_LAPSE
-        # What was written after something recent is recent too, though a slow clock has dated it long ago.
-        recent, since = db.execute(_FIRST_WITHIN, (now - rule.seconds, now)).get or (math.inf, 0)
         columns = f"r.num, {_LAST_CHANGE.format('time')}, {_LAST_CHANGE.format('seq')}"
-        for num, dated, last in selector.records(columns, where):
+        records, start = list(selector.records(columns, where)), now - rule.seconds
+        # What was written after something recent is recent too, though a slow clock has dated it long ago.
+        has_old = any(dated <= start for _, dated, _ in records)
+        recent, since = (has_old and db.execute(_FIRST_WITHIN, (start, now)).get) or (math.inf, 0)
+        for num, dated, last in records:
             changed = max(dated, since) if last > recent else dated
             deciding[num] = seq, changed + rule.seconds <= now
             found.covered[seq].append(num)

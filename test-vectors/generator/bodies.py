@@ -139,6 +139,7 @@ def relay_requests() -> Vectors:
     resume = {"envelope": _HASH, "offset": 1}
     yield taken("collect", "within a budget", budget=1, small_first=True, resume=resume)
     yield refused("collect", "with a budget of nothing", budget=0)
+    yield refused("collect", "with too large a budget", budget=4_194_305)
     yield refused("collect", "resumes at no offset", resume={"envelope": _HASH})
     yield refused("upload", "past its end", size=2)
     yield refused("upload", "of nothing", size=0, offset=0, data=b"")

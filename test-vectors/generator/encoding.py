@@ -114,6 +114,7 @@ def signatures() -> Vectors:
         "header out of order": b"\xa3" + b"".join(encode(n) + encode(labels[n]) for n in (4, 1, 16)),
         "polymorphic eddsa": encode(labels | {1: -8}),
         "another label": encode(labels | {3: 0}),
+        "true for the label 1": b"\xa3" + b"".join(encode(n) + encode(labels[n]) for n in (4, 16, True)),
         "no type": encode({1: -19, 4: root.kid}),
         "type is a number": encode(labels | {16: 60}),
         "short key id": encode(labels | {4: root.kid[:-1]}),

@@ -4,6 +4,7 @@ Mail is given up only for a permanent error, or after 30 days by a date that a d
 unexpected error is set aside, and the rest of its route goes on.
 """
 
+import asyncio
 import logging
 from collections.abc import Sequence
 from functools import partial
@@ -40,6 +41,7 @@ from node.store.events import Origin
 log = logging.getLogger(__name__)
 
 _FEW_BYTES = 32 * limits.KIB
+_MANY_BYTES = limits.MIB
 
 # Everything else is tried again, whoever calls it permanent. A relay's verdict is on one envelope, and a fresh
 # lookup, a fresh seal or an operator's repair may cure it; giving up wrongly would lose a message.
@@ -152,8 +154,10 @@ class OutboxSender:
                 outbox.reschedule(db, route)
 
         # A crash before that commit leaves the units waiting. They are sealed afresh, and are then duplicates.
-        noting = stint.note(self._db, note, shipment.last, at_once=packing.size(*shipment.units) > _FEW_BYTES)
+        noting = stint.note(self._db, note, shipment.last, at_once=(size := packing.size(*shipment.units)) > _FEW_BYTES)
         noting.add_done_callback(partial(self._sealer.forget, route, shipment))
+        if size > _MANY_BYTES:  # it is held until then, and the next should not be in memory beside it
+            await asyncio.wait([noting])
         if refusals:
             raise refusals[-1]
         return True

@@ -136,8 +136,8 @@ def test_a_removal_that_is_killed_is_finished_by_running_it_again(firm, commits)
     killing = f"""
 import itertools, os
 from federation.service.transactions import Connection
-count, transaction = itertools.count(), Connection.transaction
-Connection.transaction = lambda *given, **more: os._exit(9) if next(count) == {commits} else transaction(*given, **more)
+count, outermost = itertools.count(), Connection.outermost
+Connection.outermost = lambda *given, **more: os._exit(9) if next(count) == {commits} else outermost(*given, **more)
 """
     command = ["member", "remove", "ben", "--to", "cy"]
     assert run(*command, "--home", firm.ann.home, prelude=killing).returncode == 9
