@@ -142,12 +142,9 @@ def bookmarks() -> Vectors:
     old, new = [noise(f"bookmark {number}", 16) for number in range(8)], noise("a new bookmark", 16)
     fullest = {"new": bytes(320), "vouched": [bytes(32)] * 9, "shown": [bytes(320)] * 8}
     yield _vector("as many bookmarks as may be", bookmarks=fullest)
-    for what, change in {
-        "bookmark too large": {"new": bytes(321)},
-        "too many bookmarks vouched for": {"vouched": [bytes(32)] * 10},
-        "too many bookmarks shown": {"shown": [b""] * 9},
-    }.items():
-        yield _vector(what, "object_invalid", bookmarks=fullest | change)
+    yield _vector("bookmark too large", "object_invalid", bookmarks=fullest | {"new": bytes(321)})
+    yield _vector("too many bookmarks vouched for", "object_invalid", bookmarks=fullest | {"vouched": [bytes(32)] * 10})
+    yield _vector("too many bookmarks shown", "object_invalid", bookmarks=fullest | {"shown": [b""] * 9})
 
     def vector(what: str, held: list[bytes], vouched: list[bytes], then: list[bytes], *, show: bool) -> Vector:
         data = encode({"new": new, "vouched": list(map(sha256, vouched)), "shown": []})

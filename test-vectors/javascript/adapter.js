@@ -346,7 +346,7 @@ const OPERATIONS = {
 
   admission: ({ answers }) => ({ admission: answers.reduce(standingAnswer) }),
 
-  bookmarks: ({ held, data }) => holdBookmarks(held.map(unhex), read(ENCLOSED_BOOKMARKS, unhex(data))),
+  bookmarks: ({ held, data }) => holdBookmarks(held.map(unhex), partOf(ENCLOSED_BOOKMARKS, data)),
 };
 
 /** For JSON.stringify: bytes as hex, and an absent value as null. */

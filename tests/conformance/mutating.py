@@ -32,8 +32,8 @@ def _places(value):
     for name, each in value.items() if isinstance(value, dict) else enumerate(value):
         if name == "key":
             continue
-        if name == "data" and value.get("operation") == "connect":
-            continue  # a relay makes its own greeting, and does not judge it
+        if name == "opening" or (name == "data" and value.get("operation") == "connect"):
+            continue  # a reader makes its own opening, and a relay its own greeting, so neither is judged
         if name == "served" and any("served" in step for step in value.get("steps", ())):
             continue  # a relay may keep a descriptor or fetch it again, so the first must agree with a later step's
         if isinstance(each, dict | list):

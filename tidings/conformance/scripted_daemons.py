@@ -82,7 +82,7 @@ def _last_outcome(given: Given, start: Callable[[Path, Given], Directory | Relay
     async def started() -> Directory | Relay:
         return start(Path(folder), given)
 
-    with TemporaryDirectory() as folder, asyncio.Runner() as loop:
+    with dated(given["now"]), TemporaryDirectory() as folder, asyncio.Runner() as loop:
         daemon = loop.run(started())
         try:
             return given.last_outcome(answer)

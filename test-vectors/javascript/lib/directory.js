@@ -179,8 +179,9 @@ export class Directory {
 
   /** The compare-and-swap. Gives the one bundle, with this domain's acceptance if it is a move. */
   #swapped(stored, [data, ...more], now) {
+    check(more.length === 0, 'head_conflict');
     const [entry, head] = [readEntry(data), headOf(stored)];
-    check(more.length === 0 && same(entry.previous, head.name), 'head_conflict');
+    check(same(entry.previous, head.name), 'head_conflict');
     check(head.home?.domain === this.descriptor.domain, 'moved');
     return entry.home && isMove(entry, head) ? this.#stamped(entry, now).data : data;
   }
