@@ -100,7 +100,7 @@ def test_a_body_as_people_save_it_is_the_same_body(tmp_path):
         (inputs.read_body, b"x" * (limits.BODY_BYTES + 1), "at most 524,288 bytes"),
         (inputs.read_batch, b'{}\n{"to": ', "Line 2"),
         (inputs.read_batch, b"[{}]", "not a JSON object"),
-        (inputs.read_batch, b"[" * 10_000, "not a JSON object"),
+        (inputs.read_batch, b"[" * 10_000, "nested too deep"),
         (inputs.read_batch, b"[" * 100_000, "more than 65,536 values"),
         (inputs.read_batch, b'{"to": 1, "to": 2}', "twice"),
         (inputs.read_batch, b"{}\n" * 100_001, "at most 100,000"),
