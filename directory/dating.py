@@ -136,12 +136,16 @@ class Dating:
         stored, its_log = _stored(db), Log(db)
         if abs(self._drift(stored, now, said)) > _STEADY:
             raise _NotYet
-        known = [each for each in (stored, self._signed) if each and each.generation == its_log.generation]
+        known = self._known(stored, its_log)
         earliest = max([0, *(each.ceiling if growing or each.size != its_log.size else each.floor for each in known)])
         if now < earliest:
             raise _NotYet(earliest - now) if earliest - now <= _SHORT_WAIT else _put_back(earliest - now, now)
         self._signed = _following(known, its_log, now)
         self._is_stale = stored not in known or now - known[0].date > _REFRESH or known[0].size != its_log.size
+
+    def _known(self, stored: Bearing | None, its_log: Log) -> list[Bearing]:
+        """List the bearings that are of this log: the stored one first, and then this process's own."""
+        return [each for each in (stored, self._signed) if each and each.generation == its_log.generation]
 
     def _drift(self, stored: Bearing | None, now: int, said: int | None) -> float:
         """Return by how much the clock has been set since the last bearing. Raise if that is a jump, unconfirmed."""
@@ -163,7 +167,7 @@ class Dating:
         def take(db: Sql, now: int) -> None:
             stored, its_log = _stored(db), Log(db)
             is_steady = abs(self._drift(stored, now, said)) <= _STEADY
-            known = [each for each in (stored, self._signed) if each and each.generation == its_log.generation]
+            known = self._known(stored, its_log)
             # Another process may have signed at any moment until the clock was set.
             latest = now if is_steady else int(stored.reckoned()) if stored and stored in known else 0
             _store(db, _following(known, its_log, now, latest))

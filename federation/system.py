@@ -1,4 +1,4 @@
-"""The few things that Linux and macOS do differently. Nothing else in Tidings asks which system it is on."""
+"""What Linux and macOS do differently with files and paths."""
 
 import errno
 import fcntl

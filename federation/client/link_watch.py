@@ -12,10 +12,11 @@ from weakref import WeakSet
 
 from aiohttp.client_proto import ResponseHandler
 
+from federation import clock
+
 _LOOK_SECONDS = 1
 _SHORTEST_SLEEP = 2
 _PEERS = 4
-_WITH_SLEEP = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # macOS's CLOCK_MONOTONIC runs on in sleep
 _WITHOUT_SLEEP = getattr(time, "CLOCK_UPTIME_RAW", time.CLOCK_MONOTONIC)
 
 Peer = tuple[str, int]
@@ -74,7 +75,7 @@ class LinkWatch:
 
 def time_asleep() -> float:
     """Return a number of seconds that grows only while the machine sleeps."""
-    return time.clock_gettime(_WITH_SLEEP) - time.clock_gettime(_WITHOUT_SLEEP)
+    return clock.elapsed() - time.clock_gettime(_WITHOUT_SLEEP)
 
 
 def source_for(peer: Peer) -> str | None:

@@ -1,6 +1,7 @@
 """Group commit. Writes wait in a bounded pool, several are committed together, and only then is anyone answered."""
 
 import asyncio
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -31,7 +32,7 @@ class QueuedWrite:
     """It is not to be tried for a moment."""
 
 
-class Writers:
+class Writers(ABC):
     """The pool. Each engine has its own way of taking groups from it."""
 
     def __init__(self) -> None:
@@ -46,15 +47,16 @@ class Writers:
         self._pool.append(write)
         self._start()
 
-    async def scrub(self) -> None:
+    async def scrub(self) -> None:  # noqa: B027 - an engine may have nothing to do
         """Remove what has been deleted from the engine's own log, where that is ours to do."""
 
+    @abstractmethod
     async def close(self) -> None:
         """Answer every write that waits, and then let go of the database."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _start(self) -> None:
-        raise NotImplementedError
+        """See that the pool is being worked on."""
 
     def _answer(self, group: Sequence[QueuedWrite], outcomes: Sequence[Any]) -> None:
         # A crash before this leaves the group on disk and nobody answered. Callers repeat, and get the same answers.

@@ -6,6 +6,7 @@
 - Rows that belong to no lock are counts. They are changed only through a `RunningSum`, last of all.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from functools import partial
 from typing import Any, TypeVar, cast
@@ -28,7 +29,7 @@ class LocksNeeded(Exception):
         self.locks = locks
 
 
-class RunningSum:
+class RunningSum(ABC):
     """Counts that many jobs change. A transaction reads each once, and adds its sum to each once."""
 
     def __init__(self, db: "Writing") -> None:
@@ -36,17 +37,17 @@ class RunningSum:
         self.added: dict[Any, Any] = {}
         """What the jobs have added so far. A value is replaced and never changed, so that a job can be undone."""
 
+    @abstractmethod
     def save(self) -> None:
         """Add the sums to the rows."""
-        raise NotImplementedError
 
+    @abstractmethod
     def bounds(self) -> Iterator[Bound]:
         """Give the bounds by which the jobs judged shared rows. Only another writer's work can have passed one."""
-        raise NotImplementedError
 
+    @abstractmethod
     def is_shared(self) -> bool:
         """Tell whether a transaction with other locks may be adding to one of the same rows."""
-        raise NotImplementedError
 
 
 class Writing:

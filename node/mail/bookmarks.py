@@ -74,6 +74,11 @@ def show_after_silence(db: Connection, member: bytes, to: Sender, now: int) -> N
             _show(db, member, to, now)
 
 
+def enqueue_carrier(db: Connection, member: bytes, to: Sender, now: int, due: float = 0) -> None:
+    """Queue an empty disposition, so that an envelope leaves to carry the bookmarks."""
+    outbox.enqueue_unit(db, to, Disposition(**outbox.opening(member, to, now), outcomes=[], resend=[]), due=due)
+
+
 def _read(db: Connection, member: bytes, principal: bytes | None) -> tuple[list[bytes], list[bytes]]:
     """Return the names of the member's bookmarks that can be vouched for, and the correspondent's that are held."""
     row = db.execute(f"SELECT given, vouched, held FROM bookmarks WHERE {_ONE}", (member, principal)).get
@@ -90,4 +95,4 @@ def _show(db: Connection, member: bytes, to: Sender, now: int) -> None:
     """Queue an empty disposition, unless they are blocked, or one waits that will carry the bookmarks."""
     sql = "SELECT 1 FROM deliveries WHERE author = ? AND target = ? AND due NOT NULL AND kind = 'disposition' LIMIT 1"
     if not (db.execute(sql, (member, to.principal.hex())).get or SenderRules(db, member, to, None).is_blocked):
-        outbox.enqueue_unit(db, to, Disposition(**outbox.opening(member, to, now), outcomes=[], resend=[]))
+        enqueue_carrier(db, member, to, now)

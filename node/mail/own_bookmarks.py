@@ -126,7 +126,7 @@ def report_loss(db: Connection, occasion: str, given: int, shown_by: str) -> Non
         "stolen: run `tidings keys recover`."
     )
     for member in (each.principal for each in members.everyone(db) if each.address):
-        if member_states.of(db, member).state == "active":
+        if member_states.activity(db, member) == "active":
             subject, start = f"{member.hex()} {occasion}", gaps.start(db, signer := heirs.signer(db, member))
             is_news = start is None or given < start or given > alarms.last_raised(db, NodeCode.TURN_UNCHECKED, subject)
             gaps.open_at(db, signer, max(0, min(given, clock.now() - MESSAGE_LIFETIME)))

@@ -9,11 +9,9 @@ from collections.abc import Sequence
 from federation import clock
 from federation.client.memo import Recent
 from federation.core.bookmark_lists import Bookmarks
-from federation.core.units import Disposition
 from federation.service.transactions import Connection
 from node.access.contacts import Sender
 from node.mail import bookmarks
-from node.mail.outbound import outbox
 from node.mail.outbound.outbox import ROUTE, Route, Waiting
 
 _GAP = 1.0
@@ -43,5 +41,4 @@ def trail(db: Connection, route: Route) -> None:
     """See that an envelope with bookmarks follows one that has left without."""
     if route.principal and not db.rows(f"SELECT 1 FROM deliveries WHERE {_TRAILER}", route._asdict()):
         to = Sender(route.principal, None, route.home)
-        empty = Disposition(**outbox.opening(route.author, to, clock.now()), outcomes=[], resend=[])
-        outbox.enqueue_unit(db, to, empty, due=clock.exact() + _TRAIL)
+        bookmarks.enqueue_carrier(db, route.author, to, clock.now(), clock.exact() + _TRAIL)
